@@ -1,0 +1,119 @@
+"""Accuracy on the real sheets, by their own judge, against the targets."""
+
+import json
+import operator
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import shapely
+from PIL import Image
+
+import bornage
+from bornage.layers import Layers
+from bornage.output import write_layers
+
+EVERY_SHEET = ("valid_coverage >= 1", "median_vertices <= 12")
+TARGETS = {
+    "venice": (
+        *("faces_found >= 0.98", "faces_iou >= 0.94", "face_count <= 420"),
+        *("numbers_read >= 0.96", "numbers_right >= 0.96", "parcels_numbered >= 0.94", "roles_right >= 0.95"),
+    ),
+    "blajan": (
+        *(
+            "numbers_alone >= 0.97",
+            "buildings_found >= 0.88",
+            "buildings_area_iou >= 0.85",
+            "face_count <= 380",
+        ),
+        *("numbers_read >= 0.85", "numbers_right >= 0.90", "parcels_numbered >= 0.80", "roles_right >= 0.95"),
+    ),
+    "geneva-urban": (
+        "numbers_read >= 0.92",
+        "numbers_right >= 0.92",
+        "parcels_numbered >= 0.90",
+        "roles_right >= 0.95",
+    ),
+    "geneva-town": (
+        "numbers_read >= 0.75",
+        "numbers_right >= 0.85",
+        "parcels_numbered >= 0.70",
+        "roles_right >= 0.95",
+    ),
+    "geneva-rural": ("lines_f1 >= 0.96",),
+    "carouge": ("classes_miou >= 0.75",),
+    "fribourg": (),
+    "paris-test": (),
+}
+BLAJAN_MAP = shapely.box(1850, -3500, 4400, -900)
+"""Around the village. The frame, rose, scale bar and cartouche lie outside it."""
+
+
+def scan_of(sheet: Path) -> Path:
+    return next(sheet.glob("scan.*"))
+
+
+def score(sheet: Path, layers: Layers, scratch: Path) -> dict[str, float]:
+    write_layers(layers, scratch / "result.gpkg", overwrite=True)
+    command = [sys.executable, "-B", sheet.parent / "score.py", sheet, scratch / "result.gpkg"]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def misses(figures: dict[str, float], targets: tuple[str, ...]) -> list[str]:
+    compare = {">=": operator.ge, "<=": operator.le}
+    parts = [(target, *target.split()) for target in targets]
+    return [target for target, name, sign, bound in parts if not compare[sign](figures[name], float(bound))]
+
+
+def resized(sheet: Path, factor: float, scratch: Path) -> Layers:
+    """The result for the scan at another size, brought back to the truth's pixels."""
+    with Image.open(scan_of(sheet)) as scan:
+        size = [round(side * factor) for side in scan.size]
+        scan.resize(size, Image.Resampling.LANCZOS).save(scratch / "resized.png", compress_level=1)
+        back = scan.width / size[0], scan.height / size[1]
+    layers = bornage.vectorize(scratch / "resized.png")
+    return {name: layer.set_geometry(layer.scale(*back, origin=(0, 0))) for name, layer in layers.items()}
+
+
+def reviewed(sheet: Path, layers: Layers) -> pd.DataFrame:
+    """For each true number: is its parcel rightly numbered, and is there a review item in it?"""
+    truth = pd.read_csv(sheet / "numbers.csv", dtype={"text": str}).query("legible == 1 and role == 'parcel'")
+    parcels, items, rows = layers["parcels"], layers["review"], []
+    for text, point in zip(truth["text"], shapely.points(truth["x"], -truth["y"]), strict=True):
+        own = parcels[parcels.contains(point)]
+        place = own.union_all() if len(own) else point.buffer(25)
+        rows.append({"right": text in set(own["number"].dropna()), "flagged": items.intersects(place).any()})
+    return pd.DataFrame(rows)
+
+
+def main(shared: Path, scratch: Path) -> None:
+    def show(name: str, figures: dict[str, float], targets: tuple[str, ...]) -> None:
+        print(
+            name,
+            json.dumps(figures),
+            *(f"\n  MISSED {miss}" for miss in misses(figures, targets)),
+            flush=True,
+        )
+
+    results = {}
+    for name, targets in TARGETS.items():
+        results[name] = bornage.vectorize(scan_of(shared / "plans" / name))
+        show(name, score(shared / "plans" / name, results[name], scratch), (*EVERY_SHEET, *targets))
+    venice = shared / "plans" / "venice"
+    for factor in (2, 0.7):
+        show(
+            f"venice ×{factor}",
+            score(venice, resized(venice, factor, scratch), scratch),
+            ("faces_found >= 0.95",),
+        )
+    print("blajan, faces from its furniture:", (~results["blajan"]["faces"].within(BLAJAN_MAP)).sum())
+    print(
+        "geneva-urban, features of parcel 80:", (results["geneva-urban"]["parcels"]["number"] == "80").sum()
+    )
+
+    numbered = [name for name in TARGETS if (shared / "plans" / name / "numbers.csv").exists()]
+    tables = {name: reviewed(shared / "plans" / name, results[name]) for name in numbered}
+    for name, table in {**tables, "all": pd.concat(tables.values())}.items():
+        wrong, right = table["flagged"][~table["right"]], table["flagged"][table["right"]]
+        print(f"{name}, in review: {wrong.sum()} of {len(wrong)} wrong, {right.sum()} of {len(right)} right")

@@ -1,0 +1,3 @@
+from bornage.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""The errors that bornage raises on purpose. Each message is one line that names the cause."""
+
+
+class BornageError(Exception):
+    """Base of every error that a user can mend."""
+
+
+class ScanError(BornageError):
+    """A scan cannot be read, or is no picture of a plan."""
+
+
+class GeoreferenceError(BornageError):
+    """A georeference is unreadable, contradictory or impossible."""
+
+
+class TableError(BornageError):
+    """A table, such as a register, is unreadable or ambiguous."""
+
+
+class ModelError(BornageError):
+    """A model folder is missing, damaged or made for another task."""
+
+
+class OutputError(BornageError):
+    """A result cannot be written where it was asked for."""
+
+
+class MissingExtraError(BornageError):
+    """A feature needs an optional group of dependencies."""
+
+
+class SettingsError(BornageError):
+    """An option has an impossible value, or contradicts another."""
+
+
+class SkippedScanWarning(UserWarning):
+    """One of several scans failed, and the result holds the others."""

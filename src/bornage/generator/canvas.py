@@ -1,0 +1,97 @@
+"""A sheet of glass to draw on: every layer darkens those below it, as ink and wash do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+import shapely
+
+from bornage.arrays import Bytes, Floats, Ints
+
+Colour: TypeAlias = tuple[float, float, float]
+"""The share of red, green and blue light that passes, from 0 to 255."""
+WHITE: Colour = (255, 255, 255)
+FINE = 3
+"""Strokes are drawn this many times too large, which gives hairlines their soft edges."""
+_FRACTION_BITS = 4
+
+
+def thinned(colour: Colour, strength: float) -> Colour:
+    red, green, blue = (max(255 - (255 - part) * strength, 0) for part in colour)
+    return red, green, blue
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: Colour
+    width_px: float
+    strength: float = 1.0
+
+    def times(self, width: float = 1, strength: float = 1) -> "Pen":
+        return replace(self, width_px=self.width_px * width, strength=min(self.strength * strength, 1))
+
+
+def _fixed_point(path: Floats, fine: int) -> Ints:
+    return np.asarray(np.rint((np.asarray(path) * fine - 0.5) * 2**_FRACTION_BITS), np.int32)
+
+
+def fill(image: Bytes, shape: shapely.Geometry, value: Colour | int, fine: int = 1) -> None:
+    rings = [
+        _fixed_point(shapely.get_coordinates(r), fine) for r in shapely.get_rings(shapely.get_parts(shape))
+    ]
+    if rings:
+        cv2.fillPoly(image, rings, value, shift=_FRACTION_BITS)
+
+
+def trace(image: Bytes, paths: Iterable[Floats], value: Colour | int, thickness: int, fine: int = 1) -> None:
+    lines = [_fixed_point(path, fine) for path in paths]
+    cv2.polylines(image, lines, False, value, thickness, shift=_FRACTION_BITS)
+
+
+def coarsened(image: Bytes) -> Bytes:
+    small: Bytes = cv2.resize(
+        image, (image.shape[1] // FINE, image.shape[0] // FINE), interpolation=cv2.INTER_AREA
+    )
+    return small
+
+
+class Strokes:
+    """One layer of pen work, in which a later stroke covers an earlier one."""
+
+    def __init__(self, width_px: int, height_px: int) -> None:
+        self.fine = np.full((height_px * FINE, width_px * FINE, 3), 255, np.uint8)
+
+    def draw(self, paths: Iterable[Floats], pen: Pen) -> None:
+        # OpenCV draws odd widths only: take the next one up, and thin the ink to match.
+        wanted = pen.width_px * FINE
+        odd = 1 if wanted <= 1 else 2 * int(np.ceil((wanted - 1) / 2)) + 1
+        trace(self.fine, paths, thinned(pen.colour, pen.strength * wanted / odd), odd, FINE)
+
+    def fill(self, outline: Floats, colour: Colour) -> None:
+        cv2.fillPoly(self.fine, [_fixed_point(outline, FINE)], colour, shift=_FRACTION_BITS)
+
+
+class Canvas:
+    def __init__(self, width_px: int, height_px: int) -> None:
+        self.size = np.array([width_px, height_px], float)
+        self.wash = np.full((height_px, width_px, 3), 255, np.uint8)
+        self.writing = self.wash.copy()
+        self.lines = Strokes(width_px, height_px)
+        self.marks = Strokes(width_px, height_px)
+
+    def ink(self) -> Bytes:
+        """All pen work, without the washes."""
+        return overlay(overlay(coarsened(self.lines.fine), coarsened(self.marks.fine)), self.writing)
+
+
+def overlay(below: Bytes, above: Bytes) -> Bytes:
+    both: Bytes = cv2.multiply(below, above, scale=1 / 255)
+    return both
+
+
+def stain(image: Bytes, depth: Floats, colour: Colour) -> None:
+    """Darkens an image in place, to `colour` where `depth` is 1."""
+    passing = cv2.merge([np.clip(255 - depth * (255 - part), 0, 255).astype(np.uint8) for part in colour])
+    image[:] = overlay(image, passing)

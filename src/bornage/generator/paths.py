@@ -1,0 +1,40 @@
+"""Polylines, as arrays of points."""
+
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from bornage.arrays import Floats
+
+
+def length_of(path: Floats) -> float:
+    return float(np.hypot(*np.diff(path, axis=0).T).sum())
+
+
+def walk(path: Floats, distances_px: Floats) -> tuple[Floats, Floats]:
+    """The points at the given distances along a path, and its direction at each."""
+    steps = np.diff(path, axis=0)
+    lengths = np.maximum(np.hypot(*steps.T), 1e-9)
+    starts = np.cumsum(lengths) - lengths
+    leg = np.clip(np.searchsorted(starts, distances_px, side="right") - 1, 0, len(steps) - 1)
+    along = steps[leg] / lengths[leg, None]
+    return path[leg] + along * (distances_px - starts[leg])[:, None], along
+
+
+@cache
+def _spline_weights(knots: int, steps: int) -> Floats:
+    at = np.linspace(0, knots - 1, (knots - 1) * steps + 1)
+    weights: Floats = CubicSpline(np.arange(knots), np.eye(knots), bc_type="natural")(at)
+    return weights
+
+
+def curve(knots: Floats, steps: int = 5) -> Floats:
+    """A smooth path through the knots."""
+    return _spline_weights(len(knots), steps) @ knots
+
+
+def ring(centre: Floats, radius_px: float | Floats, points: int = 16) -> Floats:
+    """A closed circle, or an ellipse if the radius is a pair."""
+    angles = np.linspace(0, 2 * np.pi, points + 1)
+    return np.asarray(centre + np.column_stack([np.cos(angles), np.sin(angles)]) * radius_px)

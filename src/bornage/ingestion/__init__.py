@@ -1,0 +1,20 @@
+"""From a scan in any format to RGB tiles at the networks' resolution, and the way back to the map."""
+
+from bornage.ingestion.discovery import find_scans
+from bornage.ingestion.georeference import Georeference
+from bornage.ingestion.paper import paper_colour
+from bornage.ingestion.reader import SheetReader, open_sheet
+from bornage.ingestion.scan import Scan, open_scan
+from bornage.ingestion.sheet import Sheet, Tile
+
+__all__ = [
+    "Georeference",
+    "Scan",
+    "Sheet",
+    "SheetReader",
+    "Tile",
+    "find_scans",
+    "open_scan",
+    "open_sheet",
+    "paper_colour",
+]

@@ -1,0 +1,116 @@
+"""Tell the cells of a sheet that hold drawing from blank paper."""
+
+import cv2
+import numpy as np
+
+from bornage.arrays import Bytes, Mask
+from bornage.ingestion.bands import Rgb
+from bornage.ingestion.cells import cell_maxima, grown, in_cells, shrunk, square
+from bornage.ingestion.store import PixelStore
+from bornage.tiling import ALIGNMENT_PX, Box
+
+CELL_PX = ALIGNMENT_PX
+WINDOW_PX = 1024
+LINE_TAPS, LINE_ANGLES = 11, 8
+"""Lines are sought at half resolution as means along this many pixels, which grain does not survive."""
+LINE_GAIN = 4
+"""Line depths are kept in quarters of a grey level."""
+SPECK_DEPTH = 14
+"""For faint lines no pixel counts as deeper than this, so that a speck cannot stand in for a whole line."""
+PLAIN_DEPTH = 16
+"""A spot this deep over 6 px is kept even alone: it may be a number in a wide field."""
+MIN_CHAIN_CELLS = 3
+"""Fainter marks count where they run through this many cells; a fleck in the paper meets two at most."""
+LINE_DEPTHS = (2.5, 9.0)
+"""In grey levels at half resolution: shallower is never a line, and deeper always is."""
+GRAIN_FACTOR, GRAIN_QUANTILE = 2.0, 0.2
+"""Between the two, a line is this many times deeper than the grain of the sheet's quieter cells."""
+EDGE_STEP_PX, EDGE_CONTRAST = 8, 14
+"""The edge of a wash changes a channel this much within three such steps; a soft stain takes longer."""
+WASH_DEPTH = 10
+"""A wash darkens some channel of the paper at least this much."""
+WASH_SHARE = 0.7
+"""A wash fills its enclosure, where a stain darkens only a part of the open paper."""
+
+
+def find_drawing(pixels: PixelStore, paper_rgb: Rgb) -> Mask:
+    """For each cell, whether it or a neighbour holds a stroke or a wash."""
+    cells = in_cells(pixels.box, CELL_PX)
+    lines, spots, edges, tints = np.zeros((4, cells.height, cells.width), np.uint8)
+    kernels = _line_kernels()
+    for window in pixels.blocks(size_px=WINDOW_PX):
+        where = in_cells(window, CELL_PX).within(cells)
+        half = cv2.resize(_with_margin(pixels, window), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        lines[where], spots[where] = (depths[1:-1, 1:-1] for depths in _depths(half, kernels))
+        coarse = shrunk(half, EDGE_STEP_PX // 2)
+        contrast = _strongest(cv2.morphologyEx(cv2.medianBlur(coarse, 3), cv2.MORPH_GRADIENT, square(3)))
+        edges[where] = cell_maxima(contrast, CELL_PX // EDGE_STEP_PX)[1:-1, 1:-1]
+        darkening = np.subtract(paper_rgb, shrunk(coarse, CELL_PX // EDGE_STEP_PX)[1:-1, 1:-1])
+        tints[where] = darkening.max(axis=2).clip(0)
+    faint = (lines > _line_threshold(lines)) | (edges >= EDGE_CONTRAST)
+    plain = (spots > PLAIN_DEPTH * LINE_GAIN) | (edges >= 2 * EDGE_CONTRAST)
+    marked = plain | _chains(faint | plain)
+    return grown(marked | _washes(marked, tints >= WASH_DEPTH), 1)
+
+
+def _with_margin(pixels: PixelStore, window: Box) -> Bytes:
+    """The window's cells and one more all round. The scan's edge is mirrored, so that it is no mark."""
+    wanted = Box(*(side * CELL_PX for side in in_cells(window, CELL_PX).grown(1)))
+    area = wanted.overlap(pixels.box) or window
+    if area == wanted:
+        return pixels.read(area)
+    left, top, right, bottom = np.abs(np.subtract(wanted, area)).tolist()
+    return np.asarray(cv2.copyMakeBorder(pixels.read(area), top, bottom, left, right, cv2.BORDER_REFLECT))
+
+
+def _strongest(channels: Bytes) -> Bytes:
+    red, green, blue = cv2.split(channels)
+    return np.asarray(np.maximum(np.maximum(red, green), blue))
+
+
+def _line_kernels() -> list[Bytes]:
+    kernels = []
+    steps = np.arange(LINE_TAPS) - LINE_TAPS // 2
+    for angle in np.arange(LINE_ANGLES) * np.pi / LINE_ANGLES:
+        direction = np.array([np.sin(angle), np.cos(angle)])
+        rows, columns = np.rint(np.outer(direction / np.abs(direction).max(), steps)).astype(int) + steps[-1]
+        kernel = np.zeros((LINE_TAPS, LINE_TAPS), np.uint8)
+        kernel[rows, columns] = 1
+        kernels.append(kernel)
+    return kernels
+
+
+def _depths(half: Bytes, kernels: list[Bytes]) -> tuple[Bytes, Bytes]:
+    """For each cell, how far its darkest short line and its darkest spot lie below the surroundings."""
+    grey = cv2.cvtColor(half, cv2.COLOR_RGB2GRAY)
+    middle = 128
+    relief = cv2.addWeighted(cv2.blur(grey, (LINE_TAPS, LINE_TAPS)), LINE_GAIN, grey, -LINE_GAIN, middle)
+    spots = np.maximum(cv2.blur(relief, (3, 3)), np.full_like(relief, middle))
+    relief = np.minimum(relief, np.full_like(relief, middle + SPECK_DEPTH * LINE_GAIN))
+    deepest = np.full_like(relief, middle)
+    for kernel in kernels:
+        np.maximum(deepest, cv2.filter2D(relief, -1, kernel / np.float32(LINE_TAPS)), out=deepest)
+    lines, spots = (cell_maxima(depths, CELL_PX // 2) - np.uint8(middle) for depths in (deepest, spots))
+    return lines, spots
+
+
+def _line_threshold(lines: Bytes) -> float:
+    # Cells with no grain at all are painted collar, and say nothing of the paper.
+    grain = float(np.quantile(lines[lines > 0], GRAIN_QUANTILE)) if lines.any() else 0.0
+    if grain * GRAIN_FACTOR > LINE_DEPTHS[1] * LINE_GAIN:
+        # No paper is so rough: even the quieter cells hold drawing.
+        return LINE_DEPTHS[0] * LINE_GAIN
+    return max(GRAIN_FACTOR * grain, LINE_DEPTHS[0] * LINE_GAIN)
+
+
+def _chains(marks: Mask) -> Mask:
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(marks.view(np.uint8), connectivity=8)
+    lengths = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    return np.asarray(marks & (lengths >= min(MIN_CHAIN_CELLS, *marks.shape))[labels])
+
+
+def _washes(marked: Mask, tinted: Mask) -> Mask:
+    """The enclosures between marked cells that are tinted nearly all over."""
+    _, enclosures = cv2.connectedComponents((~marked).view(np.uint8), connectivity=4)
+    sizes = np.bincount(enclosures.ravel())
+    return np.asarray((np.bincount(enclosures.ravel(), tinted.ravel()) > WASH_SHARE * sizes)[enclosures])

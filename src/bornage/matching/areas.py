@@ -1,0 +1,32 @@
+"""Areas on the ground."""
+
+import numpy as np
+import pyproj
+import shapely
+
+from bornage.arrays import Floats, Geometries
+
+METRES_PER_INCH = 0.0254
+SURVEY_DISTORTION = 0.01
+"""A cadastre states areas in its projection's plane. No survey's projection distorts them more."""
+
+
+def areas_m2(shapes: Geometries, crs: pyproj.CRS | None, unit_m: float | None = None) -> Floats:
+    """NaN where the size of a unit is known neither from the CRS nor from `unit_m`."""
+    if crs is None or not len(shapes):
+        return np.asarray(shapely.area(shapes) * (unit_m or np.nan) ** 2)
+    planar: Floats = shapely.area(shapes) * crs.axis_info[0].unit_conversion_factor ** 2
+    if crs.geodetic_crs is None:
+        return planar
+    x, y = shapely.get_coordinates(shapely.envelope(shapes[0]).centroid)[0]
+    lon, lat = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(x, y)
+    if not np.isfinite([lon, lat]).all():
+        return planar
+    degrees = np.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor)
+    equal_area = pyproj.crs.ProjectedCRS(
+        pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion(lat * degrees, lon * degrees),
+        geodetic_crs=crs.geodetic_crs,
+    )
+    projecting = pyproj.Transformer.from_crs(crs, equal_area, always_xy=True).transform
+    true: Floats = shapely.area(shapely.transform(shapes, projecting, interleaved=False))
+    return planar if crs.is_projected and abs(planar.sum() / true.sum() - 1) < SURVEY_DISTORTION else true

@@ -1,0 +1,123 @@
+"""What is doubtful about the numbering."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+import shapely
+
+from bornage.legend import Cover
+from bornage.matching.context import Choice
+from bornage.matching.numerals import Numeral
+from bornage.matching.parcels import Parcels
+from bornage.vectorization import NOTHING, Doubt, SheetGraph
+
+SURE_READING = 0.9
+LIKELY_NUMBER = 0.8
+LONGEST_GAP = 5
+"""A longer run of missing numbers lies on another sheet."""
+DENSE_SEQUENCE = 0.6
+"""Gaps are reported only if this share of a sheet's numbers is followed by the next one."""
+
+
+def doubtful_readings(numbers: Iterable[Choice]) -> Iterator[Doubt]:
+    for number in numbers:
+        text, place = number.reading.text, number.label.place
+        if number.surprising:
+            message = f"{text} does not fit the numbers around it, or the register."
+            yield Doubt(place, "unexpected_number", message, max(1 - number.score, 0.6))
+        elif number.score < SURE_READING:
+            others = [each.text for each in number.label.readings if each.text != text][:2]
+            message = f"The reading {text} is doubtful." + (
+                f" It may be {' or '.join(others)}." if others else ""
+            )
+            yield Doubt(place, "doubtful_reading", message, 1 - number.score)
+
+
+def homeless_numbers(numbers: Iterable[Choice], surest: Sequence[Choice | None]) -> Iterator[Doubt]:
+    """Numbers that name no face, since theirs has a surer one or is no parcel."""
+    for number in numbers:
+        text, place = number.reading.text, number.label.place
+        winner = surest[number.label.face] if number.label.face != NOTHING else None
+        if not winner:
+            message = f"{text} lies in no parcel: its boundary may be open."
+            yield Doubt(place, "stray_number", message, 0.8 * number.is_number)
+        elif winner.numeral != number.numeral:
+            message = f"One face holds both {winner.reading.text} and {text}: a boundary may be missing."
+            yield Doubt(place, "two_numbers", message, 0.9 * number.is_number)
+
+
+def doubtful_parcels(graph: SheetGraph, parcels: Parcels) -> Iterator[Doubt]:
+    cut = set(parcels.of_face[graph.sides[graph.inks == NOTHING].max(axis=1)].tolist())
+    for parcel, shape in enumerate(parcels.shapes):
+        if not parcels.numbers[parcel] and not parcels.second_numbers[parcel]:
+            ending, doubt = (", which the sheet's edge cuts", 0.15) if parcel in cut else ("", 0.55)
+            message = f"No number was found in this parcel{ending}."
+            yield Doubt(shape.point_on_surface(), "unnumbered_parcel", message, doubt)
+    for face in parcels.guessed:
+        message = "This face has no number or hook. It was given to the likeliest parcel beside it."
+        yield Doubt(graph.faces[face].point_on_surface(), "guessed_parcel", message, 0.4)
+
+
+def dropped_numbers(others: Iterable[Choice]) -> Iterator[Doubt]:
+    for other in others:
+        if other.label.score >= LIKELY_NUMBER and other.label.face != NOTHING:
+            message = f"This reads {other.reading.text}, but does not fit the sheet and was not used."
+            yield Doubt(other.label.place, "dropped_number", message, 0.35)
+
+
+def misplaced_building_numbers(graph: SheetGraph, surest: Sequence[Choice | None]) -> Iterator[Doubt]:
+    for number, cover in zip(surest, graph.covers, strict=True):
+        if number and cover != Cover.BUILDING:
+            message = (
+                f"The building number {number.reading.text} lies in a face that was taken for no building."
+            )
+            yield Doubt(number.label.place, "stray_number", message, 0.7 * number.is_number)
+
+
+def wrong_register(place: shapely.Point) -> Doubt:
+    return Doubt(
+        place, "wrong_register", "The register lacks most numbers of this sheet, so it was not used.", 1
+    )
+
+
+def twin_parcels(parcels: Parcels, best: Sequence[Choice | None]) -> Iterator[Doubt]:
+    holders: dict[Numeral, dict[int, Choice]] = defaultdict(dict)
+    for face, number in enumerate(best):
+        if number:
+            holders[number.numeral][parcels.of_face[face]] = number
+    for twins in holders.values():
+        for number in twins.values() if len(twins) > 1 else ():
+            message = f"{len(twins)} parcels that do not touch have the number {number.reading.text}."
+            yield Doubt(number.label.place, "twin_number", message, 0.65)
+
+
+def sequence_gaps(here: Mapping[Numeral, shapely.Point], known: set[int]) -> Iterator[Doubt]:
+    """Short runs of numbers that this sheet skips and no other has, each placed at the number before it."""
+    places = {numeral.value: place for numeral, place in here.items()}
+    values = sorted(places)
+    if len(values) < 2 or np.mean(np.diff(values) == 1) < DENSE_SEQUENCE:
+        return
+    for before, after in pairwise(values):
+        missing = (
+            [value for value in range(before + 1, after) if value not in known]
+            if after - before <= LONGEST_GAP + 1
+            else []
+        )
+        if missing:
+            message = f"The sequence skips {', '.join(map(str, missing))} after {before}."
+            yield Doubt(places[before], "sequence_gap", message, 0.3)
+
+
+def missing_entries(register: frozenset[Numeral], found: set[Numeral]) -> Iterator[tuple[Numeral, str]]:
+    """The first of each run of register entries that no parcel has, and a message about the run."""
+    for present, entries in groupby(sorted(register), key=found.__contains__):
+        if not present:
+            run = list(entries)
+            named = (
+                ", ".join(map(str, run))
+                if len(run) <= LONGEST_GAP
+                else f"{len(run)} numbers from {run[0]} to {run[-1]}"
+            )
+            yield run[0], f"In the register but not found: {named}."

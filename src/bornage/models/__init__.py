@@ -1,0 +1,1 @@
+"""Model folders, and the engine that runs their networks."""

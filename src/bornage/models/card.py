@@ -1,0 +1,57 @@
+"""A model folder, and the card that says what is in it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bornage.errors import ModelError
+
+CARD_FILE = "card.json"
+NETWORK_FILE = "model.onnx"
+CHECKPOINT_FILE = "weights.safetensors"
+CARD_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True)
+class Card:
+    task: str
+    version: str
+    """The start of the SHA-256 of the network file."""
+    classes: list[str]
+    working_resolution: str
+    training_data: str
+    licence: str
+    command: str
+    format_version: int = CARD_VERSION
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+
+
+def read_card(folder: Path) -> Card:
+    try:
+        fields = json.loads((folder / CARD_FILE).read_bytes())
+        if fields["format_version"] > CARD_VERSION:
+            raise ModelError(f"{folder} was made by a later release of bornage: upgrade to use it")
+        return Card(**fields)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise ModelError(f"{folder / CARD_FILE} is not a readable model card: {error}") from error
+
+
+def find_model(task: str, models: Path | None = None) -> Path:
+    """The folder of the model for a task: the one in `models` if there is one, else the shipped one.
+
+    `models` is a model folder, or a folder of them.
+    """
+    if models is None:
+        return SHIPPED / task
+    folders = [card.parent for card in (*models.glob(CARD_FILE), *sorted(models.glob(f"*/{CARD_FILE}")))]
+    if not folders and not any(
+        (*models.glob("*.pth"), *models.glob("easyocr/*.pth"))
+    ):  # EasyOCR's have no card
+        raise ModelError(f"{models} holds no model: a model folder has a {CARD_FILE} and a {NETWORK_FILE}")
+    fitting = [folder for folder in folders if read_card(folder).task == task]
+    if len(fitting) > 1:
+        raise ModelError(f"{models} holds {len(fitting)} models for {task}: name the folder of one")
+    return fitting[0] if fitting else SHIPPED / task

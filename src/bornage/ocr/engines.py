@@ -1,0 +1,25 @@
+"""Chooses an engine by its name."""
+
+from pathlib import Path
+from typing import get_args
+
+from bornage.errors import ModelError
+from bornage.models.engine import OnnxNetwork
+from bornage.ocr import finder, reader
+from bornage.ocr.easy import EasyEngine
+from bornage.ocr.labels import Engine
+from bornage.ocr.native import NativeEngine
+from bornage.settings import OcrEngine
+
+ENGINES: tuple[str, ...] = get_args(OcrEngine)
+
+
+def load_engine(name: str = "bornage", models: Path | None = None) -> Engine:
+    """Models that the folder `models` holds take the place of the usual ones."""
+    if name == "bornage":
+        return NativeEngine(
+            OnnxNetwork(finder.TASK, finder.OUTPUTS, models), OnnxNetwork(reader.TASK, reader.OUTPUTS, models)
+        )
+    if name == "easyocr":
+        return EasyEngine(models)
+    raise ModelError(f"there is no OCR engine named {name!r}: choose {' or '.join(ENGINES)}")

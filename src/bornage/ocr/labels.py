@@ -1,0 +1,76 @@
+"""What an engine gives."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+from bornage.ingestion import Tile
+from bornage.legend import Ink
+from bornage.ocr.crops import Frame
+from bornage.tiling import Box
+
+FOUND_SCORE = 0.5
+"""A label with a lower score is a weak candidate, which only the rest of the sheet can confirm."""
+WEAKEST_SCORE = 0.05
+REPEAT_HEIGHTS = 0.55
+"""A centre this near to a label's axis lies on that label: the next line of writing is a height away."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    """Such as "0712", "217 bis", "12 a", "2683 1/2" or "48/3", without a final stop."""
+    score: float
+    """The probability of this text, if the label is a number."""
+    angle_deg: float = 0.0
+    """The direction in which it reads so: the label's, or the opposite one."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """A piece of writing that may be the number of a parcel or building."""
+
+    x: float
+    y: float
+    """The centre, in working pixels from the outer corner of the sheet, rows downwards."""
+    angle_deg: float
+    """The direction of the best reading, from −180 to 180, counter-clockwise as seen."""
+    height_px: float
+    length_px: float
+    ink: Ink
+    """Green counts as black."""
+    readings: tuple[Reading, ...]
+    """At least one, the best first. A text is there twice if it reads the same upside down."""
+    score: float
+    """The probability that this is a number, and no name, letter, measure, struck-out number or blot."""
+
+
+class Engine(Protocol):
+    version: str
+
+    def read(self, tile: Tile, paper_rgb: tuple[int, int, int]) -> list[Label]:
+        """The labels whose centres lie in the tile's core. Calls may overlap."""
+
+
+def label_at(frame: Frame, seen: Box, ink: Ink, readings: tuple[Reading, ...], score: float) -> Label:
+    """The label in a frame of the picture that shows the part `seen` of a sheet."""
+    x, y = frame.x + seen.left, frame.y + seen.top
+    return Label(x, y, frame.angle_deg, frame.height_px, frame.length_px, ink, readings, score)
+
+
+def without_repeats(labels: list[Label]) -> list[Label]:
+    """One label for each piece of writing: the surest, and of two as sure the one that takes in more."""
+    kept: list[Label] = []
+    for label in sorted(labels, key=lambda each: -each.score * each.length_px**0.3):
+        if not any(_covers(other, label) or _covers(label, other) for other in kept):
+            kept.append(label)
+    return kept
+
+
+def _covers(label: Label, other: Label) -> bool:
+    if abs(label.x - other.x) + abs(label.y - other.y) > label.length_px + label.height_px:
+        return False
+    frame = Frame(label.x, label.y, -math.radians(label.angle_deg), label.height_px, label.length_px)
+    onwards, down = frame.local(other.x, other.y)
+    reach_px = REPEAT_HEIGHTS * label.height_px
+    return abs(onwards) < max(label.length_px / 2, reach_px) and abs(down) < reach_px

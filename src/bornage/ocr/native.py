@@ -1,0 +1,82 @@
+"""bornage's own engine: a finder proposes frames, and a reader straightens, judges and reads them."""
+
+import math
+
+from bornage.arrays import Bytes
+from bornage.ingestion import Tile
+from bornage.legend import Ink
+from bornage.models.balance import balance
+from bornage.models.engine import Network
+from bornage.ocr.crops import Frame
+from bornage.ocr.finder import find, holds
+from bornage.ocr.framing import first_pose, pose
+from bornage.ocr.labels import WEAKEST_SCORE, Label, Reading, label_at, without_repeats
+from bornage.ocr.reader import Glance, glance, numbers_in
+from bornage.tiling import Box
+
+READINGS = 8
+SEAM_PX = 32
+"""Frames this far beyond the core are read too: they may move into it, or outdo a repeat that lies in it."""
+VIEWS = ((0, 0, 0, 0, 0), (0.08, 0.03, 0.08, -0.1, 0.04), (-0.08, -0.03, -0.08, 0.1, -0.04))
+"""Moves of a frame. The mean of what is read in them is right more often, and doubts where it should."""
+UNLIKELY_FLIP = 0.005
+"""A direction less likely than this is not read."""
+FINDER_WEIGHT, READER_WEIGHT, CLARITY_WEIGHT = 1.3, 0.65, 0.4
+"""Of each one's log-odds. Only the finder sees the surroundings, and only numbers read clearly."""
+DOUBT = 0.6
+"""In log-odds: real sheets hold more kinds of stray marks than generated ones."""
+LONE_DOUBT = 0.7
+"""And many a letter, dash or arrowhead passes for a single digit."""
+SURE = 0.995
+"""No verdict of one network counts for more, so that the other can still overrule it."""
+
+
+class NativeEngine:
+    def __init__(self, finder: Network, reader: Network) -> None:
+        self._finder, self._reader = finder, reader
+        self.version = f"{finder.card.version}+{reader.card.version}"
+
+    def read(self, tile: Tile, paper_rgb: tuple[int, int, int]) -> list[Label]:
+        rgb, seen = balance(tile.rgb, paper_rgb), tile.box.grown(tile.halo_px)
+        core = Box(0, 0, seen.width, seen.height).grown(-tile.halo_px)
+        found = find(rgb, core.grown(SEAM_PX), self._finder)
+        labels = [label for frame, strength in found if (label := self._label(rgb, seen, frame, strength))]
+        return [label for label in without_repeats(labels) if holds(tile.box, label.x, label.y)]
+
+    def _label(self, rgb: Bytes, seen: Box, found: Frame, strength: float) -> Label | None:
+        rough = first_pose(rgb, found, self._reader)
+        if _score(strength, rough.verdict) < WEAKEST_SCORE / 2:
+            return None
+        (fine,) = pose(rgb, [rough.ahead.better], self._reader)
+        if _score(strength, fine.verdict) < WEAKEST_SCORE:
+            return None
+        frame = fine.ahead.better
+        views = glance(rgb, [frame.moved(*view) for view in VIEWS], self._reader)
+        readings = _readings(views, frame, 1 - fine.flip)
+        if fine.flip > UNLIKELY_FLIP:
+            readings += _readings([fine.behind], frame.flipped(), fine.flip)
+        readings = sorted(readings, key=lambda reading: -reading.score)[:READINGS]
+        score = _score(strength, fine.verdict, readings[0]) if readings else 0
+        if score < WEAKEST_SCORE:
+            return None
+        if readings[0].angle_deg != frame.angle_deg:
+            frame = frame.flipped()
+        ink = max(Ink, key=lambda each: sum(view.inks[each] for view in views))
+        return label_at(frame, seen, ink, tuple(readings), score)
+
+
+def _readings(views: list[Glance], frame: Frame, share: float) -> list[Reading]:
+    return [Reading(text, chance * share, frame.angle_deg) for text, chance in numbers_in(views).items()]
+
+
+def _score(strength: float, verdict: float, best: Reading | None = None) -> float:
+    """The probability of a number, by the finder, the reader and, once it is known, the best reading."""
+    evidence = FINDER_WEIGHT * _log_odds(strength) + READER_WEIGHT * _log_odds(verdict)
+    if best:
+        evidence += CLARITY_WEIGHT * _log_odds(best.score) - DOUBT - LONE_DOUBT * (len(best.text) == 1)
+    return 1 / (1 + math.exp(-evidence))
+
+
+def _log_odds(chance: float) -> float:
+    chance = min(max(chance, 1 - SURE), SURE)
+    return math.log(chance / (1 - chance))

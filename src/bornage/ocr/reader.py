@@ -1,0 +1,61 @@
+"""Runs the reader network on crops: to frame a number better, and to read it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from scipy.special import softmax
+
+from bornage.arrays import Bytes, Floats
+from bornage.models.engine import Network
+from bornage.ocr.alphabet import RARITY, SIGNS
+from bornage.ocr.crops import Frame, crop
+from bornage.ocr.decoding import likeliest_numbers, with_broken_fours
+
+TASK = "reader"
+OUTPUTS = ("signs", "verdict", "move")
+FURTHEST = 0.7
+"""No larger move of a frame is ever taught, so none is trusted."""
+_PRIOR = np.log([RARITY.get(sign, 1) for sign in SIGNS])
+
+
+class Sight(IntEnum):
+    """What a crop shows. These are the first channels of the verdict, and the inks are the rest."""
+
+    NUMBER = 0
+    UPSIDE_DOWN = 1
+    OTHER = 2
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What the reader makes of one crop."""
+
+    signs: Floats
+    """Columns by signs."""
+    sights: Floats
+    inks: Floats
+    better: Frame
+
+
+def glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
+    outputs = network(np.stack([crop(rgb, frame) for frame in frames]))
+    signs = softmax(outputs["signs"][:, :, 0].transpose(0, 2, 1) + _PRIOR, axis=2)
+    verdicts, moves = outputs["verdict"][:, :, 0, 0], outputs["move"][:, :, 0, 0]
+    sights, inks = softmax(verdicts[:, : len(Sight)], axis=1), softmax(verdicts[:, len(Sight) :], axis=1)
+    better = [
+        frame.moved(*move)
+        for frame, move in zip(frames, moves.clip(-FURTHEST, FURTHEST).tolist(), strict=True)
+    ]
+    return list(map(Glance, signs, sights, inks, better))
+
+
+def numbers_in(views: Sequence[Glance]) -> dict[str, float]:
+    """The numbers read in several views of one frame, with their mean probabilities."""
+    numbers: defaultdict[str, float] = defaultdict(float)
+    for view in views:
+        for text, chance in likeliest_numbers(view.signs).items():
+            numbers[text] += chance / len(views)
+    return with_broken_fours(numbers)

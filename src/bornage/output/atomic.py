@@ -1,0 +1,86 @@
+"""Put a set of files in place all together or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from bornage.errors import OutputError
+
+STAGING_PREFIX = ".bornage-"
+
+
+def check_free(path: Path, files: Sequence[Path], *, overwrite: bool) -> None:
+    """Raise unless `files`, which lie beside `path` and make up that output, can be written."""
+    with _explained(path):
+        if not path.parent.is_dir():
+            raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
+        for file in files:
+            if file.is_dir():
+                raise OutputError(f"cannot write {file}: it is a folder")
+            if os.path.lexists(file) and not overwrite:
+                raise _exists(file)
+        # Permission bits say nothing of read-only mounts and network shares; a trial does.
+        with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent) as folder:
+            for file in files:
+                Path(folder, file.name).touch()
+
+
+@contextmanager
+def staged(path: Path, files: Sequence[Path], *, overwrite: bool) -> Iterator[Path]:
+    """A stand-in for `path` in a hidden folder. What is written there moves out when the block ends well.
+
+    `files` is all that this output can consist of. With `overwrite`, those that the block did not write
+    are removed, since they describe the old result.
+    """
+    check_free(path, files, overwrite=overwrite)
+    with _explained(path), tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent) as folder:
+        new, old = Path(folder, "new"), Path(folder, "old")
+        new.mkdir()
+        old.mkdir()
+        yield new / path.name
+        written = [file for file in files if (new / file.name).exists()]
+        for file in written:
+            _flush(new / file.name)
+        check_free(path, files, overwrite=overwrite)
+        with ExitStack() as undo:
+            for file in files:
+                if overwrite and os.path.lexists(file):
+                    undo.callback(_restore, old / file.name, file)
+                    file.replace(old / file.name)
+            for file in written:
+                _claim(file)
+                undo.callback(file.unlink)
+                (new / file.name).replace(file)
+            undo.pop_all()
+
+
+def _claim(file: Path) -> None:
+    """Take a name, unless another program has. Unlike a hard link, this works on FAT and on shares."""
+    try:
+        file.touch(exist_ok=False)
+    except FileExistsError:
+        raise _exists(file) from None
+
+
+def _restore(kept: Path, file: Path) -> None:
+    if os.path.lexists(kept):
+        kept.replace(file)
+
+
+def _flush(file: Path) -> None:
+    with file.open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
+def _exists(file: Path) -> OutputError:
+    return OutputError(f"{file} exists already: choose another name, or pass --overwrite")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error

@@ -1,0 +1,66 @@
+"""Choose a file format by the destination's suffix, and write a result in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from geopandas import GeoDataFrame
+
+from bornage.errors import OutputError
+from bornage.layers import SCHEMAS, Layers, concat_layers
+from bornage.output import geojson, geopackage, shapefile
+from bornage.output.atomic import check_free, staged
+
+
+@dataclass(frozen=True)
+class _Format:
+    write: Callable[[str, GeoDataFrame, Path], None]
+    """Writes one named layer to its file."""
+    one_file: bool = False
+    companions: Callable[[Path], list[Path]] = lambda file: []
+    """The files that readers take to belong to a file of this format."""
+
+    def file(self, path: Path, layer: str) -> Path:
+        return path if self.one_file else path.with_stem(f"{path.stem}_{layer}")
+
+    def main_files(self, path: Path) -> list[Path]:
+        return list(dict.fromkeys(self.file(path, layer) for layer in SCHEMAS))
+
+    def all_files(self, path: Path) -> list[Path]:
+        return [each for file in self.main_files(path) for each in (file, *self.companions(file))]
+
+
+_FORMATS = {
+    ".gpkg": _Format(geopackage.write, one_file=True, companions=geopackage.companions),
+    ".geojson": _Format(geojson.write),
+    ".shp": _Format(shapefile.write, companions=shapefile.companions),
+    ".parquet": _Format(lambda name, layer, file: layer.to_parquet(file, index=False)),
+}
+
+
+def check_destination(path: str | PathLike[str], *, overwrite: bool) -> None:
+    """Raise now the `OutputError` that `write_layers` would raise after the long work."""
+    path, chosen = _choose(Path(path))
+    check_free(path, chosen.all_files(path), overwrite=overwrite)
+
+
+def write_layers(layers: Layers, path: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
+    """Write every layer, all or nothing, and return the files to open: one GeoPackage, or one a layer."""
+    path, chosen = _choose(Path(path))
+    complete = concat_layers([layers])
+    with staged(path, chosen.all_files(path), overwrite=overwrite) as draft:
+        for name, layer in complete.items():
+            chosen.write(name, layer, chosen.file(draft, name))
+        if chosen.one_file:
+            geopackage.write_styles(draft)
+    return chosen.main_files(path)
+
+
+def _choose(path: Path) -> tuple[Path, _Format]:
+    suffix = path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise OutputError(f"cannot write {path}: its name must end in one of {', '.join(_FORMATS)}")
+    chosen = _FORMATS[suffix]
+    # GDAL gives the parts of a Shapefile lower-case suffixes, whatever it is asked for.
+    return (path if chosen.one_file else path.with_suffix(suffix)), chosen

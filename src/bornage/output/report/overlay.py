@@ -1,0 +1,60 @@
+"""One sheet's share of a result, in scan pixels, as the plain data that the page's script reads."""
+
+import json
+from typing import Any
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Geometries
+from bornage.ingestion import Sheet
+from bornage.layers import Layers
+
+DECIMALS = 1
+"""A tenth of a scan pixel is finer than any line is traced."""
+
+
+def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
+    """Features as rows: a shape, which is a list of paths `[x0, y0, x1, y1, ...]`, and then some fields."""
+    own = {name: layer[layer["sheet"].isin([sheet.name])] for name, layer in layers.items()}
+    numbered = own["parcels"].dropna(subset="number")
+    review = own["review"].sort_values("doubt", ascending=False, kind="stable")
+    return {
+        "name": sheet.name,
+        "counts": {name: len(layer) for name, layer in own.items() if name != "sheets"},
+        "facts": next(iter(_records(own["sheets"])), {}),
+        "faces": _rows(own["faces"], sheet, "class"),
+        "boundaries": _rows(own["boundaries"], sheet, "kind"),
+        "borderPoints": _rows(own["border_points"], sheet, "colour"),
+        "numbers": _rows(numbered.set_geometry(numbered.representative_point()), sheet, "number"),
+        "review": _rows(review, sheet, "status", "reason", "message"),
+    }
+
+
+def _records(layer: GeoDataFrame) -> list[dict[str, Any]]:
+    """The fields of each feature, with `None` for null."""
+    return list(json.loads(layer.drop(columns="geometry").to_json(orient="records")))
+
+
+def _rows(layer: GeoDataFrame, sheet: Sheet, *fields: str) -> list[list[Any]]:
+    if layer.empty:
+        return []
+    if layer.crs is not None and sheet.georeference.crs is not None:
+        layer = layer.to_crs(sheet.georeference.crs)
+    shapes = _paths(shapely.transform(layer.geometry.to_numpy(), sheet.georeference.to_scan))
+    records = _records(layer[[*fields, "geometry"]])
+    return [[shape, *record.values()] for shape, record in zip(shapes, records, strict=True)]
+
+
+def _paths(shapes: Geometries) -> list[list[list[float]]]:
+    is_polygon = shapely.get_dimensions(shapes) == 2
+    parts, owners = shapely.get_parts(
+        np.where(is_polygon, shapely.boundary(shapes), shapes), return_index=True
+    )
+    flat = shapely.get_coordinates(parts).round(DECIMALS).ravel()
+    ends = 2 * np.cumsum(shapely.get_num_coordinates(parts))
+    paths: list[list[list[float]]] = [[] for _ in shapes]
+    for owner, path in zip(owners, np.split(flat, ends[:-1]), strict=True):
+        paths[owner].append(path.tolist())
+    return paths

@@ -1,0 +1,103 @@
+"""Assemble the report, streaming each scan's tiles into it."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from string import Template
+from types import MappingProxyType
+from typing import Any
+
+from bornage.errors import OutputError
+from bornage.ingestion import Sheet, open_scan
+from bornage.layers import Layers, concat_layers
+from bornage.output import palette
+from bornage.output.atomic import check_free, staged
+from bornage.output.report.overlay import sheet_overlay
+from bornage.output.report.pyramid import TILE_PX, Pyramid
+
+PAGE_BUDGET_PX = 120e6
+"""Scan pixels in one page, shared equally by its sheets: a few tens of megabytes, which open in seconds."""
+
+SUFFIXES = (".html", ".htm")
+"""A browser shows nothing else as a page, and a slip of the hand cannot replace a scan or a result."""
+
+_SCRIPTS = ("viewport.js", "drawing.js", "panel.js")
+
+
+def check_report_destination(path: str | PathLike[str], *, overwrite: bool) -> None:
+    """Raise now the `OutputError` that `write_report` would raise after the long work."""
+    path = _page_path(path)
+    check_free(path, [path], overwrite=overwrite)
+
+
+def write_report(
+    layers: Layers,
+    sheets: Sequence[Sheet],
+    path: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    failures: Mapping[str, str] = MappingProxyType({}),
+) -> Path:
+    """Write a page with `layers` drawn over the scans of `sheets`. `failures` maps scans to their causes."""
+    path = _page_path(path)
+    complete = concat_layers([layers])
+    before, after = _asset("page.html").split("$data")
+    with staged(path, [path], overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as page:
+        page.write(Template(before).substitute(style=_asset("page.css")))
+        page.write(_json_block("report", _summary(sheets, failures)))
+        for index, sheet in enumerate(sheets):
+            page.writelines(_sheet_blocks(complete, sheet, index, PAGE_BUDGET_PX / len(sheets)))
+        page.write(Template(after).substitute(script="\n".join(map(_asset, _SCRIPTS))))
+    return path
+
+
+def _page_path(path: str | PathLike[str]) -> Path:
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise OutputError(f"cannot write {path}: a report's name must end in .html")
+    return Path(path)
+
+
+def _summary(sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "sheets": [sheet.name for sheet in sheets],
+        "failures": list(failures.items()),
+        "palette": {
+            "faces": palette.FACE_COLOURS,
+            "faceOpacity": palette.FACE_OPACITY,
+            "boundaries": palette.BOUNDARY_COLOURS,
+            "inks": palette.INK_SWATCHES,
+            "statuses": palette.STATUS_COLOURS,
+            "unknown": palette.UNKNOWN_COLOUR,
+            "halo": palette.HALO_COLOUR,
+        },
+    }
+
+
+def _sheet_blocks(layers: Layers, sheet: Sheet, index: int, budget_px: float) -> Iterator[str]:
+    """Inert elements, which the browser decodes only when their sheet or tile comes into view."""
+    with open_scan(sheet.source) as scan:
+        pyramid = Pyramid.within(scan.width_px, scan.height_px, budget_px)
+        for tile in pyramid.tiles(scan):
+            name = f"tile-{index}-{tile.level}-{tile.column}-{tile.row}"
+            yield f'<script type="text/plain" id="{name}">{b64encode(tile.jpeg).decode()}</script>\n'
+    picture = {
+        "width": pyramid.width_px,
+        "height": pyramid.height_px,
+        "shrink": pyramid.shrink,
+        "levels": pyramid.levels,
+        "tileSize": TILE_PX,
+    }
+    yield _json_block(f"sheet-{index}", {**sheet_overlay(layers, sheet), "index": index, "scan": picture})
+
+
+def _json_block(name: str, content: Mapping[str, Any]) -> str:
+    # With no "<" in it, no file name or message can end the element.
+    text = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<script type="application/json" id="{name}">{text}</script>\n'
+
+
+def _asset(name: str) -> str:
+    return files("bornage.output.report").joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,144 @@
+// Fill the side panel and wire the controls. Users' words enter the page as text nodes only.
+
+const REVIEW_SCALE = 2; // Close enough to see a gap in a line.
+
+const byId = (id) => document.getElementById(id);
+const embedded = (id) => JSON.parse(byId(id).textContent);
+const report = embedded("report");
+const canvas = byId("map");
+const viewport = new Viewport(canvas, requestPaint);
+const scanPainter = new ScanPainter(requestPaint);
+let sheet, vectorPainter, frame;
+
+function requestPaint() {
+  if (!sheet) return;
+  canvas.ariaBusy = true;
+  frame ??= requestAnimationFrame(paint);
+}
+
+function paint() {
+  frame = null;
+  // Setting the size clears the canvas too.
+  canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+  canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
+  const context = canvas.getContext("2d");
+  canvas.ariaBusy = !scanPainter.paint(context, viewport, sheet);
+  if (byId("vectors").checked) vectorPainter.paint(context, viewport);
+  byId("zoom").value = `${Math.round(100 * viewport.scale)}%`;
+}
+
+function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+function fill(id, children) {
+  byId(id).replaceChildren();
+  for (const child of children) byId(id).append(child);
+}
+
+/** Fill a list of terms, leaving out those whose value is unknown. */
+function fillTerms(id, pairs) {
+  const known = pairs.filter(([, value]) => (value ?? "") !== "");
+  fill(id, known.flatMap(([term, value]) => [element("dt", term), element("dd", value)]));
+}
+
+function legendTerms(rows, colours, shape, describe) {
+  return Object.entries(colours).map(([key, colour]) => {
+    const swatch = Object.assign(element("span"), { className: `swatch ${shape}` });
+    swatch.style.color = colour;
+    const count = rows.filter((row) => row[1] === key).length;
+    return [element("span", swatch, describe(key)), count || shape === "area" ? count : null];
+  });
+}
+
+/** A list or a table of residuals, on one line. */
+function residualsText(value) {
+  if (typeof value === "number") return value.toFixed(2);
+  if (Array.isArray(value)) return value.map(residualsText).join(", ");
+  return Object.entries(value ?? {}).map(([name, each]) => `${name}: ${residualsText(each)}`).join(", ");
+}
+
+function factTerms({ facts, scan }) {
+  const given = (value, describe) => (value == null ? null : describe(value));
+  return [
+    ["Source", facts.source],
+    ["Size", `${scan.width} × ${scan.height} px`],
+    ["Shown at", scan.shrink > 1 ? `1/${scan.shrink} of its resolution` : null],
+    ["Scale", given(facts.scale, (scale) => `1:${scale}`)],
+    ["Resolution", given(facts.dpi, (dpi) => `${Math.round(dpi)} dpi`)],
+    ["Georeference", facts.georeference],
+    ["RMS error", given(facts.rmse_px, (error) => `${error.toFixed(2)} px`)],
+    ["Residuals, px", residualsText(JSON.parse(facts.residuals_px || "null"))],
+    ["Models", facts.models],
+    ["Version", facts.version],
+  ];
+}
+
+function reviewEntry([[[x, y]], status, reason, message]) {
+  const title = [reason?.replaceAll("_", " "), status && status !== "open" && `(${status})`].filter(Boolean);
+  const button = element("button", element("b", title.join(" ")), message ?? "");
+  button.onclick = () => {
+    viewport.moveTo(x, y, Math.max(viewport.scale, REVIEW_SCALE));
+    byId("note").textContent = message;
+  };
+  return element("li", button);
+}
+
+function showMessageUnder(event) {
+  if (!sheet) return;
+  const [x, y] = viewport.toScan(event.offsetX, event.offsetY);
+  const near = ([[point]]) => Math.hypot(point[0] - x, point[1] - y) * viewport.scale <= RING_RADIUS_PX;
+  byId("note").textContent = byId("vectors").checked ? sheet.review.find(near)?.at(-1) : "";
+}
+
+function showSheet(index) {
+  const { palette } = report;
+  sheet = embedded(`sheet-${index}`);
+  vectorPainter = new VectorPainter(sheet, palette);
+  document.title = `${sheet.name} – bornage`;
+  fillTerms("legend", [
+    ...legendTerms(sheet.faces, palette.faces, "area", (name) => name),
+    ...legendTerms(sheet.boundaries, palette.boundaries, "line", (kind) => `${kind} boundary`),
+    ...legendTerms(sheet.review, palette.statuses, "ring", (status) => `${status} review item`),
+  ]);
+  fillTerms("counts", Object.entries(sheet.counts).map(([layer, count]) => [layer.replace("_", " "), count]));
+  fillTerms("facts", factTerms(sheet));
+  fill("review", sheet.review.map(reviewEntry));
+  byId("note").textContent = "";
+  viewport.fit(sheet.scan);
+}
+
+const KEYS = {
+  "+": () => viewport.zoom(ZOOM_STEP),
+  "=": () => viewport.zoom(ZOOM_STEP),
+  "-": () => viewport.zoom(1 / ZOOM_STEP),
+  0: () => viewport.fit(),
+  v: () => byId("vectors").click(),
+  arrowleft: () => viewport.pan(KEY_PAN_PX, 0),
+  arrowright: () => viewport.pan(-KEY_PAN_PX, 0),
+  arrowup: () => viewport.pan(0, KEY_PAN_PX),
+  arrowdown: () => viewport.pan(0, -KEY_PAN_PX),
+};
+
+document.addEventListener("keydown", (event) => {
+  const action = KEYS[event.key.toLowerCase()];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target === byId("sheet")) return;
+  event.preventDefault();
+  action();
+});
+byId("zoom-in").onclick = KEYS["+"];
+byId("zoom-out").onclick = KEYS["-"];
+byId("fit").onclick = KEYS[0];
+byId("vectors").onchange = requestPaint;
+byId("sheet").onchange = (event) => showSheet(event.target.selectedIndex);
+canvas.addEventListener("pointermove", showMessageUnder);
+canvas.addEventListener("pointerdown", showMessageUnder);
+
+fill("failures", report.failures.map(([scan, cause]) => element("li", element("b", scan), cause)));
+fill("sheet", report.sheets.map((name) => element("option", name)));
+byId("failed").hidden = !report.failures.length;
+byId("details").hidden = !report.sheets.length;
+if (report.sheets.length) showSheet(0);
+else byId("note").textContent = "There is no sheet to show.";

@@ -1,0 +1,148 @@
+"""The QGIS style of each layer, as QML."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from bornage.layers import SCHEMAS
+from bornage.output import palette
+
+QGIS_VERSION = "3.22.0"
+"""The oldest QGIS that the styles are tested in. Newer ones read this dialect too."""
+
+_Options: TypeAlias = "str | Mapping[str, _Options] | list[_Options]"
+
+
+@dataclass(frozen=True)
+class _Symbol:
+    kind: str
+    """QGIS's word: fill, line or marker."""
+    options: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class _Style:
+    symbol: Callable[[str], _Symbol]
+    """Makes the symbol of a colour."""
+    colour: str = palette.UNKNOWN_COLOUR
+    """Of the features that `colours` does not cover."""
+    coloured_by: str | None = None
+    colours: Mapping[str, str] = field(default_factory=dict)
+    labelled_by: str | None = None
+    named_by: str = "sheet"
+    """The field that stands for a feature in QGIS's lists and tips."""
+
+
+def _rgba(colour: str, opacity: float = 1) -> str:
+    return ",".join(map(str, (*bytes.fromhex(colour[1:]), round(255 * opacity))))
+
+
+def _wash(colour: str) -> _Symbol:
+    return _Symbol("fill", {"color": _rgba(colour, palette.FACE_OPACITY), "outline_style": "no"})
+
+
+def _outline(width_mm: float, dashes: str = "solid") -> Callable[[str], _Symbol]:
+    stroke = {"style": "no", "outline_width": str(width_mm), "outline_style": dashes}
+    return lambda colour: _Symbol("fill", {**stroke, "outline_color": _rgba(colour)})
+
+
+def _line(width_mm: float) -> Callable[[str], _Symbol]:
+    return lambda colour: _Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
+
+
+def _dot(diameter_mm: float) -> Callable[[str], _Symbol]:
+    shape = {"name": "circle", "size": str(diameter_mm), "outline_color": _rgba(palette.HALO_COLOUR)}
+    return lambda colour: _Symbol("marker", {**shape, "color": _rgba(colour)})
+
+
+def _ring(diameter_mm: float, width_mm: float) -> Callable[[str], _Symbol]:
+    shape = {"name": "circle", "size": str(diameter_mm), "outline_width": str(width_mm), "color": "0,0,0,0"}
+    return lambda colour: _Symbol("marker", {**shape, "outline_color": _rgba(colour)})
+
+
+_STYLES = {
+    "faces": _Style(_wash, coloured_by="class", colours=palette.FACE_COLOURS, named_by="class"),
+    "parcels": _Style(
+        _outline(width_mm=0.4), palette.BOUNDARY_COLOURS["parcel"], labelled_by="number", named_by="number"
+    ),
+    "buildings": _Style(_outline(width_mm=0.3), palette.BOUNDARY_COLOURS["building"], named_by="number"),
+    "boundaries": _Style(
+        _line(width_mm=0.26), coloured_by="kind", colours=palette.BOUNDARY_COLOURS, named_by="kind"
+    ),
+    "border_points": _Style(
+        _dot(diameter_mm=2), coloured_by="colour", colours=palette.INK_SWATCHES, named_by="category"
+    ),
+    "labels": _Style(_dot(diameter_mm=1), palette.SHEET_COLOUR, labelled_by="text", named_by="text"),
+    "review": _Style(
+        _ring(diameter_mm=4.5, width_mm=0.6),
+        coloured_by="status",
+        colours=palette.STATUS_COLOURS,
+        named_by="message",
+    ),
+    "sheets": _Style(_outline(width_mm=0.3, dashes="dash"), palette.SHEET_COLOUR),
+}
+
+
+def qgis_style(name: str) -> str:
+    """How QGIS draws and labels a layer, and the value lists of its form."""
+    style = _STYLES[name]
+    root = Element("qgis", version=QGIS_VERSION, labelsEnabled=str(int(style.labelled_by is not None)))
+    root.append(_renderer(style))
+    if style.labelled_by:
+        root.append(_labeling(style.labelled_by, style.colour))
+    root.append(_value_lists(name))
+    SubElement(root, "previewExpression").text = f'"{style.named_by}"'
+    return tostring(root, encoding="unicode")
+
+
+def _renderer(style: _Style) -> Element:
+    colours = {**style.colours, "": style.colour}  # To QGIS, the empty value stands for all others.
+    renderer = Element("renderer-v2", type="singleSymbol")
+    if style.coloured_by:
+        renderer.attrib.update(type="categorizedSymbol", attr=style.coloured_by)
+        categories = SubElement(renderer, "categories")
+        for index, value in enumerate(colours):
+            label = value or "not set"
+            SubElement(categories, "category", value=value, label=label, symbol=str(index), render="true")
+    symbols = SubElement(renderer, "symbols")
+    for index, colour in enumerate(colours.values()):
+        symbol = style.symbol(colour)
+        element = SubElement(symbols, "symbol", type=symbol.kind, name=str(index), alpha="1")
+        layer = SubElement(element, "layer", {"class": f"Simple{symbol.kind.title()}", "enabled": "1"})
+        layer.append(_option(symbol.options))
+    return renderer
+
+
+def _labeling(text_field: str, colour: str) -> Element:
+    labeling = Element("labeling", type="simple")
+    settings = SubElement(labeling, "settings")
+    font = {"fontSize": "9", "fontWeight": "75", "namedStyle": "Bold", "textColor": _rgba(colour)}
+    text = SubElement(settings, "text-style", font, fieldName=text_field)
+    SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=_rgba(palette.HALO_COLOUR))
+    SubElement(settings, "placement", placement="0", centroidInside="1", dist="1")
+    SubElement(settings, "rendering", drawLabels="1")
+    return labeling
+
+
+def _value_lists(name: str) -> Element:
+    fields = Element("fieldConfiguration")
+    for field_name, declared in SCHEMAS[name].fields.items():
+        if declared.choices:
+            widget = SubElement(SubElement(fields, "field", name=field_name), "editWidget", type="ValueMap")
+            values: list[_Options] = [{choice: choice} for choice in declared.choices]
+            SubElement(widget, "config").append(_option({"map": values}))
+    return fields
+
+
+def _option(value: _Options, **attributes: str) -> Element:
+    """QGIS's spelling of nested settings."""
+    if isinstance(value, str):
+        return Element("Option", attributes, type="QString", value=value)
+    if isinstance(value, list):
+        element = Element("Option", attributes, type="List")
+        element.extend([_option(item) for item in value])
+    else:
+        element = Element("Option", attributes, type="Map")
+        element.extend([_option(item, name=key) for key, item in value.items()])
+    return element

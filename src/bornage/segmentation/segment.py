@@ -1,0 +1,70 @@
+"""Runs the segmentation network on one tile."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from bornage.arrays import Bytes, Floats
+from bornage.ingestion import Tile
+from bornage.ingestion.cells import shrunk, square
+from bornage.legend import Cover
+from bornage.models.balance import balance
+from bornage.models.engine import Network
+from bornage.tiling import Box
+
+TASK = "lines"
+OUTPUTS = ("line", "cover")
+COVER_STRIDE = 4
+"""All but the line is given for squares of this many pixels a side."""
+
+
+@dataclass(frozen=True)
+class TileMaps:
+    """Probabilities run from 0 to 255."""
+
+    box: Box
+    line: Bytes
+    cover: Bytes
+    """Rows, columns, and the probability of each `Cover`."""
+    ink: Bytes
+    """The `Ink` of a boundary, where there is one."""
+    hook: Bytes
+    """The probability that an ownership hook crosses a boundary."""
+    tint: Bytes
+    """The balanced colour of the paper or wash, without the strokes on it."""
+
+
+def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> TileMaps:
+    rgb = balance(tile.rgb, paper_rgb)
+    outputs = network(rgb[None])
+    seen = tile.box.grown(tile.halo_px)
+    line = outputs["line"][0, 0][tile.box.within(seen)]
+    classes = outputs["cover"][0][:, *coarse(tile.box).within(coarse(seen))]
+    odds = np.exp(classes[: len(Cover)] - classes[: len(Cover)].max(axis=0))
+    maps = TileMaps(
+        tile.box,
+        line=_probability(line),
+        cover=np.moveaxis(odds * (255 / odds.sum(axis=0)) + 0.5, 0, -1).astype(np.uint8, order="C"),
+        ink=classes[len(Cover) : -1].argmax(axis=0).astype(np.uint8),
+        hook=_probability(classes[-1]),
+        tint=_without_ink(rgb)[coarse(tile.box).within(coarse(seen))].copy(),
+    )
+    if tile.blank is not None and tile.blank.any():
+        rows, columns = tile.blank.shape
+        for picture in (maps.line, maps.cover, maps.hook, maps.tint):
+            picture.reshape(rows, len(picture) // rows, columns, -1).swapaxes(1, 2)[tile.blank] = 0
+    return maps
+
+
+def _without_ink(rgb: Bytes) -> Bytes:
+    closed: Bytes = cv2.morphologyEx(shrunk(rgb, COVER_STRIDE), cv2.MORPH_CLOSE, square(3))
+    return closed
+
+
+def _probability(logits: Floats) -> Bytes:
+    return (np.tanh(logits / 2) * 127.5 + 128).astype(np.uint8)
+
+
+def coarse(box: Box) -> Box:
+    return Box(*(side // COVER_STRIDE for side in box))

@@ -1,0 +1,47 @@
+"""The options of a run."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from bornage.errors import SettingsError
+
+SMALLEST_SCALE = 1_000_000
+RedNumbers = Literal["auto", "building", "parcel"]
+OcrEngine = Literal["bornage", "easyocr"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    scale: int | None = None
+    """The denominator of the plan's scale. With the dpi, it gives areas where there is no georeference."""
+    dpi: float | None = None
+    """The resolution of the scans, in place of what their files say."""
+    crs: str | None = None
+    """The CRS of a georeference that names none, or "none" to ignore any georeference."""
+    gcps: str | Path | None = None
+    """A QGIS `.points` file, for a single scan."""
+    zoom: float | None = None
+    """Working pixels for each pixel of the scan, in place of what the width of its lines suggests."""
+    models: str | Path | None = None
+    """A model folder, or a folder of them, to use in place of the shipped ones."""
+    register: str | Path | None = None
+    """A CSV file or workbook that lists the valid parcel numbers."""
+    red_numbers: RedNumbers = "auto"
+    """Whether red numbers name buildings or are a second numbering. "auto" goes by where they lie."""
+    ocr: OcrEngine = "bornage"
+    context: bool = True
+    """Whether the rest of a sheet, and the register, may choose among the readings of a number."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("red_numbers", RedNumbers), ("ocr", OcrEngine)):
+            if getattr(self, name) not in get_args(choices):
+                raise SettingsError(
+                    f"{name} is one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}"
+                )
+        if self.scale is not None and not (0 < self.scale <= SMALLEST_SCALE and self.scale % 1 == 0):
+            raise SettingsError(f"scale is a whole number such as 1250 for 1:1250, not {self.scale}")
+        for name in ("dpi", "zoom"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise SettingsError(f"{name} must be a number above 0, not {value}")

@@ -1,0 +1,67 @@
+"""Rectangles of pixels, and the grid that cuts a sheet into them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ALIGNMENT_PX = 32
+"""The networks' coarsest stride. Tiles start on its multiples, so a pixel is treated alike in any tile."""
+
+
+class Box(NamedTuple):
+    """Columns `left` to `right` and rows `top` to `bottom`, the ends excluded."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    def grown(self, by_px: int) -> "Box":
+        return Box(self.left - by_px, self.top - by_px, self.right + by_px, self.bottom + by_px)
+
+    def overlap(self, other: "Box") -> "Box | None":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        return Box(left, top, right, bottom) if left < right and top < bottom else None
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """The rows and columns of this box in an array that holds `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square tiles of `size_px`, each seen with `halo_px` of its neighbours, moved by `shift_px`."""
+
+    size_px: int = 1024
+    halo_px: int = 96
+    shift_px: int = 0
+
+    def __post_init__(self) -> None:
+        lengths = (self.size_px, self.halo_px, self.shift_px)
+        if self.size_px <= 0 or any(length < 0 or length % ALIGNMENT_PX for length in lengths):
+            raise ValueError(f"a grid's size, halo and shift must be multiples of {ALIGNMENT_PX} px")
+
+    def boxes(self, width_px: int, height_px: int) -> Iterator[Box]:
+        """The tiles of a sheet, row by row. The last ones overhang it by less than the alignment."""
+        right, bottom = (-(-side // ALIGNMENT_PX) * ALIGNMENT_PX for side in (width_px, height_px))
+        start = -(self.shift_px % self.size_px)
+        for top in range(start, bottom, self.size_px):
+            for left in range(start, right, self.size_px):
+                yield Box(
+                    max(left, 0),
+                    max(top, 0),
+                    min(left + self.size_px, right),
+                    min(top + self.size_px, bottom),
+                )

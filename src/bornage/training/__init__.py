@@ -1,0 +1,1 @@
+"""Trains the networks on generated plans. Needs the `train` extra."""

@@ -1,0 +1,120 @@
+"""Teaches the segmentation network where boundaries run and what lies between them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Bytes
+from bornage.generator import generate_plan
+from bornage.generator.canvas import FINE, coarsened, fill, trace
+from bornage.generator.chance import Dice, direction
+from bornage.legend import Cover, Ink
+from bornage.models.balance import PAPER_LEVEL, balance
+from bornage.training.networks import LineNet
+from bornage.training.task import Scene
+
+SCENE_PX = 512
+CROP_PX = 192
+CROPS = 8
+STRIDE = 4
+LINE_WIDTH_PX = 7 / 3
+"""Every boundary is taught at one width, whatever its pen: wide enough to trace, narrow enough for walls."""
+HOOK_PX = 10
+SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70))
+UNKNOWN = 255
+MISS_COST = 2.0
+"""A gap in a line loses two faces, while a false stub loses none."""
+
+
+class LinesTask:
+    name = "lines"
+    classes = [cover.name.lower() for cover in Cover] + [f"{ink.name.lower()} ink" for ink in Ink] + ["hook"]
+    outputs: tuple[str, ...] = ("line", "cover")
+    working_resolution = "hairlines of 1 to 3.5 px, best near 2 px"
+    steps_per_scene = 7.0
+    frozen_share = 0.8
+
+    def network(self) -> nn.Module:
+        return LineNet()
+
+    def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
+        plan = generate_plan(seed, SCENE_PX, SCENE_PX, fonts=fonts)
+        line = np.zeros((SCENE_PX * FINE, SCENE_PX * FINE), np.uint8)
+        trace(line, [path for path, _ in plan.lines], 255, round(LINE_WIDTH_PX * FINE) - 1, FINE)
+        cover = np.full((SCENE_PX, SCENE_PX), Cover.MARGIN, np.uint8)
+        for face, value in zip(plan.faces, plan.covers, strict=True):
+            fill(cover, face, int(value))
+        ink = np.full_like(cover, UNKNOWN)
+        for path, colour in plan.lines:
+            trace(ink, [path], int(colour), 3)
+        hook = np.zeros_like(cover)
+        trace(hook, [np.array([spot, spot]) for spot in plan.hooks], 1, HOOK_PX)
+        return balance(plan.rgb, plan.paper_rgb), coarsened(line), cover, ink, hook
+
+    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
+        crops = []
+        for _ in range(CROPS):
+            rgb, line, *classes = random_crop(dice, dice.pick(scenes), CROP_PX)
+            if dice.odds(0.12):
+                rgb, line, *classes = _cut_off(dice, rgb, line, *classes)
+            middles = np.s_[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+            crops.append((retouch(dice, rgb), line, *(picture[middles] for picture in classes)))
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        logits, classes = outputs[0][:, 0].float(), outputs[1].float()
+        line = truth[0] / 255
+        found = logits.sigmoid()
+        overlap = 2 * (found * line).sum() / (found.square().sum() + line.square().sum() + 1)
+        entropy = functional.binary_cross_entropy_with_logits(
+            logits, line, pos_weight=torch.tensor(MISS_COST)
+        )
+        cover = functional.cross_entropy(classes[:, : len(Cover)], truth[1].long(), ignore_index=UNKNOWN)
+        ink = functional.cross_entropy(
+            classes[:, len(Cover) : -1], truth[2].long(), ignore_index=UNKNOWN
+        ).nan_to_num()
+        hook = functional.binary_cross_entropy_with_logits(classes[:, -1], truth[3].float())
+        return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * hook
+
+
+def _cut_off(dice: Dice, rgb: Bytes, *truth: Bytes) -> list[Bytes]:
+    """Ends the picture at the scan's edge, beyond which ingestion paints paper, or at a ragged one."""
+    way = dice.heading() if dice.odds(0.4) else direction(dice.count(0, 3) * np.pi / 2)
+    steps = np.arange(CROP_PX) - CROP_PX / 2
+    beyond = steps * way[0] + steps[:, None] * way[1] - dice.between(0, 80)
+    bed, cover = np.full(3, PAPER_LEVEL), UNKNOWN
+    if dice.odds(0.35):
+        beyond += dice.size(0.3, 8) * dice.cloud(beyond.shape, dice.size(15, 70))
+        shadow = 1 - dice.between(0, 0.5) * np.exp(-np.square(beyond / dice.size(1, 10)))
+        rgb = (rgb * shadow[..., None]).astype(np.uint8)
+        bed, cover = np.array(dice.pick(SCANNER_BEDS)) * dice.between(0.85, 1), Cover.MARGIN
+    outside = beyond > 0
+    fills = (0, cover, UNKNOWN, 0)
+    cut = [np.where(outside, np.uint8(value), picture) for value, picture in zip(fills, truth, strict=True)]
+    return [np.where(outside[..., None], bed.astype(np.uint8), rgb), *cut]
+
+
+def random_crop(dice: Dice, scene: Scene, size_px: int) -> list[Bytes]:
+    """The same square of each picture, flipped or turned."""
+    top, left = (dice.count(0, side - size_px) for side in scene[0].shape[:2])
+    crops = [picture[top : top + size_px, left : left + size_px] for picture in scene]
+    if dice.odds(0.5):
+        crops = [cv2.transpose(crop) for crop in crops]
+    flip = dice.count(-1, 2)
+    return [cv2.flip(crop, flip) for crop in crops] if flip < 2 else crops
+
+
+def retouch(dice: Dice, rgb: Bytes) -> Bytes:
+    """Another contrast and saturation, and the error with which a sheet's paper colour is measured."""
+    saturation, contrast = dice.between(0.65, 1.25), dice.size(0.65, 1.3)
+    mixing = (np.eye(3) * saturation + (1 - saturation) / 3) * contrast
+    gain = 1 + dice.about(0.03) + dice.rng.normal(0, 0.012, (3, 1))
+    retouched: Bytes = cv2.transform(
+        rgb, np.column_stack([mixing, [PAPER_LEVEL * (1 - contrast)] * 3]) * gain
+    )
+    return retouched

@@ -1,0 +1,78 @@
+"""The networks, in the operations that ONNX Runtime runs fastest on a CPU."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.legend import Cover, Ink
+from bornage.models.balance import PAPER_LEVEL
+
+
+def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def darkness(rgb: Tensor) -> Tensor:
+    """Balanced bytes, channels last, as floats that are 0 on bare paper."""
+    return (PAPER_LEVEL - rgb.permute(0, 3, 1, 2).float()) / 64
+
+
+class Level(nn.Module):
+    """Halves the resolution, then adds what `depth` more convolutions find."""
+
+    def __init__(self, inputs: int, outputs: int, depth: int) -> None:
+        super().__init__()
+        self.down = convolution(inputs, outputs, stride=2)
+        self.more = nn.Sequential(*(convolution(outputs, outputs) for _ in range(depth)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        halved: Tensor = self.down(features)
+        more: Tensor = self.more(halved)
+        return halved + more
+
+
+class Rise(nn.Module):
+    """Doubles the resolution of coarse features and mixes them with finer ones."""
+
+    def __init__(self, coarse: int, fine: int, outputs: int, kernel: int = 3) -> None:
+        super().__init__()
+        self.narrow = convolution(coarse, fine, 1)
+        self.mix = convolution(fine, outputs, kernel)
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        mixed: Tensor = self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2))
+        return mixed
+
+
+class LineNet(nn.Module):
+    """A U-Net that gives logits of boundaries for each pixel, and of cover, ink and hooks by 4 × 4.
+
+    The boundary output sees no further than a tile's halo, so it does not depend on where seams fall.
+    Only the cover output takes in the deepest level.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = convolution(3, 32, 4, 2)
+        self.levels = nn.ModuleList([Level(32, 48, 1), Level(48, 64, 2), Level(64, 96, 2), Level(96, 128, 3)])
+        self.rises = nn.ModuleList([Rise(96, 64, 64), Rise(64, 48, 48), Rise(48, 32, 16)])
+        self.line = nn.Conv2d(16, 4, 3, padding=1)
+        self.context = nn.ModuleList([Rise(128, 96, 64, 1), Rise(64, 64, 48, 1), Rise(48, 48, 32, 1)])
+        self.cover = nn.Conv2d(32, len(Cover) + len(Ink) + 1, 1)
+        nn.init.constant_(self.line.get_parameter("bias"), -3)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        down = [self.stem(darkness(rgb))]
+        for level in self.levels:
+            down.append(level(down[-1]))
+        up = [down[3]]
+        for rise, fine in zip(self.rises, down[2::-1], strict=True):
+            up.append(rise(up[-1], fine))
+        context = down[4]
+        for rise, fine in zip(self.context, up, strict=False):
+            context = rise(context, fine)
+        return torch.pixel_shuffle(self.line(up[-1]), 2), self.cover(context)

@@ -1,0 +1,33 @@
+"""What the trainer needs to know about a network's job."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from torch import Tensor, nn
+
+from bornage.arrays import Bytes
+from bornage.generator.chance import Dice
+
+Scene: TypeAlias = tuple[Bytes, ...]
+"""A generated picture, followed by its truth."""
+
+
+class Task(Protocol):
+    name: str
+    classes: list[str]
+    outputs: tuple[str, ...]
+    working_resolution: str
+    steps_per_scene: float
+    """How many batches are learnt from between two new scenes: drawing them competes with learning."""
+    frozen_share: float
+    """The last share of a run in which batch statistics are fixed: those of a few crops blur pale washes."""
+
+    def network(self) -> nn.Module: ...
+
+    def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene: ...
+
+    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
+        """The network's input, followed by the truth."""
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor: ...

@@ -1,0 +1,73 @@
+"""What vectorization gives: the planar graph of one sheet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.legend import Cover
+from bornage.vectorization.labels import PlacedLabel, labels_on_map
+
+PUBLIC_AREAS = 10
+"""A lane or a millrace with a number of its own is smaller than this many median faces."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A place that a person should check. `doubt` runs from 0 to 1."""
+
+    place: shapely.Point
+    reason: str
+    message: str
+    doubt: float
+    subject: str = ""
+    """Tells doubts apart that share their place and reason."""
+
+
+@dataclass(frozen=True)
+class SheetGraph:
+    """Faces with their `Cover`, and edges with their `Ink` and the faces on their two sides."""
+
+    faces: Geometries
+    covers: Ints
+    face_scores: Floats
+    edges: Geometries
+    sides: Ints
+    inks: Ints
+    """`NOTHING` where no line is drawn: along the scan's edge, or across the mouth of a road."""
+    edge_scores: Floats
+    hooks: Floats
+    """For each edge, the probability that an ownership hook crosses it."""
+    labels: tuple[PlacedLabel, ...]
+    doubts: tuple[Doubt, ...] = ()
+
+    @classmethod
+    def empty(cls, doubt: Doubt) -> "SheetGraph":
+        shapes, codes, scores = np.empty(0, object), np.empty(0, int), np.empty(0)
+        return cls(shapes, codes, scores, shapes, codes.reshape(0, 2), codes, scores, scores, (), (doubt,))
+
+    @property
+    def public(self) -> Mask:
+        """The roads and waters that are too large to be one parcel, whatever is written on them."""
+        areas = shapely.area(self.faces)
+        public: Mask = np.isin(self.covers, (Cover.ROAD, Cover.WATER)) & (
+            areas > PUBLIC_AREAS * np.median(areas if len(areas) else 0)
+        )
+        return public
+
+    def placed(self, to_map: Callable[[Floats], Floats]) -> "SheetGraph":
+        """The graph in map coordinates."""
+
+        def each_once(points: Floats) -> Floats:
+            # Rounding must not part the copies of a shared vertex.
+            distinct, copies = np.unique(points @ (1, 1j), return_inverse=True)
+            return to_map(np.column_stack([distinct.real, distinct.imag]))[copies]
+
+        shapes = shapely.transform(np.concatenate([self.faces, self.edges]), each_once)
+        faces, edges = np.split(shapes, [len(self.faces)])
+        places = shapely.transform(np.array([doubt.place for doubt in self.doubts], object), to_map)
+        doubts = tuple(replace(doubt, place=place) for doubt, place in zip(self.doubts, places, strict=True))
+        labels = labels_on_map(self.labels, to_map)
+        return replace(self, faces=shapely.orient_polygons(faces), edges=edges, labels=labels, doubts=doubts)

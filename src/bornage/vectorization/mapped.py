@@ -1,0 +1,71 @@
+"""Closes a sheet's lines into the faces of its mapped area."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Geometries
+from bornage.ocr import Label
+from bornage.segmentation import SheetMaps
+from bornage.vectorization.coverage import NOTHING, Coverage, enclose
+from bornage.vectorization.dividing import find_dividers
+from bornage.vectorization.evidence import cover_votes
+from bornage.vectorization.labels import faces_of
+from bornage.vectorization.linework import linework
+from bornage.vectorization.margin import find_furniture, find_margin
+from bornage.vectorization.mending import WEAKEST_BOUNDARY
+from bornage.vectorization.pockets import MOUTH_PX, find_pockets
+from bornage.vectorization.slivers import sliver_edges
+from bornage.vectorization.strokes import StrokeGraph, strength_of
+
+ROADSIDE_PX = 60
+"""A loose line this long may be the outer side of a road, which meets no other boundary."""
+
+
+def map_area(
+    lines: list[shapely.LineString],
+    left_out: list[Floats],
+    numbers: Sequence[Label],
+    maps: SheetMaps,
+    outline: shapely.Geometry,
+) -> tuple[Coverage, Floats, Geometries]:
+    """The faces of the map, their votes, and the faces of the furniture in its margin.
+
+    Strokes that were `left_out` get a second chance, as the side of a road or between two numbers.
+    """
+    coverage = enclose(lines, outline, partial(sliver_edges, maps))
+    votes = cover_votes(coverage.faces, maps)
+    counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(votes) + 1)[1:]
+    margin = find_margin(coverage, votes, counts > 0)
+    furniture = find_furniture(coverage, votes, ~margin, counts == 1)
+    ornaments, mapped = coverage.faces[furniture], ~margin & ~furniture
+
+    known, added = coverage.faces[mapped], []
+    if margin.any() and mapped.any():
+        shore = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) == 1]
+        outside = shapely.coverage_union_all(coverage.faces[margin])
+        roadsides = _roadsides(left_out, shore, outside)
+        pockets, mouths = find_pockets(known, np.array([*shore, *roadsides], object))
+        known, added = np.concatenate([known, pockets]), [*roadsides, *mouths] if len(pockets) else []
+    if added := added + find_dividers(known, numbers, left_out, maps):
+        coverage = enclose([*coverage.edges, *added], outline, partial(sliver_edges, maps))
+        middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
+        mapped = np.isin(np.arange(len(coverage.faces)), middles.query(known, predicate="contains")[1])
+        return coverage.only(mapped), cover_votes(coverage.faces[mapped], maps), ornaments
+    return coverage.only(mapped), votes[mapped], ornaments
+
+
+def _roadsides(
+    left_out: list[Floats], shore: Geometries, margin: shapely.Geometry
+) -> list[shapely.LineString]:
+    shapely.prepare(margin)
+    clear = (stroke for stroke in left_out if strength_of(stroke) > WEAKEST_BOUNDARY)
+    strokes = StrokeGraph(
+        stroke for stroke in clear if shapely.contains_xy(margin, *stroke[len(stroke) // 2, :2])
+    )
+    strokes.prune(ROADSIDE_PX)
+    lines = linework(strokes, margin)
+    near = shapely.STRtree(lines).query(shore, predicate="dwithin", distance=MOUTH_PX)[1]
+    return [lines[index] for index in np.unique(near)]

@@ -1,0 +1,62 @@
+"""The steps from probabilities and labels to a planar graph."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from bornage.ocr import Label
+from bornage.segmentation import SheetMaps
+from bornage.vectorization import doubts
+from bornage.vectorization.classing import class_faces
+from bornage.vectorization.coverage import NOTHING
+from bornage.vectorization.evidence import edge_evidence
+from bornage.vectorization.graph import SheetGraph
+from bornage.vectorization.graticule import remove_graticule
+from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
+from bornage.vectorization.linework import linework
+from bornage.vectorization.mapped import map_area
+from bornage.vectorization.mending import mend
+from bornage.vectorization.strokes import StrokeGraph
+from bornage.vectorization.tracing import trace
+
+PLAN_CLARITY = 0.8
+PLAN_NUMBERS = 3
+"""A picture with fainter edges and fewer numbers is a photograph, noise or another kind of map."""
+UNDRAWN = 0.4
+"""An outer edge that is fainter was not drawn: it only closes a face."""
+
+
+def build_graph(maps: SheetMaps, labels: Sequence[Label], outline: shapely.Geometry) -> SheetGraph:
+    """The faces and edges inside `outline`, in working pixels."""
+    numbers = sure_numbers(labels)
+    strokes = StrokeGraph(trace(maps, numbers, outline))
+    remove_graticule(strokes, maps, outline)
+    bridges, left_out = mend(strokes, maps, outline)
+    coverage, votes, furniture = map_area(linework(strokes, outline), left_out, numbers, maps, outline)
+    inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
+    inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
+    clarity = float(
+        np.average(
+            np.append(edge_scores, 0),
+            weights=np.append(shapely.length(coverage.edges) * (inks != NOTHING), 1),
+        )
+    )
+    if clarity < PLAN_CLARITY and len(numbers) < PLAN_NUMBERS:
+        return SheetGraph.empty(doubts.no_plan(outline))
+    numbered = np.isin(np.arange(len(votes)), faces_of(numbers, coverage.faces))
+    covers, face_scores = class_faces(coverage, votes, numbered)
+    placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
+    graph = SheetGraph(
+        coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, edge_scores, hooks, placed
+    )
+    found = (
+        *doubts.unclear_sheet(clarity, outline),
+        *doubts.loose_lines([*left_out, *strokes.strokes.values()], graph),
+        *doubts.faint_lines(left_out, graph),
+        *doubts.closed_gaps(bridges, graph),
+        *doubts.weak_features(graph),
+        *doubts.left_out(furniture),
+    )
+    return replace(graph, doubts=found)

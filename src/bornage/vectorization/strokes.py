@@ -1,0 +1,142 @@
+"""The traced lines of a sheet as a graph that can be pruned and mended."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
+from typing import TypeAlias
+
+import numpy as np
+
+from bornage.arrays import Floats
+
+Node: TypeAlias = tuple[float, float]
+RULED_ACROSS_PX = 60.0
+EYELET_PX = 30.0
+"""A loop of less area is a flaw in a line."""
+
+
+def start_of(stroke: Floats) -> Node:
+    return stroke.item(0, 0), stroke.item(0, 1)
+
+
+def end_of(stroke: Floats) -> Node:
+    return stroke.item(-1, 0), stroke.item(-1, 1)
+
+
+def strength_of(stroke: Floats) -> float:
+    return float(stroke[:, 2].sum()) / len(stroke)
+
+
+def _area(ring: Floats) -> float:
+    x, y = (ring[:, :2] - ring[0, :2]).T
+    return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
+
+
+class StrokeGraph:
+    """Strokes of (x, y, probability), a pixel or so apart, that meet where their ends are equal."""
+
+    def __init__(self, strokes: Iterable[Floats] = ()) -> None:
+        self.strokes: dict[int, Floats] = {}
+        self.at: dict[Node, list[int]] = defaultdict(list)
+        self.anchors: set[Node] = set()
+        """Ends that lie on the edge of the scan, and so are not loose."""
+        self._keys = count()
+        for stroke in strokes:
+            self.add(stroke)
+        self.join(list(self.at))
+
+    def add(self, stroke: Floats) -> int:
+        key = next(self._keys)
+        self.strokes[key] = stroke
+        self.at[start_of(stroke)].append(key)
+        self.at[end_of(stroke)].append(key)
+        return key
+
+    def remove(self, key: int) -> Floats:
+        stroke = self.strokes.pop(key)
+        for node in (start_of(stroke), end_of(stroke)):
+            self.at[node].remove(key)
+            if not self.at[node]:
+                del self.at[node]
+        return stroke
+
+    def leaving(self, node: Node, key: int) -> Floats:
+        """A stroke, turned to start at one of its nodes."""
+        stroke = self.strokes[key]
+        return stroke if start_of(stroke) == node else stroke[::-1]
+
+    def join(self, nodes: Iterable[Node]) -> list[int]:
+        """Makes one stroke of two wherever just two meet. Returns the keys of the new strokes."""
+        joined = []
+        for node in nodes:
+            keys = self.at.get(node, ())
+            if len(keys) == 2 and keys[0] != keys[1]:
+                first, second = (self.leaving(node, key) for key in keys)
+                for key in list(keys):
+                    self.remove(key)
+                joined.append(self.add(np.vstack([first[:0:-1], second])))
+        return [key for key in joined if key in self.strokes]
+
+    def is_loose(self, node: Node) -> bool:
+        return len(self.at.get(node, ())) == 1 and node not in self.anchors
+
+    def loose_ends(self) -> list[Node]:
+        return [node for node, keys in self.at.items() if len(keys) == 1 and node not in self.anchors]
+
+    def take(self, keys: Iterable[int]) -> list[Floats]:
+        """Removes strokes all at once, and joins what they leave."""
+        taken = [self.remove(key) for key in keys]
+        self.join(node for stroke in taken for node in (start_of(stroke), end_of(stroke)))
+        return taken
+
+    def prune(self, shortest_px: float = np.inf) -> list[Floats]:
+        """Removes strokes that end nowhere and are shorter than `shortest_px`, until none is left."""
+        pruned = []
+        while keys := {
+            key for node in self.loose_ends() if len(self.strokes[key := self.at[node][0]]) < shortest_px
+        }:
+            pruned += self.take(sorted(keys))
+        return pruned
+
+    def untangle(self) -> bool:
+        """Opens the eyelets that a blot or a doubled stroke leaves, which would hide a loose end."""
+        between: dict[frozenset[Node], list[int]] = defaultdict(list)
+        for key, stroke in self.strokes.items():
+            between[frozenset((start_of(stroke), end_of(stroke)))].append(key)
+        needless = set()
+        for nodes, keys in between.items():
+            if len(nodes) == 1:
+                needless |= {key for key in keys if _area(self.strokes[key]) < EYELET_PX}
+            elif len(keys) > 1:
+                node = min(nodes)
+                best, *others = sorted(keys, key=lambda key: -strength_of(self.strokes[key]))
+                there = self.leaving(node, best)
+                needless |= {
+                    key
+                    for key in others
+                    if _area(np.vstack([there, self.leaving(node, key)[::-1]]))
+                    < max(EYELET_PX, 2.5 * len(there))
+                }
+        return bool(self.take(sorted(needless)))
+
+    def drop_faint(self, weakest: float, weakest_ruled: float) -> list[Floats]:
+        """Removes faint strokes, the faintest first, so that each is judged with all that continues it."""
+        queue = sorted((strength_of(stroke), key) for key, stroke in self.strokes.items())
+        dropped = []
+        while queue and queue[0][0] < weakest:
+            strength, key = heapq.heappop(queue)
+            if key in self.strokes and not (strength >= weakest_ruled and self._is_ruled_across(key)):
+                dropped.append(stroke := self.remove(key))
+                for joined in self.join((start_of(stroke), end_of(stroke))):
+                    heapq.heappush(queue, (strength_of(self.strokes[joined]), joined))
+        return dropped
+
+    def _is_ruled_across(self, key: int) -> bool:
+        """Whether a stroke is long and straight and stops at a line on both ends, as no stray line does."""
+        stroke = self.strokes[key]
+        ends = start_of(stroke), end_of(stroke)
+        return math.dist(*ends) >= max(RULED_ACROSS_PX, 0.95 * len(stroke)) and all(
+            len(self.at[end]) == 3 for end in ends
+        )

@@ -1,0 +1,159 @@
+import struct
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from rasterio.enums import ColorInterp
+
+from bornage.errors import BornageError, ScanError
+from bornage.ingestion import open_scan, open_sheet
+from bornage.tiling import Box, Grid
+
+PICTURE = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
+VRT = (
+    '<VRTDataset rasterXSize="60" rasterYSize="40"><Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2</MDI>'
+    '</Metadata><VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
+)
+
+
+def read(path):
+    with open_scan(path) as scan:
+        return scan.read(scan.box)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jp2", "é #1 'a' \"b\"?!%20.tif"])
+def test_lossless_formats_come_back_exactly(tmp_path, name):
+    Image.fromarray(PICTURE).save(tmp_path / name)
+    rgb, valid = read(tmp_path / name)
+    assert np.array_equal(rgb, PICTURE) and valid.all()
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        *((mode, suffix) for mode in ("1", "L", "P") for suffix in ("tif", "png")),
+        ("CMYK", "tif"),
+        ("CMYK", "jpg"),
+    ],
+)
+def test_pixel_modes_agree_with_pillow(tmp_path, mode, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(PICTURE).convert(mode).save(path)
+    with Image.open(path) as picture:
+        assert np.abs(read(path)[0] - np.asarray(picture.convert("RGB"), int)).max() <= 2
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_sixteen_bit_files_are_scaled_by_the_bits_they_use(write, bits):
+    stored = np.rint(PICTURE / 255 * (2**bits - 1)).astype(np.uint16)
+    assert np.array_equal(read(write(stored))[0], PICTURE)
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("uint8", 1), ("uint8", 4), ("uint8", 8), ("uint16", 16)])
+def test_white_can_be_zero(write, dtype, bits):
+    path = write(np.array([[0, 2**bits - 1]], dtype), photometric="MINISWHITE", nbits=bits)
+    assert read(path)[0].tolist() == [[[255] * 3, [0] * 3]]
+
+
+def test_bands_follow_their_names(write):
+    def name_bands(dataset):
+        dataset.colorinterp = [ColorInterp.blue, ColorInterp.green, ColorInterp.red]
+
+    assert np.array_equal(read(write(PICTURE[..., ::-1], edit=name_bands))[0], PICTURE)
+
+
+def test_alpha_masks_and_the_outside_are_invalid(write):
+    alpha = np.full((40, 60), 255, np.uint8)
+    alpha[:, :10] = 0
+    with_alpha = write(np.dstack([PICTURE, alpha]), "a.png")
+    with_mask = write(PICTURE, edit=lambda dataset: dataset.write_mask(alpha))
+    for path in (with_alpha, with_mask):
+        with open_scan(path) as scan:
+            assert np.array_equal(scan.read(Box(-2, -2, 62, 42))[1], np.pad(alpha > 0, 2))
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "jpg", "jp2"])
+def test_a_truncated_file_is_refused(tmp_path, plan, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(plan(300, 300)).save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(ScanError, match=r"^[^\n]*damaged or cut short[^\n]*$"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "empty"), (b"%PDF-1.4", "PDF"), (VRT.encode(), "not a TIFF"), (b"II*\0junk", "damaged")],
+)
+def test_other_content_is_refused(tmp_path, content, cause):
+    (tmp_path / "a.tif").write_bytes(content)
+    with pytest.raises(ScanError, match=cause):
+        read(tmp_path / "a.tif")
+
+
+def test_the_content_decides_the_format(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "a.jpg", "PNG")
+    assert np.array_equal(read(tmp_path / "a.jpg")[0], PICTURE)
+
+
+def test_no_other_raster_is_opened(write, tmp_path):
+    path = write(PICTURE)
+    (tmp_path / "scan.tif.msk").write_text(VRT)
+    assert read(path)[1].all()
+    pointing = write(PICTURE, "b.tif", edit=lambda d: d.update_tags(ns="OVERVIEWS", OVERVIEW_FILE=str(path)))
+    with pytest.raises(ScanError, match="points to other data"):
+        read(pointing)
+
+
+def test_elevations_are_refused(write):
+    with pytest.raises(ScanError, match="float32 measurements"):
+        read(write(np.zeros((9, 9), np.float32)))
+
+
+def test_an_absurd_header_is_refused(tmp_path):
+    tags = {256: 10**6, 257: 10**6, 258: 8, 262: 1, 273: 8, 278: 10**6, 279: 1}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    (tmp_path / "a.tif").write_bytes(b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4))
+    with pytest.raises(ScanError, match="limit is 2,000 megapixels"):
+        read(tmp_path / "a.tif")
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_pages_are_refused_but_overviews_are_not(write, tmp_path):
+    page = Image.fromarray(PICTURE)
+    page.save(tmp_path / "pages.tif", save_all=True, append_images=[page.resize((30, 20))])
+    with pytest.raises(ScanError, match="2 pages"):
+        read(tmp_path / "pages.tif")
+    with rasterio.open(path := write(PICTURE), "r+") as dataset:
+        dataset.build_overviews([2, 4])
+    assert np.array_equal(read(path)[0], PICTURE)
+
+
+def test_every_shared_raster_opens_or_names_its_fault(shared):
+    faults = {
+        "twoimages.tif": "2 pages",
+        "float_raster_with_nodata.tif": "measurements",
+        "Harvard Map Collection, Harvard College Library (n.d.) (Map 0).tif": "geographic CRS .* on pixel",
+    }
+    suffixes = (".tif", ".tiff", ".png", ".jpg", ".jp2")
+    paths = [path for path in (shared / "formats").rglob("*") if path.suffix in suffixes]
+    sheets = {}
+    for path in paths:
+        if path.name in faults:
+            with pytest.raises(BornageError, match=faults[path.name]), open_sheet(path):
+                pass
+            continue
+        with open_sheet(path) as reader:
+            sheet = sheets[path.name] = reader.sheet
+            assert sheet.outline.is_valid
+            for box in reader.boxes(Grid())[:1]:
+                assert reader.tile(box, 32).rgb.shape == (box.height + 64, box.width + 64, 3)
+    origin = np.zeros((1, 2))
+    assert sheets["dufour_worldfile.jpg"].to_map(origin).tolist() == [[606000, 226500]]
+    assert sheets["test.png"].to_map(origin)[0] == pytest.approx([700000.305, 4287500.695], abs=1e-6)
+    assert sheets["K-35-062-2_Rakovski_x1344_y1344.png"].georeference.crs.to_epsg() == 32635
+    assert sheets["dufour_local_crs.tif"].georeference.crs.name == "Site grid"
+    assert sheets["all-nodata.tif"].outline.is_empty
+    atlas = next(sheet for name, sheet in sheets.items() if name.startswith("Atlas"))
+    assert len(atlas.georeference.residuals_px) == 27 and atlas.georeference.rmse_px < 3

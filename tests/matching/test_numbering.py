@@ -1,0 +1,184 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from shapely import box
+
+from bornage.legend import Cover, Ink
+from bornage.matching.checks import missing_entries, sequence_gaps
+from bornage.matching.numbering import number_sheet
+from bornage.matching.numerals import Numeral
+from bornage.settings import Settings
+
+
+def number(sheet, register=(), **settings):
+    return number_sheet(
+        sheet.graph, Settings(**settings), frozenset(Numeral(value, "") for value in register)
+    )
+
+
+def texts(numbering, series="parcel"):
+    return [each and each.reading.text for each in numbering.of_face[series]]
+
+
+def reasons(numbering):
+    return sorted(doubt.reason for doubt in numbering.doubts)
+
+
+def run_with(middle):
+    return [*map(str, range(570, 580)), middle, *map(str, range(581, 590))]
+
+
+def test_neighbours_settle_a_doubtful_reading(street):
+    row = street(run_with({"530": 0.7, "580": 0.2}))
+    chosen = number(row).of_face["parcel"][10]
+    assert (chosen.reading.text, chosen.method) == ("580", "context")
+    assert texts(number(row, context=False))[10] == "530"
+
+
+def test_a_number_that_another_parcel_has_loses(street):
+    assert texts(number(street(run_with({"583": 0.6, "580": 0.3}))))[10] == "580"
+
+
+def test_a_clear_reading_stands_and_goes_to_review(street):
+    numbering = number(street(run_with({"1930": 0.96, "580": 0.03})))
+    assert texts(numbering)[10] == "1930"
+    assert reasons(numbering) == ["unexpected_number"]
+
+
+@given(st.integers(0, 10_000))
+def test_numbers_in_no_sequence_are_left_as_read(street, seed):
+    best, second = np.random.default_rng(seed).choice(np.arange(1000, 9999), (2, 40), replace=False)
+    row = street([{str(one): 0.8, str(other): 0.1} for one, other in zip(best, second, strict=True)])
+    assert np.mean(np.array(texts(number(row))) == best.astype(str)) >= 0.97
+
+
+def test_a_weak_candidate_fills_a_gap_but_nothing_is_invented(street):
+    row = street(run_with(None))
+    assert texts(number(row))[10] is None
+    assert reasons(number(row)) == ["unnumbered_parcel"]
+    row.write(10, {"580": 0.8}, score=0.2)
+    row.write(3, {"590": 0.8}, score=0.2)
+    numbering = number(row)
+    assert texts(numbering) == run_with("580")
+    assert [each.reading.text for each in numbering.numbers["parcel"] if each.method == "context"] == ["580"]
+
+
+def test_a_letter_taken_for_a_digit_is_no_number(street):
+    row = street(run_with("580"))
+    row.write(4, {"3": 0.6}, score=0.7)
+    numbering = number(row)
+    assert [each.reading.text for each in numbering.others] == ["3"]
+    assert reasons(numbering) == []
+
+
+def test_the_register_chooses(street):
+    chosen = number(street([{"17": 0.6, "77": 0.35}]), register=[77, 78]).of_face["parcel"][0]
+    assert (chosen.reading.text, chosen.method) == ("77", "register")
+
+
+@pytest.mark.parametrize(
+    ("cover", "setting", "series"),
+    [
+        (Cover.BUILDING, "auto", "building"),
+        (Cover.UNBUILT, "auto", "second"),
+        (Cover.BUILDING, "parcel", "second"),
+        (Cover.UNBUILT, "building", "building"),
+    ],
+)
+def test_the_role_of_red_numbers(street, cover, setting, series):
+    row = street(["1", "2", "3"])
+    row.covers[:] = cover
+    for face in range(3):
+        row.write(face, str(200 + face), ink=Ink.RED)
+    numbering = number(row, red_numbers=setting)
+    assert texts(numbering) == ["1", "2", "3"]
+    assert texts(numbering, series) == ["200", "201", "202"]
+
+
+def test_an_estate_keeps_its_one_number(street):
+    row = street(["80", *[None] * 5])
+    row.covers[1:] = Cover.BUILDING
+    for face in range(1, 6):
+        row.write(face, str(200 + face), ink=Ink.RED)
+    assert texts(number(row), "building") == [None, "201", "202", "203", "204", "205"]
+
+
+def test_another_communes_register_is_not_used(street):
+    numbering = number(street(run_with({"580": 0.6, "5": 0.3})), register=range(1, 100))
+    assert texts(numbering) == run_with("580")
+    assert reasons(numbering) == ["wrong_register"]
+
+
+def test_an_enclave_with_no_number_is_a_guess(village):
+    enclave = box(10, 10, 30, 30)
+    field = village([box(0, 0, 60, 60) - enclave, enclave])
+    field.write(0, "12")
+    assert reasons(number(field)) == ["guessed_parcel"]
+
+
+def test_a_sheet_numbered_in_red_alone(street):
+    row = street([None, None])
+    row.covers[:] = Cover.BUILDING
+    row.write(0, "8", ink=Ink.RED)
+    row.write(1, "9", ink=Ink.RED)
+    assert number(row).parcels.numbers == ("8", "9")
+
+
+def test_namesakes_join_only_if_they_touch(street):
+    numbering = number(street(["80", "080", "81", "80"]))
+    assert numbering.parcels.of_face.tolist() == [0, 0, 1, 2]
+    assert reasons(numbering) == ["twin_number", "twin_number"]
+
+
+def test_hooks_are_followed_but_never_between_two_numbers(street):
+    row = street(["5", None, "6", "7"])
+    row.hook(1, 2)
+    row.hook(2, 3)
+    assert number(row).parcels.of_face.tolist() == [0, 1, 1, 2]
+
+
+def test_a_house_makes_no_hole_in_its_yard(village):
+    house, yard = box(10, 10, 30, 30), box(0, 0, 60, 60)
+    farm = village([yard - house, house])
+    farm.covers[1] = Cover.BUILDING
+    farm.write(0, "12")
+    parcels = number(farm).parcels
+    assert parcels.numbers == ("12",)
+    assert parcels.shapes[0].equals(yard)
+
+
+def test_a_house_between_two_yards_is_a_guess(street):
+    row = street(["5", None, "6"])
+    row.covers[1] = Cover.BUILDING
+    assert reasons(number(row)) == ["guessed_parcel"]
+
+
+def test_a_public_road_takes_no_number(village):
+    town = village([box(0, 60, 90, 400), *(box(x, 0, x + 30, 60) for x in (0, 30, 60))])
+    town.covers[0] = Cover.ROAD
+    for face, text in enumerate(("24", "21", "22", "23")):
+        town.write(face, text)
+    numbering = number(town)
+    assert numbering.parcels.numbers == ("21", "22", "23")
+    assert reasons(numbering) == ["stray_number"]
+
+
+def test_two_numbers_in_a_face_go_to_review(street):
+    row = street(["5", "6"])
+    row.write(1, "7")
+    assert reasons(number(row)) == ["two_numbers"]
+
+
+def test_gaps_in_the_sequence_unless_another_sheet_fills_them(street):
+    places = number(street(["1", "2", "3", "4", "7", "8", "9", "10", "90"])).places
+    assert [doubt.message for doubt in sequence_gaps(places, {6})] == ["The sequence skips 5 after 4."]
+
+
+def test_every_missing_register_entry_is_reported_in_runs():
+    register = frozenset(Numeral(value, "") for value in range(1, 101))
+    found = {Numeral(value, "") for value in (50, 51, 53, *range(54, 101))}
+    assert [message for _, message in missing_entries(register, found)] == [
+        "In the register but not found: 49 numbers from 1 to 49.",
+        "In the register but not found: 52.",
+    ]

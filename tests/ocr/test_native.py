@@ -1,0 +1,124 @@
+import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bornage.errors import ModelError
+from bornage.ingestion import open_sheet
+from bornage.legend import Ink
+from bornage.ocr import load_engine
+from bornage.tiling import Box, Grid
+
+
+def texts(labels):
+    return [label.readings[0].text for label in labels]
+
+
+@pytest.mark.parametrize("angle_deg", [0, 37, 90, 145, 180, -60])
+def test_reads_at_any_angle(engine, page, angle_deg):
+    extent = page.write("2754", angle_deg=angle_deg)
+    (label,) = page.found(engine)
+    assert label.readings[0].text == "2754"
+    assert math.dist((label.x, label.y), (190, 200)) < 3
+    assert abs(math.remainder(label.angle_deg - angle_deg, 360)) < 8
+    assert label.height_px == pytest.approx(extent.height_px, rel=0.15)
+    assert label.length_px == pytest.approx(extent.length_px, rel=0.15)
+
+
+@pytest.mark.parametrize("height_px", [8, 12, 25, 45, 80])
+def test_reads_at_any_size(engine, page, height_px):
+    page.write("352", height_px=height_px)
+    assert texts(page.found(engine)) == ["352"]
+
+
+@pytest.mark.parametrize(
+    "written", ["4", "0712", "500", "83.", "217^bis", "45^ter", "12^a", "2683^1/2", "48/3", "3388"]
+)
+def test_reads_zeros_lone_digits_and_suffixes(engine, page, written):
+    page.write(written, height_px=22)
+    assert texts(page.found(engine)) == [written.replace("^", " ").rstrip(".")]
+
+
+@pytest.mark.parametrize(
+    ("colour", "ink"),
+    [
+        ((205, 40, 50), Ink.RED),
+        ((30, 65, 150), Ink.BLUE),
+        ((20, 110, 60), Ink.BLACK),
+        ((70, 45, 25), Ink.BLACK),
+    ],
+)
+def test_tells_the_ink(engine, page, colour, ink):
+    page.write("427", colour=colour)
+    assert [(label.readings[0].text, label.ink) for label in page.found(engine)] == [("427", ink)]
+
+
+@pytest.mark.parametrize("written", ["", "Chemin", "pré", "T", "12.45"])
+def test_other_writing_is_no_number(engine, page, written):
+    page.write(written)
+    assert page.found(engine) == []
+
+
+def test_reads_stacked_numbers_that_a_line_crosses(engine, page):
+    page.write("126", y=190)
+    page.write("355", y=214, colour=(205, 40, 50))
+    page.rgb[:, 200] = 70
+    assert sorted(texts(page.found(engine))) == ["126", "355"]
+
+
+def test_offers_the_reading_upside_down(engine, page):
+    page.write("66", angle_deg=90)
+    (label,) = page.found(engine)
+    angles = {reading.text: reading.angle_deg for reading in label.readings}
+    assert (angles["66"], angles["99"]) == pytest.approx((90, -90), abs=12)
+    scores = [reading.score for reading in label.readings]
+    assert scores == sorted(scores, reverse=True)
+    assert 0.8 < sum(scores) <= 1.001
+
+
+@pytest.mark.parametrize("x", [170, 191, 192, 193, 210])
+def test_a_number_on_a_seam_is_read_once(engine, page, x):
+    page.write("7342", x=x)
+    halves = page.found(engine, Box(0, 0, 192, 384)) + page.found(engine, Box(192, 0, 384, 384))
+    (whole,) = page.found(engine)
+    assert texts(halves) == ["7342"]
+    assert (halves[0].x, halves[0].y) == pytest.approx((whole.x, whole.y), abs=0.3)
+
+
+def test_threads_share_an_engine(engine, page):
+    page.write("538")
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda _: page.found(engine), range(6))) == [page.found(engine)] * 6
+
+
+def test_the_default_engine_needs_no_torch():
+    script = "import sys, bornage.ocr; bornage.ocr.load_engine(); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_unknown_engine_is_refused():
+    with pytest.raises(ModelError, match="'tesseract': choose bornage or easyocr"):
+        load_engine("tesseract")
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("venice", 0.95), ("blajan", 0.87), ("geneva-urban", 0.86), ("geneva-town", 0.82)]
+)
+def test_reads_real_sheets(engine, shared, name, least):
+    folder = shared / "plans" / name
+    with open_sheet(next(folder.glob("scan.*"))) as reader:
+        sheet = reader.sheet
+        tiles = (reader.tile(box, Grid().halo_px) for box in reader.boxes(Grid()))
+        labels = [
+            label for tile in tiles for label in engine.read(tile, sheet.paper_rgb) if label.score >= 0.5
+        ]
+    truth = pd.read_csv(folder / "numbers.csv", dtype={"text": str}).query("legible == 1")
+    centres = sheet.to_scan(np.array([(label.x, label.y) for label in labels]))
+    near = np.linalg.norm(truth[["x", "y"]].to_numpy()[:, None] - centres, axis=2) <= 25
+    hits = near & (truth["text"].to_numpy(object)[:, None] == np.array(texts(labels), object))
+    assert hits.any(axis=1).mean() >= least
+    assert near.any(axis=0).mean() >= 0.85

@@ -1,0 +1,223 @@
+import io
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image, ImageColor, ImageDraw
+from playwright.sync_api import expect, sync_playwright
+from pyproj import CRS
+
+from bornage.errors import OutputError, ScanError
+from bornage.ingestion import Georeference, Sheet
+from bornage.ingestion.georeference import Polynomial
+from bornage.layers import FACE_CLASSES, concat_layers, make_layer
+from bornage.output import check_report_destination, palette, write_report
+from bornage.output.report import page as page_module
+
+PAPER, STAMP = (240, 230, 200), (20, 20, 20)
+ORIGIN = (2_500_000, 1_117_000)
+ODD_NAME = 'Pré <b>#2</b> </script><!-- "$data" & co'
+ODD_MESSAGE = "Gap <i>here</i> &amp; $script"
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def make_sheet(path, name, origin=ORIGIN):
+    """A scan of 600 × 400 px, with a dark stamp across the seam between its two tiles."""
+    image = Image.new("RGB", (600, 400), PAPER)
+    ImageDraw.Draw(image).rectangle((500, 10, 539, 29), STAMP)
+    image.save(path)
+    mapping = Polynomial.from_affine(np.array([[1, 0, origin[0]], [0, -1, origin[1]]]))
+    georeference = Georeference(CRS(2056), "affine", mapping)
+    return Sheet(
+        name, path, 600, 400, 300, 200, 0.5, 300, 2, PAPER, georeference, shapely.box(0, 0, 300, 200)
+    )
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory, make_result):
+    folder = tmp_path_factory.mktemp("report")
+    sheets = [make_sheet(folder / "a.png", "Genève 1"), make_sheet(folder / "b.png", ODD_NAME, (0, 0))]
+    ring = shapely.box(100, -300, 400, -100) - shapely.box(200, -250, 300, -150)
+    second = {
+        "faces": make_layer("faces", [ring], 2056, sheet=ODD_NAME, **{"class": "water"}),
+        "review": make_layer(
+            "review",
+            shapely.points([(9, -9)] * 2),
+            2056,
+            sheet=ODD_NAME,
+            message=["Less", ODD_MESSAGE],
+            doubt=[0, 1],
+        ),
+    }
+    layers = concat_layers([make_result(2056, origin=ORIGIN), second])
+    return write_report(layers, sheets, folder / "report.html", failures={"<u>c</u>.tif": ODD_MESSAGE})
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH (Debian package chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report with a canvas of 600 × 400 px, and fails on any error or request that it causes."""
+    page = browser.new_page(viewport={"width": 920, "height": 400}, has_touch=True)
+    complaints = []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))
+
+    def go(path):
+        page.goto(path.as_uri())
+        return page
+
+    yield go
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def page(visit, report):
+    return visit(report)
+
+
+def picture(page):
+    page.evaluate("new Promise(requestAnimationFrame)")
+    expect(page.locator("#map")).to_have_attribute("aria-busy", "false")
+    shot = page.screenshot(clip={"x": 0, "y": 0, "width": 600, "height": 400})
+    return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB")).astype(int)
+
+
+def washed(name):
+    return pytest.approx(
+        0.4 * np.array(ImageColor.getrgb(palette.FACE_COLOURS[name])) + 0.6 * np.array(PAPER), abs=4
+    )
+
+
+def building_span(page, row=230):
+    """The screen columns between which the building face lies."""
+    columns = [x for x, colour in enumerate(picture(page)[row]) if colour == washed("building")]
+    return pytest.approx((columns[0], columns[-1] + 1), abs=2)
+
+
+def terms(page, name):
+    keys, values = (page.locator(f"#{name} {tag}").all_inner_texts() for tag in ("dt", "dd"))
+    return dict(zip(keys, values, strict=True))
+
+
+def test_the_vectors_lie_on_their_scan_and_can_be_hidden(page):
+    shown = picture(page)
+    for index, name in enumerate(FACE_CLASSES):
+        assert shown[130, 100 + 100 * index] == washed(name)
+    assert np.abs(shown[15:25, 504:536] - STAMP).max() < 12
+    assert shown[50, 400, 2] - shown[50, 400, 0] > 30
+    assert shown[350, 510] == pytest.approx(ImageColor.getrgb(palette.STATUS_COLOURS["open"]), abs=40)
+    page.get_by_label("Vectors", exact=True).uncheck()
+    assert np.abs(picture(page)[70:390, 10:590] - PAPER).max() <= 3
+    page.keyboard.press("v")
+    assert picture(page)[130, 200] == washed("building")
+
+
+def test_wheel_drag_buttons_and_keys_move_the_view(page):
+    assert building_span(page) == (150, 250)
+    page.mouse.move(200, 200)
+    page.mouse.wheel(0, -240)
+    expect(page.locator("#zoom")).to_have_text("200%")
+    assert building_span(page) == (100, 300)
+    page.mouse.down()
+    page.mouse.move(270, 200, steps=2)
+    page.mouse.up()
+    page.mouse.move(400, 200)
+    assert building_span(page) == (170, 370)
+    page.keyboard.press("ArrowRight")
+    assert building_span(page) == (70, 270)
+    page.get_by_text("Fit").click()
+    page.get_by_label("Zoom out").click()
+    assert building_span(page) == (225, 275)
+    page.keyboard.press("+")
+    assert building_span(page) == (150, 250)
+
+
+def test_a_pinch_zooms_about_the_fingers(page):
+    touch = page.context.new_cdp_session(page)
+    for kind, columns in [("touchStart", (160, 240)), ("touchMove", (120, 280)), ("touchEnd", ())]:
+        points = [{"x": x, "y": 200, "id": index} for index, x in enumerate(columns)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert building_span(page) == (100, 300)
+
+
+def test_the_panel_tells_counts_and_residuals(page):
+    assert terms(page, "legend") == {
+        **dict.fromkeys(FACE_CLASSES, "1"),
+        "parcel boundary": "1",
+        "open review item": "1",
+    }
+    assert terms(page, "counts")["faces"] == "5"
+    assert terms(page, "facts") == {
+        "Size": "600 × 400 px",
+        "Scale": "1:1250",
+        "Resolution": "300 dpi",
+        "RMS error": "1.25 px",
+        "Residuals, px": "0.50, 1.75",
+    }
+
+
+def test_a_review_item_shows_its_message_and_its_place(page):
+    page.touchscreen.tap(503, 352)
+    expect(page.locator("#note")).to_have_text("A line ends here.")
+    page.locator("#review button").click()
+    assert picture(page)[200, 310] == pytest.approx(ImageColor.getrgb(palette.STATUS_COLOURS["open"]), abs=40)
+
+
+def test_another_sheet_has_its_own_vectors_and_its_words_stay_text(page):
+    page.get_by_label("Sheet", exact=True).select_option(label=ODD_NAME)
+    shown = picture(page)
+    assert shown[200, 150] == washed("water")
+    assert shown[200, 250] == pytest.approx(PAPER, abs=3)
+    assert page.title() == f"{ODD_NAME} – bornage"
+    expect(page.locator("#review button")).to_have_text([ODD_MESSAGE, "Less"])
+    expect(page.locator("#failures li")).to_have_text(f"<u>c</u>.tif{ODD_MESSAGE}")
+
+
+def test_a_shrunk_scan_and_a_reprojected_result_still_meet(visit, make_result, tmp_path, monkeypatch):
+    monkeypatch.setattr(page_module, "PAGE_BUDGET_PX", 600 * 400 / 4)
+    layers = {name: layer.to_crs(4326) for name, layer in make_result(2056, origin=ORIGIN).items()}
+    page = visit(write_report(layers, [make_sheet(tmp_path / "a.png", "Genève 1")], tmp_path / "r.html"))
+    assert building_span(page) == (150, 250)
+    assert np.flatnonzero(picture(page)[20, 400:, 0] < 128)[[0, -1]] + 400 == pytest.approx([500, 539], abs=1)
+    assert terms(page, "facts")["Shown at"] == "1/2 of its resolution"
+    expect(page.locator("#failed")).to_be_hidden()
+
+
+def test_a_report_of_nothing_but_failures_says_so(visit, tmp_path):
+    page = visit(write_report({}, [], tmp_path / "r.html", failures={"a.tif": "It is empty."}))
+    page.keyboard.press("+")
+    expect(page.locator("#failures")).to_contain_text("It is empty.")
+    expect(page.locator("#note")).to_have_text("There is no sheet to show.")
+
+
+def test_a_report_replaces_no_file_unasked(tmp_path):
+    path = tmp_path / "r.html"
+    path.write_text("mine")
+    with pytest.raises(OutputError, match="exists already"):
+        check_report_destination(path, overwrite=False)
+    with pytest.raises(OutputError, match="exists already"):
+        write_report({}, [], path)
+    with pytest.raises(OutputError, match=r"must end in \.html"):
+        check_report_destination(tmp_path / "scan.tif", overwrite=True)
+    assert path.read_text() == "mine"
+    assert (
+        write_report({}, [], path, overwrite=True).read_text(encoding="utf-8").startswith("<!doctype html>")
+    )
+
+
+def test_a_scan_that_has_gone_leaves_no_half_page(tmp_path):
+    sheet = make_sheet(tmp_path / "a.png", "a")
+    sheet.source.unlink()
+    with pytest.raises(ScanError, match=r"a\.png"):
+        write_report({}, [sheet], tmp_path / "r.html")
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+pytest.importorskip("torch", reason="the extra `train` is not installed")
+
+from safetensors.torch import load_file
+
+from bornage.models.card import SHIPPED, read_card
+from bornage.models.engine import OnnxNetwork
+
+
+def test_a_run_resumes_and_leaves_a_model_that_works(bornage, tmp_path):
+    steps = []
+    for minutes in (0.02, 0.15):
+        bornage("train", "lines", "-o", tmp_path, "--minutes", minutes, "--start", SHIPPED)
+        steps.append(int(load_file(tmp_path / "training.safetensors")["step"]))
+    assert 0 < steps[0] < steps[1]
+    assert "--minutes 0.15" in read_card(tmp_path).command
+
+    page = np.full((1, 128, 128, 3), 230, np.uint8)
+    page[0, 63:65] = 60
+    line = OnnxNetwork("lines", ("line",), tmp_path)(page)["line"][0, 0]
+    assert line[:, 64].argmax() in (63, 64)
+
+
+def test_a_finished_model_is_not_trained_over(bornage, tmp_path):
+    read_card(SHIPPED / "lines").write(tmp_path)
+    assert "holds a finished model" in bornage("train", "lines", "-o", tmp_path, status=1).stderr

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from shapely import affinity, box
+
+from bornage.legend import Cover
+from bornage.vectorization import NOTHING
+
+FIELD = box(60, 60, 260, 260)
+
+
+def reasons(graph):
+    return [doubt.reason for doubt in graph.doubts]
+
+
+@given(st.floats(14, 180), st.floats(14, 180), st.floats(0, 90), st.floats(0, 1))
+def test_a_rectangle_has_its_four_true_corners(drawing, width, height, angle, shift):
+    house = affinity.rotate(
+        box(160 - width / 2, 160 - height / 2, 160 + width / 2 + shift, 160 + height / 2), angle
+    )
+    (face,) = drawing().ring(house, Cover.BUILDING).graph().faces
+    assert len(face.exterior.coords) == 5
+    assert face.hausdorff_distance(house) < 1
+
+
+@given(st.integers(0, 10_000))
+def test_any_scribble_gives_a_valid_coverage_with_each_edge_once(drawing, seed):
+    rng, sheet = np.random.default_rng(seed), drawing(192, 192)
+    for _ in range(rng.integers(0, 25)):
+        sheet.line(*rng.uniform(-20, 212, (rng.integers(2, 5), 2)), strength=rng.uniform(0.2, 1))
+    graph = sheet.graph()
+    assert shapely.is_valid(graph.faces).all()
+    assert not len(graph.faces) or shapely.coverage_is_valid(graph.faces)
+    sides = (graph.sides != NOTHING).sum(axis=1)
+    assert shapely.length(graph.edges) @ sides == pytest.approx(shapely.length(graph.faces).sum())
+
+
+def test_a_crossing_is_one_node(drawing):
+    graph = drawing().ring(FIELD).line((60, 100), (260, 220)).line((130, 60), (190, 260)).graph()
+    assert shapely.get_num_coordinates(graph.faces).tolist() == [5] * 4
+    assert shapely.intersection_all(graph.faces).distance(shapely.Point(160, 160)) < 0.5
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [[(60, 250)], [(60, 140), (175, 260)], [(72, 247)]],
+    ids=["stops short", "broken in the middle", "touches neither side"],
+)
+def test_gaps_are_closed_in_a_straight_line(drawing, pieces):
+    sheet = drawing().ring(FIELD)
+    for start, end in pieces:
+        sheet.line((start, 150), (end, 150))
+    faces = sheet.graph().faces
+    assert sorted(shapely.area(faces)) == pytest.approx([200 * 90, 200 * 110], rel=0.01)
+    assert shapely.get_num_coordinates(faces).tolist() == [5, 5]
+
+
+@pytest.mark.parametrize(("strength", "faces"), [(0.12, 2), (0, 1)])
+def test_a_long_gap_is_closed_only_along_a_trace_of_ink(drawing, strength, faces):
+    sheet = drawing().ring(FIELD).line((60, 150), (95, 150)).line((225, 150), (260, 150))
+    assert len(sheet.line((60, 150), (260, 150), strength=strength).graph().faces) == faces
+
+
+def test_a_missing_corner_is_put_back(drawing):
+    (face,) = drawing().line((72, 60), (260, 60), (260, 260), (60, 260), (60, 72)).graph().faces
+    assert face.hausdorff_distance(FIELD) < 1
+
+
+def test_a_line_that_ends_nowhere_goes_to_review(drawing):
+    graph = drawing().ring(FIELD).line((60, 150), (130, 150)).graph()
+    assert len(graph.faces) == 1
+    (doubt,) = graph.doubts
+    assert doubt.reason == "loose_line"
+    assert doubt.place.distance(shapely.Point(130, 150)) < 4
+
+
+def test_specks_and_slivers_are_no_faces(drawing):
+    sheet = drawing().ring(FIELD).ring(box(150, 150, 155, 155)).line((100, 60), (130, 63.5), (160, 60))
+    assert shapely.area(sheet.graph().faces) == pytest.approx([FIELD.area], rel=0.01)
+
+
+def test_the_scans_edge_closes_faces(drawing):
+    graph = drawing().line((-5, 150), (325, 170)).line((150, -5), (170, 325)).graph()
+    assert len(graph.faces) == 4
+    assert shapely.union_all(graph.faces).equals(box(0, 0, 320, 320))
+    assert (graph.inks == NOTHING).sum() == 4
+
+
+def test_window_seams_leave_no_trace(drawing):
+    house = affinity.rotate(box(900, 960, 1150, 1100), 17)
+    (face,) = drawing(1216, 1216).ring(house, Cover.BUILDING).graph().faces
+    assert len(face.exterior.coords) == 5
+    assert face.hausdorff_distance(house) < 0.7
+
+
+@pytest.mark.parametrize(("second", "faces"), [("13", 2), ("12", 1)])
+def test_a_faint_line_counts_only_between_two_numbers(drawing, second, faces):
+    sheet = drawing().ring(FIELD).line((60, 150), (200, 150), strength=0.35)
+    graph = sheet.number("12", 150, 100).number(second, 150, 200).graph()
+    assert len(graph.faces) == faces
+    assert len({label.face for label in graph.labels}) == faces
+
+
+def test_no_line_is_invented_between_two_numbers(drawing):
+    assert len(drawing().ring(FIELD).number("12", 150, 100).number("13", 150, 200).graph().faces) == 1
+
+
+def test_frame_and_cartouche_are_left_out(drawing):
+    sheet = drawing(640, 480).ring(box(20, 20, 620, 460)).ring(box(30, 30, 610, 450))
+    sheet.ring(shapely.Point(520, 120).buffer(45)).ring(box(80, 80, 400, 400)).line((80, 200), (400, 260))
+    graph = sheet.graph()
+    assert shapely.union_all(graph.faces).hausdorff_distance(box(80, 80, 400, 400)) < 1
+    assert reasons(graph) == ["left_out"]
+
+
+def test_a_scale_bar_is_left_out_but_not_a_block_across_the_road(drawing):
+    sheet = (
+        drawing(640, 480)
+        .ring(box(40, 40, 340, 300))
+        .ring(box(370, 40, 450, 200))
+        .ring(box(440, 430, 600, 448))
+    )
+    for step in (1, 2, 3):
+        sheet.line((370, 40 + 40 * step), (450, 40 + 40 * step)).line(
+            (440 + 40 * step, 430), (440 + 40 * step, 448)
+        )
+    assert shapely.total_bounds(sheet.graph().faces) == pytest.approx((40, 40, 450, 300), abs=1)
+
+
+def test_a_map_that_runs_up_to_its_frame_is_kept(drawing):
+    graph = (
+        drawing().ring(box(20, 20, 300, 300)).line((20, 150), (300, 170)).line((150, 20), (170, 300)).graph()
+    )
+    assert shapely.area(graph.faces).sum() == pytest.approx(280**2, rel=0.01)
+
+
+def test_a_road_that_is_open_to_the_margin_is_a_face(drawing):
+    sheet = drawing(640, 480).ring(box(100, 100, 540, 220)).ring(box(100, 250, 540, 380))
+    road = box(100, 220, 540, 250)
+    sheet.cover[220:250, 100:540] = Cover.ROAD
+    graph = sheet.graph()
+    assert sorted(graph.covers) == [Cover.UNBUILT, Cover.UNBUILT, Cover.ROAD]
+    assert graph.faces[graph.covers == Cover.ROAD][0].symmetric_difference(road).area < 0.05 * road.area
+
+
+@pytest.mark.parametrize(("strength", "faces"), [(0.6, 2), (1, 7)], ids=["pencil", "black ink"])
+def test_a_faint_grid_divides_nothing(drawing, strength, faces):
+    sheet = drawing(640, 640).line((-5, 100), (200, 180), (645, 560))
+    sheet.line((-5, 400), (645, 394), strength=strength).line((300, -5), (306, 645), strength=strength)
+    sheet.number("1", 100, 50).number("2", 100, 550)
+    assert len(sheet.graph().faces) == faces
+
+
+def test_placing_moves_faces_and_turns_labels(drawing):
+    graph = drawing().ring(FIELD).number("7", 100, 120).graph()
+    placed = graph.placed(lambda xy: xy[:, ::-1] * 2 + (1000, 0))  # north is to the right of the scan
+    assert placed.faces[0].bounds == pytest.approx((1120, 120, 1520, 520), abs=1)
+    assert placed.labels[0].place.coords[0] == (1240, 200)
+    assert placed.labels[0].readings[0].angle_deg == pytest.approx(90)
