@@ -1,4 +1,4 @@
-"""What a plan can show: the classes of its faces and the colours of its inks."""
+"""What a plan can show: the classes of its faces, the colours of its inks and its symbols."""
 
 from enum import IntEnum
 
@@ -20,3 +20,18 @@ class Ink(IntEnum):
     BLACK = 0
     RED = 1
     BLUE = 2
+
+
+class Sign(IntEnum):
+    """The symbol on a border point."""
+
+    RING = 0
+    """A marker or a plug: only its size on paper tells which."""
+    CROSS = 1
+    DOT = 2
+    """A point with nothing on the ground to mark it."""
+    OUTDATED = 3
+    """A symbol that is struck out in red."""
+    MARKER = 4
+    """A square, or a ring that a canton's own model has learnt to be a marker."""
+    PLUG = 5

@@ -10,6 +10,7 @@ from bornage.errors import SettingsError
 SMALLEST_SCALE = 1_000_000
 RedNumbers = Literal["auto", "building", "parcel"]
 OcrEngine = Literal["bornage", "easyocr"]
+Markers = Literal["stone", "artificial"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,16 @@ class Settings:
     """A model folder, or a folder of them, to use in place of the shipped ones."""
     register: str | Path | None = None
     """A CSV file or workbook that lists the valid parcel numbers."""
+    survey: str | Path | None = None
+    """The approximate border points: a file of points, lines or parcels, or a table of coordinates."""
+    land_cover: str | Path | None = None
+    """Today's buildings and still waters, whose survey points are seldom on the plan."""
+    markers: Markers = "stone"
+    """What the canton's markers are made of, which decides their Swiss name."""
+    sheets: str | Path | None = None
+    """A table that gives each scan its scale, commune and date."""
+    areas: str | Path | None = None
+    """A file of polygons that gives sheets their valid areas, in place of their limit lines."""
     red_numbers: RedNumbers = "auto"
     """Whether red numbers name buildings or are a second numbering. "auto" goes by where they lie."""
     ocr: OcrEngine = "bornage"
@@ -35,7 +46,7 @@ class Settings:
     """Whether the rest of a sheet, and the register, may choose among the readings of a number."""
 
     def __post_init__(self) -> None:
-        for name, choices in (("red_numbers", RedNumbers), ("ocr", OcrEngine)):
+        for name, choices in (("red_numbers", RedNumbers), ("ocr", OcrEngine), ("markers", Markers)):
             if getattr(self, name) not in get_args(choices):
                 raise SettingsError(
                     f"{name} is one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}"

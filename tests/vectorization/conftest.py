@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import shapely
 
+from bornage.detection import Symbols
 from bornage.generator.canvas import FINE, coarsened, fill, trace
 from bornage.legend import Cover, Ink
 from bornage.ocr import Label, Reading
@@ -25,7 +26,7 @@ class Drawing:
     def __post_init__(self):
         self.fine = np.zeros((self.height * FINE, self.width * FINE), np.uint8)
         self.cover = np.full((self.height, self.width), Cover.UNBUILT, np.uint8)
-        self.labels = []
+        self.labels, self.symbols = [], []
 
     def line(self, *points, strength=1.0):
         layer = np.zeros_like(self.fine)
@@ -48,7 +49,7 @@ class Drawing:
         box = Box(0, 0, self.width, self.height)
         nothing, paper = np.zeros_like(small), np.full((*small.shape, 3), 230, np.uint8)
         maps.add(TileMaps(box, coarsened(self.fine), cover, nothing, nothing, paper))
-        return build_graph(maps, self.labels, shapely.box(*box))
+        return build_graph(maps, self.labels, Symbols.joined(self.symbols), shapely.box(*box))
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, find_model
 
 
 def train(
-    task: Annotated[str, Argument(help="The network to train: lines, finder or reader.")],
+    task: Annotated[str, Argument(help="The network to train: lines, finder, reader or symbols.")],
     output: Annotated[Path, Option("--output", "-o", help="The model folder. A run in it is resumed.")],
     minutes: Annotated[float, Option(min=0.01, help="How long the run lasts in all.")] = 60,
     start: Annotated[Path | None, Option(help="Start from the weights in this model folder.")] = None,

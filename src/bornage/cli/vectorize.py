@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bornage.settings import OcrEngine, RedNumbers, Settings
+from bornage.settings import Markers, OcrEngine, RedNumbers, Settings
 
 if TYPE_CHECKING:
-    from bornage.pipeline import Progress, Result
+    from bornage.pipeline import Result
+    from bornage.tracer import Progress
 
 SOME_FAILED = 3
 """The exit status when the result is written but lacks a scan."""
@@ -29,6 +30,11 @@ def vectorize(
     register: Annotated[
         Path | None, Option(help="A CSV file or workbook of the valid parcel numbers.")
     ] = None,
+    survey: Annotated[
+        Path | None, Option(help="Approximate border points, or lines or parcels whose vertices they are.")
+    ] = None,
+    land_cover: Annotated[Path | None, Option(help="Today's buildings and still waters.")] = None,
+    markers: Annotated[Markers, Option(help="What the canton's markers are made of.")] = "stone",
     red_numbers: Annotated[RedNumbers, Option(help="What red numbers name.")] = "auto",
     ocr: Annotated[OcrEngine, Option(help="The engine that reads the numbers.")] = "bornage",
     context: Annotated[bool, Option(help="Let the rest of the sheet settle doubtful readings.")] = True,
@@ -50,6 +56,9 @@ def vectorize(
         zoom=zoom,
         models=models,
         register=register,
+        survey=survey,
+        land_cover=land_cover,
+        markers=markers,
         red_numbers=red_numbers,
         ocr=ocr,
         context=context,

@@ -1,11 +1,11 @@
-"""Draws the boundaries, in all the ways that draughtsmen did, and what they put on them."""
+"""Draws the boundaries, in all the ways that draughtsmen did, with their hedges and hooks."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from bornage.arrays import Floats
-from bornage.generator.canvas import WHITE, Canvas, Pen, Strokes, thinned
+from bornage.generator.canvas import Canvas, Pen, Strokes, thinned
 from bornage.generator.chance import Dice, across
 from bornage.generator.ground import OUTSIDE, Edge, Ground
 from bornage.generator.paths import curve, length_of, ring, walk
@@ -51,7 +51,6 @@ def draw_boundaries(
             # A shadow line thickens the outline outwards: the boundary stays on its inner edge.
             pen = style.shadow.times(dice.between(0.8, 1.1))
             canvas.lines.draw([side + out * max(pen.width_px - style.pen.width_px, 0) / 2], pen)
-    _symbols(dice, canvas, style, ground)
     return drawn, np.reshape(hooks, (-1, 2))
 
 
@@ -171,26 +170,3 @@ def _hook(dice: Dice, canvas: Canvas, style: Style, path: Floats, kind: int) -> 
         back = (tail - tip) / np.hypot(*(tail - tip)) * style.digit_px * dice.between(0.18, 0.3)
         canvas.marks.draw([np.array([tip + back + across(back), tip, tip + back - across(back)])], style.pen)
     return np.array(spot)
-
-
-def _symbols(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
-    """Dots, rings, squares and crosses on the border points. The boundary runs through their centres."""
-    if not style.symbols:
-        return
-    kinds = [dice.pick(("dot", "dot", "ring", "square", "cross")) for _ in range(2)]
-    radius = style.pen.width_px + style.digit_px * dice.between(0.1, 0.28)
-    corners = [edge.path for edge in ground.edges if len(edge.path) < 7 and Cover.BUILDING not in edge.covers]
-    for spot in np.unique(np.vstack([np.empty((0, 2)), *corners]), axis=0):
-        if not dice.odds(style.symbols):
-            continue
-        kind, along = dice.pick(kinds), dice.heading() * radius
-        pen = style.pens[dice.weighted({Ink.BLACK: 6, Ink.RED: 1, Ink.BLUE: 1})].times(1.2, 1.5)
-        arms = spot + np.array([along, across(along), -along, -across(along), along])
-        if kind == "dot":
-            canvas.marks.fill(ring(spot, radius * dice.between(0.35, 0.6)), thinned(pen.colour, pen.strength))
-        elif kind == "cross":
-            canvas.marks.draw([arms[[0, 2]], arms[[1, 3]]], pen.times(1.5))
-        else:
-            outline = ring(spot, radius) if kind == "ring" else arms
-            canvas.lines.fill(outline, WHITE if kind == "ring" else thinned(style.pens[Ink.RED].colour, 0.8))
-            canvas.marks.draw([outline], pen)

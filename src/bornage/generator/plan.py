@@ -1,6 +1,6 @@
 """One generated plan, from its seed to its scan and truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,16 +9,19 @@ import shapely
 from shapely import affinity
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints
+from bornage.detection import Symbols
 from bornage.generator.ageing import age
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour
 from bornage.generator.captions import write_captions
 from bornage.generator.chance import Dice
 from bornage.generator.clutter import draw_clutter
+from bornage.generator.decoys import draw_decoys
 from bornage.generator.furniture import draw_frame, draw_furniture
 from bornage.generator.ground import OUTSIDE, survey
 from bornage.generator.layout import SETTLEMENTS, island, lay_out, polygons_of
-from bornage.generator.style import choose_style
+from bornage.generator.style import Style, choose_style
+from bornage.generator.symbols import choose_custom, draw_symbols, place_symbols
 from bornage.generator.washes import paint_faces
 from bornage.generator.wording import Caption
 from bornage.legend import Ink
@@ -38,6 +41,7 @@ class Plan:
     """Where ownership hooks cross the lines."""
     labels: tuple[Caption, ...]
     """What is written on the mapped area, where its centre lies on the page."""
+    symbols: Symbols
 
 
 def generate_plan(
@@ -48,6 +52,7 @@ def generate_plan(
     whole_sheet: bool = False,
     wear: float = 1.0,
     fonts: tuple[Path, ...] = (),
+    restyle: Callable[[Style], Style] = lambda style: style,
 ) -> Plan:
     """Draws a part of a sheet, or a whole one with its frame and furniture.
 
@@ -57,7 +62,7 @@ def generate_plan(
     page = shapely.box(0, 0, width_px, height_px)
     area, frame = _whole_sheet(dice, page) if whole_sheet else _part_of_sheet(dice, page)
     unit_px = dice.size(28, 100)
-    style = choose_style(dice, unit_px)
+    style = restyle(choose_style(dice, unit_px))
     layout = lay_out(dice, area, dice.weighted(SETTLEMENTS), unit_px)
     ground = survey(layout)
 
@@ -65,6 +70,9 @@ def generate_plan(
     paint_faces(dice, canvas, style, ground)
     draw_clutter(dice, canvas, style, layout, ground)
     lines, hooks = draw_boundaries(dice, canvas, style, ground)
+    symbols = place_symbols(dice, style, ground, lines)
+    draw_symbols(dice, canvas, style, symbols, choose_custom(dice))
+    draw_decoys(dice, canvas, style, ground)
     captions = write_captions(dice, canvas, style, layout, ground, fonts)
     margin = page - area
     if frame:
@@ -78,7 +86,10 @@ def generate_plan(
     labels = tuple(each for each in captions if shapely.contains_xy(page, *each.extent.centre))
     faces, covers, owners = faces[seen], ground.covers[source[seen]], ground.parcels[source[seen]]
     parcels = [shapely.union_all(faces[owners == owner]) for owner in np.unique(owners[owners != OUTSIDE])]
-    return Plan(rgb, paper_rgb, faces, covers, np.array(parcels, object), tuple(lines), hooks, labels)
+    symbols = symbols[shapely.contains_xy(page, symbols.xy)]
+    return Plan(
+        rgb, paper_rgb, faces, covers, np.array(parcels, object), tuple(lines), hooks, labels, symbols
+    )
 
 
 def _whole_sheet(dice: Dice, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:

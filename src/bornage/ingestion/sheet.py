@@ -11,6 +11,8 @@ from bornage.arrays import Bytes, Floats, Mask
 from bornage.ingestion.georeference import Georeference
 from bornage.tiling import Box
 
+MM_PER_INCH = 25.4
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -34,6 +36,10 @@ class Sheet:
     georeference: Georeference
     outline: Polygon | MultiPolygon
     """The part that holds picture, in working pixels. It may be empty."""
+    scale: int | None = None
+    """The denominator of the plan's scale. Like the commune and the date, it is what the user says."""
+    commune: str | None = None
+    date: str | None = None
 
     @property
     def footprint(self) -> Polygon:
@@ -43,6 +49,26 @@ class Sheet:
             page = page.segmentize(page.length / 100)  # its sides are curves
         return shapely.orient_polygons(shapely.transform(page, self.to_map))
 
+    @property
+    def pixel_m(self) -> float | None:
+        """The side of a working pixel on the ground, if a CRS, or else the scale and the dpi, tell it."""
+        crs = self.georeference.crs
+        if crs is None:
+            return MM_PER_INCH / 1000 / self.dpi / self.zoom * self.scale if self.dpi and self.scale else None
+        middle = np.array([self.width_px, self.height_px]) / 2
+        (x, y), step = self.to_map(middle + np.array([(0, 0), (1, 0)]))
+        unit = crs.axis_info[0].unit_conversion_factor
+        if crs.is_geographic and (earth := crs.get_geod()):
+            return float(earth.inv(*np.degrees(np.array([x, y, *step]) * unit))[2])
+        return float(np.hypot(*(step - (x, y))) * unit)
+
+    @property
+    def pixel_mm(self) -> float | None:
+        """The side of a working pixel on paper. Georeferencing resamples a scan, so its dpi comes second."""
+        if self.scale and (pixel_m := self.pixel_m):
+            return pixel_m * 1000 / self.scale
+        return MM_PER_INCH / self.dpi / self.zoom if self.dpi else None
+
     def to_scan(self, xy: Floats) -> Floats:
         """From working pixels to scan pixels."""
         steps = np.array([self.scan_width_px / self.width_px, self.scan_height_px / self.height_px])
@@ -51,6 +77,10 @@ class Sheet:
     def to_map(self, xy: Floats) -> Floats:
         """From working pixels to map coordinates."""
         return self.georeference.to_map(self.to_scan(xy))
+
+    def from_map(self, xy: Floats) -> Floats:
+        """From map coordinates to working pixels."""
+        return self.georeference.to_scan(xy) / self.to_scan(np.ones(2))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Makes numbered parcels, review items and the result's layers from graphs. It needs no pixels."""
+"""Makes numbered parcels, border points, review items and the result's layers. It needs no pixels."""
 
 from bornage.matching.job import match
-from bornage.matching.register import read_register
+from bornage.matching.points import Survey
+from bornage.matching.references import References
 
-__all__ = ["match", "read_register"]
+__all__ = ["References", "Survey", "match"]

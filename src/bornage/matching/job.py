@@ -1,15 +1,16 @@
 """Matches all sheets of a job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bornage.ingestion import Sheet
-from bornage.layers import Layers, concat_layers
+from bornage.layers import Layers
 from bornage.matching import checks
 from bornage.matching.assembly import assemble
 from bornage.matching.numbering import number_sheet
-from bornage.matching.numerals import Numeral
+from bornage.matching.points import PointMatcher
+from bornage.matching.references import References
 from bornage.settings import Settings
 from bornage.vectorization import Doubt, SheetGraph
 
@@ -18,10 +19,11 @@ def match(
     sheets: Sequence[Sheet],
     graphs: Sequence[SheetGraph],
     settings: Settings,
-    register: frozenset[Numeral],
+    references: References,
     models: str,
-) -> Layers:
-    """The layers of a result, from graphs in map coordinates. `register` is empty if there is none."""
+) -> Iterator[Layers]:
+    """The layers of a result, part by part, from graphs in map coordinates. A part may lack layers."""
+    register = references.register
     numberings = [number_sheet(graph, settings, register) for graph in graphs]
     found = {
         numeral: (index, place)
@@ -44,5 +46,8 @@ def match(
             else (0, sheets[0].footprint.centroid)
         )
         doubts[index].append(Doubt(place, "not_found", message, 0.5, subject=str(entry)))
-    parts = zip(sheets, graphs, numberings, doubts, strict=True)
-    return concat_layers([assemble(*part, scale=settings.scale, models=models) for part in parts])
+    points = PointMatcher(settings, references.survey, references.land_cover)
+    for sheet, graph, numbering, own in zip(sheets, graphs, numberings, doubts, strict=True):
+        points.add(sheet, graph, numbering.parcels.of_face, graph.limit or sheet.footprint)
+        yield assemble(sheet, graph, numbering, own, scale=sheet.scale, models=models)
+    yield points.layers()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,11 +13,11 @@ from bornage.arrays import Floats
 from bornage.generator import generate_plan
 from bornage.generator.chance import Dice
 from bornage.generator.wording import Kind
-from bornage.models.balance import PAPER_LEVEL, balance
+from bornage.models.balance import balance
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import OUTPUTS, STRIDE, TASK, USUAL_PX
 from bornage.training.lines import retouch
-from bornage.training.networks import Level, Rise, convolution, darkness
+from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
 from bornage.training.reader import frame_of, is_visible
 from bornage.training.task import Scene
 
@@ -31,25 +30,15 @@ SLIMMEST_SPREAD_PX = 2.2
 """Of the bell that marks a centre: a slimmer one could fall between the cells."""
 
 
-class FinderNet(nn.Module):
-    """Gives, for each square of 4 × 4 pixels, the logit of a number's centre and that number's frame."""
+class FinderNet(PeakNet):
+    """Gives a number's frame with its centre."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.stem = convolution(3, 16, 4, 2)
-        self.levels = nn.ModuleList([Level(16, 32, 1), Level(32, 64, 2), Level(64, 96, 2)])
-        self.rises = nn.ModuleList([Rise(96, 64, 64), Rise(64, 32, 32)])
-        self.centre = nn.Conv2d(32, 1, 1)
+        super().__init__((16, 32, 64, 96), (1, 2, 2))
         self.frame = nn.Conv2d(32, 6, 1)
-        nn.init.constant_(self.centre.get_parameter("bias"), -4)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        down = [self.stem(darkness(rgb))]
-        for level in self.levels:
-            down.append(level(down[-1]))
-        features = down[3]
-        for rise, fine in zip(self.rises, down[2:0:-1], strict=True):
-            features = rise(features, fine)
+        features = self.features(rgb)
         return self.centre(features), self.frame(features)
 
 
@@ -77,12 +66,7 @@ class FinderTask:
             # Writing cannot be mirrored, but it can be turned and enlarged.
             turn_rad, zoom = dice.rate(0.6, -math.pi, math.pi), dice.size(0.9, 1.5 if dice.odds(0.3) else 1.1)
             middle = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2)
-            placing = cv2.getRotationMatrix2D((0, 0), -math.degrees(turn_rad), zoom)
-            placing[:, 2] = (CROP_PX - 1) / 2 - placing[:, :2] @ middle
-            cut = cv2.warpAffine(
-                rgb, placing, (CROP_PX,) * 2, None, cv2.INTER_CUBIC, borderValue=(PAPER_LEVEL,) * 3
-            )
-            centres = (frames[:, :2] - 0.5) @ placing[:, :2].T + placing[:, 2] + 0.5
+            cut, centres = turned_crop(rgb, frames[:, :2], middle, CROP_PX, turn_rad, zoom)
             placed = np.column_stack([centres, frames[:, 2] + turn_rad, frames[:, 3:] * zoom])
             near = np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + 2 * STRIDE
             crops.append((retouch(dice, cut), *_targets(placed[near])))
@@ -92,9 +76,7 @@ class FinderTask:
         logits, frames = outputs[0][:, 0].float(), outputs[1].float()
         bells, true_frames = truth
         mass = bells.sum() + 10
-        entropy = functional.binary_cross_entropy_with_logits(logits, bells, reduction="none")
-        # Bare paper is soon learnt, and must not outweigh the few cells that are in doubt.
-        finding = (entropy * (logits.sigmoid() - bells).abs()).sum() / mass
+        finding = finding_losses(logits, bells).sum() / mass
         framing = functional.smooth_l1_loss(frames, true_frames, reduction="none", beta=0.1)
         weights = torch.tensor((0.3, 0.3, 0.7, 0.7, 1, 1), device=frames.device)[:, None, None]
         return 2 * finding + 0.7 * ((framing * weights).sum(1) * bells).sum() / mass
@@ -109,9 +91,7 @@ def _targets(frames: Floats) -> tuple[Floats, Floats]:
     right, down = x - middles, y - middles[:, None]
     onwards = (right * np.cos(angle) + down * np.sin(angle)) / np.maximum(0.16 * length, _spread_px(height))
     across = (down * np.cos(angle) - right * np.sin(angle)) / _spread_px(height)
-    bells = np.exp(-np.minimum(onwards**2 + across**2, 40) / 2)
-    # Within the crop the nearest cell gets 1, so that a peak's height is a probability.
-    bells /= np.maximum(bells.max(axis=(1, 2), keepdims=True), 0.4)
+    bells = levelled(np.exp(-np.minimum(onwards**2 + across**2, 40) / 2))
     x, y, angle, height, length = frames.T[:, bells.argmax(axis=0)]
     parts = (
         (x - middles) / STRIDE, (y - middles[:, None]) / STRIDE, np.cos(2 * angle), np.sin(2 * angle),

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from bornage.arrays import Bytes
 from bornage.generator.chance import Dice
 
-Scene: TypeAlias = tuple[Bytes, ...]
+Scene: TypeAlias = tuple[NDArray[Any], ...]
 """A generated picture, followed by its truth."""
 
 

@@ -1,12 +1,13 @@
 """What vectorization gives: the planar graph of one sheet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.detection import Symbols
 from bornage.legend import Cover
 from bornage.vectorization.labels import PlacedLabel, labels_on_map
 
@@ -42,6 +43,10 @@ class SheetGraph:
     """For each edge, the probability that an ownership hook crosses it."""
     labels: tuple[PlacedLabel, ...]
     doubts: tuple[Doubt, ...] = ()
+    symbols: Symbols = field(default_factory=Symbols)
+    """All that were detected, the faint ones too. A sure one on a boundary is a vertex of it."""
+    limit: shapely.Polygon | shapely.MultiPolygon | None = None
+    """What the sheet's limit line encloses, if it has one."""
 
     @classmethod
     def empty(cls, doubt: Doubt) -> "SheetGraph":
@@ -69,5 +74,12 @@ class SheetGraph:
         faces, edges = np.split(shapes, [len(self.faces)])
         places = shapely.transform(np.array([doubt.place for doubt in self.doubts], object), to_map)
         doubts = tuple(replace(doubt, place=place) for doubt, place in zip(self.doubts, places, strict=True))
-        labels = labels_on_map(self.labels, to_map)
-        return replace(self, faces=shapely.orient_polygons(faces), edges=edges, labels=labels, doubts=doubts)
+        return replace(
+            self,
+            faces=shapely.orient_polygons(faces),
+            edges=edges,
+            labels=labels_on_map(self.labels, to_map),
+            doubts=doubts,
+            symbols=self.symbols.placed(to_map),
+            limit=shapely.transform(self.limit, to_map),
+        )

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import doubts
@@ -18,6 +19,7 @@ from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
 from bornage.vectorization.linework import linework
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.mending import mend
+from bornage.vectorization.pinning import pin, tie_to_symbols
 from bornage.vectorization.strokes import StrokeGraph
 from bornage.vectorization.tracing import trace
 
@@ -28,13 +30,17 @@ UNDRAWN = 0.4
 """An outer edge that is fainter was not drawn: it only closes a face."""
 
 
-def build_graph(maps: SheetMaps, labels: Sequence[Label], outline: shapely.Geometry) -> SheetGraph:
+def build_graph(
+    maps: SheetMaps, labels: Sequence[Label], symbols: Symbols, outline: shapely.Geometry
+) -> SheetGraph:
     """The faces and edges inside `outline`, in working pixels."""
     numbers = sure_numbers(labels)
     strokes = StrokeGraph(trace(maps, numbers, outline))
     remove_graticule(strokes, maps, outline)
+    tie_to_symbols(strokes, symbols)
     bridges, left_out = mend(strokes, maps, outline)
     coverage, votes, furniture = map_area(linework(strokes, outline), left_out, numbers, maps, outline)
+    coverage, symbols = pin(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
     inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
     clarity = float(
@@ -44,7 +50,7 @@ def build_graph(maps: SheetMaps, labels: Sequence[Label], outline: shapely.Geome
         )
     )
     if clarity < PLAN_CLARITY and len(numbers) < PLAN_NUMBERS:
-        return SheetGraph.empty(doubts.no_plan(outline))
+        return replace(SheetGraph.empty(doubts.no_plan(outline)), symbols=symbols)
     numbered = np.isin(np.arange(len(votes)), faces_of(numbers, coverage.faces))
     covers, face_scores = class_faces(coverage, votes, numbered)
     placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
@@ -59,4 +65,4 @@ def build_graph(maps: SheetMaps, labels: Sequence[Label], outline: shapely.Geome
         *doubts.weak_features(graph),
         *doubts.left_out(furniture),
     )
-    return replace(graph, doubts=found)
+    return replace(graph, doubts=found, symbols=symbols)

@@ -1,0 +1,47 @@
+"""The default detector: a small network that gives each symbol's centre, sign, ink and diameter."""
+
+import math
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from bornage.arrays import Bytes, Floats
+from bornage.detection.symbols import Symbols
+from bornage.ingestion import Sheet, Tile
+from bornage.legend import Ink, Sign
+from bornage.models.balance import balance
+from bornage.models.engine import Network
+
+OUTPUTS = ("centre", "kind", "shape")
+SIGNS = (Sign.RING, Sign.CROSS, Sign.DOT, Sign.OUTDATED, Sign.MARKER)
+STRIDE = 4
+"""The network answers for squares of this many pixels a side."""
+USUAL_PX = 12
+"""A diameter is given as the logarithm of its ratio to this."""
+FAINTEST = 0.15
+
+
+class NetworkDetector:
+    def __init__(self, network: Network) -> None:
+        self._network, self.version = network, network.card.version
+
+    def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
+        seen = tile.box.grown(tile.halo_px)
+        found = self.search(balance(tile.rgb, sheet.paper_rgb)).placed(lambda xy: xy + seen[:2])
+        return found[((found.xy >= tile.box[:2]) & (found.xy < tile.box[2:])).all(axis=1)]
+
+    def search(self, rgb: Bytes) -> Symbols:
+        """The symbols in a balanced picture."""
+        outputs = self._network(rgb[None])
+        logits = outputs["centre"][0, 0]
+        peaks = logits == cv2.dilate(logits, np.ones((3, 3), np.uint8))
+        rows, columns = np.nonzero(peaks & (logits > math.log(FAINTEST / (1 - FAINTEST))))
+        kinds, shapes = (outputs[name][0][:, rows, columns].T.astype(float) for name in ("kind", "shape"))
+        return Symbols(
+            (np.column_stack([columns, rows]) + 0.5 + shapes[:, :2]) * STRIDE,
+            kinds[:, : len(SIGNS)].argmax(axis=1),
+            kinds[:, -len(Ink) :].argmax(axis=1),
+            np.exp(shapes[:, 2]) * USUAL_PX,
+            expit(logits[rows, columns].astype(float)),
+        )

@@ -1,0 +1,192 @@
+"""The symbols on border points, in the forms of several cantons and decades."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats
+from bornage.detection import Symbols
+from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, thinned
+from bornage.generator.chance import Dice, across, direction
+from bornage.generator.ground import Ground
+from bornage.generator.paths import length_of, ring, walk
+from bornage.generator.style import Style
+from bornage.legend import Cover, Ink, Sign
+
+PRICKS: tuple[Colour, ...] = ((150, 105, 70), (120, 110, 95), (190, 120, 95), (70, 55, 45))
+SQUARE_INKS = {Ink.RED: 3.0, Ink.BLACK: 1.0}
+USUAL_SHARES = {Sign.RING: 3.0, Sign.CROSS: 1.6, Sign.DOT: 1.0, Sign.OUTDATED: 1.0, Sign.MARKER: 0.35}
+
+
+@dataclass(frozen=True)
+class Custom:
+    """How one draughtsman draws symbols. Lengths are shares of a symbol's diameter."""
+
+    ring_width: float
+    pricks: float
+    """The share of symbols that show the needle's prick."""
+    centre: str
+    lines_through: float
+    crosses: dict[Ink, str]
+    strike: str
+    unevenness: float
+
+
+def choose_custom(dice: Dice) -> Custom:
+    crosses = {"maltese": 4, "rayed": 2, "strokes": 1.2, "plain": 0.6, "ringed": 0.8}
+    return Custom(
+        ring_width=dice.size(0.06, 0.2),
+        pricks=dice.rate(0.7, 0.5, 1),
+        centre=dice.weighted({"open": 0.88, "filled": 0.08, "double": 0.04}),
+        lines_through=dice.rate(0.25, 0.1, 1),
+        crosses={ink: dice.weighted(crosses) for ink in Ink},
+        strike=dice.weighted({"cross": 2, "slash": 1, "double": 1}),
+        unevenness=dice.between(0, 0.6),
+    )
+
+
+def place_symbols(dice: Dice, style: Style, ground: Ground, lines: list[tuple[Floats, Ink]]) -> Symbols:
+    """Symbols for some of the corners and junctions, and for a few points along the boundaries."""
+    if not style.symbols or not lines:
+        return Symbols()
+    ring_px = max(style.digit_px * dice.between(0.4, 1.1), 4.5 * style.pen.width_px, dice.between(6, 9))
+    shares = {sign: share * dice.size(0.1, 2) for sign, share in USUAL_SHARES.items()}
+    houses = {
+        edge.path.tobytes() for edge in ground.edges if Cover.BUILDING in edge.covers and dice.odds(0.7)
+    }
+    spots = []
+    for path, ink in lines:
+        if path.tobytes() not in houses:
+            along = walk(path, np.array([length_of(path) * dice.between(0.2, 0.8)]))[0]
+            corners = [*path[:: len(path) // 7 + 1], path[-1], *along[: dice.odds(0.15)]]
+            spots += [(spot, ink) for spot in corners]
+    rows, own_ink = [], dice.between(0.3, 0.9)
+    for spot, ink in {spot.tobytes(): (spot, ink) for spot, ink in spots}.values():
+        if dice.odds(style.symbols):
+            sign = dice.weighted(shares)
+            ink = ink if dice.odds(own_ink) else dice.pick(list(Ink))
+            ink = dice.weighted(SQUARE_INKS) if sign == Sign.MARKER else ink
+            rows.append((*spot, sign, ink, _diameter_px(dice, style, sign, ring_px)))
+    x, y, signs, inks, diameters = np.reshape(rows, (-1, 5)).T
+    symbols = Symbols(
+        np.column_stack([x, y]), signs.astype(int), inks.astype(int), diameters, np.ones_like(x)
+    )
+    # Two rings may overlap a little, as they do where stones stand close.
+    one, other = KDTree(symbols.xy).query_pairs(3 * ring_px, output_type="ndarray").T
+    apart = np.hypot(*(symbols.xy[one] - symbols.xy[other]).T)
+    crowded = other[apart < np.maximum((diameters[one] + diameters[other]) * 0.4, 7)]
+    return symbols[~np.isin(np.arange(len(symbols)), crowded)]
+
+
+def _diameter_px(dice: Dice, style: Style, sign: Sign, ring_px: float) -> float:
+    if sign == Sign.DOT:
+        return max(ring_px * dice.between(0.28, 0.5), 2.6 * style.pen.width_px)
+    low, high = {Sign.CROSS: (1.1, 2.1), Sign.OUTDATED: (1.1, 1.7), Sign.MARKER: (0.8, 1.1)}.get(
+        sign, (0.8, 1.2)
+    )
+    return ring_px * dice.size(low, high)
+
+
+def draw_symbols(dice: Dice, canvas: Canvas, style: Style, symbols: Symbols, custom: Custom) -> None:
+    """Draws over boundaries that are there already. `MARKER` is a square, and `PLUG` a ring."""
+    # A symbol is drawn with a fuller pen than the lines.
+    pens = {ink: replace(pen, strength=max(pen.strength, 0.6)) for ink, pen in style.pens.items()}
+    rows = zip(symbols.xy, symbols.signs, symbols.inks, symbols.diameters_px.tolist(), strict=True)
+    for spot, sign, ink, diameter in rows:
+        pen = pens[ink].times(1, dice.between(0.75, 1.4))
+        if sign == Sign.DOT:
+            _dot(dice, canvas, spot, diameter / 2, pen, pricked=ink == Ink.BLACK and dice.odds(custom.pricks))
+            continue
+        if sign == Sign.MARKER:
+            _square(dice, canvas, spot, diameter / 2, pen)
+            continue
+        struck = sign == Sign.OUTDATED
+        radius = diameter / 2 / (dice.between(1.2, 1.5) if struck else 1)
+        if sign == Sign.CROSS:
+            _cross(dice, canvas, spot, radius, pen, custom.crosses[ink], pens[Ink.BLACK])
+        elif struck and ink != Ink.RED and dice.odds(0.12):
+            _cross(dice, canvas, spot, radius * 1.2, pen, "maltese", pen)
+        else:
+            _ring(dice, canvas, spot, radius, pen, custom)
+        if dice.odds(custom.pricks):
+            prick = thinned(dice.pick(PRICKS), dice.between(0.4, 1))
+            off = dice.rng.normal(0, radius * 0.03, 2)
+            canvas.marks.fill(ring(spot + off, max(radius * dice.between(0.07, 0.22), 0.4)), prick)
+        if struck:
+            _strike(dice, canvas, spot, diameter / 2, pens[Ink.RED].times(1, 1.3), custom.strike)
+
+
+def _ring(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, custom: Custom) -> None:
+    width = min(max(2 * radius * custom.ring_width * dice.size(0.8, 1.25), 0.7), radius * 0.45)
+    oval = 1 + dice.about(0.025) * np.array([1, -1])
+    outline = ring(spot, (radius - width / 2) * oval, 24)
+    if not dice.odds(custom.lines_through):
+        canvas.lines.fill(outline, WHITE)
+    # The ink runs thick on one side of the compass's turn, and thin on the other.
+    flow = np.sin(np.arange(8) * np.pi / 4 + dice.between(0, 7)) + dice.rng.normal(0, 0.3, 8)
+    for start, full in enumerate(np.clip(flow * 0.4 * custom.unevenness + 1, 0.3, 1.3).tolist()):
+        canvas.marks.draw(
+            [outline[3 * start : 3 * start + 4]], Pen(pen.colour, width, pen.strength).times(1, full**2)
+        )
+    if custom.centre == "filled":
+        canvas.marks.fill(ring(spot, (radius - width) * 0.5), thinned(pen.colour, pen.strength))
+    elif custom.centre == "double" and radius > 5:
+        canvas.marks.draw([ring(spot, radius * 0.45)], replace(pen, width_px=width * 0.7))
+
+
+def _cross(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str, black: Pen) -> None:
+    turn, colour = dice.between(0, np.pi), thinned(pen.colour, min(pen.strength * 1.2, 1))
+    arms = [direction(turn + quarter * np.pi / 2 + dice.about(0.07)) for quarter in range(4)]
+    pen = replace(pen, width_px=max(radius * dice.between(0.1, 0.24), 0.9))
+    inner = radius * {"maltese": dice.between(0, 0.3), "plain": 0}.get(form, dice.between(0.33, 0.52))
+    if form != "plain" and dice.odds(0.85):
+        canvas.lines.fill(
+            ring(spot, inner if form in ("rayed", "ringed") else radius * dice.between(0.3, 0.8)), WHITE
+        )
+    spread, notch = dice.between(0.2, 0.42), dice.between(0.8, 1.08)
+    for arm in arms:
+        tip = radius * dice.between(0.88, 1.03)
+        if form in ("maltese", "ringed"):
+            side = across(arm) * tip * spread * dice.size(0.75, 1.25)
+            root = inner * (0.6 if form == "ringed" else 1)
+            wedge = [arm * root - side * 0.15, arm * tip * 0.95 - side, arm * tip * notch]
+            wedge += [arm * tip * 0.95 + side, arm * root + side * 0.15]
+            canvas.marks.fill(spot + np.array(wedge), thinned(colour, dice.between(0.8, 1)))
+        else:
+            canvas.marks.draw([spot + np.outer((inner, tip), arm)], pen.times(dice.size(0.8, 1.2)))
+    if form in ("rayed", "ringed"):
+        canvas.marks.fill(ring(spot, inner * 0.9), WHITE)
+        hub = black if form == "ringed" and dice.odds(0.5) else pen.times(1, dice.between(0.5, 1))
+        canvas.marks.draw([ring(spot, inner * 0.9)], replace(hub, width_px=pen.width_px * 0.8))
+
+
+def _dot(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, *, pricked: bool) -> None:
+    if pricked or dice.odds(0.3):  # the lines stop short of it
+        canvas.lines.fill(ring(spot, radius * dice.between(1.3, 2.2) + 0.7), WHITE)
+    colour = (
+        thinned(dice.pick(PRICKS), dice.between(0.75, 1)) if pricked else thinned(pen.colour, pen.strength)
+    )
+    canvas.marks.fill(ring(spot, max(radius * (dice.between(0.5, 1) if pricked else 1) - 0.2, 0.8)), colour)
+
+
+def _square(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+    along = dice.heading() * radius
+    outline = spot + np.array([along, across(along), -along, -across(along), along])
+    canvas.lines.fill(outline, WHITE)
+    if dice.odds(0.6):
+        canvas.marks.fill(outline, thinned(pen.colour, pen.strength * dice.between(0.6, 1)))
+    canvas.marks.draw([outline], replace(pen, width_px=min(pen.width_px, radius / 3)))
+
+
+def _strike(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str) -> None:
+    along, spot = dice.heading() * radius, spot + dice.rng.normal(0, radius * 0.06, 2)
+    other = across(along) + along * dice.about(0.25)
+    strokes = {
+        "cross": [(-along, along), (-other, other)],
+        "slash": [(-along * 1.1, along * 1.1)],
+        "double": [(other * side - along, other * side + along) for side in (-0.25, 0.25)],
+    }[form]
+    canvas.marks.draw(
+        spot + np.array(strokes), replace(pen, width_px=max(radius * dice.between(0.1, 0.22), 1))
+    )

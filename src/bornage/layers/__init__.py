@@ -1,0 +1,25 @@
+"""The layers of a result: their names, geometry types and typed fields, declared once."""
+
+from bornage.layers.cadastre import BOUNDARY_KINDS, FACE_CLASSES, LABEL_ROLES, REVIEW_STATUSES
+from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer
+from bornage.layers.points import BORDER_POINT_CATEGORIES
+from bornage.layers.schema import INK_COLOURS, Field, Schema
+
+FORMAT_VERSION = 1
+"""Goes up when a layer or a field is removed or changes its meaning."""
+
+__all__ = [
+    "BORDER_POINT_CATEGORIES",
+    "BOUNDARY_KINDS",
+    "FACE_CLASSES",
+    "FORMAT_VERSION",
+    "INK_COLOURS",
+    "LABEL_ROLES",
+    "REVIEW_STATUSES",
+    "SCHEMAS",
+    "Field",
+    "Layers",
+    "Schema",
+    "concat_layers",
+    "make_layer",
+]

@@ -1,0 +1,82 @@
+"""The layers of faces, numbers and sheets."""
+
+from collections.abc import Mapping
+
+from bornage.layers.schema import INK_COLOURS, INTEGER, REAL, TEXT, Field, Schema
+
+FACE_CLASSES = ("unbuilt", "building", "wall", "road", "water")
+BOUNDARY_KINDS = ("parcel", "building", "other")
+LABEL_ROLES = ("parcel", "building", "other")
+REVIEW_STATUSES = ("open", "fixed", "dismissed")
+
+SCHEMAS: Mapping[str, Schema] = {
+    "faces": Schema(
+        "Polygon",
+        {
+            "sheet": TEXT,
+            "class": Field("string", FACE_CLASSES),
+            "parcel_number": TEXT,
+            "second_number": TEXT,
+            "building_number": TEXT,
+            "score": REAL,
+            "area_m2": REAL,
+        },
+    ),
+    "parcels": Schema(
+        "MultiPolygon",
+        {"sheet": TEXT, "number": TEXT, "second_number": TEXT, "commune": TEXT, "area_m2": REAL},
+    ),
+    "buildings": Schema(
+        "Polygon", {"sheet": TEXT, "number": TEXT, "parcel_number": TEXT, "score": REAL, "area_m2": REAL}
+    ),
+    "boundaries": Schema(
+        "LineString",
+        {
+            "sheet": TEXT,
+            "kind": Field("string", BOUNDARY_KINDS),
+            "colour": Field("string", INK_COLOURS),
+            "score": REAL,
+        },
+    ),
+    "labels": Schema(
+        "Point",
+        {
+            "sheet": TEXT,
+            "text": TEXT,
+            "role": Field("string", LABEL_ROLES),
+            "colour": Field("string", INK_COLOURS),
+            "angle_deg": REAL,
+            "score": REAL,
+            "method": TEXT,
+        },
+    ),
+    "review": Schema(
+        "Point",
+        {
+            "sheet": TEXT,
+            "id": TEXT,
+            "reason": TEXT,
+            "message": TEXT,
+            "status": Field("string", REVIEW_STATUSES),
+            "doubt": REAL,
+        },
+    ),
+    "sheets": Schema(
+        "Polygon",
+        {
+            "sheet": TEXT,
+            "source": TEXT,
+            "scale": INTEGER,
+            "dpi": REAL,
+            "zoom": REAL,
+            "width_px": INTEGER,
+            "height_px": INTEGER,
+            "georeference": TEXT,
+            "rmse_px": REAL,
+            "residuals_px": TEXT,
+            "models": TEXT,
+            "version": TEXT,
+            "format_version": INTEGER,
+        },
+    ),
+}

@@ -1,0 +1,72 @@
+"""Makes layers as GeoDataFrames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from bornage.arrays import Geometries
+from bornage.errors import GeoreferenceError
+from bornage.layers import cadastre, points
+from bornage.layers.schema import Schema
+
+Layers: TypeAlias = dict[str, GeoDataFrame]
+
+SCHEMAS: Mapping[str, Schema] = {**cadastre.SCHEMAS, **points.SCHEMAS}
+
+
+def make_layer(name: str, geometry: Geometries | Sequence[Any], crs: Any, **columns: Any) -> GeoDataFrame:
+    """A layer with all its declared fields. A scalar fills its column, and a field left out is null.
+
+    >>> make_layer("faces", [shapely.box(0, 0, 4, 3)], None, sheet="A1", **{"class": "road"})["class"][0]
+    'road'
+    """
+    schema = SCHEMAS[name]
+    if unknown := sorted(columns.keys() - schema.fields.keys()):
+        raise ValueError(f"the layer {name} has no field {', '.join(unknown)}")
+    shapes = _typed_geometry(name, geometry)
+    table = {field: _typed_column(name, field, columns.get(field), len(shapes)) for field in schema.fields}
+    return GeoDataFrame(table, geometry=GeoSeries(shapes, crs=crs))
+
+
+def concat_layers(results: Sequence[Layers]) -> Layers:
+    """Several results as one, in their order. Every layer is present, even if no result has it."""
+    if unknown := {name for result in results for name in result} - SCHEMAS.keys():
+        raise ValueError(f"a result has no layer {', '.join(sorted(unknown))}")
+    frames = [frame for result in results for frame in result.values()]
+    crs = frames[0].crs if frames else None
+    for frame in frames:
+        if frame.crs != crs:
+            first, other = ("no CRS" if each is None else each.name for each in (crs, frame.crs))
+            raise GeoreferenceError(f"one result cannot hold both sheets in {first} and sheets in {other}")
+    joined = {}
+    for name in SCHEMAS:
+        parts = [result[name] for result in results if name in result]
+        joined[name] = pd.concat(parts, ignore_index=True) if parts else make_layer(name, [], crs)
+    return joined
+
+
+def _typed_geometry(name: str, geometry: Geometries | Sequence[Any]) -> Geometries:
+    wanted = SCHEMAS[name].geometry_type
+    shapes = np.array(geometry, dtype=object)
+    if wanted == "MultiPolygon":
+        single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+        shapes[single] = shapely.multipolygons(shapes[single, np.newaxis])
+    if (wrong := shapely.get_type_id(shapes) != shapely.GeometryType[wanted.upper()]).any():
+        raise ValueError(f"the layer {name} holds {wanted}s, not a {type(shapes[wrong][0]).__name__}")
+    return shapes
+
+
+def _typed_column(name: str, field: str, values: Any, length: int) -> pd.Series:
+    declared = SCHEMAS[name].fields[field]
+    # A list drops the index of a Series, by which pandas would otherwise shuffle its values.
+    listed = list(values) if pd.api.types.is_list_like(values) else [values] * length
+    if len(listed) != length:
+        raise ValueError(f"{name}.{field} has {len(listed)} values for {length} features")
+    column = pd.Series([None if value is pd.NA else value for value in listed], dtype=declared.dtype)
+    if declared.choices and (strange := set(column.dropna()) - set(declared.choices)):
+        raise ValueError(f"{name}.{field} is one of {', '.join(declared.choices)}, not {min(strange)!r}")
+    return column

@@ -1,0 +1,62 @@
+"""What the networks share that mark each thing they find by a bell on its centre."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Bytes, Floats
+from bornage.models.balance import PAPER_LEVEL
+from bornage.training.networks import Level, Rise, convolution, darkness
+
+
+class PeakNet(nn.Module):
+    """Gives features for each square of 4 × 4 pixels, and from them the logit of a centre."""
+
+    def __init__(self, widths: tuple[int, int, int, int], depths: Sequence[int]) -> None:
+        super().__init__()
+        _, fine, middle, coarse = widths
+        self.stem = convolution(3, widths[0], 4, 2)
+        self.levels = nn.ModuleList(map(Level, widths, widths[1:], depths))
+        self.rises = nn.ModuleList([Rise(coarse, middle, middle), Rise(middle, fine, fine)])
+        self.centre = nn.Conv2d(fine, 1, 1)
+        nn.init.constant_(self.centre.get_parameter("bias"), -4)
+
+    def features(self, rgb: Tensor) -> Tensor:
+        down: list[Tensor] = [self.stem(darkness(rgb))]
+        for level in self.levels:
+            down.append(level(down[-1]))
+        features = down[3]
+        for rise, fine in zip(self.rises, down[2:0:-1], strict=True):
+            features = rise(features, fine)
+        return features
+
+
+def turned_crop(
+    rgb: Bytes,
+    spots: Floats,
+    middle: Floats,
+    size_px: int,
+    turn_rad: float,
+    zoom: float,
+    interpolation: int = cv2.INTER_CUBIC,
+) -> tuple[Bytes, Floats]:
+    """A square around `middle`, and where the spots lie in it."""
+    placing = cv2.getRotationMatrix2D((0, 0), -math.degrees(turn_rad), zoom)
+    placing[:, 2] = (size_px - 1) / 2 - placing[:, :2] @ middle
+    cut = cv2.warpAffine(rgb, placing, (size_px,) * 2, None, interpolation, borderValue=(PAPER_LEVEL,) * 3)
+    return cut, (spots - 0.5) @ placing[:, :2].T + placing[:, 2] + 0.5
+
+
+def levelled(bells: Floats) -> Floats:
+    """Within the crop the nearest cell gets 1, so that a peak's height is a probability."""
+    return np.asarray(bells / np.maximum(bells.max(axis=(1, 2), keepdims=True), 0.4))
+
+
+def finding_losses(logits: Tensor, bells: Tensor) -> Tensor:
+    """Bare paper is soon learnt, and must not outweigh the few cells that are in doubt."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, bells, reduction="none")
+    return entropy * (logits.sigmoid() - bells).abs()

@@ -1,0 +1,131 @@
+"""Teaches the detector where symbols stand, which they are and how large."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Bytes, Floats
+from bornage.detection import TASK
+from bornage.detection.network import OUTPUTS, SIGNS, STRIDE, USUAL_PX
+from bornage.generator import generate_plan
+from bornage.generator.canvas import trace
+from bornage.generator.chance import Dice
+from bornage.legend import Ink
+from bornage.models.balance import PAPER_LEVEL, balance
+from bornage.training.lines import retouch
+from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
+from bornage.training.task import Scene
+
+SCENE_PX = 384
+CROP_PX = 96
+CROPS = 32
+CELLS = CROP_PX // STRIDE
+SLIMMEST_SPREAD_PX = 2.2
+
+
+class SymbolNet(PeakNet):
+    """Sees 64 px to each side: enough to tell a ring on a boundary from a zero in a number."""
+
+    def __init__(self) -> None:
+        super().__init__((16, 32, 48, 64), (1, 2, 1))
+        self.kind = nn.Conv2d(32, len(SIGNS) + len(Ink), 1)
+        self.shape = nn.Conv2d(32, 3, 1)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.features(rgb)
+        return self.centre(features), self.kind(features), self.shape(features)
+
+
+class SymbolsTask:
+    name = TASK
+    classes = [sign.name.lower() for sign in SIGNS] + [f"{ink.name.lower()} ink" for ink in Ink]
+    outputs: tuple[str, ...] = OUTPUTS
+    working_resolution = "rings of 6 to 40 px"
+    steps_per_scene = 4.0
+    frozen_share = 0.2
+
+    def network(self) -> nn.Module:
+        return SymbolNet()
+
+    def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
+        dice = Dice((*seed, 1))
+        share, wear = dice.rate(0.8, 0.2, 1), dice.between(0.4, 1)
+        restyle = partial(replace, symbols=share)
+        plan = generate_plan(seed, SCENE_PX, SCENE_PX, wear=wear, fonts=fonts, restyle=restyle)
+        symbols = plan.symbols
+        inks = symbols.inks if np.ptp(plan.rgb[::7, ::7], axis=2).any() else np.full(len(symbols), Ink.BLACK)
+        table = np.column_stack([symbols.xy, symbols.diameters_px, symbols.signs, inks])
+        return balance(plan.rgb, plan.paper_rgb), table
+
+    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
+        # Of two scenes the one with more symbols, or most crops would be bare.
+        pairs = [(dice.pick(scenes), dice.pick(scenes)) for _ in range(CROPS)]
+        crops = [_crop(dice, *max(pair, key=lambda scene: min(len(scene[1]), 12))) for pair in pairs]
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        logits, kinds, shapes = (output.float() for output in outputs)
+        bells, true_shapes, signs, inks = truth
+        naming = functional.cross_entropy(kinds[:, : len(SIGNS)], signs, reduction="none")
+        naming += 0.6 * functional.cross_entropy(kinds[:, len(SIGNS) :], inks, reduction="none")
+        sizing = functional.smooth_l1_loss(shapes, true_shapes, reduction="none", beta=0.03)
+        # Marker and plug differ by a fifth of a diameter.
+        naming += 0.7 * sizing[:, :2].sum(1) + 4 * sizing[:, 2]
+        return (3 * finding_losses(logits[:, 0], bells) + naming * bells).sum() / (bells.sum() + 10)
+
+
+def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
+    middle, zoom = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2), dice.size(0.85, 1.25)
+    if len(table) and dice.odds(0.6):
+        chosen = table[dice.count(0, len(table) - 1)]
+        zoom = min(dice.size(1, 3), max(55 / chosen[2], 1)) if dice.odds(0.4) else zoom
+        middle = chosen[:2] + dice.rng.uniform(-0.25, 0.25, 2) * CROP_PX / zoom
+    elif dice.odds(0.3):  # large writing is the worst decoy
+        zoom = dice.size(1, 3)
+    # A georeferenced scan was resampled, often to the nearest pixel.
+    way = dice.pick((cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_NEAREST))
+    cut, centres = turned_crop(rgb, table[:, :2], middle, CROP_PX, dice.between(0, math.tau), zoom, way)
+    placed = np.column_stack([centres, table[:, 2] * zoom, table[:, 3:]])
+    placed = placed[np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + STRIDE]
+    if dice.odds(0.25):
+        placed = _cover(dice, cut, placed)
+    return retouch(dice, cut), *_targets(placed)
+
+
+def _cover(dice: Dice, rgb: Bytes, table: Floats) -> Floats:
+    """Hides a strip, as an overprint does, or all beyond a scan's edges. Returns what still shows."""
+    hidden = np.zeros(rgb.shape[:2], np.uint8)
+    if dice.odds(0.5):
+        strip = dice.rng.uniform(0, CROP_PX, 2) + np.outer((-1, 1), dice.heading()) * 2 * CROP_PX
+        trace(hidden, [strip], 1, dice.count(3, 12))
+        rgb[hidden > 0] = dice.rng.uniform(0, 255, 3)
+    else:
+        left, top, right, bottom = dice.rng.integers(0, 34, 4).tolist()
+        hidden[:] = 1
+        hidden[top : CROP_PX - bottom, left : CROP_PX - right] = 0
+        rgb[hidden > 0] = PAPER_LEVEL
+    columns, rows = table[:, :2].astype(int).clip(0, CROP_PX - 1).T
+    depth = cv2.distanceTransform(hidden, cv2.DIST_L2, 3)[rows, columns]
+    return np.asarray(table[depth <= 0.15 * table[:, 2]])
+
+
+def _targets(table: Floats) -> tuple[Floats, ...]:
+    """A bell on each centre, and in each cell the shape, sign and ink of the symbol whose bell is highest."""
+    nowhere = (-1000, -1000, USUAL_PX, 0, 0)
+    x, y, diameter, sign, ink = np.vstack([nowhere, table]).T.astype(np.float32)
+    middles = (np.arange(CELLS, dtype=np.float32) + 0.5) * STRIDE
+    squares = (x[:, None, None] - middles) ** 2 + (y[:, None, None] - middles[:, None]) ** 2
+    spread = (0.12 * diameter).clip(SLIMMEST_SPREAD_PX)[:, None, None]
+    bells = levelled(np.exp(-np.minimum(squares / spread**2, 40) / 2))
+    nearest = bells.argmax(axis=0)
+    offsets = (x[nearest] - middles) / STRIDE, (y[nearest] - middles[:, None]) / STRIDE
+    shapes = np.array([*np.clip(offsets, -4, 4), np.log(diameter[nearest] / USUAL_PX)], np.float32)
+    return bells.max(axis=0), shapes, sign[nearest].astype(np.int64), ink[nearest].astype(np.int64)
