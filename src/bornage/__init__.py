@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bornage.errors import BornageError, SkippedScanWarning
+from bornage.errors import BornageError, SkippedScanWarning, UnlistedScanWarning
 
 if TYPE_CHECKING:
     from bornage.pipeline import vectorize
 
-__all__ = ["BornageError", "SkippedScanWarning", "vectorize"]
+__all__ = ["BornageError", "SkippedScanWarning", "UnlistedScanWarning", "vectorize"]
 
 
 def __getattr__(name: str) -> Any:

@@ -33,5 +33,9 @@ class SettingsError(BornageError):
     """An option has an impossible value, or contradicts another."""
 
 
+class UnlistedScanWarning(UserWarning):
+    """A table says nothing, or too little, of some scans. They are vectorized all the same."""
+
+
 class SkippedScanWarning(UserWarning):
     """One of several scans failed, and the result holds the others."""

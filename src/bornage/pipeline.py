@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from bornage.batch import in_one_system, sheet_names
+from bornage.catalogue import Catalogue, read_catalogue
 from bornage.errors import BornageError, ScanError, SettingsError, SkippedScanWarning
 from bornage.ingestion import Sheet, find_scans
 from bornage.layers import Layers, concat_layers
@@ -45,12 +46,15 @@ def run(
         raise SettingsError("no scan was given")
     if settings.gcps and len(paths) > 1:
         raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
+    catalogue = read_catalogue(Path(settings.sheets)) if settings.sheets else Catalogue()
+    entries = catalogue.describe(paths, settings.scale)
     references = References.read(settings)
     tracer = Tracer(settings, grid or Grid(), progress, references.survey)
     traced, errors = [], {}
-    for path, name in zip(paths, sheet_names(paths), strict=True):
+    for path, name, entry in zip(paths, sheet_names(paths), entries, strict=True):
         try:
-            traced.append(tracer.trace(path, name, settings.scale))
+            sheet, graph = tracer.trace(path, name, entry.scale)
+            traced.append((replace(sheet, commune=entry.commune, date=entry.date), graph))
         except BornageError as error:
             errors[str(path)] = type(error)(str(error))  # without the frames, which hold the sheet's arrays
         except Exception as error:  # whatever it is, it must not cost a night's other sheets

@@ -1,8 +1,11 @@
-"""Reads the tables that users bring, as rows of text."""
+"""Reads the tables that users bring, as rows of text, and finds their columns."""
 
 import csv
 import io
+import re
+import unicodedata
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bornage.errors import TableError
@@ -12,6 +15,16 @@ LARGEST_BYTES = 100 * 2**20
 SEPARATORS = ";\t,|"
 Row = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
+TITLE_ROWS = 20
+Headings = Sequence[str]
+"""Patterns for a column's heading in lower case without accents or punctuation, the most telling first."""
+NUMBER_WORD = r"(number|numero|nummer|num|no|nr|n)s?"
+OF_WORD = r"(de|dela|du|di|of)?"
+_COMMUNE = r"(commune|gemeinde|comune|municipality|parish)[ns]?"
+COMMUNE_HEADINGS = (
+    rf"((nom|name|nome){OF_WORD})?{_COMMUNE}(nom|name)?",
+    rf"({NUMBER_WORD}|code|id){OF_WORD}{_COMMUNE}|{_COMMUNE}({NUMBER_WORD}|code|id)",
+)
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -26,6 +39,45 @@ def read_rows(path: Path) -> list[Row]:
     return [(number, row) for number, row in rows if any(row)]
 
 
+def find_heading(
+    rows: Sequence[Row], headings: Headings, is_header: Callable[[list[str]], bool]
+) -> tuple[int, int] | None:
+    """The index of the row, below any title, and the column of the most telling heading."""
+    for heading in headings:
+        for index, (_, cells) in enumerate(rows[:TITLE_ROWS]):
+            if len(columns := headed(cells, heading)) == 1 and is_header(cells):
+                return index, columns[0]
+    return None
+
+
+def find_column(path: Path, header: Row, headings: Headings) -> int | None:
+    """The column with the most telling heading in a row of headings. Two as telling are refused."""
+    number, cells = header
+    for heading in headings:
+        if len(columns := headed(cells, heading)) > 1:
+            first, second = (cells[column] for column in columns[:2])
+            raise TableError(f"{path}, row {number}: {first!r} and {second!r} head the same thing; keep one")
+        if columns:
+            return columns[0]
+    return None
+
+
+def headed(cells: list[str], heading: str) -> list[int]:
+    """The columns whose cell is that heading."""
+    names = (re.sub(r"[^a-z\d]", "", unicodedata.normalize("NFKD", cell).casefold()) for cell in cells)
+    return [column for column, name in enumerate(names) if re.fullmatch(heading, name)]
+
+
+def cell_at(cells: list[str], column: int | None) -> str:
+    """Empty if the table has no such column, or the row ends before it."""
+    return cells[column] if column is not None and column < len(cells) else ""
+
+
+def commune_key(name: str) -> str:
+    """Equal for the ways of typing one name: letter case and spacing do not count."""
+    return "".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def _workbook(path: Path) -> list[list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -35,9 +87,14 @@ def _workbook(path: Path) -> list[list[str]]:
                 book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 for name in book.sheet_names
             )
-            return [[str(cell) for cell in row] for row in next(filter(None, sheets), [])]
+            return [list(map(_as_typed, row)) for row in next(filter(None, sheets), [])]
     except CalamineError as error:
         raise TableError(f"{path} is no readable workbook: {error}") from error
+
+
+def _as_typed(cell: object) -> str:
+    """A workbook stores 12 as 12.0."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _text(path: Path) -> list[list[str]]:

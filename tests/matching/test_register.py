@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from bornage.errors import TableError
 from bornage.matching.numerals import parse_numeral
-from bornage.matching.register import read_register
+from bornage.matching.register import Register, read_register
 
 LISTED = {"712", "217 bis", "2683 1/2"}
 
@@ -16,7 +16,7 @@ def read(tmp_path_factory):
 
     def read(content):
         path.write_bytes(content)
-        return set(map(str, read_register(path)))
+        return set(map(str, read_register(path).of(None)))
 
     return read
 
@@ -37,12 +37,28 @@ def test_files_as_people_save_them(read, content):
     assert read(content) == LISTED
 
 
+def test_communes_have_their_own_numbers(tmp_path):
+    path = tmp_path / "register.csv"
+    path.write_text("Gemeinde;Parzelle\nLe Pâquier;1\nOnex;1\nLE  PÂQUIER;2\nOnex;7\n", "utf-8")
+    register = read_register(path)
+    assert register.communes == ("Le Pâquier", "Onex")
+    found = [sorted(map(str, register.of(name))) for name in ("lepâquier", "ONEX", "Lancy", None)]
+    assert found == [["1", "2"], ["1", "7"], [], []]
+    assert register and not Register() and not Register().of(None)
+
+
+def test_a_register_of_one_commune_serves_sheets_that_name_none(tmp_path):
+    (tmp_path / "register.csv").write_text("commune,parcel\nOnex,1\n")
+    register = read_register(tmp_path / "register.csv")
+    assert [len(register.of(name)) for name in (None, "Onex", "Lancy")] == [1, 1, 0]
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Commune de Blajan"], [], ["Area", "Numéro"], [3.5, 712], [4, "217 bis"], [5, "2683 1/2"]):
         book.active.append(row)
     book.save(tmp_path / "register.xlsx")
-    assert set(map(str, read_register(tmp_path / "register.xlsx"))) == LISTED
+    assert set(map(str, read_register(tmp_path / "register.xlsx").of("Blajan"))) == LISTED
 
 
 @pytest.mark.parametrize(
@@ -53,6 +69,8 @@ def test_a_workbook(tmp_path):
         (b"owner;area\nRoux;80\n", "does not say which column"),
         (b"parcel;owner\n12;Roux\n1.234;Blanc\n", "row 3: '1.234'"),
         (b"parcel\n12\n2024-03-01\n", "row 3"),
+        (b"commune;parcel\nLancy;1\n;2\n", "row 3: the commune is empty"),
+        (b"commune;Gemeinde;parcel\nLancy;Onex;1\n", "head the same thing"),
     ],
 )
 def test_what_is_ambiguous_is_refused(read, content, cause):

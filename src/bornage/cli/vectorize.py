@@ -27,6 +27,12 @@ def vectorize(
         Path | None, Option(help="Also write a page that shows the result over the scan.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    sheets: Annotated[
+        Path | None, Option(help="A CSV file or workbook of each scan's scale, commune and date.")
+    ] = None,
+    areas: Annotated[
+        Path | None, Option(help="Polygons of the sheets' valid areas, in place of their limit lines.")
+    ] = None,
     register: Annotated[
         Path | None, Option(help="A CSV file or workbook of the valid parcel numbers.")
     ] = None,
@@ -55,6 +61,8 @@ def vectorize(
         gcps=gcps,
         zoom=zoom,
         models=models,
+        sheets=sheets,
+        areas=areas,
         register=register,
         survey=survey,
         land_cover=land_cover,
@@ -109,7 +117,7 @@ def _summarise(result: "Result", written: list[Path]) -> None:
     counts = {name: len(layer) for name, layer in result.layers.items()}
     typer.echo(
         "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
-        "to review: {review}".format_map(counts)
+        "border points: {border_points}, to review: {review}".format_map(counts)
     )
     for path in written:
         typer.echo(f"Wrote {typer.format_filename(path)}")

@@ -1,24 +1,23 @@
 """What the user knows beside the scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from bornage.matching.numerals import Numeral
 from bornage.matching.points import LandCover, Survey, read_land_cover, read_survey
-from bornage.matching.register import read_register
+from bornage.matching.register import Register, read_register
 from bornage.settings import Settings
 
 
 @dataclass(frozen=True)
 class References:
-    register: frozenset[Numeral] = frozenset()
+    register: Register = field(default_factory=Register)
     survey: Survey | None = None
     land_cover: LandCover | None = None
 
     @classmethod
     def read(cls, settings: Settings) -> "References":
         return cls(
-            read_register(Path(settings.register)) if settings.register else frozenset(),
+            read_register(Path(settings.register)) if settings.register else Register(),
             read_survey(Path(settings.survey)) if settings.survey else None,
             read_land_cover(Path(settings.land_cover)) if settings.land_cover else None,
         )
