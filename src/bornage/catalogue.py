@@ -31,10 +31,10 @@ FILE_HEADINGS = tuple(
 )
 NAME_HEADINGS = (rf"{_NAME}{OF_WORD}{_PLAN}|{_PLAN}{_NAME}", _PLAN, "stem|name|nom", f"{NUMBER_WORD}|id")
 VALUE_HEADINGS = {
-    "scale": (rf"{_PLAN}?(scale|echelle|mass?stab|scala)s?({OF_WORD}{_PLAN}|1[nx]?|zahl|denominator)?",),
+    "scale": (rf"({_PLAN})?(scale|echelle|mass?stab|scala)s?({OF_WORD}{_PLAN}|1[nx]?|zahl|denominator)?",),
     "commune": COMMUNE_HEADINGS,
     "date": tuple(
-        rf"{_PLAN}?({words})s?({OF_WORD}{_PLAN})?" for words in ("date|datum|datierung", "year|annee|jahr")
+        rf"({_PLAN})?({words})s?({OF_WORD}{_PLAN})?" for words in ("date|datum|datierung", "year|annee|jahr")
     ),
 }
 LARGEST_SCALE = 10
