@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
+from bornage.cli.evaluate import evaluate
 from bornage.cli.generate import generate
 from bornage.cli.train import train
 from bornage.cli.vectorize import vectorize
 from bornage.errors import BornageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (vectorize, generate, train):
+for command in (vectorize, evaluate, generate, train):
     app.command()(command)
 
 

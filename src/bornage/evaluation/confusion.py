@@ -1,0 +1,86 @@
+"""The confusion matrix of a classification, and the figures that the Fribourg study takes from it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+
+@dataclass(frozen=True)
+class Figures:
+    precision: float
+    recall: float
+    count: int
+    """How many cases the truth holds."""
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    counts: Mapping[tuple[str, str], int]
+    """How often each true class, which comes first, was given each class."""
+
+    @classmethod
+    def of(cls, true: Iterable[str], found: Iterable[str]) -> "Confusion":
+        return cls(Counter(zip(true, found, strict=True)))
+
+    @property
+    def classes(self) -> dict[str, Figures]:
+        """The figures of each class that the truth holds. One that was never found has no precision: 0."""
+        figures = {}
+        for name in sorted({true for true, _ in self.counts}):
+            right = self.counts.get((name, name), 0)
+            true, found = (sum(n for pair, n in self.counts.items() if pair[side] == name) for side in (0, 1))
+            figures[name] = Figures(right / (found or 1), right / true, true)
+        return figures
+
+    @property
+    def macro(self) -> Figures:
+        """Every true class weighs the same. Its F1 comes from the two means, and is no mean of F1s."""
+        classes = list(self.classes.values()) or [Figures(0, 0, 0)]
+        return Figures(
+            fmean(each.precision for each in classes),
+            fmean(each.recall for each in classes),
+            sum(each.count for each in classes),
+        )
+
+    def without(self, name: str) -> "Confusion":
+        """As if the truth held no case of a class."""
+        return Confusion({pair: count for pair, count in self.counts.items() if pair[0] != name})
+
+    def as_dict(self) -> dict[str, object]:
+        def plain(figures: Figures) -> dict[str, float]:
+            return {name: round(getattr(figures, name), 4) for name in ("precision", "recall", "f1", "count")}
+
+        return {
+            "macro": plain(self.macro),
+            "classes": {name: plain(figures) for name, figures in self.classes.items()},
+            "confusion": {
+                name: {found: count for (true, found), count in sorted(self.counts.items()) if true == name}
+                for name in self.classes
+            },
+        }
+
+    def __str__(self) -> str:
+        names = sorted({name for pair in self.counts for name in pair})
+        rows = [["true \\ found", *names]]
+        rows += [
+            [true, *(str(self.counts.get((true, name), "·")) for name in names)] for true in self.classes
+        ]
+        return f"{figures_table('class', {**self.classes, 'macro': self.macro})}\n\n{_aligned(rows)}"
+
+
+def figures_table(title: str, figures: Mapping[str, Figures]) -> str:
+    rows = [
+        [name, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", str(each.count)]
+        for name, each in figures.items()
+    ]
+    return _aligned([[title, "precision", "recall", "F1", "count"], *rows])
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

@@ -1,0 +1,87 @@
+"""Compares found border points with true ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Floats, Geometries, Ints
+from bornage.errors import TableError
+from bornage.evaluation.confusion import Confusion, figures_table
+from bornage.evaluation.truth import OUTDATED, UNDETERMINED, PointTruth
+from bornage.layers import Layers
+
+REACH_MM = 2.0
+"""About half the largest symbol on paper: how far a survey point may lie from the centre of its own."""
+SAME_PLACE_M = 0.05
+"""Without a scale there is no reach, and only the survey's own points can be told to be the true ones."""
+
+
+@dataclass(frozen=True)
+class PointScores:
+    pairs: GeoDataFrame
+    """Each true point on the sheets, with its `sheet`, its `category` and the one that was `found`."""
+    off_sheets: int = 0
+    """How many true points lie on no sheet of the result, and are left out."""
+
+    @property
+    def overall(self) -> Confusion:
+        return Confusion.of(self.pairs["category"], self.pairs["found"])
+
+    @property
+    def sheets(self) -> dict[str, Confusion]:
+        return {name: PointScores(pairs).overall for name, pairs in self.pairs.groupby("sheet")}
+
+    def as_dict(self) -> dict[str, object]:
+        sheets = {name: confusion.as_dict() for name, confusion in self.sheets.items()}
+        return {**self.overall.as_dict(), "off_sheets": self.off_sheets, "sheets": sheets}
+
+    def __str__(self) -> str:
+        sheets = figures_table("sheet", {name: confusion.macro for name, confusion in self.sheets.items()})
+        left_out = f"\n\nTrue points on no sheet, left out: {self.off_sheets}" if self.off_sheets else ""
+        return f"{self.overall}\n\n{sheets}{left_out}"
+
+
+def score_points(result: Layers, truth: PointTruth) -> PointScores:
+    """A true point with no found one in reach counts as undetermined.
+
+    As in the study, a found point with no true one is not counted, and where a survey was given only its
+    points are.
+    """
+    found, sheets = result["border_points"], result["sheets"]
+    if found["survey_id"].notna().any():
+        found = found[found["survey_id"].notna()]
+    points = truth.in_crs(sheets.crs).points
+    points = points[points["category"] != OUTDATED]
+    rows, under = sheets.sindex.query(points.geometry, predicate="intersects")
+    rows, first = np.unique(rows, return_index=True)
+    if not len(rows):
+        raise TableError("no true point lies on a sheet of the result")
+    pairs, under = points.iloc[rows].reset_index(drop=True), sheets.iloc[under[first]].reset_index(drop=True)
+    reach_m = (pairs["scale"].fillna(under["scale"].astype(float)) * REACH_MM / 1000).fillna(SAME_PLACE_M)
+    true, given = pair_nearest(*_in_metres(pairs, found), reach_m.to_numpy())
+    pairs["found"], pairs["sheet"] = UNDETERMINED, under["sheet"]
+    pairs.loc[true, "found"] = found["category"].to_numpy()[given]
+    pairs.loc[true, "sheet"] = found["sheet"].to_numpy()[given]
+    pairs["sheet"] = pairs["sheet"].fillna(under["sheet"])
+    return PointScores(pairs, len(points) - len(pairs))
+
+
+def pair_nearest(one: Geometries, other: Geometries, reach: Floats | float) -> tuple[Ints, Ints]:
+    """The indices of pairs within reach, the closest first, with no shape in two of them."""
+    near = shapely.STRtree(other).query(one, predicate="dwithin", distance=reach)
+    pairs: dict[int, int] = {}
+    taken = set()
+    for i, j in near.T[np.argsort(shapely.distance(one[near[0]], other[near[1]]), kind="stable")].tolist():
+        if i not in pairs and j not in taken:
+            pairs[i] = j
+            taken.add(j)
+    return np.array(list(pairs), int), np.array(list(pairs.values()), int)
+
+
+def _in_metres(true: GeoDataFrame, found: GeoDataFrame) -> tuple[Geometries, Geometries]:
+    if true.crs and found.crs and found.crs.axis_info[0].unit_name != "metre":
+        local = true.estimate_utm_crs()
+        true, found = true.to_crs(local), found.to_crs(local)
+    return true.geometry.to_numpy(), found.geometry.to_numpy()

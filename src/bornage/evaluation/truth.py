@@ -1,0 +1,155 @@
+"""A canton's truth for border points, in the format of the Swiss Territorial Data Lab (STDL)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyogrio
+import shapely
+from geopandas import GeoDataFrame
+from pyproj import CRS
+
+from bornage.catalogue import read_catalogue
+from bornage.errors import TableError
+from bornage.vectors import transformed
+
+UNDETERMINED = "undetermined"
+OUTDATED = "0s"
+FIELDS = {"code_type_": "code", "couleur": "colour", "echelle": "scale", "num_plan": "plan", "num_box": "box"}
+SUFFIXES = (".shp", ".gpkg", ".geojson", ".fgb")
+SCALES_FILE = "plan_scales.xlsx"
+COLUMNS = ["category", "plan", "scale", "box", "geometry"]
+
+
+@dataclass(frozen=True)
+class PointTruth:
+    """Three tables in one CRS, with a `category`, and with the `plan`, `scale` and `box` where known."""
+
+    points: GeoDataFrame
+    """Survey points, which may lie a little beside their symbols."""
+    symbols: GeoDataFrame
+    """The outline of each symbol, outdated ones too."""
+    boxes: GeoDataFrame
+    """The areas that were digitised."""
+
+    @property
+    def outlined_boxes(self) -> GeoDataFrame:
+        """Those in which all that is not outlined is no symbol. In the others, only points were classed."""
+        return self.boxes[self.boxes["box"].isin(self.symbols["box"])]
+
+    def only(self, column: str, values: list[str]) -> "PointTruth":
+        """The truth of some plans, or of some boxes."""
+        return PointTruth(*(table[table[column].isin(values)] for table in self._tables))
+
+    def in_crs(self, crs: CRS | None) -> "PointTruth":
+        return PointTruth(*(_in_crs(table, crs) for table in self._tables))
+
+    @property
+    def _tables(self) -> tuple[GeoDataFrame, ...]:
+        return self.points, self.symbols, self.boxes
+
+
+def read_truth(path: str | Path) -> PointTruth:
+    """Reads a file, or a folder of them. Each layer is known by what it holds, whatever its name.
+
+    Without a layer of points, the centres of the valid symbols serve as such.
+    """
+    layers: dict[str, GeoDataFrame] = {}
+    sources: dict[str, str] = {}
+    for source, layer in _layers(Path(path)):
+        if not (kind := _kind(layer)):
+            continue
+        if kind in layers:
+            raise TableError(f"both {sources[kind]} and {source} hold true {kind}: keep one of them")
+        layers[kind], sources[kind] = _tidied(layer, source, classed=kind != "boxes"), source
+    if not layers.keys() & {"points", "symbols"}:
+        raise TableError(f"{path} holds no points or polygons with the fields Code_type_ and Couleur")
+    first = next(iter(layers.values()))
+    crs = next((layer.crs for layer in layers.values() if layer.crs), None)
+    points, symbols, boxes = (
+        _in_crs(layers.get(kind, first[:0]), crs) for kind in ("points", "symbols", "boxes")
+    )
+    boxes["box"] = boxes["box"].fillna(pd.Series(boxes.index, boxes.index).map("unnamed {}".format))
+    if points.empty:
+        points = symbols[symbols["category"] != OUTDATED]
+        points = points.set_geometry(shapely.centroid(points.geometry.to_numpy()), crs=crs)
+    tables = _boxed(points, boxes), _boxed(symbols, boxes), boxes
+    return PointTruth(*(_scaled(table, Path(path, SCALES_FILE)) for table in tables))
+
+
+def _layers(path: Path) -> list[tuple[str, GeoDataFrame]]:
+    files = [file for file in path.glob("[!.]*") if file.suffix.lower() in SUFFIXES]
+    try:
+        return [
+            (f"{file.name} (layer {name})", pyogrio.read_dataframe(file, layer=name, force_2d=True))
+            for file in (sorted(files) if path.is_dir() else [path])
+            for name, geometry_type in pyogrio.list_layers(file)
+            if geometry_type
+        ]
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise TableError(f"cannot read the truth: {error}") from error
+
+
+def _kind(layer: GeoDataFrame) -> str | None:
+    given = {FIELDS.get(name.lower()): layer[name] for name in layer.columns}
+    dimension = shapely.get_dimensions(layer.geometry.to_numpy()).max(initial=-1)
+    if dimension == 0 and "code" in given:
+        return "points"
+    if dimension == 2 and "code" in given and not _text(given["code"]).fillna("0").eq("0").all():
+        return "symbols"
+    return "boxes" if dimension == 2 and given.keys() & {"plan", "box"} else None
+
+
+def _text(values: pd.Series) -> pd.Series:
+    """Numbers are stored now as text, now as integers and now as reals."""
+    return values.astype("string").str.strip().str.removesuffix(".0").replace("", pd.NA)
+
+
+def _tidied(layer: GeoDataFrame, source: str, *, classed: bool) -> GeoDataFrame:
+    layer = layer[~(layer.geometry.isna() | layer.geometry.is_empty)]
+    table = pd.DataFrame(layer).rename(columns=lambda name: FIELDS.get(name.lower(), f"_{name}"))
+    table = table.reindex(columns=list(FIELDS.values())).apply(_text)
+    scales = table["scale"].str.replace(r"^1\s*[:/]|[\s'’]", "", regex=True)  # noqa: RUF001
+    table["scale"] = pd.to_numeric(scales, errors="coerce").astype(float).where(lambda scale: scale > 0)
+    code, colour = table["code"], table["colour"].str.lower()
+    names = code.map({"0": OUTDATED, "5": "5n"}).fillna(code + colour.fillna("")).fillna(UNDETERMINED)
+    wrong = ~names.str.fullmatch(f"[1-4][nbr]|5n|{OUTDATED}|{UNDETERMINED}")
+    if classed and wrong.any():
+        raise TableError(
+            f"{source}: feature {wrong.idxmax()} has the class {names[wrong.idxmax()]!r}, "
+            "but Code_type_ runs from 0 to 5 and Couleur is n, b or r"
+        )
+    shapes = shapely.make_valid(layer.geometry.to_numpy())
+    shapes = np.where(shapely.get_dimensions(shapes) == 0, shapely.centroid(shapes), shapes)
+    table = GeoDataFrame(table.assign(category=names), geometry=shapes, crs=layer.crs)
+    return table[COLUMNS].reset_index(drop=True)
+
+
+def _in_crs(table: GeoDataFrame, crs: CRS | None) -> GeoDataFrame:
+    shapes = transformed(table.geometry.to_numpy(), table.crs, crs, "the truth")
+    return GeoDataFrame(table.drop(columns="geometry"), geometry=shapes, crs=crs or table.crs)
+
+
+def _boxed(table: GeoDataFrame, boxes: GeoDataFrame) -> GeoDataFrame:
+    """Takes plan and scale from the enclosing box, since those of single features are often mistyped."""
+    table = table.reset_index(drop=True)
+    rows, around = boxes.sindex.query(shapely.centroid(table.geometry.to_numpy()), predicate="intersects")
+    # Where boxes overlap, the one that the feature names.
+    named = table["box"].fillna("").to_numpy()[rows] == boxes["box"].to_numpy()[around]
+    order = np.lexsort((around, ~named))
+    rows, first = np.unique(rows[order], return_index=True)
+    given = boxes.iloc[around[order][first]].set_index(rows)
+    return table.assign(
+        **{name: given[name].reindex(table.index).fillna(table[name]) for name in COLUMNS[1:4]}
+    )
+
+
+def _scaled(table: GeoDataFrame, scales: Path) -> GeoDataFrame:
+    """Fills in the scales that are still unknown from the table of plans."""
+    plans = table["plan"][table["scale"].isna()].dropna().unique()
+    if not len(plans) or not scales.is_file():
+        return table
+    entries = read_catalogue(scales).describe([Path(f"{plan}.tif") for plan in plans])
+    listed = table["plan"].map({plan: entry.scale for plan, entry in zip(plans, entries, strict=True)})
+    return table.assign(scale=table["scale"].fillna(listed.astype(float)))
