@@ -56,26 +56,45 @@ def test_an_error_is_one_line(bornage, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_nothing(sample, tmp_path, monkeypatch, stop):
-    scratch, scans, out = (tmp_path / name for name in ("scratch", "scans", "out"))
-    for folder in (scratch, scans, out):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_run_resumes(bornage, scan, tmp_path, monkeypatch, stop):
+    scratch, out = tmp_path / "scratch", tmp_path / "out"
+    for folder in (scratch, out):
         folder.mkdir()
-    for index in range(20):
-        shutil.copy(sample, scans / f"{index}.jpg")
+    for index in range(3):
+        shutil.copy(scan, scan.with_name(f"{index}.png"))
     monkeypatch.setenv("TMPDIR", str(scratch))
-    command = [sys.executable, "-m", "bornage", "vectorize", scans, "-o", out / "out.gpkg"]
+    arguments = ["vectorize", scan.parent, "-o", out / "out.gpkg"]
 
     def listen():  # a shell that runs the tests in the background ignores Ctrl-C for them
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+    command = [sys.executable, "-m", "bornage", *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
-        while process.poll() is None and not list(scratch.glob("bornage-*/*")):
-            time.sleep(0.01)
+        while process.poll() is None and not (list(out.glob("*/*.sheet")) and list(scratch.glob("*/*"))):
+            time.sleep(0.005)
         process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 128 + stop
-    assert [*scratch.glob("bornage-*"), *out.iterdir()] == []
+        said = process.stderr.read()
+    (spool,) = out.iterdir()
+    if stop != signal.SIGKILL:
+        assert (process.returncode, list(scratch.glob("bornage-*"))) == (128 + stop, [])
+        assert said.splitlines() == [f"Stopped. The same command goes on from the sheets in {spool}"]
+    kept = len(list(spool.glob("*.sheet")))
+    assert f"from an interrupted run: {kept}" in bornage(*arguments).stdout
+    assert list(out.iterdir()) == [out / "out.gpkg"]
+    areas = geopandas.read_file(out / "out.gpkg", layer="faces").dissolve("sheet").area
+    assert (len(areas), areas.nunique()) == (4, 1)
+
+
+def test_a_table_gives_scales_and_what_it_lacks_is_listed(bornage, scan, tmp_path):
+    shutil.copy(scan, scan.with_name("007.png"))
+    (tmp_path / "sheets.csv").write_text("Num_plan;Echelle\n007;1:500\n")
+    options = ["--sheets", tmp_path / "sheets.csv", "--scale", 2000, "--dpi", 300]
+    done = bornage("vectorize", scan.parent, "-o", tmp_path / "out.gpkg", *options)
+    assert done.stderr.splitlines()[0].endswith(f"has no row for: {scan}")
+    assert "Sheets: 2, " in done.stdout and "border points: " in done.stdout
+    sheets = geopandas.read_file(tmp_path / "out.gpkg", layer="sheets")
+    assert sheets.set_index("sheet")["scale"].to_dict() == {"007": 500, scan.stem: 2000}
 
 
 def test_generate_writes_a_plan_and_its_truth(bornage, tmp_path):

@@ -97,3 +97,28 @@ def test_what_is_no_plan_gives_no_faces(tmp_path, picture):
 def test_impossible_settings_are_refused(corner, settings):
     with pytest.raises(SettingsError, match=next(iter(settings))):
         bornage.vectorize(corner, **settings)
+
+
+def test_scans_that_the_table_lacks_get_a_warning_and_no_commune(corner, tmp_path):
+    (tmp_path / "sheets.csv").write_text("file,scale,commune\nother,500,Gy\n")
+    with pytest.warns(bornage.UnlistedScanWarning, match="no row for: .*corner.png"):
+        (sheet,) = run(corner, Settings(sheets=tmp_path / "sheets.csv")).sheets
+    assert (sheet.scale, sheet.commune) == (None, None)
+
+
+def test_a_register_of_other_communes_is_refused_first(corner, tmp_path):
+    (tmp_path / "register.csv").write_text("commune,parcel\nGy,1\nOnex,1\n")
+    with pytest.raises(bornage.BornageError, match="name their communes in --sheets"):
+        run(corner, Settings(register=tmp_path / "register.csv"), lambda *_: pytest.fail("work began"))
+
+
+def test_a_scan_in_another_crs_is_transformed(corner, tmp_path):
+    for name, code, east, north in (("a", 2154, 700_000, 6_600_000), ("b", 3946, 1_700_000, 5_200_000)):
+        shutil.copy(corner, tmp_path / f"{name}.png")
+        (tmp_path / f"{name}.pgw").write_text(f"0.2\n0\n0\n-0.2\n{east}\n{north}\n")
+        (tmp_path / f"{name}.prj").write_text(f"EPSG:{code}")
+    faces, alone = bornage.vectorize(tmp_path)["faces"], bornage.vectorize(tmp_path / "b.png")["faces"]
+    assert faces.crs.to_epsg() == 2154
+    assert faces[faces["sheet"] == "b"].total_bounds == pytest.approx(
+        alone.to_crs(2154).total_bounds, abs=0.01
+    )

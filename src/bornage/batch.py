@@ -3,10 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from bornage.arrays import Floats
 from bornage.errors import GeoreferenceError
-from bornage.ingestion import Sheet
+from bornage.ingestion import Georeference, Sheet
+from bornage.ingestion.georeference import Polynomial
+from bornage.vectorization import SheetGraph
+from bornage.vectorization.labels import labels_on_map
+from bornage.vectors import transformed
+
+REFIT_PX = 0.05
+"""How far a georeference in another CRS may stray from the transformation: less than tracing can tell."""
+HIGHEST_ORDER = 6
+LATTICE = 17
+"""Points along each side of a scan, many more than a polynomial of the highest order can bend through."""
 
 
 def sheet_names(paths: Sequence[Path]) -> list[str]:
@@ -19,24 +35,78 @@ def sheet_names(paths: Sequence[Path]) -> list[str]:
 
 
 def in_one_system(sheets: Sequence[Sheet]) -> list[Sheet | GeoreferenceError]:
-    """Each sheet if it is in the commonest coordinate system, and else the reason to leave it out."""
-    systems = [_system(sheet) for sheet in sheets]
-    ((commonest, _),) = Counter(systems).most_common(1)
-    usual = sheets[systems.index(commonest)]
-    return [
-        replace(sheet, georeference=replace(sheet.georeference, crs=usual.georeference.crs))
-        if system == commonest
-        else GeoreferenceError(
+    """Each sheet in the commonest coordinate system, or else the reason to leave it out.
+
+    Sheets that have a CRS count together against those that have none, since they can be transformed.
+    """
+    kinds, systems = Counter(map(_kind, sheets)), Counter(map(_system, sheets))
+
+    def claim(sheet: Sheet) -> tuple[int, bool, int, bool]:
+        crs = sheet.georeference.crs
+        return kinds[_kind(sheet)], bool(crs), systems[_system(sheet)], bool(crs and crs.is_projected)
+
+    usual = max(sheets, key=claim)
+    verdicts: list[Sheet | GeoreferenceError] = []
+    for sheet in sheets:
+        try:
+            verdicts.append(replace(sheet, georeference=_in_system_of(usual, sheet)))
+        except GeoreferenceError as error:
+            verdicts.append(error)
+    return verdicts
+
+
+def moved(graph: SheetGraph, old: Sheet, new: Sheet) -> SheetGraph:
+    """The graph of a sheet that `in_one_system` may have given another georeference."""
+    if old.georeference.mapping == new.georeference.mapping:
+        return graph
+
+    def move(xy: Floats) -> Floats:
+        return new.to_map(old.from_map(xy))
+
+    # Labels are turned as if they lay on a scan, with small steps and rows downwards.
+    step = np.abs(old.georeference.mapping.linear).max() * np.array([1, -1])
+    labels = [
+        replace(label, place=shapely.transform(label.place, lambda xy: xy / step)) for label in graph.labels
+    ]
+    return replace(
+        replace(graph, labels=()).placed(move), labels=labels_on_map(labels, lambda xy: move(xy * step))
+    )
+
+
+def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:
+    own, crs = sheet.georeference, usual.georeference.crs
+    if _system(sheet) == _system(usual):
+        return replace(own, crs=crs)
+    if not (own.crs and crs):
+        raise GeoreferenceError(
             f"{sheet.source} {_told(sheet)}, but {usual.source} {_told(usual)}: run them apart"
         )
-        for sheet, system in zip(sheets, systems, strict=True)
-    ]
+    size = np.array([sheet.scan_width_px, sheet.scan_height_px])
+    lattice = np.mgrid[:LATTICE, :LATTICE].reshape(2, -1).T / (LATTICE - 1) * size
+    places = transformed(shapely.points(own.to_map(lattice)), own.crs, crs, str(sheet.source))
+    target = shapely.get_coordinates(places)
+    for order in range(1, HIGHEST_ORDER + 1) if np.isfinite(target).all() else ():
+        frame = Polynomial((), order, (float(size[0] / 2), float(size[1] / 2)), float(size.max()))
+        shares = np.linalg.lstsq(frame.terms(lattice), target)[0]
+        mapping = replace(frame, coefficients=tuple((x, y) for x, y in shares.tolist()))
+        if np.abs(mapping(lattice) - target).max() < REFIT_PX * np.linalg.norm(mapping.linear, -2):
+            method = f"{own.method if order == 1 else f'polynomial {order}'}, from {own.crs.name}"
+            return replace(own, crs=crs, method=method, mapping=mapping)
+    raise GeoreferenceError(f"{sheet.source} {_told(sheet)}, and lies outside the reach of {crs.name}")
+
+
+def _kind(sheet: Sheet) -> str:
+    return "has a CRS" if sheet.georeference.crs else _told(sheet)
 
 
 def _system(sheet: Sheet) -> object:
+    return _identity(sheet.georeference.crs) if sheet.georeference.crs else _told(sheet)
+
+
+@lru_cache
+def _identity(crs: CRS) -> object:
     """Equal for all spellings of one CRS, such as a GeoTIFF's code and a .prj file's text."""
-    crs = sheet.georeference.crs
-    return (crs.to_epsg() or crs.to_wkt()) if crs else _told(sheet)
+    return crs.to_epsg() or crs.to_wkt()
 
 
 def _told(sheet: Sheet) -> str:

@@ -25,6 +25,10 @@ class OutputError(BornageError):
     """A result cannot be written where it was asked for."""
 
 
+class SpoolError(BornageError):
+    """A traced sheet cannot be kept on disk, or read back."""
+
+
 class MissingExtraError(BornageError):
     """A feature needs an optional group of dependencies."""
 

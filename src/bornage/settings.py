@@ -11,12 +11,19 @@ SMALLEST_SCALE = 1_000_000
 RedNumbers = Literal["auto", "building", "parcel"]
 OcrEngine = Literal["bornage", "easyocr"]
 Markers = Literal["stone", "artificial"]
+AFTER_TRACING = frozenset(
+    {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
+)
+"""The options that tracing does not use, or only by what they say of the one sheet."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     scale: int | None = None
-    """The denominator of the plan's scale. With the dpi, it gives areas where there is no georeference."""
+    """The denominator of the plan's scale. With the dpi, it gives areas where there is no georeference.
+
+    With `sheets`, it is for the scans that the table gives no scale.
+    """
     dpi: float | None = None
     """The resolution of the scans, in place of what their files say."""
     crs: str | None = None

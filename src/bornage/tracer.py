@@ -55,6 +55,7 @@ class Tracer:
             tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
         ):
             sheet = replace(reader.sheet, name=name, scale=scale)
+            survey_px = self._survey.on(sheet) if self._survey else np.empty((0, 2))
             maps, paper = segmentation.SheetMaps(Path(scratch)), sheet.paper_rgb
             # The largest first, so that no core waits long for the last.
             boxes = sorted(reader.boxes(self._grid), key=lambda box: -box.width * box.height)
@@ -66,7 +67,6 @@ class Tracer:
                 lambda tile: maps.add(segmentation.segment(tile, paper, self._network)),
             )
             labels = self._each_tile(reader, boxes, name, "ocr", lambda tile: self._engine.read(tile, paper))
-            survey_px = self._survey.on(sheet) if self._survey else np.empty((0, 2))
             symbols = self._each_tile(
                 reader, boxes, name, "detection", lambda tile: self._detector.detect(tile, sheet, survey_px)
             )

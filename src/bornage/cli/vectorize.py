@@ -2,6 +2,8 @@
 
 import gc
 import os
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +15,15 @@ from typer import Argument, Option
 from bornage.settings import Markers, OcrEngine, RedNumbers, Settings
 
 if TYPE_CHECKING:
-    from bornage.pipeline import Result
+    from bornage.layers import Layers
+    from bornage.pipeline import Job
+    from bornage.spool import Spool
     from bornage.tracer import Progress
 
 SOME_FAILED = 3
 """The exit status when the result is written but lacks a scan."""
+ALARMS = ("no_plan", "unclear_sheet", "wrong_register")
+"""The review items that concern a whole sheet, which are printed too."""
 
 
 def vectorize(
@@ -44,7 +50,9 @@ def vectorize(
     red_numbers: Annotated[RedNumbers, Option(help="What red numbers name.")] = "auto",
     ocr: Annotated[OcrEngine, Option(help="The engine that reads the numbers.")] = "bornage",
     context: Annotated[bool, Option(help="Let the rest of the sheet settle doubtful readings.")] = True,
-    scale: Annotated[int | None, Option(help="The plan's scale: 1250 for 1:1250.")] = None,
+    scale: Annotated[
+        int | None, Option(help="The plan's scale: 1250 for 1:1250. --sheets comes first.")
+    ] = None,
     dpi: Annotated[float | None, Option(help="The scans' resolution, in place of their own tag.")] = None,
     crs: Annotated[str | None, Option(help="The CRS of a georeference that names none, or 'none'.")] = None,
     gcps: Annotated[Path | None, Option(help="A QGIS .points file, for a single scan.")] = None,
@@ -76,52 +84,88 @@ def vectorize(
 
     gc.disable()
 
-    from bornage.output import check_destination, check_report_destination, write_layers, write_report
-    from bornage.pipeline import run
+    from bornage.output import (
+        check_destination,
+        check_report_destination,
+        gathered,
+        write_parts,
+        write_report,
+    )
+    from bornage.pipeline import start
+    from bornage.spool import Spool
 
     gc.freeze()  # or each collection, and the exit, would walk through all that was just imported
     gc.enable()
     check_destination(output, overwrite=overwrite)
     if report:
         check_report_destination(report, overwrite=overwrite)
-    with _progress_bar() as progress:
-        result = run(scans, settings, progress)
-        progress(output.name, "writing", 0)
-        written = write_layers(result.layers, output, overwrite=overwrite)
+    spool, tally = Spool(output.parent, output.name), _Tally()
+    with _progress_bar() as progress, _resumable(spool):
+        job = start(scans, settings, spool, progress, lambda gap: typer.echo(gap, file=sys.stderr))
+        parts = list(map(tally.add, job.parts)) if report else map(tally.add, job.parts)
+        progress(output.name, "matching and writing", 0)
+        written = write_parts(parts, output, overwrite=overwrite, drafts=spool.folder)
         if report:
             progress(report.name, "writing", 0)
-            write_report(result.layers, result.sheets, report, overwrite=overwrite, failures=result.failures)
-    _warn(result, settings)
-    _summarise(result, [*written, *filter(None, [report])])
-    if result.failures:
+            write_report(gathered(parts), job.sheets, report, overwrite=overwrite, failures=job.failures)
+    _warn(job, tally)
+    _summarise(job, tally, [*written, *filter(None, [report])])
+    if job.failures:
         raise typer.Exit(SOME_FAILED)
 
 
-def _warn(result: "Result", settings: Settings) -> None:
-    for item in result.layers["review"].itertuples():
-        if item.reason in ("no_plan", "unclear_sheet", "wrong_register"):
-            typer.echo(f"{item.sheet}: {item.message}", err=True)
-    for sheet in result.sheets:
-        if settings.scale and not sheet.dpi and sheet.georeference.method == "none":
+class _Tally:
+    """What the summary needs of the parts of a result, taken as they pass."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.alarms: list[str] = []
+
+    def add(self, part: "Layers") -> "Layers":
+        self.counts.update({name: len(layer) for name, layer in part.items()})
+        if (review := part.get("review")) is not None:
+            grave = review[review["reason"].isin(ALARMS)]
+            self.alarms += [f"{item.sheet}: {item.message}" for item in grave.itertuples()]
+        return part
+
+
+@contextmanager
+def _resumable(spool: "Spool") -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        if spool.folder.exists():
+            folder = typer.format_filename(spool.folder)
+            typer.echo(f"Stopped. The same command goes on from the sheets in {folder}", file=sys.stderr)
+        raise
+    spool.clear()
+
+
+def _warn(job: "Job", tally: _Tally) -> None:
+    for alarm in tally.alarms:
+        typer.echo(alarm, err=True)
+    for sheet in job.sheets:
+        if sheet.scale and not sheet.dpi and sheet.georeference.method == "none":
             typer.echo(f"{sheet.name}: the file states no resolution, so areas need --dpi", err=True)
 
 
-def _summarise(result: "Result", written: list[Path]) -> None:
-    for sheet in result.sheets:
+def _summarise(job: "Job", tally: _Tally, written: list[Path]) -> None:
+    for sheet in job.sheets:
         if (error_px := sheet.georeference.rmse_px) is not None:
             residuals = sheet.georeference.residuals_px
             typer.echo(
                 f"{sheet.name}: {len(residuals)} control points ({sheet.georeference.method}), "
                 f"residuals of {error_px:.1f} px RMS and {max(residuals):.1f} px at most"
             )
-    counts = {name: len(layer) for name, layer in result.layers.items()}
+    if job.resumed:
+        typer.echo(f"Sheets taken from an interrupted run: {job.resumed}")
     typer.echo(
         "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
-        "border points: {border_points}, to review: {review}".format_map(counts)
+        "border points: {border_points}, to review: {review}".format_map(tally.counts)
     )
     for path in written:
         typer.echo(f"Wrote {typer.format_filename(path)}")
-    for cause in result.failures.values():
+    for cause in job.failures.values():
         typer.echo(f"Left out: {cause}", err=True)
 
 

@@ -28,14 +28,20 @@ def check_free(path: Path, files: Sequence[Path], *, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(path: Path, files: Sequence[Path], *, overwrite: bool) -> Iterator[Path]:
+def staged(
+    path: Path, files: Sequence[Path], *, overwrite: bool, drafts: Path | None = None
+) -> Iterator[Path]:
     """A stand-in for `path` in a hidden folder. What is written there moves out when the block ends well.
 
     `files` is all that this output can consist of. With `overwrite`, those that the block did not write
-    are removed, since they describe the old result.
+    are removed, since they describe the old result. The hidden folder lies beside `path`, or in `drafts`
+    on the same disk, where what a killed run leaves can be found.
     """
     check_free(path, files, overwrite=overwrite)
-    with _explained(path), tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent) as folder:
+    with (
+        _explained(path),
+        tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=drafts or path.parent) as folder,
+    ):
         new, old = Path(folder, "new"), Path(folder, "old")
         new.mkdir()
         old.mkdir()

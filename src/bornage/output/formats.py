@@ -1,6 +1,6 @@
 """Choose a file format by the destination's suffix, and write a result in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from bornage.errors import OutputError
 from bornage.layers import SCHEMAS, Layers, concat_layers
 from bornage.output import geojson, geopackage, shapefile
 from bornage.output.atomic import check_free, staged
+from bornage.output.parts import gathered
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,19 @@ def write_layers(layers: Layers, path: str | PathLike[str], *, overwrite: bool =
         if chosen.one_file:
             geopackage.write_styles(draft)
     return chosen.main_files(path)
+
+
+def write_parts(
+    parts: Iterable[Layers], path: str | PathLike[str], *, overwrite: bool = False, drafts: Path | None = None
+) -> list[Path]:
+    """`write_layers` for a result that comes part by part. Only a GeoPackage is never whole in memory."""
+    path, chosen = _choose(Path(path))
+    if not chosen.one_file:
+        return write_layers(gathered(parts), path, overwrite=overwrite)
+    with staged(path, chosen.all_files(path), overwrite=overwrite, drafts=drafts) as draft:
+        geopackage.write_parts(parts, draft)
+        geopackage.write_styles(draft)
+    return [path]
 
 
 def _choose(path: Path) -> tuple[Path, _Format]:

@@ -23,7 +23,9 @@ def write(name: str, layer: GeoDataFrame, file: Path) -> None:
             layer.set_geometry(shapely.orient_polygons(layer.geometry.to_numpy())).iterfeatures(drop_id=True)
         ),
     }
-    file.write_text(json.dumps(collection, ensure_ascii=False, separators=(",", ":")), encoding="utf-8")
+    file.write_text(
+        json.dumps(collection, ensure_ascii=False, separators=(",", ":"), default=str), encoding="utf-8"
+    )
 
 
 def _crs_name(crs: CRS | None) -> str:

@@ -1,12 +1,15 @@
 """The GeoPackage: every layer in one file, with its QGIS style."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyogrio
 from geopandas import GeoDataFrame
 
-from bornage.layers import SCHEMAS
+from bornage.layers import SCHEMAS, Layers
 from bornage.output.ogr import write_table
+from bornage.output.parts import batches, by_doubt
 from bornage.output.styles import qgis_style
 
 VERSION = "1.2"
@@ -14,22 +17,50 @@ VERSION = "1.2"
 
 GEOMETRY_COLUMN = "geom"
 
+BATCH_FEATURES = 20_000
+"""Opening the file to append takes as long as writing a thousand features, and these fit in some 30 MB."""
+
 
 def companions(file: Path) -> list[Path]:
     """SQLite's logs. One left by an older file of this name would be replayed into the new one."""
     return [file.with_name(file.name + ending) for ending in ("-wal", "-shm", "-journal")]
 
 
-def write(name: str, layer: GeoDataFrame, file: Path) -> None:
+def write(name: str, layer: GeoDataFrame, file: Path, *, append: bool = False) -> None:
     write_table(
         layer,
         file,
         driver="GPKG",
         layer=name,
+        append=append,
         geometry_type=SCHEMAS[name].geometry_type,
         dataset_options={"VERSION": VERSION},
         layer_options={"GEOMETRY_NAME": GEOMETRY_COLUMN},
     )
+
+
+def write_parts(parts: Iterable[Layers], file: Path) -> None:
+    """Write the layers while holding few features at a time. `file` lies in a folder for drafts."""
+    unsorted = file.with_name("review.gpkg" if file.stem.lower() != "review" else "unsorted.gpkg")
+    begun: set[str] = set()
+    for layers, is_last in batches(parts, BATCH_FEATURES):
+        for name, layer in layers.items():
+            # A layer gets its fields from its first features, which may bring more than are declared.
+            if len(layer) or (is_last and name not in begun):
+                waits = name == "review" and (name in begun or not is_last)
+                write(name, layer, unsorted if waits else file, append=name in begun)
+                begun.add(name)
+    if unsorted.exists():
+        _copy_by_doubt(unsorted, file)
+
+
+def _copy_by_doubt(unsorted: Path, file: Path) -> None:
+    doubts = pyogrio.read_dataframe(unsorted, columns=["doubt"], read_geometry=False, fid_as_index=True)
+    ids = doubts.index.to_numpy()[by_doubt(doubts)]
+    types = {name: field.dtype for name, field in SCHEMAS["review"].fields.items()}
+    for start in range(0, len(ids), BATCH_FEATURES):
+        items = pyogrio.read_dataframe(unsorted, fids=ids[start : start + BATCH_FEATURES])
+        write("review", items.astype(types), file, append=start > 0)
 
 
 def write_styles(file: Path) -> None:

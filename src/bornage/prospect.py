@@ -1,0 +1,80 @@
+"""What is known of a job before any scan is decoded, and what already speaks against it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import shapely
+
+from bornage.catalogue import Entry
+from bornage.errors import BornageError, SettingsError, TableError
+from bornage.ingestion import Sheet, open_scan
+from bornage.ingestion.paper import WHITE
+from bornage.ingestion.placing import place
+from bornage.ingestion.tags import Tags
+from bornage.matching import Survey
+from bornage.matching.register import Register
+from bornage.settings import AFTER_TRACING, Settings
+from bornage.spool import encode
+from bornage.tiling import Grid
+
+
+def tracing_key(
+    path: Path, scale: int | None, settings: Settings, survey: Survey | None, grid: Grid, models: str
+) -> str:
+    """Changes with whatever could change a scan's graph. Side files count by what is read from them."""
+    sheet, tags = _header(path, scale, settings)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    options = {name: str(value) for name, value in asdict(settings).items() if name not in AFTER_TRACING}
+    survey_px = survey.on(sheet) if survey else None
+    place_and_scale = (path.resolve(), sheet.georeference, scale)
+    digest.update(encode((place_and_scale, tags, survey_px, options, grid, models, version("bornage"))))
+    return digest.hexdigest()
+
+
+def check_survey(survey: Survey, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
+    """Raises if the survey serves no scan. One that is faulty in itself is left to fail in its turn."""
+    causes: list[BornageError] = []
+    for path, entry in zip(paths, entries, strict=True):
+        try:
+            sheet, _ = _header(path, entry.scale, settings)
+        except Exception:  # tracing meets the same fault, and names it
+            continue
+        try:
+            if len(survey.on(sheet)):
+                return
+            causes.append(
+                SettingsError(f"no point of {settings.survey} lies on any scan: check its CRS and theirs")
+            )
+        except BornageError as error:
+            causes.insert(0, error)
+    if causes:
+        raise causes[0]
+
+
+def register_gaps(register: Register, entries: Sequence[Entry], settings: Settings) -> Iterator[str]:
+    """A message on the communes that the register lacks. It raises if it lacks them all."""
+    communes = dict.fromkeys(entry.commune for entry in entries)
+    lacking = [commune or "scans with no commune" for commune in communes if not register.of(commune)]
+    if register and len(lacking) == len(communes):
+        raise TableError(
+            f"{settings.register} is by commune ({register.communes[0]} is its first), "
+            "but no scan is said to be in one that it lists: name their communes in --sheets"
+        )
+    if register and lacking:
+        yield f"{settings.register} has no numbers for: {', '.join(lacking)}"
+
+
+def _header(path: Path, scale: int | None, settings: Settings) -> tuple[Sheet, Tags]:
+    """The sheet as far as its header and side files tell it, with the scan's pixels as working pixels."""
+    with open_scan(path) as scan:
+        georeference = place(scan, crs=settings.crs, gcps=Path(settings.gcps) if settings.gcps else None)
+    size = (scan.width_px, scan.height_px)
+    dpi = settings.dpi or (scan.tags.dpi[0] if scan.tags.dpi else None)
+    sheet = Sheet(
+        path.stem, path, *size, *size, 1, dpi, 0, WHITE, georeference, shapely.box(0, 0, *size), scale
+    )
+    return sheet, scan.tags
