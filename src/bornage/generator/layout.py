@@ -47,14 +47,14 @@ def lay_out(dice: Dice, area: Polygon, settlement: str, unit_px: float) -> Layou
     land = [area]
     if dice.odds(0.4):
         width = unit_px * dice.size(0.2, 3.5)
-        land = _carve(dice, layout, area, Cover.WATER, width, winding=settlement != "town")
+        land = carve(dice, layout, area, Cover.WATER, width, winding=settlement != "town")
     block_px = unit_px * (dice.between(3.5, 8) if settlement == "town" else dice.between(6, 14))
     street_px = unit_px * (dice.size(0.3, 0.8) if settlement == "town" else dice.size(0.4, 1.6))
     while land:
         block = land.pop()
         if block.area > (block_px * dice.between(0.8, 1.3)) ** 2:
             width = max(street_px * dice.size(0.6, 1.5), 8)
-            land += _carve(dice, layout, block, Cover.ROAD, width, winding=dice.odds(0.15))
+            land += carve(dice, layout, block, Cover.ROAD, width, winding=dice.odds(0.15))
         else:
             kind = settlement if dice.odds(0.8) else dice.weighted(SETTLEMENTS)
             _settle(dice, layout, block, kind, unit_px)
@@ -83,8 +83,8 @@ def extent(shape: Polygon) -> tuple[Floats, float, float]:
     return long / np.hypot(*long), float(np.hypot(*long)), float(np.hypot(*short))
 
 
-def _carve(
-    dice: Dice, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool
+def carve(
+    dice: Dice, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
 ) -> list[Polygon]:
     """Runs a road or river across a block, and returns the land that is left."""
     along, length, _ = extent(block)
@@ -102,7 +102,9 @@ def _carve(
         (shapely.get_coordinates(part), width) for part in shapely.get_parts(LineString(axis) & block)
     ]
     way = layout.patches[-1][0]
-    for _ in range(dice.pick((0, 0, 1, 2)) if way.area and (width < 45 or cover == Cover.WATER) else 0):
+    for _ in range(
+        dice.pick((0, 0, 1, 2)) if spans and way.area and (width < 45 or cover == Cover.WATER) else 0
+    ):
         # A bridge over a river; a house or a private passage across a lane.
         spot = np.array(way.centroid.coords[0]) + course * way.length * dice.between(-0.22, 0.22)
         spot = np.array(shapely.shortest_line(LineString(axis), shapely.Point(spot)).coords[0])
@@ -119,7 +121,7 @@ def _carve(
     return polygons_of(block - way.buffer(1e-4, join_style="mitre"))
 
 
-def _split(dice: Dice, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
+def split(dice: Dice, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
     """Cuts land in two across `along`. It stays whole if a piece would be a sliver."""
     reach = shapely.get_coordinates(land) @ along
     span = land.length
@@ -154,7 +156,7 @@ def _divide(
             if 2 * length / breadth < slimness:
                 along = across(along)
             along = direction(math.atan2(along[1], along[0]) + dice.about(0.05 / slimness))
-            pieces = _split(dice, layout, lot, along, dice.odds(steps))
+            pieces = split(dice, layout, lot, along, dice.odds(steps))
         (lots if len(pieces) == 1 else waiting).extend(pieces)
     return lots
 
@@ -173,13 +175,13 @@ def _settle(dice: Dice, layout: Layout, block: Polygon, kind: str, unit_px: floa
         layout.lots.append(lot)
         if kind == "town" and dice.odds(0.9):
             layout.patches.append((lot, Cover.BUILDING))
-            _place(dice, layout, lot, Cover.UNBUILT, unit_px * 0.55, dice.pick((0, 0, 1, 1, 2)))
+            place(dice, layout, lot, Cover.UNBUILT, unit_px * 0.55, dice.pick((0, 0, 1, 1, 2)))
         elif kind in ("street", "village", "town"):
-            free = _place(dice, layout, lot, Cover.BUILDING, unit_px, dice.count(kind == "street", 3))
+            free = place(dice, layout, lot, Cover.BUILDING, unit_px, dice.count(kind == "street", 3))
             if dice.odds(0.15):
                 _wall(dice, layout, free, unit_px)
         elif dice.odds(0.15):
-            _place(dice, layout, lot, dice.pick((Cover.BUILDING, Cover.BUILDING, Cover.WATER)), unit_px, 1)
+            place(dice, layout, lot, dice.pick((Cover.BUILDING, Cover.BUILDING, Cover.WATER)), unit_px, 1)
 
 
 def _side(dice: Dice, lot: Polygon) -> tuple[Floats, Floats]:
@@ -190,7 +192,7 @@ def _side(dice: Dice, lot: Polygon) -> tuple[Floats, Floats]:
     return corners[chosen], runs[chosen]
 
 
-def _place(dice: Dice, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
+def place(dice: Dice, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
     """Stands houses, yards or ponds in a lot, mostly against its sides. Returns what is still free."""
     for _ in range(count):
         start, run = _side(dice, lot)

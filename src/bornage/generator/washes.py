@@ -14,7 +14,7 @@ from bornage.generator.style import BANDS, CROPS, OTHER_ROOFS, Style
 from bornage.legend import Cover, Ink
 
 
-def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
+def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground, *, ribbons: bool = True) -> None:
     hatch_px, slope = style.pen.width_px * 1.5 + dice.size(1.5, 6), dice.heading()
     hatch_strength = style.faintness * (1 - style.unevenness) * dice.between(0.55, 1)
     odd_roofs, variety = dice.rate(0.5, 0.02, 0.12), dice.between(0, 0.25)
@@ -29,7 +29,8 @@ def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> Non
     water = shapely.union_all(ground.faces[ground.covers == Cover.WATER])
     if not water.is_empty:
         _water(dice, canvas, style, water)
-    _bands(dice, canvas, ground)
+    if ribbons:
+        _bands(dice, canvas, ground)
     mottle = 1 + dice.between(0, 0.2) * dice.cloud(canvas.wash.shape, dice.size(15, 120))
     mottle += dice.between(0, 0.12) * dice.cloud(canvas.wash.shape, dice.size(2, 8))
     depth = cv2.multiply(255 - canvas.wash, cv2.merge([mottle] * 3), dtype=cv2.CV_8U)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bornage.matching.points import LandCover, Survey, read_land_cover, read_survey
 from bornage.matching.register import Register, read_register
+from bornage.matching.valid import Areas, read_areas
 from bornage.settings import Settings
 
 
@@ -13,6 +14,7 @@ class References:
     register: Register = field(default_factory=Register)
     survey: Survey | None = None
     land_cover: LandCover | None = None
+    areas: Areas = field(default_factory=Areas)
 
     @classmethod
     def read(cls, settings: Settings) -> "References":
@@ -20,4 +22,5 @@ class References:
             read_register(Path(settings.register)) if settings.register else Register(),
             read_survey(Path(settings.survey)) if settings.survey else None,
             read_land_cover(Path(settings.land_cover)) if settings.land_cover else None,
+            read_areas(Path(settings.areas)) if settings.areas else Areas(),
         )

@@ -1,0 +1,163 @@
+"""Draws one sheet of a series: its part of the territory, a little of its neighbours', and its limit."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import shapely
+from shapely.ops import substring
+
+from bornage.arrays import Bytes, Floats
+from bornage.detection import Symbols
+from bornage.generator.ageing import age
+from bornage.generator.boundaries import draw_boundaries
+from bornage.generator.canvas import Canvas, Colour, Pen, Strokes, coarsened, overlay, thinned
+from bornage.generator.chance import Dice, direction
+from bornage.generator.furniture import draw_frame
+from bornage.generator.ground import OUTSIDE, Ground
+from bornage.generator.hand import choose_hand
+from bornage.generator.layout import polygons_of
+from bornage.generator.lettering import write
+from bornage.generator.style import Style, choose_style
+from bornage.generator.symbols import choose_custom, draw_symbols
+from bornage.generator.territory import Territory
+from bornage.generator.washes import paint_faces
+from bornage.legend import Ink, Sign
+
+DPI = 150
+MARGIN_PX = 75
+"""Between a sheet's valid area and the edge of its scan."""
+ENDINGS = ("edge", "frame", "loose")
+"""Past the limit, lines run to the scan's edge or to a frame, or the pen just stops."""
+YELLOWS: tuple[Colour, ...] = ((240, 228, 60), (250, 215, 70), (235, 230, 95))
+REDS: tuple[Colour, ...] = ((240, 85, 85), (250, 115, 125), (230, 75, 60))
+SYMBOLS = {
+    "1n": (Sign.RING, Ink.BLACK, 1.85),
+    "1b": (Sign.RING, Ink.BLUE, 1.85),
+    "1r": (Sign.RING, Ink.RED, 1.95),
+    "3n": (Sign.CROSS, Ink.BLACK, 2.4),
+    "5n": (Sign.DOT, Ink.BLACK, 0.75),
+}
+"""With their diameters on paper, in millimetres."""
+SMALLEST_DIGIT_PX = 9
+
+
+@dataclass(frozen=True)
+class Page:
+    """Where a sheet lies in the territory."""
+
+    turn: Floats
+    origin: Floats
+    width_px: int
+    height_px: int
+
+    @classmethod
+    def around(cls, area: shapely.Polygon, zoom: float, angle: float) -> "Page":
+        turn = np.array([direction(angle), direction(angle + np.pi / 2)]) * zoom
+        corners = shapely.get_coordinates(area) @ turn
+        width_px, height_px = (np.ptp(corners, axis=0) + 2 * MARGIN_PX).astype(int).tolist()
+        return cls(turn, corners.min(axis=0) - MARGIN_PX, width_px, height_px)
+
+    def to_page(self, xy: Floats) -> Floats:
+        return xy @ self.turn - self.origin
+
+    def to_territory(self, xy: Floats) -> Floats:
+        return np.asarray((xy + self.origin) @ np.linalg.inv(self.turn))
+
+
+def draw_sheet(dice: Dice, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
+    style, canvas = _legible(dice, choose_style(dice, 36)), Canvas(page.width_px, page.height_px)
+    valid, window = shapely.transform(area, page.to_page), shapely.box(0, 0, page.width_px, page.height_px)
+    if ending == "frame":
+        window = window.buffer(-32, join_style="mitre")
+        draw_frame(dice, canvas, style, window)
+    elif ending == "loose":
+        window = valid.buffer(dice.between(30, 50))
+    ground = _seen(territory.ground, page, window)
+    paint_faces(dice, canvas, style, ground, ribbons=False)
+    draw_limit(dice, canvas, valid)
+    draw_boundaries(dice, canvas, style, ground)
+    draw_symbols(dice, canvas, style, _symbols(dice, territory, page, window), choose_custom(dice))
+    _write_numbers(dice, canvas, style, territory, ground, valid)
+    while True:
+        rgb, _ = age(dice, canvas, dice.between(0.25, 0.55))
+        if np.ptp(rgb[::8, ::8], axis=2).any():  # a grey scan would not show its limit
+            return rgb
+
+
+def draw_limit(dice: Dice, canvas: Canvas, valid: shapely.Polygon) -> None:
+    """A yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
+    pen = Pen(thinned(dice.pick(dice.pick((YELLOWS, REDS))), dice.between(0.55, 1)), dice.between(5, 11))
+    middle = valid.buffer(dice.pick((0, 0.5)) * pen.width_px, join_style="mitre", mitre_limit=2)
+    band = Strokes(*canvas.wash.shape[1::-1])
+    stroke_px, gap_px = dice.between(500, 1500), dice.between(12, 30)
+    for outline in shapely.get_rings(shapely.get_parts(middle)):
+        starts = np.arange(0, outline.length, stroke_px + gap_px)
+        band.draw([shapely.get_coordinates(substring(outline, at, at + stroke_px)) for at in starts], pen)
+    canvas.wash = overlay(canvas.wash, cv2.GaussianBlur(coarsened(band.fine), (0, 0), dice.between(0.5, 1.2)))
+
+
+def _legible(dice: Dice, style: Style) -> Style:
+    pens = {
+        ink: replace(pen, width_px=dice.between(1.1, 1.7), strength=max(pen.strength, 0.7))
+        for ink, pen in style.pens.items()
+    }
+    return replace(
+        style,
+        pens=pens,
+        faintness=max(style.faintness, 0.85),
+        unevenness=style.unevenness / 2,
+        roof="pink",
+        digit_px=dice.between(12, 16),
+        hooks=1,
+        twins=0,
+        dashes=style.dashes / 3,
+        hedges=style.hedges / 3,
+        woods=style.woods / 4,
+        gaps=style.gaps / 3,
+    )
+
+
+def _seen(ground: Ground, page: Page, window: shapely.Polygon) -> Ground:
+    """The part of the ground inside a window, on the page. The window's own edge is no line."""
+    faces = shapely.intersection(shapely.make_valid(shapely.transform(ground.faces, page.to_page)), window)
+    seen = shapely.area(faces) > 0
+    index = np.append(np.where(seen, np.cumsum(seen) - 1, OUTSIDE), OUTSIDE).tolist()
+    lines = shapely.intersection([shapely.LineString(page.to_page(e.path)) for e in ground.edges], window)
+    edges = tuple(
+        replace(edge, path=shapely.get_coordinates(part), faces=(index[edge.faces[0]], index[edge.faces[1]]))
+        for edge, line in zip(ground.edges, lines, strict=True)
+        if line.length
+        for part in shapely.get_parts(line)
+        if part.length > 0.5
+    )
+    return Ground(faces[seen], ground.covers[seen], edges, ground.parcels[seen], ground.numbered[seen])
+
+
+def _symbols(dice: Dice, territory: Territory, page: Page, window: shapely.Polygon) -> Symbols:
+    xy = page.to_page(territory.points)
+    drawn = np.flatnonzero(shapely.contains_xy(window, xy) & np.array(territory.categories, bool))
+    signs, inks, sizes_mm = np.array([SYMBOLS[territory.categories[row]] for row in drawn]).T
+    diameters_px = sizes_mm * DPI / 25.4 * dice.rng.uniform(0.95, 1.1, len(drawn))
+    return Symbols(xy[drawn], signs.astype(int), inks.astype(int), diameters_px, np.ones(len(drawn)))
+
+
+def _write_numbers(
+    dice: Dice, canvas: Canvas, style: Style, territory: Territory, ground: Ground, valid: shapely.Polygon
+) -> None:
+    """Each number goes inside the limit if it has room there, and else outside it."""
+    hand, upright = choose_hand(dice, (), 0), dice.about(0.15)
+    hand = replace(
+        hand, spacing=max(hand.spacing, 2), haste=min(hand.haste, 0.8), downstroke=min(hand.downstroke, 0.13)
+    )
+    for face, parcel in zip(ground.faces[ground.numbered], ground.parcels[ground.numbered], strict=True):
+        text = str(territory.numbers[parcel])
+        for part in (*polygons_of(face & valid), *polygons_of(face - valid)):
+            centre, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(part, 1))
+            size_px = min(
+                style.digit_px, 1.6 * float(np.hypot(*(rim - centre))) / max(hand.length(text), 1.5)
+            )
+            if size_px >= SMALLEST_DIGIT_PX:
+                along = direction(upright + dice.about(0.06))
+                write(canvas.writing, dice, hand, text, centre, along, size_px, style.pen.colour)
+                break

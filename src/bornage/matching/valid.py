@@ -1,0 +1,126 @@
+"""The part of a sheet that counts: what the user draws, what its limit line encloses, or all of it."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from bornage.errors import TableError
+from bornage.ingestion import Sheet
+from bornage.tables import NUMBER_WORD, OF_WORD, headed
+from bornage.vectorization import SheetGraph
+from bornage.vectors import read_features, transformed
+
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
+AreaSource = Literal["areas", "limit", "outline"]
+HEADINGS = tuple(
+    rf"(({NUMBER_WORD}|name|nom|id){OF_WORD})?({words})s?({NUMBER_WORD}|name|nom|id)?"
+    for words in (
+        "file|fichier|datei",
+        "scan|image",
+        "sheet|plan|feuille|blatt|folio|foglio",
+        "stem|name|nom",
+    )
+)
+"""Not a bare id or number: a GIS counts its features in such a field."""
+SLIP = 0.01
+"""A polygon is mended if that changes its area by less. More is a wrong order of corners."""
+LEAST_ON_SHEET = 0.5
+"""An area that shares less of itself, and less of the sheet, was meant for another one."""
+SIDE_STEPS = 200
+"""Straight sides bend in another CRS, or under a polynomial."""
+
+
+@dataclass(frozen=True)
+class Areas:
+    path: Path | None = None
+    crs: CRS | None = None
+    shapes: Mapping[PureWindowsPath, Area] = field(default_factory=dict)
+    """By a file's name or stem, with any folders. Such a path takes both slashes and any letter case."""
+
+    def names(self, scan: Path) -> list[PureWindowsPath]:
+        """The names here that stand for a scan."""
+        whole = _key(os.path.abspath(scan))
+        tails = (
+            PureWindowsPath(*path.parts[start:])
+            for path in (whole, whole.parent / whole.stem)
+            for start in range(len(path.parts))
+        )
+        return [tail for tail in dict.fromkeys(tails) if tail in self.shapes]
+
+
+def area_source(sheet: Sheet, graph: SheetGraph, areas: Areas) -> AreaSource:
+    """Where `valid_area` takes a sheet's area from."""
+    return "areas" if areas.names(sheet.source) else "outline" if graph.limit is None else "limit"
+
+
+def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
+    """In map coordinates, like the graph. It never reaches beyond the picture."""
+    if names := areas.names(sheet.source):
+        return _given(sheet, areas, shapely.union_all([areas.shapes[name] for name in names]))
+    return _outline(sheet) if graph.limit is None else graph.limit
+
+
+def read_areas(path: Path) -> Areas:
+    """Polygons in any vector format. Several may name the same sheet."""
+    features = read_features(path)
+    column = _name_column(path, [str(name) for name in features.columns])
+    parts = defaultdict(list)
+    for number, (cell, shape) in enumerate(zip(features[column], features.geometry, strict=True), 1):
+        name = "" if pd.isna(cell) else str(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell)
+        drawn = shape is not None and not shape.is_empty
+        if drawn and not name.strip():
+            raise TableError(f"{path}: feature {number} names no sheet in its field {column!r}")
+        if name.strip():
+            parts[_key(name)].append(_mended(shape, f"{path}: the area of {name!r}"))
+    if not parts:
+        raise TableError(f"{path} holds no areas")
+    return Areas(path, features.crs, {name: shapely.union_all(own) for name, own in parts.items()})
+
+
+def _name_column(path: Path, columns: list[str]) -> str:
+    for heading in HEADINGS:
+        if len(found := [columns[index] for index in headed(columns, heading)]) > 1:
+            raise TableError(f"{path}: both {found[0]!r} and {found[1]!r} may name the sheets; keep one")
+        if found:
+            return found[0]
+    raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
+
+
+def _key(name: str) -> PureWindowsPath:
+    return PureWindowsPath(" ".join(unicodedata.normalize("NFC", name).split()))
+
+
+def _mended(shape: shapely.Geometry | None, what: str) -> Area:
+    if not isinstance(shape, Area) or not np.isfinite(shape.area):
+        raise TableError(f"{what} is no polygon")
+    mended = shapely.make_valid(shapely.force_2d(shape), method="structure", keep_collapsed=False)
+    if not abs(mended.area - shape.area) < SLIP * mended.area:
+        raise TableError(f"{what} is no valid polygon ({shapely.is_valid_reason(shape)})")
+    return mended
+
+
+def _given(sheet: Sheet, areas: Areas, shape: Area) -> Area:
+    crs, outline = sheet.georeference.crs, _outline(sheet)
+    if crs and areas.crs and not crs.equals(areas.crs, ignore_axis_order=True):
+        steps = np.array([shape.segmentize(shape.length / SIDE_STEPS)])
+        (shape,) = transformed(steps, areas.crs, crs, str(areas.path))
+    shared = shape & outline if shape.is_valid else shapely.Polygon()
+    if not shared.area >= LEAST_ON_SHEET * min(shape.area, outline.area):
+        raise TableError(f"{areas.path}: the area of {sheet.name} misses that sheet; check its name and CRS")
+    return shapely.make_valid(shared, method="structure", keep_collapsed=False)
+
+
+def _outline(sheet: Sheet) -> Area:
+    outline = sheet.outline
+    if sheet.georeference.method.startswith("polynomial") and not outline.is_empty:
+        outline = outline.segmentize(outline.length / SIDE_STEPS)
+    return shapely.orient_polygons(shapely.transform(outline, sheet.to_map))
