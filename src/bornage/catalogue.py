@@ -44,7 +44,7 @@ _SCALE = re.compile(
     r"(?:[.,]00?)? ?(?:e|[eè]me)?",
     re.IGNORECASE,
 )
-_UNKNOWN = re.compile(r"[-–—?]*|#?n/a|na|null|unknown|inconnue?|unbekannt", re.IGNORECASE)
+_UNKNOWN = re.compile(r"[-–—?]*|#?n/a|nan?|null|unknown|inconnue?|unbekannt", re.IGNORECASE)
 _AS_TEXT = re.compile(r'^="(.*)"$')
 """How a CSV file keeps a spreadsheet from taking a name for a number."""
 Key = tuple[str, ...]
@@ -103,7 +103,7 @@ def read_catalogue(path: Path) -> Catalogue:
     file, name = (find_column(path, header, headings) for headings in (FILE_HEADINGS, NAME_HEADINGS))
     columns = [find_column(path, header, headings) for headings in VALUE_HEADINGS.values()]
     rows: dict[Key, dict[int, Entry]] = {}
-    spellings: dict[str, str] = {}
+    spellings = {"": ""}
     for number, cells in body:
         key = _key(_AS_TEXT.sub(r"\1", cell_at(cells, file) or cell_at(cells, name)))
         if not key or cells == header[1]:

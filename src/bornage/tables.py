@@ -74,8 +74,8 @@ def cell_at(cells: list[str], column: int | None) -> str:
 
 
 def commune_key(name: str) -> str:
-    """Equal for the ways of typing one name: letter case and spacing do not count."""
-    return "".join(unicodedata.normalize("NFC", name).casefold().split())
+    """Equal for the ways of typing one name: letter case, spacing and punctuation do not count."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
 def _workbook(path: Path) -> list[list[str]]:

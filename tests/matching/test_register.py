@@ -39,7 +39,7 @@ def test_files_as_people_save_them(read, content):
 
 def test_communes_have_their_own_numbers(tmp_path):
     path = tmp_path / "register.csv"
-    path.write_text("Gemeinde;Parzelle\nLe Pâquier;1\nOnex;1\nLE  PÂQUIER;2\nOnex;7\n", "utf-8")
+    path.write_text("Gemeinde;Parzelle\nLe Pâquier;1\nOnex;1\nLE-PÂQUIER.;2\nOnex;7\n", "utf-8")
     register = read_register(path)
     assert register.communes == ("Le Pâquier", "Onex")
     found = [sorted(map(str, register.of(name))) for name in ("lepâquier", "ONEX", "Lancy", None)]

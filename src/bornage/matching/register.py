@@ -78,7 +78,7 @@ def read_register(path: Path) -> Register:
         raise TableError(f"{path} lists no parcel numbers")
     if "" in numerals and len(numerals) > 1:
         raise TableError(f"{path}, row {first_seen[''][1]}: the commune is empty; name it on every row")
-    return Register({first_seen[key][0] or None: frozenset(own) for key, own in numerals.items()})
+    return Register({first_seen[key][0] if key else None: frozenset(own) for key, own in numerals.items()})
 
 
 def _numeral(cell: str) -> Numeral | None:

@@ -46,7 +46,7 @@ def decode(data: bytes) -> Any:
 
 
 def _packed(value: Any, blob: bytearray) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
     if kind is list:
