@@ -1,8 +1,8 @@
 """The layers of a result: their names, geometry types and typed fields, declared once."""
 
 from bornage.layers.cadastre import BOUNDARY_KINDS, FACE_CLASSES, LABEL_ROLES, REVIEW_STATUSES
-from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer
-from bornage.layers.points import BORDER_POINT_CATEGORIES
+from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer, with_free_names
+from bornage.layers.points import BORDER_POINT_CATEGORIES, UNDETERMINED
 from bornage.layers.schema import INK_COLOURS, Field, Schema
 
 FORMAT_VERSION = 1
@@ -17,9 +17,11 @@ __all__ = [
     "LABEL_ROLES",
     "REVIEW_STATUSES",
     "SCHEMAS",
+    "UNDETERMINED",
     "Field",
     "Layers",
     "Schema",
     "concat_layers",
     "make_layer",
+    "with_free_names",
 ]

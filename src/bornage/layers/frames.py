@@ -1,6 +1,7 @@
 """Makes layers as GeoDataFrames."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from bornage.layers.schema import Schema
 Layers: TypeAlias = dict[str, GeoDataFrame]
 
 SCHEMAS: Mapping[str, Schema] = {**cadastre.SCHEMAS, **points.SCHEMAS}
+FORMATS_OWN_NAMES = ("fid", "geom", "geometry")
 
 
 def make_layer(name: str, geometry: Geometries | Sequence[Any], crs: Any, **columns: Any) -> GeoDataFrame:
@@ -49,6 +51,23 @@ def concat_layers(results: Sequence[Layers]) -> Layers:
     return joined
 
 
+def with_free_names(table: pd.DataFrame, layer: str, *, prefix: str) -> pd.DataFrame:
+    """A user's columns under names that can stand beside a layer's own, in any letter case and format.
+
+    >>> list(with_free_names(pd.DataFrame(columns=["Score", "", "a", "A"]), "faces", prefix="my_"))
+    ['my_Score', 'column', 'a', 'A_2']
+    """
+    reserved = {name.casefold() for name in (*SCHEMAS[layer].fields, *FORMATS_OWN_NAMES)}
+    taken, names = set(reserved), []
+    for given in table.columns:
+        stem = " ".join(str(given).split()) or "column"
+        stem = prefix + stem if stem.casefold() in reserved else stem
+        tries = chain([stem], (f"{stem}_{number}" for number in count(2)))
+        names.append(next(name for name in tries if name.casefold() not in taken))
+        taken.add(names[-1].casefold())
+    return table.set_axis(names, axis=1)
+
+
 def _typed_geometry(name: str, geometry: Geometries | Sequence[Any]) -> Geometries:
     wanted = SCHEMAS[name].geometry_type
     shapes = np.array(geometry, dtype=object)
@@ -63,10 +82,11 @@ def _typed_geometry(name: str, geometry: Geometries | Sequence[Any]) -> Geometri
 def _typed_column(name: str, field: str, values: Any, length: int) -> pd.Series:
     declared = SCHEMAS[name].fields[field]
     # A list drops the index of a Series, by which pandas would otherwise shuffle its values.
+    values = values.tolist() if isinstance(values, np.ndarray) else values  # many times faster than `list`
     listed = list(values) if pd.api.types.is_list_like(values) else [values] * length
     if len(listed) != length:
         raise ValueError(f"{name}.{field} has {len(listed)} values for {length} features")
     column = pd.Series([None if value is pd.NA else value for value in listed], dtype=declared.dtype)
-    if declared.choices and (strange := set(column.dropna()) - set(declared.choices)):
+    if declared.choices and (strange := set(column.dropna().unique()) - set(declared.choices)):
         raise ValueError(f"{name}.{field} is one of {', '.join(declared.choices)}, not {min(strange)!r}")
     return column

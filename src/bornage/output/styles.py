@@ -73,6 +73,8 @@ _STYLES = {
     "border_points": _Style(
         _dot(diameter_mm=2), coloured_by="colour", colours=palette.INK_SWATCHES, named_by="category"
     ),
+    "heatmap": _Style(_wash),
+    "shifts": _Style(_line(width_mm=0.4)),
     "labels": _Style(_dot(diameter_mm=1), palette.SHEET_COLOUR, labelled_by="text", named_by="text"),
     "review": _Style(
         _ring(diameter_mm=4.5, width_mm=0.6),

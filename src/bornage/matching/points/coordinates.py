@@ -1,0 +1,71 @@
+"""Reads points from a CSV file or a workbook."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+
+from bornage.arrays import Floats
+from bornage.errors import TableError
+from bornage.tables import TITLE_ROWS, Row, cell_at, find_column, headed, read_rows
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
+EAST, NORTH = (
+    _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
+    _AXIS % "n|north(ing)?|nord(wert)?|hoch(wert)?",
+)
+X, Y = _AXIS % "x", _AXIS % "y"
+LONGITUDE, LATITUDE = "lon|lng|long|longitude", "lat|latitude"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
+
+
+def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool]:
+    """The points, their CRS, the other columns as text, and whether east and north may be swapped."""
+    rows = read_rows(path)
+    start, axes = _header(path, rows)
+    (_, headings), body = rows[start], rows[start + 1 :]
+    # "N°" is no northing: it reads as one only once its sign is dropped.
+    header = (rows[start][0], _axis_names(headings))
+    columns = [find_column(path, header, [axis]) for axis in axes]
+    xy = np.array([[_number(path, row, column) for column in columns] for row in body]).reshape(-1, 2)
+    width = max(len(cells) for _, cells in rows[start:])
+    others = [
+        (cell_at(headings, column), [cell_at(cells, column) or None for _, cells in body])
+        for column in range(width)
+        if column not in columns
+    ]
+    others = [(name, cells) for name, cells in others if name or any(cells)]
+    table = pd.DataFrame(dict(enumerate(cells for _, cells in others)), range(len(body)), dtype="string")
+    crs = CRS.from_epsg(4326) if axes == (LONGITUDE, LATITUDE) else None
+    return xy, crs, table.set_axis([name for name, _ in others], axis=1), axes == (X, Y)
+
+
+def _axis_names(cells: list[str]) -> list[str]:
+    return [re.sub("[°º]", "o", cell) if len(cell) == 2 else cell for cell in cells]
+
+
+def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, str]]:
+    for index, (_, cells) in enumerate(rows[:TITLE_ROWS]):
+        for axes in ((EAST, NORTH), (X, Y), (LONGITUDE, LATITUDE)):
+            if all(headed(_axis_names(cells), axis) for axis in axes):
+                return index, axes
+    raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude")
+
+
+def _number(path: Path, row: Row, column: int | None) -> float:
+    """Takes 2'570'918.74, 2 570 918,74, 2.570.918,74 and 2,570,918.74 alike."""
+    cell = cell_at(row[1], column)
+    text = cell.translate(_SPELLING)
+    if "," in text or text.count(".") > 1:
+        last = max(",.", key=text.rfind)
+        text = re.sub(r"[,.](?=\d{3}[,.])", "", text) if text.count(last) == 1 else text
+        text = re.sub(r"[,.](?=\d{3}\b)", "", text) if text.count(last) > 1 else text.replace(",", ".")
+    if not _NUMBER.fullmatch(text):
+        raise TableError(
+            f"{path}, row {row[0]}: " + (f"{cell!r} is no coordinate" if cell else "a coordinate is missing")
+        )
+    return float(text)

@@ -1,0 +1,54 @@
+"""Finds where boundaries turn or meet. All is in working pixels."""
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Geometries
+
+JUNCTION_SCORE = 0.8
+CORNER_SCORE = 0.7
+BEND_SCORE = 0.3
+"""A slight bend, or one in a curve, is a border point only where the survey has one."""
+WAVER_PX = 1.5
+"""A vertex that lies no farther off the straight line comes from the pen, not from the ground."""
+BEND_DEG = 8
+CORNER_DEG = 20
+SHARP_DEG = 60
+"""No curve is traced with a turn as sharp."""
+SHORTEST_SIDE_PX = 5
+CURVE_PX = 12 * WAVER_PX
+"""A chord's length times the turn at its ends is 8 times its distance from its curve, and seldom 12."""
+
+
+def find_corners(edges: Geometries) -> tuple[Floats, Floats]:
+    """The places and scores of junctions, corners and bends. Where a line merely ends, there is none."""
+    chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges))) if len(edges) else edges
+    if not len(chains):
+        return np.empty((0, 2)), np.empty(0)
+    xy, chain = shapely.get_coordinates(
+        shapely.simplify(chains, WAVER_PX, preserve_topology=False), return_index=True
+    )
+    places = xy[:, 0] + 1j * xy[:, 1]
+    firsts = np.flatnonzero(np.diff(chain, prepend=-1))
+    lasts = np.append(firsts[1:], len(chain)) - 1
+    ends, end, arms = np.unique(places[np.append(firsts, lasts)], return_inverse=True, return_counts=True)
+
+    index = np.arange(len(places))
+    before, after = index - 1, index + 1
+    before[firsts], after[lasts] = firsts, lasts
+    loops = (arms[end[: len(firsts)]] == 2) & (lasts - firsts > 2)
+    before[firsts[loops]], after[lasts[loops] - 1] = lasts[loops] - 1, firsts[loops]
+    coming, going = places - places[before], places[after] - places
+    inner = (before != index) & (after != index)
+    turns = np.where(inner, np.abs(np.angle(going * coming.conj())), np.pi)
+
+    mild = turns < np.radians(SHARP_DEG)
+    chord = mild & mild[after] & (np.abs(going) * (turns + turns[after]) / 2 < CURVE_PX)
+    clear = (turns >= np.radians(CORNER_DEG)) & ~chord & ~chord[before]
+    clear &= np.minimum(np.abs(coming), np.abs(going)) >= SHORTEST_SIDE_PX
+    bent = inner & (turns >= np.radians(BEND_DEG))
+    found = np.append(ends[arms > 2], places[bent])
+    scores = np.append(
+        np.full((arms > 2).sum(), JUNCTION_SCORE), np.where(clear[bent], CORNER_SCORE, BEND_SCORE)
+    )
+    return np.column_stack([found.real, found.imag]), scores

@@ -1,0 +1,64 @@
+"""The border points that a person should check."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+
+from bornage.arrays import Floats, Ints, Mask
+from bornage.layers import make_layer
+from bornage.matching.points.marks import OUTDATED
+from bornage.matching.points.series import Series
+from bornage.matching.review import review_columns
+from bornage.vectorization import Doubt
+
+REASONS = {
+    "point_conflict": (0.8, "The sheets disagree on this border point: {}."),
+    "points_too_close": (0.7, "Survey point {} is too close to another for the plan to tell them apart."),
+    "outdated_point": (0.7, "The symbol at survey point {} is struck out."),
+    "survey_shifted": (0.65, "The plan lies up to {} m from the survey. Check its georeference."),
+    "unmatched_symbol": (0.6, "This symbol ({}) has no survey point, and an undetermined one lies near."),
+    "undetermined_point": (0.5, "The plan shows no symbol and no corner at survey point {}."),
+    "faint_symbol": (0.45, "The symbol at survey point {} is faint."),
+    "stray_symbol": (0.4, "This symbol ({}) lies on no line: either it is none, or a line was missed."),
+    "marker_or_plug": (0.35, "This ring ({}) is between a marker and a plug in size."),
+}
+"""For each reason, its doubt and its message."""
+
+
+class Doubts:
+    def __init__(self, series: Series) -> None:
+        self._series = series
+        self._of_sheet: dict[int, list[Doubt]] = defaultdict(list)
+
+    def add(self, reason: str, sheets: Ints, xy: Floats, subjects: Iterable[Any]) -> None:
+        doubt, message = REASONS[reason]
+        for sheet, place, subject in zip(
+            sheets.tolist(), shapely.points(xy), map(str, subjects), strict=True
+        ):
+            self._of_sheet[sheet].append(Doubt(place, reason, message.format(subject), doubt, subject))
+
+    def add_conflicts(self, rows: NDArray[np.void], xy: Floats, best: Ints, drawn: Mask) -> None:
+        """Where a symbol says something else than the `best` one of its point."""
+        rivals = np.flatnonzero(drawn & (rows["category"] != rows["category"][best]))
+        sides: dict[int, list[int]] = {}
+        for rival, winner in zip(rivals.tolist(), best[rivals].tolist(), strict=True):
+            sides.setdefault(winner, [winner]).append(rival)
+        shown, names = rows["category"].astype(object), self._series.names[rows["sheet"]]
+        shown[shown == OUTDATED] = "struck out"
+        told = (", ".join(f"{shown[row]} on {names[row]}" for row in each) for each in sides.values())
+        self.add("point_conflict", rows["sheet"][list(sides)], xy[list(sides)], told)
+
+    def layer(self) -> GeoDataFrame:
+        columns: dict[str, list[Any]] = defaultdict(list, geometry=[])
+        for number, doubts in sorted(self._of_sheet.items()):
+            sheet = self._series.sheets[number]
+            own = review_columns(sheet, doubts) | {"sheet": sheet.name}
+            for name, values in own.items():
+                columns[name] += values if isinstance(values, list) else [values] * len(own["id"])
+        layer = make_layer("review", crs=self._series.crs, **columns)
+        return layer.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,128 @@
+"""What one sheet says of its border points: its symbols, and the corners that have none."""
+
+from typing import TypeAlias
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.detection import SURE, Symbols
+from bornage.ingestion import Sheet
+from bornage.legend import Cover, Sign
+from bornage.matching.points.corners import BEND_SCORE, find_corners
+from bornage.matching.points.pairing import pairs_within
+from bornage.matching.points.rings import paper_pixel_mm, plug_cuts_px
+from bornage.matching.points.tolerances import Tolerances
+from bornage.vectorization import NOTHING, SheetGraph
+
+OUTDATED = "0s"
+BARE = "5n"
+MARK = np.dtype(
+    [
+        ("xy", float, 2),  # on the map
+        ("px", float, 2),
+        ("radius_px", float),
+        ("size_mm", float),
+        ("category", "U2"),
+        ("score", float),
+        ("drawn", bool),  # a symbol, and no mere corner
+        ("sure", bool),  # needs no survey point to bear it out
+        ("on_line", bool),
+        ("borderline", bool),  # a ring that could as well be the other of marker and plug
+        ("sheet", int),
+        ("matched", bool),
+    ]
+)
+Marks: TypeAlias = NDArray[np.void]
+
+CORNER_PX = 4.0
+"""The radius of a corner: how far tracing may misplace it."""
+ON_LINE_PX = 3.0
+SAME_SYMBOL = 0.11
+"""Equal discs whose centres are this share of a diameter apart have the paper's IoU of 75%."""
+BORDERLINE = 0.04
+"""Half a pixel of the usual ring."""
+_NATURES = {Sign.RING: "1", Sign.MARKER: "1", Sign.PLUG: "2", Sign.CROSS: "3"}
+_CATEGORIES = np.array(
+    [
+        [
+            _NATURES[sign] + ink if sign in _NATURES else BARE if sign == Sign.DOT else OUTDATED
+            for ink in "nrb"
+        ]
+        for sign in Sign
+    ]
+)
+
+
+def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_faint: bool) -> Marks:
+    """Sorted by place, with each point once."""
+    edges = shapely.transform(graph.edges, sheet.from_map)
+    owners = np.append(parcel_of_face, NOTHING)[graph.sides]
+    drawn = graph.inks != NOTHING
+    parting = drawn & (owners[:, 0] != owners[:, 1])
+    marks = np.concatenate([_symbols(sheet, graph.symbols, edges, parting), _corners(sheet, edges[parting])])
+    built = np.isin(np.append(graph.covers, Cover.MARGIN)[graph.sides], (Cover.BUILDING, Cover.WALL))
+    if not with_faint:
+        marks = marks[marks["sure"]]
+    elif (open_air := drawn & ~parting & ~built.any(axis=1)).any():
+        # A survey point on such a line shows that it parts two parcels after all.
+        others = _corners(sheet, edges[parting | open_air])
+        others["score"], others["sure"] = BEND_SCORE, False
+        marks = np.concatenate([marks, others])
+    marks = marks[np.lexsort((marks["category"], marks["score"], *marks["px"].T))]
+    return marks[~_hidden(marks)]
+
+
+def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -> Marks:
+    pixel_mm = paper_pixel_mm(sheet, symbols)
+    marks = np.zeros(len(symbols), MARK)
+    marks["xy"], marks["px"] = symbols.xy, sheet.from_map(symbols.xy)
+    marks["radius_px"], marks["size_mm"] = (
+        symbols.diameters_px / 2,
+        symbols.diameters_px * (pixel_mm or np.nan),
+    )
+    marks["score"], marks["drawn"] = symbols.scores, True
+    cuts_px = plug_cuts_px(symbols, sheet.scale, pixel_mm)[symbols.inks] * (symbols.signs == Sign.RING)
+    signs = np.where(symbols.diameters_px < cuts_px, Sign.PLUG, symbols.signs)
+    marks["category"] = _CATEGORIES[signs, symbols.inks]
+    marks["borderline"] = np.abs(symbols.diameters_px - cuts_px) < BORDERLINE * cuts_px
+
+    reaches_px = np.maximum(marks["radius_px"], ON_LINE_PX)
+    mark, edge = shapely.STRtree(edges).query(shapely.points(marks["px"]), "dwithin", reaches_px)
+    marks["on_line"][mark] = True
+    dots, on_boundary = signs == Sign.DOT, np.isin(np.arange(len(marks)), mark[parting[edge]])
+    marks["sure"] = (symbols.scores >= SURE) & (on_boundary | ~dots)  # any other dot may be a speck
+    if not (sheet.scale and pixel_mm):
+        return marks
+    tolerances, areas_m2 = Tolerances.at(sheet.scale), np.pi * (marks["size_mm"] * sheet.scale / 2000) ** 2
+    # The least area would cost half of all dots at 1:500, so those on a boundary are spared it.
+    return marks[
+        ((areas_m2 >= tolerances.smallest_m2) | dots & on_boundary) & (areas_m2 <= tolerances.largest_m2)
+    ]
+
+
+def _corners(sheet: Sheet, edges: Geometries) -> Marks:
+    px, scores = find_corners(edges)
+    marks = np.zeros(len(px), MARK)
+    marks["xy"], marks["px"], marks["score"], marks["sure"] = sheet.to_map(px), px, scores, scores >= SURE
+    marks["radius_px"], marks["size_mm"], marks["category"], marks["on_line"] = CORNER_PX, np.nan, BARE, True
+    return marks[within(sheet.outline, px, -ON_LINE_PX)]  # the scan's edge only cuts lines
+
+
+def within(area: shapely.Geometry, xy: Floats, margin: float) -> Mask:
+    """Which points lie in an area that is grown by a margin."""
+    grown = area.buffer(margin, quad_segs=2)
+    shapely.prepare(grown)
+    inside: Mask = shapely.intersects_xy(grown, xy)
+    return inside
+
+
+def _hidden(marks: Marks) -> Mask:
+    """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
+    radii_px = np.maximum(marks["radius_px"], CORNER_PX)
+    one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0))
+    ranks = np.lexsort((marks["score"], marks["sure"], marks["drawn"])).argsort()
+    peers = marks["drawn"][other] & (marks["sure"][other] == marks["sure"][one])
+    covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL, 1) * radii_px[one]
+    return np.isin(np.arange(len(marks)), other[covered & (ranks[one] > ranks[other])])

@@ -1,0 +1,95 @@
+"""Gathers the border points of a job, sheet by sheet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Ints
+from bornage.errors import GeoreferenceError
+from bornage.ingestion import Sheet
+from bornage.layers import UNDETERMINED, Layers
+from bornage.matching.points.ground import accuracy_px
+from bornage.matching.points.land_cover import LandCover
+from bornage.matching.points.marks import Marks, find_marks, within
+from bornage.matching.points.result import drawn_layers, surveyed_layers
+from bornage.matching.points.series import Series
+from bornage.matching.points.shift import FARTHEST_MM
+from bornage.matching.points.survey import Survey
+from bornage.matching.points.verdicts import VERDICT, Standing, Verdicts, blank_verdicts, judge
+from bornage.settings import Settings
+from bornage.vectorization import SheetGraph
+
+
+@dataclass(frozen=True)
+class _Seen:
+    sheet: Sheet
+    marks: Marks
+    verdicts: Verdicts
+
+
+class PointMatcher:
+    """Keeps a few numbers for each point, and nothing else of a sheet's graph."""
+
+    def __init__(self, settings: Settings, survey: Survey | None, land_cover: LandCover | None) -> None:
+        self._settings, self._survey, self._land_cover = settings, survey, land_cover
+        self._seen: list[_Seen] = []
+        self._swapped: bool | None = None
+
+    def add(self, sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, valid: shapely.Geometry) -> None:
+        """Takes in one sheet. Its graph and its valid area are in map coordinates."""
+        marks = find_marks(sheet, graph, parcel_of_face, with_faint=self._survey is not None)
+        valid_px = shapely.transform(valid, sheet.from_map)
+        verdicts = np.empty(0, VERDICT)
+        if self._survey:
+            verdicts = self._verdicts(self._survey, sheet, marks, valid_px)
+            marks = marks[marks["drawn"]]
+        marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
+        self._seen.append(_Seen(sheet, marks, verdicts))
+
+    def layers(self) -> Layers:
+        """The border points of all sheets, their review items, the heatmap and the shifts."""
+        if not self._seen:
+            return {}
+        seen = sorted(self._seen, key=lambda each: each.sheet.name)
+        for number, each in enumerate(seen):
+            each.marks["sheet"] = each.verdicts["sheet"] = number
+        series = Series([each.sheet for each in seen])
+        marks = np.concatenate([each.marks for each in seen])
+        if not self._survey:
+            return drawn_layers(series, marks, self._settings.markers)
+        xy = self._survey.placed(series.crs, swapped=bool(self._swapped))
+        verdicts = np.concatenate([each.verdicts for each in seen])
+        if not len(verdicts):
+            sheets = shapely.total_bounds([sheet.footprint for sheet in series.sheets]).reshape(2, 2)
+            here, there = ("({:.7g}, {:.7g})".format(*np.median(each, axis=0)) for each in (xy, sheets))
+            raise GeoreferenceError(
+                f"the survey {self._survey.name} misses every sheet: it lies around {here} and the sheets "
+                f"around {there}; is it in their CRS?"
+            )
+        return surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers)
+
+    def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
+        """Those on the points of a sheet. The marks that found a point are flagged."""
+        if self._seen and sheet.georeference.method == "none":
+            raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
+        if (swapped := survey.is_swapped(sheet)) is not None:
+            if self._swapped not in (None, swapped):
+                raise survey.unclear_axes()
+            self._swapped = swapped
+        # The shift may bring a point onto the sheet.
+        margin_px = FARTHEST_MM / (sheet.pixel_mm or np.inf)
+        points, px = survey.near(sheet, swapped=bool(swapped), margin_px=margin_px)
+        verdicts, matched = judge(sheet, marks, points, px, self._land_cover)
+        marks["matched"][matched] = True
+        drawn_px, slack_px = sheet.from_map(verdicts["drawn_at"]), accuracy_px(sheet)
+        # A point goes by its mark, which may lie just inside the limit while the point lies outside.
+        misses_px = np.nan_to_num(verdicts["miss_m"]) / (sheet.pixel_m or np.inf)
+        found = verdicts["category"] != UNDETERMINED
+        counts = within(valid_px, drawn_px, slack_px)
+        beside = np.flatnonzero(found & ~counts)
+        counts[beside] = shapely.dwithin(
+            valid_px, shapely.points(drawn_px[beside]), slack_px + misses_px[beside]
+        )
+        verdicts[~counts] = blank_verdicts(points[~counts], Standing.IN_MARGIN)
+        return verdicts[(misses_px > 0) & counts | within(sheet.outline, drawn_px, slack_px)]

@@ -1,0 +1,44 @@
+"""Makes one point of what several sheets show."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats, Ints, Mask
+from bornage.matching.points.pairing import best_pairs
+
+
+def same_points(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
+    """A number for each mark, shared by those of different sheets whose reaches meet.
+
+    No two marks of one sheet share a number, however close they stand.
+    """
+    groups = np.arange(len(xy))
+    if not len(xy) or sheets.min() == sheets.max():
+        return groups
+    # Each mark seeks the smaller ones, so that one coarse sheet does not widen the search on all others.
+    near = KDTree(xy).query_ball_point(xy, 2 * reaches)
+    one, other = np.repeat(groups, [len(each) for each in near]), np.concatenate(near)
+    apart = np.hypot(*(xy[one] - xy[other]).T) / (reaches[one] + reaches[other])
+    ranks = np.lexsort((groups, reaches)).argsort()
+    kept = (sheets[one] != sheets[other]) & (ranks[one] > ranks[other]) & (apart <= 1)
+    one, other, apart = one[kept], other[kept], apart[kept]
+    one, other = np.where(sheets[one] < sheets[other], (one, other), (other, one))
+    # A mark has one partner on each other sheet.
+    seats = (mark + 1j * sheets[partner] for mark, partner in ((one, other), (other, one)))
+    left, right = (np.unique(each, return_inverse=True)[1] for each in seats)
+    chosen = np.flatnonzero(best_pairs(left, right, 2 - apart**2))
+
+    members: dict[int, dict[int, int]] = {}
+    for pair in np.column_stack([one, other])[chosen[np.argsort(apart[chosen], kind="stable")]].tolist():
+        first, second = (members.setdefault(mark, {sheets[mark]: mark}) for mark in pair)
+        if first.keys().isdisjoint(second):
+            first.update(second)
+            members.update(dict.fromkeys(second.values(), first))
+    groups[list(members)] = [min(group.values()) for group in members.values()]
+    return groups
+
+
+def winners(groups: Ints, *merits: Floats | Ints | Mask) -> Ints:
+    """For each row, the best row of its group: by the first merit, then by the next, then the earliest."""
+    order = np.lexsort((*(-np.nan_to_num(merit.astype(float)) for merit in merits[::-1]), groups))
+    return order[np.searchsorted(groups[order], groups)]

@@ -1,0 +1,133 @@
+"""Fills the layers of border points from what all sheets say."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats, Mask
+from bornage.layers import UNDETERMINED, Layers, make_layer
+from bornage.matching.points.doubts import Doubts
+from bornage.matching.points.marks import OUTDATED, Marks
+from bornage.matching.points.merging import winners
+from bornage.matching.points.naming import name_columns
+from bornage.matching.points.overviews import heatmap, shifts
+from bornage.matching.points.series import Series
+from bornage.matching.points.survey import Survey
+from bornage.matching.points.tolerances import Tolerances
+from bornage.matching.points.verdicts import Standing, Verdicts, blank_verdicts
+from bornage.settings import Markers
+
+NOTABLE_SHIFT_MM = 1.5
+"""A symbol's radius and its buffer: without the shift, points would have missed their symbols."""
+_METHODS = np.array([None, None, None, "land_cover", "corner", "symbol", "symbol"])
+_REASONS = np.array(["on_no_sheet", "in_margin", "no_symbol", None, None, None, None])
+"""Both by `Standing`."""
+
+
+def drawn_layers(series: Series, marks: Marks, markers: Markers) -> Layers:
+    """Without a survey: every valid symbol and every corner, once."""
+    best, doubts = series.best_marks(marks), Doubts(series)
+    doubts.add_conflicts(marks, marks["xy"], best, marks["drawn"])
+    marks = marks[np.unique(best)]
+    marks = marks[marks["category"] != OUTDATED]
+    for reason, some in (("stray_symbol", ~marks["on_line"]), ("marker_or_plug", marks["borderline"])):
+        doubts.add(reason, marks["sheet"][some], marks["xy"][some], marks["category"][some])
+    methods = np.where(marks["drawn"], "symbol", "corner").astype(object)
+    return {
+        "border_points": _points(series, marks, marks["xy"], markers, method=methods),
+        "review": doubts.layer(),
+    }
+
+
+def surveyed_layers(
+    series: Series, marks: Marks, verdicts: Verdicts, survey: Survey, xy: Floats, markers: Markers
+) -> Layers:
+    """With a survey: each of its points once, then the symbols that may belong to undetermined ones."""
+    doubts, standing = Doubts(series), verdicts["standing"]
+    best = winners(verdicts["point"], standing, series.fineness[verdicts["sheet"]], verdicts["score"])
+    doubts.add_conflicts(verdicts, xy[verdicts["point"]], best, standing == Standing.SYMBOL)
+    final = blank_verdicts(np.arange(len(xy)), Standing.OFF_SHEET)
+    final["sheet"] = -1
+    final[verdicts["point"]] = verdicts[best]
+    surveyed = _survey_points(series, final, survey, xy, markers, doubts)
+
+    best = series.best_marks(marks)
+    spare = marks[np.setdiff1d(best, best[marks["matched"]])]
+    spare = spare[spare["category"] != OUTDATED]
+    lost = final["standing"] == Standing.NO_SYMBOL
+    near = _in_range(series, spare, np.vstack([xy[lost], final["drawn_at"][lost]]))
+    kept, left_out = spare[near], spare[~near]
+    doubts.add("unmatched_symbol", kept["sheet"], kept["xy"], kept["category"])
+
+    arrows = shifts(series, verdicts, xy)
+    worst = arrows[arrows["shift_mm"] > NOTABLE_SHIFT_MM].sort_values("shift_m", kind="stable")
+    worst = worst.drop_duplicates("sheet", keep="last")
+    sheets = pd.Index(series.names).get_indexer(worst["sheet"])
+    doubts.add(
+        "survey_shifted", sheets, shapely.get_coordinates(worst.geometry)[::2], worst["shift_m"].round(1)
+    )
+    unmatched = _points(series, kept, kept["xy"], markers, method="unmatched")
+    return {
+        "border_points": pd.concat([surveyed, unmatched], ignore_index=True),
+        "review": doubts.layer(),
+        "heatmap": heatmap(
+            series,
+            unmatched=(kept["xy"], kept["sheet"]),
+            undetermined=(xy[lost], final["sheet"][lost]),
+            left_out=(left_out["xy"], left_out["sheet"]),
+        ),
+        "shifts": arrows,
+    }
+
+
+def _survey_points(
+    series: Series, final: Verdicts, survey: Survey, xy: Floats, markers: Markers, doubts: Doubts
+) -> GeoDataFrame:
+    standing, outdated = final["standing"], final["category"] == OUTDATED
+    for reason, some in (
+        ("points_too_close", final["crowded"]),
+        ("outdated_point", outdated),
+        ("undetermined_point", (standing == Standing.NO_SYMBOL) & ~final["crowded"]),
+        ("faint_symbol", (standing == Standing.FAINT_SYMBOL) & ~outdated),
+        ("marker_or_plug", final["borderline"]),
+    ):
+        doubts.add(reason, final["sheet"][some], xy[some], survey.ids[some])
+    methods, reasons = _METHODS[standing], _REASONS[standing]
+    methods[final["buffered"] & (standing >= Standing.FAINT_SYMBOL)] = "buffer"
+    methods[outdated], reasons[outdated] = None, "outdated"
+    final["category"][outdated], final["score"][outdated] = UNDETERMINED, np.nan
+    distances = {name: final[name].round(3) for name in ("shift_m", "miss_m")}
+    points = _points(
+        series, final, xy, markers, method=methods, reason=reasons, survey_id=survey.ids, **distances
+    )
+    return pd.concat([points, survey.attributes], axis=1)
+
+
+def _points(
+    series: Series, rows: NDArray[np.void], xy: Floats, markers: Markers, **more: Any
+) -> GeoDataFrame:
+    return make_layer(
+        "border_points",
+        shapely.points(xy),
+        series.crs,
+        sheet=series.names[rows["sheet"]],
+        category=rows["category"],
+        score=rows["score"].round(3),
+        size_mm=rows["size_mm"].round(2),
+        **name_columns(rows["category"], markers),
+        **more,
+    )
+
+
+def _in_range(series: Series, marks: Marks, undetermined: Floats) -> Mask:
+    ranges = (
+        np.array([Tolerances.at(sheet.scale or np.nan).range_m for sheet in series.sheets]) * series.metres
+    )
+    apart = KDTree(series.ground.flat(undetermined)).query(series.ground.flat(marks["xy"]))[0]
+    near: Mask = apart <= ranges[marks["sheet"]]
+    return near

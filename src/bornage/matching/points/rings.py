@@ -1,0 +1,80 @@
+"""Tells plugs from markers, whose rings differ only in size."""
+
+import numpy as np
+
+from bornage.arrays import Floats
+from bornage.detection import SURE, Symbols
+from bornage.ingestion import Sheet
+from bornage.legend import Ink, Sign
+from bornage.matching.points.tolerances import Tolerances
+
+CREDIBLE_MM = (0.9, 3.6)
+"""If the usual ring of a sheet is smaller or larger, its dpi is wrong."""
+USUAL_SCALE = 2000
+"""Where only the dpi is known, the cut is this scale's, which lies between the others."""
+OLD_INK_SHARE = 0.8
+"""Plugs came with blue ink. Black and red markers are often as small as a plug, so their cut is lower."""
+HALF_GAP = 0.16
+"""In logarithms, how far the usual plug and the usual marker lie from the cut."""
+TABLE_WEIGHT = 4
+"""The usual sizes count as much as this many of a sheet's own rings."""
+FARTHEST_MOVE = 0.14
+FEWEST_OF_A_SIZE = 3
+CLEAR_RATIO = 1.25
+CLEAR_DEVIATIONS = 4.5
+"""Two sizes are clear if they differ by this ratio and by this many times their own spread."""
+
+
+def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
+    """The side of a working pixel on paper, unless it rests on a dpi that the rings belie."""
+    pixel_mm = sheet.pixel_mm
+    rings_px = symbols.diameters_px[(symbols.signs == Sign.RING) & (symbols.scores >= SURE)]
+    if pixel_mm is None or not len(rings_px) or (sheet.scale and sheet.georeference.crs):
+        return pixel_mm
+    return pixel_mm if CREDIBLE_MM[0] <= np.median(rings_px) * pixel_mm <= CREDIBLE_MM[1] else None
+
+
+def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
+    """For each ink, the diameter under which a ring is a plug. It is 0 where all are markers."""
+    rings = symbols[(symbols.signs == Sign.RING) & (symbols.scores >= SURE)]
+    cuts = np.zeros(len(Ink))
+    for ink in Ink:
+        sizes = np.sort(np.log(rings.diameters_px[rings.inks == ink]))
+        if pixel_mm is None:
+            cuts[ink] = _between_two_sizes(sizes)
+            continue
+        usual_px = Tolerances.at(scale or USUAL_SCALE).plug_mm / pixel_mm
+        if ink == Ink.BLUE:
+            cuts[ink] = usual_px * np.exp(_own_cut(sizes - np.log(usual_px)))
+        else:
+            own_px = _between_two_sizes(sizes)
+            is_near = OLD_INK_SHARE * usual_px < own_px < usual_px * np.exp(FARTHEST_MOVE)
+            cuts[ink] = own_px if is_near else OLD_INK_SHARE * usual_px
+    return cuts
+
+
+def _own_cut(sizes: Floats) -> float:
+    """Each draughtsman had their own two sizes: the cut moves to halfway between them."""
+    cut = 0.0
+    for _ in range(5):
+        means = [
+            (group.sum() + TABLE_WEIGHT * usual) / (len(group) + TABLE_WEIGHT)
+            for group, usual in ((sizes[sizes < cut], -HALF_GAP), (sizes[sizes >= cut], HALF_GAP))
+        ]
+        cut = min(max(sum(means) / 2, -FARTHEST_MOVE), FARTHEST_MOVE)
+    return cut
+
+
+def _between_two_sizes(sizes: Floats) -> float:
+    """The diameter between two clear groups of sorted logarithms, or 0."""
+    count = len(sizes)
+    small = np.arange(FEWEST_OF_A_SIZE, count - FEWEST_OF_A_SIZE + 1)
+    if not len(small):
+        return 0.0
+    sums = np.cumsum(sizes)[small - 1]
+    lows, highs = sums / small, (sizes.sum() - sums) / (count - small)
+    between = small * (count - small) * ((highs - lows) / count) ** 2
+    best = between.argmax()
+    spread = np.sqrt(max(sizes.var() - between[best], 0))
+    clear = highs[best] - lows[best] >= max(np.log(CLEAR_RATIO), CLEAR_DEVIATIONS * spread)
+    return float(np.exp((lows[best] + highs[best]) / 2)) if clear else 0.0
