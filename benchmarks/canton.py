@@ -42,6 +42,10 @@ class Drawn:
     truth: PointTruth
     """Its one box is the whole sheet, and every symbol that was drawn is outlined."""
 
+    @property
+    def plan(self) -> str:
+        return self.truth.boxes["plan"].iloc[0]
+
 
 def draw_sheets(
     truth: PointTruth, folder: Path, boxes: list[str] | None = None, seed: int = SEED
@@ -53,6 +57,18 @@ def draw_sheets(
         for number, box in enumerate(truth.boxes["box"])
         if box in (boxes or [box]) and (truth.points["box"] == box).any()
     ]
+
+
+def write_truth(sheets: list[Drawn], path: Path) -> Path:
+    """The truth of some sheets as one GeoPackage, with STDL's fields."""
+    names = {"plan": "Num_plan", "scale": "Echelle", "box": "Num_box"}
+    for index, layer in enumerate(("points", "symbols", "boxes")):
+        table = pd.concat([sheet.truth.tables[index] for sheet in sheets]).rename(columns=names)
+        classed = table.pop("category").replace("undetermined", None)
+        table.assign(Code_type_=classed.str[0], Couleur=classed.str[1]).to_file(
+            path, layer=layer, index=False
+        )
+    return path
 
 
 def diameters_m(symbols: GeoDataFrame) -> Floats:

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 import shapely
 
-import bornage.layers
+import bornage.layers.frames
 from bornage.errors import GeoreferenceError
 from bornage.layers import SCHEMAS, concat_layers, make_layer
 
 SQUARES = [shapely.box(0, 0, 1, 1), shapely.box(1, 0, 2, 1)]
 
 
-def test_the_docstring_example_runs():
-    assert doctest.testmod(bornage.layers) == (0, 1)
+def test_the_docstring_examples_run():
+    assert doctest.testmod(bornage.layers.frames) == (0, 2)
 
 
 @pytest.mark.parametrize("name", SCHEMAS)

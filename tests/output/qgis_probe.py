@@ -9,7 +9,18 @@ import sys
 from qgis import core
 from qgis.PyQt.QtCore import QSize
 
-TOP_TO_BOTTOM = ["review", "labels", "border_points", "boundaries", "buildings", "parcels", "faces", "sheets"]
+TOP_TO_BOTTOM = [
+    "review",
+    "labels",
+    "border_points",
+    "shifts",
+    "boundaries",
+    "buildings",
+    "parcels",
+    "heatmap",
+    "faces",
+    "sheets",
+]
 
 
 def describe(layer):

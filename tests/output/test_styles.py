@@ -64,8 +64,10 @@ def test_a_result_with_no_crs_washes_the_plain_scan_by_class(seen):
         (slice(48, 52), slice(290, 310), palette.BOUNDARY_COLOURS["parcel"]),
         (slice(338, 362), slice(488, 512), palette.STATUS_COLOURS["open"]),
         (slice(348, 352), slice(48, 52), palette.INK_SWATCHES["red"]),
+        (slice(378, 382), slice(340, 360), palette.SHIFT_COLOUR),
+        (slice(20, 30), slice(570, 580), palette.HEAT_COLOURS["3 to 9"]),
     ],
-    ids=["boundary", "review", "border point"],
+    ids=["boundary", "review", "border point", "shift", "heatmap"],
 )
 def test_lines_and_points_are_drawn_in_their_colours(seen, rows, columns, colour):
     change = (seen["picture"][rows, columns] - PAPER).reshape(-1, 3)

@@ -1,10 +1,13 @@
 """What ingestion hands to the other stages."""
 
+import math
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import shapely
+from pyproj import CRS, Transformer
 from shapely import MultiPolygon, Polygon
 
 from bornage.arrays import Bytes, Floats, Mask
@@ -12,6 +15,13 @@ from bornage.ingestion.georeference import Georeference
 from bornage.tiling import Box
 
 MM_PER_INCH = 25.4
+SURVEY_DISTORTION = 0.01
+"""No survey's projection stretches lengths more. That of web maps does, by half in Switzerland."""
+
+
+@cache
+def _unprojecting(crs: CRS) -> Transformer:
+    return Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
 
 
 @dataclass(frozen=True)
@@ -49,18 +59,21 @@ class Sheet:
             page = page.segmentize(page.length / 100)  # its sides are curves
         return shapely.orient_polygons(shapely.transform(page, self.to_map))
 
-    @property
+    @cached_property
     def pixel_m(self) -> float | None:
         """The side of a working pixel on the ground, if a CRS, or else the scale and the dpi, tell it."""
         crs = self.georeference.crs
         if crs is None:
             return MM_PER_INCH / 1000 / self.dpi / self.zoom * self.scale if self.dpi and self.scale else None
         middle = np.array([self.width_px, self.height_px]) / 2
-        (x, y), step = self.to_map(middle + np.array([(0, 0), (1, 0)]))
-        unit = crs.axis_info[0].unit_conversion_factor
-        if crs.is_geographic and (earth := crs.get_geod()):
-            return float(earth.inv(*np.degrees(np.array([x, y, *step]) * unit))[2])
-        return float(np.hypot(*(step - (x, y))) * unit)
+        ends = self.to_map(middle + np.array([(0, 0), (1, 0)]))
+        in_plane = math.dist(*ends) * float(crs.axis_info[0].unit_conversion_factor)
+        if not (earth := crs.get_geod()):
+            return in_plane
+        radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor if crs.geodetic_crs else 1
+        here, there = np.degrees(np.column_stack(_unprojecting(crs).transform(*ends.T)) * radians)
+        true = float(earth.inv(*here, *there)[2])
+        return true if crs.is_geographic or abs(true / in_plane - 1) > SURVEY_DISTORTION else in_plane
 
     @property
     def pixel_mm(self) -> float | None:

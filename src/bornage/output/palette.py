@@ -1,5 +1,18 @@
 """The colours of a result, shared by the QGIS styles and the report."""
 
+from typing import NamedTuple
+
+
+class PointLook(NamedTuple):
+    """How a category of border points is shown."""
+
+    label: str
+    shape: str
+    """QGIS's word."""
+    size_mm: float
+    colour: str
+
+
 FACE_COLOURS = {
     "unbuilt": "#8fd16a",
     "building": "#e4402f",
@@ -17,5 +30,20 @@ STATUS_COLOURS = {"open": "#ff00c8", "fixed": "#1a9641", "dismissed": "#8c8c8c"}
 SHEET_COLOUR = "#555555"
 UNKNOWN_COLOUR = "#999999"
 """For a feature whose class, kind or status is null."""
+
+HEAT_COLOURS = {"0": "#ffe98a", "1 to 2": "#fdae61", "3 to 9": "#e8552d", "10 or more": "#8b0a1e"}
+"""By the number of symbols that found no survey point."""
+SHIFT_COLOUR = "#7a1fa2"
+
+_NATURES = {"1": ("marker", "circle", 2.4), "2": ("plug", "diamond", 2.2), "3": ("cross", "cross_fill", 3.2)}
+POINT_LOOKS = {
+    **{
+        nature + letter: PointLook(f"{nature}{letter} {ink} {name}", shape, size_mm, INK_SWATCHES[ink])
+        for nature, (name, shape, size_mm) in _NATURES.items()
+        for letter, ink in (("n", "black"), ("b", "blue"), ("r", "red"))
+    },
+    "5n": PointLook("5n non-materialised", "circle", 1.3, INK_SWATCHES["black"]),
+    "undetermined": PointLook("undetermined", "equilateral_triangle", 3.0, "#f07f00"),
+}
 
 HALO_COLOUR = "#ffffff"

@@ -1,6 +1,8 @@
 """Shapefiles, and what their limits do to field names and long text."""
 
+import re
 import struct
+from itertools import chain, count
 from pathlib import Path
 
 from geopandas import GeoDataFrame
@@ -12,7 +14,6 @@ SHORT_NAMES = {
     "parcel_number": "parcel_no",
     "second_number": "second_no",
     "building_number": "bldg_no",
-    "Punktzeichen": "Punktzeich",
     "undetermined": "undeterm",
     "georeference": "georef",
     "residuals_px": "resid_px",
@@ -20,6 +21,7 @@ SHORT_NAMES = {
 }
 """For the fields whose names are longer than the 10 characters that the format allows."""
 
+MAX_NAME_BYTES = 10
 MAX_TEXT_BYTES = 254
 """The format's widest text field."""
 
@@ -34,10 +36,11 @@ def companions(file: Path) -> list[Path]:
 
 
 def write(name: str, layer: GeoDataFrame, file: Path) -> None:
-    texts = layer.select_dtypes("string")
-    cut = {field: texts[field].map(_shortened, na_action="ignore").astype("string") for field in texts}
+    layer = layer.copy()
+    for field, texts in layer.select_dtypes("string").items():
+        layer[field] = texts.map(_shortened, na_action="ignore").astype("string")
     write_table(
-        layer.assign(**cut).rename(columns=SHORT_NAMES),
+        layer.rename(columns=_short_names(layer)),
         file,
         driver="ESRI Shapefile",
         geometry_type=SCHEMAS[name].geometry_type,
@@ -47,6 +50,18 @@ def write(name: str, layer: GeoDataFrame, file: Path) -> None:
     parts = [part for part in (file, *companions(file)) if part.exists()]
     if not all(map(_is_whole, parts)):
         raise OSError("the disk may be full (a file was cut short)")
+
+
+def _short_names(layer: GeoDataFrame) -> dict[str, str]:
+    """A user's own fields are cut short, and numbered where that makes two alike."""
+    names: dict[str, str] = {}
+    for field in layer.columns:
+        stem = re.sub(r"\W", "_", SHORT_NAMES.get(field, field)).encode()
+        taken = {name.casefold() for name in names.values()}
+        ends = chain([""], (f"_{number}" for number in count(2)))
+        tries = (stem[: MAX_NAME_BYTES - len(end)].decode(errors="ignore") + end for end in ends)
+        names[field] = next(name for name in tries if name.casefold() not in taken)
+    return names
 
 
 def _is_whole(part: Path) -> bool:

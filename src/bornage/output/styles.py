@@ -19,6 +19,8 @@ class _Symbol:
     kind: str
     """QGIS's word: fill, line or marker."""
     options: Mapping[str, str]
+    arrow: "_Symbol | None" = None
+    """The fill of a line that is drawn as an arrow."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class _Style:
     """Of the features that `colours` does not cover."""
     coloured_by: str | None = None
     colours: Mapping[str, str] = field(default_factory=dict)
+    looks: Mapping[str, palette.PointLook] = field(default_factory=dict)
+    """In place of `colours`, where the shapes differ too."""
     labelled_by: str | None = None
     named_by: str = "sheet"
     """The field that stands for a feature in QGIS's lists and tips."""
@@ -51,8 +55,13 @@ def _line(width_mm: float) -> Callable[[str], _Symbol]:
     return lambda colour: _Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
 
 
-def _dot(diameter_mm: float) -> Callable[[str], _Symbol]:
-    shape = {"name": "circle", "size": str(diameter_mm), "outline_color": _rgba(palette.HALO_COLOUR)}
+def _arrow(colour: str) -> _Symbol:
+    sizes_mm = {"arrow_width": "0.5", "arrow_start_width": "0.5", "head_length": "2", "head_thickness": "1"}
+    return _Symbol("line", sizes_mm, _Symbol("fill", {"color": _rgba(colour), "outline_style": "no"}))
+
+
+def _dot(diameter_mm: float, name: str = "circle") -> Callable[[str], _Symbol]:
+    shape = {"name": name, "size": str(diameter_mm), "outline_color": _rgba(palette.HALO_COLOUR)}
     return lambda colour: _Symbol("marker", {**shape, "color": _rgba(colour)})
 
 
@@ -61,6 +70,9 @@ def _ring(diameter_mm: float, width_mm: float) -> Callable[[str], _Symbol]:
     return lambda colour: _Symbol("marker", {**shape, "outline_color": _rgba(colour)})
 
 
+_HEAT = "CASE {} END".format(
+    " ".join(f"WHEN unmatched >= {name.split()[0]} THEN '{name}'" for name in reversed(palette.HEAT_COLOURS))
+)
 _STYLES = {
     "faces": _Style(_wash, coloured_by="class", colours=palette.FACE_COLOURS, named_by="class"),
     "parcels": _Style(
@@ -71,10 +83,10 @@ _STYLES = {
         _line(width_mm=0.26), coloured_by="kind", colours=palette.BOUNDARY_COLOURS, named_by="kind"
     ),
     "border_points": _Style(
-        _dot(diameter_mm=2), coloured_by="colour", colours=palette.INK_SWATCHES, named_by="category"
+        _dot(diameter_mm=2), coloured_by="category", looks=palette.POINT_LOOKS, named_by="category"
     ),
-    "heatmap": _Style(_wash),
-    "shifts": _Style(_line(width_mm=0.4)),
+    "heatmap": _Style(_wash, coloured_by=_HEAT, colours=palette.HEAT_COLOURS, named_by="unmatched"),
+    "shifts": _Style(_arrow, palette.SHIFT_COLOUR, named_by="shift_m"),
     "labels": _Style(_dot(diameter_mm=1), palette.SHEET_COLOUR, labelled_by="text", named_by="text"),
     "review": _Style(
         _ring(diameter_mm=4.5, width_mm=0.6),
@@ -99,21 +111,34 @@ def qgis_style(name: str) -> str:
 
 
 def _renderer(style: _Style) -> Element:
-    colours = {**style.colours, "": style.colour}  # To QGIS, the empty value stands for all others.
+    entries = [
+        *((value, value, style.symbol(colour)) for value, colour in style.colours.items()),
+        *(
+            (value, look.label, _dot(look.size_mm, look.shape)(look.colour))
+            for value, look in style.looks.items()
+        ),
+        ("", "not set", style.symbol(style.colour)),  # To QGIS, the empty value stands for all others.
+    ]
     renderer = Element("renderer-v2", type="singleSymbol")
     if style.coloured_by:
         renderer.attrib.update(type="categorizedSymbol", attr=style.coloured_by)
         categories = SubElement(renderer, "categories")
-        for index, value in enumerate(colours):
-            label = value or "not set"
+        for index, (value, label, _) in enumerate(entries):
             SubElement(categories, "category", value=value, label=label, symbol=str(index), render="true")
-    symbols = SubElement(renderer, "symbols")
-    for index, colour in enumerate(colours.values()):
-        symbol = style.symbol(colour)
-        element = SubElement(symbols, "symbol", type=symbol.kind, name=str(index), alpha="1")
-        layer = SubElement(element, "layer", {"class": f"Simple{symbol.kind.title()}", "enabled": "1"})
-        layer.append(_option(symbol.options))
+    SubElement(renderer, "symbols").extend(
+        [_symbol(each, str(index)) for index, (*_, each) in enumerate(entries)]
+    )
     return renderer
+
+
+def _symbol(symbol: _Symbol, name: str) -> Element:
+    element = Element("symbol", type=symbol.kind, name=name, alpha="1")
+    kind = "ArrowLine" if symbol.arrow else f"Simple{symbol.kind.title()}"
+    layer = SubElement(element, "layer", {"class": kind, "enabled": "1"})
+    layer.append(_option(symbol.options))
+    if symbol.arrow:
+        layer.append(_symbol(symbol.arrow, f"@{name}@0"))
+    return element
 
 
 def _labeling(text_field: str, colour: str) -> Element:

@@ -23,6 +23,8 @@ FEWEST_OF_A_SIZE = 3
 CLEAR_RATIO = 1.25
 CLEAR_DEVIATIONS = 4.5
 """Two sizes are clear if they differ by this ratio and by this many times their own spread."""
+OLD_INK_RATIO = 1.45
+"""Black or red markers by two hands may well differ by less."""
 
 
 def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
@@ -41,13 +43,13 @@ def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) ->
     for ink in Ink:
         sizes = np.sort(np.log(rings.diameters_px[rings.inks == ink]))
         if pixel_mm is None:
-            cuts[ink] = _between_two_sizes(sizes)
+            cuts[ink] = _between_two_sizes(sizes, CLEAR_RATIO if ink == Ink.BLUE else OLD_INK_RATIO)
             continue
         usual_px = Tolerances.at(scale or USUAL_SCALE).plug_mm / pixel_mm
         if ink == Ink.BLUE:
             cuts[ink] = usual_px * np.exp(_own_cut(sizes - np.log(usual_px)))
         else:
-            own_px = _between_two_sizes(sizes)
+            own_px = _between_two_sizes(sizes, OLD_INK_RATIO)
             is_near = OLD_INK_SHARE * usual_px < own_px < usual_px * np.exp(FARTHEST_MOVE)
             cuts[ink] = own_px if is_near else OLD_INK_SHARE * usual_px
     return cuts
@@ -65,7 +67,7 @@ def _own_cut(sizes: Floats) -> float:
     return cut
 
 
-def _between_two_sizes(sizes: Floats) -> float:
+def _between_two_sizes(sizes: Floats, ratio: float) -> float:
     """The diameter between two clear groups of sorted logarithms, or 0."""
     count = len(sizes)
     small = np.arange(FEWEST_OF_A_SIZE, count - FEWEST_OF_A_SIZE + 1)
@@ -76,5 +78,5 @@ def _between_two_sizes(sizes: Floats) -> float:
     between = small * (count - small) * ((highs - lows) / count) ** 2
     best = between.argmax()
     spread = np.sqrt(max(sizes.var() - between[best], 0))
-    clear = highs[best] - lows[best] >= max(np.log(CLEAR_RATIO), CLEAR_DEVIATIONS * spread)
+    clear = highs[best] - lows[best] >= max(np.log(ratio), CLEAR_DEVIATIONS * spread)
     return float(np.exp((lows[best] + highs[best]) / 2)) if clear else 0.0

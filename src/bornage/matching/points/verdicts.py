@@ -16,7 +16,9 @@ from bornage.matching.points.shift import SCATTER_MM, estimate_shift
 from bornage.matching.points.tolerances import Tolerances
 
 TOO_CLOSE_MM = 0.9
-"""The radius of the usual marker: one symbol would cover both points."""
+"""Two points that are closer would lie under one symbol, and cannot be told apart."""
+BARE_REACH_MM = 2.0
+"""Dots and corners have next to no size, yet in Fribourg their survey points lie up to this far off."""
 CORNER_VOTE = 0.7
 """A corner says less of the shift than a symbol, since tracing also makes false ones."""
 LAND_COVER_SCORE = 0.6
@@ -78,7 +80,7 @@ def judge(
     verdicts["drawn_at"], verdicts["shift_m"] = sheet.to_map(px + shift_px), np.hypot(*shift_px.T) * pixel_m
     verdicts["crowded"] = np.bincount(pairs_within(px, px, TOO_CLOSE_MM / pixel_mm)[0]) > 1
     buffer_px = Tolerances.at(sheet.scale).buffer_m / pixel_m
-    point, mark, misses_px = _pairs(px + shift_px, marks, buffer_px, SCATTER_MM / pixel_mm)
+    point, mark, misses_px = _pairs(px + shift_px, marks, buffer_px, pixel_mm)
     found = marks[mark]
     for name in ("category", "score", "size_mm", "borderline"):
         verdicts[name][point] = found[name]
@@ -97,15 +99,17 @@ def judge(
     return verdicts, mark
 
 
-def _pairs(px: Floats, marks: Marks, buffer_px: float, scatter_px: float) -> tuple[Ints, Ints, Floats]:
+def _pairs(px: Floats, marks: Marks, buffer_px: float, pixel_mm: float) -> tuple[Ints, Ints, Floats]:
     """Points and their marks, one to one, with their distances.
 
     A valid symbol that holds a point comes before any that reaches it by the buffer. Among equals, the
     least distance over confidence wins. Both rules are the paper's, but all points are weighed at once.
     """
     reaches_px = marks["radius_px"] + buffer_px * (marks["sure"] | marks["on_line"])
+    reaches_px[(marks["category"] == BARE) & marks["sure"]] = BARE_REACH_MM / pixel_mm
     point, mark, apart_px = pairs_within(px, marks["px"], reaches_px.max(initial=0))
     point, mark, apart_px = (each[apart_px <= reaches_px[mark]] for each in (point, mark, apart_px))
     held = (apart_px <= marks["radius_px"][mark]) & (marks["category"] != OUTDATED)[mark]
-    chosen = best_pairs(point, mark, held + 1 / (1 + (apart_px / marks["score"][mark] / scatter_px) ** 2))
+    costs = apart_px * pixel_mm / SCATTER_MM / marks["score"][mark]
+    chosen = best_pairs(point, mark, held + 1 / (1 + costs**2))
     return point[chosen], mark[chosen], apart_px[chosen]

@@ -2,7 +2,9 @@
 
 const SPARE_TILES = 100; // Kept beside those in view, for panning back; 100 MB decoded.
 const LINE_WIDTH_PX = 1.25;
-const DOT_RADIUS_PX = 3;
+const POINT_PX_PER_MM = 3.5;
+const POINT_HALO_PX = 2;
+const ARROW_HEAD_PX = 6;
 const RING_RADIUS_PX = 10;
 const RING_WIDTH_PX = 2;
 const HALO_WIDTH_PX = 4;
@@ -115,9 +117,13 @@ class VectorPainter {
     const halo = () => Object.assign(context, { strokeStyle: palette.halo, lineWidth: HALO_WIDTH_PX });
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 
-    for (const [x, y, ink] of onScreen(sheet.borderPoints)) {
-      context.fillStyle = this.#colour(palette.inks, ink);
-      context.fill(circle(x, y, DOT_RADIUS_PX));
+    Object.assign(context, { strokeStyle: palette.shift, lineWidth: RING_WIDTH_PX });
+    for (const [[ends]] of sheet.shifts) {
+      context.stroke(arrow(...ends.map((value, i) => (value - (i % 2 ? top : left)) * viewport.scale)));
+    }
+    context.strokeStyle = palette.halo;
+    for (const [x, y, category] of onScreen(sheet.borderPoints)) {
+      paintPoint(context, x, y, palette.points[category] ?? palette.points.undetermined);
     }
     const numbers = onScreen(sheet.numbers);
     Object.assign(halo(), { font: NUMBER_FONT, textAlign: "center", textBaseline: "middle" });
@@ -155,3 +161,29 @@ function circle(x, y, radius) {
   path.arc(x, y, radius, 0, 2 * Math.PI);
   return path;
 }
+
+function paintPoint(context, x, y, look) {
+  const path = SHAPES[look.shape](x, y, (look.size_mm * POINT_PX_PER_MM) / 2);
+  Object.assign(context, { fillStyle: look.colour, lineWidth: POINT_HALO_PX });
+  context.stroke(path);
+  context.fill(path);
+}
+
+function arrow(x0, y0, x1, y1) {
+  const [heading, head] = [Math.atan2(y1 - y0, x1 - x0), Math.min(ARROW_HEAD_PX, Math.hypot(x1 - x0, y1 - y0))];
+  const barb = (turn) => [x1 - head * Math.cos(heading + turn), y1 - head * Math.sin(heading + turn)];
+  return trace([[x0, y0, x1, y1], [...barb(0.5), x1, y1, ...barb(-0.5)]]).path;
+}
+
+/** Makes a shape from its corners on the unit circle. */
+function polygon(...corners) {
+  return (x, y, radius) => new Path2D(`M${corners.map(([dx, dy]) => [x + dx * radius, y + dy * radius]).join("L")}Z`);
+}
+
+const HALF_CROSS = [[0.25, -0.25], [1, -0.25], [1, 0.25], [0.25, 0.25], [0.25, 1], [-0.25, 1]];
+const SHAPES = {
+  circle,
+  diamond: polygon([0, -1], [1, 0], [0, 1], [-1, 0]),
+  equilateral_triangle: polygon([0, -1], [0.87, 0.5], [-0.87, 0.5]),
+  cross_fill: polygon(...HALF_CROSS, ...HALF_CROSS.map(([x, y]) => [-x, -y])),
+};

@@ -13,6 +13,7 @@ from bornage.layers import Layers
 
 DECIMALS = 1
 """A tenth of a scan pixel is finer than any line is traced."""
+UNCOUNTED = ("sheets", "heatmap", "shifts")
 
 
 def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
@@ -22,11 +23,12 @@ def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
     review = own["review"].sort_values("doubt", ascending=False, kind="stable")
     return {
         "name": sheet.name,
-        "counts": {name: len(layer) for name, layer in own.items() if name != "sheets"},
+        "counts": {name: len(layer) for name, layer in own.items() if name not in UNCOUNTED},
         "facts": next(iter(_records(own["sheets"])), {}),
         "faces": _rows(own["faces"], sheet, "class"),
         "boundaries": _rows(own["boundaries"], sheet, "kind"),
-        "borderPoints": _rows(own["border_points"], sheet, "colour"),
+        "borderPoints": _rows(own["border_points"], sheet, "category", "survey_id"),
+        "shifts": _rows(own["shifts"], sheet, "shift_m"),
         "numbers": _rows(numbered.set_geometry(numbered.representative_point()), sheet, "number"),
         "review": _rows(review, sheet, "status", "reason", "message"),
     }

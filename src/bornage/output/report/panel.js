@@ -1,6 +1,7 @@
 // Fill the side panel and wire the controls. Users' words enter the page as text nodes only.
 
 const REVIEW_SCALE = 2; // Close enough to see a gap in a line.
+const SWATCH_PX = 14;
 
 const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id).textContent);
@@ -53,6 +54,19 @@ function legendTerms(rows, colours, shape, describe) {
   });
 }
 
+/** Each category that the sheet has, with its symbol as the map draws it. */
+function pointTerms(rows, looks) {
+  return Object.entries(looks).map(([category, look]) => {
+    const side = SWATCH_PX * devicePixelRatio;
+    const swatch = Object.assign(element("canvas"), { className: "swatch", width: side, height: side });
+    const context = swatch.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.strokeStyle = report.palette.halo;
+    paintPoint(context, SWATCH_PX / 2, SWATCH_PX / 2, look);
+    return [element("span", swatch, look.label), rows.filter((row) => row[1] === category).length || null];
+  });
+}
+
 /** A list or a table of residuals, on one line. */
 function residualsText(value) {
   if (typeof value === "number") return value.toFixed(2);
@@ -90,7 +104,9 @@ function showMessageUnder(event) {
   if (!sheet) return;
   const [x, y] = viewport.toScan(event.offsetX, event.offsetY);
   const near = ([[point]]) => Math.hypot(point[0] - x, point[1] - y) * viewport.scale <= RING_RADIUS_PX;
-  byId("note").textContent = byId("vectors").checked ? sheet.review.find(near)?.at(-1) : "";
+  const [, category, id] = sheet.borderPoints.find(near) ?? [];
+  const point = [id, report.palette.points[category]?.label].filter(Boolean).join(": ");
+  byId("note").textContent = byId("vectors").checked ? (sheet.review.find(near)?.at(-1) ?? point) : "";
 }
 
 function showSheet(index) {
@@ -98,9 +114,12 @@ function showSheet(index) {
   sheet = embedded(`sheet-${index}`);
   vectorPainter = new VectorPainter(sheet, palette);
   document.title = `${sheet.name} – bornage`;
+  const shifts = sheet.shifts.map(([paths]) => [paths, "shift from survey to plan"]);
   fillTerms("legend", [
     ...legendTerms(sheet.faces, palette.faces, "area", (name) => name),
     ...legendTerms(sheet.boundaries, palette.boundaries, "line", (kind) => `${kind} boundary`),
+    ...pointTerms(sheet.borderPoints, palette.points),
+    ...legendTerms(shifts, { "shift from survey to plan": palette.shift }, "line", (name) => name),
     ...legendTerms(sheet.review, palette.statuses, "ring", (status) => `${status} review item`),
   ]);
   fillTerms("counts", Object.entries(sheet.counts).map(([layer, count]) => [layer.replace("_", " "), count]));
