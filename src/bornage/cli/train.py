@@ -1,46 +1,156 @@
 """`bornage train`."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from bornage.errors import MissingExtraError, OutputError, SettingsError
-from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, find_model
+from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, STATE_FILE, Card, find_model, read_card
+
+_CANTON = ("scan", "truth", "scale", "crs", "dpi")
+OPTIONS = {
+    "network": ("minutes", "start"),
+    "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
+    "hog": (*_CANTON, "classifier", "double", "trials"),
+}
+MINUTES = 60
 
 
 def train(
-    task: Annotated[str, Argument(help="The network to train: lines, finder, reader or symbols.")],
+    task: Annotated[str, Argument(help="The model to train: lines, finder, reader or symbols.")],
     output: Annotated[Path, Option("--output", "-o", help="The model folder. A run in it is resumed.")],
-    minutes: Annotated[float, Option(min=0.01, help="How long the run lasts in all.")] = 60,
-    start: Annotated[Path | None, Option(help="Start from the weights in this model folder.")] = None,
+    more_scans: Annotated[list[Path] | None, Argument(hidden=True, metavar="[SCAN...]")] = None,
+    minutes: Annotated[
+        float | None, Option(min=0.01, help="How long the run lasts in all.", show_default=str(MINUTES))
+    ] = None,
+    start: Annotated[
+        Path | None, Option(help="Start from this model folder; maskrcnn also takes a ResNet's safetensors.")
+    ] = None,
+    method: Annotated[
+        Literal["network", "maskrcnn", "hog"], Option(help="For symbols: the last two learn from your scans.")
+    ] = "network",
+    scan: Annotated[list[Path] | None, Option(help="Scans, or folders of them.", metavar="SCAN...")] = None,
+    truth: Annotated[Path | None, Option(help="Their true border points, in STDL's format.")] = None,
+    scale: Annotated[int | None, Option(min=1, help="The scale of plans whose truth gives none.")] = None,
+    crs: Annotated[str | None, Option(help="The CRS of a georeference that names none.")] = None,
+    dpi: Annotated[float | None, Option(help="The scans' resolution, in place of their own tag.")] = None,
+    backbone: Annotated[
+        Literal["resnet50", "resnet18"] | None,
+        Option(help="maskrcnn: the study's network, or a light one for a CPU.", show_default="resnet50"),
+    ] = None,
+    steps: Annotated[int | None, Option(min=1, help="maskrcnn: the most steps.", show_default="7000")] = None,
+    classifier: Annotated[
+        Literal["svm", "forest", "boosting"] | None, Option(help="hog: the classifier.", show_default="svm")
+    ] = None,
+    double: Annotated[
+        bool | None, Option("--double/--single", help="hog: learn shape and colour apart.")
+    ] = None,
+    trials: Annotated[int | None, Option(min=0, help="hog: tune the gradients in so many trials.")] = None,
 ) -> None:
-    """Train a network on generated plans."""
+    """Train a network on generated plans, or a detector of border points on your own."""
+    if more_scans and not scan:
+        raise SettingsError(f"{more_scans[0]} follows no option: put --scan before the scans")
+    scans = [*scan, *(more_scans or ())] if scan else None
+    values = (scans, truth, scale, crs, dpi, minutes, start, backbone, steps, classifier, double, trials)
+    names = dict.fromkeys((*OPTIONS["maskrcnn"], *OPTIONS["hog"]))
+    given: dict[str, Any] = {
+        name: value for name, value in zip(names, values, strict=True) if value is not None
+    }
+    _check(task, method, given, output)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("bornage.training").setLevel(logging.INFO)
+    command = _command(task, method, output, given)
+    if method == "network":
+        card = _train_network(task, output, minutes or MINUTES, start, command)
+    else:
+        card = _train_method(method, output, command, **given)
+    typer.echo(f"Wrote version {card.version} to {typer.format_filename(output)}")
+
+
+def _check(task: str, method: str, given: dict[str, Any], output: Path) -> None:
+    if method != "network" and task != "symbols":
+        raise SettingsError(f"--method {method} is for symbols, not for {task}")
+    if method == "network" and given.keys() & _CANTON:
+        raise SettingsError(
+            "a network learns from generated plans alone: to learn symbols from your own scans, "
+            "choose --method maskrcnn or --method hog"
+        )
+    if foreign := [name for name in given if name not in OPTIONS[method]]:
+        raise SettingsError(f"--{foreign[0]} does not go with --method {method}")
+    if method != "network" and not given.keys() >= {"scan", "truth"}:
+        raise SettingsError(f"--method {method} learns from your own plans: give --scan and --truth")
+    resumable = (output / STATE_FILE).exists()
+    if resumable and method == "hog":
+        raise OutputError(f"{output} holds the run of another method: train into another folder")
+    if (output / CARD_FILE).exists() and not (resumable and read_card(output).method == method):
+        raise OutputError(f"{output} holds a finished model: train into another folder")
+
+
+def _command(task: str, method: str, output: Path, given: dict[str, Any]) -> str:
+    """For the card, without the folders of this computer."""
+    words = ["bornage train", task, "-o", output.name, *(["--method", method] if method != "network" else [])]
+    for name, value in given.items():
+        if isinstance(value, bool):
+            words.append("--double" if value else "--single")
+            continue
+        values = value if isinstance(value, list) else [value]
+        words += [f"--{name}", *(getattr(each, "name", str(each).removesuffix(".0")) for each in values)]
+    return " ".join(words)
+
+
+@contextmanager
+def _extras() -> Iterator[None]:
     try:
-        from bornage.generator import installed_fonts
-        from bornage.training import trainer
-        from bornage.training.export import export
-        from bornage.training.tasks import TASKS
+        yield
     except ModuleNotFoundError as error:
+        if (error.name or "").startswith("detectron2"):
+            raise MissingExtraError(
+                "this method needs detectron2, which is not on PyPI: run `make env`, "
+                "or `conda install -c conda-forge detectron2`"
+            ) from error
         raise MissingExtraError(
             f"training needs {error.name}: install bornage with its extra [train]"
         ) from error
 
+
+def _train_network(task: str, output: Path, minutes: float, start: Path | None, command: str) -> Card:
+    with _extras():
+        from bornage.generator import installed_fonts
+        from bornage.training import trainer
+        from bornage.training.export import export
+        from bornage.training.tasks import TASKS
+
     if task not in TASKS:
         raise SettingsError(f"there is no network {task!r} to train: choose from {', '.join(TASKS)}")
-    if (output / CARD_FILE).exists() and not (output / trainer.STATE_FILE).exists():
-        raise OutputError(f"{output} holds a finished model: train into another folder")
-    logging.basicConfig(format="%(message)s")
-    trainer.log.setLevel(logging.INFO)
     fonts = installed_fonts()
-    weights = find_model(task, start) / CHECKPOINT_FILE if start else None
-    if start and weights and not weights.is_relative_to(start):
+    network = trainer.train(TASKS[task], output, minutes=minutes, fonts=fonts, start=_weights(task, start))
+    return export(TASKS[task], network, output, fonts=fonts, command=command)
+
+
+def _train_method(
+    method: str, output: Path, command: str, scan: list[Path], truth: Path, **options: Any
+) -> Card:
+    from bornage.evaluation import read_truth
+    from bornage.training.canton import Canton
+
+    canton = Canton(scan, read_truth(truth), *(options.pop(name, None) for name in ("scale", "crs", "dpi")))
+    if method == "hog":
+        with _extras():
+            from bornage.training.hog import train_hog
+        return train_hog(canton, output, command=command, **options)
+    with _extras():
+        from bornage.training.maskrcnn import train_maskrcnn
+    if (start := options.get("start")) and start.is_dir():
+        options["start"] = _weights("symbols", start)
+    return train_maskrcnn(canton, output, command=command, **options)
+
+
+def _weights(task: str, start: Path | None) -> Path | None:
+    if start and not find_model(task, start).is_relative_to(start):
         raise SettingsError(f"{start} holds no model for {task}")
-    network = trainer.train(TASKS[task], output, minutes=minutes, fonts=fonts, start=weights)
-    command = f"bornage train {task} -o {output.name} --minutes {minutes:g}" + (
-        f" --start {start.name}" if start else ""
-    )
-    card = export(TASKS[task], network, output, fonts=fonts, command=command)
-    typer.echo(f"Wrote version {card.version} to {typer.format_filename(output)}")
+    return find_model(task, start) / CHECKPOINT_FILE if start else None

@@ -1,14 +1,17 @@
 """A model folder, and the card that says what is in it."""
 
+import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bornage.errors import ModelError
 
 CARD_FILE = "card.json"
 NETWORK_FILE = "model.onnx"
 CHECKPOINT_FILE = "weights.safetensors"
+STATE_FILE = "training.safetensors"
 CARD_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -24,9 +27,17 @@ class Card:
     licence: str
     command: str
     format_version: int = CARD_VERSION
+    method: str = "network"
+    """How the model does its task, where there are several ways."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """What that method must know to use the model."""
 
     def write(self, folder: Path) -> None:
         (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+
+
+def version_of(*networks: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in networks)).hexdigest()[:12]
 
 
 def read_card(folder: Path) -> Card:

@@ -1,6 +1,5 @@
 """Writes a trained network as a model folder."""
 
-import hashlib
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from torch import nn
 
 from bornage.arrays import Bytes
 from bornage.generator.chance import Dice
-from bornage.models.card import CHECKPOINT_FILE, NETWORK_FILE, Card
+from bornage.models.card import CHECKPOINT_FILE, NETWORK_FILE, Card, version_of
 from bornage.models.engine import INPUT
 from bornage.training.task import Task
 from bornage.training.trainer import TRAINING_SEED
@@ -56,7 +55,7 @@ def export(task: Task, network: nn.Module, folder: Path, *, fonts: tuple[Path, .
     typefaces = ", ".join(font.stem for font in fonts) or "none"
     card = Card(
         task=task.name,
-        version=hashlib.sha256((folder / NETWORK_FILE).read_bytes()).hexdigest()[:12],
+        version=version_of(folder / NETWORK_FILE),
         classes=task.classes,
         working_resolution=task.working_resolution,
         training_data=f"Plans from bornage's generator only. Typefaces (SIL Open Font Licence): {typefaces}",

@@ -1,10 +1,14 @@
 """The training loop: by the clock, and resumable."""
 
 import logging
+import math
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from safetensors import SafetensorError
@@ -13,12 +17,12 @@ from torch import Tensor, nn
 
 from bornage.errors import ModelError
 from bornage.generator.chance import Dice
+from bornage.models.card import STATE_FILE
 from bornage.training.optimiser import Optimiser
 from bornage.training.task import Scene, Task
 
 log = logging.getLogger(__name__)
 
-STATE_FILE = "training.safetensors"
 TRAINING_SEED = 1833
 """Training scenes have this as the first of two seeds, so a plan with a single seed is never among them."""
 FIRST_SCENES = 150
@@ -58,6 +62,26 @@ class Run:
         self.optimiser.restore(part("optimiser:"))
         self.step, self.seconds = int(tensors["step"]), float(tensors["seconds"])
 
+    def proceed(
+        self, learn: Callable[[float], float], path: Path, minutes: float, steps: float = math.inf
+    ) -> None:
+        """Takes steps until the run has lasted `minutes` or `steps` in all, and saves it now and then.
+
+        `learn` takes one. It is told the share of the run that is left, and gives the loss.
+        """
+
+        def left() -> float:
+            return 1 - max(self.seconds / (minutes * 60), self.step / steps)
+
+        began, saved, losses = time.monotonic() - self.seconds, self.seconds, []
+        while left() > 0:
+            losses.append(learn(left()))
+            self.step, self.seconds = self.step + 1, time.monotonic() - began
+            if self.seconds - saved > SAVE_EVERY_S or left() <= 0:
+                self.save(path)
+                log.info("minute %.0f, step %d, loss %.4f", self.seconds / 60, self.step, fmean(losses))
+                saved, losses = self.seconds, []
+
 
 def train(
     task: Task, folder: Path, *, minutes: float, fonts: tuple[Path, ...], start: Path | None = None
@@ -81,28 +105,23 @@ def train(
     )
 
     scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
-    drawn, first_step, losses = run.step * 10, run.step, []
-    began, saved = time.monotonic() - run.seconds, run.seconds
-    while run.seconds < minutes * 60:
+    numbers, first_step = count(run.step * 10 + 1), run.step
+
+    def learn(left: float) -> float:
         # A new scene for every step at first, then only as often as the task asks.
         if len(scenes) < FIRST_SCENES or (run.step - first_step) % task.steps_per_scene < 1:
-            scenes.append(task.scene((TRAINING_SEED, drawn := drawn + 1), fonts))
+            scenes.append(task.scene((TRAINING_SEED, next(numbers)), fonts))
         inputs, *truth = (part.to(device) for part in task.batch(Dice((TRAINING_SEED, run.step, 1)), scenes))
-        left = 1 - run.seconds / (minutes * 60)
         _normalise(network, by_batch=left > task.frozen_share)
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
             outputs = network(inputs)
         loss = task.loss(outputs, truth)
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(network.parameters(), 2)
-        run.step += 1
-        run.optimiser.step(min((run.step - first_step) / WARM_UP_STEPS, left / COOLING_SHARE, 1))
-        run.seconds = time.monotonic() - began
-        losses.append(loss.item())
-        if run.seconds - saved > SAVE_EVERY_S or run.seconds >= minutes * 60:
-            run.save(folder / STATE_FILE)
-            log.info("minute %.0f, step %d, loss %.4f", run.seconds / 60, run.step, sum(losses) / len(losses))
-            saved, losses = run.seconds, []
+        run.optimiser.step(min((run.step + 1 - first_step) / WARM_UP_STEPS, left / COOLING_SHARE, 1))
+        return loss.item()
+
+    run.proceed(learn, folder / STATE_FILE, minutes)
     trained: nn.Module = network.cpu().eval()
     return trained
 
