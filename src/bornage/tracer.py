@@ -38,7 +38,7 @@ class Tracer:
         self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
         self._network = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, _path(settings.models))
         self._engine = load_engine(settings.ocr, _path(settings.models))
-        self._detector = load_detector(_path(settings.models))
+        self._detector = load_detector(_path(settings.models), surveyed=survey is not None)
         self.models = (
             f"{segmentation.TASK} {self._network.card.version}, ocr {self._engine.version}, "
             f"{detection.TASK} {self._detector.version}"

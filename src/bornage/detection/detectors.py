@@ -4,9 +4,27 @@ from pathlib import Path
 
 from bornage.detection import network
 from bornage.detection.symbols import TASK, Detector
+from bornage.errors import ModelError
+from bornage.models.card import find_model, read_card
 from bornage.models.engine import OnnxNetwork
 
 
-def load_detector(models: Path | None = None) -> Detector:
-    """A model for symbols that the folder `models` holds takes the place of the shipped one."""
-    return network.NetworkDetector(OnnxNetwork(TASK, network.OUTPUTS, models))
+def load_detector(models: Path | None = None, *, surveyed: bool = False) -> Detector:
+    """A model for symbols that the folder `models` holds takes the place of the shipped one.
+
+    `surveyed` says that the job has a survey, so that a sheet with none of its points is no mistake.
+    """
+    folder = find_model(TASK, models)
+    match read_card(folder).method:
+        case "network":
+            return network.NetworkDetector(OnnxNetwork(TASK, network.OUTPUTS, folder))
+        case "maskrcnn":
+            from bornage.detection import maskrcnn
+
+            return maskrcnn.MaskDetector(OnnxNetwork(TASK, maskrcnn.OUTPUTS, folder))
+        case "hog":
+            from bornage.detection.hog import HogDetector
+
+            return HogDetector(folder, surveyed=surveyed)
+        case method:
+            raise ModelError(f"{folder} needs the method {method!r}, which this release of bornage lacks")

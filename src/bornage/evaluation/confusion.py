@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+BACKGROUND = "background"
+"""Stands for the partner that a missed or a false detection lacks. It is no class."""
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -27,11 +30,14 @@ class Confusion:
     def of(cls, true: Iterable[str], found: Iterable[str]) -> "Confusion":
         return cls(Counter(zip(true, found, strict=True)))
 
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(Counter(self.counts) + Counter(other.counts))
+
     @property
     def classes(self) -> dict[str, Figures]:
         """The figures of each class that the truth holds. One that was never found has no precision: 0."""
         figures = {}
-        for name in sorted({true for true, _ in self.counts}):
+        for name in (row for row in self._rows if row != BACKGROUND):
             right = self.counts.get((name, name), 0)
             true, found = (sum(n for pair, n in self.counts.items() if pair[side] == name) for side in (0, 1))
             figures[name] = Figures(right / (found or 1), right / true, true)
@@ -47,6 +53,10 @@ class Confusion:
             sum(each.count for each in classes),
         )
 
+    @property
+    def _rows(self) -> list[str]:
+        return sorted({true for true, _ in self.counts})
+
     def without(self, name: str) -> "Confusion":
         """As if the truth held no case of a class."""
         return Confusion({pair: count for pair, count in self.counts.items() if pair[0] != name})
@@ -60,16 +70,14 @@ class Confusion:
             "classes": {name: plain(figures) for name, figures in self.classes.items()},
             "confusion": {
                 name: {found: count for (true, found), count in sorted(self.counts.items()) if true == name}
-                for name in self.classes
+                for name in self._rows
             },
         }
 
     def __str__(self) -> str:
         names = sorted({name for pair in self.counts for name in pair})
         rows = [["true \\ found", *names]]
-        rows += [
-            [true, *(str(self.counts.get((true, name), "·")) for name in names)] for true in self.classes
-        ]
+        rows += [[true, *(str(self.counts.get((true, name), "·")) for name in names)] for true in self._rows]
         return f"{figures_table('class', {**self.classes, 'macro': self.macro})}\n\n{_aligned(rows)}"
 
 

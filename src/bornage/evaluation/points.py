@@ -7,15 +7,17 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats, Geometries, Ints
+from bornage.detection.categories import OUTDATED
 from bornage.errors import TableError
 from bornage.evaluation.confusion import Confusion, figures_table
-from bornage.evaluation.truth import OUTDATED, UNDETERMINED, PointTruth
+from bornage.evaluation.truth import PointTruth
 from bornage.layers import Layers
+from bornage.layers.points import UNDETERMINED
 
 REACH_MM = 2.0
 """About half the largest symbol on paper: how far a survey point may lie from the centre of its own."""
-SAME_PLACE_M = 0.05
-"""Without a scale there is no reach, and only the survey's own points can be told to be the true ones."""
+REACH_PX = 20
+"""The same in pixels, where the scale or the unit of the map is unknown."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,7 @@ def score_points(result: Layers, truth: PointTruth) -> PointScores:
     if not len(rows):
         raise TableError("no true point lies on a sheet of the result")
     pairs, under = points.iloc[rows].reset_index(drop=True), sheets.iloc[under[first]].reset_index(drop=True)
-    reach_m = (pairs["scale"].fillna(under["scale"].astype(float)) * REACH_MM / 1000).fillna(SAME_PLACE_M)
-    true, given = pair_nearest(*_in_metres(pairs, found), reach_m.to_numpy())
+    true, given = _paired(pairs, found, under)
     pairs["found"], pairs["sheet"] = UNDETERMINED, under["sheet"]
     pairs.loc[true, "found"] = found["category"].to_numpy()[given]
     pairs.loc[true, "sheet"] = found["sheet"].to_numpy()[given]
@@ -80,8 +81,12 @@ def pair_nearest(one: Geometries, other: Geometries, reach: Floats | float) -> t
     return np.array(list(pairs), int), np.array(list(pairs.values()), int)
 
 
-def _in_metres(true: GeoDataFrame, found: GeoDataFrame) -> tuple[Geometries, Geometries]:
-    if true.crs and found.crs and found.crs.axis_info[0].unit_name != "metre":
-        local = true.estimate_utm_crs()
-        true, found = true.to_crs(local), found.to_crs(local)
-    return true.geometry.to_numpy(), found.geometry.to_numpy()
+def _paired(true: GeoDataFrame, found: GeoDataFrame, sheets: GeoDataFrame) -> tuple[Ints, Ints]:
+    """`sheets` has the sheet under each true point."""
+    if sheets.crs and sheets.crs.axis_info[0].unit_name != "metre":
+        local = sheets.estimate_utm_crs()
+        true, found, sheets = (table.to_crs(local) for table in (true, found, sheets))
+    reach = REACH_PX * np.sqrt(sheets.area / sheets["width_px"] / sheets["height_px"])
+    if sheets.crs:
+        reach = (true["scale"].fillna(sheets["scale"].astype(float)) * REACH_MM / 1000).fillna(reach)
+    return pair_nearest(true.geometry.to_numpy(), found.geometry.to_numpy(), reach.to_numpy(float))

@@ -11,11 +11,11 @@ from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.catalogue import read_catalogue
+from bornage.detection.categories import OUTDATED
 from bornage.errors import TableError
+from bornage.layers.points import UNDETERMINED
 from bornage.vectors import transformed
 
-UNDETERMINED = "undetermined"
-OUTDATED = "0s"
 FIELDS = {"code_type_": "code", "couleur": "colour", "echelle": "scale", "num_plan": "plan", "num_box": "box"}
 SUFFIXES = (".shp", ".gpkg", ".geojson", ".fgb")
 SCALES_FILE = "plan_scales.xlsx"
@@ -40,13 +40,13 @@ class PointTruth:
 
     def only(self, column: str, values: list[str]) -> "PointTruth":
         """The truth of some plans, or of some boxes."""
-        return PointTruth(*(table[table[column].isin(values)] for table in self._tables))
+        return PointTruth(*(table[table[column].isin(values)] for table in self.tables))
 
     def in_crs(self, crs: CRS | None) -> "PointTruth":
-        return PointTruth(*(_in_crs(table, crs) for table in self._tables))
+        return PointTruth(*(_in_crs(table, crs) for table in self.tables))
 
     @property
-    def _tables(self) -> tuple[GeoDataFrame, ...]:
+    def tables(self) -> tuple[GeoDataFrame, ...]:
         return self.points, self.symbols, self.boxes
 
 
