@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shapely import box
+from shapely import Point, box
 
 from bornage.legend import Cover, Ink
 from bornage.matching.checks import missing_entries, sequence_gaps
@@ -128,7 +128,7 @@ def test_a_sheet_numbered_in_red_alone(street):
 def test_namesakes_join_only_if_they_touch(street):
     numbering = number(street(["80", "080", "81", "80"]))
     assert numbering.parcels.of_face.tolist() == [0, 0, 1, 2]
-    assert reasons(numbering) == ["twin_number", "twin_number"]
+    assert reasons(numbering) == []  # twins are found over the whole commune
 
 
 def test_hooks_are_followed_but_never_between_two_numbers(street):
@@ -171,7 +171,7 @@ def test_two_numbers_in_a_face_go_to_review(street):
 
 
 def test_gaps_in_the_sequence_unless_another_sheet_fills_them(street):
-    places = number(street(["1", "2", "3", "4", "7", "8", "9", "10", "90"])).places
+    places = {Numeral(value, ""): Point(value, 0) for value in (1, 2, 3, 4, 7, 8, 9, 10, 90)}
     assert [doubt.message for doubt in sequence_gaps(places, {6})] == ["The sequence skips 5 after 4."]
 
 

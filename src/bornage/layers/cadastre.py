@@ -14,6 +14,7 @@ SCHEMAS: Mapping[str, Schema] = {
         "Polygon",
         {
             "sheet": TEXT,
+            "sheets": TEXT,
             "class": Field("string", FACE_CLASSES),
             "parcel_number": TEXT,
             "second_number": TEXT,
@@ -24,10 +25,25 @@ SCHEMAS: Mapping[str, Schema] = {
     ),
     "parcels": Schema(
         "MultiPolygon",
-        {"sheet": TEXT, "number": TEXT, "second_number": TEXT, "commune": TEXT, "area_m2": REAL},
+        {
+            "sheet": TEXT,
+            "sheets": TEXT,
+            "number": TEXT,
+            "second_number": TEXT,
+            "commune": TEXT,
+            "area_m2": REAL,
+        },
     ),
     "buildings": Schema(
-        "Polygon", {"sheet": TEXT, "number": TEXT, "parcel_number": TEXT, "score": REAL, "area_m2": REAL}
+        "Polygon",
+        {
+            "sheet": TEXT,
+            "sheets": TEXT,
+            "number": TEXT,
+            "parcel_number": TEXT,
+            "score": REAL,
+            "area_m2": REAL,
+        },
     ),
     "boundaries": Schema(
         "LineString",
@@ -67,6 +83,9 @@ SCHEMAS: Mapping[str, Schema] = {
             "sheet": TEXT,
             "source": TEXT,
             "scale": INTEGER,
+            "commune": TEXT,
+            "date": TEXT,
+            "valid_area": TEXT,
             "dpi": REAL,
             "zoom": REAL,
             "width_px": INTEGER,

@@ -6,7 +6,6 @@ import shapely
 
 from bornage.arrays import Floats, Geometries
 
-METRES_PER_INCH = 0.0254
 SURVEY_DISTORTION = 0.01
 """A cadastre states areas in its projection's plane. No survey's projection distorts them more."""
 

@@ -1,37 +1,93 @@
-"""Fills the layers of one sheet."""
+"""Fills the layers of a part of the result."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import shapely
+from geopandas import GeoDataFrame
 
-from bornage.arrays import Ints
+from bornage.arrays import Floats, Mask
 from bornage.ingestion import Sheet
 from bornage.layers import FORMAT_VERSION, Layers, make_layer
 from bornage.legend import Cover, Ink
-from bornage.matching.areas import METRES_PER_INCH, areas_m2
+from bornage.matching.areas import areas_m2
 from bornage.matching.numbering import Numbering
-from bornage.matching.review import review_columns
+from bornage.matching.parcels import Parcels
 from bornage.vectorization import NOTHING, Doubt, SheetGraph
 
+SHEETS_SEPARATOR = "; "
 
-def assemble(
-    sheet: Sheet,
-    graph: SheetGraph,
-    numbering: Numbering,
-    doubts: Sequence[Doubt],
-    *,
-    scale: int | None,
-    models: str,
-) -> Layers:
-    parcels = numbering.parcels
-    areas = areas_m2(graph.faces, sheet.georeference.crs, _pixel_m(sheet, scale))
-    built, owned = graph.covers == Cover.BUILDING, parcels.of_face != NOTHING
-    faces = {
-        "class": [Cover(cover).name.lower() for cover in graph.covers],
+
+@dataclass(frozen=True)
+class Part:
+    """Finished faces, with the neighbours that tell what their boundaries are."""
+
+    graph: SheetGraph
+    numbering: Numbering
+    """Of the finished faces."""
+    parcels: Parcels
+    """Of all the graph's faces."""
+    finished: Mask
+    sheets: Sequence[tuple[Sheet, ...]]
+    """For each face, the sheets that it comes from, the main one first."""
+    communes: Sequence[str | None]
+    home: Sheet
+    """Stands for all where no face says better."""
+
+    @classmethod
+    def of_sheet(cls, sheet: Sheet, graph: SheetGraph, numbering: Numbering) -> "Part":
+        named = {
+            id(each): replace(each, sheet=sheet.name) for own in numbering.numbers.values() for each in own
+        }
+        signed = replace(
+            numbering,
+            numbers={series: [named[id(each)] for each in own] for series, own in numbering.numbers.items()},
+            of_face={
+                series: [named.get(id(each)) for each in own] for series, own in numbering.of_face.items()
+            },
+            others=[replace(each, sheet=sheet.name) for each in numbering.others],
+        )
+        count = len(graph.faces)
+        return cls(
+            graph,
+            signed,
+            numbering.parcels,
+            np.ones(count, bool),
+            [(sheet,)] * count,
+            [sheet.commune] * count,
+            sheet,
+        )
+
+    @property
+    def doubts(self) -> list[tuple[Sheet, Doubt]]:
+        """Each with the sheet of the face that it lies in."""
+        doubts = self.numbering.doubts
+        sheets = [self.home] * len(doubts)
+        places = shapely.STRtree([doubt.place for doubt in doubts])
+        for face, doubt in places.query(self.graph.faces, "intersects").T.tolist():
+            sheets[doubt] = self.sheets[face][0]
+        return list(zip(sheets, doubts, strict=True))
+
+
+def assemble(part: Part) -> Layers:
+    graph, numbering, parcels, crs = (
+        part.graph,
+        part.numbering,
+        part.numbering.parcels,
+        part.home.georeference.crs,
+    )
+    areas = areas_m2(graph.faces, crs, _unit_m(part.home))
+    faces: dict[str, Any] = {
+        "geometry": graph.faces,
+        "sheet": np.array([sheets[0].name for sheets in part.sheets], object),
+        "sheets": np.array([_names(sheets) for sheets in part.sheets], object),
+        "class": np.array([Cover(cover).name.lower() for cover in graph.covers], object),
         "parcel_number": np.array([*parcels.numbers, None])[parcels.of_face],
         "second_number": np.array([*parcels.second_numbers, None])[parcels.of_face],
         "building_number": np.array(
@@ -40,24 +96,70 @@ def assemble(
         "score": graph.face_scores.round(3),
         "area_m2": areas,
     }
-    buildings = {field: np.asarray(faces[field])[built] for field in ("parcel_number", "score", "area_m2")}
-    layer = partial(make_layer, crs=sheet.georeference.crs, sheet=sheet.name)
+    built = part.finished & (graph.covers == Cover.BUILDING)
+    shared = ("geometry", "sheet", "sheets", "parcel_number", "score", "area_m2")
+    layer = partial(make_layer, crs=crs)
     return {
-        "faces": layer("faces", graph.faces, **faces),
-        "parcels": layer(
-            "parcels",
-            parcels.shapes,
-            number=parcels.numbers,
-            second_number=parcels.second_numbers,
-            area_m2=np.bincount(parcels.of_face[owned], areas[owned]),
-        ),
+        "faces": layer("faces", **{field: values[part.finished] for field, values in faces.items()}),
+        "parcels": layer("parcels", **_parcel_columns(part, areas)),
         "buildings": layer(
-            "buildings", graph.faces[built], number=np.asarray(faces["building_number"])[built], **buildings
+            "buildings",
+            number=faces["building_number"][built],
+            **{field: faces[field][built] for field in shared},
         ),
-        "boundaries": layer("boundaries", graph.edges, **_boundary_columns(graph, parcels.of_face)),
+        "boundaries": layer("boundaries", **_boundary_columns(part)),
         "labels": layer("labels", **_label_columns(numbering)),
-        "review": layer("review", **review_columns(sheet, doubts)),
-        "sheets": layer("sheets", [sheet.footprint], scale=scale, models=models, **_sheet_columns(sheet)),
+    }
+
+
+def sheet_layer(sheet: Sheet, valid_area: str, models: str) -> GeoDataFrame:
+    georeference = sheet.georeference
+    return make_layer(
+        "sheets",
+        [sheet.footprint],
+        georeference.crs,
+        sheet=sheet.name,
+        source=sheet.source.name,
+        scale=sheet.scale,
+        commune=sheet.commune,
+        date=sheet.date,
+        valid_area=valid_area,
+        dpi=sheet.dpi,
+        zoom=sheet.zoom,
+        width_px=sheet.scan_width_px,
+        height_px=sheet.scan_height_px,
+        georeference=georeference.method,
+        rmse_px=georeference.rmse_px,
+        residuals_px=json.dumps(np.round(georeference.residuals_px, 2).tolist()),
+        models=models,
+        version=version("bornage"),
+        format_version=FORMAT_VERSION,
+    )
+
+
+def _names(sheets: Iterable[Sheet]) -> str:
+    return SHEETS_SEPARATOR.join(sorted({sheet.name for sheet in sheets}))
+
+
+def _unit_m(sheet: Sheet) -> float | None:
+    """The ground size of a pixel of the scan, where the result is in those."""
+    return sheet.pixel_m * sheet.zoom if sheet.georeference.method == "none" and sheet.pixel_m else None
+
+
+def _parcel_columns(part: Part, areas: Floats) -> dict[str, Any]:
+    parcels = part.numbering.parcels
+    members: list[list[int]] = [[] for _ in parcels.shapes]
+    owned = np.flatnonzero(parcels.of_face != NOTHING)
+    for face in owned[np.argsort(-shapely.area(part.graph.faces[owned]), kind="stable")].tolist():
+        members[parcels.of_face[face]].append(face)
+    return {
+        "geometry": parcels.shapes,
+        "sheet": [part.sheets[faces[0]][0].name for faces in members],
+        "sheets": [_names(sheet for face in faces for sheet in part.sheets[face]) for faces in members],
+        "number": parcels.numbers,
+        "second_number": parcels.second_numbers,
+        "commune": [part.communes[faces[0]] for faces in members],
+        "area_m2": np.bincount(parcels.of_face[owned], areas[owned]),
     }
 
 
@@ -67,6 +169,7 @@ def _label_columns(numbering: Numbering) -> dict[str, Any]:
     labels = [number for number, _ in named] + numbering.others
     return {
         "geometry": [number.label.place for number in labels],
+        "sheet": [number.sheet for number in labels],
         "text": [number.reading.text for number in labels],
         "role": [role for _, role in named] + ["other"] * len(numbering.others),
         "colour": [number.label.ink.name.lower() for number in labels],
@@ -76,39 +179,29 @@ def _label_columns(numbering: Numbering) -> dict[str, Any]:
     }
 
 
-def _pixel_m(sheet: Sheet, scale: int | None) -> float | None:
-    """The ground size of a pixel, where the result is in pixels."""
-    return (
-        METRES_PER_INCH / sheet.dpi * scale
-        if scale and sheet.dpi and sheet.georeference.method == "none"
-        else None
-    )
-
-
-def _boundary_columns(graph: SheetGraph, parcel_of_face: Ints) -> dict[str, Any]:
-    owners = np.append(parcel_of_face, NOTHING)[graph.sides]
-    built = (np.append(graph.covers, Cover.MARGIN)[graph.sides] == Cover.BUILDING).any(axis=1)
-    drawn = graph.inks != NOTHING
+def _boundary_columns(part: Part) -> dict[str, Any]:
+    """Where no line is drawn, only two numbers make a boundary."""
+    graph, parcels = part.graph, part.parcels
+    due = np.append(part.finished, False)[graph.sides].any(axis=1)
+    sides, inks = graph.sides[due], graph.inks[due]
+    owners = np.append(parcels.of_face, NOTHING)[sides]
+    numbered = np.array([*map(bool, parcels.numbers), False])[owners].all(axis=1)
+    built = (np.append(graph.covers, Cover.MARGIN)[sides] == Cover.BUILDING).any(axis=1)
+    drawn = inks != NOTHING
     return {
+        "geometry": graph.edges[due],
+        "sheet": [_common_sheet(part, pair) for pair in sides.tolist()],
         "kind": np.select(
-            [drawn & (owners[:, 0] != owners[:, 1]), drawn & built], ["parcel", "building"], "other"
+            [(drawn | numbered) & (owners[:, 0] != owners[:, 1]), drawn & built],
+            ["parcel", "building"],
+            "other",
         ),
-        "colour": [None if ink == NOTHING else Ink(ink).name.lower() for ink in graph.inks],
-        "score": graph.edge_scores.round(3),
+        "colour": [None if ink == NOTHING else Ink(ink).name.lower() for ink in inks.tolist()],
+        "score": graph.edge_scores[due].round(3),
     }
 
 
-def _sheet_columns(sheet: Sheet) -> dict[str, Any]:
-    georeference = sheet.georeference
-    return {
-        "source": sheet.source.name,
-        "dpi": sheet.dpi,
-        "zoom": sheet.zoom,
-        "width_px": sheet.scan_width_px,
-        "height_px": sheet.scan_height_px,
-        "georeference": georeference.method,
-        "rmse_px": georeference.rmse_px,
-        "residuals_px": json.dumps(np.round(georeference.residuals_px, 2).tolist()),
-        "version": version("bornage"),
-        "format_version": FORMAT_VERSION,
-    }
+def _common_sheet(part: Part, faces: list[int]) -> str:
+    """A sheet that shows both sides of an edge, if there is one."""
+    names = Counter(sheet.name for face in faces if face != NOTHING for sheet in part.sheets[face])
+    return min(names, key=lambda name: (-names[name], name))

@@ -1,6 +1,5 @@
 """What is doubtful about the numbering."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
@@ -82,15 +81,14 @@ def wrong_register(place: shapely.Point) -> Doubt:
     )
 
 
-def twin_parcels(parcels: Parcels, best: Sequence[Choice | None]) -> Iterator[Doubt]:
-    holders: dict[Numeral, dict[int, Choice]] = defaultdict(dict)
-    for face, number in enumerate(best):
-        if number:
-            holders[number.numeral][parcels.of_face[face]] = number
-    for twins in holders.values():
-        for number in twins.values() if len(twins) > 1 else ():
-            message = f"{len(twins)} parcels that do not touch have the number {number.reading.text}."
-            yield Doubt(number.label.place, "twin_number", message, 0.65)
+def twin_number(place: shapely.Point, text: str, count: int) -> Doubt:
+    return Doubt(place, "twin_number", f"{count} parcels that do not touch have the number {text}.", 0.65)
+
+
+def cut_to_area(valid: shapely.Geometry, source: str) -> Doubt:
+    area = "its limit line" if source == "limit" else "the area that was given"
+    message = f"This sheet was cut to {area}. What it shows beyond is not in the result."
+    return Doubt(valid.boundary.point_on_surface(), "cut_to_area", message, 0.6)
 
 
 def sequence_gaps(here: Mapping[Numeral, shapely.Point], known: set[int]) -> Iterator[Doubt]:

@@ -44,6 +44,8 @@ class Choice:
     method: Literal["read", "context", "register"] = "read"
     surprising: bool = False
     """The sheet's numbers are in sequence and this one is not, or the register lacks it."""
+    sheet: str = ""
+    """The name of the sheet that it is written on, once it is in a part of the result."""
 
     @property
     def numeral(self) -> Numeral:

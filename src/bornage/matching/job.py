@@ -1,16 +1,18 @@
 """Matches all sheets of a job."""
 
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
 from bornage.matching import checks
-from bornage.matching.assembly import assemble
+from bornage.matching.assembly import Part, assemble, sheet_layer
+from bornage.matching.join import Front, Itinerary, gaps
+from bornage.matching.ledger import Ledger
 from bornage.matching.numbering import number_sheet
 from bornage.matching.points import PointMatcher
 from bornage.matching.references import References
+from bornage.matching.review import review_layers
+from bornage.matching.valid import area_source, valid_area
 from bornage.settings import Settings
 from bornage.vectorization import Doubt, SheetGraph
 
@@ -22,32 +24,40 @@ def match(
     references: References,
     models: str,
 ) -> Iterator[Layers]:
-    """The layers of a result, part by part, from graphs in map coordinates. A part may lack layers."""
-    register = references.register
-    numberings = [number_sheet(graph, settings, register) for graph in graphs]
-    found = {
-        numeral: (index, place)
-        for index, each in enumerate(numberings)
-        for numeral, place in each.places.items()
-    }
-    doubts = [[*graph.doubts, *each.doubts] for graph, each in zip(graphs, numberings, strict=True)]
-    if not register:  # a register knows better which numbers exist
-        values = {numeral.value for numeral in found}
-        for own, numbering in zip(doubts, numberings, strict=True):
-            own += checks.sequence_gaps(numbering.places, values)
+    """The layers of one cadastre, part by part, from graphs in map coordinates. A part may lack layers.
 
-    numerals = list(found)
-    known = np.array([numeral.value for numeral in numerals])
-    for entry, message in checks.missing_entries(register, set(found)):
-        # The parcel with the nearest number is the best place to start looking.
-        index, place = (
-            found[numerals[np.abs(known - entry.value).argmin()]]
-            if found
-            else (0, sheets[0].footprint.centroid)
-        )
-        doubts[index].append(Doubt(place, "not_found", message, 0.5, subject=str(entry)))
+    Each graph is asked for once, and only what lies near a sheet yet to come is kept in memory.
+    """
+    itinerary = Itinerary(sheets)
+    front = Front(itinerary, len(sheets))
+    ledger = Ledger([origin.sheet for origin in itinerary.origins], references.register)
     points = PointMatcher(settings, references.survey, references.land_cover)
-    for sheet, graph, numbering, own in zip(sheets, graphs, numberings, doubts, strict=True):
-        points.add(sheet, graph, numbering.parcels.of_face, graph.limit or sheet.footprint)
-        yield assemble(sheet, graph, numbering, own, scale=sheet.scale, models=models)
+
+    def layers(part: Part | None, doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+        if part:
+            ledger.add(part.numbering)
+            yield assemble(part)
+        yield from review_layers([*doubts, *(part.doubts if part else ())])
+
+    for step, index in enumerate(itinerary.order):
+        sheet, graph, alone = sheets[index], graphs[index], itinerary.alone[step]
+        valid, source = (
+            valid_area(sheet, graph, references.areas),
+            area_source(sheet, graph, references.areas),
+        )
+        numbering = number_sheet(graph, settings, references.register.of(sheet.commune))
+        points.add(sheet, graph, numbering.parcels.of_face, valid)
+        yield {"sheets": sheet_layer(sheet, source, models)}
+        if alone and source == "outline":
+            yield from layers(
+                Part.of_sheet(sheet, graph, numbering), ((sheet, each) for each in graph.doubts)
+            )
+            continue
+        front.add(step, graph, numbering, valid, cut=source != "outline")
+        part, doubts = front.deliver(step)
+        notice = [(sheet, checks.cut_to_area(valid, source))] if alone else []
+        yield from layers(part, [*notice, *((origin.sheet, doubt) for origin, doubt in doubts)])
+    yield from review_layers((origin.sheet, doubt) for origin, doubt in gaps(front.mapped))
+    for sheet, own in ledger.doubts():
+        yield from review_layers((sheet, doubt) for doubt in own)
     yield points.layers()

@@ -1,11 +1,11 @@
 """The numbered parcels of one sheet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import shapely
 
+from bornage.arrays import Mask
 from bornage.legend import Cover, Ink
 from bornage.matching import checks
 from bornage.matching.context import Choice, as_read, in_context, is_listed
@@ -33,13 +33,6 @@ class Numbering:
     parcels: Parcels
     doubts: list[Doubt]
 
-    @property
-    def places(self) -> dict[Numeral, shapely.Point]:
-        """Where each parcel number is written."""
-        return {
-            number.numeral: number.label.place for series in SERIES[1::-1] for number in self.numbers[series]
-        }
-
 
 def number_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numeral]) -> Numbering:
     numbers: dict[Series, list[Choice]] = {series: [] for series in SERIES}
@@ -54,15 +47,26 @@ def number_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Nume
     if register and not listed and numbers["parcel"]:
         doubts.append(checks.wrong_register(numbers["parcel"][0].label.place))
 
-    of_face = {series: _surest_in_each_face(numbers[series], graph) for series in SERIES}
+    return with_doubts(graph, replace(number_faces(graph, numbers, others, graph.public), doubts=doubts))
+
+
+def number_faces(
+    graph: SheetGraph, numbers: dict[Series, list[Choice]], others: list[Choice], public: Mask
+) -> Numbering:
+    """Gives faces their numbers, and groups them into parcels. It finds no doubts."""
+    of_face = {series: _surest_in_each_face(numbers[series], public) for series in SERIES}
     parcels = group_faces(graph, _texts(of_face["parcel"]), _texts(of_face["second"]))
-    doubts += [*checks.doubtful_parcels(graph, parcels), *checks.dropped_numbers(others)]
-    doubts += checks.misplaced_building_numbers(graph, of_face["building"])
-    for series in SERIES:
-        doubts += checks.doubtful_readings(numbers[series])
-        doubts += checks.homeless_numbers(numbers[series], of_face[series])
-        doubts += checks.twin_parcels(parcels, of_face[series]) if series != "building" else ()
-    return Numbering(numbers, others, of_face, parcels, doubts)
+    return Numbering(numbers, others, of_face, parcels, [])
+
+
+def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:
+    doubts = [*numbering.doubts, *checks.doubtful_parcels(graph, numbering.parcels)]
+    doubts += checks.dropped_numbers(numbering.others)
+    doubts += checks.misplaced_building_numbers(graph, numbering.of_face["building"])
+    for series, numbers in numbering.numbers.items():
+        doubts += checks.doubtful_readings(numbers)
+        doubts += checks.homeless_numbers(numbers, numbering.of_face[series])
+    return replace(numbering, doubts=doubts)
 
 
 def _series(graph: SheetGraph, setting: RedNumbers) -> tuple[Series, Series]:
@@ -84,9 +88,9 @@ def _texts(numbers: list[Choice | None]) -> list[str | None]:
     return [spelling[number.numeral] if number else None for number in numbers]
 
 
-def _surest_in_each_face(numbers: list[Choice], graph: SheetGraph) -> list[Choice | None]:
-    private = np.append(~graph.public, False)
-    surest: list[Choice | None] = [None] * len(graph.faces)
+def _surest_in_each_face(numbers: list[Choice], public: Mask) -> list[Choice | None]:
+    private = np.append(~public, False)
+    surest: list[Choice | None] = [None] * len(public)
     for number in sorted(numbers, key=lambda each: each.score):
         if private[number.label.face]:
             surest[number.label.face] = number

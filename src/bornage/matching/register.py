@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,9 +43,6 @@ class Register:
 
     def __bool__(self) -> bool:
         return bool(self.entries)
-
-    def __iter__(self) -> Iterator[Numeral]:
-        return iter(self.of(None))
 
     @property
     def communes(self) -> tuple[str, ...]:

@@ -1,16 +1,32 @@
 """The list of what a person should check."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import shapely
 
 from bornage.ingestion import Sheet
+from bornage.layers import Layers, make_layer
 from bornage.vectorization import Doubt
 
 ID_CELL_PX = 8
 """An item keeps its id while its sheet, its reason and its square of this size on the scan stay the same."""
+
+
+def review_layers(doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+    """One part of a result for doubts about any sheets, unless there are none."""
+    sheets: dict[str, tuple[Sheet, list[Doubt]]] = {}
+    for sheet, doubt in doubts:
+        sheets.setdefault(sheet.name, (sheet, []))[1].append(doubt)
+    columns = defaultdict(list)
+    for sheet, own in sheets.values():
+        items = review_columns(sheet, own)
+        for name, values in {**items, "sheet": sheet.name}.items():
+            columns[name] += values if isinstance(values, list) else [values] * len(items["id"])
+    if columns:
+        yield {"review": make_layer("review", crs=sheet.georeference.crs, **columns)}
 
 
 def review_columns(sheet: Sheet, doubts: Iterable[Doubt]) -> dict[str, Any]:

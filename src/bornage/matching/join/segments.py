@@ -1,0 +1,95 @@
+"""The straight sides of faces, as rows of one array. Points are complex numbers."""
+
+from typing import TypeAlias
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.vectorization import NOTHING
+
+Points: TypeAlias = NDArray[np.complex128]
+Segments: TypeAlias = NDArray[np.void]
+"""Each runs from `a` to `b` with its `face` on the left. One that is `delivered` is in the result."""
+SEGMENT = np.dtype(
+    [("a", complex), ("b", complex), ("face", int), ("ink", int), ("score", float), ("hook", float),
+     ("delivered", bool)]
+)  # fmt: skip
+PARALLEL = 0.85
+"""The cosine of the widest angle between two tracings of one line."""
+
+
+def along(lines: Geometries, faces: Ints | None = None) -> Segments:
+    """The segments of lines, with no ink. Their `face` is the line's entry in `faces`, or its index."""
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    points = xy.view(complex).ravel()
+    starts = np.flatnonzero((line[:-1] == line[1:]) & (points[:-1] != points[1:]))
+    segments = np.zeros(len(starts), SEGMENT)
+    segments["a"], segments["b"], segments["ink"] = points[starts], points[starts + 1], NOTHING
+    segments["face"] = line[starts] if faces is None else faces[line[starts]]
+    return segments
+
+
+def around(faces: Geometries) -> Segments:
+    return along(*shapely.get_rings(shapely.orient_polygons(faces), return_index=True))
+
+
+def turned(segments: Segments) -> Segments:
+    back = segments.copy()
+    back["a"], back["b"] = segments["b"], segments["a"]
+    return back
+
+
+def find(segments: Segments, among: Segments) -> Ints:
+    """For each segment the index of the one with the same start and end, or `NOTHING`."""
+    known = {
+        ends: index for index, ends in enumerate(zip(among["a"].tolist(), among["b"].tolist(), strict=True))
+    }
+    wanted = zip(segments["a"].tolist(), segments["b"].tolist(), strict=True)
+    return np.array([known.get(ends, NOTHING) for ends in wanted], int)
+
+
+def faces_at(index: Ints, segments: Segments) -> Ints:
+    return np.append(segments["face"], NOTHING)[index]
+
+
+def lengths(segments: Segments) -> Floats:
+    return np.asarray(np.abs(segments["b"] - segments["a"]))
+
+
+def as_xy(points: Points) -> Floats:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def as_lines(segments: Segments) -> Geometries:
+    lines: Geometries = shapely.linestrings(as_xy(np.column_stack([segments["a"], segments["b"]])))
+    return lines
+
+
+def firsts(keys: Ints, merits: Floats) -> Ints:
+    """For each distinct key, the index of its entry with the highest merit."""
+    order = np.lexsort((-merits, keys))
+    return order[np.unique(keys[order], return_index=True)[1]]
+
+
+def drawn_beside(segments: Segments, sources: Segments, reach: float, *, any_way: Mask | None = None) -> Ints:
+    """For each segment the nearest inked source with its `face` that runs beside it, or `NOTHING`."""
+    found = np.full(len(segments), NOTHING)
+    inked = np.flatnonzero((sources["ink"] != NOTHING) & np.isin(sources["face"], segments["face"]))
+    middles, lines = shapely.points(as_xy((segments["a"] + segments["b"]) / 2)), as_lines(sources[inked])
+    one, other = shapely.STRtree(lines).query(middles, "dwithin", reach)
+    own, source = segments[one], sources[inked[other]]
+    turn = (own["b"] - own["a"]) / (source["b"] - source["a"])
+    parallel = turn.real > PARALLEL * np.abs(turn)
+    fits = (own["face"] == source["face"]) & (parallel if any_way is None else parallel | any_way[one])
+    one, other = one[fits], other[fits]
+    nearest = firsts(one, -shapely.distance(middles[one], lines[other]))
+    found[one[nearest]] = inked[other[nearest]]
+    return found
+
+
+def take_ink(segments: Segments, sources: Segments, index: Ints) -> None:
+    known = index != NOTHING
+    for field in ("ink", "score", "hook", "delivered"):
+        segments[field][known] = sources[field][index[known]]
