@@ -47,6 +47,8 @@ class SheetGraph:
     """All that were detected, the faint ones too. A sure one on a boundary is a vertex of it."""
     limit: shapely.Polygon | shapely.MultiPolygon | None = None
     """What the sheet's limit line encloses, if it has one."""
+    loose: Geometries = field(default_factory=lambda: np.empty(0, object))
+    """The clear lines that close no face. Survey points may yet lie on their corners."""
 
     @classmethod
     def empty(cls, doubt: Doubt) -> "SheetGraph":
@@ -82,4 +84,5 @@ class SheetGraph:
             doubts=doubts,
             symbols=self.symbols.placed(to_map),
             limit=shapely.transform(self.limit, to_map),
+            loose=shapely.transform(self.loose, to_map),
         )

@@ -57,9 +57,11 @@ def build_graph(
     graph = SheetGraph(
         coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, edge_scores, hooks, placed
     )
+    loose = doubts.loose_strokes([*left_out, *strokes.strokes.values()], graph)
+    graph = replace(graph, loose=np.array([shapely.LineString(stroke[:, :2]) for stroke in loose], object))
     found = (
         *doubts.unclear_sheet(clarity, outline),
-        *doubts.loose_lines([*left_out, *strokes.strokes.values()], graph),
+        *doubts.loose_lines(loose, graph),
         *doubts.faint_lines(left_out, graph),
         *doubts.closed_gaps(bridges, graph),
         *doubts.weak_features(graph),
