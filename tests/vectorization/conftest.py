@@ -11,6 +11,7 @@ from bornage.generator.canvas import FINE, coarsened, fill, trace
 from bornage.legend import Cover, Ink
 from bornage.ocr import Label, Reading
 from bornage.segmentation import SheetMaps, TileMaps
+from bornage.segmentation.segment import part_colours
 from bornage.tiling import Box
 from bornage.vectorization import build_graph
 
@@ -27,6 +28,7 @@ class Drawing:
         self.fine = np.zeros((self.height * FINE, self.width * FINE), np.uint8)
         self.cover = np.full((self.height, self.width), Cover.UNBUILT, np.uint8)
         self.labels, self.symbols = [], []
+        self.rgb = np.full((self.height, self.width, 3), 230, np.uint8)
 
     def line(self, *points, strength=1.0):
         layer = np.zeros_like(self.fine)
@@ -48,7 +50,7 @@ class Drawing:
         cover = np.eye(len(Cover), dtype=np.uint8)[small] * 255
         box = Box(0, 0, self.width, self.height)
         nothing, paper = np.zeros_like(small), np.full((*small.shape, 3), 230, np.uint8)
-        maps.add(TileMaps(box, coarsened(self.fine), cover, nothing, nothing, paper))
+        maps.add(TileMaps(box, coarsened(self.fine), cover, nothing, nothing, paper, *part_colours(self.rgb)))
         return build_graph(maps, self.labels, Symbols.joined(self.symbols), shapely.box(*box))
 
 

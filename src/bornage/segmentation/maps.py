@@ -22,7 +22,7 @@ class SheetMaps:
         self._tiles_in: dict[Box, list[Box]] = defaultdict(list)
 
     def add(self, tile: TileMaps) -> None:
-        for name in ("line", "cover", "ink", "hook", "tint"):
+        for name in ("line", "cover", "ink", "hook", "tint", "hues", "pen"):
             self._file(name, tile.box).write_bytes(getattr(tile, name).tobytes())
         for window in _windows_over(tile.box):
             self._tiles_in[window].append(tile.box)
@@ -46,8 +46,14 @@ class SheetMaps:
     def tint(self, window: Box) -> Bytes:
         return self._read("tint", window, 3)
 
+    def hues(self, window: Box) -> Bytes:
+        return self._read("hues", window, 2)
+
+    def pen(self, window: Box) -> Bytes:
+        return self._read("pen", window)
+
     def _read(self, name: str, window: Box, *channels: int) -> Bytes:
-        scaled = (lambda box: box) if name == "line" else coarse
+        scaled = (lambda box: box) if name in ("line", "pen") else coarse
         wanted = scaled(window)
         picture = np.zeros((wanted.height, wanted.width, *channels), np.uint8)
         for box in {box for near in _windows_over(window) for box in self._tiles_in.get(near, ())}:

@@ -16,7 +16,9 @@ from bornage.tiling import Box
 TASK = "lines"
 OUTPUTS = ("line", "cover")
 COVER_STRIDE = 4
-"""All but the line is given for squares of this many pixels a side."""
+"""All but the line and the pen is given for squares of this many pixels a side."""
+DARKEST_WASH = 120
+"""No yellow or red wash takes the red channel lower. What does is ink, however thick."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class TileMaps:
     """The probability that an ownership hook crosses a boundary."""
     tint: Bytes
     """The balanced colour of the paper or wash, without the strokes on it."""
+    hues: Bytes
+    """How yellow and how red it is, in grey levels. Thin strokes do not count, but thick ones do."""
+    pen: Bytes
+    """How deep the strokes of any ink but red are, in grey levels."""
 
 
 def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> TileMaps:
@@ -42,6 +48,7 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
     line = outputs["line"][0, 0][tile.box.within(seen)]
     classes = outputs["cover"][0][:, *coarse(tile.box).within(coarse(seen))]
     odds = np.exp(classes[: len(Cover)] - classes[: len(Cover)].max(axis=0))
+    hues, pen = part_colours(rgb)
     maps = TileMaps(
         tile.box,
         line=_probability(line),
@@ -49,12 +56,23 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
         ink=classes[len(Cover) : -1].argmax(axis=0).astype(np.uint8),
         hook=_probability(classes[-1]),
         tint=_without_ink(rgb)[coarse(tile.box).within(coarse(seen))].copy(),
+        hues=hues[coarse(tile.box).within(coarse(seen))].copy(),
+        pen=pen[tile.box.within(seen)].copy(),
     )
     if tile.blank is not None and tile.blank.any():
         rows, columns = tile.blank.shape
-        for picture in (maps.line, maps.cover, maps.hook, maps.tint):
+        for picture in (maps.line, maps.cover, maps.hook, maps.tint, maps.hues, maps.pen):
             picture.reshape(rows, len(picture) // rows, columns, -1).swapaxes(1, 2)[tile.blank] = 0
     return maps
+
+
+def part_colours(rgb: Bytes) -> tuple[Bytes, Bytes]:
+    """The `hues` and the `pen` of a balanced picture."""
+    washed = cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3))
+    red, green, blue = cv2.split(shrunk(washed, COVER_STRIDE))
+    hues = cv2.merge([cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))])
+    ground = cv2.max(cv2.extractChannel(washed, 0), np.full(rgb.shape[:2], DARKEST_WASH, np.uint8))
+    return np.asarray(hues), np.asarray(cv2.subtract(ground, cv2.extractChannel(rgb, 0)))
 
 
 def _without_ink(rgb: Bytes) -> Bytes:

@@ -9,10 +9,12 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
+from bornage.vectorization.at_limit import close_at_limit
 from bornage.vectorization.coverage import NOTHING, Coverage, enclose
 from bornage.vectorization.dividing import find_dividers
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.labels import faces_of
+from bornage.vectorization.limit import Limit
 from bornage.vectorization.linework import linework
 from bornage.vectorization.margin import find_furniture, find_margin
 from bornage.vectorization.mending import WEAKEST_BOUNDARY
@@ -30,6 +32,7 @@ def map_area(
     numbers: Sequence[Label],
     maps: SheetMaps,
     outline: shapely.Geometry,
+    limit: Limit | None,
 ) -> tuple[Coverage, Floats, Geometries]:
     """The faces of the map, their votes, and the faces of the furniture in its margin.
 
@@ -43,7 +46,10 @@ def map_area(
     ornaments, mapped = coverage.faces[furniture], ~margin & ~furniture
 
     known, added = coverage.faces[mapped], []
-    if margin.any() and mapped.any():
+    if limit:
+        closed, added = close_at_limit(limit, coverage.faces[~mapped], left_out)
+        known, ornaments = np.concatenate([known, closed]), ornaments[~limit.area.intersects(ornaments)]
+    elif margin.any() and mapped.any():
         shore = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) == 1]
         outside = shapely.coverage_union_all(coverage.faces[margin])
         roadsides = _roadsides(left_out, shore, outside)

@@ -25,7 +25,7 @@ def mend(
     strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geometry
 ) -> tuple[list[Floats], list[Floats]]:
     """Leaves only closed boundaries. Returns the bridges that it built, and the strokes that it took out."""
-    _tidy(strokes)
+    strokes.tidy(SPUR_PX)
     bridges = close_gaps(strokes, outline)
     follow_ghosts(strokes, maps)
     taken = strokes.prune() + strokes.drop_faint(WEAKEST_BOUNDARY, WEAKEST_RULED)
@@ -38,17 +38,11 @@ def mend(
         else:
             left_out.append(stroke)
     strokes.join(list(strokes.at))
-    _tidy(strokes)
+    strokes.tidy(SPUR_PX)
     _cut_tails(strokes)
     bridges += close_gaps(strokes, outline, SECOND_BOLDNESS)
     left_out += strokes.prune() + strokes.drop_faint(WEAKEST_BOUNDARY, WEAKEST_RULED)
     return bridges, left_out + strokes.prune()
-
-
-def _tidy(strokes: StrokeGraph) -> None:
-    strokes.prune(SPUR_PX)
-    while strokes.untangle():
-        strokes.prune(SPUR_PX)
 
 
 def _cut_tails(strokes: StrokeGraph) -> None:

@@ -10,12 +10,14 @@ from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import doubts
+from bornage.vectorization.at_limit import WithoutRibbon, along_boundaries
 from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
+from bornage.vectorization.limit import Limit, find_limit
 from bornage.vectorization.linework import linework
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.mending import mend
@@ -35,11 +37,26 @@ def build_graph(
 ) -> SheetGraph:
     """The faces and edges inside `outline`, in working pixels."""
     numbers = sure_numbers(labels)
+    limit, unsure = find_limit(maps, numbers, outline)
+    if limit:
+        plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
+        graph = _graph(plain, labels, symbols, outline, limit)
+        if len(graph.faces) and limit.holds_the_map(graph.faces, numbers):
+            area = along_boundaries(limit, graph.faces)
+            return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
+    graph = _graph(maps, labels, symbols, outline, None)
+    return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
+
+
+def _graph(
+    maps: SheetMaps, labels: Sequence[Label], symbols: Symbols, outline: shapely.Geometry, limit: Limit | None
+) -> SheetGraph:
+    numbers = sure_numbers(labels)
     strokes = StrokeGraph(trace(maps, numbers, outline))
     remove_graticule(strokes, maps, outline)
     tie_to_symbols(strokes, symbols)
     bridges, left_out = mend(strokes, maps, outline)
-    coverage, votes, furniture = map_area(linework(strokes, outline), left_out, numbers, maps, outline)
+    coverage, votes, furniture = map_area(linework(strokes, outline), left_out, numbers, maps, outline, limit)
     coverage, symbols = pin(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
     inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING

@@ -100,6 +100,12 @@ class StrokeGraph:
             pruned += self.take(sorted(keys))
         return pruned
 
+    def tidy(self, spur_px: float) -> None:
+        """Removes the spurs and eyelets that thinning leaves."""
+        self.prune(spur_px)
+        while self.untangle():
+            self.prune(spur_px)
+
     def untangle(self) -> bool:
         """Opens the eyelets that a blot or a doubled stroke leaves, which would hide a loose end."""
         between: dict[frozenset[Node], list[int]] = defaultdict(list)

@@ -1,6 +1,7 @@
 """Follows the ridges of the line probability, one window at a time."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +27,15 @@ RIM_PX = 3
 _DISC = np.array([(x, y) for x in range(-2, 3) for y in range(-2, 3) if abs(x * y) < 4])
 
 
+class Ridges(NamedTuple):
+    """Points along the ridges of a picture, and the runs of them that belong to one window."""
+
+    points: Floats
+    peaks: Floats
+    normals: Floats
+    runs: list[list[int]]
+
+
 def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) -> Iterator[Floats]:
     """Runs of (x, y, probability) that end at junctions, loose ends and window edges.
 
@@ -44,7 +54,15 @@ def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) 
 
 def trace_window(line: Bytes, cover: Bytes, numbers: Sequence[Label], window: Box) -> list[Floats]:
     """The maps reach `OVERLAP_PX` beyond the window."""
-    seen, ridges = window.grown(OVERLAP_PX), _ridges(line)
+    seen, (points, peaks, normals, runs) = window.grown(OVERLAP_PX), follow_ridges(line, window)
+    strengths = supported(peaks, points, normals, cover, numbers, seen)
+    strokes = np.column_stack([points + seen[:2], strengths]).astype(np.float32)
+    return [strokes[run] for run in runs]
+
+
+def follow_ridges(line: Bytes, window: Box) -> Ridges:
+    """In the pixels of a picture that reaches `OVERLAP_PX` beyond the window."""
+    ridges = _ridges(line)
     rows, columns = np.divmod(np.flatnonzero(ridges), ridges.shape[1])
     links, degree = _links(ridges, rows, columns)
     # A link belongs to the window that holds its first pixel.
@@ -57,9 +75,7 @@ def trace_window(line: Bytes, cover: Bytes, numbers: Sequence[Label], window: Bo
     along = np.angle(weights @ np.square(_DISC @ (1, 1j))) / 2
     peaks = weights[:, np.abs(_DISC).sum(axis=1) <= 1].max(axis=1) / 256
     normals, pixels = np.column_stack([-np.sin(along), np.cos(along)]), np.column_stack([columns, rows])
-    strengths = supported(peaks, pixels + offsets, normals, cover, numbers, seen)
-    points = np.column_stack([pixels + seen[:2] + offsets, strengths]).astype(np.float32)
-    return [points[run] for run in _runs(links, through)]
+    return Ridges(pixels + offsets, peaks, normals, list(_runs(links, through)))
 
 
 def _ridges(line: Bytes) -> Mask:

@@ -1,0 +1,96 @@
+"""What a limit line means for the faces along it: it divides none, and closes those that are left open."""
+
+import cv2
+import numpy as np
+import shapely
+
+from bornage.arrays import Bytes, Floats, Geometries
+from bornage.ingestion.cells import square
+from bornage.segmentation import SheetMaps
+from bornage.tiling import Box
+from bornage.vectorization.coverage import enclose
+from bornage.vectorization.gaps import close_gaps
+from bornage.vectorization.limit import Limit
+from bornage.vectorization.linework import linework, overshooting
+from bornage.vectorization.mending import SPUR_PX, WEAKEST_BOUNDARY
+from bornage.vectorization.strokes import StrokeGraph, strength_of
+
+FAINTEST_PEN = 14
+"""The grain of a wash, and the rim that a scanner sharpens onto it, are less deep."""
+CLEARANCE_PX = 6
+"""Faces are closed this far beyond the ribbon, clear of any boundary that it follows."""
+BLANK_SHARE = 0.25
+"""Ground that lies open along more of the limit is a margin inside it."""
+
+
+class WithoutRibbon(SheetMaps):
+    """The network takes a red ribbon for a line. Here that is left only where a pen has drawn one."""
+
+    def __init__(self, maps: SheetMaps, limit: Limit) -> None:
+        vars(self).update(vars(maps))
+        self._paths = [np.rint(part.coords).astype(np.int32) for part in shapely.get_parts(limit.line)]
+        self._width_px = round(2 * limit.reach_px)
+
+    def line(self, window: Box) -> Bytes:
+        line = super().line(window)
+        ribbon = np.zeros_like(line)
+        cv2.polylines(ribbon, [path - window[:2] for path in self._paths], False, 1, self._width_px)
+        if ribbon.any():
+            pen = cv2.dilate(cv2.blur(self.pen(window.grown(2)), (3, 3)), square(3))[2:-2, 2:-2]
+            line[ribbon.view(bool) & (pen < FAINTEST_PEN)] = 0
+        return line
+
+
+def close_at_limit(
+    limit: Limit, unmapped: Geometries, left_out: list[Floats]
+) -> tuple[Geometries, list[shapely.LineString]]:
+    """The faces whose sides stop on the limit or soon after it, and the lines that close them."""
+    closed = limit.area.buffer(limit.reach_px + CLEARANCE_PX, join_style="mitre")
+    core = limit.area.buffer(-limit.reach_px)
+    shapely.prepare([closed, core])
+    clear = [stroke for stroke in left_out if strength_of(stroke) >= WEAKEST_BOUNDARY]
+    faces, lines = [], []
+    for ground in shapely.get_parts(shapely.intersection(unmapped, closed)):
+        if not ground.area or not core.intersects(ground):
+            continue
+        strokes = StrokeGraph(_inside(clear, ground))
+        strokes.tidy(SPUR_PX)
+        close_gaps(strokes, ground)
+        strokes.prune()
+        parts = enclose(linework(strokes, ground), ground, lambda _: [])
+        open_px = shapely.length(shapely.intersection(parts.faces, limit.line))
+        kept = parts.only(shapely.intersects(core, parts.faces) & (open_px < BLANK_SHARE * limit.line.length))
+        faces += list(kept.faces)
+        fresh = shapely.difference(kept.edges, shapely.multipolygons(unmapped).boundary.buffer(0.1))
+        lines += [overshooting(np.array(line.coords)) for line in shapely.get_parts(fresh) if line.length]
+    return np.array(faces, object), lines
+
+
+def _inside(strokes: list[Floats], ground: shapely.Polygon) -> list[Floats]:
+    shapely.prepare(ground)
+    runs = []
+    for stroke in strokes:
+        inside = shapely.contains_xy(ground, stroke[:, :2])
+        stops = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
+        runs += [stroke[first:last] for first, last in stops if last - first > 1]
+    return runs
+
+
+def along_boundaries(limit: Limit, faces: Geometries) -> shapely.Polygon | shapely.MultiPolygon:
+    """The limit's area. Where the ribbon follows a boundary, on either side of it, that is the limit."""
+    ribbon = limit.line.buffer(limit.reach_px, join_style="mitre")
+    shapely.prepare(ribbon)
+    crossed = faces[shapely.intersects(limit.line, faces) & ~shapely.contains(ribbon, faces)]
+    outer, inner = (
+        parts[shapely.contains(ribbon, parts)]
+        for parts in (
+            shapely.get_parts(shapely.difference(crossed, limit.area)),
+            shapely.get_parts(shapely.intersection(crossed, limit.area)),
+        )
+    )
+    area = shapely.union_all([limit.area, *outer]) - shapely.union_all(inner)
+    # Rounding leaves hairs where those strips meet.
+    for step_px in (0.1, -0.2, 0.1):
+        area = area.buffer(step_px, join_style="mitre")
+    parts = shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(area)))
+    return shapely.union_all(parts[~shapely.contains(ribbon, parts)]).simplify(0.05)

@@ -1,0 +1,139 @@
+"""Decides whether a ribbon is the sheet's limit line. What is doubtful is none, and goes to review."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Geometries
+from bornage.ocr import Label
+from bornage.segmentation import COVER_STRIDE, SheetMaps
+from bornage.vectorization.coverage import enclose
+from bornage.vectorization.gaps import close_gaps
+from bornage.vectorization.graph import Doubt
+from bornage.vectorization.linework import linework
+from bornage.vectorization.ribbons import SHORTEST, Ribbons, trace_ribbons
+
+SHORTEST_PX = 600
+SHORTEST_SHARE = 0.5
+"""A ribbon that is shorter, or under this share of the sheet's side, is not worth a look."""
+MOST_RIM = 0.45
+"""An area with more of its outline on the scan's edge may as well be the wrong side of the line."""
+SMALLEST_CUT = 0.25
+"""An area that reaches the scan's edge and has less of the sheet is a piece of the fringe."""
+SMALLEST_PART = 0.02
+"""Beside the largest part of a limit, a smaller one is a ribbon around a parcel."""
+LEAST_UNDIVIDED = 0.4
+"""Ribbons that leave less of an area in one piece are a net of roads or of washed boundaries."""
+LEAST_PAINTED = 0.8
+"""The rest of a limit may be gaps."""
+LEAST_NUMBERS = 0.5
+FRINGE = 0.15
+"""A sheet shows its neighbours for at most this share of its own side."""
+MOST_REMOTE = 0.02
+"""With more mapped beyond that fringe, as a share of the area inside, the ribbon marks something else."""
+LONG_GAP_PX = 60
+ASTRAY_PX = 4
+"""A brush keeps this near to its line, and the traced middle to the brush."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """In working pixels."""
+
+    colour: str
+    area: shapely.Polygon | shapely.MultiPolygon
+    line: shapely.Geometry
+    """The middle of the ribbon: the area's outline, but for the scan's edge."""
+    width_px: float
+    gaps: Geometries
+
+    @property
+    def reach_px(self) -> float:
+        """How far from the line the ribbon reaches, and any boundary that it follows."""
+        return self.width_px / 2 + ASTRAY_PX
+
+    def holds_the_map(self, faces: Geometries, numbers: Sequence[Label]) -> bool:
+        """Whether all that lies beyond it is a fringe."""
+        near = shapely.union_all(shapely.convex_hull(shapely.get_parts(self.area)))
+        near = near.buffer(FRINGE * math.sqrt(self.area.area))
+        shapely.prepare(near)
+        remote = faces[~shapely.contains(near, faces)]
+        apart = shapely.STRtree(remote[~shapely.intersects(near, remote)])
+        numbered = apart.query(shapely.points(_places(numbers)), predicate="within")
+        return not numbered.size and shapely.area(remote - near).sum() <= MOST_REMOTE * self.area.area
+
+    def gap_doubts(self) -> Iterator[Doubt]:
+        for gap in self.gaps[shapely.length(self.gaps) >= LONG_GAP_PX]:
+            way_in = shapely.shortest_line(self.area.buffer(-self.width_px), gap.centroid)
+            message = f"The {self.colour} limit line was carried across a gap."
+            yield Doubt(shapely.get_point(way_in, 0), "limit_gap", message, 0.6)
+
+
+def find_limit(
+    maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry
+) -> tuple[Limit | None, list[Doubt]]:
+    """The limit as far as ribbons and numbers tell, and what to say if the sheet is not cut to it."""
+    shortest = max(SHORTEST_PX, SHORTEST_SHARE * math.sqrt(outline.area)) / COVER_STRIDE
+    limits, doubts = [], []
+    for ribbons in trace_ribbons(maps):
+        strokes = ribbons.strokes
+        if sum(len(each) for each in strokes.strokes.values() if len(each) >= 2 * SHORTEST) < shortest:
+            continue
+        # An end is sooner meant for another end than for the scan's edge.
+        bridges = close_gaps(strokes, outline.envelope.buffer(outline.length))
+        longest = max(strokes.strokes.values(), key=lambda stroke: stroke[:, 2].sum())
+        limit = _enclosed(ribbons, bridges, outline)
+        if limit and _holds_the_numbers(limit, numbers):
+            limits.append(limit)
+        elif longest[:, 2].sum() < shortest:
+            continue
+        message = (
+            f"This {ribbons.colour} line may be the sheet's limit, but the sheet was not cut to it. "
+            "If it is, give the valid area with --areas."
+        )
+        place = shapely.Point(longest[len(longest) // 2, :2] * COVER_STRIDE)
+        doubts.append(Doubt(place, "doubtful_limit", message, 0.7))
+    return max(limits, key=lambda limit: limit.area.area, default=None), doubts
+
+
+def _enclosed(ribbons: Ribbons, bridges: list[Floats], outline: shapely.Geometry) -> Limit | None:
+    strokes, small = ribbons.strokes, shapely.transform(outline, lambda xy: xy / COVER_STRIDE)
+    bridges = bridges + close_gaps(strokes, small)
+    strokes.prune()
+    if not strokes.strokes:
+        return None
+    cells = enclose(linework(strokes, small), small, lambda _: [])
+    areas, rim = shapely.area(cells.faces), cells.rim_px
+    cut = (rim < MOST_RIM * shapely.length(shapely.get_exterior_ring(cells.faces))) & (
+        areas > SMALLEST_CUT * small.area
+    )
+    if not (inside := (rim == 0) | cut).any():
+        return None
+    rings = shapely.get_exterior_ring(shapely.get_parts(shapely.coverage_union_all(cells.faces[inside])))
+    parts = shapely.polygons(rings)
+    area = shapely.union_all(parts[shapely.area(parts) >= SMALLEST_PART * shapely.area(parts).max()])
+    line = area.boundary - small.boundary.buffer(0.1)
+    gaps = shapely.intersection(
+        np.array([shapely.LineString(bridge[:, :2]) for bridge in bridges], object), line.buffer(1.5)
+    )
+    if (
+        line.length * COVER_STRIDE < SHORTEST_PX
+        or areas[inside].max() < LEAST_UNDIVIDED * area.area
+        or shapely.length(gaps).sum() > (1 - LEAST_PAINTED) * line.length
+    ):
+        return None
+    on_line = shapely.contains_xy(line.buffer(1.5), ribbons.samples[:, :2])
+    area, line, *gaps = shapely.transform([area, line, *gaps], lambda xy: xy * COVER_STRIDE)
+    width_px = float(ribbons.samples[on_line, 2].mean()) * COVER_STRIDE
+    return Limit(ribbons.colour, area, line, width_px, np.array(gaps, object))
+
+
+def _holds_the_numbers(limit: Limit, numbers: Sequence[Label]) -> bool:
+    return bool(shapely.contains_xy(limit.area, _places(numbers)).sum() >= LEAST_NUMBERS * len(numbers))
+
+
+def _places(numbers: Sequence[Label]) -> Floats:
+    return np.reshape([(label.x, label.y) for label in numbers], (-1, 2))
