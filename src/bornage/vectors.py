@@ -1,32 +1,83 @@
 """Reads the vector files that users bring, and takes them into another CRS."""
 
 import warnings
+from itertools import compress
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
+from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
+from pyproj.datadir import get_user_data_dir
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from bornage.arrays import Geometries
 from bornage.errors import GeoreferenceError, TableError
 
+LAYER_MARK = "|layername="
+"""QGIS's way to name one layer of a file."""
+NULLABLE = {"bool": "boolean", "int16": "Int64", "int32": "Int64", "int64": "Int64"}
+FIRST_CURVE = 8
+"""The types of WKB from this one on may hold circular arcs."""
+
 
 def read_features(path: Path) -> GeoDataFrame:
-    """The one layer of a file in any format that GDAL reads."""
+    """One layer of GeoParquet or of any format that GDAL reads. A CRS that is no place on earth is none."""
     try:
-        layers = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
-        if len(layers) != 1:
-            raise TableError(f"{path} must hold one layer with geometry, but holds {len(layers)}")
-        features = pyogrio.read_dataframe(path, layer=layers[0], fid_as_index=True)
-        key = pyogrio.read_info(path, layer=layers[0])["fid_column"]
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise TableError(f"cannot read {path}: {error}") from error
+        features = geopandas.read_parquet(path) if _is_parquet(path) else _read_layer(*_layer(path))
+    except (DataSourceError, DataLayerError, shapely.errors.GEOSException, OSError, ValueError) as error:
+        raise TableError(f"cannot read {path}: {str(error).strip().splitlines()[0]}") from error
+    if features.crs and (features.crs.is_engineering or features.crs.name.startswith("Undefined")):
+        features = features.set_crs(None, allow_override=True)
+    return features.reset_index(drop=True)
+
+
+def read_curves(path: Path) -> dict[int, bytes]:
+    """By their row, the features that may have arcs, as WKB. `read_features` cuts arcs into short sides."""
+    if _is_parquet(path):
+        return {}
+    file, layer = _layer(path)
+    shapes = pyogrio.read_arrow(file, layer=layer, columns=[])[1].columns[-1].to_pylist()
+    kinds = (int.from_bytes(wkb[1:5], "little" if wkb[0] else "big") % 1000 if wkb else 0 for wkb in shapes)
+    return {row: shapes[row] for row, kind in enumerate(kinds) if kind >= FIRST_CURVE}
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".geoparquet")
+
+
+def _layer(path: Path) -> tuple[str, str]:
+    """The file, and the layer that is named after it, or else the only one that holds anything."""
+    file, _, named = str(path).partition(LAYER_MARK)
+    layers = [name for name, geometry_type in pyogrio.list_layers(file) if geometry_type]
+    if not layers:
+        raise TableError(f"{file} holds no geometry")
+    if named:
+        chosen = [name for name in layers if name == named]
+    else:
+        counts = (
+            pyogrio.read_info(file, layer=name, force_feature_count=True)["features"] for name in layers
+        )
+        chosen = list(compress(layers, counts)) or layers[:1]
+    if len(chosen) != 1:
+        raise TableError(
+            f'{file} has the layers {", ".join(layers)}: name one, as "{file}{LAYER_MARK}{layers[0]}"'
+        )
+    return file, chosen[0]
+
+
+def _read_layer(file: str, layer: str) -> GeoDataFrame:
+    features = pyogrio.read_dataframe(file, layer=layer, fid_as_index=True)
+    info = pyogrio.read_info(file, layer=layer)
+    declared, key = zip(info["fields"], info["dtypes"], strict=True), info["fid_column"]
+    # With a null among them, these are read as reals.
+    features = features.astype({name: NULLABLE[kind] for name, kind in declared if kind in NULLABLE})
     if key.lower() not in ("", "fid", "ogc_fid") and key not in features:  # a key that its owner has named
         features[key] = features.index
-    return features.reset_index(drop=True)
+    return features
 
 
 def transformed(shapes: Geometries, source: CRS | None, target: CRS | None, what: str) -> Geometries:
@@ -39,9 +90,11 @@ def transformed(shapes: Geometries, source: CRS | None, target: CRS | None, what
             source, target, always_xy=True, allow_ballpark=False, area_of_interest=_area(shapes, source)
         )
     if not (ways.transformers and ways.best_available):
+        grids = " and ".join(grid.short_name for way in ways.unavailable_operations[:1] for grid in way.grids)
         raise GeoreferenceError(
             f"{what} is in {source.name} and the sheets in {target.name}, "
             "and no exact transformation between them is installed"
+            + (f": put PROJ's grid {grids} in {get_user_data_dir()}" if grids else "")
         )
     moved: Geometries = shapely.transform(shapes, ways.transformers[0].transform, interleaved=False)
     if not np.isfinite(shapely.get_coordinates(moved)).all():

@@ -12,6 +12,7 @@ from bornage.ingestion import Sheet
 from bornage.ingestion.georeference import Georeference, Polynomial
 from bornage.legend import Cover, Ink, Sign
 from bornage.matching.points import PointMatcher, read_land_cover, read_survey
+from bornage.output import gathered
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
 from bornage.vectorization.coverage import enclose
@@ -47,6 +48,7 @@ class Plot:
         )
         self.sheet = self._true if placed else replace(self._true, georeference=Georeference())
         self.symbols, self.faces, self.owners, self.valid = [], [], [], self.sheet.footprint
+        self.loose = []
 
     def _on_map(self, xy):
         return self.sheet.to_map(self._true.from_map(xy + ORIGIN + self.off))
@@ -83,7 +85,8 @@ class Plot:
             graph = replace(
                 graph, faces=faces, covers=covers[order], edges=edges, sides=coverage.sides, inks=inks
             )
-        graph = replace(graph, symbols=Symbols.joined(self.symbols))
+        loose = shapely.transform(np.array(self.loose, object), self._on_map)
+        graph = replace(graph, symbols=Symbols.joined(self.symbols), loose=loose)
         return self.sheet, graph, np.array(self.owners, int)[order], self.valid
 
 
@@ -119,7 +122,7 @@ def matched(features):
         )
         for each in plots:
             matcher.add(*each.given())
-        return matcher.layers()
+        return gathered([matcher.layers()])
 
     return match
 

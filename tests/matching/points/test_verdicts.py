@@ -124,6 +124,15 @@ def test_a_shift_is_matched_through_and_reported(plot, matched):
     )
 
 
+def test_a_sheet_that_lies_too_far_off_is_not_bent_onto_the_survey(plot, matched):
+    xy, sheet = np.random.default_rng(1).uniform(25, 175, (80, 2)), plot(off=(20, 10))
+    for x, y in xy:
+        sheet.symbol(x, y)
+    layers = matched(sheet, survey={str(index): tuple(place) for index, place in enumerate(xy)})
+    assert layers["shifts"].empty
+    assert layers["review"]["reason"][0] == "survey_misfit"
+
+
 def test_a_survey_that_misses_every_sheet_is_an_error(plot, matched):
     with pytest.raises(GeoreferenceError, match="misses every sheet"):
         matched(plot(), plot("B", left=200), survey={"a": (900, 900)})
@@ -152,7 +161,7 @@ def test_a_survey_in_pixels_serves_one_scan_with_no_georeference(plot, matched, 
 def test_another_crs_is_transformed_exactly_or_refused(plot, matched, features, places):
     sheet = plot().symbol(50, 50)
     assert places(matched(sheet, survey=features([(50, 50)], crs=4326))["border_points"]) == {(50, 50): "1n"}
-    with pytest.raises(GeoreferenceError, match=r"LV03.*no exact transformation"):
+    with pytest.raises(GeoreferenceError, match=r"LV03.*no exact transformation.*CHENyx06"):
         matched(sheet, survey=features([(50, 50)], crs=21781))
     with pytest.raises(GeoreferenceError, match=r"land cover.*LV03"):
         matched(sheet, survey={"a": (9, 9)}, land_cover=features([shapely.box(0, 0, 9, 9)], "c.gpkg", 21781))

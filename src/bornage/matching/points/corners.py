@@ -11,6 +11,10 @@ BEND_SCORE = 0.3
 """A slight bend, or one in a curve, is a border point only where the survey has one."""
 WAVER_PX = 1.5
 """A vertex that lies no farther off the straight line comes from the pen, not from the ground."""
+FITTED_WAVER_PX = 0.5
+"""Edges are fitted from corner to corner, so with a survey point beside it a lesser step counts."""
+MEETING_PX = 3
+STRAIGHT_DEG = 2
 BEND_DEG = 8
 CORNER_DEG = 20
 SHARP_DEG = 60
@@ -20,13 +24,21 @@ CURVE_PX = 12 * WAVER_PX
 """A chord's length times the turn at its ends is 8 times its distance from its curve, and seldom 12."""
 
 
-def find_corners(edges: Geometries) -> tuple[Floats, Floats]:
+def find_possible_corners(edges: Geometries, loose: Geometries) -> Floats:
+    """Where lines turn or meet at all, those that close no face included."""
+    ends = np.concatenate([shapely.get_point(loose, 0), shapely.get_point(loose, -1)])
+    meeting = np.unique(shapely.STRtree(edges).query(ends, "dwithin", MEETING_PX)[0])
+    turns = find_corners(edges, FITTED_WAVER_PX)[0], find_corners(loose)[0]
+    return np.vstack([*turns, shapely.get_coordinates(ends[meeting])])
+
+
+def find_corners(edges: Geometries, waver_px: float = WAVER_PX) -> tuple[Floats, Floats]:
     """The places and scores of junctions, corners and bends. Where a line merely ends, there is none."""
     chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges))) if len(edges) else edges
     if not len(chains):
         return np.empty((0, 2)), np.empty(0)
     xy, chain = shapely.get_coordinates(
-        shapely.simplify(chains, WAVER_PX, preserve_topology=False), return_index=True
+        shapely.simplify(chains, waver_px, preserve_topology=False), return_index=True
     )
     places = xy[:, 0] + 1j * xy[:, 1]
     firsts = np.flatnonzero(np.diff(chain, prepend=-1))
@@ -42,7 +54,7 @@ def find_corners(edges: Geometries) -> tuple[Floats, Floats]:
     inner = (before != index) & (after != index)
     turns = np.where(inner, np.abs(np.angle(going * coming.conj())), np.pi)
 
-    mild = turns < np.radians(SHARP_DEG)
+    mild = (turns < np.radians(SHARP_DEG)) & (turns > np.radians(STRAIGHT_DEG))
     chord = mild & mild[after] & (np.abs(going) * (turns + turns[after]) / 2 < CURVE_PX)
     clear = (turns >= np.radians(CORNER_DEG)) & ~chord & ~chord[before]
     clear &= np.minimum(np.abs(coming), np.abs(going)) >= SHORTEST_SIDE_PX

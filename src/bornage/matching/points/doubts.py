@@ -1,22 +1,22 @@
 """The border points that a person should check."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Ints, Mask
-from bornage.layers import make_layer
+from bornage.ingestion import Sheet
+from bornage.layers import Layers
 from bornage.matching.points.marks import OUTDATED
 from bornage.matching.points.series import Series
-from bornage.matching.review import review_columns
+from bornage.matching.review import review_layers
 from bornage.vectorization import Doubt
 
 REASONS = {
+    "survey_misfit": (0.98, "Only {} survey points fit this sheet, maybe by chance. Check its georeference."),
     "point_conflict": (0.8, "The sheets disagree on this border point: {}."),
     "points_too_close": (0.7, "Survey point {} is too close to another for the plan to tell them apart."),
     "outdated_point": (0.7, "The symbol at survey point {} is struck out."),
@@ -31,16 +31,17 @@ REASONS = {
 
 
 class Doubts:
-    def __init__(self, series: Series) -> None:
+    def __init__(self, series: Series, of_sheets: Iterable[tuple[Sheet, Doubt]]) -> None:
         self._series = series
-        self._of_sheet: dict[int, list[Doubt]] = defaultdict(list)
+        self._doubts = list(of_sheets)
 
     def add(self, reason: str, sheets: Ints, xy: Floats, subjects: Iterable[Any]) -> None:
         doubt, message = REASONS[reason]
         for sheet, place, subject in zip(
             sheets.tolist(), shapely.points(xy), map(str, subjects), strict=True
         ):
-            self._of_sheet[sheet].append(Doubt(place, reason, message.format(subject), doubt, subject))
+            item = Doubt(place, reason, message.format(subject), doubt, subject)
+            self._doubts.append((self._series.sheets[sheet], item))
 
     def add_conflicts(self, rows: NDArray[np.void], xy: Floats, best: Ints, drawn: Mask) -> None:
         """Where a symbol says something else than the `best` one of its point."""
@@ -53,12 +54,6 @@ class Doubts:
         told = (", ".join(f"{shown[row]} on {names[row]}" for row in each) for each in sides.values())
         self.add("point_conflict", rows["sheet"][list(sides)], xy[list(sides)], told)
 
-    def layer(self) -> GeoDataFrame:
-        columns: dict[str, list[Any]] = defaultdict(list, geometry=[])
-        for number, doubts in sorted(self._of_sheet.items()):
-            sheet = self._series.sheets[number]
-            own = review_columns(sheet, doubts) | {"sheet": sheet.name}
-            for name, values in own.items():
-                columns[name] += values if isinstance(values, list) else [values] * len(own["id"])
-        layer = make_layer("review", crs=self._series.crs, **columns)
-        return layer.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+    def layers(self) -> Layers:
+        """The review layer, unless there is no doubt."""
+        return next(review_layers(self._doubts), {})

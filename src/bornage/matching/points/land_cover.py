@@ -35,14 +35,21 @@ class LandCover:
 
     def holds(self, sheet: Sheet, px: Floats) -> Mask:
         """Which of a sheet's points lie in a building or in still water."""
+        xy = sheet.to_map(px)
+        reaches = np.hypot(*(sheet.to_map(px + np.array([0, GROWN_M / (sheet.pixel_m or np.inf)])) - xy).T)
+        inside = self._tree(sheet).query(shapely.points(xy), "dwithin", reaches)[0]
+        return np.isin(np.arange(len(px)), inside)
+
+    def reaches(self, sheet: Sheet) -> bool:
+        """Whether any of it lies on a sheet. Raises if it cannot be taken into the sheet's CRS."""
+        return len(self._tree(sheet).query(sheet.footprint, "intersects")) > 0
+
+    def _tree(self, sheet: Sheet) -> shapely.STRtree:
         crs = sheet.georeference.crs
         if (key := crs.srs if crs else "") not in self._trees:
             shapes = transformed(self.shapes, self.crs, crs, f"the land cover {self.name}")
             self._trees[key] = shapely.STRtree(shapes)
-        xy = sheet.to_map(px)
-        reaches = np.hypot(*(sheet.to_map(px + np.array([0, GROWN_M / (sheet.pixel_m or np.inf)])) - xy).T)
-        inside = self._trees[key].query(shapely.points(xy), "dwithin", reaches)[0]
-        return np.isin(np.arange(len(px)), inside)
+        return self._trees[key]
 
 
 def read_land_cover(path: Path) -> LandCover:

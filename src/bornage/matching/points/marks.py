@@ -10,7 +10,7 @@ from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.detection import SURE, Symbols
 from bornage.ingestion import Sheet
 from bornage.legend import Cover, Sign
-from bornage.matching.points.corners import BEND_SCORE, find_corners
+from bornage.matching.points.corners import BEND_SCORE, find_corners, find_possible_corners
 from bornage.matching.points.pairing import pairs_within
 from bornage.matching.points.rings import paper_pixel_mm, plug_cuts_px
 from bornage.matching.points.tolerances import Tolerances
@@ -57,19 +57,20 @@ _CATEGORIES = np.array(
 
 def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_faint: bool) -> Marks:
     """Sorted by place, with each point once."""
-    edges = shapely.transform(graph.edges, sheet.from_map)
+    edges, loose = (shapely.transform(each, sheet.from_map) for each in (graph.edges, graph.loose))
     owners = np.append(parcel_of_face, NOTHING)[graph.sides]
     drawn = graph.inks != NOTHING
     parting = drawn & (owners[:, 0] != owners[:, 1])
-    marks = np.concatenate([_symbols(sheet, graph.symbols, edges, parting), _corners(sheet, edges[parting])])
-    built = np.isin(np.append(graph.covers, Cover.MARGIN)[graph.sides], (Cover.BUILDING, Cover.WALL))
-    if not with_faint:
+    lines, is_boundary = np.append(edges, loose), np.pad(parting, (0, len(loose)))
+    corners = _corners(sheet, *find_corners(edges[parting]))
+    marks = np.concatenate([_symbols(sheet, graph.symbols, lines, is_boundary), corners])
+    if with_faint:
+        # A survey point on a line in the open shows that it parts two parcels after all.
+        built = np.isin(np.append(graph.covers, Cover.MARGIN)[graph.sides], (Cover.BUILDING, Cover.WALL))
+        px = find_possible_corners(edges[parting | drawn & ~built.any(axis=1)], loose)
+        marks = np.concatenate([marks, _corners(sheet, px, np.full(len(px), BEND_SCORE))])
+    else:
         marks = marks[marks["sure"]]
-    elif (open_air := drawn & ~parting & ~built.any(axis=1)).any():
-        # A survey point on such a line shows that it parts two parcels after all.
-        others = _corners(sheet, edges[parting | open_air])
-        others["score"], others["sure"] = BEND_SCORE, False
-        marks = np.concatenate([marks, others])
     marks = marks[np.lexsort((marks["category"], marks["score"], *marks["px"].T))]
     return marks[~_hidden(marks)]
 
@@ -102,8 +103,7 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     ]
 
 
-def _corners(sheet: Sheet, edges: Geometries) -> Marks:
-    px, scores = find_corners(edges)
+def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:
     marks = np.zeros(len(px), MARK)
     marks["xy"], marks["px"], marks["score"], marks["sure"] = sheet.to_map(px), px, scores, scores >= SURE
     marks["radius_px"], marks["size_mm"], marks["category"], marks["on_line"] = CORNER_PX, np.nan, BARE, True

@@ -9,16 +9,18 @@ from bornage.arrays import Ints
 from bornage.errors import GeoreferenceError
 from bornage.ingestion import Sheet
 from bornage.layers import UNDETERMINED, Layers
+from bornage.matching.points.doubts import Doubts
 from bornage.matching.points.ground import accuracy_px
 from bornage.matching.points.land_cover import LandCover
 from bornage.matching.points.marks import Marks, find_marks, within
 from bornage.matching.points.result import drawn_layers, surveyed_layers
+from bornage.matching.points.rings import size_doubts
 from bornage.matching.points.series import Series
 from bornage.matching.points.shift import FARTHEST_MM
 from bornage.matching.points.survey import Survey
 from bornage.matching.points.verdicts import VERDICT, Standing, Verdicts, blank_verdicts, judge
 from bornage.settings import Settings
-from bornage.vectorization import SheetGraph
+from bornage.vectorization import Doubt, SheetGraph
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class _Seen:
     sheet: Sheet
     marks: Marks
     verdicts: Verdicts
+    doubts: tuple[Doubt, ...]
 
 
 class PointMatcher:
@@ -45,7 +48,7 @@ class PointMatcher:
             verdicts = self._verdicts(self._survey, sheet, marks, valid_px)
             marks = marks[marks["drawn"]]
         marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
-        self._seen.append(_Seen(sheet, marks, verdicts))
+        self._seen.append(_Seen(sheet, marks, verdicts, tuple(size_doubts(sheet, graph.symbols))))
 
     def layers(self) -> Layers:
         """The border points of all sheets, their review items, the heatmap and the shifts."""
@@ -55,9 +58,10 @@ class PointMatcher:
         for number, each in enumerate(seen):
             each.marks["sheet"] = each.verdicts["sheet"] = number
         series = Series([each.sheet for each in seen])
+        doubts = Doubts(series, [(each.sheet, doubt) for each in seen for doubt in each.doubts])
         marks = np.concatenate([each.marks for each in seen])
         if not self._survey:
-            return drawn_layers(series, marks, self._settings.markers)
+            return drawn_layers(series, marks, self._settings.markers, doubts)
         xy = self._survey.placed(series.crs, swapped=bool(self._swapped))
         verdicts = np.concatenate([each.verdicts for each in seen])
         if not len(verdicts):
@@ -67,7 +71,7 @@ class PointMatcher:
                 f"the survey {self._survey.name} misses every sheet: it lies around {here} and the sheets "
                 f"around {there}; is it in their CRS?"
             )
-        return surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers)
+        return surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers, doubts)
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
         """Those on the points of a sheet. The marks that found a point are flagged."""

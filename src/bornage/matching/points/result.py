@@ -24,14 +24,17 @@ from bornage.settings import Markers
 
 NOTABLE_SHIFT_MM = 1.5
 """A symbol's radius and its buffer: without the shift, points would have missed their symbols."""
+FEWEST_TO_MISFIT = 10
+LEAST_FIT = 0.35
+"""Where marks stand close, chance alone brings nearly this share of points onto one."""
 _METHODS = np.array([None, None, None, "land_cover", "corner", "symbol", "symbol"])
 _REASONS = np.array(["on_no_sheet", "in_margin", "no_symbol", None, None, None, None])
 """Both by `Standing`."""
 
 
-def drawn_layers(series: Series, marks: Marks, markers: Markers) -> Layers:
+def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts) -> Layers:
     """Without a survey: every valid symbol and every corner, once."""
-    best, doubts = series.best_marks(marks), Doubts(series)
+    best = series.best_marks(marks)
     doubts.add_conflicts(marks, marks["xy"], best, marks["drawn"])
     marks = marks[np.unique(best)]
     marks = marks[marks["category"] != OUTDATED]
@@ -40,15 +43,21 @@ def drawn_layers(series: Series, marks: Marks, markers: Markers) -> Layers:
     methods = np.where(marks["drawn"], "symbol", "corner").astype(object)
     return {
         "border_points": _points(series, marks, marks["xy"], markers, method=methods),
-        "review": doubts.layer(),
+        **doubts.layers(),
     }
 
 
 def surveyed_layers(
-    series: Series, marks: Marks, verdicts: Verdicts, survey: Survey, xy: Floats, markers: Markers
+    series: Series,
+    marks: Marks,
+    verdicts: Verdicts,
+    survey: Survey,
+    xy: Floats,
+    markers: Markers,
+    doubts: Doubts,
 ) -> Layers:
     """With a survey: each of its points once, then the symbols that may belong to undetermined ones."""
-    doubts, standing = Doubts(series), verdicts["standing"]
+    standing = verdicts["standing"]
     best = winners(verdicts["point"], standing, series.fineness[verdicts["sheet"]], verdicts["score"])
     doubts.add_conflicts(verdicts, xy[verdicts["point"]], best, standing == Standing.SYMBOL)
     final = blank_verdicts(np.arange(len(xy)), Standing.OFF_SHEET)
@@ -64,6 +73,7 @@ def surveyed_layers(
     kept, left_out = spare[near], spare[~near]
     doubts.add("unmatched_symbol", kept["sheet"], kept["xy"], kept["category"])
 
+    _doubt_misfits(marks, verdicts, xy, doubts)
     arrows = shifts(series, verdicts, xy)
     worst = arrows[arrows["shift_mm"] > NOTABLE_SHIFT_MM].sort_values("shift_m", kind="stable")
     worst = worst.drop_duplicates("sheet", keep="last")
@@ -74,7 +84,7 @@ def surveyed_layers(
     unmatched = _points(series, kept, kept["xy"], markers, method="unmatched")
     return {
         "border_points": pd.concat([surveyed, unmatched], ignore_index=True),
-        "review": doubts.layer(),
+        **doubts.layers(),
         "heatmap": heatmap(
             series,
             unmatched=(kept["xy"], kept["sheet"]),
@@ -83,6 +93,17 @@ def surveyed_layers(
         ),
         "shifts": arrows,
     }
+
+
+def _doubt_misfits(marks: Marks, verdicts: Verdicts, xy: Floats, doubts: Doubts) -> None:
+    """The sheets that have both symbols and survey points, but not in the same places."""
+    judged = verdicts[verdicts["standing"] >= Standing.NO_SYMBOL]
+    sheets, first, sheet = np.unique(judged["sheet"], return_index=True, return_inverse=True)
+    points, found = np.bincount(sheet), np.bincount(sheet, judged["standing"] >= Standing.CORNER)
+    possible = np.minimum(points, np.bincount(marks["sheet"], minlength=sheets.max(initial=0) + 1)[sheets])
+    bad = (possible >= FEWEST_TO_MISFIT) & (found < LEAST_FIT * possible)
+    told = (f"{some:.0f} of {total}" for some, total in zip(found[bad], points[bad], strict=True))
+    doubts.add("survey_misfit", sheets[bad], xy[judged["point"][first[bad]]], told)
 
 
 def _survey_points(

@@ -1,15 +1,22 @@
 """Tells plugs from markers, whose rings differ only in size."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import shapely
 
 from bornage.arrays import Floats
 from bornage.detection import SURE, Symbols
 from bornage.ingestion import Sheet
 from bornage.legend import Ink, Sign
 from bornage.matching.points.tolerances import Tolerances
+from bornage.vectorization import Doubt
 
 CREDIBLE_MM = (0.9, 3.6)
-"""If the usual ring of a sheet is smaller or larger, its dpi is wrong."""
+"""If the usual ring of a sheet is smaller or larger, its scale or its dpi is wrong."""
+FEWEST_AGAINST_SCALE = 5
+"""Fewer rings may all be letters. They speak against a file's dpi, but not against the user's word."""
+UNKNOWN_SCALE_DOUBT = 0.55
 USUAL_SCALE = 2000
 """Where only the dpi is known, the cut is this scale's, which lies between the others."""
 OLD_INK_SHARE = 0.8
@@ -27,19 +34,40 @@ OLD_INK_RATIO = 1.45
 """Black or red markers by two hands may well differ by less."""
 
 
+def sure_rings(symbols: Symbols) -> Symbols:
+    return symbols[(symbols.signs == Sign.RING) & (symbols.scores >= SURE)]
+
+
 def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
-    """The side of a working pixel on paper, unless it rests on a dpi that the rings belie."""
-    pixel_mm = sheet.pixel_mm
-    rings_px = symbols.diameters_px[(symbols.signs == Sign.RING) & (symbols.scores >= SURE)]
-    if pixel_mm is None or not len(rings_px) or (sheet.scale and sheet.georeference.crs):
+    """The side of a working pixel on paper, unless it rests on a scale or a dpi that the rings belie."""
+    pixel_mm, rings_px = sheet.pixel_mm, sure_rings(symbols).diameters_px
+    if pixel_mm is None or len(rings_px) < (FEWEST_AGAINST_SCALE if sheet.scale else 1):
         return pixel_mm
     return pixel_mm if CREDIBLE_MM[0] <= np.median(rings_px) * pixel_mm <= CREDIBLE_MM[1] else None
 
 
+def size_doubts(sheet: Sheet, symbols: Symbols) -> Iterator[Doubt]:
+    """Says so once for a sheet whose markers and plugs could not be told apart by its scale's rule."""
+    rings = sure_rings(symbols)
+    if not len(rings):
+        return
+    place = shapely.Point(min(rings.xy.tolist()))
+    if not (sheet.scale and sheet.pixel_mm):
+        given = {"--scale": sheet.scale, "--dpi": sheet.georeference.crs or sheet.dpi}
+        option = " and ".join(name for name, value in given.items() if not value)
+        message = f"Markers and plugs differ only in size, and this sheet's are unsure: give {option}."
+        yield Doubt(place, "unknown_scale", message, UNKNOWN_SCALE_DOUBT)
+    elif paper_pixel_mm(sheet, symbols) is None:
+        message = (
+            f"The usual ring would be {np.median(rings.diameters_px) * sheet.pixel_mm:.1f} mm wide on paper: "
+            f"check the {f'scale of 1:{sheet.scale}' if sheet.georeference.crs else 'dpi'}."
+        )
+        yield Doubt(place, "wrong_scale", message, 1)
+
+
 def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
     """For each ink, the diameter under which a ring is a plug. It is 0 where all are markers."""
-    rings = symbols[(symbols.signs == Sign.RING) & (symbols.scores >= SURE)]
-    cuts = np.zeros(len(Ink))
+    rings, cuts = sure_rings(symbols), np.zeros(len(Ink))
     for ink in Ink:
         sizes = np.sort(np.log(rings.diameters_px[rings.inks == ink]))
         if pixel_mm is None:

@@ -36,6 +36,8 @@ STEPS_MM = ((80, 1.2), (40, 1.2), (20, 1.0), (20, 0.8), (12, 0.8), (12, 0.6))
 CLEAR_GAIN = 1.5
 CLEAR_SHARE = 0.01
 """A bolder field must bring this many more points onto marks, and this share more, than a plainer one."""
+LEAST_EXPLAINED = 0.25
+"""A field can be bent to fit a few marks by chance. It must fit this share of those that are in reach."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def estimate_shift(points: Floats, marks: Floats, weights: Floats) -> Floats:
     def explained(shift: Floats) -> float:
         return float(np.minimum(np.bincount(point, votes.agreeing(shift)[0], len(points)), shares).sum())
 
-    most = explained(best)
+    possible = min(shares[np.unique(point)].sum(), weights[np.unique(mark)].sum())
+    most = max(explained(best), LEAST_EXPLAINED * possible)
     for start in (best, *_elected(points, votes, smoother)):
         shift = _refined(start, votes, smoother)
         if (gain := explained(shift)) > most * (1 + CLEAR_SHARE) + CLEAR_GAIN:

@@ -10,10 +10,11 @@ from pyproj import CRS
 from bornage.arrays import Floats
 from bornage.errors import TableError
 from bornage.layers import with_free_names
+from bornage.matching.points.arcs import arc_ends
 from bornage.matching.points.coordinates import TABLE_SUFFIXES, read_coordinates
 from bornage.matching.points.survey import Survey
 from bornage.tables import NUMBER_WORD, OF_WORD, headed
-from bornage.vectors import read_features
+from bornage.vectors import read_curves, read_features
 
 _POINT = r"(point|pt|punkt|pkt|punto|survey)"
 ID_HEADINGS = (
@@ -49,9 +50,13 @@ def read_survey(path: Path) -> Survey:
 
 def _read_vertices(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame]:
     features = read_features(path)
-    shapes = features.geometry.to_numpy()
-    crs = None if features.crs is None or features.crs.is_engineering else features.crs
-    xy, feature = shapely.get_coordinates(shapes, return_index=True)
+    shapes = features.geometry.to_numpy(copy=True)
+    if shapely.get_dimensions(shapes).max(initial=0) > 0:
+        for row, wkb in read_curves(path).items():
+            shapes[row] = shapely.LineString(arc_ends(wkb))
+    crs = features.crs
+    xyz, feature = shapely.get_coordinates(shapes, include_z=True, return_index=True)
+    xy, heights = xyz[:, :2], xyz[:, 2]
     is_point = shapely.get_dimensions(shapes)[feature] == 0
     if len(xy) and is_point.all() and len(missing := np.setdiff1d(np.arange(len(shapes)), feature)):
         raise TableError(f"the survey {path}: feature {missing[0] + 1} has no coordinates")
@@ -61,7 +66,10 @@ def _read_vertices(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame]:
     kept[order[np.unique(xy[order].round(_decimals(crs)) @ (1, 1j), return_index=True)[1]]] = True
     table = pd.DataFrame(features.drop(columns=features.geometry.name) if is_point.any() else None)
     table = pd.DataFrame({name: _nullable(column) for name, column in table.items()}, table.index)
-    return xy[kept], crs, table.reindex(np.where(is_point, feature, -1)[kept])
+    table = table.reindex(np.where(is_point, feature, -1)[kept])
+    if np.nan_to_num(heights).any():  # formats such as KML and DXF give every point a height of 0
+        table.insert(len(table.columns), "z", heights[kept], allow_duplicates=True)
+    return xy[kept], crs, table
 
 
 def _nullable(column: pd.Series) -> pd.Series:
