@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bornage.batch import in_one_system, moved, sheet_names
-from bornage.catalogue import Catalogue, read_catalogue
+from bornage.catalogue import Catalogue, Entry, read_catalogue
 from bornage.errors import (
     BornageError,
     ScanError,
@@ -21,11 +21,12 @@ from bornage.errors import (
 )
 from bornage.ingestion import Sheet, find_scans
 from bornage.layers import Layers
-from bornage.matching import References, match
+from bornage.matching import Prepared, References, match
 from bornage.output.parts import gathered
-from bornage.prospect import check_survey, register_gaps, tracing_key
+from bornage.prospect import check_survey, land_cover_gaps, register_gaps, tracing_key
 from bornage.settings import Settings
-from bornage.spool import Spool
+from bornage.spool import Archive, Kept, Spool
+from bornage.succession import succeed
 from bornage.tiling import Grid
 from bornage.tracer import Progress, Tracer
 from bornage.vectorization import SheetGraph
@@ -47,9 +48,12 @@ class Job:
 
     parts: Iterator[Layers]
     sheets: tuple[Sheet, ...]
+    """Those of the scans that were given. The parts of an update cover the result's other sheets too."""
     failures: dict[str, str]
     resumed: int
-    """How many sheets an earlier run had traced."""
+    """How many sheets an interrupted run had traced."""
+    replaced: tuple[str, ...]
+    """The sheets of an updated result whose scans have changed."""
 
 
 def vectorize(scans: Scans, *, resume: str | Path | None = None, **settings: Any) -> Layers:
@@ -76,7 +80,7 @@ def run(
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         spool = Spool(Path(resume or scratch), str([scan.resolve() for scan in given]))
         job = start(
-            given, settings, spool, progress, lambda gap: warnings.warn(gap, UnlistedScanWarning, 5), grid
+            given, settings, spool, progress, lambda gap: warnings.warn(gap, UnlistedScanWarning, 6), grid
         )
         result = Result(gathered(job.parts), job.sheets, job.failures)
         spool.clear()
@@ -90,32 +94,27 @@ def start(
     progress: Progress,
     warn: Callable[[str], None],
     grid: Grid | None = None,
+    archive: Archive | None = None,
 ) -> Job:
-    """Checks the job, and traces the scans that the spool lacks. `warn` is called before the long work."""
-    paths, grid = find_scans(scans), grid or Grid()
-    if not paths:
-        raise SettingsError("no scan was given")
-    if settings.gcps and len(paths) > 1:
-        raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
-    catalogue = read_catalogue(Path(settings.sheets)) if settings.sheets else Catalogue()
-    entries = catalogue.describe(paths, settings.scale)
-    for gap in catalogue.gaps(paths):
-        warn(gap)
-    references = References.read(settings)
-    for gap in register_gaps(references.register, entries, settings):
-        warn(gap)
-    if references.survey:
-        check_survey(references.survey, paths, entries, settings)
+    """Checks the job, and traces the scans that the spool lacks. `warn` is called before the long work.
 
+    The sheets that are in the `archive` join the job, and the new ones go into it as they are matched.
+    """
+    paths, grid, kept = find_scans(scans), grid or Grid(), archive.kept if archive else []
+    names, entries, references = _checked(paths, settings, kept, warn)
     tracer = Tracer(settings, grid, progress, references.survey)
+    unchanged = {each.key: each.sheet.name for each in kept}
     traced: dict[str, Sheet] = {}
     errors: dict[str, BornageError] = {}
     resumed = 0
-    for path, name, entry in zip(paths, sheet_names(paths), entries, strict=True):
+    for path, name, entry in zip(paths, names, entries, strict=True):
         try:
             progress(name, "ingestion", 0)
             key = tracing_key(path, entry.scale, settings, references.survey, grid, tracer.models)
-            sheet, was_kept = _kept_or_traced(spool, key, partial(tracer.trace, path, name, entry.scale))
+            trace = partial(tracer.trace, path, name, entry.scale)
+            if archive and key in unchanged:
+                trace = partial(archive.traced, unchanged[key])
+            sheet, was_kept = _kept_or_traced(spool, key, trace)
             traced[key] = replace(sheet, name=name, source=path, commune=entry.commune, date=entry.date)
             resumed += was_kept
         except SpoolError:
@@ -124,20 +123,49 @@ def start(
             errors[str(path)] = type(error)(str(error))  # without the frames, which hold the sheet's arrays
         except Exception as error:  # whatever it is, it must not cost a night's other sheets
             errors[str(path)] = ScanError(f"{path}: could not be vectorized ({error!r})")
-    if not traced:
+
+    keys, sheets = {}, []
+    verdicts = in_one_system(list(traced.values()), kept[0].sheet if kept else None) if traced else []
+    for (key, sheet), verdict in zip(traced.items(), verdicts, strict=True):
+        if isinstance(verdict, Sheet):
+            keys[sheet.name] = key
+            sheets.append(verdict)
+        else:
+            errors[str(sheet.source)] = verdict
+    if not sheets:
         first, *others = errors.values()
         raise ScanError(f"all {len(errors)} scans failed, the first with: {first}") if others else first
 
-    placed = []
-    for (key, sheet), verdict in zip(traced.items(), in_one_system(list(traced.values())), strict=True):
-        if isinstance(verdict, Sheet):
-            placed.append((key, verdict))
-        else:
-            errors[str(sheet.source)] = verdict
     progress("result", "matching", 0)
-    sheets = tuple(sheet for _, sheet in placed)
-    parts = match(sheets, _Graphs(spool, placed), settings, references, tracer.models)
-    return Job(parts, sheets, {path: str(error) for path, error in errors.items()}, resumed)
+    graphs = _Graphs(
+        [*sheets, *(each.sheet for each in kept if each.sheet.name not in keys)], keys, spool, archive
+    )
+    parts = match(graphs.sheets, graphs, settings, references, tracer.models, graphs.keep)
+    replaced = tuple(each.sheet.name for each in kept if keys.get(each.sheet.name, each.key) != each.key)
+    return Job(parts, tuple(sheets), {path: str(error) for path, error in errors.items()}, resumed, replaced)
+
+
+def _checked(
+    paths: Sequence[Path], settings: Settings, kept: Sequence[Kept], warn: Callable[[str], None]
+) -> tuple[list[str], list[Entry], References]:
+    """The name of each scan and what is said of it, and the user's files."""
+    if not paths:
+        raise SettingsError("no scan was given")
+    if settings.gcps and len(paths) > 1:
+        raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
+    catalogue = read_catalogue(Path(settings.sheets)) if settings.sheets else Catalogue()
+    entries = catalogue.describe(paths, settings.scale)
+    names, entries = succeed(paths, sheet_names(paths), entries, kept, settings)
+    for gap in catalogue.gaps(paths):
+        warn(gap)
+    references = References.read(settings)
+    for gap in register_gaps(references.register, entries, settings):
+        warn(gap)
+    if references.survey:
+        check_survey(references.survey, paths, entries, settings)
+    for gap in land_cover_gaps(references.land_cover, paths, entries, settings):
+        warn(gap)
+    return names, entries, references
 
 
 def _kept_or_traced(
@@ -151,18 +179,27 @@ def _kept_or_traced(
 
 
 @dataclass(frozen=True)
-class _Graphs(Sequence[SheetGraph]):
-    """The graphs of sheets in the result's CRS, read from the spool each time that one is asked for."""
+class _Graphs(Sequence[SheetGraph | Prepared]):
+    """The graphs of sheets in the result's CRS, read from disk each time that one is asked for."""
 
+    sheets: Sequence[Sheet]
+    keys: Mapping[str, str]
+    """Of those in the spool, by name. The others are in the archive."""
     spool: Spool
-    placed: Sequence[tuple[str, Sheet]]
+    archive: Archive | None
 
     def __len__(self) -> int:
-        return len(self.placed)
+        return len(self.sheets)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return _Graphs(self.spool, self.placed[index])
-        key, sheet = self.placed[index]
-        as_traced, graph = self.spool.get(key)
+            return replace(self, sheets=self.sheets[index])
+        sheet = self.sheets[index]
+        if self.archive and sheet.name not in self.keys:
+            return self.archive.get(sheet.name)
+        as_traced, graph = self.spool.get(self.keys[sheet.name])
         return moved(graph, as_traced, sheet)
+
+    def keep(self, prepared: Prepared) -> None:
+        if self.archive:
+            self.archive.put(prepared, self.keys[prepared.sheet.name])

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +16,7 @@ from bornage.ingestion.paper import WHITE
 from bornage.ingestion.placing import place
 from bornage.ingestion.tags import Tags
 from bornage.matching import Survey
+from bornage.matching.points import LandCover
 from bornage.matching.register import Register
 from bornage.settings import AFTER_TRACING, Settings
 from bornage.spool import encode
@@ -25,7 +27,7 @@ def tracing_key(
     path: Path, scale: int | None, settings: Settings, survey: Survey | None, grid: Grid, models: str
 ) -> str:
     """Changes with whatever could change a scan's graph. Side files count by what is read from them."""
-    sheet, tags = _header(path, scale, settings)
+    sheet, tags = header(path, scale, settings)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     options = {name: str(value) for name, value in asdict(settings).items() if name not in AFTER_TRACING}
@@ -36,13 +38,9 @@ def tracing_key(
 
 
 def check_survey(survey: Survey, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
-    """Raises if the survey serves no scan. One that is faulty in itself is left to fail in its turn."""
+    """Raises if the survey serves no scan."""
     causes: list[BornageError] = []
-    for path, entry in zip(paths, entries, strict=True):
-        try:
-            sheet, _ = _header(path, entry.scale, settings)
-        except Exception:  # tracing meets the same fault, and names it
-            continue
+    for sheet in _readable(paths, entries, settings):
         try:
             if len(survey.on(sheet)):
                 return
@@ -53,6 +51,14 @@ def check_survey(survey: Survey, paths: Sequence[Path], entries: Sequence[Entry]
             causes.insert(0, error)
     if causes:
         raise causes[0]
+
+
+def land_cover_gaps(
+    land_cover: LandCover | None, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings
+) -> Iterator[str]:
+    """A message if the land cover serves no scan. It raises if its CRS cannot be taken into theirs."""
+    if land_cover and not any(map(land_cover.reaches, _readable(paths, entries, settings))):
+        yield f"{land_cover.name} has no building or still water on any scan"
 
 
 def register_gaps(register: Register, entries: Sequence[Entry], settings: Settings) -> Iterator[str]:
@@ -68,7 +74,13 @@ def register_gaps(register: Register, entries: Sequence[Entry], settings: Settin
         yield f"{settings.register} has no numbers for: {', '.join(lacking)}"
 
 
-def _header(path: Path, scale: int | None, settings: Settings) -> tuple[Sheet, Tags]:
+def _readable(paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> Iterator[Sheet]:
+    for path, entry in zip(paths, entries, strict=True):
+        with suppress(Exception):  # tracing meets the same fault, and names it
+            yield header(path, entry.scale, settings)[0]
+
+
+def header(path: Path, scale: int | None, settings: Settings) -> tuple[Sheet, Tags]:
     """The sheet as far as its header and side files tell it, with the scan's pixels as working pixels."""
     with open_scan(path) as scan:
         georeference = place(scan, crs=settings.crs, gcps=Path(settings.gcps) if settings.gcps else None)

@@ -60,6 +60,8 @@ class Settings:
                 )
         if self.scale is not None and not (0 < self.scale <= SMALLEST_SCALE and self.scale % 1 == 0):
             raise SettingsError(f"scale is a whole number such as 1250 for 1:1250, not {self.scale}")
+        if self.land_cover and not self.survey:
+            raise SettingsError("the land cover only classifies survey points: give --survey too")
         for name in ("dpi", "zoom"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise SettingsError(f"{name} must be a number above 0, not {value}")
