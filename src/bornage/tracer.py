@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from bornage import detection, segmentation
-from bornage.detection import Symbols, load_detector
+from bornage.detection import load_detector
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.matching import Survey
 from bornage.models.engine import OnnxNetwork
@@ -71,7 +71,7 @@ class Tracer:
                 reader, boxes, name, "detection", lambda tile: self._detector.detect(tile, sheet, survey_px)
             )
             self._progress(name, "vectorization", 0)
-            graph = build_graph(maps, list(chain(*labels)), Symbols.joined(symbols), sheet.outline)
+            graph = build_graph(maps, list(chain(*labels)), self._detector.gathered(symbols), sheet.outline)
             return sheet, graph.placed(sheet.to_map)
 
     def _each_tile(

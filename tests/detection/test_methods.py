@@ -13,7 +13,7 @@ from bornage.detection.categories import categorised
 from bornage.detection.features import colours_of
 from bornage.detection.hog import merged
 from bornage.detection.maskrcnn import MaskDetector
-from bornage.detection.seams import Seams
+from bornage.detection.seams import distinct, near
 from bornage.errors import ModelError, SettingsError
 from bornage.ingestion import open_sheet
 from bornage.models.card import SHIPPED, read_card
@@ -56,11 +56,10 @@ def test_mask_rcnn_gives_each_symbol_once_across_windows_and_tiles(reader, dpi):
     detector, sheet = MaskDetector(Blots()), replace(reader.sheet, dpi=dpi)
     for grid in (Grid(), Grid(256), Grid(160, shift_px=64)):
         tiles = (reader.tile(box, grid.halo_px) for box in reader.boxes(grid))
-        found = Symbols.joined(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
+        found = detector.gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
         assert len(found) == len(CENTRES)
         assert KDTree(found.xy).query(CENTRES)[0].max() < 0.8
         assert found.diameters_px == pytest.approx(16, abs=1)
-        sheet = replace(sheet)
 
 
 def test_without_a_size_on_paper_the_message_asks_for_the_scale(reader):
@@ -68,14 +67,20 @@ def test_without_a_size_on_paper_the_message_asks_for_the_scale(reader):
         MaskDetector(Blots()).detect(reader.tile(Box(0, 0, 64, 64), 32), reader.sheet, np.empty((0, 2)))
 
 
-@given(st.floats(90, 110), st.floats(-1.4, 1.4), st.booleans())
-def test_two_tiles_that_disagree_a_little_give_one_symbol(reader, x, error, left_first):
-    seams, views = Seams(), [(Box(0, 0, 100, 100), x + error), (Box(100, 0, 200, 100), x - error)]
-    kept = [
-        seams.own(categorised(np.array([(seen, 50)]), ["1n"], np.array([14]), np.ones(1)), box, reader.sheet)
-        for box, seen in views[:: 1 if left_first else -1]
-    ]
-    assert len(Symbols.joined(kept)) == 1
+@given(st.floats(90, 110), st.floats(-1.4, 1.4))
+def test_two_tiles_that_disagree_a_little_give_one_symbol_in_either_order(x, error):
+    parts = []
+    for box, seen in (Box(0, 0, 100, 100), x + error), (Box(100, 0, 200, 100), x - error):
+        found = categorised(np.array([(seen, 50)]), ["1n"], np.array([14]), np.ones(1))
+        parts.append(found[near(found, box)])
+    (one,), (other,) = (distinct(Symbols.joined(each)).xy.tolist() for each in (parts, parts[::-1]))
+    assert one == other
+
+
+def test_of_two_names_for_a_symbol_the_surer_stays_and_so_does_its_neighbour():
+    xy, scores = np.array([(50, 50), (54, 50), (58, 50)]), np.array([0.9, 0.8, 0.7])
+    assert distinct(categorised(xy, ["1b", "2b", "1b"], np.full(3, 14), scores)).xy[:, 0].tolist() == [50, 58]
+    assert not len(distinct(Symbols()))
 
 
 @pytest.mark.parametrize(
@@ -110,4 +115,4 @@ def test_colour_is_measured_on_the_ink_alone():
 def test_a_card_that_cannot_be_used_is_refused(tmp_path, method, cause):
     replace(read_card(SHIPPED / "symbols"), method=method).write(tmp_path)
     with pytest.raises(ModelError, match=cause):
-        load_detector(tmp_path)
+        load_detector(tmp_path, surveyed=True)

@@ -9,7 +9,7 @@ from bornage.arrays import Bytes, Floats, Mask
 from bornage.detection.categories import categorised, pixel_mm
 from bornage.detection.features import Gradients, colours_of, windows_at
 from bornage.detection.symbols import TASK, Symbols
-from bornage.errors import ModelError, SettingsError
+from bornage.errors import ModelError
 from bornage.ingestion import Sheet, Tile
 from bornage.layers.points import UNDETERMINED
 from bornage.models.card import NETWORK_FILE, read_card
@@ -45,17 +45,14 @@ class Classifier:
 
 
 class HogDetector:
-    def __init__(self, folder: Path, *, surveyed: bool) -> None:
-        self._classify, self._surveyed = Classifier(folder), surveyed
+    gathered = staticmethod(Symbols.joined)
+
+    def __init__(self, folder: Path) -> None:
+        self._classify = Classifier(folder)
         self.version = f"hog {self._classify.card.version}"
         self._scores: dict[str, float] = self._classify.card.options.get("scores", {})
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
-        if not (self._surveyed or len(survey_px)):
-            raise SettingsError(
-                f"{sheet.source}: the hog method classifies survey points and finds none itself: "
-                "give a --survey with points on this sheet"
-            )
         xy = survey_px[((survey_px >= tile.box[:2]) & (survey_px < tile.box[2:])).all(axis=1)]
         if not len(xy):
             return Symbols()

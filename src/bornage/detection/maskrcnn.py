@@ -1,11 +1,13 @@
 """The study's main method: a Mask R-CNN that outlines each symbol and names its category."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection.categories import categorised, pixel_mm
-from bornage.detection.seams import Seams, distinct, near
+from bornage.detection.seams import distinct, near
 from bornage.detection.symbols import Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.models.balance import PAPER_LEVEL, balance
@@ -23,8 +25,7 @@ OVERLAP_PX = 20
 
 class MaskDetector:
     def __init__(self, network: Network) -> None:
-        self._network, self._seams = network, Seams()
-        self.version = f"maskrcnn {network.card.version}"
+        self._network, self.version = network, f"maskrcnn {network.card.version}"
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
         rgb, zoom = as_seen(tile.rgb, sheet)
@@ -32,7 +33,10 @@ class MaskDetector:
         found = self.search(rgb, Box(0, 0, *rgb.shape[1::-1]).grown(-max(margin_px - 2, 0)))
         xy = found.xy / zoom + tile.box.grown(tile.halo_px)[:2]
         found = Symbols(xy, found.signs, found.inks, found.diameters_px / zoom.mean(), found.scores)
-        return self._seams.own(found, tile.box, sheet)
+        return found[near(found, tile.box)]
+
+    def gathered(self, found: Iterable[Symbols]) -> Symbols:
+        return distinct(Symbols.joined(found))
 
     def search(self, rgb: Bytes, area: Box) -> Symbols:
         """The symbols in an area of a picture that `as_seen` gave."""
@@ -44,7 +48,7 @@ class MaskDetector:
                 window = (core := Box(left, top, left + step, top + step)).grown(OVERLAP_PX)
                 found = self._in_window(padded[window.within(page)], window)
                 parts.append(found[near(found, core) & (found.scores >= LEAST_SCORE)])
-        return distinct(Symbols.joined(parts))
+        return self.gathered(parts)
 
     def _in_window(self, rgb: Bytes, window: Box) -> Symbols:
         outputs = self._network(rgb[None])

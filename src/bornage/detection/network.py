@@ -23,6 +23,8 @@ FAINTEST = 0.15
 
 
 class NetworkDetector:
+    gathered = staticmethod(Symbols.joined)
+
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version
 
