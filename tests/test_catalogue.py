@@ -52,6 +52,12 @@ def test_whole_numbers_of_a_workbook_are_names(tmp_path):
     assert entries == [Entry(500, None, "1848"), Entry(1000, None, "v. 1850"), Entry(), Entry()]
 
 
+def test_numbers_that_were_exported_with_decimals_or_exponents(read):
+    catalogue = read("sheet;scale\n12.0;5.00E+02\n13,00;1,25e3\n14;1e3\n14.0;2000\n")
+    entries = catalogue.describe(paths("12.tif", "13.tif", "14.tif", "14.0.tif", "120.tif"))
+    assert [entry.scale for entry in entries] == [500, 1250, 1000, 2000, None]
+
+
 def test_the_table_of_fribourg(shared):
     catalogue = read_catalogue(shared / "fribourg-survey" / "plan_scales.xlsx")
     entries = catalogue.describe(paths("212101410018.tif", "Middes 17.tif"))

@@ -66,7 +66,7 @@ def test_a_georeference_moves_the_vectors_and_gives_areas(corner, tmp_path):
     with pytest.warns(bornage.SkippedScanWarning, match="has no georeference"):
         again = shutil.copy(tmp_path / "placed.tif", tmp_path / "again.tif")
         sheets = bornage.vectorize([corner, tmp_path / "placed.tif", again])["sheets"]
-    assert sheets["sheet"].tolist() == ["placed", "again"]
+    assert sheets["sheet"].tolist() == ["again", "placed"]
 
 
 def test_scale_and_dpi_give_areas_without_a_georeference(corner):

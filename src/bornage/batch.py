@@ -34,8 +34,8 @@ def sheet_names(paths: Sequence[Path]) -> list[str]:
     ]
 
 
-def in_one_system(sheets: Sequence[Sheet]) -> list[Sheet | GeoreferenceError]:
-    """Each sheet in the commonest coordinate system, or else the reason to leave it out.
+def in_one_system(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sheet | GeoreferenceError]:
+    """Each sheet in the commonest coordinate system or that of `like`, or else the reason to leave it out.
 
     Sheets that have a CRS count together against those that have none, since they can be transformed.
     """
@@ -45,7 +45,7 @@ def in_one_system(sheets: Sequence[Sheet]) -> list[Sheet | GeoreferenceError]:
         crs = sheet.georeference.crs
         return kinds[_kind(sheet)], bool(crs), systems[_system(sheet)], bool(crs and crs.is_projected)
 
-    usual = max(sheets, key=claim)
+    usual = like or max(sheets, key=claim)
     verdicts: list[Sheet | GeoreferenceError] = []
     for sheet in sheets:
         try:

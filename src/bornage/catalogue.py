@@ -44,6 +44,7 @@ _SCALE = re.compile(
     r"(?:[.,]00?)? ?(?:e|[eè]me)?",
     re.IGNORECASE,
 )
+_EXPONENT = re.compile(r"\d([.,]\d{1,15})?e\+?0?\d", re.IGNORECASE)
 _UNKNOWN = re.compile(r"[-–—?]*|#?n/a|nan?|null|unknown|inconnue?|unbekannt", re.IGNORECASE)
 _AS_TEXT = re.compile(r'^="(.*)"$')
 """How a CSV file keeps a spreadsheet from taking a name for a number."""
@@ -93,9 +94,14 @@ class Catalogue:
 
     def _rows_of(self, scan: Path) -> dict[int, Entry]:
         whole = Path(os.path.normpath(scan.absolute()))
-        keys = (_key(str(whole)), _key(str(whole.parent / whole.stem)))
-        tails = [key[start:] for key in keys for start in range(len(key))]
-        return {number: entry for tail in tails for number, entry in self.rows.get(tail, {}).items()}
+        # A column of numbers that has gaps is often exported with decimals.
+        for names in ((whole.name, whole.stem), [whole.stem + end for end in (".0", ".00", ",0", ",00")]):
+            keys = (_key(str(whole.parent / name)) for name in names)
+            tails = [key[start:] for key in keys for start in range(len(key))]
+            rows = {number: entry for tail in tails for number, entry in self.rows.get(tail, {}).items()}
+            if rows or not whole.stem.isdecimal():
+                break
+        return rows
 
 
 def read_catalogue(path: Path) -> Catalogue:
@@ -141,7 +147,7 @@ def _key(name: str) -> Key:
 def _scale(cell: str, where: str) -> int | None:
     if not cell:
         return None
-    match = _SCALE.fullmatch(cell)
+    match = _SCALE.fullmatch(f"{float(cell.replace(',', '.')):.2f}" if _EXPONENT.fullmatch(cell) else cell)
     if not match or not LARGEST_SCALE <= (scale := int(re.sub(r"\D", "", match[1]))) <= SMALLEST_SCALE:
         raise TableError(f"{where}: {cell[:40]!r} is no scale; write 500 for 1:500")
     return scale

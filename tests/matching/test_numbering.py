@@ -6,15 +6,15 @@ from shapely import Point, box
 
 from bornage.legend import Cover, Ink
 from bornage.matching.checks import missing_entries, sequence_gaps
-from bornage.matching.numbering import number_sheet
+from bornage.matching.numbering import number_faces, read_sheet, with_doubts
 from bornage.matching.numerals import Numeral
 from bornage.settings import Settings
 
 
 def number(sheet, register=(), **settings):
-    return number_sheet(
-        sheet.graph, Settings(**settings), frozenset(Numeral(value, "") for value in register)
-    )
+    graph, listed = sheet.graph, frozenset(Numeral(value, "") for value in register)
+    writing = read_sheet(graph, Settings(**settings), listed)
+    return with_doubts(graph, number_faces(graph, writing, graph.public))
 
 
 def texts(numbering, series="parcel"):

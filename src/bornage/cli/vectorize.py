@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from bornage.settings import Markers, OcrEngine, RedNumbers, Settings
 
 if TYPE_CHECKING:
     from bornage.layers import Layers
+    from bornage.output.update import Changes
     from bornage.pipeline import Job
     from bornage.spool import Spool
     from bornage.tracer import Progress
@@ -33,6 +35,9 @@ def vectorize(
         Path | None, Option(help="Also write a page that shows the result over the scan.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    update: Annotated[
+        bool, Option("--update", help="Add or replace sheets in an existing result, and keep its edits.")
+    ] = False,
     sheets: Annotated[
         Path | None, Option(help="A CSV file or workbook of each scan's scale, commune and date.")
     ] = None,
@@ -87,29 +92,45 @@ def vectorize(
     from bornage.output import (
         check_destination,
         check_report_destination,
+        check_updatable,
         gathered,
+        update_parts,
         write_parts,
         write_report,
     )
     from bornage.pipeline import start
-    from bornage.spool import Spool
+    from bornage.spool import Archive, Spool
 
     gc.freeze()  # or each collection, and the exit, would walk through all that was just imported
     gc.enable()
-    check_destination(output, overwrite=overwrite)
+    if update:
+        check_updatable(output)
+    else:
+        check_destination(output, overwrite=overwrite)
     if report:
         check_report_destination(report, overwrite=overwrite)
     spool, tally = Spool(output.parent, output.name), _Tally()
-    with _progress_bar() as progress, _resumable(spool):
-        job = start(scans, settings, spool, progress, lambda gap: typer.echo(gap, file=sys.stderr))
+    changes, written = None, [output]
+    with _progress_bar() as progress, _resumable(spool), tempfile.TemporaryFile(dir=output.parent) as scratch:
+        archive = Archive(scratch, settings, output if update else None)
+        job = start(
+            scans, settings, spool, progress, lambda gap: typer.echo(gap, file=sys.stderr), archive=archive
+        )
         parts = list(map(tally.add, job.parts)) if report else map(tally.add, job.parts)
         progress(output.name, "matching and writing", 0)
-        written = write_parts(parts, output, overwrite=overwrite, drafts=spool.folder)
+        if update:
+            changes = update_parts(parts, output, archive.write, drafts=spool.folder)
+        else:
+            written = write_parts(
+                parts, output, overwrite=overwrite, drafts=spool.folder, annex=archive.write
+            )
         if report:
             progress(report.name, "writing", 0)
             write_report(gathered(parts), job.sheets, report, overwrite=overwrite, failures=job.failures)
     _warn(job, tally)
     _summarise(job, tally, [*written, *filter(None, [report])])
+    if changes:
+        _summarise_update(job, changes)
     if job.failures:
         raise typer.Exit(SOME_FAILED)
 
@@ -167,6 +188,14 @@ def _summarise(job: "Job", tally: _Tally, written: list[Path]) -> None:
         typer.echo(f"Wrote {typer.format_filename(path)}")
     for cause in job.failures.values():
         typer.echo(f"Left out: {cause}", err=True)
+
+
+def _summarise_update(job: "Job", changes: "Changes") -> None:
+    if job.replaced:
+        typer.echo(f"Sheets replaced: {', '.join(job.replaced)}")
+    typer.echo(f"Features added: {changes.added}, changed: {changes.changed}, removed: {changes.removed}")
+    if changes.clashes:
+        typer.echo(f"Your edits were kept, and listed in review where the update met them: {changes.clashes}")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from bornage.matching.job import match
 from bornage.matching.points import Survey
+from bornage.matching.prepared import Prepared
 from bornage.matching.references import References
 
-__all__ = ["References", "Survey", "match"]
+__all__ = ["Prepared", "References", "Survey", "match"]

@@ -3,9 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from bornage.legend import Cover, Ink
 from bornage.matching.areas import areas_m2
 from bornage.matching.numbering import Numbering
 from bornage.matching.parcels import Parcels
+from bornage.matching.prepared import Prepared
 from bornage.vectorization import NOTHING, Doubt, SheetGraph
 
 SHEETS_SEPARATOR = "; "
@@ -42,21 +42,10 @@ class Part:
 
     @classmethod
     def of_sheet(cls, sheet: Sheet, graph: SheetGraph, numbering: Numbering) -> "Part":
-        named = {
-            id(each): replace(each, sheet=sheet.name) for own in numbering.numbers.values() for each in own
-        }
-        signed = replace(
-            numbering,
-            numbers={series: [named[id(each)] for each in own] for series, own in numbering.numbers.items()},
-            of_face={
-                series: [named.get(id(each)) for each in own] for series, own in numbering.of_face.items()
-            },
-            others=[replace(each, sheet=sheet.name) for each in numbering.others],
-        )
         count = len(graph.faces)
         return cls(
             graph,
-            signed,
+            numbering,
             numbering.parcels,
             np.ones(count, bool),
             [(sheet,)] * count,
@@ -112,8 +101,8 @@ def assemble(part: Part) -> Layers:
     }
 
 
-def sheet_layer(sheet: Sheet, valid_area: str, models: str) -> GeoDataFrame:
-    georeference = sheet.georeference
+def sheet_layer(prepared: Prepared) -> GeoDataFrame:
+    sheet, georeference = prepared.sheet, prepared.sheet.georeference
     return make_layer(
         "sheets",
         [sheet.footprint],
@@ -123,7 +112,7 @@ def sheet_layer(sheet: Sheet, valid_area: str, models: str) -> GeoDataFrame:
         scale=sheet.scale,
         commune=sheet.commune,
         date=sheet.date,
-        valid_area=valid_area,
+        valid_area=prepared.area_source,
         dpi=sheet.dpi,
         zoom=sheet.zoom,
         width_px=sheet.scan_width_px,
@@ -131,8 +120,8 @@ def sheet_layer(sheet: Sheet, valid_area: str, models: str) -> GeoDataFrame:
         georeference=georeference.method,
         rmse_px=georeference.rmse_px,
         residuals_px=json.dumps(np.round(georeference.residuals_px, 2).tolist()),
-        models=models,
-        version=version("bornage"),
+        models=prepared.models,
+        version=prepared.version,
         format_version=FORMAT_VERSION,
     )
 

@@ -45,7 +45,7 @@ class Choice:
     surprising: bool = False
     """The sheet's numbers are in sequence and this one is not, or the register lacks it."""
     sheet: str = ""
-    """The name of the sheet that it is written on, once it is in a part of the result."""
+    """The name of the sheet that it is written on."""
 
     @property
     def numeral(self) -> Numeral:

@@ -1,6 +1,6 @@
 """Matches all sheets of a job."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
@@ -8,55 +8,55 @@ from bornage.matching import checks
 from bornage.matching.assembly import Part, assemble, sheet_layer
 from bornage.matching.join import Front, Itinerary, gaps
 from bornage.matching.ledger import Ledger
-from bornage.matching.numbering import number_sheet
+from bornage.matching.numbering import number_faces, with_doubts
 from bornage.matching.points import PointMatcher
+from bornage.matching.prepared import Prepared, prepare
 from bornage.matching.references import References
 from bornage.matching.review import review_layers
-from bornage.matching.valid import area_source, valid_area
 from bornage.settings import Settings
-from bornage.vectorization import Doubt, SheetGraph
+from bornage.vectorization import SheetGraph
 
 
 def match(
     sheets: Sequence[Sheet],
-    graphs: Sequence[SheetGraph],
+    graphs: Sequence[SheetGraph | Prepared],
     settings: Settings,
     references: References,
     models: str,
+    keep: Callable[[Prepared], None] = lambda _: None,
 ) -> Iterator[Layers]:
     """The layers of one cadastre, part by part, from graphs in map coordinates. A part may lack layers.
 
-    Each graph is asked for once, and only what lies near a sheet yet to come is kept in memory.
+    Each graph is asked for once, and only what lies near a sheet yet to come stays in memory.
+    What `keep` is given may stand for the sheet's graph in a later job.
     """
     itinerary = Itinerary(sheets)
-    front = Front(itinerary, len(sheets))
+    front = Front(itinerary)
     ledger = Ledger([origin.sheet for origin in itinerary.origins], references.register)
     points = PointMatcher(settings, references.survey, references.land_cover)
+    for step, index in enumerate(itinerary.order):
+        sheet, prepared = sheets[index], graphs[index]
+        if isinstance(prepared, SheetGraph):
+            keep(prepared := prepare(sheet, prepared, settings, references, models))
+        graph, cut = prepared.graph, prepared.area_source != "outline"
+        numbering = number_faces(graph, prepared.writing, graph.public)
+        points.add(sheet, graph, numbering.parcels.of_face, prepared.valid)
+        yield {"sheets": sheet_layer(prepared)}
 
-    def layers(part: Part | None, doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+        part: Part | None
+        if cut or sheet.georeference.method != "none":
+            front.add(step, prepared, numbering)
+            part, doubts = front.deliver(step)
+        else:
+            part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
+            doubts = [(sheet, doubt) for doubt in graph.doubts]
+        if cut and itinerary.alone[step]:
+            doubts.append((sheet, checks.cut_to_area(prepared.valid, prepared.area_source)))
         if part:
             ledger.add(part.numbering)
+            doubts += part.doubts
             yield assemble(part)
-        yield from review_layers([*doubts, *(part.doubts if part else ())])
-
-    for step, index in enumerate(itinerary.order):
-        sheet, graph, alone = sheets[index], graphs[index], itinerary.alone[step]
-        valid, source = (
-            valid_area(sheet, graph, references.areas),
-            area_source(sheet, graph, references.areas),
-        )
-        numbering = number_sheet(graph, settings, references.register.of(sheet.commune))
-        points.add(sheet, graph, numbering.parcels.of_face, valid)
-        yield {"sheets": sheet_layer(sheet, source, models)}
-        if alone and source == "outline":
-            yield from layers(
-                Part.of_sheet(sheet, graph, numbering), ((sheet, each) for each in graph.doubts)
-            )
-            continue
-        front.add(step, graph, numbering, valid, cut=source != "outline")
-        part, doubts = front.deliver(step)
-        notice = [(sheet, checks.cut_to_area(valid, source))] if alone else []
-        yield from layers(part, [*notice, *((origin.sheet, doubt) for origin, doubt in doubts)])
+        yield from review_layers(doubts)
     yield from review_layers((origin.sheet, doubt) for origin, doubt in gaps(front.mapped))
     for sheet, own in ledger.doubts():
         yield from review_layers((sheet, doubt) for doubt in own)

@@ -24,17 +24,30 @@ RED_TOWN = 15
 
 
 @dataclass(frozen=True)
+class Writing:
+    """The reading that was chosen for each label."""
+
+    numbers: dict[Series, list[Choice]]
+    others: list[Choice]
+    """What the reader took for a number, but the rest of the sheet speaks against."""
+    doubts: list[Doubt]
+
+    def signed(self, sheet: str) -> "Writing":
+        numbers = {key: [replace(each, sheet=sheet) for each in own] for key, own in self.numbers.items()}
+        return Writing(numbers, [replace(each, sheet=sheet) for each in self.others], self.doubts)
+
+
+@dataclass(frozen=True)
 class Numbering:
     numbers: dict[Series, list[Choice]]
     others: list[Choice]
-    """Writing that the reader took for a number, but that the rest of the sheet speaks against."""
     of_face: dict[Series, list[Choice | None]]
     """The surest number of each series that is written in each face."""
     parcels: Parcels
     doubts: list[Doubt]
 
 
-def number_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numeral]) -> Numbering:
+def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numeral]) -> Writing:
     numbers: dict[Series, list[Choice]] = {series: [] for series in SERIES}
     others, doubts, listed = [], [], False
     for red, series in enumerate(_series(graph, settings.red_numbers)):
@@ -46,17 +59,14 @@ def number_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Nume
         others += [choice for choice in choices if choice.is_number < FOUND_SCORE <= choice.label.score]
     if register and not listed and numbers["parcel"]:
         doubts.append(checks.wrong_register(numbers["parcel"][0].label.place))
+    return Writing(numbers, others, doubts)
 
-    return with_doubts(graph, replace(number_faces(graph, numbers, others, graph.public), doubts=doubts))
 
-
-def number_faces(
-    graph: SheetGraph, numbers: dict[Series, list[Choice]], others: list[Choice], public: Mask
-) -> Numbering:
-    """Gives faces their numbers, and groups them into parcels. It finds no doubts."""
-    of_face = {series: _surest_in_each_face(numbers[series], public) for series in SERIES}
+def number_faces(graph: SheetGraph, writing: Writing, public: Mask) -> Numbering:
+    """Gives faces their numbers, and groups them into parcels. It adds no doubts."""
+    of_face = {series: _surest_in_each_face(writing.numbers[series], public) for series in SERIES}
     parcels = group_faces(graph, _texts(of_face["parcel"]), _texts(of_face["second"]))
-    return Numbering(numbers, others, of_face, parcels, [])
+    return Numbering(writing.numbers, writing.others, of_face, parcels, writing.doubts)
 
 
 def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:

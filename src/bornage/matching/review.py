@@ -20,7 +20,7 @@ def review_layers(doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
     sheets: dict[str, tuple[Sheet, list[Doubt]]] = {}
     for sheet, doubt in doubts:
         sheets.setdefault(sheet.name, (sheet, []))[1].append(doubt)
-    columns = defaultdict(list)
+    columns: dict[str, list[Any]] = defaultdict(list)
     for sheet, own in sheets.values():
         items = review_columns(sheet, own)
         for name, values in {**items, "sheet": sheet.name}.items():

@@ -1,13 +1,15 @@
 """Write a result as GIS files, and as a page to look at."""
 
-from bornage.output.formats import check_destination, write_layers, write_parts
+from bornage.output.formats import check_destination, check_updatable, update_parts, write_layers, write_parts
 from bornage.output.parts import gathered
 from bornage.output.report.page import check_report_destination, write_report
 
 __all__ = [
     "check_destination",
     "check_report_destination",
+    "check_updatable",
     "gathered",
+    "update_parts",
     "write_layers",
     "write_parts",
     "write_report",

@@ -22,7 +22,7 @@ def check_free(path: Path, files: Sequence[Path], *, overwrite: bool) -> None:
             if os.path.lexists(file) and not overwrite:
                 raise _exists(file)
         # Permission bits say nothing of read-only mounts and network shares; a trial does.
-        with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent) as folder:
+        with hidden_folder(path) as folder:
             for file in files:
                 Path(folder, file.name).touch()
 
@@ -38,10 +38,7 @@ def staged(
     on the same disk, where what a killed run leaves can be found.
     """
     check_free(path, files, overwrite=overwrite)
-    with (
-        _explained(path),
-        tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=drafts or path.parent) as folder,
-    ):
+    with hidden_folder(path, drafts) as folder:
         new, old = Path(folder, "new"), Path(folder, "old")
         new.mkdir()
         old.mkdir()
@@ -60,6 +57,16 @@ def staged(
                 undo.callback(file.unlink)
                 (new / file.name).replace(file)
             undo.pop_all()
+
+
+@contextmanager
+def hidden_folder(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """A place for the drafts of `path`, which is removed afterwards."""
+    with (
+        _explained(path),
+        tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=drafts or path.parent) as folder,
+    ):
+        yield Path(folder)
 
 
 def _claim(file: Path) -> None:

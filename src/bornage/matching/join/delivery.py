@@ -11,8 +11,9 @@ from bornage.ingestion import Sheet
 from bornage.matching.assembly import Part
 from bornage.matching.context import Choice
 from bornage.matching.join import segments as seg
+from bornage.matching.join.disagreements import open_seams
 from bornage.matching.join.pieces import Note, Piece, by_face, segments_of, shapes_of
-from bornage.matching.numbering import SERIES, Numbering, Series, number_faces, with_doubts
+from bornage.matching.numbering import SERIES, Numbering, Series, Writing, number_faces, with_doubts
 from bornage.vectorization import NOTHING, SheetGraph
 
 
@@ -27,14 +28,12 @@ class Delivery:
         notes = [(face, note) for face, piece in enumerate(pieces) for note in piece.notes]
         choices: dict[Series | None, list[Choice]] = {series: [] for series in (*SERIES, None)}
         for face, note in notes + [(NOTHING, note) for note in strays]:
-            label = replace(note.choice.label, face=face)
-            choices[note.series].append(replace(note.choice, label=label, sheet=note.origin.sheet.name))
+            choices[note.series].append(replace(note.choice, label=replace(note.choice.label, face=face)))
         communes = np.array([*(origin.commune for origin in self._numbered_by), ""])[self.graph.sides]
         foreign = communes[:, :1] != communes[:, 1:]
         self.numbering = number_faces(
             replace(self.graph, sides=np.where(foreign, NOTHING, self.graph.sides)),
-            {series: choices[series] for series in SERIES},
-            choices[None],
+            Writing({series: choices[series] for series in SERIES}, choices[None], []),
             np.array([piece.public for piece in pieces], bool),
         )
 
@@ -44,9 +43,10 @@ class Delivery:
         segments["delivered"] |= np.append(finished, False)[seg.faces_at(self._across, segments)]
         for piece, own in zip(pieces, by_face(segments, len(pieces)), strict=True):
             piece.segments = own
+        numbering = replace(_only(self.numbering, finished), doubts=open_seams(self.graph, pieces, finished))
         return Part(
             self.graph,
-            with_doubts(self.graph, _only(self.numbering, finished)),
+            with_doubts(self.graph, numbering),
             self.numbering.parcels,
             finished,
             [tuple(origin.sheet for origin in piece.origins) for piece in pieces],

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
+import shapely
 
-from bornage.arrays import Ints
+from bornage.arrays import Ints, Mask
+from bornage.legend import Cover
 from bornage.matching.join import segments as seg
 from bornage.matching.join.origin import Origin
 from bornage.matching.join.overlap import Overlap
 from bornage.matching.join.pieces import Piece
-from bornage.vectorization import NOTHING, Doubt
+from bornage.vectorization import NOTHING, Doubt, SheetGraph
 
 
 def in_overlap(overlap: Overlap, kin: Ints, owners: Ints) -> Iterator[tuple[Origin, Doubt]]:
@@ -27,19 +29,16 @@ def in_overlap(overlap: Overlap, kin: Ints, owners: Ints) -> Iterator[tuple[Orig
         yield winner, Doubt(cells.middles[cell], "sheets_disagree", message, 0.7, loser.sheet.name)
 
 
-def open_contacts(
-    pieces: list[Piece], rings: seg.Segments, kin: Ints, new: Origin, reach: float
-) -> Iterator[tuple[Origin, Doubt]]:
-    """One doubt for each pair of faces that only the seam divides."""
-    bare = rings[(rings["ink"] == NOTHING) & (seg.lengths(rings) > reach)]
-    across = seg.faces_at(seg.find(seg.turned(bare), bare), bare)
-    between = (across > bare["face"]) & (kin[across] != kin[bare["face"]])
-    bare, across = bare[between], across[between]
-    for index in seg.firsts(bare["face"] * len(pieces) + across, seg.lengths(bare)):
-        one, other = pieces[bare["face"][index]], pieces[across[index]]
-        if (new in one.origins or new in other.origins) and not (one.public and other.public):
-            place = seg.as_lines(bare[[index]])[0].centroid
-            message = (
-                "No line is drawn here, but the faces on both sides of the seam do not continue each other."
-            )
-            yield one.origin, Doubt(place, "open_seam", message, 0.7)
+def open_seams(graph: SheetGraph, pieces: list[Piece], finished: Mask) -> list[Doubt]:
+    """One doubt for each pair of faces that only a seam divides. A road may well end in another."""
+    bare = (graph.inks == NOTHING) & (graph.sides != NOTHING).all(axis=1) & finished[graph.sides].any(axis=1)
+    edges, sides = graph.edges[bare], graph.sides[bare]
+    message = "No line is drawn here, but the faces on both sides of the seam do not continue each other."
+    doubts = []
+    for index in seg.firsts(sides @ (len(pieces), 1), shapely.length(edges)):
+        one, other = (pieces[face] for face in sides[index])
+        ways = one.cover == other.cover and one.cover in (Cover.ROAD, Cover.WATER)
+        on_seam = len({*one.origins, *other.origins}) > 1
+        if on_seam and not ways and edges[index].length > one.origin.accuracy + other.origin.accuracy:
+            doubts.append(Doubt(edges[index].interpolate(0.5, normalized=True), "open_seam", message, 0.7))
+    return doubts

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Geometries, Mask
+from bornage.ingestion import Sheet
 from bornage.matching.assembly import Part
 from bornage.matching.join.cells import holders
 from bornage.matching.join.clipping import clip
@@ -17,7 +18,8 @@ from bornage.matching.join.origin import Origin
 from bornage.matching.join.pieces import Note, Piece, shapes_of, take_apart
 from bornage.matching.join.seam import MOST_SHEETS, join
 from bornage.matching.numbering import Numbering
-from bornage.vectorization import NOTHING, Doubt, SheetGraph
+from bornage.matching.prepared import Prepared
+from bornage.vectorization import NOTHING, Doubt
 
 OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "wrong_register"})
 """Doubts that hold wherever they are placed."""
@@ -34,8 +36,8 @@ class _Loose:
 
 
 class Front:
-    def __init__(self, itinerary: Itinerary, series_length: int) -> None:
-        self._itinerary, self._whole_roads = itinerary, series_length <= MOST_SHEETS
+    def __init__(self, itinerary: Itinerary) -> None:
+        self._itinerary, self._whole_roads = itinerary, len(itinerary.order) <= MOST_SHEETS
         self._last_steps: dict[Piece, int] = {}
         """The last step that can change each piece."""
         self._waiting: dict[Piece, int] = {}
@@ -45,16 +47,15 @@ class Front:
         self.mapped: dict[Origin, shapely.Geometry] = {}
         """The rough outline of the faces of each sheet so far."""
 
-    def add(
-        self, step: int, graph: SheetGraph, numbering: Numbering, valid: shapely.Geometry, *, cut: bool
-    ) -> None:
-        """Joins the sheet of one step. Only if it is to be `cut` is its valid area less than all of it."""
+    def add(self, step: int, prepared: Prepared, numbering: Numbering) -> None:
+        """Joins the sheet of one step."""
+        graph, valid, cut = prepared.graph, prepared.valid, prepared.area_source != "outline"
         origin, grid = self._itinerary.origins[step], self._itinerary.grid
         shapely.prepare(valid)
         new, strays = take_apart(origin, graph, numbering, valid, grid)
         new = clip(new, valid, origin.accuracy, grid) if cut else new
-        if new:
-            self.mapped[origin] = shapely.union_all(shapes_of(new)).simplify(origin.accuracy / 4)
+        if new and not self._itinerary.alone[step]:
+            self.mapped[origin] = shapely.coverage_union_all(shapes_of(new)).simplify(origin.accuracy / 4)
         self._doubts += [
             (origin, doubt) for doubt in (*graph.doubts, *numbering.doubts) if doubt.reason in OF_THE_SHEET
         ]
@@ -79,11 +80,12 @@ class Front:
         self._loose += loose
         self._last_steps.update(zip(new, self._itinerary.last_steps(shapes_of(new)).tolist(), strict=True))
 
-    def deliver(self, step: int) -> tuple[Part | None, list[tuple[Origin, Doubt]]]:
+    def deliver(self, step: int) -> tuple[Part | None, list[tuple[Sheet, Doubt]]]:
         """Gives up what no later step can change."""
         loose = [each for each in self._loose if each.last_step <= step]
         self._loose = [each for each in self._loose if each.last_step > step]
-        doubts = self._doubts + [(each.origin, each.item) for each in loose if isinstance(each.item, Doubt)]
+        self._doubts += [(each.origin, each.item) for each in loose if isinstance(each.item, Doubt)]
+        doubts = [(origin.sheet, doubt) for origin, doubt in self._doubts]
         self._doubts, strays = [], [each.item for each in loose if isinstance(each.item, Note)]
         pieces = list(self._last_steps)
         shapes = shapes_of(pieces)

@@ -17,13 +17,10 @@ GRID_BITS = 8
 
 
 class Itinerary:
-    """Sweeps along the longer side of the territory, so that the front spans its shorter side."""
+    """Goes block by block, which keeps the front short. More sheets never reorder the others."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
-        footprints = np.array([sheet.footprint for sheet in sheets], object)
-        centres = shapely.get_coordinates(shapely.centroid(footprints))
-        along, across = centres.T[np.argsort(-np.ptp(centres, axis=0), kind="stable")]
-        self.order: list[int] = np.lexsort(([sheet.name for sheet in sheets], across, along)).tolist()
+        self.order = sorted(range(len(sheets)), key=lambda index: _rank(sheets[index]))
         self.origins = [Origin.of(sheets[index]) for index in self.order]
         placed = [origin.sheet.georeference.method != "none" for origin in self.origins]
         hulls = np.where(placed, shapely.convex_hull([origin.picture for origin in self.origins]), None)
@@ -46,3 +43,9 @@ class Itinerary:
         last = np.full(len(shapes), NOTHING)
         np.maximum.at(last, shape, step)
         return last
+
+
+def _rank(sheet: Sheet) -> tuple[int, str]:
+    """A sheet's place on the Z curve, which interleaves the bits of its centre's coordinates."""
+    x, y = (int(f"{int(each * 2**32) + 2**80:b}", 4) for each in sheet.footprint.centroid.coords[0])
+    return 2 * x + y if sheet.georeference.method != "none" else 0, sheet.name

@@ -92,10 +92,12 @@ def take_apart(
     cut = np.isin(np.arange(len(faces)), segments["face"][segments["ink"] == NOTHING])
     parcel = numbering.parcels.of_face
     shown = np.select([cut, np.isin(parcel, parcel[cut])], [Shown.PART, Shown.FACE], Shown.PARCEL)
-    columns = (graph.covers.tolist(), graph.face_scores.tolist(), graph.public.tolist(), map(Shown, shown))
+    columns = (graph.covers.tolist(), graph.face_scores.tolist(), graph.public.tolist(), shown.tolist())
     pieces = [
-        Piece(*row, origins=(origin,))
-        for row in zip(faces, by_face(segments, len(faces)), *columns, strict=True)
+        Piece(face, own, cover, score, public, Shown(how), (origin,))
+        for face, own, cover, score, public, how in zip(
+            faces, by_face(segments, len(faces)), *columns, strict=True
+        )
     ]
     strays = []
     for note in _notes(origin, numbering, valid):

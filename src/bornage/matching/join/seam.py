@@ -58,7 +58,6 @@ def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) 
     for face, note in notes:
         pieces[face].notes.append(note)
     doubts += disagreements.in_overlap(overlap, kin, owners)
-    doubts += disagreements.open_contacts(pieces, rings, kin[group_of], new[0].origin, overlap.reach)
     lost = [cells.shapes[(owners != NOTHING) & (overlap.is_new[owners] == side)] for side in (True, False)]
     return Seam(pieces, doubts, *lost)
 

@@ -1,0 +1,76 @@
+"""Reads and writes the features of one table of a GeoPackage."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import shapely
+
+from bornage.output.database import blob_of, quoted, wkb_of
+
+CHUNK = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    shape: shapely.Geometry | None
+    values: dict[str, Any]
+    fid: int = 0
+
+
+def rows_of(records: Sequence[Sequence[Any]], fields: Sequence[str]) -> list[Row]:
+    shapes = shapely.from_wkb([blob and wkb_of(blob) for _, blob, *_ in records])
+    return [
+        Row(shape, dict(zip(fields, values, strict=True)), fid)
+        for shape, (fid, _, *values) in zip(shapes, records, strict=True)
+    ]
+
+
+class Table:
+    def __init__(
+        self, db: sqlite3.Connection, name: str, geometry: str, schema: str = "main", srs_id: int = 0
+    ) -> None:
+        self.db, self.name, self._geometry, self._srs_id = db, f"{schema}.{quoted(name)}", geometry, srs_id
+        columns = db.execute("SELECT name, type FROM pragma_table_info(?, ?) WHERE NOT pk", (name, schema))
+        self.fields: dict[str, str] = {field: kind for field, kind in columns if field != geometry}
+        """With their SQL types."""
+
+    @classmethod
+    def of_layer(cls, db: sqlite3.Connection, layer: str, schema: str = "main") -> "Table | None":
+        query = f"SELECT column_name, srs_id FROM {schema}.gpkg_geometry_columns WHERE table_name = ?"
+        found = db.execute(query, (layer,)).fetchone()
+        return cls(db, layer, found[0], schema, found[1]) if found else None
+
+    def select(self, fid: str, fields: Sequence[str]) -> str:
+        """The query for `rows_of`. A field that this table lacks is null."""
+        columns = (quoted(field) if field in self.fields else "NULL" for field in fields)
+        return f"SELECT {', '.join([fid, quoted(self._geometry), *columns])} FROM {self.name}"
+
+    def chunks(self) -> Iterator[list[Row]]:
+        cursor = self.db.execute(self.select("rowid", list(self.fields)))
+        while records := cursor.fetchmany(CHUNK):
+            yield rows_of(records, list(self.fields))
+
+    def add_field(self, name: str, kind: str) -> None:
+        if name.casefold() not in map(str.casefold, self.fields):
+            self.db.execute(f"ALTER TABLE {self.name} ADD COLUMN {quoted(name)} {kind}")
+            self.fields[name] = kind
+
+    def insert(self, row: Row) -> None:
+        cells = self._cells(row)
+        marks = ", ".join("?" * len(cells))
+        self.db.execute(f"INSERT INTO {self.name} ({', '.join(cells)}) VALUES ({marks})", [*cells.values()])
+
+    def change(self, row: Row) -> None:
+        """Sets the row's values, and its shape if it has one."""
+        cells = self._cells(row)
+        settings = ", ".join(f"{column} = ?" for column in cells)
+        self.db.execute(f"UPDATE {self.name} SET {settings} WHERE rowid = ?", [*cells.values(), row.fid])
+
+    def delete(self, row: Row) -> None:
+        self.db.execute(f"DELETE FROM {self.name} WHERE rowid = ?", (row.fid,))
+
+    def _cells(self, row: Row) -> dict[str, Any]:
+        cells = {quoted(field): value for field, value in row.values.items() if field in self.fields}
+        return cells | ({quoted(self._geometry): blob_of(row.shape, self._srs_id)} if row.shape else {})

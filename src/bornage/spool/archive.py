@@ -1,0 +1,114 @@
+"""The traced sheets inside a GeoPackage, to which an update joins new ones."""
+
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from bornage.errors import OutputError, SettingsError, SpoolError
+from bornage.ingestion import Sheet
+from bornage.matching import Prepared
+from bornage.output.database import opened
+from bornage.settings import Settings
+from bornage.spool.codec import decode, encode
+from bornage.vectorization import SheetGraph
+
+_TABLE = "bornage_traced"
+
+
+@dataclass(frozen=True)
+class Kept:
+    sheet: Sheet
+    key: str
+    """Stands for all that its tracing depended on."""
+    scan: str
+    """The `fingerprint` of its scan. A result is passed on, so it names none of its maker's folders."""
+    options: dict[str, str]
+    """What must hold for all sheets of a result, in the words of the command line."""
+
+
+def fingerprint(scan: Path) -> str:
+    return hashlib.sha256(os.fsencode(scan.resolve())).hexdigest()
+
+
+class Archive:
+    """Reads the sheets of an earlier result, if there is one. New ones wait in a scratch file."""
+
+    def __init__(self, scratch: IO[bytes], settings: Settings, earlier: Path | None = None) -> None:
+        self._scratch, self._earlier, self._options = scratch, earlier, _options(settings)
+        self._new: list[tuple[str, bytes, int]] = []
+        self._listing: list[tuple[str, bytes]] = []
+        self.kept: list[Kept] = []
+        if earlier:
+            with self._reading() as db:
+                if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (_TABLE,)).fetchone():
+                    raise OutputError(
+                        f"cannot update {earlier}: it is no GeoPackage that bornage vectorize wrote, "
+                        "or only an export of one"
+                    )
+                self._listing = _listing(db)
+                self.kept = [_unpacked(blob) for _, blob in self._listing]
+            self._check_options(settings)
+
+    def get(self, name: str) -> Prepared:
+        with self._reading() as db:
+            (blob,) = db.execute(f"SELECT prepared FROM {_TABLE} WHERE sheet = ?", (name,)).fetchone()
+            prepared: Prepared = _unpacked(blob)
+        return prepared
+
+    def traced(self, name: str) -> tuple[Sheet, SheetGraph]:
+        prepared = self.get(name)
+        return prepared.sheet, prepared.graph
+
+    def put(self, prepared: Prepared, key: str) -> None:
+        scan = prepared.sheet.source
+        sheet = replace(prepared.sheet, source=Path(scan.name))
+        size = self._scratch.write(_packed(replace(prepared, sheet=sheet)))
+        self._new.append((sheet.name, _packed(Kept(sheet, key, fingerprint(scan), self._options)), size))
+
+    def write(self, db: sqlite3.Connection) -> None:
+        db.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sheet TEXT PRIMARY KEY, kept BLOB, prepared BLOB)")
+        if _listing(db) != self._listing:
+            raise OutputError(f"another run has changed {self._earlier} meanwhile: run this one again")
+        self._scratch.seek(0)
+        rows = ((name, kept, self._scratch.read(size)) for name, kept, size in self._new)
+        db.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
+
+    def _check_options(self, settings: Settings) -> None:
+        """A register may be added. It would not change the numbers of the sheets that are there."""
+        for kept in self.kept:
+            for name, was in kept.options.items():
+                if was != self._options[name] and not (name == "register" and settings.register):
+                    raise SettingsError(f"{self._earlier} was made {was}: an update must be too")
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        assert self._earlier, "only the sheets in `kept` are asked for"
+        try:
+            with opened(self._earlier, failure=f"cannot update {self._earlier}") as db:
+                yield db
+        except (SpoolError, zlib.error) as error:
+            raise OutputError(f"cannot update {self._earlier}: {error}; make a new result") from error
+
+
+def _options(settings: Settings) -> dict[str, str]:
+    files = {"survey": settings.survey, "land-cover": settings.land_cover, "register": settings.register}
+    options = {name: f"{'with' if file else 'without'} --{name}" for name, file in files.items()}
+    return options | {"markers": f"with --markers {settings.markers}"}
+
+
+def _listing(db: sqlite3.Connection) -> list[tuple[str, bytes]]:
+    return db.execute(f"SELECT sheet, kept FROM {_TABLE} ORDER BY sheet").fetchall()
+
+
+def _packed(value: object) -> bytes:
+    return zlib.compress(encode(value), 1)
+
+
+def _unpacked(blob: bytes) -> Any:
+    return decode(zlib.decompress(blob))
