@@ -8,9 +8,10 @@ from bornage.legend import Ink
 from bornage.models.balance import balance
 from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
+from bornage.ocr.decoding import likeliest_numbers
 from bornage.ocr.finder import find, holds
-from bornage.ocr.framing import first_pose, pose
-from bornage.ocr.labels import WEAKEST_SCORE, Label, Reading, label_at, without_repeats
+from bornage.ocr.framing import Pose, first_pose, pose
+from bornage.ocr.labels import FOUND_SCORE, WEAKEST_SCORE, Label, Reading, label_at, without_repeats
 from bornage.ocr.reader import Glance, glance, numbers_in
 from bornage.tiling import Box
 
@@ -27,6 +28,8 @@ DOUBT = 0.6
 """In log-odds: real sheets hold more kinds of stray marks than generated ones."""
 LONE_DOUBT = 0.7
 """And many a letter, dash or arrowhead passes for a single digit."""
+HOPELESS = 0.02
+"""The score at first sight below which a frame is dropped."""
 SURE = 0.995
 """No verdict of one network counts for more, so that the other can still overrule it."""
 
@@ -45,7 +48,7 @@ class NativeEngine:
 
     def _label(self, rgb: Bytes, seen: Box, found: Frame, strength: float) -> Label | None:
         rough = first_pose(rgb, found, self._reader)
-        if _score(strength, rough.verdict) < WEAKEST_SCORE / 2:
+        if _hopeless(strength, rough):
             return None
         (fine,) = pose(rgb, [rough.ahead.better], self._reader)
         if _score(strength, fine.verdict) < WEAKEST_SCORE:
@@ -63,6 +66,18 @@ class NativeEngine:
             frame = frame.flipped()
         ink = max(Ink, key=lambda each: sum(view.inks[each] for view in views))
         return label_at(frame, seen, ink, tuple(readings), score)
+
+
+def _hopeless(strength: float, rough: Pose) -> bool:
+    """Whether no better frame will make a label of it. Most of the finder's faint peaks end here."""
+    if (promise := _score(strength, rough.verdict)) > FOUND_SCORE:
+        return False
+    if promise < WEAKEST_SCORE:
+        return True
+    numbers = likeliest_numbers(rough.ahead.signs) | {"": 0.0}
+    return (
+        _score(strength, rough.verdict, Reading(*max(numbers.items(), key=lambda each: each[1]))) < HOPELESS
+    )
 
 
 def _readings(views: list[Glance], frame: Frame, share: float) -> list[Reading]:
