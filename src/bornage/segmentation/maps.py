@@ -59,8 +59,8 @@ class SheetMaps:
         for box in {box for near in _windows_over(window) for box in self._tiles_in.get(near, ())}:
             whole = scaled(box)
             if part := whole.overlap(wanted):
-                stored = np.memmap(
-                    self._file(name, box), np.uint8, "r", shape=(whole.height, whole.width, *channels)
+                stored = np.memmap(  # which would resolve a Path each time, slowly
+                    str(self._file(name, box)), np.uint8, "r", shape=(whole.height, whole.width, *channels)
                 )
                 picture[part.within(wanted)] = stored[part.within(whole)]
         return picture

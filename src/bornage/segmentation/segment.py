@@ -17,7 +17,7 @@ TASK = "lines"
 OUTPUTS = ("line", "cover")
 COVER_STRIDE = 4
 """All but the line and the pen is given for squares of this many pixels a side."""
-DARKEST_WASH = 120
+DARKEST_WASH = 140
 """No yellow or red wash takes the red channel lower. What does is ink, however thick."""
 
 
@@ -68,11 +68,13 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
 
 def part_colours(rgb: Bytes) -> tuple[Bytes, Bytes]:
     """The `hues` and the `pen` of a balanced picture."""
-    washed = cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3))
-    red, green, blue = cv2.split(shrunk(washed, COVER_STRIDE))
+    red, green, blue = cv2.split(shrunk(cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3)), 2))
     hues = cv2.merge([cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))])
-    ground = cv2.max(cv2.extractChannel(washed, 0), np.full(rgb.shape[:2], DARKEST_WASH, np.uint8))
-    return np.asarray(hues), np.asarray(cv2.subtract(ground, cv2.extractChannel(rgb, 0)))
+    hues = cv2.bitwise_and(hues, hues, mask=(red >= DARKEST_WASH).view(np.uint8))
+    hues = cv2.morphologyEx(hues, cv2.MORPH_CLOSE, square(3))  # a wash goes on under the ink
+    drawn = cv2.extractChannel(rgb, 0)
+    ground = np.maximum(cv2.morphologyEx(drawn, cv2.MORPH_CLOSE, square(5)), DARKEST_WASH)
+    return shrunk(np.asarray(hues), COVER_STRIDE // 2), ground - drawn
 
 
 def _without_ink(rgb: Bytes) -> Bytes:

@@ -4,21 +4,23 @@ import cv2
 import numpy as np
 import shapely
 
-from bornage.arrays import Bytes, Floats, Geometries
+from bornage.arrays import Bytes, Floats, Geometries, Mask
 from bornage.ingestion.cells import square
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
-from bornage.vectorization.coverage import enclose
+from bornage.vectorization.coverage import Coverage, enclose
 from bornage.vectorization.gaps import close_gaps
 from bornage.vectorization.limit import Limit
 from bornage.vectorization.linework import linework, overshooting
 from bornage.vectorization.mending import SPUR_PX, WEAKEST_BOUNDARY
-from bornage.vectorization.strokes import StrokeGraph, strength_of
+from bornage.vectorization.strokes import StrokeGraph, strength_of, stretches
 
-FAINTEST_PEN = 14
+FAINTEST_PEN = 24
 """The grain of a wash, and the rim that a scanner sharpens onto it, are less deep."""
 CLEARANCE_PX = 6
 """Faces are closed this far beyond the ribbon, clear of any boundary that it follows."""
+ON_EDGE_PX = 2.5
+"""A stroke this near to a face is that face's own edge."""
 BLANK_SHARE = 0.25
 """Ground that lies open along more of the limit is a margin inside it."""
 
@@ -41,28 +43,37 @@ class WithoutRibbon(SheetMaps):
         return line
 
 
+def leaking(limit: Limit, coverage: Coverage) -> Mask:
+    """The faces that are several inside the limit, and flow together where their lines stop beyond it."""
+    on_rim = np.flatnonzero(coverage.rim_px > 0)
+    leaks = np.zeros(len(coverage.faces), bool)
+    leaks[on_rim] = shapely.get_num_geometries(shapely.intersection(coverage.faces[on_rim], limit.core)) > 1
+    return leaks
+
+
 def close_at_limit(
-    limit: Limit, unmapped: Geometries, left_out: list[Floats]
+    limit: Limit, unmapped: Geometries, traced: list[Floats]
 ) -> tuple[Geometries, list[shapely.LineString]]:
     """The faces whose sides stop on the limit or soon after it, and the lines that close them."""
     closed = limit.area.buffer(limit.reach_px + CLEARANCE_PX, join_style="mitre")
-    core = limit.area.buffer(-limit.reach_px)
+    core = limit.core
     shapely.prepare([closed, core])
-    clear = [stroke for stroke in left_out if strength_of(stroke) >= WEAKEST_BOUNDARY]
+    clear = [stroke for stroke in traced if strength_of(stroke) >= WEAKEST_BOUNDARY]
     faces, lines = [], []
     for ground in shapely.get_parts(shapely.intersection(unmapped, closed)):
         if not ground.area or not core.intersects(ground):
             continue
-        strokes = StrokeGraph(_inside(clear, ground))
+        strokes = StrokeGraph(_inside(clear, ground.buffer(-ON_EDGE_PX)))
         strokes.tidy(SPUR_PX)
         close_gaps(strokes, ground)
         strokes.prune()
-        parts = enclose(linework(strokes, ground), ground, lambda _: [])
-        open_px = shapely.length(shapely.intersection(parts.faces, limit.line))
-        kept = parts.only(shapely.intersects(core, parts.faces) & (open_px < BLANK_SHARE * limit.line.length))
-        faces += list(kept.faces)
-        fresh = shapely.difference(kept.edges, shapely.multipolygons(unmapped).boundary.buffer(0.1))
-        lines += [overshooting(np.array(line.coords)) for line in shapely.get_parts(fresh) if line.length]
+        sides = linework(strokes, ground)
+        parts = enclose(sides, ground, lambda _: []).faces
+        open_px = shapely.length(shapely.intersection(parts, limit.line))
+        faces += list(parts[shapely.intersects(core, parts) & (open_px < BLANK_SHARE * limit.line.length)])
+        lines += sides
+    ends = shapely.get_parts(shapely.intersection(unmapped, closed.boundary))
+    lines += [overshooting(np.array(end.coords)) for end in ends if end.length]
     return np.array(faces, object), lines
 
 
@@ -70,9 +81,7 @@ def _inside(strokes: list[Floats], ground: shapely.Polygon) -> list[Floats]:
     shapely.prepare(ground)
     runs = []
     for stroke in strokes:
-        inside = shapely.contains_xy(ground, stroke[:, :2])
-        stops = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
-        runs += [stroke[first:last] for first, last in stops if last - first > 1]
+        runs += stretches(stroke, shapely.contains_xy(ground, stroke[:, :2]))
     return runs
 
 

@@ -75,7 +75,7 @@ def close_gaps(graph: StrokeGraph, outline: shapely.Geometry, boldness: float = 
             target = graph.strokes[bridge.stroke][:, :2]
             splits[bridge.stroke].add(nearest := int(np.square(target - path[-1]).sum(axis=1).argmin()))
             path = np.vstack([path[:-1], target[nearest]])
-        bridges.append(stroke := _stroke_along(path))
+        bridges.append(stroke := stroke_along(path))
         if bridge.stroke is None and bridge.other is None:
             graph.anchors.add(end_of(stroke))
     for key, places in splits.items():
@@ -110,7 +110,7 @@ def follow_ghosts(graph: StrokeGraph, maps: SheetMaps) -> None:
     for pair in np.flatnonzero(facing)[np.argsort(lengths[facing], kind="stable")]:
         nodes = ends[i[pair]].node, ends[j[pair]].node
         if all(map(graph.is_loose, nodes)):
-            ghost = _stroke_along(tips[[i[pair], j[pair]]])
+            ghost = stroke_along(tips[[i[pair], j[pair]]])
             pixels = ghost[:, :2].astype(int)
             window = Box(*pixels.min(axis=0).tolist(), *pixels.max(axis=0).tolist()).grown(2)
             x, y = (pixels - window[:2]).T
@@ -177,7 +177,7 @@ def _cross(a: Floats, b: Floats) -> float:
     return float(a[0] * b[1] - a[1] * b[0])
 
 
-def _stroke_along(path: Floats) -> Floats:
+def stroke_along(path: Floats) -> Floats:
     """A stroke with no ink in it."""
     legs = [np.linspace(a, b, int(math.dist(a, b)) + 1, endpoint=False) for a, b in pairwise(path)]
     points = np.vstack([*legs, path[-1:]])

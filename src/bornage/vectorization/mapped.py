@@ -9,7 +9,7 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.at_limit import close_at_limit
+from bornage.vectorization.at_limit import close_at_limit, leaking
 from bornage.vectorization.coverage import NOTHING, Coverage, enclose
 from bornage.vectorization.dividing import find_dividers
 from bornage.vectorization.evidence import cover_votes
@@ -27,7 +27,7 @@ ROADSIDE_PX = 60
 
 
 def map_area(
-    lines: list[shapely.LineString],
+    strokes: StrokeGraph,
     left_out: list[Floats],
     numbers: Sequence[Label],
     maps: SheetMaps,
@@ -38,16 +38,18 @@ def map_area(
 
     Strokes that were `left_out` get a second chance, as the side of a road or between two numbers.
     """
-    coverage = enclose(lines, outline, partial(sliver_edges, maps))
+    coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
     votes = cover_votes(coverage.faces, maps)
     counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(votes) + 1)[1:]
     margin = find_margin(coverage, votes, counts > 0)
     furniture = find_furniture(coverage, votes, ~margin, counts == 1)
     ornaments, mapped = coverage.faces[furniture], ~margin & ~furniture
+    if limit:
+        mapped &= ~leaking(limit, coverage)
 
     known, added = coverage.faces[mapped], []
     if limit:
-        closed, added = close_at_limit(limit, coverage.faces[~mapped], left_out)
+        closed, added = close_at_limit(limit, coverage.faces[~mapped], [*strokes.strokes.values(), *left_out])
         known, ornaments = np.concatenate([known, closed]), ornaments[~limit.area.intersects(ornaments)]
     elif margin.any() and mapped.any():
         shore = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) == 1]

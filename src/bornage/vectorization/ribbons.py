@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
 
-from bornage.arrays import Bytes, Floats, Mask
+from bornage.arrays import Bytes, Floats, Ints, Mask
 from bornage.ingestion.cells import square
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
-from bornage.vectorization.strokes import StrokeGraph
+from bornage.vectorization.strokes import StrokeGraph, stretches
 from bornage.vectorization.tracing import OVERLAP_PX, follow_ridges
 
 COLOURS = ("yellow", "red")
@@ -23,6 +24,8 @@ PALEST = 16
 WIDEST = 11
 SHORTEST = 14
 """A shorter piece is a letter, a blot or a house."""
+LONG = 50
+"""A limit line is made mostly of longer pieces, and little else on a sheet is."""
 SLENDER = 4
 """A ribbon is this many times as long as it is wide."""
 SPUR = 8
@@ -30,9 +33,9 @@ FLANKS_PX = np.arange(-3, 5)
 """Where the line that bounds a wash is sought, from the edge of that wash outwards."""
 NEAREST_FLANK_PX = 3
 """A line any nearer to a ribbon's middle would show on both of its sides."""
-FAINTEST_PEN = 8
-LEAST_FREE = 0.5
-"""A ribbon that lies between two lines for more of its length is a road, a wall or a row of houses."""
+FAINTEST_PEN = 14
+SHORTEST_FLANK = 11
+"""A ribbon that lies between two lines for most of this length is a road, a wall or a row of houses."""
 
 
 @dataclass(frozen=True)
@@ -43,38 +46,57 @@ class Ribbons:
     """Points on them, with the width there."""
 
 
-def trace_ribbons(maps: SheetMaps) -> list[Ribbons]:
-    runs: list[list[Floats]] = [[] for _ in COLOURS]
+def trace_ribbons(maps: SheetMaps, sheet_area: float, shortest: float) -> list[Ribbons]:
+    """Those of each colour that has long ones. The others are not traced at all, which saves the time."""
+    lengths, counts = np.zeros(len(COLOURS)), np.zeros((len(COLOURS), 256))
     for window in maps.windows():
-        hues = cv2.split(maps.hues(window.grown(OVERLAP_PX * COVER_STRIDE)))
-        for own, hue in zip(runs, hues, strict=True):
-            own += _trace_window(np.asarray(hue), maps, window)
-    found = []
-    for colour, own in zip(COLOURS, runs, strict=True):
-        if own:
-            strokes = StrokeGraph(run[:, :3] for run in own)
-            strokes.tidy(SPUR)
-            strokes.drop_faint(LEAST_FREE, LEAST_FREE)
-            strokes.tidy(SPUR)
-            found.append(Ribbons(colour, strokes, np.vstack(own)[:, [0, 1, 3]]))
-    return found
+        for index, hue in enumerate(map(np.asarray, cv2.split(maps.hues(window)))):
+            if hue.max() >= PALEST:
+                extents = _painted(hue)[2]
+                lengths[index] += extents[extents >= LONG].sum()
+                counts[index] += cv2.calcHist([hue], [0], None, [256], [0, 256]).ravel()
+    # Where half of a sheet has the hue, strips of it between other marks are no ribbons.
+    medians = (counts[:, :0:-1].cumsum(axis=1) > sheet_area / 2).sum(axis=1)
+    return [_trace(maps, index, int(medians[index])) for index in np.flatnonzero(lengths >= shortest)]
+
+
+def _trace(maps: SheetMaps, colour: int, ground: int) -> Ribbons:
+    runs = []
+    for window in maps.windows():
+        hue = maps.hues(window.grown(OVERLAP_PX * COVER_STRIDE))[..., colour]
+        runs += _trace_window(np.maximum(hue, ground), maps, window)
+    whole = StrokeGraph(runs)
+    whole.tidy(SPUR)
+    pieces = [
+        piece
+        for stroke in whole.strokes.values()
+        for piece in stretches(stroke, median_filter(stroke[:, 2], SHORTEST_FLANK) > 0)
+    ]
+    strokes = StrokeGraph(
+        np.column_stack([piece[:, :2], np.ones(len(piece), np.float32)]) for piece in pieces
+    )
+    strokes.tidy(SPUR)
+    return Ribbons(COLOURS[colour], strokes, np.vstack([np.empty((0, 4)), *pieces])[:, [0, 1, 3]])
+
+
+def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
+    """The depth of each cell against its ribbon's crest, its piece, and each piece's length if it is slender."""
+    relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square(WIDEST))
+    depth = np.asarray(cv2.divide(relief, cv2.dilate(relief, square(5)), scale=255))
+    painted = ((relief >= PALEST) & (depth > 127)).view(np.uint8)
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(painted, connectivity=8)
+    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    lengths[0] = 0
+    return depth, np.asarray(pieces, int), lengths * (SLENDER * boxes[:, cv2.CC_STAT_AREA] < lengths**2)
 
 
 def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:
     """Runs of x, y, 0 between two lines and else 1, and width."""
-    relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square(WIDEST))
-    if relief.max() < PALEST:
+    depth, pieces, lengths = _painted(hue)
+    if lengths.max() < SHORTEST:
         return []
-    crest = cv2.dilate(relief, square(5))
-    painted = ((relief >= PALEST) & (relief > crest // 2)).view(np.uint8)
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(painted, connectivity=8)
-    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
-    long = (lengths >= SHORTEST) & (SLENDER * boxes[:, cv2.CC_STAT_AREA] < lengths**2)
-    if not long[1:].any():
-        return []
-    painted &= long.view(np.uint8)[labels]
-    depth = np.asarray(cv2.divide(relief * painted, crest, scale=255))
-    points, _, _, runs = follow_ridges(depth, coarse(window))
+    painted = (lengths >= SHORTEST).view(np.uint8)[pieces]
+    points, _, _, runs = follow_ridges(depth * painted, coarse(window))
     columns, rows = points.astype(int).T
     widths = 2 * cv2.distanceTransform(painted, cv2.DIST_L2, 3)[rows, columns] - 0.5
     normals = np.zeros_like(points)
@@ -90,9 +112,8 @@ def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:
 
 
 def _is_flanked(points_px: Floats, normals: Floats, widths_px: Floats, maps: SheetMaps, window: Box) -> Mask:
-    seen = window.grown(WIDEST * COVER_STRIDE)
     offsets = np.maximum(widths_px[:, None] / 2 + FLANKS_PX, NEAREST_FLANK_PX)[..., None] * normals[:, None]
-    places = (points_px - seen[:2])[:, None] + np.array([offsets, -offsets])
-    x, y = np.moveaxis(places.astype(int).clip(0, (seen.width - 1, seen.height - 1)), -1, 0)
-    inked = (maps.line(seen)[y, x] > 127) & (maps.pen(seen)[y, x] >= FAINTEST_PEN)
+    places = (points_px - window[:2])[:, None] + np.array([offsets, -offsets])
+    x, y = np.moveaxis(places.astype(int).clip(0, (window.width - 1, window.height - 1)), -1, 0)
+    inked = (maps.line(window)[y, x] > 127) & (maps.pen(window)[y, x] >= FAINTEST_PEN)
     return np.asarray(inked.any(axis=2).all(axis=0))

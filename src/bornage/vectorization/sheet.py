@@ -18,7 +18,6 @@ from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
 from bornage.vectorization.limit import Limit, find_limit
-from bornage.vectorization.linework import linework
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.mending import mend
 from bornage.vectorization.pinning import pin, tie_to_symbols
@@ -41,7 +40,7 @@ def build_graph(
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
         graph = _graph(plain, labels, symbols, outline, limit)
-        if len(graph.faces) and limit.holds_the_map(graph.faces, numbers):
+        if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
             return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
     graph = _graph(maps, labels, symbols, outline, None)
@@ -56,7 +55,7 @@ def _graph(
     remove_graticule(strokes, maps, outline)
     tie_to_symbols(strokes, symbols)
     bridges, left_out = mend(strokes, maps, outline)
-    coverage, votes, furniture = map_area(linework(strokes, outline), left_out, numbers, maps, outline, limit)
+    coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
     coverage, symbols = pin(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
     inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Mask
 
 Node: TypeAlias = tuple[float, float]
 RULED_ACROSS_PX = 60.0
@@ -27,6 +27,12 @@ def end_of(stroke: Floats) -> Node:
 
 def strength_of(stroke: Floats) -> float:
     return float(stroke[:, 2].sum()) / len(stroke)
+
+
+def stretches(stroke: Floats, kept: Mask) -> list[Floats]:
+    """The pieces of a stroke that are left of it where only some points are kept."""
+    stops = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+    return [stroke[first:last] for first, last in stops if last - first > 1]
 
 
 def _area(ring: Floats) -> float:
