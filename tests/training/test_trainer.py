@@ -5,17 +5,19 @@ pytest.importorskip("torch", reason="the extra `train` is not installed")
 
 from safetensors.torch import load_file
 
-from bornage.models.card import SHIPPED, read_card
+from bornage.models.card import CHECKPOINT_FILE, SHIPPED, STATE_FILE, read_card
 from bornage.models.engine import OnnxNetwork
+from bornage.training.tasks import TASKS
+from bornage.training.trainer import train
 
 
 def test_a_run_resumes_and_leaves_a_model_that_works(bornage, tmp_path):
-    steps = []
-    for minutes in (0.02, 0.15):
-        bornage("train", "lines", "-o", tmp_path, "--minutes", minutes, "--start", SHIPPED)
-        steps.append(int(load_file(tmp_path / "training.safetensors")["step"]))
-    assert 0 < steps[0] < steps[1]
-    assert "--minutes 0.15" in read_card(tmp_path).command
+    train(TASKS["lines"], tmp_path, minutes=0.001, fonts=(), start=SHIPPED / "lines" / CHECKPOINT_FILE)
+    before = load_file(tmp_path / STATE_FILE)
+    minutes = round(float(before["seconds"]) / 60 + 0.02, 2)
+    bornage("train", "lines", "-o", tmp_path, "--minutes", minutes)
+    assert 0 < before["step"] < load_file(tmp_path / STATE_FILE)["step"]
+    assert f"--minutes {minutes:g}" in read_card(tmp_path).command
 
     page = np.full((1, 128, 128, 3), 230, np.uint8)
     page[0, 63:65] = 60

@@ -1,6 +1,7 @@
 """`bornage train`."""
 
 import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,8 @@ def train(
         Literal["svm", "forest", "boosting"] | None, Option(help="hog: the classifier.", show_default="svm")
     ] = None,
     double: Annotated[
-        bool | None, Option("--double/--single", help="hog: learn shape and colour apart.")
+        bool | None,
+        Option("--double/--single", help="hog: learn shape and colour apart, or not.", show_default="double"),
     ] = None,
     trials: Annotated[int | None, Option(min=0, help="hog: tune the gradients in so many trials.")] = None,
 ) -> None:
@@ -56,11 +58,12 @@ def train(
     if more_scans and not scan:
         raise SettingsError(f"{more_scans[0]} follows no option: put --scan before the scans")
     scans = [*scan, *(more_scans or ())] if scan else None
-    values = (scans, truth, scale, crs, dpi, minutes, start, backbone, steps, classifier, double, trials)
-    names = dict.fromkeys((*OPTIONS["maskrcnn"], *OPTIONS["hog"]))
-    given: dict[str, Any] = {
-        name: value for name, value in zip(names, values, strict=True) if value is not None
+    options: dict[str, Any] = {
+        **{"scan": scans, "truth": truth, "scale": scale, "crs": crs, "dpi": dpi},
+        **{"minutes": minutes, "start": start, "backbone": backbone, "steps": steps},
+        **{"classifier": classifier, "double": double, "trials": trials},
     }
+    given = {name: value for name, value in options.items() if value is not None}
     _check(task, method, given, output)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bornage.training").setLevel(logging.INFO)
@@ -81,7 +84,7 @@ def _check(task: str, method: str, given: dict[str, Any], output: Path) -> None:
             "choose --method maskrcnn or --method hog"
         )
     if foreign := [name for name in given if name not in OPTIONS[method]]:
-        raise SettingsError(f"--{foreign[0]} does not go with --method {method}")
+        raise SettingsError(f"{_flag(foreign[0], given[foreign[0]])} does not go with --method {method}")
     if method != "network" and not given.keys() >= {"scan", "truth"}:
         raise SettingsError(f"--method {method} learns from your own plans: give --scan and --truth")
     resumable = (output / STATE_FILE).exists()
@@ -93,14 +96,18 @@ def _check(task: str, method: str, given: dict[str, Any], output: Path) -> None:
 
 def _command(task: str, method: str, output: Path, given: dict[str, Any]) -> str:
     """For the card, without the folders of this computer."""
-    words = ["bornage train", task, "-o", output.name, *(["--method", method] if method != "network" else [])]
+    words = ["bornage", "train", task, "-o", output.name]
+    if method != "network":
+        words += ["--method", method]
     for name, value in given.items():
-        if isinstance(value, bool):
-            words.append("--double" if value else "--single")
-            continue
-        values = value if isinstance(value, list) else [value]
-        words += [f"--{name}", *(getattr(each, "name", str(each).removesuffix(".0")) for each in values)]
-    return " ".join(words)
+        values = value if isinstance(value, list) else [] if isinstance(value, bool) else [value]
+        words.append(_flag(name, value))
+        words += [getattr(each, "name", str(each).removesuffix(".0")) for each in values]
+    return shlex.join(words)
+
+
+def _flag(name: str, value: object) -> str:
+    return "--single" if value is False else f"--{name}"
 
 
 @contextmanager

@@ -1,0 +1,119 @@
+"""A canton's own scans, each with its part of the truth, for the methods that learn from them."""
+
+import json
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.detection.categories import SIGNS
+from bornage.errors import SettingsError, TableError
+from bornage.evaluation import PointTruth
+from bornage.ingestion import Sheet, SheetReader, find_scans, open_sheet
+from bornage.layers.points import UNDETERMINED
+
+log = logging.getLogger(__name__)
+
+EVALUATION_FILE = "evaluation.json"
+SEED = 42
+TEST_SHARE = 0.2
+FEWEST_PLANS = 3
+"""One to test on, and two to choose settings between."""
+FEWEST_CASES = 5
+"""A rarer category cannot be learnt, and is left out, as the study's black crosses were."""
+
+
+@dataclass(frozen=True)
+class TrueSheet:
+    reader: SheetReader
+    sheet: Sheet
+    plan: str
+    """Scans of one plan show the same hand, so they stay on one side of a split."""
+    truth: PointTruth
+    """In working pixels."""
+
+
+@dataclass(frozen=True)
+class Canton:
+    scans: Sequence[Path]
+    truth: PointTruth
+    scale: int | None = None
+    """For plans whose truth gives none."""
+    crs: str | None = None
+    dpi: float | None = None
+
+    def sheets(self) -> Iterator[TrueSheet]:
+        """Each scan that has truth, open until the next is asked for."""
+        for path in find_scans(self.scans):
+            with open_sheet(path, crs=self.crs, dpi=self.dpi) as reader:
+                truth = _own_truth(reader.sheet, self.truth)
+                known = pd.concat([truth.points, truth.symbols])
+                if known.empty:
+                    log.warning("%s has no truth on it, and is left out", path)
+                    continue
+                scale = next(iter(known["scale"].mode()), self.scale)
+                sheet = replace(reader.sheet, scale=scale and round(scale))
+                yield TrueSheet(reader, sheet, next(iter(known["plan"].dropna()), path.stem), truth)
+
+
+def held_out(plans: Iterable[str]) -> list[str]:
+    """The plans to hold out, whatever the order of the scans. With too few, none."""
+    names = sorted(set(plans))
+    count = max(round(len(names) * TEST_SHARE), 1) if len(names) >= FEWEST_PLANS else 0
+    return sorted(np.random.default_rng(SEED).permutation(names)[:count].tolist())
+
+
+def learnable(categories: Iterable[str]) -> list[str]:
+    counts = Counter(categories)
+    kept = [
+        name
+        for name in sorted(counts)
+        if counts[name] >= FEWEST_CASES and (name[0] in SIGNS or name == UNDETERMINED)
+    ]
+    if dropped := sorted(counts.keys() - kept):
+        log.warning("left out, as posts or as having under %d cases: %s", FEWEST_CASES, ", ".join(dropped))
+    if not kept:
+        raise TableError(f"the scans hold too little truth: a category needs {FEWEST_CASES} cases")
+    return kept
+
+
+def write_evaluation(folder: Path, report: dict[str, object]) -> None:
+    (folder / EVALUATION_FILE).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+
+
+def _own_truth(sheet: Sheet, truth: PointTruth) -> PointTruth:
+    """Plans overlap, and the truth of one is wrong for another. A scan's name may say which it is."""
+    plans = pd.concat([table["plan"] for table in truth.tables]).dropna().unique()
+    if named := [plan for plan in plans if _words(plan) in _words(sheet.source.stem)]:
+        own = _on(sheet, truth.only("plan", [max(named, key=len)]))
+        if len(own.points) or len(own.symbols):
+            return own
+    own = _on(sheet, truth)
+    under = sorted({*own.points["plan"].dropna(), *own.symbols["plan"].dropna()})
+    if len(under) > 1:
+        raise SettingsError(
+            f"{sheet.source} covers the truth of the plans {', '.join(under)}: put its own in its file name, "
+            "or leave it out if it is none of them"
+        )
+    return own
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", f" {name.casefold()} ")
+
+
+def _on(sheet: Sheet, truth: PointTruth) -> PointTruth:
+    def in_px(table: GeoDataFrame) -> GeoDataFrame:
+        table = table[table.intersects(sheet.footprint)]
+        shapes = shapely.transform(table.geometry.to_numpy(), sheet.from_map)
+        table = GeoDataFrame(table.drop(columns="geometry"), geometry=shapes)
+        return table[table.intersects(sheet.outline)]
+
+    return PointTruth(*map(in_px, truth.in_crs(sheet.georeference.crs).tables))

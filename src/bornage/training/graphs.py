@@ -1,0 +1,116 @@
+"""Writes a fitted classifier of scikit-learn as an ONNX graph, so that nothing is pickled."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+
+from bornage.arrays import Floats, Ints
+from bornage.detection.hog import INPUT, OUTPUT
+
+ML = "ai.onnx.ml"
+_Tree = tuple[Ints, Floats, Ints, Ints, Floats]
+"""For each node: its feature and threshold, its children (0 or less at a leaf), and its votes."""
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Adds a node and gives the name of its output. An input is such a name, or a constant."""
+        names = [each if isinstance(each, str) else self._constant(np.asarray(each)) for each in inputs]
+        self.nodes.append(helper.make_node(operator, names, [name := str(len(self.nodes))], **attributes))
+        return name
+
+    def _constant(self, value: Floats | Ints) -> str:
+        exact = value.astype(np.float32 if value.dtype.kind == "f" else np.int64)
+        return self("Constant", value=numpy_helper.from_array(exact))
+
+
+def write_graph(model: Pipeline, path: Path) -> None:
+    """`model` is a cut on variance, perhaps a scaling, and an SVM, a random forest or a boosting."""
+    add, classifier = _Graph(), model[-1]
+    features = add("Gather", INPUT, model["cut"].get_support(indices=True), axis=1)
+    if scaling := model.named_steps.get("scale"):
+        features = add("Div", add("Sub", features, scaling.mean_), scaling.scale_)
+    votes = (_svm if isinstance(classifier, SVC) else _trees)(add, features, classifier)
+    add("Gather", classifier.classes_, add("ArgMax", votes, axis=1, keepdims=0))
+    add.nodes[-1].output[0] = OUTPUT
+    graph = helper.make_graph(
+        add.nodes,
+        "classifier",
+        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, model.n_features_in_])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.INT64, [None])],
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(ML, 3)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+
+
+def _svm(add: _Graph, features: str, svm: SVC) -> str:
+    """Each pair of classes fights a duel, and the winner gets a vote."""
+    vectors, gamma = svm.support_vectors_, float(svm._gamma)
+    kernel = add("MatMul", features, vectors.T)
+    if svm.kernel == "sigmoid":
+        kernel = add("Tanh", add("Mul", kernel, gamma))
+    elif svm.kernel == "rbf":
+        squares = add("Add", add("ReduceSumSquare", features, axes=[1]), (vectors**2).sum(axis=1))
+        kernel = add("Exp", add("Mul", add("Sub", squares, add("Mul", kernel, 2.0)), -gamma))
+    count = len(svm.classes_)
+    first, second = np.array(list(combinations(range(count), 2))).T
+    owners = np.repeat(np.arange(count), svm.n_support_)[:, None]
+    weights = svm.dual_coef_[second - 1].T * (owners == first) + svm.dual_coef_[first].T * (owners == second)
+    sign = -1 if count == 2 else 1  # scikit-learn turns a lone duel round
+    margins = add("Add", add("MatMul", kernel, sign * weights), sign * svm.intercept_)
+    won = add("Cast", add("Greater", margins, 0.0), to=TensorProto.FLOAT)
+    ballots = np.eye(count)
+    return add("Add", add("MatMul", won, ballots[first] - ballots[second]), ballots[second].sum(axis=0))
+
+
+def _trees(add: _Graph, features: str, ensemble: Any) -> str:
+    trees = list(_forest(ensemble) if isinstance(ensemble, RandomForestClassifier) else _boosted(ensemble))
+    feature, threshold, left, right, votes = (np.concatenate(part) for part in zip(*trees, strict=True))
+    tree = np.concatenate([np.full(len(each[0]), number) for number, each in enumerate(trees)])
+    node = np.concatenate([np.arange(len(each[0])) for each in trees])
+    leaf = left <= 0
+    voter, target = np.nonzero(leaf[:, None] & (votes != 0))
+    # Rounded down, a threshold still parts the same features of 32 bits.
+    rounded = threshold.astype(np.float32)
+    rounded = np.where(rounded > threshold, np.nextafter(rounded, -np.inf), rounded)
+    lists = {
+        "nodes_treeids": tree,
+        "nodes_nodeids": node,
+        "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LEQ"),
+        "nodes_featureids": feature.clip(0),
+        "nodes_values": rounded,
+        "nodes_truenodeids": left.clip(0),
+        "nodes_falsenodeids": right.clip(0),
+        "target_treeids": tree[voter],
+        "target_nodeids": node[voter],
+        "target_ids": target,
+        "target_weights": votes[voter, target],
+    }
+    attributes = {name: values.tolist() for name, values in lists.items()}
+    return add("TreeEnsembleRegressor", features, domain=ML, n_targets=votes.shape[1], **attributes)
+
+
+def _forest(forest: RandomForestClassifier) -> Iterator[_Tree]:
+    for tree in (each.tree_ for each in forest.estimators_):
+        yield tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0]
+
+
+def _boosted(boosting: Any) -> Iterator[_Tree]:
+    """Each round has a tree for each class, or only for the second of two. Its trees are not public."""
+    ballots = np.eye(len(boosting.classes_))[-boosting.n_trees_per_iteration_ :]
+    for number, trees in enumerate(boosting._predictors):
+        for tree, ballot, baseline in zip(trees, ballots, boosting._baseline_prediction.ravel(), strict=True):
+            feature, left, right = (tree.nodes[name].astype(int) for name in ("feature_idx", "left", "right"))
+            votes = np.outer(tree.nodes["value"] + baseline * (number == 0), ballot)
+            yield feature, tree.nodes["num_threshold"], left, right, votes
