@@ -11,7 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
-from pyproj.datadir import get_user_data_dir
+from pyproj.datadir import get_data_dir
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from bornage.arrays import Geometries
@@ -94,7 +94,7 @@ def transformed(shapes: Geometries, source: CRS | None, target: CRS | None, what
         raise GeoreferenceError(
             f"{what} is in {source.name} and the sheets in {target.name}, "
             "and no exact transformation between them is installed"
-            + (f": put PROJ's grid {grids} in {get_user_data_dir()}" if grids else "")
+            + (f": put PROJ's grid {grids} in {get_data_dir()}" if grids else "")
         )
     moved: Geometries = shapely.transform(shapes, ways.transformers[0].transform, interleaved=False)
     if not np.isfinite(shapely.get_coordinates(moved)).all():

@@ -62,7 +62,7 @@ def test_coordinates_keep_every_bit(tmp_path, suffix):
 @every_format
 def test_an_empty_result_has_every_layer(empty_result, tmp_path, suffix):
     write_layers(empty_result, tmp_path / f"out{suffix}")
-    assert [len(read(tmp_path / f"out{suffix}", name)) for name in SCHEMAS] == [0] * 8
+    assert [len(read(tmp_path / f"out{suffix}", name)) for name in SCHEMAS] == [0] * len(SCHEMAS)
 
 
 def test_empty_geopackage_layers_keep_their_types(empty_result, tmp_path):
@@ -113,6 +113,16 @@ def test_every_field_has_a_shapefile_name_of_its_own():
         names = {SHORT_NAMES.get(field, field) for field in schema.fields}
         assert len(names) == len(schema.fields)
         assert max(map(len, names)) <= 10
+
+
+@every_format
+def test_a_survey_s_own_attributes_are_written(result, tmp_path, suffix):
+    own = {"Année de pose 1": 1906, "Année de pose 2": 1911, 'a "b"; --': "=1+1"}
+    result["border_points"] = result["border_points"].assign(**own)
+    write_layers(result, tmp_path / f"out{suffix}")
+    back = read(tmp_path / f"out{suffix}", "border_points").drop(columns="geometry").iloc[0, -3:]
+    assert back.tolist() == list(own.values())
+    assert list(back.index) == (["Année_de_", "Année_d_2", "a__b_____"] if suffix == ".shp" else list(own))
 
 
 def test_a_shapefile_shows_where_it_cut_long_text(result, tmp_path):

@@ -14,6 +14,7 @@ SHORT_NAMES = {
     "parcel_number": "parcel_no",
     "second_number": "second_no",
     "building_number": "bldg_no",
+    "Punktzeichen": "Punktzeich",
     "undetermined": "undeterm",
     "georeference": "georef",
     "residuals_px": "resid_px",

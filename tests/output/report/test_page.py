@@ -14,6 +14,7 @@ from bornage.ingestion.georeference import Polynomial
 from bornage.layers import FACE_CLASSES, concat_layers, make_layer
 from bornage.output import check_report_destination, palette, write_report
 from bornage.output.report import page as page_module
+from bornage.output.report.overlay import sheet_overlay
 
 PAPER, STAMP = (240, 230, 200), (20, 20, 20)
 ORIGIN = (2_500_000, 1_117_000)
@@ -154,6 +155,8 @@ def test_the_panel_tells_counts_and_residuals(page):
     assert terms(page, "legend") == {
         **dict.fromkeys(FACE_CLASSES, "1"),
         "parcel boundary": "1",
+        "1r red marker": "1",
+        "shift from survey to plan": "1",
         "open review item": "1",
     }
     assert terms(page, "counts")["faces"] == "5"
@@ -171,6 +174,21 @@ def test_a_review_item_shows_its_message_and_its_place(page):
     expect(page.locator("#note")).to_have_text("A line ends here.")
     page.locator("#review button").click()
     assert picture(page)[200, 310] == pytest.approx(ImageColor.getrgb(palette.STATUS_COLOURS["open"]), abs=40)
+
+
+def test_border_points_and_shifts_are_drawn_and_a_point_names_itself(page):
+    shown = picture(page)
+    assert shown[350, 50] == pytest.approx(ImageColor.getrgb(palette.INK_SWATCHES["red"]), abs=10)
+    assert shown[380, 350] == pytest.approx(ImageColor.getrgb(palette.SHIFT_COLOUR), abs=10)
+    page.mouse.move(52, 350)
+    expect(page.locator("#note")).to_have_text("1r red marker")
+
+
+def test_a_sheet_shows_what_an_overlapping_one_gave(make_result, tmp_path):
+    beside = make_sheet(tmp_path / "b.png", "beside", (ORIGIN[0] - 400, ORIGIN[1]))
+    overlay = sheet_overlay(make_result(2056, origin=ORIGIN), beside)
+    assert overlay["borderPoints"] == [[[[450, 350]], "1r", None]]
+    assert (len(overlay["faces"]), overlay["counts"]["faces"], overlay["review"]) == (2, 0, [])
 
 
 def test_another_sheet_has_its_own_vectors_and_its_words_stay_text(page):

@@ -11,7 +11,8 @@ from bornage.arrays import Floats
 from bornage.errors import TableError
 from bornage.tables import TITLE_ROWS, Row, cell_at, find_column, headed, read_rows
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".ods")
 _AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
 EAST, NORTH = (
     _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
@@ -19,6 +20,8 @@ EAST, NORTH = (
 )
 X, Y = _AXIS % "x", _AXIS % "y"
 LONGITUDE, LATITUDE = "lon|lng|long|longitude", "lat|latitude"
+TOTAL = "total|sum|somme|summe"
+"""A last row that says so is a spreadsheet's sums, and no point."""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
 
@@ -28,6 +31,8 @@ def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool
     rows = read_rows(path)
     start, axes = _header(path, rows)
     (_, headings), body = rows[start], rows[start + 1 :]
+    if body and headed(body[-1][1], TOTAL):
+        body.pop()
     # "N°" is no northing: it reads as one only once its sign is dropped.
     header = (rows[start][0], _axis_names(headings))
     columns = [find_column(path, header, [axis]) for axis in axes]
@@ -53,7 +58,8 @@ def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, str]]:
         for axes in ((EAST, NORTH), (X, Y), (LONGITUDE, LATITUDE)):
             if all(headed(_axis_names(cells), axis) for axis in axes):
                 return index, axes
-    raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude")
+    where = "" if path.suffix.lower() in _TEXT_SUFFIXES else " on its first worksheet"
+    raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude{where}")
 
 
 def _number(path: Path, row: Row, column: int | None) -> float:

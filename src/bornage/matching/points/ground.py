@@ -27,7 +27,7 @@ class Ground:
     def to_map(self, flat: Floats) -> Floats:
         if not (radians := self._radians):
             return flat
-        return np.column_stack([flat[:, 0], np.arctan(np.sinh(flat[:, 1]))]) / radians
+        return np.column_stack([flat[:, 0] / radians, np.arctan(np.sinh(flat[:, 1])) / radians])
 
     def pixel(self, sheet: Sheet) -> float:
         """The side of a working pixel in the plane."""

@@ -98,9 +98,8 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
         return marks
     tolerances, areas_m2 = Tolerances.at(sheet.scale), np.pi * (marks["size_mm"] * sheet.scale / 2000) ** 2
     # The least area would cost half of all dots at 1:500, so those on a boundary are spared it.
-    return marks[
-        ((areas_m2 >= tolerances.smallest_m2) | dots & on_boundary) & (areas_m2 <= tolerances.largest_m2)
-    ]
+    large_enough: Mask = (areas_m2 >= tolerances.smallest_m2) | dots & on_boundary
+    return np.compress(large_enough & (areas_m2 <= tolerances.largest_m2), marks)
 
 
 def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:

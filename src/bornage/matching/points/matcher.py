@@ -96,4 +96,4 @@ class PointMatcher:
             valid_px, shapely.points(drawn_px[beside]), slack_px + misses_px[beside]
         )
         verdicts[~counts] = blank_verdicts(points[~counts], Standing.IN_MARGIN)
-        return verdicts[(misses_px > 0) & counts | within(sheet.outline, drawn_px, slack_px)]
+        return np.compress((misses_px > 0) & counts | within(sheet.outline, drawn_px, slack_px), verdicts)

@@ -91,7 +91,7 @@ def _own_cut(sizes: Floats) -> float:
             (group.sum() + TABLE_WEIGHT * usual) / (len(group) + TABLE_WEIGHT)
             for group, usual in ((sizes[sizes < cut], -HALF_GAP), (sizes[sizes >= cut], HALF_GAP))
         ]
-        cut = min(max(sum(means) / 2, -FARTHEST_MOVE), FARTHEST_MOVE)
+        cut = min(max(float(sum(means)) / 2, -FARTHEST_MOVE), FARTHEST_MOVE)
     return cut
 
 

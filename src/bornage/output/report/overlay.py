@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 
 from bornage.arrays import Geometries
 from bornage.ingestion import Sheet
@@ -19,19 +19,33 @@ UNCOUNTED = ("sheets", "heatmap", "shifts")
 def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
     """Features as rows: a shape, which is a list of paths `[x0, y0, x1, y1, ...]`, and then some fields."""
     own = {name: layer[layer["sheet"].isin([sheet.name])] for name, layer in layers.items()}
-    numbered = own["parcels"].dropna(subset="number")
+    shown = {
+        name: _shown(layers[name], sheet) for name in ("faces", "parcels", "boundaries", "border_points")
+    }
+    numbered = shown["parcels"].dropna(subset="number")
     review = own["review"].sort_values("doubt", ascending=False, kind="stable")
     return {
         "name": sheet.name,
         "counts": {name: len(layer) for name, layer in own.items() if name not in UNCOUNTED},
         "facts": next(iter(_records(own["sheets"])), {}),
-        "faces": _rows(own["faces"], sheet, "class"),
-        "boundaries": _rows(own["boundaries"], sheet, "kind"),
-        "borderPoints": _rows(own["border_points"], sheet, "category", "survey_id"),
+        "faces": _rows(shown["faces"], sheet, "class"),
+        "boundaries": _rows(shown["boundaries"], sheet, "kind"),
+        "borderPoints": _rows(shown["border_points"], sheet, "category", "survey_id"),
         "shifts": _rows(own["shifts"], sheet, "shift_m"),
         "numbers": _rows(numbered.set_geometry(numbered.representative_point()), sheet, "number"),
         "review": _rows(review, sheet, "status", "reason", "message"),
     }
+
+
+def _shown(layer: GeoDataFrame, sheet: Sheet) -> GeoDataFrame:
+    """A sheet's own features, and those on it that an overlapping sheet gave."""
+    rows = np.flatnonzero(layer["sheet"].isin([sheet.name]))
+    if sheet.georeference.method != "none":
+        footprint = GeoSeries([sheet.footprint], crs=sheet.georeference.crs)
+        if layer.crs is not None and footprint.crs is not None:
+            footprint = footprint.to_crs(layer.crs)
+        rows = np.union1d(rows, layer.sindex.query(footprint[0], "intersects"))
+    return layer.iloc[rows]
 
 
 def _records(layer: GeoDataFrame) -> list[dict[str, Any]]:
