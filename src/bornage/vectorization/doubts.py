@@ -22,19 +22,15 @@ CLEAR_SHEET = 0.85
 SURE_CLASS = 0.6
 
 
-def loose_strokes(strokes: list[Floats], graph: SheetGraph) -> list[Floats]:
-    """Those of the clear strokes that lie in a face and became no edge."""
+def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
+    """Those of the strokes that lie in a face and became no edge."""
     long = [
         stroke
         for stroke in strokes
         if stroke[:, 2].sum() >= LOOSE_LINE_PX and strength_of(stroke) > WEAKEST_BOUNDARY
     ]
-    return _unused(long, graph)
-
-
-def loose_lines(loose: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
     edges = shapely.STRtree(graph.edges)
-    for stroke in loose:
+    for stroke in _unused(long, graph):
         ends = shapely.points(stroke[[0, -1], :2])
         apart = shapely.distance(ends, graph.edges[edges.nearest(ends)])
         place = ends[apart.argmax()] if apart.max() > ON_EDGE_PX else _middle(stroke)

@@ -48,7 +48,7 @@ class SheetGraph:
     limit: shapely.Polygon | shapely.MultiPolygon | None = None
     """What the sheet's limit line encloses, if it has one."""
     loose: Geometries = field(default_factory=lambda: np.empty(0, object))
-    """The clear lines that close no face. Survey points may yet lie on their corners."""
+    """The traced lines that close no face. Survey points may yet lie on their corners."""
 
     @classmethod
     def empty(cls, doubt: Doubt) -> "SheetGraph":

@@ -17,6 +17,7 @@ from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
+from bornage.vectorization.leftovers import leftovers
 from bornage.vectorization.limit import Limit, find_limit
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.mending import mend
@@ -73,14 +74,13 @@ def _graph(
     graph = SheetGraph(
         coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, edge_scores, hooks, placed
     )
-    loose = doubts.loose_strokes([*left_out, *strokes.strokes.values()], graph)
-    graph = replace(graph, loose=np.array([shapely.LineString(stroke[:, :2]) for stroke in loose], object))
+    traced = [*left_out, *strokes.strokes.values()]
     found = (
         *doubts.unclear_sheet(clarity, outline),
-        *doubts.loose_lines(loose, graph),
+        *doubts.loose_lines(traced, graph),
         *doubts.faint_lines(left_out, graph),
         *doubts.closed_gaps(bridges, graph),
         *doubts.weak_features(graph),
         *doubts.left_out(furniture),
     )
-    return replace(graph, doubts=found, symbols=symbols)
+    return replace(graph, doubts=found, symbols=symbols, loose=leftovers(traced, graph.edges))

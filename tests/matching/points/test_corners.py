@@ -39,9 +39,7 @@ def test_a_line_that_closes_no_parcel_has_corners_only_under_survey_points(plot,
     sheet = plot().parcel(shapely.box(20, 20, 80, 80))
     sheet.loose = [shapely.LineString([(50, 20), (50, 40), (70, 50)])]
     assert len(matched(sheet)["border_points"]) == 4
-    survey = {"junction": (50, 20), "bend": (50, 40), "end": (70, 50)}
-    assert list(places(matched(sheet, survey=survey)["border_points"]).values()) == [
-        "5n",
-        "5n",
-        "undetermined",
-    ]
+    survey = {"junction": (50, 20), "bend": (50, 40), "side": (60, 45), "end": (70, 50)}
+    layers = matched(sheet, survey=survey)
+    assert list(places(layers["border_points"]).values()) == ["5n", "5n", "undetermined", "5n"]
+    assert layers["review"]["reason"].tolist() == ["undetermined_point", *["faint_corner"] * 3]

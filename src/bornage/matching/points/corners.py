@@ -13,7 +13,6 @@ WAVER_PX = 1.5
 """A vertex that lies no farther off the straight line comes from the pen, not from the ground."""
 FITTED_WAVER_PX = 0.5
 """Edges are fitted from corner to corner, so with a survey point beside it a lesser step counts."""
-MEETING_PX = 3
 STRAIGHT_DEG = 2
 BEND_DEG = 8
 CORNER_DEG = 20
@@ -25,11 +24,9 @@ CURVE_PX = 12 * WAVER_PX
 
 
 def find_possible_corners(edges: Geometries, loose: Geometries) -> Floats:
-    """Where lines turn or meet at all, those that close no face included."""
-    ends = np.concatenate([shapely.get_point(loose, 0), shapely.get_point(loose, -1)])
-    meeting = np.unique(shapely.STRtree(edges).query(ends, "dwithin", MEETING_PX)[0])
-    turns = find_corners(edges, FITTED_WAVER_PX)[0], find_corners(loose)[0]
-    return np.vstack([*turns, shapely.get_coordinates(ends[meeting])])
+    """Where lines turn or meet at all, and where loose ones end: tracing often loses a line at its corner."""
+    ends = [shapely.get_coordinates(shapely.get_point(loose, end)) for end in (0, -1)]
+    return np.vstack([find_corners(edges, FITTED_WAVER_PX)[0], find_corners(loose)[0], *ends])
 
 
 def find_corners(edges: Geometries, waver_px: float = WAVER_PX) -> tuple[Floats, Floats]:

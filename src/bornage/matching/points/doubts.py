@@ -26,6 +26,7 @@ REASONS = {
     "faint_symbol": (0.45, "The symbol at survey point {} is faint."),
     "stray_symbol": (0.4, "This symbol ({}) lies on no line: either it is none, or a line was missed."),
     "marker_or_plug": (0.35, "This ring ({}) is between a marker and a plug in size."),
+    "faint_corner": (0.3, "Survey point {} has no symbol, and lies on a slight bend or a doubtful line."),
 }
 """For each reason, its doubt and its message."""
 

@@ -97,8 +97,8 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     if not (sheet.scale and pixel_mm):
         return marks
     tolerances, areas_m2 = Tolerances.at(sheet.scale), np.pi * (marks["size_mm"] * sheet.scale / 2000) ** 2
-    # The least area would cost half of all dots at 1:500, so those on a boundary are spared it.
-    large_enough: Mask = (areas_m2 >= tolerances.smallest_m2) | dots & on_boundary
+    # The least area would cost half of all dots at 1:500, so they are spared it.
+    large_enough: Mask = (areas_m2 >= tolerances.smallest_m2) | dots
     return np.compress(large_enough & (areas_m2 <= tolerances.largest_m2), marks)
 
 
@@ -121,7 +121,10 @@ def _hidden(marks: Marks) -> Mask:
     """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
     radii_px = np.maximum(marks["radius_px"], CORNER_PX)
     one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0))
-    ranks = np.lexsort((marks["score"], marks["sure"], marks["drawn"])).argsort()
+    telling = marks["drawn"] & (
+        marks["sure"] | (marks["category"] != BARE)
+    )  # a clear corner beats a faint dot
+    ranks = np.lexsort((marks["score"], marks["sure"], telling)).argsort()
     peers = marks["drawn"][other] & (marks["sure"][other] == marks["sure"][one])
     covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL, 1) * radii_px[one]
     return np.isin(np.arange(len(marks)), other[covered & (ranks[one] > ranks[other])])

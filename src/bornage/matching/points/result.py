@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Mask
+from bornage.detection import SURE
 from bornage.layers import UNDETERMINED, Layers, make_layer
 from bornage.matching.points.doubts import Doubts
 from bornage.matching.points.marks import OUTDATED, Marks
@@ -115,6 +116,7 @@ def _survey_points(
         ("outdated_point", outdated),
         ("undetermined_point", (standing == Standing.NO_SYMBOL) & ~final["crowded"]),
         ("faint_symbol", (standing == Standing.FAINT_SYMBOL) & ~outdated),
+        ("faint_corner", (standing == Standing.CORNER) & (final["score"] < SURE)),
         ("marker_or_plug", final["borderline"]),
     ):
         doubts.add(reason, final["sheet"][some], xy[some], survey.ids[some])
