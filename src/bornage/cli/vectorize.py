@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SOME_FAILED = 3
 """The exit status when the result is written but lacks a scan."""
-ALARMS = ("no_plan", "unclear_sheet", "wrong_register")
+ALARMS = ("no_plan", "unclear_sheet", "wrong_register", "wrong_scale", "survey_misfit")
 """The review items that concern a whole sheet, which are printed too."""
 
 
@@ -144,6 +144,9 @@ class _Tally:
 
     def add(self, part: "Layers") -> "Layers":
         self.counts.update({name: len(layer) for name, layer in part.items()})
+        if (points := part.get("border_points")) is not None:
+            self.counts.update(points["reason"].dropna())
+            self.counts["undetermined"] += int(points["reason"].count())
         if (review := part.get("review")) is not None:
             grave = review[review["reason"].isin(ALARMS)]
             self.alarms += [f"{item.sheet}: {item.message}" for item in grave.itertuples()]
@@ -184,6 +187,8 @@ def _summarise(job: "Job", tally: _Tally, written: list[Path]) -> None:
         "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
         "border points: {border_points}, to review: {review}".format_map(tally.counts)
     )
+    if tally.counts["undetermined"]:
+        typer.echo("Undetermined points: {undetermined}, on no sheet: {on_no_sheet}".format_map(tally.counts))
     for path in written:
         typer.echo(f"Wrote {typer.format_filename(path)}")
     for cause in job.failures.values():

@@ -39,8 +39,8 @@ def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: fl
     sources, groups = segments_of(pieces), np.empty(regions.max() + 1, int)
     groups[regions[regions != NOTHING]] = owners[regions != NOTHING]
     faces = outline_regions(cells, regions, sources, 2 * grid, grid)
-    rings = by_face(inked_rings(faces, groups, sources, reach), len(faces))
-    for face, segments, group in zip(faces, rings, groups.tolist(), strict=True):
+    rings = inked_rings(faces, groups, sources, reach, reach)
+    for face, segments, group in zip(faces, by_face(rings, len(faces)), groups.tolist(), strict=True):
         piece = pieces[group]
         shown = Shown.PART if (segments["ink"] == NOTHING).any() else piece.shown
         notes = _notes(piece.notes, face, faces[groups == group])

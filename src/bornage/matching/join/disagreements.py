@@ -20,6 +20,7 @@ def in_overlap(overlap: Overlap, kin: Ints, owners: Ints) -> Iterator[tuple[Orig
     contested = overlap.twice & (kin[overlap.old] != kin[overlap.new])
     wide = np.flatnonzero(contested & ~cells.thin(np.arange(len(owners)), overlap.reaches, contested))
     losers = overlap.old + overlap.new - owners
+    wide = wide[[not _lost_at_the_cut(overlap, cell, losers[cell]) for cell in wide]]
     for cell in wide[seg.firsts(losers[wide], cells.areas[wide])]:
         winner, loser = (overlap.pieces[index[cell]].origin for index in (owners, losers))
         message = (
@@ -27,6 +28,20 @@ def in_overlap(overlap: Overlap, kin: Ints, owners: Ints) -> Iterator[tuple[Orig
             f"The boundaries of {winner.sheet.name} were taken."
         )
         yield winner, Doubt(cells.middles[cell], "sheets_disagree", message, 0.7, loser.sheet.name)
+
+
+def _lost_at_the_cut(overlap: Overlap, cell: int, loser: int) -> bool:
+    """The loser only lacks a line that runs into its edge, where tracing often drops one."""
+    shape, own, segments = overlap.cells.shapes[cell], overlap.pieces[loser].segments, overlap.segments
+    lines, bare = seg.as_lines(own), own["ink"] == NOTHING
+    if not shapely.dwithin(lines[bare], shape, overlap.reach * seg.ON_LINE).any():
+        return False
+    rivals = seg.as_lines(
+        segments[(overlap.is_new[segments["face"]] != overlap.is_new[loser]) & (segments["ink"] != NOTHING)]
+    )
+    agreed = shapely.union_all(rivals[shapely.dwithin(rivals, shape, overlap.reach)])
+    drawn = shapely.intersection(lines[~bare], shape.buffer(overlap.reach * seg.ON_LINE))
+    return bool(shapely.length(shapely.difference(drawn, agreed.buffer(overlap.reach))).sum() < overlap.reach)
 
 
 def open_seams(graph: SheetGraph, pieces: list[Piece], finished: Mask) -> list[Doubt]:

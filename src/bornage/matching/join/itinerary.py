@@ -23,7 +23,7 @@ class Itinerary:
         self.order = sorted(range(len(sheets)), key=lambda index: _rank(sheets[index]))
         self.origins = [Origin.of(sheets[index]) for index in self.order]
         placed = [origin.sheet.georeference.method != "none" for origin in self.origins]
-        hulls = np.where(placed, shapely.convex_hull([origin.picture for origin in self.origins]), None)
+        hulls = np.where(placed, shapely.convex_hull([origin.edge for origin in self.origins]), None)
         accuracies = np.array([origin.accuracy for origin in self.origins])
         one, other = shapely.STRtree(hulls).query(hulls, "dwithin", MARGIN * accuracies)
         worst = accuracies.copy()

@@ -8,7 +8,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.matching.join import segments as seg
+from bornage.matching.join.origin import Origin
 from bornage.matching.join.overlap import Overlap
+from bornage.matching.join.pieces import Shown
 from bornage.vectorization import NOTHING
 
 SAME_SHARE = 0.5
@@ -17,6 +19,8 @@ INSIDE_SHARE = 0.75
 """A piece that holds this much of a whole face of the other sheet, other than its twin, has lost a line."""
 LIKE_AREAS = 0.6
 """Twins that are too narrow to overlap much are at least this alike in area."""
+EDGE_REACHES = 4
+"""Tracing is unsure within this many times the accuracy of two sheets from the edge of a scan."""
 
 
 class Kinship:
@@ -45,16 +49,30 @@ class Kinship:
         """For each piece, the one that stands for all pieces of its face."""
         return np.array([self._groups[index] for index in range(len(self.beaten))])
 
-    def beats(self, one: int, other: int) -> bool:
-        """The finer scale wins, then the sheet that shows more, and then, to be consistent, the name."""
+    def beats(self, one: int, other: int, at: shapely.Point | None = None) -> bool:
+        """The finer scale wins, then the sheet that shows more, then the one whose edge is not near.
+
+        Between two faces that are cut, that is judged `at` the place. In the end the first name wins.
+        """
         first, second = (self._overlap.pieces[index].origin for index in (one, other))
         if first.finer_than(second) or second.finer_than(first):
             return first.finer_than(second)
+        cut = max(self._shown[[one, other]]) <= Shown.PART
+        if at and cut and not self._groups.connected(one, other):
+            depths = self._depth(first, at), self._depth(second, at)
+            if min(depths) < max(depths) == 1:
+                return depths[0] == 1
         if self.beaten[one] != self.beaten[other]:
             return bool(self.beaten[other])
         if self._shown[one] != self._shown[other] and not self.beaten[one]:
             return bool(self._shown[one] > self._shown[other])
-        return first.sheet.name < second.sheet.name
+        shapes = self._overlap.shapes
+        depths = (0, 0) if cut else (self._depth(first, shapes[one]), self._depth(second, shapes[other]))
+        return (-depths[0], first.sheet.name) < (-depths[1], second.sheet.name)
+
+    def _depth(self, origin: Origin, shape: shapely.Geometry) -> float:
+        """From 0 at the edge of the picture to 1 well inside it."""
+        return min(float(origin.edge.distance(shape)) / (self._overlap.reach * EDGE_REACHES), 1)
 
     def link_across(self, owners: Ints) -> None:
         """Links pieces that touch where neither sheet shows a line, the longest contacts first."""
@@ -63,8 +81,7 @@ class Kinship:
         contacts, left, right = overlap.cells.segments[meeting], left[meeting], right[meeting]
         reach, back = overlap.reach, seg.turned(contacts)
         contacts["face"], back["face"] = left, right
-        inked = [seg.drawn_beside(way, overlap.segments, reach) != NOTHING for way in (contacts, back)]
-        drawn = inked[0] | inked[1]
+        drawn = self._drawn(contacts, right) | self._drawn(back, left)
         pairs, pair = np.unique(np.column_stack([left, right]), axis=0, return_inverse=True)
         bare, lined = (
             np.bincount(pair, seg.lengths(contacts) * mask, len(pairs)) for mask in (~drawn, drawn)
@@ -74,13 +91,27 @@ class Kinship:
             first, second = one.numbered_by, other.numbered_by
             if first and second and first.commune != second.commune:
                 continue
+            scrap = (overlap.scraps & ~self._linked)[pairs[index]].any()
             narrow = (
                 one.cover == other.cover
                 and not self._linked[pairs[index]].any()
                 and bare[index] > lined[index]
             )
-            if narrow or bare[index] > max(reach, min(lined[index], 3 * reach)):
+            if scrap or narrow or bare[index] > max(reach, min(lined[index], 3 * reach)):
                 self._link(*pairs[index].tolist())
+
+    def _drawn(self, contacts: seg.Segments, across: Ints) -> Mask:
+        """Whether a piece has a line beside each contact, other than one that bounds the piece across too."""
+        segments, reach = self._overlap.segments, self._overlap.reach
+        source = seg.drawn_beside(contacts, segments, reach)
+        drawn: Mask = source != NOTHING
+        middles, lines = seg.middles(contacts[drawn]), segments[source[drawn]]
+        feet = seg.feet(middles, lines)
+        lines = seg.centred(lines, feet)
+        lines["face"] = across[drawn]
+        on_line = np.abs(feet - middles) < reach * seg.ON_LINE
+        drawn[drawn] = on_line | (seg.drawn_beside(lines, segments, reach) == NOTHING)
+        return drawn
 
     def _link(self, one: int, other: int) -> bool:
         """Refuses what would wipe out a line that a sheet shows."""
@@ -102,7 +133,8 @@ class Kinship:
     def _overlapping_twins(self) -> list[tuple[int, int]]:
         overlap, (pairs, pair, common) = self._overlap, self._common()
         covered = np.bincount(pairs.ravel(), common.repeat(2), len(overlap.pieces))
-        likely: Mask = common > SAME_SHARE * covered[pairs].max(axis=1, initial=0)
+        mostly = common[:, None] > SAME_SHARE * covered[pairs]
+        likely: Mask = mostly.all(axis=1) | (mostly & (self._shown[pairs] == Shown.PART)).any(axis=1)
         alike = common > SAME_SHARE * shapely.area(overlap.shapes)[pairs].max(axis=1, initial=0)
         regions = np.full(len(overlap.old), NOTHING)
         regions[overlap.twice] = np.where((likely & ~alike)[pair], pair, NOTHING)

@@ -21,7 +21,8 @@ FINER_PIXEL = 1.3
 @dataclass(frozen=True, eq=False)
 class Origin:
     sheet: Sheet
-    picture: shapely.Geometry
+    edge: shapely.Geometry
+    """Of the picture."""
     pixel: float
     """The side of a working pixel."""
     accuracy: float
@@ -35,7 +36,9 @@ class Origin:
         drawn_px = max(ACCURACY_PX * max(sheet.zoom, 1), ACCURACY_MM / (sheet.pixel_mm or math.inf))
         placed_px = RESIDUALS * (sheet.georeference.rmse_px or 0) * sheet.zoom
         picture = shapely.transform(sheet.outline.segmentize(sheet.width_px / 8), sheet.to_map)
-        return cls(sheet, picture, pixel, (drawn_px + placed_px) * pixel, commune_key(sheet.commune or ""))
+        return cls(
+            sheet, picture.boundary, pixel, (drawn_px + placed_px) * pixel, commune_key(sheet.commune or "")
+        )
 
     def finer_than(self, other: "Origin") -> bool:
         if self.sheet.scale and other.sheet.scale:

@@ -67,15 +67,22 @@ def _straightened(
     return shapes[:count], np.setdiff1d(np.concatenate([faulty, mixed]), [NOTHING])
 
 
-def inked_rings(shapes: Geometries, groups: Ints, sources: seg.Segments, reach: float) -> seg.Segments:
+def inked_rings(
+    shapes: Geometries, groups: Ints, sources: seg.Segments, reach: float, rim_reach: float
+) -> seg.Segments:
     """The segments of new faces, with the ink of the sources whose `face` is their face's group."""
     rings = seg.around(shapes)
     index = seg.find(rings, sources)
     new = (index == NOTHING) | (sources["ink"][index] == NOTHING)
     asking = rings[new]
     asking["face"] = groups[asking["face"]]
-    inner = seg.find(seg.turned(asking), rings) != NOTHING
-    beside = seg.drawn_beside(asking, sources, reach, any_way=inner & (seg.lengths(asking) <= reach))
+    inner, short = seg.find(seg.turned(asking), rings) != NOTHING, seg.lengths(asking) <= reach
+    beside = seg.drawn_beside(asking, sources, reach, any_way=inner & short)
+    # A cut across a corner starts beside a line too, but does not follow it to the end.
+    for end in (0.02, 0.98):
+        rim = np.flatnonzero(~inner & ~short & (beside != NOTHING))
+        tips = seg.centred(asking[rim], asking["a"][rim] * (1 - end) + asking["b"][rim] * end)
+        beside[rim[seg.drawn_beside(tips, sources, rim_reach) == NOTHING]] = NOTHING
     index[new] = np.where(beside == NOTHING, index[new], beside)
     seg.take_ink(rings, sources, index)
     return rings

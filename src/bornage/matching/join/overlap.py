@@ -11,6 +11,9 @@ from bornage.matching.join.cells import Cells, holders
 from bornage.matching.join.pieces import Piece, segments_of, shapes_of
 from bornage.vectorization import NOTHING
 
+SCRAP_CUT = 0.15
+"""A wall that a seam cuts across is narrow too, but less than this of its outline is the cut."""
+
 
 @dataclass(frozen=True)
 class Overlap:
@@ -29,6 +32,8 @@ class Overlap:
     """For each cell, how far the sheets around it may differ."""
     cracks: Mask
     """The cells that no piece covers, and that are narrow enough to be a flaw of the georeference."""
+    scraps: Mask
+    """The pieces that a cut has left too narrow to be placed."""
 
     @classmethod
     def of(cls, old: list[Piece], new: list[Piece], grid: float) -> "Overlap":
@@ -53,7 +58,8 @@ class Overlap:
             )
         cracks = cells.thin(np.arange(len(cracks)), reaches, cracks)
         in_new = np.where(in_new == NOTHING, NOTHING, in_new + len(old))
-        return cls(pieces, shapes, segments, across, is_new, cells, in_old, in_new, reaches, cracks)
+        scraps = _scraps(shapes, segments, old_reaches.max())
+        return cls(pieces, shapes, segments, across, is_new, cells, in_old, in_new, reaches, cracks, scraps)
 
     @property
     def reach(self) -> float:
@@ -63,6 +69,13 @@ class Overlap:
     def twice(self) -> Mask:
         """The cells that both sides cover."""
         return np.asarray((self.old != NOTHING) & (self.new != NOTHING))
+
+
+def _scraps(shapes: Geometries, segments: seg.Segments, reach: float) -> Mask:
+    bare = np.bincount(segments["face"], seg.lengths(segments) * (segments["ink"] == NOTHING))
+    scraps: Mask = bare > SCRAP_CUT * shapely.length(shapes)
+    scraps[scraps] = shapely.is_empty(shapely.buffer(shapes[scraps], -reach / 2, quad_segs=2))
+    return scraps
 
 
 def _ties(rim: seg.Segments, shapes: Geometries, is_new: Mask, old_reaches: Floats) -> Geometries:

@@ -115,6 +115,6 @@ def _notes(origin: Origin, numbering: Numbering, valid: shapely.Geometry) -> lis
     named += [(choice, None) for choice in numbering.others]
     places = np.array([choice.label.place for choice, _ in named], object)
     heights = np.array([choice.label.height_px for choice, _ in named]) * origin.pixel
-    firm = shapely.distance(places, origin.picture.boundary) > CUT_LABEL_HEIGHTS * heights
+    firm = shapely.distance(places, origin.edge) > CUT_LABEL_HEIGHTS * heights
     firm &= shapely.intersects(valid, places)
     return [Note(*pair, origin, sure) for pair, sure in zip(named, firm.tolist(), strict=True)]

@@ -46,7 +46,7 @@ def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) 
     shapes = outline_regions(cells, regions, overlap.segments, overlap.reach, grid)
     sources = overlap.segments.copy()
     sources["face"] = kin[sources["face"]]
-    rings = inked_rings(shapes, kin[group_of], sources, overlap.reach)
+    rings = inked_rings(shapes, kin[group_of], sources, overlap.reach, 4 * grid)
     members: dict[int, list[int]] = defaultdict(list)
     for index, group in enumerate(groups.tolist()):
         members[group].append(index)
@@ -66,7 +66,7 @@ def _owners(overlap: Overlap, kinship: Kinship) -> Ints:
     """The piece that gets each cell. A crack goes to the side that counts less: the other keeps its shape."""
     owners, cells = np.maximum(overlap.old, overlap.new), overlap.cells
     for cell in np.flatnonzero(overlap.twice):
-        if kinship.beats(overlap.old[cell], overlap.new[cell]):
+        if kinship.beats(overlap.old[cell], overlap.new[cell], cells.middles[cell]):
             owners[cell] = overlap.old[cell]
     old, new = (
         np.append(owners, NOTHING)[
@@ -98,7 +98,9 @@ def _slivers(overlap: Overlap, owners: Ints, regions: Ints, beaten: Mask) -> Mas
     covered = (owners != NOTHING) & ~overlap.cracks
     pairs, pair = np.unique(np.column_stack([regions, owners])[covered], axis=0, return_inverse=True)
     region, piece = pairs.T
-    lasting = ~beaten[piece] & (
+    left, right = overlap.cells.sides(owners)
+    enclosed = ~np.isin(np.arange(len(beaten)), left[right == NOTHING])
+    lasting = ~(beaten | (overlap.scraps & enclosed))[piece] & (
         2 * np.bincount(pair, overlap.cells.areas[covered]) > shapely.area(overlap.shapes[piece])
     )
     return overlap.cells.thin(regions, overlap.reaches, ~np.isin(regions, region[lasting]))

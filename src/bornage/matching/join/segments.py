@@ -16,6 +16,8 @@ SEGMENT = np.dtype(
     [("a", complex), ("b", complex), ("face", int), ("ink", int), ("score", float), ("hook", float),
      ("delivered", bool)]
 )  # fmt: skip
+ON_LINE = 0.01
+"""A place is on a line within this share of the sheets' accuracy, which is more than any rounding."""
 PARALLEL = 0.85
 """The cosine of the widest angle between two tracings of one line."""
 
@@ -39,6 +41,23 @@ def turned(segments: Segments) -> Segments:
     back = segments.copy()
     back["a"], back["b"] = segments["b"], segments["a"]
     return back
+
+
+def middles(segments: Segments) -> Points:
+    return np.asarray((segments["a"] + segments["b"]) / 2)
+
+
+def centred(segments: Segments, points: Points) -> Segments:
+    moved, shift = segments.copy(), points - middles(segments)
+    moved["a"] += shift
+    moved["b"] += shift
+    return moved
+
+
+def feet(points: Points, segments: Segments) -> Points:
+    """The nearest place on each segment to its point."""
+    step = segments["b"] - segments["a"]
+    return np.asarray(segments["a"] + step * ((points - segments["a"]) / step).real.clip(0, 1))
 
 
 def find(segments: Segments, among: Segments) -> Ints:
@@ -76,15 +95,17 @@ def firsts(keys: Ints, merits: Floats) -> Ints:
 def drawn_beside(segments: Segments, sources: Segments, reach: float, *, any_way: Mask | None = None) -> Ints:
     """For each segment the nearest inked source with its `face` that runs beside it, or `NOTHING`."""
     found = np.full(len(segments), NOTHING)
+    if not len(segments):
+        return found
     inked = np.flatnonzero((sources["ink"] != NOTHING) & np.isin(sources["face"], segments["face"]))
-    middles, lines = shapely.points(as_xy((segments["a"] + segments["b"]) / 2)), as_lines(sources[inked])
-    one, other = shapely.STRtree(lines).query(middles, "dwithin", reach)
+    centres, lines = shapely.points(as_xy(middles(segments))), as_lines(sources[inked])
+    one, other = shapely.STRtree(lines).query(centres, "dwithin", reach)
     own, source = segments[one], sources[inked[other]]
     turn = (own["b"] - own["a"]) / (source["b"] - source["a"])
     parallel = turn.real > PARALLEL * np.abs(turn)
     fits = (own["face"] == source["face"]) & (parallel if any_way is None else parallel | any_way[one])
     one, other = one[fits], other[fits]
-    nearest = firsts(one, -shapely.distance(middles[one], lines[other]))
+    nearest = firsts(one, -shapely.distance(centres[one], lines[other]))
     found[one[nearest]] = inked[other[nearest]]
     return found
 
