@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from bornage.detection import Symbols, load_detector
 from bornage.detection.categories import categorised
-from bornage.detection.features import colours_of
+from bornage.detection.features import Gradients, colours_of
 from bornage.detection.hog import merged
 from bornage.detection.maskrcnn import MaskDetector
 from bornage.detection.seams import distinct, near
@@ -99,6 +99,14 @@ def test_of_two_names_for_a_symbol_the_surer_stays_and_so_does_its_neighbour():
 )
 def test_shape_and_colour_merge_as_in_the_study(shape, colour, category):
     assert merged(shape, colour, ("1n", "3b", "5n")) == category
+
+
+def test_gradients_are_named_for_the_cell_that_they_describe():
+    gradients, window = Gradients(98, 17, 3, 4), np.full((98, 98, 3), 255, np.uint8)
+    window[22:28, 56:62] = 0
+    (features,) = gradients.describe([window])
+    named = {name for name, value in zip(gradients.names, features, strict=True) if value}
+    assert named == {"gradients in row 2, column 4"}
 
 
 def test_colour_is_measured_on_the_ink_alone():

@@ -40,6 +40,15 @@ def test_onnx_gives_the_answers_of_scikit_learn(tmp_path, kind, settings, classe
     assert answers.tolist() == model.predict(features).tolist()
 
 
+def test_importance_goes_to_the_features_that_tell_even_if_they_are_twins():
+    labels, noise = np.arange(80) % 2, np.random.default_rng(0).normal(size=80)
+    features = np.column_stack([noise, labels, labels])
+    model = classifiers.pipeline("svm", 0).fit(features, labels)
+    lost = classifiers.importances(model, features, labels, ["noise", "twins", "twins"])
+    assert list(lost) == ["twins", "noise"]
+    assert [mean for mean, _ in lost.values()] == pytest.approx([0.5, 0], abs=0.1)
+
+
 @pytest.mark.parametrize("options", ["--single --trials 2", "--double"])
 def test_a_trained_model_classifies_the_survey_of_an_unseen_plan(archive, tmp_path, options):
     files = ["--scan", *archive.canton.scans, "--truth", archive.truth, "-o", tmp_path]

@@ -38,6 +38,13 @@ class Gradients:
         cell, block = (self.cell_px,) * 2, (self.block_cells,) * 2
         return np.array([hog(grey, self.orientations, cell, block, "L2") for grey in greys], np.float32)
 
+    @property
+    def names(self) -> list[str]:
+        """For each feature the cell that it describes, which several blocks share."""
+        blocks = self.image_px // self.cell_px - self.block_cells + 1
+        places = np.ndindex(blocks, blocks, self.block_cells, self.block_cells, self.orientations)
+        return [f"gradients in row {top + y + 1}, column {left + x + 1}" for top, left, y, x, _ in places]
+
 
 def windows_at(rgb: Bytes, xy: Floats, sheet: Sheet) -> list[Bytes]:
     """The square around each point of a picture in working pixels, as it would be on white paper."""

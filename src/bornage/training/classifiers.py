@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -58,18 +57,14 @@ def chosen(kind: str, model: Pipeline) -> dict[str, object]:
 
 
 def importances(model: Pipeline, features: Floats, labels: Ints, names: list[str]) -> dict[str, list[float]]:
-    """The mean and deviation of the macro recall that is lost when a feature is shuffled, most first."""
-    cut = model["cut"]
-    lost = permutation_importance(
-        model[1:],
-        cut.transform(features),
-        labels,
-        scoring=macro_recall,
-        n_repeats=SHUFFLES,
-        random_state=SEED,
-    )
-    rows = zip(cut.get_feature_names_out(names), lost.importances_mean, lost.importances_std, strict=True)
-    return {
-        name: [round(mean, 4), round(spread, 4)]
-        for name, mean, spread in sorted(rows, key=lambda row: -row[1])
-    }
+    """The mean and deviation of the macro recall that is lost when a feature is shuffled, most first.
+
+    Features of one name are shuffled together. Alone, each would be made up for by its near copies.
+    """
+    rng, whole = np.random.default_rng(SEED), macro_recall(model, features, labels)
+    orders, lost = [rng.permutation(len(labels)) for _ in range(SHUFFLES)], {}
+    for name in dict.fromkeys(names):
+        own = np.equal(names, name)
+        losses = [whole - macro_recall(model, np.where(own, features[by], features), labels) for by in orders]
+        lost[name] = [round(float(figure(losses)), 4) for figure in (np.mean, np.std)]
+    return dict(sorted(lost.items(), key=lambda item: -item[1][0]))

@@ -211,7 +211,7 @@ def _importances(
     lesson: _Lesson, models: dict[str, Any], gradients: Gradients, test: Windows
 ) -> dict[str, object]:
     features = features_by_part(gradients.describe(test.rgb), colours_of(test.rgb)[0])
-    shapes = [f"gradient {index}" for index in range(features["shape"].shape[1])]
+    shapes = gradients.names
     names = {"category": [*shapes, *COLOUR_FEATURES], "shape": shapes, "colour": list(COLOUR_FEATURES)}
     parts = [_Part.of(part.name, test.categories, part.labels) for part in lesson.parts]
     return {
