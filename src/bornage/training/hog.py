@@ -122,13 +122,13 @@ def train_hog(
     is_test = np.isin(windows.plans, tested)
     usable = np.isin(windows.categories, learnable(windows.categories[~is_test].tolist()))
     lesson, test = _Lesson(windows[usable & ~is_test].augmented(), double=double), windows[is_test]
+    folder.mkdir(parents=True, exist_ok=True)
     models = lesson.searched(classifier, settings := STUDY[double])
     if trials and (tuned := _tuned(lesson, models, trials, settings)) != settings:
         models = lesson.searched(classifier, settings := tuned)
     gradients, _ = _split(settings)
     crossed = lesson.cross_validated(models, lesson.features(gradients))
 
-    folder.mkdir(parents=True, exist_ok=True)
     for name, model in models.items():
         write_graph(model, folder / FILES[name])
     options = {
