@@ -43,7 +43,7 @@ TARGETS = {
     ),
     "geneva-rural": ("lines_f1 >= 0.96",),
     "carouge": ("classes_miou >= 0.75",),
-    "fribourg": (),
+    "fribourg": ("symbols_found >= 0.87", "symbols_classified >= 0.87", "symbols_right >= 0.85"),
     "paris-test": (),
 }
 BLAJAN_MAP = shapely.box(1850, -3500, 4400, -900)
@@ -87,6 +87,23 @@ def reviewed(sheet: Path, layers: Layers) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def rings_and_crosses(layers: Layers) -> pd.DataFrame:
+    points = layers["border_points"]
+    return points[~points["category"].isin(["5n", "undetermined"])]
+
+
+def named_crops(shared: Path) -> dict[str, bool]:
+    """For each picture of one ring or cross: is that all that is found, with the right shape and colour?"""
+
+    def look(category: str) -> str:
+        return category[:2].replace("2", "1")  # with no scale, a plug is a ring like any other
+
+    return {
+        crop.stem: [*map(look, rings_and_crosses(bornage.vectorize(crop))["category"])] == [look(crop.stem)]
+        for crop in sorted((shared / "looks" / "fribourg-symbols").glob("[123]*"))
+    }
+
+
 def main(shared: Path, scratch: Path) -> None:
     def show(name: str, figures: dict[str, float], targets: tuple[str, ...]) -> None:
         print(
@@ -111,6 +128,10 @@ def main(shared: Path, scratch: Path) -> None:
     print(
         "geneva-urban, features of parcel 80:", (results["geneva-urban"]["parcels"]["number"] == "80").sum()
     )
+
+    for name in ("venice", "blajan"):
+        print(f"{name}, rings and crosses:", len(rings_and_crosses(results[name])))
+    print("single symbols:", named_crops(shared))
 
     numbered = [name for name in TARGETS if (shared / "plans" / name / "numbers.csv").exists()]
     tables = {name: reviewed(shared / "plans" / name, results[name]) for name in numbered}

@@ -4,7 +4,17 @@ import pytest
 import shapely
 
 import bornage
-from benchmarks.real import BLAJAN_MAP, EVERY_SHEET, TARGETS, misses, resized, scan_of, score
+from benchmarks.real import (
+    BLAJAN_MAP,
+    EVERY_SHEET,
+    TARGETS,
+    misses,
+    named_crops,
+    resized,
+    rings_and_crosses,
+    scan_of,
+    score,
+)
 from bornage.ingestion import find_scans
 
 
@@ -14,10 +24,18 @@ def test_targets(shared, tmp_path, name):
     layers = bornage.vectorize(scan_of(sheet))
     figures = score(sheet, layers, tmp_path)
     assert misses(figures, (*EVERY_SHEET, *TARGETS[name])) == [], figures
+    if name in ("venice", "blajan"):
+        assert len(rings_and_crosses(layers)) <= 10
     if name == "blajan":
         assert layers["faces"].within(BLAJAN_MAP).all()
     if name == "geneva-urban":
         assert (layers["parcels"]["number"] == "80").sum() == 1
+
+
+def test_single_symbols_get_their_shape_and_colour(shared):
+    right = named_crops(shared)
+    assert len(right) == 9
+    assert sum(right.values()) >= 8, right
 
 
 @pytest.mark.parametrize("factor", [2, 0.7])

@@ -1,12 +1,15 @@
 """The default detector: a small network that gives each symbol's centre, sign, ink and diameter."""
 
 import math
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 from scipy.special import expit
 
 from bornage.arrays import Bytes, Floats
+from bornage.detection.gauge import gauged
+from bornage.detection.seams import distinct, near
 from bornage.detection.symbols import Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, Sign
@@ -20,18 +23,22 @@ STRIDE = 4
 USUAL_PX = 12
 """A diameter is given as the logarithm of its ratio to this."""
 FAINTEST = 0.15
+SIGHT_PX = 64
+"""The network sees no farther to each side."""
 
 
 class NetworkDetector:
-    gathered = staticmethod(Symbols.joined)
-
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
-        seen = tile.box.grown(tile.halo_px)
-        found = self.search(balance(tile.rgb, sheet.paper_rgb)).placed(lambda xy: xy + seen[:2])
-        return found[((found.xy >= tile.box[:2]) & (found.xy < tile.box[2:])).all(axis=1)]
+        seen = tile.box.grown(min(tile.halo_px, SIGHT_PX))
+        rgb = balance(tile.rgb[seen.within(tile.box.grown(tile.halo_px))], sheet.paper_rgb)
+        found = gauged(self.search(rgb), rgb).placed(lambda xy: xy + seen[:2])
+        return found[near(found, tile.box)]
+
+    def gathered(self, parts: Iterable[Symbols]) -> Symbols:
+        return distinct(Symbols.joined(parts))
 
     def search(self, rgb: Bytes) -> Symbols:
         """The symbols in a balanced picture."""

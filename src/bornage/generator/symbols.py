@@ -34,7 +34,7 @@ class Custom:
 
 
 def choose_custom(dice: Dice) -> Custom:
-    crosses = {"maltese": 4, "rayed": 2, "strokes": 1.2, "plain": 0.6, "ringed": 0.8}
+    crosses = {"maltese": 4, "rayed": 2, "strokes": 1.6, "plain": 0.4, "ringed": 1.3}
     return Custom(
         ring_width=dice.size(0.06, 0.2),
         pricks=dice.rate(0.7, 0.5, 1),
@@ -105,7 +105,7 @@ def draw_symbols(dice: Dice, canvas: Canvas, style: Style, symbols: Symbols, cus
         radius = diameter / 2 / (dice.between(1.2, 1.5) if struck else 1)
         if sign == Sign.CROSS:
             _cross(dice, canvas, spot, radius, pen, custom.crosses[ink], pens[Ink.BLACK])
-        elif struck and ink != Ink.RED and dice.odds(0.12):
+        elif struck and ink != Ink.RED and dice.odds(0.06):
             _cross(dice, canvas, spot, radius * 1.2, pen, "maltese", pen)
         else:
             _ring(dice, canvas, spot, radius, pen, custom)

@@ -11,13 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection import TASK
 from bornage.detection.network import OUTPUTS, SIGNS, STRIDE, USUAL_PX
 from bornage.generator import generate_plan
-from bornage.generator.canvas import trace
+from bornage.generator.ageing import RUST
+from bornage.generator.canvas import stain, trace
 from bornage.generator.chance import Dice
+from bornage.generator.style import BANDS, BLACKS, BLUES, REDS
 from bornage.legend import Ink
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.training.lines import retouch
@@ -26,9 +29,21 @@ from bornage.training.task import Scene
 
 SCENE_PX = 384
 CROP_PX = 96
-CROPS = 32
+CROPS = 40
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
+NO_SYMBOL = -1
+"""The sign of a row that marks writing, a hook or a junction: crops are aimed at these too."""
+OPPONENTS = ((1 / 3, 1 / 3, 1 / 3), (3, -3, 0), (1.5, 1.5, -3))
+"""Darkness, and the two differences of colour magnified."""
+PRINTED = "0368926890abdegopqDOPQRB &@x+"
+
+
+class _Opponents(nn.Module):
+    """Lets the first kernels learn in opponent colours. In RGB, ink's faint hue drowns in its darkness."""
+
+    def forward(self, kernels: Tensor) -> Tensor:
+        return (kernels.movedim(1, 3) @ kernels.new_tensor(OPPONENTS)).movedim(3, 1)
 
 
 class SymbolNet(PeakNet):
@@ -36,6 +51,7 @@ class SymbolNet(PeakNet):
 
     def __init__(self) -> None:
         super().__init__((16, 32, 48, 64), (1, 2, 1))
+        parametrize.register_parametrization(self.stem[0], "weight", _Opponents())
         self.kind = nn.Conv2d(32, len(SIGNS) + len(Ink), 1)
         self.shape = nn.Conv2d(32, 3, 1)
 
@@ -57,47 +73,74 @@ class SymbolsTask:
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
         dice = Dice((*seed, 1))
-        share, wear = dice.rate(0.8, 0.2, 1), dice.between(0.4, 1)
+        share, wear = dice.rate(0.8, 0.1, 0.8), dice.between(0.4, 1)
         restyle = partial(replace, symbols=share)
         plan = generate_plan(seed, SCENE_PX, SCENE_PX, wear=wear, fonts=fonts, restyle=restyle)
         symbols = plan.symbols
         inks = symbols.inks if np.ptp(plan.rgb[::7, ::7], axis=2).any() else np.full(len(symbols), Ink.BLACK)
         table = np.column_stack([symbols.xy, symbols.diameters_px, symbols.signs, inks])
+        decoys = [*plan.hooks, *(caption.extent.centre for caption in plan.labels)]
+        decoys += [path[0] for path, _ in plan.lines[::2] if path[0].min() > 0 and path[0].max() < SCENE_PX]
+        table = np.vstack([table, *((*spot, USUAL_PX, NO_SYMBOL, 0) for spot in decoys)])
         return balance(plan.rgb, plan.paper_rgb), table
 
     def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        # Of two scenes the one with more symbols, or most crops would be bare.
-        pairs = [(dice.pick(scenes), dice.pick(scenes)) for _ in range(CROPS)]
-        crops = [_crop(dice, *max(pair, key=lambda scene: min(len(scene[1]), 12))) for pair in pairs]
+        crops = [_crop(dice, *dice.pick(scenes)) for _ in range(CROPS)]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, kinds, shapes = (output.float() for output in outputs)
         bells, true_shapes, signs, inks = truth
         naming = functional.cross_entropy(kinds[:, : len(SIGNS)], signs, reduction="none")
-        naming += 0.6 * functional.cross_entropy(kinds[:, len(SIGNS) :], inks, reduction="none")
+        naming += 1.2 * functional.cross_entropy(kinds[:, len(SIGNS) :], inks, reduction="none")
         sizing = functional.smooth_l1_loss(shapes, true_shapes, reduction="none", beta=0.03)
         # Marker and plug differ by a fifth of a diameter.
         naming += 0.7 * sizing[:, :2].sum(1) + 4 * sizing[:, 2]
-        return (3 * finding_losses(logits[:, 0], bells) + naming * bells).sum() / (bells.sum() + 10)
+        return (4 * finding_losses(logits[:, 0], bells) + naming * bells).sum() / (bells.sum() + 10)
 
 
 def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
     middle, zoom = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2), dice.size(0.85, 1.25)
-    if len(table) and dice.odds(0.6):
-        chosen = table[dice.count(0, len(table) - 1)]
-        zoom = min(dice.size(1, 3), max(55 / chosen[2], 1)) if dice.odds(0.4) else zoom
+    decoys, table = table[table[:, 3] == NO_SYMBOL], table[table[:, 3] != NO_SYMBOL]
+    aims = table if len(table) and dice.odds(0.65) else decoys if dice.odds(0.85) else table[:0]
+    if len(aims):
+        chosen = aims[dice.count(0, len(aims) - 1)]
+        zoom = min(dice.size(1, 3), max(55 / chosen[2], 1)) if dice.odds(0.3) else zoom
         middle = chosen[:2] + dice.rng.uniform(-0.25, 0.25, 2) * CROP_PX / zoom
-    elif dice.odds(0.3):  # large writing is the worst decoy
-        zoom = dice.size(1, 3)
     # A georeferenced scan was resampled, often to the nearest pixel.
     way = dice.pick((cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_NEAREST))
     cut, centres = turned_crop(rgb, table[:, :2], middle, CROP_PX, dice.between(0, math.tau), zoom, way)
     placed = np.column_stack([centres, table[:, 2] * zoom, table[:, 3:]])
     placed = placed[np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + STRIDE]
-    if dice.odds(0.25):
+    if dice.odds(0.1):
+        _stamp(dice, cut, placed)
+    if dice.odds(0.15):
+        _smear(dice, cut)
+    if dice.odds(0.2):
         placed = _cover(dice, cut, placed)
     return retouch(dice, cut), *_targets(placed)
+
+
+def _stamp(dice: Dice, rgb: Bytes, table: Floats) -> None:
+    """Prints round letters and figures, as archives' stamps and captions do, clear of the symbols."""
+    text, scale = "".join(dice.pick(PRINTED) for _ in range(dice.count(2, 6))), dice.size(0.4, 1.5)
+    ink = np.zeros(rgb.shape[:2], np.uint8)
+    corner = dice.count(-10, CROP_PX // 2), dice.count(15, CROP_PX)
+    font, width = dice.count(0, cv2.FONT_HERSHEY_SCRIPT_COMPLEX), round(scale * dice.between(1.3, 3.5))
+    cv2.putText(ink, text, corner, font, scale, 255, max(width, 1), cv2.LINE_AA)
+    for x, y, diameter in table[:, :3].tolist():
+        cv2.circle(ink, (round(x), round(y)), round(0.6 * diameter), 0, cv2.FILLED)
+    depth = cv2.GaussianBlur(ink, (0, 0), dice.between(0.4, 1))[..., None] * dice.between(0.6, 1) / 255
+    rgb[:] = rgb * (1 - depth) + depth * dice.pick(dice.pick((BLACKS, BLACKS, BLUES, REDS)))
+
+
+def _smear(dice: Dice, rgb: Bytes) -> None:
+    """Adds a band of wash, as along the limit of a sheet, or a spot of rust."""
+    depth, middle = np.zeros(rgb.shape[:2], np.uint8), dice.rng.normal(CROP_PX / 2, CROP_PX / 5, 2)
+    reach_px, colour = dice.pick(((CROP_PX, dice.pick(BANDS)), (dice.size(0.5, 3), RUST)))
+    trace(depth, [middle + np.outer((-1, 1), dice.heading()) * reach_px], 255, round(dice.size(4, 20)))
+    blurred = cv2.GaussianBlur(depth, (0, 0), dice.between(0.7, 2.5))
+    stain(rgb, blurred * np.float32(dice.between(0.4, 1) / 255), colour)
 
 
 def _cover(dice: Dice, rgb: Bytes, table: Floats) -> Floats:

@@ -86,11 +86,11 @@ def _aims(part: Floats, centre: Floats, miss_px: float) -> bool:
     return bool(abs(x * to_y - y * to_x) <= miss_px * np.hypot(x, y))
 
 
-def pin(coverage: Coverage, symbols: Symbols) -> tuple[Coverage, Symbols]:
+def pin(coverage: Coverage, symbols: Symbols) -> Coverage:
     """Makes a vertex of each sure symbol that lies on an edge, unless that would fold a face."""
     sure = symbols[symbols.scores >= SURE]
     if not len(sure) or not len(coverage.edges):
-        return coverage, symbols
+        return coverage
     tree = shapely.STRtree(coverage.faces)
     symbol, face = tree.query(shapely.points(sure.xy), "dwithin", 2 * _misses_px(sure))
     beside, kept = np.unique(face), np.isin(np.arange(len(sure)), symbol)
@@ -100,7 +100,7 @@ def pin(coverage: Coverage, symbols: Symbols) -> tuple[Coverage, Symbols]:
         bad = beside[~shapely.is_empty(shapely.coverage_invalid_edges(faces[beside]))]
         bad = np.union1d(bad, beside[~shapely.is_valid(faces[beside])])
         if not kept[culprits := symbol[np.isin(face, bad)]].any():
-            return replace(coverage, faces=faces, edges=_changed(coverage.edges, moves, inserts)), symbols
+            return replace(coverage, faces=faces, edges=_changed(coverage.edges, moves, inserts))
         kept[culprits] = False
 
 

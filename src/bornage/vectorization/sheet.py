@@ -13,6 +13,7 @@ from bornage.vectorization import doubts
 from bornage.vectorization.at_limit import WithoutRibbon, along_boundaries
 from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NOTHING
+from bornage.vectorization.credence import weigh
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
@@ -54,10 +55,11 @@ def _graph(
     numbers = sure_numbers(labels)
     strokes = StrokeGraph(trace(maps, numbers, outline))
     remove_graticule(strokes, maps, outline)
+    symbols = weigh(symbols, numbers, list(strokes.strokes.values()))
     tie_to_symbols(strokes, symbols)
     bridges, left_out = mend(strokes, maps, outline)
     coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
-    coverage, symbols = pin(coverage, symbols)
+    coverage = pin(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
     inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
     clarity = float(
