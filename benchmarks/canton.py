@@ -30,6 +30,7 @@ from bornage.legend import Ink, Sign
 SEED = 1906
 """The first of two seeds. Training scenes have another."""
 MARGIN_MM = 8
+PALETTE_COLOURS = 256
 SIGNS = {"0": Sign.OUTDATED, "1": Sign.RING, "2": Sign.RING, "3": Sign.CROSS, "5": Sign.DOT}
 INKS = {"n": Ink.BLACK, "b": Ink.BLUE, "r": Ink.RED}
 
@@ -157,5 +158,6 @@ def _drawn(
     write_captions(dice, canvas, style, layout, ground, ())
     while True:
         rgb, _ = age(dice, canvas, dice.between(0.4, 0.9))
-        if np.ptp(rgb[::7, ::7], axis=2).any():  # the classes are colours, so a grey scan is of no use
+        # The classes are colours, which a grey scan or a poorer palette than the real sheets' would wipe out.
+        if len(np.unique(rgb[::3, ::3] @ (1 << 16, 1 << 8, 1))) > PALETTE_COLOURS:
             return rgb

@@ -70,3 +70,8 @@ def test_with_no_scale_only_two_clear_sizes_make_plugs_and_review_says_so(plot, 
 @pytest.mark.parametrize("scale", [250, 4000])
 def test_a_wrong_scale_loses_no_symbol_and_goes_to_review(plot, ringed, scale):
     assert ringed(plot(), [1.3] * 3 + [2] * 3, scale=scale) == ("222111", {"wrong_scale"})
+
+
+@pytest.mark.parametrize(("sizes_mm", "natures"), [([0.85, 1.3, 2], "21"), ([0.85, 0.9, 1.1], "222")])
+def test_a_tiny_ring_is_a_dot_unless_all_are_small(plot, ringed, sizes_mm, natures):
+    assert ringed(plot(), sizes_mm)[0] == natures

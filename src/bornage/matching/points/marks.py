@@ -1,5 +1,6 @@
 """What one sheet says of its border points: its symbols, and the corners that have none."""
 
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from bornage.ingestion import Sheet
 from bornage.legend import Cover, Sign
 from bornage.matching.points.corners import BEND_SCORE, find_corners, find_possible_corners
 from bornage.matching.points.pairing import pairs_within
-from bornage.matching.points.rings import paper_pixel_mm, plug_cuts_px
+from bornage.matching.points.rings import are_dots, paper_pixel_mm, plug_cuts_px
 from bornage.matching.points.tolerances import Tolerances
 from bornage.vectorization import NOTHING, SheetGraph
 
@@ -77,6 +78,8 @@ def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_fa
 
 def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -> Marks:
     pixel_mm = paper_pixel_mm(sheet, symbols)
+    dots = are_dots(symbols, pixel_mm)
+    symbols = replace(symbols, signs=np.where(dots, Sign.DOT, symbols.signs))
     marks = np.zeros(len(symbols), MARK)
     marks["xy"], marks["px"] = symbols.xy, sheet.from_map(symbols.xy)
     marks["radius_px"], marks["size_mm"] = (
@@ -92,7 +95,7 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     reaches_px = np.maximum(marks["radius_px"], ON_LINE_PX)
     mark, edge = shapely.STRtree(edges).query(shapely.points(marks["px"]), "dwithin", reaches_px)
     marks["on_line"][mark] = True
-    dots, on_boundary = signs == Sign.DOT, np.isin(np.arange(len(marks)), mark[parting[edge]])
+    on_boundary = np.isin(np.arange(len(marks)), mark[parting[edge]])
     marks["sure"] = (symbols.scores >= SURE) & (on_boundary | ~dots)  # any other dot may be a speck
     if not (sheet.scale and pixel_mm):
         return marks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Mask
 from bornage.detection import SURE, Symbols
 from bornage.ingestion import Sheet
 from bornage.legend import Ink, Sign
@@ -17,6 +17,9 @@ CREDIBLE_MM = (0.9, 3.6)
 FEWEST_AGAINST_SCALE = 5
 """Fewer rings may all be letters. They speak against a file's dpi, but not against the user's word."""
 UNKNOWN_SCALE_DOUBT = 0.55
+SMALLEST_MM = {Sign.RING: 1.0, Sign.CROSS: 1.3}
+"""In Fribourg, 95% of dots are under 0.94 mm, and 95% of plugs and crosses over 1.17 and 1.77 mm."""
+USUAL_PLUG_MM = 1.45
 USUAL_SCALE = 2000
 """Where only the dpi is known, the cut is this scale's, which lies between the others."""
 OLD_INK_SHARE = 0.8
@@ -63,6 +66,20 @@ def size_doubts(sheet: Sheet, symbols: Symbols) -> Iterator[Doubt]:
             f"check the {f'scale of 1:{sheet.scale}' if sheet.georeference.crs else 'dpi'}."
         )
         yield Doubt(place, "wrong_scale", message, 1)
+
+
+def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
+    """The dots, and what was taken for a ring or a cross but is too small on paper to be one."""
+    dots: Mask = symbols.signs == Sign.DOT
+    if pixel_mm is None:
+        return dots
+    rings_mm = sure_rings(symbols).diameters_px * pixel_mm
+    hand = (
+        min(np.quantile(rings_mm, 0.75) / USUAL_PLUG_MM, 1) if len(rings_mm) else 1
+    )  # some draw everything small
+    for sign, smallest_mm in SMALLEST_MM.items():
+        dots |= (symbols.signs == sign) & (symbols.diameters_px * pixel_mm < smallest_mm * hand)
+    return dots
 
 
 def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
