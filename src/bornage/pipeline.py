@@ -159,6 +159,8 @@ def _checked(
     for gap in catalogue.gaps(paths):
         warn(gap)
     references = References.read(settings)
+    for gap in references.areas.gaps(paths):
+        warn(gap)
     for gap in register_gaps(references.register, entries, settings):
         warn(gap)
     if references.survey:

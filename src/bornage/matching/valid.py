@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Literal, TypeAlias
@@ -25,7 +25,7 @@ HEADINGS = tuple(
     rf"(({NUMBER_WORD}|name|nom|id){OF_WORD})?({words})s?({NUMBER_WORD}|name|nom|id)?"
     for words in (
         "file|fichier|datei",
-        "scan|image",
+        "scan|image|location|path",
         "sheet|plan|feuille|blatt|folio|foglio",
         "stem|name|nom",
     )
@@ -48,13 +48,24 @@ class Areas:
 
     def names(self, scan: Path) -> list[PureWindowsPath]:
         """The names here that stand for a scan."""
-        whole = _key(os.path.abspath(scan))
+        whole = _key(os.path.normpath(scan.absolute()))
         tails = (
             PureWindowsPath(*path.parts[start:])
             for path in (whole, whole.parent / whole.stem)
             for start in range(len(path.parts))
         )
         return [tail for tail in dict.fromkeys(tails) if tail in self.shapes]
+
+    def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
+        """A message that lists the scans with no area. It raises if none has one."""
+        lacking = [str(scan) for scan in scans if self.shapes and not self.names(scan)]
+        if lacking and len(lacking) == len(scans):
+            raise TableError(
+                f"{self.path} has no area for any scan: it names {str(next(iter(self.shapes)))!r}, "
+                f"and the first scan is {scans[0].name!r}"
+            )
+        if lacking:
+            yield f"{self.path} has no area for: {', '.join(lacking)}"
 
 
 def area_source(sheet: Sheet, graph: SheetGraph, areas: Areas) -> AreaSource:

@@ -17,8 +17,8 @@ TASK = "lines"
 OUTPUTS = ("line", "cover")
 COVER_STRIDE = 4
 """All but the line and the pen is given for squares of this many pixels a side."""
-DARKEST_WASH = 140
-"""No yellow or red wash takes the red channel lower. What does is ink, however thick."""
+WASH_SHADE, DARKEST_WASH = 20, 140
+"""Yellow and red lower the red channel by that at most, and not below this. Brown and dark red do."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,9 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
 def part_colours(rgb: Bytes) -> tuple[Bytes, Bytes]:
     """The `hues` and the `pen` of a balanced picture."""
     red, green, blue = cv2.split(shrunk(cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3)), 2))
-    hues = cv2.merge([cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))])
-    hues = cv2.bitwise_and(hues, hues, mask=(red >= DARKEST_WASH).view(np.uint8))
+    shade = np.maximum(cv2.morphologyEx(red, cv2.MORPH_BLACKHAT, square(9)), WASH_SHADE) - WASH_SHADE
+    tones = cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))
+    hues = cv2.merge([cv2.subtract(tone, shade) for tone in tones])
     hues = cv2.morphologyEx(hues, cv2.MORPH_CLOSE, square(3))  # a wash goes on under the ink
     drawn = cv2.extractChannel(rgb, 0)
     ground = np.maximum(cv2.morphologyEx(drawn, cv2.MORPH_CLOSE, square(5)), DARKEST_WASH)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from bornage.arrays import Bytes, Floats, Geometries, Mask
 from bornage.ingestion.cells import square
@@ -67,7 +68,7 @@ def close_at_limit(
         strokes.tidy(SPUR_PX)
         close_gaps(strokes, ground)
         strokes.prune()
-        sides = linework(strokes, ground)
+        sides = linework(strokes, ground) + _necks(ground)
         parts = enclose(sides, ground, lambda _: []).faces
         open_px = shapely.length(shapely.intersection(parts, limit.line))
         faces += list(parts[shapely.intersects(core, parts) & (open_px < BLANK_SHARE * limit.line.length)])
@@ -75,6 +76,13 @@ def close_at_limit(
     ends = shapely.get_parts(shapely.intersection(unmapped, closed.boundary))
     lines += [overshooting(np.array(end.coords)) for end in ends if end.length]
     return np.array(faces, object), lines
+
+
+def _necks(ground: shapely.Polygon) -> list[shapely.LineString]:
+    """Lines between corners that all but touch. A junction falls into such two when its sides go."""
+    corners = np.unique(shapely.get_coordinates(ground), axis=0)
+    pairs = corners[KDTree(corners).query_pairs(2 * ON_EDGE_PX, output_type="ndarray")]
+    return [shapely.LineString(pair) for pair in pairs[shapely.contains_xy(ground, pairs.mean(axis=1))]]
 
 
 def _inside(strokes: list[Floats], ground: shapely.Polygon) -> list[Floats]:

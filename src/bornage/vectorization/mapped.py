@@ -47,7 +47,8 @@ def map_area(
     if limit:
         mapped &= ~leaking(limit, coverage)
 
-    known, added = coverage.faces[mapped], []
+    known = coverage.faces[mapped]
+    added: list[shapely.LineString] = []
     if limit:
         closed, added = close_at_limit(limit, coverage.faces[~mapped], [*strokes.strokes.values(), *left_out])
         known, ornaments = np.concatenate([known, closed]), ornaments[~limit.area.intersects(ornaments)]

@@ -57,7 +57,9 @@ def trace_ribbons(maps: SheetMaps, sheet_area: float, shortest: float) -> list[R
                 counts[index] += cv2.calcHist([hue], [0], None, [256], [0, 256]).ravel()
     # Where half of a sheet has the hue, strips of it between other marks are no ribbons.
     medians = (counts[:, :0:-1].cumsum(axis=1) > sheet_area / 2).sum(axis=1)
-    return [_trace(maps, index, int(medians[index])) for index in np.flatnonzero(lengths >= shortest)]
+    return [
+        _trace(maps, index, int(medians[index])) for index in np.flatnonzero(lengths >= shortest).tolist()
+    ]
 
 
 def _trace(maps: SheetMaps, colour: int, ground: int) -> Ribbons:
@@ -80,7 +82,7 @@ def _trace(maps: SheetMaps, colour: int, ground: int) -> Ribbons:
 
 
 def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
-    """The depth of each cell against its ribbon's crest, its piece, and each piece's length if it is slender."""
+    """For each cell its depth against the crest, and its piece. For each slender piece its length."""
     relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square(WIDEST))
     depth = np.asarray(cv2.divide(relief, cv2.dilate(relief, square(5)), scale=255))
     painted = ((relief >= PALEST) & (depth > 127)).view(np.uint8)
