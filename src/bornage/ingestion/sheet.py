@@ -20,7 +20,7 @@ SURVEY_DISTORTION = 0.01
 
 
 @cache
-def _unprojecting(crs: CRS) -> Transformer:
+def unprojecting(crs: CRS) -> Transformer:
     return Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
 
 
@@ -71,7 +71,7 @@ class Sheet:
         if not (earth := crs.get_geod()):
             return in_plane
         radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor if crs.geodetic_crs else 1
-        here, there = np.degrees(np.column_stack(_unprojecting(crs).transform(*ends.T)) * radians)
+        here, there = np.degrees(np.column_stack(unprojecting(crs).transform(*ends.T)) * radians)
         true = float(earth.inv(*here, *there)[2])
         return true if crs.is_geographic or abs(true / in_plane - 1) > SURVEY_DISTORTION else in_plane
 

@@ -1,10 +1,13 @@
 """Areas on the ground."""
 
+from functools import lru_cache
+
 import numpy as np
 import pyproj
 import shapely
 
 from bornage.arrays import Floats, Geometries
+from bornage.ingestion.sheet import unprojecting
 
 SURVEY_DISTORTION = 0.01
 """A cadastre states areas in its projection's plane. No survey's projection distorts them more."""
@@ -18,14 +21,17 @@ def areas_m2(shapes: Geometries, crs: pyproj.CRS | None, unit_m: float | None = 
     if crs.geodetic_crs is None:
         return planar
     x, y = shapely.get_coordinates(shapely.envelope(shapes[0]).centroid)[0]
-    lon, lat = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(x, y)
+    lon, lat = unprojecting(crs).transform(x, y)
     if not np.isfinite([lon, lat]).all():
         return planar
     degrees = np.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor)
-    equal_area = pyproj.crs.ProjectedCRS(
-        pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion(lat * degrees, lon * degrees),
-        geodetic_crs=crs.geodetic_crs,
-    )
-    projecting = pyproj.Transformer.from_crs(crs, equal_area, always_xy=True).transform
+    projecting = _to_equal_area(crs, round(lon * degrees), round(lat * degrees)).transform
     true: Floats = shapely.area(shapely.transform(shapes, projecting, interleaved=False))
     return planar if crs.is_projected and abs(planar.sum() / true.sum() - 1) < SURVEY_DISTORTION else true
+
+
+@lru_cache
+def _to_equal_area(crs: pyproj.CRS, lon_deg: int, lat_deg: int) -> pyproj.Transformer:
+    conversion = pyproj.crs.coordinate_operation.LambertAzimuthalEqualAreaConversion(lat_deg, lon_deg)
+    equal_area = pyproj.crs.ProjectedCRS(conversion, geodetic_crs=crs.geodetic_crs)
+    return pyproj.Transformer.from_crs(crs, equal_area, always_xy=True)

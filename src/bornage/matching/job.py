@@ -12,7 +12,7 @@ from bornage.matching.numbering import number_faces, with_doubts
 from bornage.matching.points import PointMatcher
 from bornage.matching.prepared import Prepared, prepare
 from bornage.matching.references import References
-from bornage.matching.review import review_layers
+from bornage.matching.review import ReviewList
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
 
@@ -31,7 +31,7 @@ def match(
     What `keep` is given may stand for the sheet's graph in a later job.
     """
     itinerary = Itinerary(sheets)
-    front = Front(itinerary)
+    front, review = Front(itinerary), ReviewList()
     ledger = Ledger([origin.sheet for origin in itinerary.origins], references.register)
     points = PointMatcher(settings, references.survey, references.land_cover)
     for step, index in enumerate(itinerary.order):
@@ -56,8 +56,8 @@ def match(
             ledger.add(part.numbering)
             doubts += part.doubts
             yield assemble(part)
-        yield from review_layers(doubts)
-    yield from review_layers((origin.sheet, doubt) for origin, doubt in gaps(front.mapped))
+        yield from review.layers(doubts)
+    yield from review.layers((origin.sheet, doubt) for origin, doubt in gaps(front.extents))
     for sheet, own in ledger.doubts():
-        yield from review_layers((sheet, doubt) for doubt in own)
+        yield from review.layers((sheet, doubt) for doubt in own)
     yield points.layers()

@@ -22,14 +22,30 @@ def review_layers(doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
         sheets.setdefault(sheet.name, (sheet, []))[1].append(doubt)
     columns: dict[str, list[Any]] = defaultdict(list)
     for sheet, own in sheets.values():
-        items = review_columns(sheet, own)
+        items = _columns(sheet, own)
         for name, values in {**items, "sheet": sheet.name}.items():
             columns[name] += values if isinstance(values, list) else [values] * len(items["id"])
     if columns:
         yield {"review": make_layer("review", crs=sheet.georeference.crs, **columns)}
 
 
-def review_columns(sheet: Sheet, doubts: Iterable[Doubt]) -> dict[str, Any]:
+class ReviewList:
+    """Gives each item of a job once, although two seams may raise it."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, str] = defaultdict(str)
+        """By sheet, in one text: a set would take ten times the memory."""
+
+    def layers(self, doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+        for part in review_layers(doubts):
+            items, new = part["review"], []
+            for sheet, name in zip(items["sheet"], items["id"], strict=True):
+                new.append(name not in self._ids[sheet])
+                self._ids[sheet] += f"{name} "
+            yield part if all(new) else {"review": items[new]}
+
+
+def _columns(sheet: Sheet, doubts: Iterable[Doubt]) -> dict[str, Any]:
     """The fields of the `review` layer, most doubtful first. Of items with one id, the first is kept."""
     ranked = sorted(doubts, key=lambda doubt: -doubt.doubt)
     cells = (

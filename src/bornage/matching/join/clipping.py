@@ -18,7 +18,7 @@ HUGGING = 1.5
 def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: float) -> list[Piece]:
     shapes, limit = shapes_of(pieces), valid.boundary
     shapely.prepare([valid, limit])
-    crossed = shapely.intersects(limit, shapes)
+    crossed = shapely.dwithin(limit, shapes, 2 * grid)  # rounding may make them meet
     kept = [pieces[index] for index in np.flatnonzero(~crossed & shapely.intersects(valid, shapes))]
     if not crossed.any():
         return kept
@@ -32,7 +32,11 @@ def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: fl
     owned = owners != NOTHING
     mostly_inside = (np.bincount(owners + 1, cells.areas * (2 * inside - 1)) > 0)[owners + 1]
     stray = cells.regions(np.where(owned & (inside != mostly_inside), owners, NOTHING))
-    regions = cells.regions(np.where(inside != cells.thin(stray, reach, owned), owners, NOTHING))
+    owners = np.where(inside != cells.thin(stray, reach, owned), owners, NOTHING)
+    regions = cells.regions(owners)
+    sizes = np.bincount(regions + 1, cells.areas)[regions + 1]
+    minor = sizes < np.append(shapely.area(shapes), 0)[owners] / 2
+    regions = cells.regions(np.where(cells.thin(regions, reach, minor), NOTHING, owners))
     if (regions == NOTHING).all():
         return kept
 

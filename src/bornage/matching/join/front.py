@@ -13,6 +13,7 @@ from bornage.matching.assembly import Part
 from bornage.matching.join.cells import holders
 from bornage.matching.join.clipping import clip
 from bornage.matching.join.delivery import Delivery
+from bornage.matching.join.gaps import Extent
 from bornage.matching.join.itinerary import Itinerary
 from bornage.matching.join.origin import Origin
 from bornage.matching.join.pieces import Note, Piece, shapes_of, take_apart
@@ -44,8 +45,7 @@ class Front:
         """The step until which a piece waits for the rest of its parcel."""
         self._loose: list[_Loose] = []
         self._doubts: list[tuple[Origin, Doubt]] = []
-        self.mapped: dict[Origin, shapely.Geometry] = {}
-        """The rough outline of the faces of each sheet so far."""
+        self.extents: list[Extent] = []
 
     def add(self, step: int, prepared: Prepared, numbering: Numbering) -> None:
         """Joins the sheet of one step."""
@@ -55,14 +55,17 @@ class Front:
         new, strays = take_apart(origin, graph, numbering, valid, grid)
         new = clip(new, valid, origin.accuracy, grid) if cut else new
         if new and not self._itinerary.alone[step]:
-            self.mapped[origin] = shapely.coverage_union_all(shapes_of(new)).simplify(origin.accuracy / 4)
+            limit = valid if prepared.area_source == "limit" else shapely.Polygon()
+            outlines = shapely.simplify(
+                [shapely.coverage_union_all(shapes_of(new)), limit], origin.accuracy / 4
+            )
+            self.extents.append(Extent(origin, *outlines))
         self._doubts += [
             (origin, doubt) for doubt in (*graph.doubts, *numbering.doubts) if doubt.reason in OF_THE_SHEET
         ]
         doubts = [each for each in graph.doubts if each.reason not in OF_THE_SHEET]
-        loose = self._loosened(
-            [*strays, *(each for each in doubts if not cut or valid.intersects(each.place))], origin
-        )
+        doubts = [each for each in doubts if not cut or valid.intersects(each.place)]
+        loose = self._loosened([(origin, each) for each in doubts] + [(origin, each) for each in strays])
 
         old = [piece for piece, last in self._last_steps.items() if last >= step]
         reaches = [piece.origin.accuracy + origin.accuracy for piece in old]
@@ -76,7 +79,7 @@ class Front:
                 self._waiting.pop(piece, None)
             new = [*compress(new, ~is_near), *seam.pieces]
             self._loose, loose = _outside(self._loose, seam.lost_by_old), _outside(loose, seam.lost_by_new)
-            self._doubts += seam.doubts
+            loose += self._loosened(seam.doubts)  # a later seam may find the same again
         self._loose += loose
         self._last_steps.update(zip(new, self._itinerary.last_steps(shapes_of(new)).tolist(), strict=True))
 
@@ -118,12 +121,12 @@ class Front:
         self._waiting.update(zip(compress(pieces, due), until[due].tolist(), strict=True))
         return np.asarray(until <= step)
 
-    def _loosened(self, items: Sequence[Doubt | Note], origin: Origin) -> list[_Loose]:
-        places = [item.place if isinstance(item, Doubt) else item.choice.label.place for item in items]
+    def _loosened(self, items: Sequence[tuple[Origin, Doubt | Note]]) -> list[_Loose]:
+        places = [item.place if isinstance(item, Doubt) else item.choice.label.place for _, item in items]
         last_steps = self._itinerary.last_steps(np.array(places, object)).tolist()
         return [
             _Loose(item, origin, place, last)
-            for item, place, last in zip(items, places, last_steps, strict=True)
+            for (origin, item), place, last in zip(items, places, last_steps, strict=True)
         ]
 
 

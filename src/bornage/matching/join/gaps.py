@@ -1,6 +1,7 @@
 """Finds the land between sheets that none of them shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -14,22 +15,30 @@ NARROWEST = 1.5
 """Less than the two accuracies up to which cracks are closed, so that none goes unreported."""
 
 
-def gaps(mapped: Mapping[Origin, shapely.Geometry]) -> Iterator[tuple[Origin, Doubt]]:
-    """`mapped` is the rough outline of the faces of each sheet."""
-    if len(mapped) < 2:
+@dataclass(frozen=True)
+class Extent:
+    origin: Origin
+    mapped: shapely.Geometry
+    """The rough outline of the sheet's faces."""
+    claimed: shapely.Geometry
+    """What its limit line encloses, or nothing."""
+
+
+def gaps(extents: Sequence[Extent]) -> Iterator[tuple[Origin, Doubt]]:
+    if len(extents) < 2:
         return
-    origins, outlines = list(mapped), shapely.STRtree(list(mapped.values()))
-    accuracy = min(origin.accuracy for origin in origins)
+    outlines = shapely.STRtree([each.mapped for each in extents])
+    accuracy = float(np.median([each.origin.accuracy for each in extents]))
     covered = _closed(shapely.union_all(outlines.geometries), NARROWEST * accuracy)
     shores = shapely.get_exterior_ring(shapely.get_parts(_closed(covered, WIDEST * accuracy)))
-    bare = shapely.union_all(shapely.polygons(shores)) - covered
+    bare = shapely.union_all([*shapely.polygons(shores), *(each.claimed for each in extents)]) - covered
     for gap in shapely.get_parts(bare.buffer(-NARROWEST * accuracy / 2, quad_segs=2)):
-        beside = [origins[index] for index in np.sort(outlines.query(gap, "dwithin", NARROWEST * accuracy))]
+        near = outlines.query(gap, "dwithin", NARROWEST * accuracy)
+        beside = sorted((extents[index].origin for index in near), key=lambda origin: origin.sheet.name)
         if len(beside) > 1 and gap.area > accuracy**2:
-            names = sorted(origin.sheet.name for origin in beside)
+            names = [origin.sheet.name for origin in beside]
             message = f"No sheet shows this gap between {', '.join(names[:-1])} and {names[-1]}."
-            first = min(beside, key=lambda origin: origin.sheet.name)
-            yield first, Doubt(gap.point_on_surface(), "gap", message, 0.8)
+            yield beside[0], Doubt(gap.point_on_surface(), "gap", message, 0.8)
 
 
 def _closed(shape: shapely.Geometry, width: float) -> shapely.Geometry:

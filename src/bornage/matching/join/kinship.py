@@ -1,6 +1,7 @@
 """Decides which pieces on the two sides of a seam are one face, and which of them counts."""
 
 from collections import defaultdict
+from itertools import product, starmap
 
 import numpy as np
 import shapely
@@ -33,6 +34,8 @@ class Kinship:
         beside = overlap.across[(overlap.across != NOTHING) & (overlap.segments["ink"] != NOTHING)]
         for one, other in zip(inked["face"].tolist(), beside.tolist(), strict=True):
             self._divided_from[one].add(other)
+        self.refused: list[tuple[int, int]] = []
+        """Pairs that seem to be one face, but one of which is linked to a neighbour of the other."""
         self._shown = np.array([piece.shown for piece in overlap.pieces], int)
         self.beaten = np.zeros(count, bool)
         """It has a twin that counts for more."""
@@ -114,14 +117,19 @@ class Kinship:
         return drawn
 
     def _link(self, one: int, other: int) -> bool:
-        """Refuses what would wipe out a line that a sheet shows."""
         if not self._groups.connected(one, other):
-            members = self._groups.subset(other)
-            if any(self._divided_from[member] & members for member in self._groups.subset(one)):
+            if any(starmap(self._differ, product(self._groups.subset(one), self._groups.subset(other)))):
+                self.refused.append((one, other))
                 return False
             self._groups.merge(one, other)
         self._linked[[one, other]] = True
         return True
+
+    def _differ(self, one: int, other: int) -> bool:
+        """One side of the seam shows them as two faces, by a line between them or by their numbers."""
+        numbers = {self._overlap.pieces[index].number for index in (one, other)} - {None}
+        same_side = self._overlap.is_new[one] == self._overlap.is_new[other]
+        return other in self._divided_from[one] or bool(same_side and len(numbers) > 1)
 
     def _common(self) -> tuple[Ints, Ints, Floats]:
         """The pairs of an old and a new piece that overlap, the pair of each such cell, and their areas."""

@@ -8,10 +8,12 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Geometries
+from bornage.matching.checks import SURE_READING
 from bornage.matching.context import Choice
 from bornage.matching.join import segments as seg
 from bornage.matching.join.origin import Origin
 from bornage.matching.numbering import Numbering, Series
+from bornage.matching.numerals import Numeral
 from bornage.vectorization import NOTHING, SheetGraph
 
 CUT_LABEL_HEIGHTS = 2.0
@@ -51,6 +53,12 @@ class Piece:
     @property
     def origin(self) -> Origin:
         return self.origins[0]
+
+    @property
+    def number(self) -> Numeral | None:
+        """That of its parcel, if it is written in the piece and clearly read."""
+        sure = (note for note in self.notes if note.firm and note.choice.score >= SURE_READING)
+        return next((note.choice.numeral for note in sure if note.series == "parcel"), None)
 
     @property
     def numbered_by(self) -> Origin | None:

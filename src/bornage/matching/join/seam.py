@@ -8,6 +8,7 @@ import shapely
 
 from bornage.arrays import Geometries, Ints, Mask
 from bornage.matching.join import disagreements
+from bornage.matching.join.carrying import carry_lines
 from bornage.matching.join.cells import holders
 from bornage.matching.join.kinship import Kinship
 from bornage.matching.join.origin import Origin
@@ -31,11 +32,12 @@ class Seam:
 
 
 def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) -> Seam:
-    overlap = Overlap.of(old, new, grid)
-    cells, kinship = overlap.cells, Kinship(overlap)
-    owners = _owners(overlap, kinship)
-    kinship.link_across(owners)
-    kin = kinship.groups
+    overlap, kinship, owners = _compared(old, new, grid)
+    halves, carried = carry_lines(overlap, kinship, grid)
+    if halves:
+        old, new = ([half for piece in side for half in halves.get(piece, [piece])] for side in (old, new))
+        overlap, kinship, owners = _compared(old, new, grid)
+    cells, kin = overlap.cells, kinship.groups
     groups = _within_limits(overlap, kin, whole_roads)
     labels = np.append(groups, NOTHING)[owners]
     labels = cells.spread(labels, _slivers(overlap, owners, cells.regions(labels), kinship.beaten))
@@ -59,7 +61,15 @@ def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) 
         pieces[face].notes.append(note)
     doubts += disagreements.in_overlap(overlap, kin, owners)
     lost = [cells.shapes[(owners != NOTHING) & (overlap.is_new[owners] == side)] for side in (True, False)]
-    return Seam(pieces, doubts, *lost)
+    return Seam(pieces, doubts + carried, *lost)
+
+
+def _compared(old: list[Piece], new: list[Piece], grid: float) -> tuple[Overlap, Kinship, Ints]:
+    overlap = Overlap.of(old, new, grid)
+    kinship = Kinship(overlap)
+    owners = _owners(overlap, kinship)
+    kinship.link_across(owners)
+    return overlap, kinship, owners
 
 
 def _owners(overlap: Overlap, kinship: Kinship) -> Ints:
