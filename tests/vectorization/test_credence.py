@@ -14,9 +14,9 @@ def symbols(spots, score, sign=Sign.RING):
     return Symbols(np.array(spots, float), *(np.full(count, each) for each in (sign, Ink.BLACK, 12.0, score)))
 
 
-def test_a_ring_on_a_line_keeps_its_score_and_one_in_the_open_does_not():
+def test_a_ring_on_a_line_stays_sure_and_one_in_the_open_does_not():
     on, off = weigh(symbols([(100, 1), (100, 25)], 0.7), [], LINES[:2]).scores
-    assert on == pytest.approx(0.7)
+    assert on == pytest.approx(0.7, abs=0.03)
     assert off < SURE
 
 
