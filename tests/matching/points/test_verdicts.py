@@ -165,3 +165,12 @@ def test_another_crs_is_transformed_exactly_or_refused(plot, matched, features, 
         matched(sheet, survey=features([(50, 50)], crs=21781))
     with pytest.raises(GeoreferenceError, match=r"land cover.*LV03"):
         matched(sheet, survey={"a": (9, 9)}, land_cover=features([shapely.box(0, 0, 9, 9)], "c.gpkg", 21781))
+
+
+@pytest.mark.parametrize(
+    ("sign", "score", "verdict"),
+    [(Sign.CROSS, 0.4, "3n symbol"), (Sign.CROSS, 0.2, "5n corner"), (Sign.DOT, 0.4, "5n corner")],
+)
+def test_a_clear_corner_outweighs_the_faintest_symbols(plot, matched, sign, score, verdict):
+    sheet = plot().parcel(shapely.box(20, 20, 80, 80)).symbol(20, 20, sign, score=score)
+    assert told(matched(sheet, survey={"a": (20.2, 20)}), "category", "method") == {"a": verdict}

@@ -42,6 +42,8 @@ CORNER_PX = 4.0
 ON_LINE_PX = 3.0
 SAME_SYMBOL = 0.11
 """Equal discs whose centres are this share of a diameter apart have the paper's IoU of 75%."""
+OVER_CORNER = 0.3
+"""A fainter ring or cross on a corner is more often the corner itself, and so is any faint dot."""
 BORDERLINE = 0.04
 """Half a pixel of the usual ring."""
 _NATURES = {Sign.RING: "1", Sign.MARKER: "1", Sign.PLUG: "2", Sign.CROSS: "3"}
@@ -122,11 +124,10 @@ def within(area: shapely.Geometry, xy: Floats, margin: float) -> Mask:
 
 def _hidden(marks: Marks) -> Mask:
     """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
-    radii_px = np.maximum(marks["radius_px"], CORNER_PX)
+    # A faint symbol may be none, so it hides only what lies at its centre.
+    radii_px = np.maximum(marks["radius_px"] * marks["sure"], CORNER_PX)
     one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0))
-    telling = marks["drawn"] & (
-        marks["sure"] | (marks["category"] != BARE)
-    )  # a clear corner beats a faint dot
+    telling = marks["drawn"] & (marks["sure"] | (marks["category"] != BARE) & (marks["score"] >= OVER_CORNER))
     ranks = np.lexsort((marks["score"], marks["sure"], telling)).argsort()
     peers = marks["drawn"][other] & (marks["sure"][other] == marks["sure"][one])
     covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL, 1) * radii_px[one]

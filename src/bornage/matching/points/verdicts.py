@@ -19,6 +19,7 @@ TOO_CLOSE_MM = 0.9
 """Two points that are closer would lie under one symbol, and cannot be told apart."""
 BARE_REACH_MM = 2.0
 """Dots and corners have next to no size, yet in Fribourg their survey points lie up to this far off."""
+FAINT_BARE_REACH_MM = 1.5
 CORNER_VOTE = 0.7
 """A corner says less of the shift than a symbol, since tracing also makes false ones."""
 LAND_COVER_SCORE = 0.6
@@ -102,14 +103,15 @@ def judge(
 def _pairs(px: Floats, marks: Marks, buffer_px: float, pixel_mm: float) -> tuple[Ints, Ints, Floats]:
     """Points and their marks, one to one, with their distances.
 
-    A valid symbol that holds a point comes before any that reaches it by the buffer. Among equals, the
+    A sure, valid symbol that holds a point comes before any that reaches it by the buffer. Among equals, the
     least distance over confidence wins. Both rules are the paper's, but all points are weighed at once.
     """
     reaches_px = marks["radius_px"] + buffer_px * (marks["sure"] | marks["on_line"])
-    reaches_px[(marks["category"] == BARE) & marks["sure"]] = BARE_REACH_MM / pixel_mm
+    bare = marks["category"] == BARE
+    reaches_px[bare] = np.where(marks["sure"][bare], BARE_REACH_MM, FAINT_BARE_REACH_MM) / pixel_mm
     point, mark, apart_px = pairs_within(px, marks["px"], reaches_px.max(initial=0))
     point, mark, apart_px = (each[apart_px <= reaches_px[mark]] for each in (point, mark, apart_px))
-    held = (apart_px <= marks["radius_px"][mark]) & (marks["category"] != OUTDATED)[mark]
+    held = (apart_px <= marks["radius_px"][mark]) & (marks["sure"] & (marks["category"] != OUTDATED))[mark]
     costs = apart_px * pixel_mm / SCATTER_MM / marks["score"][mark]
     chosen = best_pairs(point, mark, held + 1 / (1 + costs**2))
     return point[chosen], mark[chosen], apart_px[chosen]
