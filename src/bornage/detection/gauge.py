@@ -10,66 +10,91 @@ from bornage.detection.symbols import Symbols
 from bornage.legend import Ink, Sign
 
 RAYS = 64
-STEPS = np.linspace(0, 1.6, 49)
-"""The samples along each ray, in estimated radii."""
-RIDGE = (STEPS >= 0.5) & (STEPS <= 1.2)
-ARMS = (STEPS >= 0.45) & (STEPS <= 0.9)
+STEP_PX = 0.5
+RIDGE = (0.5, 1.2)
+ARMS = (0.45, 0.9)
+"""Where the ink of a ring and of a cross is sought, in estimated radii."""
 FAINTEST_RING = 12
 """In grey levels. A ring that is no darker than this most of the way round keeps its estimates."""
 BLUR_PX = 1.0
 """How much wider a scan shows a ring at half its depth."""
-PALEST = 0.1
+BLEED_PX = 3.0
+"""JPEG spreads the colour of a thin stroke this far, so it is gathered from there."""
+PALEST = 0.05
 """The hue of anything less dense is mostly noise."""
-CLEAR_RED = 0.45
-"""By how much of its mean density an ink holds back more green than red. Brown ink comes up to 0.4."""
-CLEAR_BLUE = 0.25
-"""The same for red against green and blue together. Bluish black ink comes up to 0.2."""
-NO_BLUE, NO_RED = 0.03, 0.15
-"""An ink under both is black. Where no colour is clear, the network decides."""
-_WAYS = np.outer(np.exp(2j * np.pi * np.arange(RAYS) / RAYS), STEPS)
-_GRID = np.array([_WAYS.real, _WAYS.imag])
+CLEAR_RED = 0.4
+"""By how much of its mean density an ink holds back more green than red. Brown ink comes up to 0.3."""
+CLEAR_BLUE = 0.36
+"""The same for red against blue. Black ink on a blue wash comes up to 0.3."""
+NO_BLUE, NO_RED = 0.05, 0.15
+"""An ink under these is not that colour. Between the two bounds, the network decides."""
+_WAYS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
 def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
     """The symbols of a balanced picture. Medians around a symbol ignore the lines and letters across it."""
     diameters_px, inks = symbols.diameters_px.copy(), symbols.inks.copy()
     for index in np.flatnonzero(np.isin(symbols.signs, (Sign.RING, Sign.CROSS))):
-        x, y = (_GRID * diameters_px[index] / 2 + symbols.xy[index, :, None, None] - 0.5).astype(np.float32)
-        rays = cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + 1.0
-        paper = np.sort(rays[:, -1], axis=0)[RAYS // 2]
+        radius_px = diameters_px[index] / 2
+        steps_px = np.arange(0, RIDGE[1] * radius_px + 2 * BLEED_PX, STEP_PX)
+        rays = _rays(rgb, symbols.xy[index], steps_px)
+        paper = _median(rays[:, -1])
         if symbols.signs[index] == Sign.CROSS:
-            inks[index] = _ink(_arms(np.log(paper / rays[:, ARMS].mean(axis=1))), inks[index])
-        elif ring := _ring(np.sort(rays @ np.full(3, 1 / 3), axis=0)[RAYS // 2]):
-            ridge, edge = ring
-            diameters_px[index] = max(edge * diameters_px[index] - BLUR_PX, BLUR_PX)
-            inks[index] = _ink(np.log(paper / rays[:, ridge - 3 : ridge + 4].mean(axis=1)), inks[index])
+            inks[index] = _ink(_arms(rays[:, _steps(ARMS, radius_px)], radius_px), paper, inks[index])
+        elif ring := _ring(_median(rays @ np.full(3, 1 / 3)), _steps(RIDGE, radius_px)):
+            ridge_px, edge_px = ring
+            diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
+            inks[index] = _ink(rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1), paper, inks[index])
     return replace(symbols, diameters_px=diameters_px, inks=inks)
 
 
-def _ring(greys: Floats) -> tuple[int, float] | None:
-    """The darkest step of a ring, and how many radii out it is half as dark."""
-    ridge = int(np.where(RIDGE, greys, np.inf).argmin())
-    paper = greys[ridge:].max()
-    if paper - greys[ridge] < FAINTEST_RING:
+def _rays(rgb: Bytes, centre: Floats, steps_px: Floats) -> Floats:
+    """Colours by ray and step, none of them 0."""
+    places = np.outer(_WAYS, steps_px) + complex(*(centre - 0.5))
+    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
+    return cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(float) + 1
+
+
+def _steps(radii: tuple[float, float], radius_px: float) -> slice:
+    return slice(int(radii[0] * radius_px / STEP_PX), int(radii[1] * radius_px / STEP_PX) + 1)
+
+
+def _median(rows: Floats) -> Floats:
+    """Several times faster than NumPy's on so few numbers."""
+    ranked = np.sort(rows, axis=0)
+    middle: Floats = (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2
+    return middle
+
+
+def _ring(greys: Floats, sought: slice) -> tuple[float, float] | None:
+    """The radius at which a ring is darkest, and that at which it is half as dark."""
+    ridge = sought.start + int(greys[sought].argmin())
+    outwards = greys[ridge : ridge + len(greys) // 2]
+    if outwards.max() - outwards[0] < FAINTEST_RING:
         return None
-    half = (greys[ridge] + paper) / 2
-    beyond = ridge + int(np.argmax(greys[ridge:] > half))
-    return ridge, float(np.interp(half, greys[beyond - 1 : beyond + 1], STEPS[beyond - 1 : beyond + 1]))
+    half = (outwards[0] + outwards.max()) / 2
+    beyond = int(np.argmax(outwards > half))
+    edge = ridge + beyond - float(np.interp(half, outwards[beyond - 1 : beyond + 1], (1, 0)))
+    return ridge * STEP_PX, edge * STEP_PX
 
 
-def _arms(densities: Floats) -> Floats:
-    """Along the four rays at right angles of which even the palest is dark."""
-    quarters = densities.reshape(4, -1, 3)
-    arms: Floats = quarters[:, quarters.sum(axis=2).min(axis=0).argmax()]
-    return arms
+def _arms(rays: Floats, radius_px: float) -> Floats:
+    """The colours along the four ways at right angles of which even the palest is dark."""
+    colours = rays.mean(axis=1)
+    first = colours.sum(axis=1).reshape(4, -1).max(axis=0).argmin()
+    aside = min(int(BLEED_PX / radius_px * RAYS / (2 * np.pi)), RAYS // 12)
+    arms = np.add.outer(first + np.arange(4) * RAYS // 4, np.arange(-aside, aside + 1))
+    means: Floats = colours[arms % RAYS].mean(axis=1)
+    return means
 
 
-def _ink(densities: Floats, estimate: int) -> int:
-    """From the densities of red, green and blue at several places."""
+def _ink(colours: Floats, paper: Floats, estimate: int) -> int:
+    densities = np.log(paper / colours)
     red, green, blue = densities.T / np.maximum(densities.mean(axis=1), PALEST)
-    blueness, redness = np.median([red - blue, green - red], axis=1)
+    blueness, redness = _median(np.column_stack([red - blue, green - red]))
     if redness > CLEAR_RED:
         return Ink.RED
-    if blueness < NO_BLUE:
-        return Ink.BLACK if redness < NO_RED else estimate
-    return Ink.BLUE if blueness - redness > CLEAR_BLUE else estimate
+    if blueness > CLEAR_BLUE:
+        return Ink.BLUE
+    belied = blueness < NO_BLUE if estimate == Ink.BLUE else redness < NO_RED
+    return Ink.BLACK if belied else estimate

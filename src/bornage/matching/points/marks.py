@@ -44,6 +44,8 @@ SAME_SYMBOL = 0.11
 """Equal discs whose centres are this share of a diameter apart have the paper's IoU of 75%."""
 OVER_CORNER = 0.3
 """A fainter ring or cross on a corner is more often the corner itself, and so is any faint dot."""
+CROSS_FILL = 2 / np.pi
+"""The outline of a cross runs from tip to tip, and holds this share of its circle."""
 BORDERLINE = 0.04
 """Half a pixel of the usual ring."""
 _NATURES = {Sign.RING: "1", Sign.MARKER: "1", Sign.PLUG: "2", Sign.CROSS: "3"}
@@ -102,6 +104,7 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     if not (sheet.scale and pixel_mm):
         return marks
     tolerances, areas_m2 = Tolerances.at(sheet.scale), np.pi * (marks["size_mm"] * sheet.scale / 2000) ** 2
+    areas_m2[signs == Sign.CROSS] *= CROSS_FILL
     # The least area would cost half of all dots at 1:500, so they are spared it.
     large_enough: Mask = (areas_m2 >= tolerances.smallest_m2) | dots
     return np.compress(large_enough & (areas_m2 <= tolerances.largest_m2), marks)
