@@ -16,6 +16,8 @@ ARMS = (0.45, 0.9)
 """Where the ink of a ring and of a cross is sought, in estimated radii."""
 FAINTEST_RING = 12
 """In grey levels. A ring that is no darker than this most of the way round keeps its estimates."""
+EVEN_ARMS = 0.2
+"""If one arm is no darker than this share of another, what was found is not the cross."""
 BLUR_PX = 1.0
 """How much wider a scan shows a ring at half its depth."""
 BLEED_PX = 3.0
@@ -40,7 +42,10 @@ def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
         rays = _rays(rgb, symbols.xy[index], steps_px)
         paper = _median(rays[:, -1])
         if symbols.signs[index] == Sign.CROSS:
-            inks[index] = _ink(_arms(rays[:, _steps(ARMS, radius_px)], radius_px), paper, inks[index])
+            arms = _arms(rays[:, _steps(ARMS, radius_px)], radius_px)
+            depths = (paper - arms).sum(axis=1)
+            if depths.min() > EVEN_ARMS * depths.max():
+                inks[index] = _ink(arms, paper, inks[index])
         elif ring := _ring(_median(rays @ np.full(3, 1 / 3)), _steps(RIDGE, radius_px)):
             ridge_px, edge_px = ring
             diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
