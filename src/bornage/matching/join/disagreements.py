@@ -20,7 +20,7 @@ def in_overlap(overlap: Overlap, kin: Ints, owners: Ints) -> Iterator[tuple[Orig
     contested = overlap.twice & (kin[overlap.old] != kin[overlap.new])
     wide = np.flatnonzero(contested & ~cells.thin(np.arange(len(owners)), overlap.reaches, contested))
     losers = overlap.old + overlap.new - owners
-    wide = wide[[not _lost_at_the_cut(overlap, cell, losers[cell]) for cell in wide]]
+    wide = wide[[not _lost_at_the_cut(overlap, cell, losers[cell]) for cell in wide.tolist()]]
     for cell in wide[seg.firsts(losers[wide], cells.areas[wide])]:
         winner, loser = (overlap.pieces[index[cell]].origin for index in (owners, losers))
         message = (

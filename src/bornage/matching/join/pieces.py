@@ -94,6 +94,10 @@ def take_apart(
     drawn["ink"], drawn["score"], drawn["hook"] = (
         values[drawn["face"]] for values in (graph.inks, graph.edge_scores, graph.hooks)
     )
+    # An edge has one ink, even if it leaves its line and goes on along the edge of the picture.
+    rim = np.flatnonzero((graph.sides[drawn["face"]] == NOTHING).any(axis=1))
+    places = shapely.points(seg.as_xy(np.stack([drawn["a"][rim], seg.middles(drawn[rim]), drawn["b"][rim]])))
+    drawn["ink"][rim[shapely.dwithin(origin.edge, places, origin.pixel).all(axis=0)]] = NOTHING
     drawn = np.concatenate([drawn, seg.turned(drawn)])
     seg.take_ink(segments, drawn, seg.find(segments, drawn))
 
