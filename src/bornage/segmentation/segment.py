@@ -7,7 +7,7 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.ingestion import Tile
-from bornage.ingestion.cells import shrunk, square
+from bornage.ingestion.cells import grown, shrunk, square
 from bornage.legend import Cover
 from bornage.models.balance import balance
 from bornage.models.engine import Network
@@ -17,8 +17,10 @@ TASK = "lines"
 OUTPUTS = ("line", "cover")
 COVER_STRIDE = 4
 """All but the line and the pen is given for squares of this many pixels a side."""
-WASH_SHADE, DARKEST_WASH = 20, 140
-"""Yellow and red lower the red channel by that at most, and not below this. Brown and dark red do."""
+DARKEST_WASH = 140
+"""No yellow or red wash takes the red channel lower. What does is ink, however thick."""
+PUREST_WASH = 0.7
+"""Ink whose red channel is more redness than this is dark red, and the light rim of its stroke no wash."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,10 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
 def part_colours(rgb: Bytes) -> tuple[Bytes, Bytes]:
     """The `hues` and the `pen` of a balanced picture."""
     red, green, blue = cv2.split(shrunk(cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3)), 2))
-    shade = np.maximum(cv2.morphologyEx(red, cv2.MORPH_BLACKHAT, square(9)), WASH_SHADE) - WASH_SHADE
-    tones = cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))
-    hues = cv2.merge([cv2.subtract(tone, shade) for tone in tones])
+    yellowness, redness = cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))
+    dark = red < DARKEST_WASH
+    inked = dark | grown(dark & (redness > cv2.convertScaleAbs(red, alpha=PUREST_WASH)), 1)
+    hues = cv2.merge([yellowness * ~inked, redness * ~inked])
     hues = cv2.morphologyEx(hues, cv2.MORPH_CLOSE, square(3))  # a wash goes on under the ink
     drawn = cv2.extractChannel(rgb, 0)
     ground = np.maximum(cv2.morphologyEx(drawn, cv2.MORPH_CLOSE, square(5)), DARKEST_WASH)
