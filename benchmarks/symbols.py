@@ -18,12 +18,14 @@ SHIFT_MM = 3 * 1.85
 """Three times the diameter of the usual marker."""
 WAVE_MM = 600
 """The shift swells, fades and turns over this length of paper, which is a sheet's."""
-QUICK = ["4", "7", "13", "18", "24", "25", "26", "27"]
-"""Small boxes of every scale, with a quarter of the points."""
+UNSEEN_SEED = 1911
+"""No threshold was chosen on its sheets, as some were on those of `SEED`."""
 
 
-def fribourg_sheets(shared: Path, scratch: Path, boxes: list[str] | None = None) -> list[Drawn]:
-    return draw_sheets(read_truth(shared / "fribourg-survey"), scratch, boxes)
+def fribourg_sheets(
+    shared: Path, scratch: Path, boxes: list[str] | None = None, seed: int = SEED
+) -> list[Drawn]:
+    return draw_sheets(read_truth(shared / "fribourg-survey"), scratch, boxes, seed)
 
 
 def score(sheets: list[Drawn], *, shifted: bool = False, models: Path | None = None) -> PointScores:
@@ -53,15 +55,15 @@ def _shifted(dice: Dice, xy: Floats, sheet: Drawn) -> Floats:
     return xy + shift * SHIFT_MM * mm_m / np.hypot(*shift.T).max()
 
 
-def main(shared: Path, scratch: Path, boxes: list[str] | None = None) -> None:
-    sheets = fribourg_sheets(shared, scratch, boxes)
-    plain = score(sheets).overall
+def main(shared: Path, scratch: Path, models: Path | None = None) -> None:
+    sheets = fribourg_sheets(shared, scratch, seed=UNSEEN_SEED)
+    plain = score(sheets, models=models).overall
     print(f"{len(sheets)} generated sheets, {sum(sheet.megapixels for sheet in sheets):.0f} megapixels\n")
     print(f"{plain}\n")
     # The study leaves out the black crosses, of which there are three.
     print(f"macro F1 (target 0.95): {plain.without('3n').macro.f1:.3f}; with 3n {plain.macro.f1:.3f}")
     print(f"recall of 5n (target 0.90): {plain.classes['5n'].recall:.3f}", flush=True)
-    moved = score(sheets, shifted=True).overall
+    moved = score(sheets, shifted=True, models=models).overall
     print(
         f"macro F1 with the survey shifted by up to {SHIFT_MM:.1f} mm (target 0.92): "
         f"{moved.without('3n').macro.f1:.3f}; with 3n {moved.macro.f1:.3f}"

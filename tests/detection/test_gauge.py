@@ -43,3 +43,8 @@ def test_a_clear_colour_overrules_the_estimate(sign, ink):
 def test_a_ring_that_is_not_to_be_seen_keeps_its_estimates():
     found = gauged(estimated(Sign.RING, Ink.RED, 20), np.full((80, 80, 3), 230, np.uint8))
     assert (found.diameters_px[0], found.inks[0]) == (20, Ink.RED)
+
+
+def test_a_filled_centre_is_not_taken_for_the_ring():
+    rgb = cv2.circle(scanned(Sign.RING, Ink.BLUE, 24), (40, 39), 6, (0, 0, 0), -1)
+    assert gauged(estimated(Sign.RING, Ink.BLUE, 20), rgb).diameters_px[0] == pytest.approx(24, abs=1)

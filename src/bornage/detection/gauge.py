@@ -11,9 +11,11 @@ from bornage.legend import Ink, Sign
 
 RAYS = 64
 STEP_PX = 0.5
-RIDGE = (0.5, 1.2)
+RIDGE = (0.5, 1.3)
 ARMS = (0.45, 0.9)
 """Where the ink of a ring and of a cross is sought, in estimated radii."""
+FARTHEST_EDGE = 1.5
+"""Ink that ends farther out is not the ring's alone."""
 FAINTEST_RING = 12
 """In grey levels. A ring that is no darker than this most of the way round keeps its estimates."""
 EVEN_ARMS = 0.2
@@ -24,8 +26,8 @@ BLEED_PX = 3.0
 """JPEG spreads the colour of a thin stroke this far, so it is gathered from there."""
 PALEST = 0.05
 """The hue of anything less dense is mostly noise."""
-CLEAR_RED = 0.4
-"""By how much of its mean density an ink holds back more green than red. Brown ink comes up to 0.3."""
+CLEAR_RED = 0.33
+"""By how much of its mean density an ink holds back more green than red. Brown ink comes up to 0.26."""
 CLEAR_BLUE = 0.36
 """The same for red against blue. Black ink on a blue wash comes up to 0.3."""
 NO_BLUE, NO_RED = 0.05, 0.15
@@ -48,7 +50,8 @@ def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
                 inks[index] = _ink(arms, paper, inks[index])
         elif ring := _ring(_median(rays @ np.full(3, 1 / 3)), _steps(RIDGE, radius_px)):
             ridge_px, edge_px = ring
-            diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
+            if edge_px < FARTHEST_EDGE * radius_px:
+                diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
             inks[index] = _ink(rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1), paper, inks[index])
     return replace(symbols, diameters_px=diameters_px, inks=inks)
 
@@ -57,7 +60,7 @@ def _rays(rgb: Bytes, centre: Floats, steps_px: Floats) -> Floats:
     """Colours by ray and step, none of them 0."""
     places = np.outer(_WAYS, steps_px) + complex(*(centre - 0.5))
     x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
-    return cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(float) + 1
+    return np.asarray(cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + 1.0, float)
 
 
 def _steps(radii: tuple[float, float], radius_px: float) -> slice:
@@ -73,9 +76,11 @@ def _median(rows: Floats) -> Floats:
 
 def _ring(greys: Floats, sought: slice) -> tuple[float, float] | None:
     """The radius at which a ring is darkest, and that at which it is half as dark."""
-    ridge = sought.start + int(greys[sought].argmin())
+    # A ring has paper on both sides, which a blot at its centre has not. Of two, the outer one counts.
+    depths = np.minimum(np.maximum.accumulate(greys), np.maximum.accumulate(greys[::-1])[::-1]) - greys
+    ridge = sought.start + int((depths * np.arange(len(greys)))[sought].argmax())
     outwards = greys[ridge : ridge + len(greys) // 2]
-    if outwards.max() - outwards[0] < FAINTEST_RING:
+    if min(depths[ridge], outwards.max() - outwards[0]) < FAINTEST_RING:
         return None
     half = (outwards[0] + outwards.max()) / 2
     beyond = int(np.argmax(outwards > half))
