@@ -29,6 +29,11 @@ def test_a_curve_has_no_clear_corner(radius_px):
     assert not len(clear(shapely.LineString(shapely.Point(0, 0).buffer(radius_px, 32).exterior.coords[:80])))
 
 
+@pytest.mark.parametrize(("side_px", "count"), [(30, 0), (100, 1)])
+def test_a_slight_bend_is_a_corner_between_long_sides(side_px, count):
+    assert len(clear(shapely.LineString(side_px * np.array([(-1, 0), (0, 0), (1, 0.2)])))) == count
+
+
 def test_a_junction_is_a_corner_and_an_end_is_none():
     arms = [shapely.LineString([(0, 0), end]) for end in ((50, 0), (-50, 0), (0, 50))]
     assert clear(*arms).tolist() == [[0, 0]]

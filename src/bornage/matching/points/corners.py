@@ -19,6 +19,8 @@ CORNER_DEG = 20
 SHARP_DEG = 60
 """No curve is traced with a turn as sharp."""
 SHORTEST_SIDE_PX = 5
+RULED_SIDE_PX = 60
+"""Between straight sides this long, a slight bend is a corner too."""
 CURVE_PX = 12 * WAVER_PX
 """A chord's length times the turn at its ends is 8 times its distance from its curve, and seldom 12."""
 
@@ -53,8 +55,9 @@ def find_corners(edges: Geometries, waver_px: float = WAVER_PX) -> tuple[Floats,
 
     mild = (turns < np.radians(SHARP_DEG)) & (turns > np.radians(STRAIGHT_DEG))
     chord = mild & mild[after] & (np.abs(going) * (turns + turns[after]) / 2 < CURVE_PX)
-    clear = (turns >= np.radians(CORNER_DEG)) & ~chord & ~chord[before]
-    clear &= np.minimum(np.abs(coming), np.abs(going)) >= SHORTEST_SIDE_PX
+    sides_px = np.minimum(np.abs(coming), np.abs(going))
+    clear = sides_px >= np.where(turns >= np.radians(CORNER_DEG), SHORTEST_SIDE_PX, RULED_SIDE_PX)
+    clear &= ~chord & ~chord[before]
     bent = inner & (turns >= np.radians(BEND_DEG))
     found = np.append(ends[arms > 2], places[bent])
     scores = np.append(
