@@ -80,4 +80,4 @@ def main(shared: Path, scratch: Path) -> None:
     tracer = Tracer(Settings(), Grid(), lambda *_: None, None)
     series(tracer, scratch)
     plans(tracer, scratch)
-    pictures(tracer, shared)
+    pictures(Tracer(Settings(crs="none"), Grid(), lambda *_: None, None), shared)
