@@ -118,6 +118,17 @@ def test_an_edited_feature_is_never_removed(file):
     assert (file["border_points"]["category"].tolist(), file.clashes) == (["2n"], ["edit_kept"])
 
 
+def test_new_faces_share_their_corners_with_one_that_is_kept_for_a_note(file):
+    file["faces"] = file["faces"].assign(note=[None, None, "seen"])
+    thirds = shapely.polygons(
+        [[(200, y), (400, y * 1.1), (400, (y + 33) * 1.1), (200, y + 33)] for y in (0, 33, 66)]
+    )
+    file.update(result([ROW[0], box(100, 0, 190, 100), *thirds]))
+    faces = file["faces"]
+    assert shapely.hausdorff_distance(faces[faces["note"] == "seen"].geometry.item(), ROW[2]) < 1e-9
+    assert len(faces) == 6 and shapely.coverage_is_valid(faces.geometry.to_numpy())
+
+
 def test_an_edit_on_one_unplaced_scan_is_nothing_to_another(tmp_path):
     file = File(tmp_path / "a.gpkg", result(ROW, crs=None))
     with pytest.warns(UserWarning, match="'crs' was not provided"):
@@ -137,6 +148,7 @@ def test_any_update_keeps_a_note_and_covers_the_ground_once(tmp_path_factory, cu
     file.update(result(new))
     faces = file["faces"]
     assert faces["note"].count() == 1
+    assert shapely.coverage_is_valid(faces.geometry.to_numpy())
     assert faces.area.sum() == faces.union_all().area == 50000
 
 

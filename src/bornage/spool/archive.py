@@ -68,7 +68,10 @@ class Archive:
     def put(self, prepared: Prepared, key: str) -> None:
         scan = prepared.sheet.source
         sheet = replace(prepared.sheet, source=Path(scan.name))
-        size = self._scratch.write(_packed(replace(prepared, sheet=sheet)))
+        try:
+            size = self._scratch.write(_packed(replace(prepared, sheet=sheet)))
+        except OSError as error:
+            raise SpoolError(f"cannot keep {sheet.name} for the result: {error.strerror or error}") from error
         self._new.append((sheet.name, _packed(Kept(sheet, key, fingerprint(scan), self._options)), size))
 
     def write(self, db: sqlite3.Connection) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import shapely
 
 from bornage.matching.join.origin import Origin
@@ -28,7 +27,7 @@ def gaps(extents: Sequence[Extent]) -> Iterator[tuple[Origin, Doubt]]:
     if len(extents) < 2:
         return
     outlines = shapely.STRtree([each.mapped for each in extents])
-    accuracy = float(np.median([each.origin.accuracy for each in extents]))
+    accuracy = min(each.origin.accuracy for each in extents)
     covered = _closed(shapely.union_all(outlines.geometries), NARROWEST * accuracy)
     shores = shapely.get_exterior_ring(shapely.get_parts(_closed(covered, WIDEST * accuracy)))
     bare = shapely.union_all([*shapely.polygons(shores), *(each.claimed for each in extents)]) - covered

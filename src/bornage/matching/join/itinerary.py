@@ -13,7 +13,7 @@ from bornage.vectorization import NOTHING
 
 MARGIN = 3.0
 """A sheet changes nothing that is farther off than this many times its neighbourhood's worst accuracy."""
-GRID_BITS = 8
+GRID_BITS, STEP_BITS = 8, 12
 
 
 class Itinerary:
@@ -34,7 +34,7 @@ class Itinerary:
         """By step: no other sheet is near."""
         pixel = min(origin.pixel for origin in self.origins)
         # In wide steps, so that one more sheet seldom changes it, and with it every coordinate.
-        self.grid = 2.0 ** (GRID_BITS * math.floor(math.log2(pixel) / GRID_BITS - 1))
+        self.grid = 2.0 ** (STEP_BITS * math.floor(math.log2(pixel) / STEP_BITS) - GRID_BITS)
         """The corners of joined sheets are rounded to this: a 256th of a pixel or less."""
 
     def last_steps(self, shapes: Geometries) -> Ints:

@@ -1,21 +1,22 @@
 """Decides what an update does to one layer. Where it meets an edit, the edit stays."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import shapely
 
 from bornage.layers import SCHEMAS
-from bornage.output.update.likeness import NAMED_BY, Likeness
+from bornage.output.update.likeness import NAMED_BY, Likeness, shapes_of
 from bornage.output.update.table import Row
 
 Clash = Literal["edit_kept", "edit_carried"]
 ALIKE = 0.8
 """An edit that goes to a shape with less intersection over union may no longer hold."""
-GRAZED = 1e-9
-"""Less of a shape's area is a rounding error along a shared side."""
+GRAZED = 1e-7
+"""Less of a shape's area, or of the reach, is a rounding error along a shared side."""
 
 
 @dataclass
@@ -43,6 +44,7 @@ def merge(
     if likeness.layer not in NAMED_BY:
         plan.clashes += [(row, "edit_kept") for row in dict.fromkeys([*orphans, *in_the_way])]
 
+    trimmed = [row for parts in yielded.values() for row in parts]
     unused = {new: yielded.get(new, [new]) for new in come if not (new in same and new in undone)}
     for old, row in standing.items():
         new, fit = heirs.get(old, (old, 0))
@@ -53,7 +55,20 @@ def merge(
         elif not edits[old]:
             plan.deleted.append(row)
     plan.inserted = [row for parts in unused.values() for row in parts]
+    plan.changed += _fitted(likeness, orphans, trimmed)
     return plan
+
+
+def _fitted(likeness: Likeness, kept: list[Row], trimmed: list[Row]) -> Iterator[Row]:
+    """Polygons that the user has not reshaped get the corners of those that were trimmed around them."""
+    corners = shapely.points(np.unique(shapely.get_coordinates(shapes_of(trimmed)), axis=0))
+    for row in kept if trimmed else ():
+        near = corners[shapely.dwithin(shapely.boundary(row.shape), corners, GRAZED * likeness.reach)]
+        shape = (
+            shapely.snap(row.shape, shapely.multipoints(near), GRAZED * likeness.reach) if len(near) else None
+        )
+        if shape and shape != row.shape and shape.is_valid:
+            yield Row(shape, {}, row.fid)
 
 
 def _standing(likeness: Likeness, gone: Sequence[Row], present: Sequence[Row]) -> dict[Row, Row]:

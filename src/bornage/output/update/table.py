@@ -20,7 +20,7 @@ class Row:
 
 
 def rows_of(records: Sequence[Sequence[Any]], fields: Sequence[str]) -> list[Row]:
-    shapes = shapely.from_wkb([blob and wkb_of(blob) for _, blob, *_ in records])
+    shapes = shapely.from_wkb([blob and wkb_of(blob) for _, blob, *_ in records], on_invalid="ignore")
     return [
         Row(shape, dict(zip(fields, values, strict=True)), fid)
         for shape, (fid, _, *values) in zip(shapes, records, strict=True)
