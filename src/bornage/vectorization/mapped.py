@@ -49,15 +49,21 @@ def map_area(
 
     known = coverage.faces[mapped]
     added: list[shapely.LineString] = []
-    if limit:
-        closed, added = close_at_limit(limit, coverage.faces[~mapped], [*strokes.strokes.values(), *left_out])
-        known, ornaments = np.concatenate([known, closed]), ornaments[~limit.area.intersects(ornaments)]
-    elif margin.any() and mapped.any():
+    if margin.any() and mapped.any():
         shore = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) == 1]
         outside = shapely.coverage_union_all(coverage.faces[margin])
         roadsides = _roadsides(left_out, shore, outside)
         pockets, mouths = find_pockets(known, np.array([*shore, *roadsides], object))
         known, added = np.concatenate([known, pockets]), [*roadsides, *mouths] if len(pockets) else []
+    if limit:
+        closed, sides = close_at_limit(limit, coverage.faces[~mapped], [*strokes.strokes.values(), *left_out])
+        # Where the limit closes a face, the mouth of a pocket would only divide it.
+        taken = shapely.union_all(closed)
+        added = sides + [
+            line for line in added if not taken.intersects(line.interpolate(0.5, normalized=True))
+        ]
+        known = np.concatenate([known[~taken.contains(shapely.point_on_surface(known))], closed])
+        ornaments = ornaments[~limit.area.intersects(ornaments)]
     if added := added + find_dividers(known, numbers, left_out, maps):
         coverage = enclose([*coverage.edges, *added], outline, partial(sliver_edges, maps))
         middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
