@@ -59,3 +59,10 @@ def test_only_the_survey_points_on_a_scan_count_in_its_key(scan, surveyed):
         return tracing_key(scan, 1000, settings, References.read(settings).survey, Grid(), "")
 
     assert key(surveyed(2_570_010)) == key(surveyed(2_570_010, 2_600_000)) != key(surveyed(2_570_011))
+
+
+def test_an_area_that_misses_its_scan_is_refused_first(scan, tmp_path):
+    far = shapely.box(2_600_000, 1_179_960, 2_600_040, 1_180_000)
+    (tmp_path / "areas.csv").write_text(f'Valid areas\n\nPlan;;WKT\na;;"{far.wkt}"\n')
+    with pytest.raises(BornageError, match="misses that sheet"):
+        run(scan, Settings(areas=tmp_path / "areas.csv"), lambda *_: pytest.fail("work began"))

@@ -23,7 +23,7 @@ from bornage.ingestion import Sheet, find_scans
 from bornage.layers import Layers
 from bornage.matching import Prepared, References, match
 from bornage.output.parts import gathered
-from bornage.prospect import check_survey, land_cover_gaps, register_gaps, tracing_key
+from bornage.prospect import check_areas, check_survey, land_cover_gaps, register_gaps, tracing_key
 from bornage.settings import Settings
 from bornage.spool import Archive, Kept, Spool
 from bornage.succession import succeed
@@ -161,6 +161,7 @@ def _checked(
     references = References.read(settings)
     for gap in references.areas.gaps(paths):
         warn(gap)
+    check_areas(references.areas, paths, entries, settings)
     for gap in register_gaps(references.register, entries, settings):
         warn(gap)
     if references.survey:

@@ -18,6 +18,7 @@ from bornage.ingestion.tags import Tags
 from bornage.matching import Survey
 from bornage.matching.points import LandCover
 from bornage.matching.register import Register
+from bornage.matching.valid import Areas, given_area
 from bornage.settings import AFTER_TRACING, Settings
 from bornage.spool import encode
 from bornage.tiling import Grid
@@ -51,6 +52,13 @@ def check_survey(survey: Survey, paths: Sequence[Path], entries: Sequence[Entry]
             causes.insert(0, error)
     if causes:
         raise causes[0]
+
+
+def check_areas(areas: Areas, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
+    """Raises if an area misses its scan."""
+    for sheet in _readable(paths, entries, settings) if areas.shapes else ():
+        if areas.names(sheet.source):
+            given_area(sheet, areas)
 
 
 def land_cover_gaps(

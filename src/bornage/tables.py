@@ -12,6 +12,7 @@ from bornage.errors import TableError
 
 LARGEST_BYTES = 100 * 2**20
 """A canton's whole register takes a tenth of this."""
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SEPARATORS = ";\t,|"
 Row = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
@@ -32,7 +33,7 @@ def read_rows(path: Path) -> list[Row]:
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise TableError(f"{path} is larger than the limit of {LARGEST_BYTES >> 20} MB for a table")
-        cells = _workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods") else _text(path)
+        cells = _workbook(path) if path.suffix.lower() in WORKBOOKS else _text(path)
     except (OSError, csv.Error) as error:
         raise TableError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
     rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in enumerate(cells, 1)]

@@ -11,11 +11,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
-from bornage.tables import NUMBER_WORD, OF_WORD, headed
+from bornage.tables import NUMBER_WORD, OF_WORD, WORKBOOKS, cell_at, find_heading, headed, read_rows
 from bornage.vectorization import SheetGraph
 from bornage.vectors import read_features, transformed
 
@@ -31,6 +32,7 @@ HEADINGS = tuple(
     )
 )
 """Not a bare id or number: a GIS counts its features in such a field."""
+WKT_HEADINGS = ("wkt(geom)?", "(the)?geom(etry|etrie)?")
 SLIP = 0.01
 """A polygon is mended if that changes its area by less. More is a wrong order of corners."""
 LEAST_ON_SHEET = 0.5
@@ -75,14 +77,15 @@ def area_source(sheet: Sheet, graph: SheetGraph, areas: Areas) -> AreaSource:
 
 def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
     """In map coordinates, like the graph. It never reaches beyond the picture."""
-    if names := areas.names(sheet.source):
-        return _given(sheet, areas, shapely.union_all([areas.shapes[name] for name in names]))
+    if areas.names(sheet.source):
+        return given_area(sheet, areas)
     return _outline(sheet) if graph.limit is None else graph.limit
 
 
 def read_areas(path: Path) -> Areas:
     """Polygons in any vector format. Several may name the same sheet."""
-    features = read_features(path)
+    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOKS)
+    features = _read_table(path) if is_table else read_features(path)
     column = _name_column(path, [str(name) for name in features.columns])
     parts = defaultdict(list)
     for number, (cell, shape) in enumerate(zip(features[column], features.geometry, strict=True), 1):
@@ -95,6 +98,19 @@ def read_areas(path: Path) -> Areas:
     if not parts:
         raise TableError(f"{path} holds no areas")
     return Areas(path, features.crs, {name: shapely.union_all(own) for name, own in parts.items()})
+
+
+def _read_table(path: Path) -> GeoDataFrame:
+    rows = read_rows(path)
+    if not (found := find_heading(rows, WKT_HEADINGS, lambda _: True)):
+        raise TableError(f"{path} needs a column called 'WKT' that holds the polygons")
+    (_, header), body, wkt = rows[found[0]], rows[found[0] + 1 :], found[1]
+    shapes = shapely.from_wkt([cell_at(cells, wkt) for _, cells in body], on_invalid="ignore")
+    for (number, _), shape in zip(body, shapes, strict=True):
+        if shape is None:
+            raise TableError(f"{path}, row {number}: the cell under {header[wkt]!r} is no polygon in WKT")
+    name = header.index(_name_column(path, header))
+    return GeoDataFrame({header[name]: [cell_at(cells, name) for _, cells in body]}, geometry=shapes)
 
 
 def _name_column(path: Path, columns: list[str]) -> str:
@@ -119,7 +135,9 @@ def _mended(shape: shapely.Geometry | None, what: str) -> Area:
     return mended
 
 
-def _given(sheet: Sheet, areas: Areas, shape: Area) -> Area:
+def given_area(sheet: Sheet, areas: Areas) -> Area:
+    """What the picture shows of the polygons that name a sheet. It raises if they lie elsewhere."""
+    shape = shapely.union_all([areas.shapes[name] for name in areas.names(sheet.source)])
     crs, outline = sheet.georeference.crs, _outline(sheet)
     if crs and areas.crs and not crs.equals(areas.crs, ignore_axis_order=True):
         steps = np.array([shape.segmentize(shape.length / SIDE_STEPS)])

@@ -105,7 +105,7 @@ def pin(coverage: Coverage, symbols: Symbols) -> Coverage:
 
 
 def _misses_px(symbols: Symbols) -> Floats:
-    return np.maximum(MISS_SHARE * symbols.diameters_px, NEAREST_MISS_PX)
+    return (MISS_SHARE * symbols.diameters_px).clip(NEAREST_MISS_PX)
 
 
 _Moves = dict[complex, complex]

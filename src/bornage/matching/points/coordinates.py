@@ -9,10 +9,10 @@ from pyproj import CRS
 
 from bornage.arrays import Floats
 from bornage.errors import TableError
-from bornage.tables import TITLE_ROWS, Row, cell_at, find_column, headed, read_rows
+from bornage.tables import TITLE_ROWS, WORKBOOKS, Row, cell_at, find_column, headed, read_rows
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *WORKBOOKS)
 _AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
 EAST, NORTH = (
     _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
