@@ -8,6 +8,9 @@ from bornage.matching.join import segments as seg
 from bornage.matching.join.cells import Cells
 from bornage.vectorization import NOTHING
 
+DOUBLE = 0.5
+"""Corners of two sheets are one within this share of the reach."""
+
 
 def outline_regions(
     cells: Cells, regions: Ints, sources: seg.Segments, reach: float, grid: float
@@ -23,7 +26,9 @@ def outline_regions(
     sides = np.column_stack(
         [seg.faces_at(seg.find(way, borders), borders) for way in (steps, seg.turned(steps))]
     )
-    fixed = _corners(steps, (sides == NOTHING).any(axis=1), sources, grid)
+    on_rim = (sides == NOTHING).any(axis=1)
+    fixed = _corners(steps, on_rim, sources, grid)
+    fixed &= ~_doubles(steps, fixed, on_rim, sources, reach * DOUBLE)
     count, frozen = regions.max() + 1, np.zeros(len(steps), bool)
     while True:
         shapes, faulty = _straightened(steps, sides, fixed | frozen, reach, count)
@@ -43,6 +48,19 @@ def _corners(steps: seg.Segments, on_rim: Mask, sources: seg.Segments, grid: flo
         on_rim, bends | np.isin(steps["a"], sources["a"]), np.isin(steps["a"], inked["a"][drawn])
     )
     return np.asarray(shown | (np.diff(steps["face"], prepend=NOTHING) != 0))
+
+
+def _doubles(steps: seg.Segments, fixed: Mask, on_rim: Mask, sources: seg.Segments, reach: float) -> Mask:
+    """The corners that only repeat the next one or a junction, as the other sheet saw it."""
+    starts = np.flatnonzero(fixed)
+    runs = steps[starts]
+    runs["b"] = steps["b"][np.append(starts[1:], len(steps)) - 1]
+    unseen = (seg.find(runs, sources) == NOTHING) & (seg.find(seg.turned(runs), sources) == NOTHING)
+    short = unseen & (seg.lengths(runs) < reach) & ~on_rim[starts]
+    first = np.diff(runs["face"], prepend=NOTHING) != 0
+    doubles = np.zeros(len(steps), bool)
+    doubles[starts] = ~first & (short | np.roll(short & first, 1))
+    return doubles
 
 
 def _straightened(
