@@ -72,7 +72,7 @@ def _hopeless(strength: float, rough: Pose) -> bool:
     """Whether no better frame will make a label of it. Most of the finder's faint peaks end here."""
     if (promise := _score(strength, rough.verdict)) > FOUND_SCORE:
         return False
-    if promise < WEAKEST_SCORE:
+    if promise < WEAKEST_SCORE / 2:
         return True
     numbers = likeliest_numbers(rough.ahead.signs) | {"": 0.0}
     return (
