@@ -16,7 +16,7 @@ from bornage.legend import Cover, Ink, Sign
 
 PRICKS: tuple[Colour, ...] = ((150, 105, 70), (120, 110, 95), (190, 120, 95), (70, 55, 45))
 SQUARE_INKS = {Ink.RED: 3.0, Ink.BLACK: 1.0}
-USUAL_SHARES = {Sign.RING: 3.0, Sign.CROSS: 1.6, Sign.DOT: 1.0, Sign.OUTDATED: 1.0, Sign.MARKER: 0.35}
+USUAL_SHARES = {Sign.RING: 3.0, Sign.CROSS: 1.6, Sign.DOT: 1.0, Sign.OUTDATED: 1.4, Sign.MARKER: 0.35}
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def draw_symbols(dice: Dice, canvas: Canvas, style: Style, symbols: Symbols, cus
         radius = diameter / 2 / (dice.between(1.2, 1.5) if struck else 1)
         if sign == Sign.CROSS:
             _cross(dice, canvas, spot, radius, pen, custom.crosses[ink], pens[Ink.BLACK])
-        elif struck and ink != Ink.RED and dice.odds(0.06):
+        elif struck and ink != Ink.RED and dice.odds(0.3):
             _cross(dice, canvas, spot, radius * 1.2, pen, "maltese", pen)
         else:
             _ring(dice, canvas, spot, radius, pen, custom)
