@@ -4,18 +4,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import engines, generated, real, speed
+from benchmarks import engines, generated, limits, matching, methods, real, series, speed, symbols
 
-PARTS = {"real": real, "generated": generated, "speed": speed, "engines": engines}
+USUAL = (real, generated, symbols, matching, limits, series, speed, engines)
+PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, methods)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Measures accuracy, time and memory.")
     parser.add_argument("shared", type=Path, help="the folder that holds plans/ and digits/")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last")
     options = parser.parse_args()
-    for name in options.parts or PARTS:
+    for name in options.parts or list(PARTS)[: len(USUAL)]:
         print(f"\n## {name}\n", flush=True)
-        if name != "generated" and not (options.shared / "plans").is_dir():
+        if name not in ("generated", "matching") and not (options.shared / "plans").is_dir():
             print(f"Skipped: the real sheets are not in {options.shared}")
             continue
         with tempfile.TemporaryDirectory() as scratch:

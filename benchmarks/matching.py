@@ -43,7 +43,7 @@ def main(shared: Path, scratch: Path) -> None:
         matcher = PointMatcher(Settings(), read_survey(survey), None)
         for sheet, graph in sheets:
             matcher.add(sheet, graph, np.arange(len(graph.faces)), sheet.footprint)
-        points = matcher.layers()["border_points"].dropna(subset="survey_id")
+        points = next(matcher.parts())["border_points"].dropna(subset="survey_id")
         print(
             f"{len(points)} points on {len(sheets)} sheets (target {TARGET_S} s): "
             f"{time.perf_counter() - started:.1f} s, {time.process_time() - started_cpu:.1f} s of CPU, "

@@ -26,7 +26,10 @@ def _result(crs=None, *, sheet="Genève 1", origin=(0, 0)):
         "buildings": (faces[1:2], {"number": "217 bis", "parcel_number": "0712"}),
         "boundaries": (placed(shapely.LineString([(50, 50), (550, 50)])), {"kind": "parcel"}),
         "border_points": (placed(shapely.Point(50, 350)), {"category": "1r", "colour": "red"}),
-        "heatmap": (placed(shapely.box(560, 10, 590, 40)), {"unmatched": 4, "undetermined": 5, "left_out": 0}),
+        "heatmap": (
+            placed(shapely.box(560, 10, 590, 40)),
+            {"unmatched": 4, "undetermined": 5, "left_out": 0},
+        ),
         "shifts": (placed(shapely.LineString([(300, 380), (400, 380)])), {"shift_m": 1.5, "points": 7}),
         "labels": (placed(shapely.Point(200, 350)), {"text": "Pré du Żubr", "role": "other"}),
         "review": (

@@ -60,4 +60,4 @@ def match(
     yield from review.layers((origin.sheet, doubt) for origin, doubt in gaps(front.extents))
     for sheet, own in ledger.doubts():
         yield from review.layers((sheet, doubt) for doubt in own)
-    yield points.layers()
+    yield from points.parts()

@@ -122,7 +122,7 @@ def matched(features):
         )
         for each in plots:
             matcher.add(*each.given())
-        return gathered([matcher.layers()])
+        return gathered(matcher.parts())
 
     return match
 

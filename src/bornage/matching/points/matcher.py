@@ -1,5 +1,6 @@
 """Gathers the border points of a job, sheet by sheet."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,10 +51,10 @@ class PointMatcher:
         marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
         self._seen.append(_Seen(sheet, marks, verdicts, tuple(size_doubts(sheet, graph.symbols))))
 
-    def layers(self) -> Layers:
+    def parts(self) -> Iterator[Layers]:
         """The border points of all sheets, their review items, the heatmap and the shifts."""
         if not self._seen:
-            return {}
+            return
         seen = sorted(self._seen, key=lambda each: each.sheet.name)
         for number, each in enumerate(seen):
             each.marks["sheet"] = each.verdicts["sheet"] = number
@@ -61,7 +62,8 @@ class PointMatcher:
         doubts = Doubts(series, [(each.sheet, doubt) for each in seen for doubt in each.doubts])
         marks = np.concatenate([each.marks for each in seen])
         if not self._survey:
-            return drawn_layers(series, marks, self._settings.markers, doubts)
+            yield from drawn_layers(series, marks, self._settings.markers, doubts)
+            return
         xy = self._survey.placed(series.crs, swapped=bool(self._swapped))
         verdicts = np.concatenate([each.verdicts for each in seen])
         if not len(verdicts):
@@ -71,7 +73,7 @@ class PointMatcher:
                 f"the survey {self._survey.name} misses every sheet: it lies around {here} and the sheets "
                 f"around {there}; is it in their CRS?"
             )
-        return surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers, doubts)
+        yield surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers, doubts)
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
         """Those on the points of a sheet. The marks that found a point are flagged."""

@@ -16,8 +16,11 @@ def same_points(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
     if not len(xy) or sheets.min() == sheets.max():
         return groups
     # Each mark seeks the smaller ones, so that one coarse sheet does not widen the search on all others.
-    near = KDTree(xy).query_ball_point(xy, 2 * reaches)
-    one, other = np.repeat(groups, [len(each) for each in near]), np.concatenate(near)
+    tree = KDTree(xy)
+    if not len(crowded := groups[tree.query_ball_point(xy, 2 * reaches, return_length=True) > 1]):
+        return groups
+    near = tree.query_ball_point(xy[crowded], 2 * reaches[crowded])
+    one, other = np.repeat(crowded, [len(each) for each in near]), np.concatenate(near)
     apart = np.hypot(*(xy[one] - xy[other]).T) / (reaches[one] + reaches[other])
     ranks = np.lexsort((groups, reaches)).argsort()
     kept = (sheets[one] != sheets[other]) & (ranks[one] > ranks[other]) & (apart <= 1)

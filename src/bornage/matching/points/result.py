@@ -1,5 +1,6 @@
 """Fills the layers of border points from what all sheets say."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from bornage.matching.points.tolerances import Tolerances
 from bornage.matching.points.verdicts import Standing, Verdicts, blank_verdicts
 from bornage.settings import Markers
 
+POINTS_A_PART = 2000
+"""A feature takes ten times the memory of its mark."""
 NOTABLE_SHIFT_MM = 1.5
 """A symbol's radius and its buffer: without the shift, points would have missed their symbols."""
 FEWEST_TO_MISFIT = 10
@@ -33,7 +36,7 @@ _REASONS = np.array(["on_no_sheet", "in_margin", "no_symbol", None, None, None, 
 """Both by `Standing`."""
 
 
-def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts) -> Layers:
+def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts) -> Iterator[Layers]:
     """Without a survey: every valid symbol and every corner, once."""
     best = series.best_marks(marks)
     doubts.add_conflicts(marks, marks["xy"], best, marks["drawn"])
@@ -41,11 +44,10 @@ def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts)
     marks = marks[marks["category"] != OUTDATED]
     for reason, some in (("stray_symbol", ~marks["on_line"]), ("marker_or_plug", marks["borderline"])):
         doubts.add(reason, marks["sheet"][some], marks["xy"][some], marks["category"][some])
-    methods = np.where(marks["drawn"], "symbol", "corner").astype(object)
-    return {
-        "border_points": _points(series, marks, marks["xy"], markers, method=methods),
-        **doubts.layers(),
-    }
+    for some in np.array_split(marks, len(marks) // POINTS_A_PART + 1):
+        methods = np.where(some["drawn"], "symbol", "corner").astype(object)
+        yield {"border_points": _points(series, some, some["xy"], markers, method=methods)}
+    yield doubts.layers()
 
 
 def surveyed_layers(
