@@ -13,7 +13,7 @@ from bornage.detection import load_detector
 from bornage.ingestion import open_sheet
 from bornage.tiling import Grid
 
-MINUTES = 15
+MINUTES = 14
 TRIALS = 6
 BACKBONE_VARIABLE = "BORNAGE_RESNET18"
 """Names the safetensors file of an ImageNet ResNet-18. Without it, Mask R-CNN starts from nothing."""
