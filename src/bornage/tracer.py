@@ -71,7 +71,8 @@ class Tracer:
                 reader, boxes, name, "detection", lambda tile: self._detector.detect(tile, sheet, survey_px)
             )
             self._progress(name, "vectorization", 0)
-            graph = build_graph(maps, list(chain(*labels)), self._detector.gathered(symbols), sheet.outline)
+            found, searched = self._detector.gathered(symbols), self._detector.searches
+            graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
             return sheet, graph.placed(sheet.to_map)
 
     def _each_tile(

@@ -9,13 +9,15 @@ pytest.importorskip("optuna", reason="the extra `train` is not installed")
 from benchmarks.symbols import score
 from bornage import vectorize
 from bornage.cli import app
-from bornage.detection.hog import INPUT, OUTPUT
+from bornage.detection import SURE
+from bornage.detection.hog import INPUT, OUTPUT, Classifier
 from bornage.errors import BornageError, TableError
 from bornage.models.card import read_card
 from bornage.models.engine import open_session
 from bornage.training import classifiers
 from bornage.training.graphs import write_graph
 from bornage.training.hog import train_hog
+from bornage.training.windows import Windows
 
 
 @pytest.mark.parametrize("classes", [2, 5])
@@ -66,6 +68,17 @@ def test_a_trained_model_classifies_the_survey_of_an_unseen_plan(archive, tmp_pa
     )
     with pytest.raises(BornageError, match="--survey"):
         vectorize(unseen.scan, scale=1000, models=tmp_path)
+
+
+def test_a_verdict_that_is_barely_sure_stands_against_the_corner_under_it(archive, tmp_path):
+    card = train_hog(archive.canton, tmp_path, double=False)
+    replace(card, options={**card.options, "scores": dict.fromkeys(card.classes, SURE)}).write(tmp_path)
+    sheet = archive.sheets[0]
+    verdicts = Classifier(tmp_path)(Windows.of(replace(archive.canton, scans=[sheet.scan])).rgb)
+    found = score([sheet], models=tmp_path).pairs["found"]
+    marked = [(given, out) for given, out in zip(verdicts, found, strict=True) if given != "undetermined"]
+    assert len(marked) > 12
+    assert all(given == out for given, out in marked)
 
 
 def test_too_few_plans_are_refused(archive, tmp_path):

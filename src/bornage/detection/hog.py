@@ -45,6 +45,7 @@ class Classifier:
 
 
 class HogDetector:
+    searches = False
     gathered = staticmethod(Symbols.joined)
 
     def __init__(self, folder: Path) -> None:

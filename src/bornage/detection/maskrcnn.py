@@ -24,6 +24,8 @@ OVERLAP_PX = 20
 
 
 class MaskDetector:
+    searches = True
+
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, f"maskrcnn {network.card.version}"
 

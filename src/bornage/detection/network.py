@@ -28,6 +28,8 @@ SIGHT_PX = 64
 
 
 class NetworkDetector:
+    searches = True
+
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version
 

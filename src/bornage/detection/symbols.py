@@ -43,6 +43,8 @@ class Symbols:
 
 class Detector(Protocol):
     version: str
+    searches: bool
+    """Whether it finds symbols by itself. If not, it gives a verdict on each survey point."""
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
         """The symbols centred in a tile's core. Calls may overlap.

@@ -34,28 +34,42 @@ UNDRAWN = 0.4
 
 
 def build_graph(
-    maps: SheetMaps, labels: Sequence[Label], symbols: Symbols, outline: shapely.Geometry
+    maps: SheetMaps,
+    labels: Sequence[Label],
+    symbols: Symbols,
+    outline: shapely.Geometry,
+    *,
+    searched: bool = True,
 ) -> SheetGraph:
-    """The faces and edges inside `outline`, in working pixels."""
+    """The faces and edges inside `outline`, in working pixels.
+
+    Symbols that were `searched` for may be false ones, so they are weighed by their places.
+    """
     numbers = sure_numbers(labels)
     limit, unsure = find_limit(maps, numbers, outline)
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
-        graph = _graph(plain, labels, symbols, outline, limit)
+        graph = _graph(plain, labels, symbols, outline, limit, searched)
         if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
             return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
-    graph = _graph(maps, labels, symbols, outline, None)
+    graph = _graph(maps, labels, symbols, outline, None, searched)
     return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
 
 
 def _graph(
-    maps: SheetMaps, labels: Sequence[Label], symbols: Symbols, outline: shapely.Geometry, limit: Limit | None
+    maps: SheetMaps,
+    labels: Sequence[Label],
+    symbols: Symbols,
+    outline: shapely.Geometry,
+    limit: Limit | None,
+    searched: bool,
 ) -> SheetGraph:
     numbers = sure_numbers(labels)
     strokes = StrokeGraph(trace(maps, numbers, outline))
     remove_graticule(strokes, maps, outline)
-    symbols = weigh(symbols, numbers, list(strokes.strokes.values()))
+    if searched:
+        symbols = weigh(symbols, numbers, list(strokes.strokes.values()))
     tie_to_symbols(strokes, symbols)
     bridges, left_out = mend(strokes, maps, outline)
     coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
