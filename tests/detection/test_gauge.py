@@ -48,3 +48,9 @@ def test_a_ring_that_is_not_to_be_seen_keeps_its_estimates():
 def test_a_filled_centre_is_not_taken_for_the_ring():
     rgb = cv2.circle(scanned(Sign.RING, Ink.BLUE, 24), (40, 39), 6, (0, 0, 0), -1)
     assert gauged(estimated(Sign.RING, Ink.BLUE, 20), rgb).diameters_px[0] == pytest.approx(24, abs=1)
+
+
+def test_a_red_limit_line_does_not_make_a_ring_red():
+    rgb = scanned(Sign.RING, Ink.BLACK, 14)
+    rgb[:, 34:47] = rgb[:, 34:47] * np.array([0.95, 0.35, 0.35])
+    assert gauged(estimated(Sign.RING, Ink.BLACK, 14), rgb).inks[0] == Ink.BLACK

@@ -47,7 +47,7 @@ def test_nothing_is_written_for_no_known_character(text):
 
 
 def test_a_plan_lists_its_numbers_in_their_faces():
-    plans = [generate_plan(seed, 384, 384) for seed in range(6)]
+    plans = [generate_plan(seed, 384, 384) for seed in range(12)]
     numbers = [(plan, label) for plan in plans for label in plan.labels if label.kind == Kind.NUMBER]
     assert len(numbers) > 60
     assert all(NUMBER.fullmatch(label.text) for _, label in numbers)

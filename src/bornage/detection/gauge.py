@@ -32,6 +32,8 @@ CLEAR_BLUE = 0.36
 """The same for red against blue. Black ink on a blue wash comes up to 0.3."""
 NO_BLUE, NO_RED = 0.05, 0.15
 """An ink under these is not that colour. Between the two bounds, the network decides."""
+RED_WASH, WASHED_SHARE = 0.2, 0.08
+"""It also decides where this share of the way round is so much redder: a limit line tints what it covers."""
 _WAYS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
@@ -43,16 +45,21 @@ def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
         steps_px = np.arange(0, RIDGE[1] * radius_px + 2 * BLEED_PX, STEP_PX)
         rays = _rays(rgb, symbols.xy[index], steps_px)
         paper = _median(rays[:, -1])
+        washed = (
+            np.log(rays[:, -1, 0] / rays[:, -1, 1] * paper[1] / paper[0]) > RED_WASH
+        ).mean() > WASHED_SHARE
         if symbols.signs[index] == Sign.CROSS:
             arms = _arms(rays[:, _steps(ARMS, radius_px)], radius_px)
             depths = (paper - arms).sum(axis=1)
-            if depths.min() > EVEN_ARMS * depths.max():
+            if depths.min() > EVEN_ARMS * depths.max() and not washed:
                 inks[index] = _ink(arms, paper, inks[index])
         elif ring := _ring(_median(rays @ np.full(3, 1 / 3)), _steps(RIDGE, radius_px)):
             ridge_px, edge_px = ring
             if edge_px < FARTHEST_EDGE * radius_px:
                 diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
-            inks[index] = _ink(rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1), paper, inks[index])
+            if not washed:
+                colours = rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1)
+                inks[index] = _ink(colours, paper, inks[index])
     return replace(symbols, diameters_px=diameters_px, inks=inks)
 
 

@@ -180,13 +180,13 @@ def _square(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -
 
 
 def _strike(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str) -> None:
-    along, spot = dice.heading() * radius, spot + dice.rng.normal(0, radius * 0.06, 2)
-    other = across(along) + along * dice.about(0.25)
+    along, spot = dice.heading() * radius * dice.size(0.95, 1.6), spot + dice.rng.normal(0, radius * 0.06, 2)
+    other, gap = across(along) + along * dice.about(0.25), dice.between(0.12, 0.32)
     strokes = {
         "cross": [(-along, along), (-other, other)],
         "slash": [(-along * 1.1, along * 1.1)],
-        "double": [(other * side - along, other * side + along) for side in (-0.25, 0.25)],
+        "double": [(other * side - along, other * side + along) for side in (-gap, gap)],
     }[form]
     canvas.marks.draw(
-        spot + np.array(strokes), replace(pen, width_px=max(radius * dice.between(0.1, 0.22), 1))
+        spot + np.array(strokes), replace(pen, width_px=max(radius * dice.size(0.06, 0.22), 0.8))
     )

@@ -17,12 +17,10 @@ from bornage.arrays import Bytes, Floats
 from bornage.detection import TASK
 from bornage.detection.network import OUTPUTS, SIGNS, STRIDE, USUAL_PX
 from bornage.generator import generate_plan
-from bornage.generator.ageing import RUST
-from bornage.generator.canvas import stain, trace
 from bornage.generator.chance import Dice
-from bornage.generator.style import BANDS, BLACKS, BLUES, REDS
 from bornage.legend import Ink
-from bornage.models.balance import PAPER_LEVEL, balance
+from bornage.models.balance import balance
+from bornage.training import overprints
 from bornage.training.lines import retouch
 from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
 from bornage.training.task import Scene
@@ -36,7 +34,6 @@ NO_SYMBOL = -1
 """The sign of a row that marks writing, a hook or a junction: crops are aimed at these too."""
 OPPONENTS = ((1 / 3, 1 / 3, 1 / 3), (3, -3, 0), (1.5, 1.5, -3))
 """Darkness, and the two differences of colour magnified."""
-PRINTED = "0368926890abdegopqDOPQRB &@x+"
 
 
 class _Opponents(nn.Module):
@@ -82,7 +79,10 @@ class SymbolsTask:
         decoys = [*plan.hooks, *(caption.extent.centre for caption in plan.labels)]
         decoys += [path[0] for path, _ in plan.lines[::2] if path[0].min() > 0 and path[0].max() < SCENE_PX]
         table = np.vstack([table, *((*spot, USUAL_PX, NO_SYMBOL, 0) for spot in decoys)])
-        return balance(plan.rgb, plan.paper_rgb), table
+        rgb = balance(plan.rgb, plan.paper_rgb)
+        if dice.odds(0.3):
+            overprints.ribbon(dice, rgb, [path for path, _ in plan.lines if dice.odds(0.35)])
+        return rgb, table
 
     def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
         crops = [_crop(dice, *dice.pick(scenes)) for _ in range(CROPS)]
@@ -113,51 +113,12 @@ def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
     placed = np.column_stack([centres, table[:, 2] * zoom, table[:, 3:]])
     placed = placed[np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + STRIDE]
     if dice.odds(0.1):
-        _stamp(dice, cut, placed)
-    if dice.odds(0.15):
-        _smear(dice, cut)
+        overprints.stamp(dice, cut, placed)
+    if dice.odds(0.08):
+        overprints.rust(dice, cut)
     if dice.odds(0.2):
-        placed = _cover(dice, cut, placed)
+        placed = overprints.cover(dice, cut, placed)
     return retouch(dice, cut), *_targets(placed)
-
-
-def _stamp(dice: Dice, rgb: Bytes, table: Floats) -> None:
-    """Prints round letters and figures, as archives' stamps and captions do, clear of the symbols."""
-    text, scale = "".join(dice.pick(PRINTED) for _ in range(dice.count(2, 6))), dice.size(0.4, 1.5)
-    ink = np.zeros(rgb.shape[:2], np.uint8)
-    corner = dice.count(-10, CROP_PX // 2), dice.count(15, CROP_PX)
-    font, width = dice.count(0, cv2.FONT_HERSHEY_SCRIPT_COMPLEX), round(scale * dice.between(1.3, 3.5))
-    cv2.putText(ink, text, corner, font, scale, 255, max(width, 1), cv2.LINE_AA)
-    for x, y, diameter in table[:, :3].tolist():
-        cv2.circle(ink, (round(x), round(y)), round(0.6 * diameter), 0, cv2.FILLED)
-    depth = cv2.GaussianBlur(ink, (0, 0), dice.between(0.4, 1))[..., None] * dice.between(0.6, 1) / 255
-    rgb[:] = rgb * (1 - depth) + depth * dice.pick(dice.pick((BLACKS, BLACKS, BLUES, REDS)))
-
-
-def _smear(dice: Dice, rgb: Bytes) -> None:
-    """Adds a band of wash, as along the limit of a sheet, or a spot of rust."""
-    depth, middle = np.zeros(rgb.shape[:2], np.uint8), dice.rng.normal(CROP_PX / 2, CROP_PX / 5, 2)
-    reach_px, colour = dice.pick(((CROP_PX, dice.pick(BANDS)), (dice.size(0.5, 3), RUST)))
-    trace(depth, [middle + np.outer((-1, 1), dice.heading()) * reach_px], 255, round(dice.size(4, 20)))
-    blurred = cv2.GaussianBlur(depth, (0, 0), dice.between(0.7, 2.5))
-    stain(rgb, blurred * np.float32(dice.between(0.4, 1) / 255), colour)
-
-
-def _cover(dice: Dice, rgb: Bytes, table: Floats) -> Floats:
-    """Hides a strip, as an overprint does, or all beyond a scan's edges. Returns what still shows."""
-    hidden = np.zeros(rgb.shape[:2], np.uint8)
-    if dice.odds(0.5):
-        strip = dice.rng.uniform(0, CROP_PX, 2) + np.outer((-1, 1), dice.heading()) * 2 * CROP_PX
-        trace(hidden, [strip], 1, dice.count(3, 12))
-        rgb[hidden > 0] = dice.rng.uniform(0, 255, 3)
-    else:
-        left, top, right, bottom = dice.rng.integers(0, 34, 4).tolist()
-        hidden[:] = 1
-        hidden[top : CROP_PX - bottom, left : CROP_PX - right] = 0
-        rgb[hidden > 0] = PAPER_LEVEL
-    columns, rows = table[:, :2].astype(int).clip(0, CROP_PX - 1).T
-    depth = cv2.distanceTransform(hidden, cv2.DIST_L2, 3)[rows, columns]
-    return np.asarray(table[depth <= 0.15 * table[:, 2]])
 
 
 def _targets(table: Floats) -> tuple[Floats, ...]:

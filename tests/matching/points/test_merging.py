@@ -84,3 +84,11 @@ def test_no_point_holds_two_marks_of_one_sheet(rows):
     table = np.array(rows)
     groups = same_points(table[:, :2].astype(float), table[:, 2], 1.0 + table[:, 2])
     assert len(set(zip(groups, table[:, 2], strict=True))) == len(rows)
+
+
+@pytest.mark.parametrize("survey", [None, {"a": (150, 50)}])
+def test_a_point_that_any_sheet_strikes_out_is_not_valid(plot, matched, survey):
+    fine, coarse = plot("fine", 500).symbol(150, 50), plot("coarse", left=100).symbol(150, 50, Sign.OUTDATED)
+    layers = matched(fine, coarse, survey=survey)
+    assert set(layers["border_points"]["category"]) <= {"undetermined"}
+    assert {"point_conflict", "outdated_point" if survey else "struck_out"} <= set(layers["review"]["reason"])

@@ -154,3 +154,9 @@ def test_attributes_come_out_beside_the_fields_and_twins_stay_two(plot, matched,
         ["x", "1906", "612.5"],
         ["y", "", "613.0"],
     ]
+
+
+def test_a_last_point_on_the_somme_is_no_row_of_totals(tmp_path):
+    text = "id,E,N,river\n007,2570010.25,1150020,Oise\nB 2,2571030.5,1150040.75,Somme\n"
+    (tmp_path / "s.csv").write_text(text)
+    assert read(tmp_path / "s.csv") == POINTS

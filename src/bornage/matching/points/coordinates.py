@@ -1,5 +1,6 @@
 """Reads points from a CSV file or a workbook."""
 
+import math
 import re
 from pathlib import Path
 
@@ -21,7 +22,6 @@ EAST, NORTH = (
 X, Y = _AXIS % "x", _AXIS % "y"
 LONGITUDE, LATITUDE = "lon|lng|long|longitude", "lat|latitude"
 TOTAL = "total|sum|somme|summe"
-"""A last row that says so is a spreadsheet's sums, and no point."""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
 
@@ -31,11 +31,11 @@ def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool
     rows = read_rows(path)
     start, axes = _header(path, rows)
     (_, headings), body = rows[start], rows[start + 1 :]
-    if body and headed(body[-1][1], TOTAL):
-        body.pop()
     # "N°" is no northing: it reads as one only once its sign is dropped.
     header = (rows[start][0], _axis_names(headings))
     columns = [find_column(path, header, [axis]) for axis in axes]
+    if body and _is_total(path, body, columns):
+        body.pop()
     xy = np.array([[_number(path, row, column) for column in columns] for row in body]).reshape(-1, 2)
     width = max(len(cells) for _, cells in rows[start:])
     others = [
@@ -47,6 +47,16 @@ def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool
     table = pd.DataFrame(dict(enumerate(cells for _, cells in others)), range(len(body)), dtype="string")
     crs = CRS.from_epsg(4326) if axes == (LONGITUDE, LATITUDE) else None
     return xy, crs, table.set_axis([name for name, _ in others], axis=1), axes == (X, Y)
+
+
+def _is_total(path: Path, body: list[Row], columns: list[int | None]) -> bool:
+    """Whether the last row is a spreadsheet's sums, and no point on the Somme."""
+    if not headed(body[-1][1], TOTAL):
+        return False
+    if not all(cell_at(body[-1][1], column) for column in columns):
+        return True
+    *others, last = (_number(path, row, columns[0]) for row in body)
+    return math.isclose(last, sum(others), rel_tol=1e-4)
 
 
 def _axis_names(cells: list[str]) -> list[str]:

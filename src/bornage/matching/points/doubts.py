@@ -25,6 +25,7 @@ REASONS = {
     "undetermined_point": (0.5, "The plan shows no symbol and no corner at survey point {}."),
     "faint_symbol": (0.45, "The symbol at survey point {} is faint."),
     "stray_symbol": (0.4, "This symbol ({}) lies on no line: either it is none, or a line was missed."),
+    "struck_out": (0.38, "This symbol is struck out, and was left out of the border points."),
     "marker_or_plug": (0.35, "This ring ({}) is between a marker and a plug in size."),
     "faint_corner": (0.3, "Survey point {} has no symbol, and lies on a slight bend or a doubtful line."),
 }

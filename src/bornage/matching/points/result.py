@@ -41,7 +41,9 @@ def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts)
     best = series.best_marks(marks)
     doubts.add_conflicts(marks, marks["xy"], best, marks["drawn"])
     marks = marks[np.unique(best)]
-    marks = marks[marks["category"] != OUTDATED]
+    struck = marks["category"] == OUTDATED
+    doubts.add("struck_out", marks["sheet"][struck], marks["xy"][struck], marks["category"][struck])
+    marks = marks[~struck]
     for reason, some in (("stray_symbol", ~marks["on_line"]), ("marker_or_plug", marks["borderline"])):
         doubts.add(reason, marks["sheet"][some], marks["xy"][some], marks["category"][some])
     for some in np.array_split(marks, len(marks) // POINTS_A_PART + 1):
@@ -61,7 +63,8 @@ def surveyed_layers(
 ) -> Layers:
     """With a survey: each of its points once, then the symbols that may belong to undetermined ones."""
     standing = verdicts["standing"]
-    best = winners(verdicts["point"], standing, series.fineness[verdicts["sheet"]], verdicts["score"])
+    struck = (verdicts["category"] == OUTDATED) & (standing == Standing.SYMBOL)
+    best = winners(verdicts["point"], struck, standing, series.fineness[verdicts["sheet"]], verdicts["score"])
     doubts.add_conflicts(verdicts, xy[verdicts["point"]], best, standing == Standing.SYMBOL)
     final = blank_verdicts(np.arange(len(xy)), Standing.OFF_SHEET)
     final["sheet"] = -1

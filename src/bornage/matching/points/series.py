@@ -7,7 +7,7 @@ import numpy as np
 from bornage.arrays import Ints
 from bornage.ingestion import Sheet
 from bornage.matching.points.ground import Ground, accuracy_px
-from bornage.matching.points.marks import Marks
+from bornage.matching.points.marks import OUTDATED, Marks
 from bornage.matching.points.merging import same_points, winners
 
 
@@ -26,11 +26,13 @@ class Series:
         self.fineness = -(self.pixels if np.isnan(scales).any() else scales)
 
     def best_marks(self, marks: Marks) -> Ints:
-        """For each mark, the one that stands for its point: a symbol first, then the finer scale."""
+        """For each mark, the one that stands for its point: struck out, or drawn, or at a finer scale."""
         sheet = marks["sheet"]
         placed = np.array([each.georeference.method != "none" for each in self.sheets])[sheet]
         accuracies_px = np.array([accuracy_px(each) for each in self.sheets])
         reaches = np.maximum(accuracies_px[sheet], marks["radius_px"]) * self.pixels[sheet]
         groups = -1 - np.arange(len(marks))
         groups[placed] = same_points(self.ground.flat(marks["xy"][placed]), sheet[placed], reaches[placed])
-        return winners(groups, marks["drawn"], self.fineness[sheet], marks["score"])
+        return winners(
+            groups, marks["category"] == OUTDATED, marks["drawn"], self.fineness[sheet], marks["score"]
+        )
