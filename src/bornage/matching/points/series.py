@@ -8,7 +8,7 @@ from bornage.arrays import Ints
 from bornage.ingestion import Sheet
 from bornage.matching.points.ground import Ground, accuracy_px
 from bornage.matching.points.marks import OUTDATED, Marks
-from bornage.matching.points.merging import same_points, winners
+from bornage.matching.points.merging import same_points, winners, with_lone_corners
 
 
 class Series:
@@ -32,7 +32,8 @@ class Series:
         accuracies_px = np.array([accuracy_px(each) for each in self.sheets])
         reaches = np.maximum(accuracies_px[sheet], marks["radius_px"]) * self.pixels[sheet]
         groups = -1 - np.arange(len(marks))
-        groups[placed] = same_points(self.ground.flat(marks["xy"][placed]), sheet[placed], reaches[placed])
+        seen = self.ground.flat(marks["xy"][placed]), sheet[placed], reaches[placed]
+        groups[placed] = with_lone_corners(same_points(*seen), *seen, marks["drawn"][placed])
         return winners(
             groups, marks["category"] == OUTDATED, marks["drawn"], self.fineness[sheet], marks["score"]
         )
