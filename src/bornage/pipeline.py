@@ -22,8 +22,10 @@ from bornage.errors import (
 from bornage.ingestion import Sheet, find_scans
 from bornage.layers import Layers
 from bornage.matching import Prepared, References, match
+from bornage.motion import motion
 from bornage.output.parts import gathered
-from bornage.prospect import check_areas, check_survey, land_cover_gaps, register_gaps, tracing_key
+from bornage.output.update import Motion
+from bornage.prospect import check_areas, land_cover_gaps, register_gaps, survey_gaps, tracing_key
 from bornage.settings import Settings
 from bornage.spool import Archive, Kept, Spool
 from bornage.succession import succeed
@@ -52,8 +54,8 @@ class Job:
     failures: dict[str, str]
     resumed: int
     """How many sheets an interrupted run had traced."""
-    replaced: tuple[str, ...]
-    """The sheets of an updated result whose scans have changed."""
+    replaced: dict[str, Motion]
+    """The sheets of an updated result whose scans have changed, and how that moves their drawing."""
 
 
 def vectorize(scans: Scans, *, resume: str | Path | None = None, **settings: Any) -> Layers:
@@ -133,15 +135,22 @@ def start(
         else:
             errors[str(sheet.source)] = verdict
     if not sheets:
-        first, *others = errors.values()
-        raise ScanError(f"all {len(errors)} scans failed, the first with: {first}") if others else first
+        first, *more = errors.values()
+        raise ScanError(f"all {len(errors)} scans failed, the first with: {first}") if more else first
 
     progress("result", "matching", 0)
-    graphs = _Graphs(
-        [*sheets, *(each.sheet for each in kept if each.sheet.name not in keys)], keys, spool, archive
-    )
+    others = [each.sheet for each in kept if each.sheet.name not in keys]
+    graphs, replaced = _Graphs([*sheets, *others], keys, spool, archive), {}
+    if archive:
+        archive.sources = archive.sources.renewed(references, sheets, others)
+        references = archive.sources.references(references, graphs.sheets)
+        changed = {each.sheet.name for each in kept if keys.get(each.sheet.name, each.key) != each.key}
+        replaced = {
+            sheet.name: motion(*archive.traced(sheet.name), sheet, graphs[index])
+            for index, sheet in enumerate(sheets)
+            if sheet.name in changed
+        }
     parts = match(graphs.sheets, graphs, settings, references, tracer.models, graphs.keep)
-    replaced = tuple(each.sheet.name for each in kept if keys.get(each.sheet.name, each.key) != each.key)
     return Job(parts, tuple(sheets), {path: str(error) for path, error in errors.items()}, resumed, replaced)
 
 
@@ -162,10 +171,11 @@ def _checked(
     for gap in references.areas.gaps(paths):
         warn(gap)
     check_areas(references.areas, paths, entries, settings)
-    for gap in register_gaps(references.register, entries, settings):
+    earlier = [each.sheet for each in kept]
+    for gap in register_gaps(references.register, entries, earlier, settings):
         warn(gap)
-    if references.survey:
-        check_survey(references.survey, paths, entries, settings)
+    for gap in survey_gaps(references.survey, paths, entries, earlier, settings) if references.survey else ():
+        warn(gap)
     for gap in land_cover_gaps(references.land_cover, paths, entries, settings):
         warn(gap)
     return names, entries, references

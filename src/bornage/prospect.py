@@ -38,20 +38,25 @@ def tracing_key(
     return digest.hexdigest()
 
 
-def check_survey(survey: Survey, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
-    """Raises if the survey serves no scan."""
+def survey_gaps(
+    survey: Survey, paths: Sequence[Path], entries: Sequence[Entry], kept: Sequence[Sheet], settings: Settings
+) -> Iterator[str]:
+    """A message if the survey serves only sheets that are `kept` from before. It raises if it serves none."""
     causes: list[BornageError] = []
+    missed = False
     for sheet in _readable(paths, entries, settings):
         try:
             if len(survey.on(sheet)):
                 return
-            causes.append(
-                SettingsError(f"no point of {settings.survey} lies on any scan: check its CRS and theirs")
-            )
+            missed = True
         except BornageError as error:
-            causes.insert(0, error)
-    if causes:
-        raise causes[0]
+            causes.append(error)
+    if missed and any(len(survey.on(sheet)) for sheet in kept):
+        yield f"no point of {settings.survey} lies on the scans of this update"
+    elif causes:
+        raise causes[-1]
+    elif missed:
+        raise SettingsError(f"no point of {settings.survey} lies on any scan: check its CRS and theirs")
 
 
 def check_areas(areas: Areas, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
@@ -69,11 +74,13 @@ def land_cover_gaps(
         yield f"{land_cover.name} has no building or still water on any scan"
 
 
-def register_gaps(register: Register, entries: Sequence[Entry], settings: Settings) -> Iterator[str]:
-    """A message on the communes that the register lacks. It raises if it lacks them all."""
+def register_gaps(
+    register: Register, entries: Sequence[Entry], kept: Sequence[Sheet], settings: Settings
+) -> Iterator[str]:
+    """A message on the communes that the register lacks. It raises if it lacks all, the `kept` too."""
     communes = dict.fromkeys(entry.commune for entry in entries)
     lacking = [commune or "scans with no commune" for commune in communes if not register.of(commune)]
-    if register and len(lacking) == len(communes):
+    if register and len(lacking) == len(communes) and not any(register.of(each.commune) for each in kept):
         raise TableError(
             f"{settings.register} is by commune ({register.communes[0]} is its first), "
             "but no scan is said to be in one that it lists: name their communes in --sheets"

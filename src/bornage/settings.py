@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -58,10 +59,15 @@ class Settings:
                 raise SettingsError(
                     f"{name} is one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}"
                 )
-        if self.scale is not None and not (0 < self.scale <= SMALLEST_SCALE and self.scale % 1 == 0):
-            raise SettingsError(f"scale is a whole number such as 1250 for 1:1250, not {self.scale}")
+        scale = self.scale
+        if scale is not None and not (_is_positive(scale) and scale <= SMALLEST_SCALE and scale % 1 == 0):
+            raise SettingsError(f"scale is a whole number such as 1250 for 1:1250, not {scale!r}")
         if self.land_cover and not self.survey:
             raise SettingsError("the land cover only classifies survey points: give --survey too")
         for name in ("dpi", "zoom"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise SettingsError(f"{name} must be a number above 0, not {value}")
+            if (value := getattr(self, name)) is not None and not _is_positive(value):
+                raise SettingsError(f"{name} must be a number above 0, not {value!r}")
+
+
+def _is_positive(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf

@@ -4,6 +4,7 @@ from contextlib import closing
 from subprocess import PIPE, Popen
 
 import geopandas
+import numpy as np
 import pyogrio
 import pytest
 import shapely
@@ -20,14 +21,14 @@ GROWN = [*ROW[:2], box(200, 0, 350, 100), box(350, 0, 500, 100)]
 """One more sheet has completed the last face, and added another."""
 
 
-def result(faces, points=(), review=("r1",), crs="EPSG:2056", sheet="a"):
+def result(faces, points=(), review=("r1",), crs="EPSG:2056", sheet="a", ids=None):
     numbers, placing = [str(index + 1) for index in range(len(faces))], "embedded" if crs else "none"
     size = {"width_px": 500, "height_px": 100, "georeference": placing}
     return {
         "faces": make_layer(
             "faces", faces, crs, sheet=sheet, parcel_number=numbers, area_m2=shapely.area(faces)
         ),
-        "border_points": make_layer("border_points", points, crs, sheet=sheet, category="1n"),
+        "border_points": make_layer("border_points", points, crs, sheet=sheet, category="1n", survey_id=ids),
         "review": make_layer("review", [Point(5, 5)] * len(review), crs, id=review, status="open", doubt=0.5),
         "sheets": make_layer("sheets", [box(0, 0, 500, 100)], crs, sheet=sheet, **size),
     }
@@ -45,8 +46,8 @@ class File:
         """Saves the layer anew, with other ids."""
         features.iloc[::-1].to_file(self.path, layer=layer, index=False)
 
-    def update(self, layers, annex=lambda db: None):
-        return update_parts([layers], self.path, annex)
+    def update(self, layers, annex=lambda db: None, **motions):
+        return update_parts([layers], self.path, annex, motions=motions)
 
     @property
     def clashes(self):
@@ -110,6 +111,37 @@ def test_a_new_scan_brings_back_nothing_that_was_deleted(file):
     file.update(result(moved[:3], moved[3:]))
     assert set(file["faces"].geometry) == {moved[0], moved[2]}
     assert file["border_points"].geometry.tolist() == [moved[4]]
+
+
+def test_edits_follow_a_sheet_that_moves(file):
+    file["faces"] = file["faces"].drop(2).assign(note=["seen", None])
+    file["border_points"] = file["border_points"].drop(1).assign(category="2r")
+    moved = shapely.transform([*ROW, Point(100, 0), Point(200, 0)], lambda xy: xy + np.array([70, 9]))
+    file.update(result(moved[:3], moved[3:]), a=lambda xy: xy + np.array([69, 9]))
+    assert file["faces"].set_index("geometry")["note"].fillna("").to_dict() == {
+        moved[0]: "seen",
+        moved[2]: "",
+    }
+    assert file["border_points"][["geometry", "category"]].to_numpy().tolist() == [[moved[4], "2r"]]
+
+
+def test_a_deleted_face_leaves_no_sliver_although_the_motion_is_unknown(file):
+    file["faces"] = file["faces"].drop(2)
+    moved = shapely.transform(ROW, lambda xy: xy + 9)
+    file.update(result(moved), a=np.asarray)
+    assert set(file["faces"].geometry) == {moved[0], moved[2]}
+
+
+@pytest.mark.parametrize("east", [2, 40])
+def test_survey_points_are_known_by_their_ids(tmp_path, east):
+    ids, x = ["1", "2", "3", "1"], np.array([100, 103, 106, 290])
+    file = File(tmp_path / "a.gpkg", result(ROW, shapely.points(x, 0), ids=ids))
+    file["border_points"] = file["border_points"].assign(note=list("abcd")).drop(3)
+    file.update(result(ROW, shapely.points(x + east, 0), ids=ids))
+    points = file["border_points"].sort_values("note")
+    assert (points["survey_id"].tolist(), points["note"].tolist()) == (["1", "2", "1"], list("abd"))
+    assert points.geometry.x.tolist() == [100 + east, 103 + east, 290 + east]
+    assert file.clashes == ["edit_kept"]
 
 
 def test_an_edited_feature_is_never_removed(file):

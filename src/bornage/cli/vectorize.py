@@ -119,7 +119,7 @@ def vectorize(
         parts = list(map(tally.add, job.parts)) if report else map(tally.add, job.parts)
         progress(output.name, "matching and writing", 0)
         if update:
-            changes = update_parts(parts, output, archive.write, drafts=spool.folder)
+            changes = update_parts(parts, output, archive.write, drafts=spool.folder, motions=job.replaced)
         else:
             written = write_parts(
                 parts, output, overwrite=overwrite, drafts=spool.folder, annex=archive.write

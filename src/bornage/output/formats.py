@@ -1,6 +1,6 @@
 """Choose a file format by the destination's suffix, and write a result in it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,7 @@ from bornage.output import geojson, geopackage, shapefile
 from bornage.output.atomic import check_free, hidden_folder, staged
 from bornage.output.database import Annex, opened
 from bornage.output.parts import gathered
-from bornage.output.update import Changes, apply_update, record_baseline
+from bornage.output.update import Changes, Motion, apply_update, record_baseline
 
 
 @dataclass(frozen=True)
@@ -98,11 +98,18 @@ def check_updatable(path: Path) -> None:
         db.rollback()
 
 
-def update_parts(parts: Iterable[Layers], path: Path, annex: Annex, *, drafts: Path | None = None) -> Changes:
+def update_parts(
+    parts: Iterable[Layers],
+    path: Path,
+    annex: Annex,
+    *,
+    drafts: Path | None = None,
+    motions: Mapping[str, Motion] | None = None,
+) -> Changes:
     """Makes a GeoPackage the result of these parts, but for its user's edits. It is all or nothing."""
     with hidden_folder(path, drafts) as folder:
         geopackage.write_parts(parts, folder / path.name)
-        return apply_update(folder / path.name, path, annex)
+        return apply_update(folder / path.name, path, annex, motions or {})
 
 
 def _choose(path: Path) -> tuple[Path, _Format]:

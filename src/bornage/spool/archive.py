@@ -16,9 +16,10 @@ from bornage.matching import Prepared
 from bornage.output.database import opened
 from bornage.settings import Settings
 from bornage.spool.codec import decode, encode
+from bornage.spool.sources import Sources
 from bornage.vectorization import SheetGraph
 
-_TABLE = "bornage_traced"
+_TABLE, _SOURCES = "bornage_traced", "bornage_sources"
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,20 @@ class Archive:
     def __init__(self, scratch: IO[bytes], settings: Settings, earlier: Path | None = None) -> None:
         self._scratch, self._earlier, self._options = scratch, earlier, _options(settings)
         self._new: list[tuple[str, bytes, int]] = []
-        self._listing: list[tuple[str, bytes]] = []
+        self._listing: list[bytes] = []
         self.kept: list[Kept] = []
+        self.sources = Sources()
+        """Whatever is here at the end is written."""
         if earlier:
             with self._reading() as db:
-                if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (_TABLE,)).fetchone():
+                if not {(_TABLE,), (_SOURCES,)} <= set(db.execute("SELECT name FROM sqlite_master")):
                     raise OutputError(
                         f"cannot update {earlier}: it is no GeoPackage that bornage vectorize wrote, "
                         "or only an export of one"
                     )
                 self._listing = _listing(db)
-                self.kept = [_unpacked(blob) for _, blob in self._listing]
-            self._check_options(settings)
+                *self.kept, self.sources = map(_unpacked, self._listing)
+            self._check_options()
 
     def get(self, name: str) -> Prepared:
         with self._reading() as db:
@@ -76,17 +79,18 @@ class Archive:
 
     def write(self, db: sqlite3.Connection) -> None:
         db.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sheet TEXT PRIMARY KEY, kept BLOB, prepared BLOB)")
+        db.execute(f"CREATE TABLE IF NOT EXISTS {_SOURCES} (id INTEGER PRIMARY KEY, sources BLOB)")
         if _listing(db) != self._listing:
             raise OutputError(f"another run has changed {self._earlier} meanwhile: run this one again")
         self._scratch.seek(0)
         rows = ((name, kept, self._scratch.read(size)) for name, kept, size in self._new)
         db.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
+        db.execute(f"INSERT OR REPLACE INTO {_SOURCES} VALUES (1, ?)", (_packed(self.sources),))
 
-    def _check_options(self, settings: Settings) -> None:
-        """A register may be added. It would not change the numbers of the sheets that are there."""
+    def _check_options(self) -> None:
         for kept in self.kept:
             for name, was in kept.options.items():
-                if was != self._options[name] and not (name == "register" and settings.register):
+                if was != self._options[name]:
                     raise SettingsError(f"{self._earlier} was made {was}: an update must be too")
 
     @contextmanager
@@ -100,13 +104,15 @@ class Archive:
 
 
 def _options(settings: Settings) -> dict[str, str]:
-    files = {"survey": settings.survey, "land-cover": settings.land_cover, "register": settings.register}
+    files = {"survey": settings.survey, "land-cover": settings.land_cover}
     options = {name: f"{'with' if file else 'without'} --{name}" for name, file in files.items()}
     return options | {"markers": f"with --markers {settings.markers}"}
 
 
-def _listing(db: sqlite3.Connection) -> list[tuple[str, bytes]]:
-    return db.execute(f"SELECT sheet, kept FROM {_TABLE} ORDER BY sheet").fetchall()
+def _listing(db: sqlite3.Connection) -> list[bytes]:
+    """The sheets, and then the sources."""
+    queries = (f"SELECT kept FROM {_TABLE} ORDER BY sheet", f"SELECT sources FROM {_SOURCES}")
+    return [blob for query in queries for (blob,) in db.execute(query)]
 
 
 def _packed(value: object) -> bytes:

@@ -5,6 +5,7 @@ result is the update, and what differs between the copy and the layers is an edi
 """
 
 from bornage.output.update.baseline import record_baseline
+from bornage.output.update.likeness import Motion
 from bornage.output.update.transaction import Changes, apply_update
 
-__all__ = ["Changes", "apply_update", "record_baseline"]
+__all__ = ["Changes", "Motion", "apply_update", "record_baseline"]

@@ -1,13 +1,18 @@
 """Tells which features of two versions of a layer are the same."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Geometries
+from bornage.arrays import Floats, Geometries
 from bornage.output.update.table import Row
+
+Motion: TypeAlias = Callable[[Floats], Floats]
+"""From where a sheet put a place on the map to where its replacement does."""
 
 NAMED_BY = {"review": "id", "sheets": "sheet"}
 """The features of the other layers are known by their shapes."""
@@ -26,6 +31,15 @@ class Likeness:
     """How far two tracings of one point or line may lie apart."""
     placed: bool
     """Scans with no georeference lie on top of each other, and have nothing to do with each other."""
+    motions: Mapping[str, Motion]
+    """Of the sheets that are replaced."""
+
+    def moved(self, row: Row) -> Row:
+        """An old feature where its sheet's replacement would put it. A survey point stays."""
+        motion = self.motions.get(row.values.get("sheet", ""))
+        if motion and row.shape and not row.values.get("survey_id"):
+            return replace(row, shape=shapely.transform(row.shape, motion))
+        return row
 
     def key(self, row: Row) -> Hashable:
         """Equal however a GIS has saved the feature."""
@@ -48,20 +62,29 @@ class Likeness:
 
     def successors(self, old: Sequence[Row], new: Sequence[Row]) -> dict[Row, tuple[Row, float]]:
         """One to one, the best fits first, each with its intersection over union."""
-        by_key = {self.key(row): row for row in new}
-        found = {row: (same, 1.0) for row in old if (same := by_key.pop(self.key(row), None))}
+        by_key: dict[Hashable, list[Row]] = defaultdict(list)
+        for row in new:
+            by_key[self.key(row)].append(row)
+        found = {}
+        for row in old:
+            if same := by_key[self.key(row)]:
+                names = [each.values.get("survey_id") == row.values.get("survey_id") for each in same]
+                found[row] = same.pop(names.index(max(names))), 1.0
         if self.layer in NAMED_BY:
             return found
         taken = {row for row, _ in found.values()}
-        pairs = self.meeting(
-            [row for row in old if row not in found], [row for row in new if row not in taken]
-        )
+        for one, other in _namesakes(old, new):
+            if one not in found and other not in taken:
+                found[one] = other, 1.0
+                taken.add(other)
+        left = {self.moved(row): row for row in old if row not in found}
+        pairs = self.meeting(list(left), [row for row in new if row not in taken])
         before, after = (self._bodies([pair[side] for pair in pairs]) for side in (0, 1))
         common = shapely.area(shapely.intersection(before, after))
         fits = common / np.maximum(shapely.area(before) + shapely.area(after) - common, np.finfo(float).tiny)
         holds = common > KEPT_SHARE * shapely.area(before)
         for index in np.argsort(-fits, kind="stable"):
-            one, other = pairs[index]
+            one, other = left[pairs[index][0]], pairs[index][1]
             if holds[index] and one not in found and other not in taken:
                 found[one] = other, float(fits[index])
                 taken.add(other)
@@ -75,3 +98,14 @@ class Likeness:
         thin = shapely.get_dimensions(bodies) < 2
         bodies[thin] = shapely.buffer(bodies[thin], self.reach, quad_segs=2)
         return bodies
+
+
+def _namesakes(old: Sequence[Row], new: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
+    """The survey points that share an id. The nearest come first, since each commune may use it."""
+    named: dict[str | None, list[Row]] = defaultdict(list)
+    for row in new:
+        if name := row.values.get("survey_id"):
+            named[name].append(row)
+    pairs = [(one, other) for one in old for other in named[one.values.get("survey_id")]]
+    apart = shapely.distance(*(shapes_of([pair[side] for pair in pairs]) for side in (0, 1)))
+    return (pairs[index] for index in np.argsort(apart, kind="stable"))

@@ -39,7 +39,8 @@ def merge(
     drawn = [row for row in present if row.shape and likeness.key(row) not in known]
     undone = {heirs[old][0]: old for old in gone if old in heirs and old not in standing}
     same = {new for old, (new, _) in heirs.items() if likeness.key(old) == likeness.key(new)}
-    newcomers = [new for new in come if new not in same]
+    followers = () if _is_areal(likeness) else {heirs[old][0] for old in standing if old in heirs}
+    newcomers = [new for new in come if new not in same and new not in followers]
     yielded, in_the_way = _give_way(likeness, newcomers, [*orphans, *drawn], undone)
     if likeness.layer not in NAMED_BY:
         plan.clashes += [(row, "edit_kept") for row in dict.fromkeys([*orphans, *in_the_way])]
@@ -113,8 +114,7 @@ def _give_way(
     Also the features that were in their way.
     """
     obstacles: dict[Row, list[Row]] = defaultdict(list)
-    areal = likeness.layer not in NAMED_BY and SCHEMAS[likeness.layer].geometry_type.endswith("Polygon")
-    if areal:
+    if areal := _is_areal(likeness):
         for new, user in likeness.meeting(come, users):
             if (new.shape & _valid(user)).area > GRAZED * shapely.area(new.shape):
                 obstacles[new].append(user)
@@ -122,9 +122,23 @@ def _give_way(
         obstacles.update({new: [user] for user, (new, _) in likeness.successors(users, come).items()})
     for new in come:
         if new in undone:
-            obstacles[new].append(undone[new])
-    left = {new: _trimmed(likeness, new, own) if areal else [] for new, own in obstacles.items()}
+            obstacles[new].append(likeness.moved(undone[new]))
+    left = {
+        new: _trimmed(likeness, new, own) if areal and not _is_redrawn(likeness, undone.get(new), new) else []
+        for new, own in obstacles.items()
+    }
     return left, [own[0] for own in obstacles.values()]
+
+
+def _is_areal(likeness: Likeness) -> bool:
+    return likeness.layer not in NAMED_BY and SCHEMAS[likeness.layer].geometry_type.endswith("Polygon")
+
+
+def _is_redrawn(likeness: Likeness, old: Row | None, new: Row) -> bool:
+    """A replacement shows the polygon again and no more ground: what lay outside it would be a sliver."""
+    if not old or old.values.get("sheet") not in likeness.motions:
+        return False
+    return bool(shapely.area(old.shape) > ALIKE * shapely.area(new.shape))
 
 
 def _valid(row: Row) -> shapely.Geometry:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +16,13 @@ from bornage.layers import SCHEMAS
 from bornage.output.database import Annex, opened
 from bornage.output.geopackage import GEOMETRY_COLUMN
 from bornage.output.update.baseline import baseline, differences, record_baseline
-from bornage.output.update.likeness import Likeness, shapes_of
+from bornage.output.update.likeness import Likeness, Motion, shapes_of
 from bornage.output.update.merge import Clash, Plan, merge
 from bornage.output.update.table import Row, Table
 
 DRAFT = "draft"
 REACH_PX = 6
-"""Two scans of one sheet put a point this far apart at most."""
+"""Two scans of one sheet put a point this far apart at most, once the motion between them is taken out."""
 MESSAGES: dict[Clash, str] = {
     "edit_kept": "An update would have changed {} here. Your edit was kept: check that it still fits.",
     "edit_carried": "An update changed the shape of a feature of {} that you had edited. Check its fields.",
@@ -37,7 +38,7 @@ class Changes:
     """The review items about edits."""
 
 
-def apply_update(draft: Path, file: Path, annex: Annex) -> Changes:
+def apply_update(draft: Path, file: Path, annex: Annex, motions: Mapping[str, Motion]) -> Changes:
     """`draft` is the whole result as it would be with no edits."""
     _check_systems(draft, file)
     changes, items = Changes(), []
@@ -48,7 +49,7 @@ def apply_update(draft: Path, file: Path, annex: Annex) -> Changes:
         reach, placed = _ground(Table(db, "sheets", GEOMETRY_COLUMN, DRAFT))
         for layer in SCHEMAS:
             if table := Table.of_layer(db, layer):  # a layer that was deleted stays so
-                plan = _update_layer(table, Likeness(layer, reach, placed))
+                plan = _update_layer(table, Likeness(layer, reach, placed, motions))
                 changes.added += len(plan.inserted)
                 changes.changed += len(plan.changed)
                 changes.removed += len(plan.deleted)
