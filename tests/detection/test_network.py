@@ -8,16 +8,17 @@ import pytest
 from PIL import Image
 from scipy.spatial import KDTree
 
-from bornage.detection import SURE, load_detector
+from bornage.detection import SURE, Symbols, load_detector
 from bornage.generator import generate_plan
 from bornage.ingestion import open_sheet
 from bornage.legend import Sign
 from bornage.tiling import Grid
 
 
-@pytest.fixture(scope="module", params=[11, 12])
-def plan(request):
-    return generate_plan(request.param, 640, 512, wear=0.3, restyle=partial(replace, symbols=0.5))
+@pytest.fixture(scope="module")
+def plans():
+    restyle = partial(replace, symbols=0.5)
+    return [generate_plan(seed, 512, 384, wear=0.3, restyle=restyle) for seed in range(10)]
 
 
 def detect(plan, folder, grid):
@@ -28,11 +29,15 @@ def detect(plan, folder, grid):
         return detector.gathered(detector.detect(tile, reader.sheet, np.empty((0, 2))) for tile in tiles)
 
 
-def test_it_gives_the_centre_sign_ink_and_diameter(plan, tmp_path):
-    found, truth = detect(plan, tmp_path, Grid()), plan.symbols[plan.symbols.signs != Sign.DOT]
-    found = found[found.scores >= SURE]
+def test_it_gives_the_centre_sign_ink_and_diameter(plans, tmp_path):
+    def side_by_side(parts):
+        return Symbols.joined(part.placed(partial(np.add, (1000 * at, 0))) for at, part in enumerate(parts))
+
+    found = side_by_side(detect(plan, tmp_path, Grid()) for plan in plans)
+    truth = side_by_side(plan.symbols for plan in plans)
+    found, truth = found[found.scores >= SURE], truth[truth.signs != Sign.DOT]
     apart_px, nearest = KDTree(found.xy).query(truth.xy)
-    assert len(truth) > 15
+    assert len(truth) > 150
     assert (apart_px < 2).mean() > 0.8
     found, truth = found[nearest[apart_px < 2]], truth[apart_px < 2]
     assert (found.signs == truth.signs).mean() > 0.85
@@ -40,8 +45,9 @@ def test_it_gives_the_centre_sign_ink_and_diameter(plan, tmp_path):
     assert np.median(np.abs(found.diameters_px / truth.diameters_px - 1)) < 0.08
 
 
-def test_seams_neither_double_nor_lose_a_symbol(plan, tmp_path):
-    whole, cut = (detect(plan, tmp_path, grid) for grid in (Grid(), Grid(128, shift_px=32)))
+@pytest.mark.parametrize("index", range(3))
+def test_seams_neither_double_nor_lose_a_symbol(plans, tmp_path, index):
+    whole, cut = (detect(plans[index], tmp_path, grid) for grid in (Grid(), Grid(128, shift_px=32)))
     assert not KDTree(cut.xy).query_pairs(2)
     for one, other in ((whole, cut), (cut, whole)):
         assert KDTree(other.xy).query(one.xy[one.scores >= SURE])[0].max() < 0.5

@@ -113,5 +113,6 @@ def _ink(colours: Floats, paper: Floats, estimate: int) -> int:
         return Ink.RED
     if blueness > CLEAR_BLUE:
         return Ink.BLUE
-    belied = blueness < NO_BLUE if estimate == Ink.BLUE else redness < NO_RED
+    # Blue ink holds back more red than green. The colour fringes of a sharpened scan do not.
+    belied = blueness < NO_BLUE or redness > 0 if estimate == Ink.BLUE else redness < NO_RED
     return Ink.BLACK if belied else estimate
