@@ -62,16 +62,23 @@ def _tied(
         inside[end] |= node in loose and distances[end] < radius_px + SHORT_PX
     if not inside.any():
         return [stroke]
+    hub = np.append(centre, strength_of(stroke)).astype(stroke.dtype)
+
+    def from_centre(line: Floats) -> Floats:
+        spoke = np.linspace(hub, line[0], int(radius_px) + 1, endpoint=False, dtype=line.dtype)
+        return np.vstack([spoke, line])
+
     parts = []
     for first, stop in np.flatnonzero(np.diff(np.pad(~inside, 1))).reshape(-1, 2).tolist():
         part = stroke[first:stop]
         for cut in (first > 0, stop < len(stroke)):
             if cut and not _aims(part, centre, miss_px):
+                # What it met inside the symbol is gone, so its ends there go on to the centre.
+                for distance in distances[[0, -1]]:
+                    stroke = (from_centre(stroke) if 0 < distance < radius_px else stroke)[::-1]
                 return [stroke]
             if cut:
-                hub = np.append(centre, strength_of(stroke)).astype(stroke.dtype)
-                spoke = np.linspace(hub, part[0], int(radius_px) + 1, endpoint=False, dtype=stroke.dtype)
-                part = np.vstack([spoke, part])
+                part = from_centre(part)
             part = part[::-1]
         parts.append(part)
     return parts
