@@ -10,6 +10,7 @@ import shapely
 
 import bornage
 from benchmarks.canton import SEED, Drawn, draw_sheets
+from benchmarks.real import rings_and_crosses
 from bornage.arrays import Floats
 from bornage.evaluation import PointScores, read_truth, score_points
 from bornage.generator.chance import Dice
@@ -47,6 +48,19 @@ def score(sheets: list[Drawn], *, shifted: bool = False, models: Path | None = N
     return PointScores(pd.concat(pairs, ignore_index=True))
 
 
+def struck_yet_delivered(sheets: list[Drawn], models: Path | None = None) -> tuple[int, int]:
+    """How many struck-out symbols come out as a ring or cross when there is no survey, and of how many."""
+    delivered, struck = 0, 0
+    for sheet in sheets:
+        symbols = sheet.truth.symbols
+        if (outdated := symbols["category"].str.startswith("0")).any():
+            points = rings_and_crosses(bornage.vectorize(sheet.scan, scale=sheet.scale, models=models))
+            holder = symbols.centroid.sindex.nearest(points.geometry, max_distance=sheet.scale / 2000)[1]
+            delivered += outdated.iloc[np.unique(holder)].sum()
+            struck += outdated.sum()
+    return int(delivered), int(struck)
+
+
 def _shifted(dice: Dice, xy: Floats, sheet: Drawn) -> Floats:
     """Moves points smoothly, the farthest by `SHIFT_MM`."""
     mm_m = sheet.scale / 1000
@@ -63,6 +77,7 @@ def main(shared: Path, scratch: Path, models: Path | None = None) -> None:
     # The study leaves out the black crosses, of which there are three.
     print(f"macro F1 (target 0.95): {plain.without('3n').macro.f1:.3f}; with 3n {plain.macro.f1:.3f}")
     print(f"recall of 5n (target 0.90): {plain.classes['5n'].recall:.3f}", flush=True)
+    print("struck out, yet delivered as valid: {} of {}".format(*struck_yet_delivered(sheets, models)))
     moved = score(sheets, shifted=True, models=models).overall
     print(
         f"macro F1 with the survey shifted by up to {SHIFT_MM:.1f} mm (target 0.92): "
