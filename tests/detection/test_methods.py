@@ -83,6 +83,11 @@ def test_of_two_names_for_a_symbol_the_surer_stays_and_so_does_its_neighbour():
     assert not len(distinct(Symbols()))
 
 
+def test_a_tiny_dot_with_two_peaks_is_one():
+    dots = categorised(np.array([(50, 50), (52, 50)]), ["5n", "5n"], np.full(2, 3.5), np.array([0.9, 0.8]))
+    assert len(distinct(dots)) == 1
+
+
 @pytest.mark.parametrize(
     ("shape", "colour", "category"),
     [

@@ -10,7 +10,7 @@ from bornage.tiling import Box
 SLACK_PX = 3
 """Two windows put the centre of one symbol less than this apart, so each keeps that much beyond its core."""
 SAME_SHARE = 0.4
-"""Centres that are closer than this share of a diameter belong to one symbol."""
+"""Centres that are closer than this share of a diameter, or than the slack, belong to one symbol."""
 
 
 def near(symbols: Symbols, core: Box) -> Mask:
@@ -21,7 +21,7 @@ def near(symbols: Symbols, core: Box) -> Mask:
 def distinct(symbols: Symbols) -> Symbols:
     """Of those that are one symbol, the one with the best score."""
     symbols = symbols[np.lexsort((*symbols.xy.T, -symbols.scores))]
-    reaches_px, kept = SAME_SHARE * symbols.diameters_px, np.ones(len(symbols), bool)
+    reaches_px, kept = (SAME_SHARE * symbols.diameters_px).clip(SLACK_PX), np.ones(len(symbols), bool)
     for better, worse in sorted(KDTree(symbols.xy).query_pairs(reaches_px.max(initial=0))):
         apart_px = np.linalg.norm(symbols.xy[better] - symbols.xy[worse])
         if kept[better] and apart_px < max(reaches_px[better], reaches_px[worse]):

@@ -70,3 +70,9 @@ def test_points_have_their_swiss_names(plot, matched, markers, names):
 
 def test_an_empty_sheet_has_no_points(plot, matched):
     assert all(layer.empty for layer in matched(plot()).values())
+
+
+def test_a_kink_at_the_rim_of_a_ring_is_no_point(plot, matched, places):
+    kinked = shapely.Polygon([(20, 20), (21.2, 20), (80, 60), (80, 80), (20, 80)])
+    points = places(matched(plot().parcel(kinked).symbol(20, 20))["border_points"])
+    assert points == {(20, 20): "1n", (80, 60): "5n", (80, 80): "5n", (20, 80): "5n"}

@@ -77,7 +77,8 @@ def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_fa
     else:
         marks = marks[marks["sure"]]
     marks = marks[np.lexsort((marks["category"], marks["score"], *marks["px"].T))]
-    return marks[~_hidden(marks)]
+    # A line may kink at a ring's rim. Only a survey point can show that to be a corner.
+    return marks[~_hidden(marks, 0 if with_faint else CORNER_PX)]
 
 
 def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -> Marks:
@@ -125,13 +126,14 @@ def within(area: shapely.Geometry, xy: Floats, margin: float) -> Mask:
     return inside
 
 
-def _hidden(marks: Marks) -> Mask:
+def _hidden(marks: Marks, rim_px: float) -> Mask:
     """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
     # A faint symbol may be none, so it hides only what lies at its centre.
     radii_px = np.maximum(marks["radius_px"] * marks["sure"], CORNER_PX)
-    one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0))
+    one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0) + rim_px)
     telling = marks["drawn"] & (marks["sure"] | (marks["category"] != BARE) & (marks["score"] >= OVER_CORNER))
     ranks = np.lexsort((marks["score"], marks["sure"], telling)).argsort()
     peers = marks["drawn"][other] & (marks["sure"][other] == marks["sure"][one])
-    covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL, 1) * radii_px[one]
+    rims_px = rim_px * (marks["category"][one] != BARE)
+    covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL * radii_px[one], radii_px[one] + rims_px)
     return np.isin(np.arange(len(marks)), other[covered & (ranks[one] > ranks[other])])
