@@ -13,6 +13,7 @@ from bornage.errors import TableError
 LARGEST_BYTES = 100 * 2**20
 """A canton's whole register takes a tenth of this."""
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 SEPARATORS = ";\t,|"
 Row = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""

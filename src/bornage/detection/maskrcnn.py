@@ -1,13 +1,11 @@
 """The study's main method: a Mask R-CNN that outlines each symbol and names its category."""
 
-from collections.abc import Iterable
-
 import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection.categories import categorised, pixel_mm
-from bornage.detection.seams import distinct, near
+from bornage.detection.seams import gathered, near
 from bornage.detection.symbols import Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.models.balance import PAPER_LEVEL, balance
@@ -25,6 +23,7 @@ OVERLAP_PX = 20
 
 class MaskDetector:
     searches = True
+    gathered = staticmethod(gathered)
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, f"maskrcnn {network.card.version}"
@@ -36,9 +35,6 @@ class MaskDetector:
         xy = found.xy / zoom + tile.box.grown(tile.halo_px)[:2]
         found = Symbols(xy, found.signs, found.inks, found.diameters_px / zoom.mean(), found.scores)
         return found[near(found, tile.box)]
-
-    def gathered(self, found: Iterable[Symbols]) -> Symbols:
-        return distinct(Symbols.joined(found))
 
     def search(self, rgb: Bytes, area: Box) -> Symbols:
         """The symbols in an area of a picture that `as_seen` gave."""

@@ -1,7 +1,6 @@
 """The default detector: a small network that gives each symbol's centre, sign, ink and diameter."""
 
 import math
-from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.special import expit
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection.gauge import gauged
-from bornage.detection.seams import distinct, near
+from bornage.detection.seams import gathered, near
 from bornage.detection.symbols import Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, Sign
@@ -29,6 +28,7 @@ SIGHT_PX = 64
 
 class NetworkDetector:
     searches = True
+    gathered = staticmethod(gathered)
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version
@@ -38,9 +38,6 @@ class NetworkDetector:
         rgb = balance(tile.rgb[seen.within(tile.box.grown(tile.halo_px))], sheet.paper_rgb)
         found = gauged(self.search(rgb), rgb).placed(lambda xy: xy + seen[:2])
         return found[near(found, tile.box)]
-
-    def gathered(self, parts: Iterable[Symbols]) -> Symbols:
-        return distinct(Symbols.joined(parts))
 
     def search(self, rgb: Bytes) -> Symbols:
         """The symbols in a balanced picture."""

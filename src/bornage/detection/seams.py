@@ -1,5 +1,7 @@
 """Gives each symbol once, for a detector whose centres depend a little on the window that it sees."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -16,6 +18,10 @@ SAME_SHARE = 0.4
 def near(symbols: Symbols, core: Box) -> Mask:
     left, top, right, bottom = core.grown(SLACK_PX)
     return np.asarray(((symbols.xy >= (left, top)) & (symbols.xy < (right, bottom))).all(axis=1))
+
+
+def gathered(parts: Iterable[Symbols]) -> Symbols:
+    return distinct(Symbols.joined(parts))
 
 
 def distinct(symbols: Symbols) -> Symbols:

@@ -16,7 +16,7 @@ from pyproj import CRS
 
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
-from bornage.tables import NUMBER_WORD, OF_WORD, WORKBOOKS, cell_at, find_heading, headed, read_rows
+from bornage.tables import NUMBER_WORD, OF_WORD, TABLE_SUFFIXES, cell_at, find_heading, headed, read_rows
 from bornage.vectorization import SheetGraph
 from bornage.vectors import read_features, transformed
 
@@ -84,7 +84,7 @@ def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
 
 def read_areas(path: Path) -> Areas:
     """Polygons in any vector format. Several may name the same sheet."""
-    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOKS)
+    is_table = path.suffix.lower() in TABLE_SUFFIXES
     features = _read_table(path) if is_table else read_features(path)
     column = _name_column(path, [str(name) for name in features.columns])
     parts = defaultdict(list)

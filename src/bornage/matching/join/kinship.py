@@ -30,9 +30,8 @@ class Kinship:
         self._groups = DisjointSet(range(count))
         self._linked = np.zeros(count, bool)
         self._divided_from: dict[int, set[int]] = defaultdict(set)
-        inked = overlap.segments[(overlap.across != NOTHING) & (overlap.segments["ink"] != NOTHING)]
-        beside = overlap.across[(overlap.across != NOTHING) & (overlap.segments["ink"] != NOTHING)]
-        for one, other in zip(inked["face"].tolist(), beside.tolist(), strict=True):
+        inked = (overlap.across != NOTHING) & (overlap.segments["ink"] != NOTHING)
+        for one, other in np.column_stack([overlap.segments["face"], overlap.across])[inked].tolist():
             self._divided_from[one].add(other)
         self.refused: list[tuple[int, int]] = []
         """Pairs that seem to be one face, but one of which is linked to a neighbour of the other."""

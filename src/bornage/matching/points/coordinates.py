@@ -12,8 +12,6 @@ from bornage.arrays import Floats
 from bornage.errors import TableError
 from bornage.tables import TITLE_ROWS, WORKBOOKS, Row, cell_at, find_column, headed, read_rows
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *WORKBOOKS)
 _AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
 EAST, NORTH = (
     _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
@@ -68,7 +66,7 @@ def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, str]]:
         for axes in ((EAST, NORTH), (X, Y), (LONGITUDE, LATITUDE)):
             if all(headed(_axis_names(cells), axis) for axis in axes):
                 return index, axes
-    where = "" if path.suffix.lower() in _TEXT_SUFFIXES else " on its first worksheet"
+    where = " on its first worksheet" if path.suffix.lower() in WORKBOOKS else ""
     raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude{where}")
 
 

@@ -8,9 +8,9 @@ import shapely
 from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Ints, Mask
+from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
-from bornage.matching.points.marks import OUTDATED
 from bornage.matching.points.series import Series
 from bornage.matching.review import review_layers
 from bornage.vectorization import Doubt

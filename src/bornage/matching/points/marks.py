@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.detection import SURE, Symbols
+from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.legend import Cover, Sign
 from bornage.matching.points.corners import BEND_SCORE, find_corners, find_possible_corners
@@ -17,7 +18,6 @@ from bornage.matching.points.rings import are_dots, paper_pixel_mm, plug_cuts_px
 from bornage.matching.points.tolerances import Tolerances
 from bornage.vectorization import NOTHING, SheetGraph
 
-OUTDATED = "0s"
 BARE = "5n"
 MARK = np.dtype(
     [

@@ -12,9 +12,10 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Mask
 from bornage.detection import SURE
+from bornage.detection.categories import OUTDATED
 from bornage.layers import UNDETERMINED, Layers, make_layer
 from bornage.matching.points.doubts import Doubts
-from bornage.matching.points.marks import OUTDATED, Marks
+from bornage.matching.points.marks import Marks
 from bornage.matching.points.merging import winners
 from bornage.matching.points.naming import name_columns
 from bornage.matching.points.overviews import heatmap, shifts

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bornage.arrays import Ints
+from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.matching.points.ground import Ground, accuracy_px
-from bornage.matching.points.marks import OUTDATED, Marks
+from bornage.matching.points.marks import Marks
 from bornage.matching.points.merging import same_points, winners, with_lone_corners
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Ints
+from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.layers import UNDETERMINED
 from bornage.matching.points.land_cover import LandCover
-from bornage.matching.points.marks import BARE, OUTDATED, Marks
+from bornage.matching.points.marks import BARE, Marks
 from bornage.matching.points.pairing import best_pairs, pairs_within
 from bornage.matching.points.shift import SCATTER_MM, estimate_shift
 from bornage.matching.points.tolerances import Tolerances
