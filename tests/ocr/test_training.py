@@ -8,11 +8,11 @@ from safetensors.torch import load_file  # noqa: E402
 from bornage.generator.chance import Dice  # noqa: E402
 from bornage.models.card import CHECKPOINT_FILE, find_model  # noqa: E402
 from bornage.models.engine import OnnxNetwork  # noqa: E402
-from bornage.training.finder import FinderTask  # noqa: E402
-from bornage.training.reader import ReaderTask  # noqa: E402
+from bornage.training.finder import FinderSubject  # noqa: E402
+from bornage.training.reader import ReaderSubject  # noqa: E402
 
 
-@pytest.mark.parametrize("task", [FinderTask(), ReaderTask()], ids=lambda task: task.name)
+@pytest.mark.parametrize("task", [FinderSubject(), ReaderSubject()], ids=lambda task: task.name)
 def test_the_shipped_model_has_learnt_what_its_task_teaches(task):
     rgb, *truth = task.batch(Dice(1), [task.scene((7, index), ()) for index in range(6)])
     network = task.network()

@@ -36,7 +36,7 @@ def test_a_run_resumes_and_leaves_a_model_for_vectorize(model, archive):
     card = read_card(model)
     assert (card.method, card.options["steps"], card.classes) == ("maskrcnn", 4, ["1n", "2b", "3r"])
     (plan,) = json.loads((model / "evaluation.json").read_bytes())["sheets"]
-    assert plan not in json.loads((model / "training.json").read_bytes())["plans"]
+    assert plan not in card.training_data.removeprefix("The outlined symbols of the plans ").split(", ")
     layers = vectorize(archive.sheets[0].scan, scale=1000, models=model)
     assert f"maskrcnn {card.version}" in layers["sheets"]["models"].iloc[0]
 
@@ -86,7 +86,7 @@ def test_weights_and_runs_of_another_network_are_refused(model, archive, tmp_pat
     save_file({"conv1.weight": torch.zeros(3)}, tmp_path / "other.safetensors")
     with pytest.raises(ModelError, match="holds no resnet18"):
         train_maskrcnn(archive.canton, tmp_path, backbone="resnet18", start=tmp_path / "other.safetensors")
-    with pytest.raises(OutputError, match="another network"):
+    with pytest.raises(OutputError, match="differs in its backbone"):
         train_maskrcnn(archive.canton, model, backbone="resnet50")
 
 

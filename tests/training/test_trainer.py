@@ -5,14 +5,15 @@ pytest.importorskip("torch", reason="the extra `train` is not installed")
 
 from safetensors.torch import load_file
 
-from bornage.models.card import CHECKPOINT_FILE, SHIPPED, STATE_FILE, read_card
+from bornage.models.card import SHIPPED, STATE_FILE, read_card
 from bornage.models.engine import OnnxNetwork
-from bornage.training.tasks import TASKS
+from bornage.training.generated import GeneratedTask
+from bornage.training.subjects import SUBJECTS
 from bornage.training.trainer import train
 
 
 def test_a_run_resumes_and_leaves_a_model_that_works(bornage, tmp_path):
-    train(TASKS["lines"], tmp_path, minutes=0.001, fonts=(), start=SHIPPED / "lines" / CHECKPOINT_FILE)
+    train(GeneratedTask(SUBJECTS["lines"], (), SHIPPED / "lines"), tmp_path, minutes=0.001)
     before = load_file(tmp_path / STATE_FILE)
     minutes = round(float(before["seconds"]) / 60 + 0.02, 2)
     bornage("train", "lines", "-o", tmp_path, "--minutes", minutes)

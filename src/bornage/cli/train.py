@@ -2,16 +2,15 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from bornage.errors import MissingExtraError, OutputError, SettingsError
+from bornage.errors import OutputError, SettingsError
 from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, STATE_FILE, Card, find_model, read_card
+from bornage.training.preflight import extras
 
 _CANTON = ("scan", "truth", "scale", "crs", "dpi")
 OPTIONS = {
@@ -110,33 +109,18 @@ def _flag(name: str, value: object) -> str:
     return "--single" if value is False else f"--{name}"
 
 
-@contextmanager
-def _extras() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if (error.name or "").startswith("detectron2"):
-            raise MissingExtraError(
-                "this method needs detectron2, which is not on PyPI: run `make env`, "
-                "or `conda install -c conda-forge detectron2`"
-            ) from error
-        raise MissingExtraError(
-            f"training needs {error.name}: install bornage with its extra [train]"
-        ) from error
-
-
 def _train_network(task: str, output: Path, minutes: float, start: Path | None, command: str) -> Card:
-    with _extras():
+    with extras():
         from bornage.generator import installed_fonts
         from bornage.training import trainer
-        from bornage.training.export import export
-        from bornage.training.tasks import TASKS
+        from bornage.training.generated import GeneratedTask
+        from bornage.training.subjects import SUBJECTS
 
-    if task not in TASKS:
-        raise SettingsError(f"there is no network {task!r} to train: choose from {', '.join(TASKS)}")
-    fonts = installed_fonts()
-    network = trainer.train(TASKS[task], output, minutes=minutes, fonts=fonts, start=_weights(task, start))
-    return export(TASKS[task], network, output, fonts=fonts, command=command)
+    if task not in SUBJECTS:
+        raise SettingsError(f"there is no network {task!r} to train: choose from {', '.join(SUBJECTS)}")
+    weights = _weights(task, start)
+    job = GeneratedTask(SUBJECTS[task], installed_fonts(), weights and weights.parent)
+    return trainer.train(job, output, minutes=minutes, command=command).card
 
 
 def _train_method(
@@ -147,10 +131,10 @@ def _train_method(
 
     canton = Canton(scan, read_truth(truth), *(options.pop(name, None) for name in ("scale", "crs", "dpi")))
     if method == "hog":
-        with _extras():
+        with extras():
             from bornage.training.hog import train_hog
         return train_hog(canton, output, command=command, **options)
-    with _extras():
+    with extras():
         from bornage.training.maskrcnn import train_maskrcnn
     if (start := options.get("start")) and start.is_dir():
         options["start"] = _weights("symbols", start)

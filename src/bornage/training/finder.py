@@ -19,7 +19,7 @@ from bornage.ocr.finder import OUTPUTS, STRIDE, TASK, USUAL_PX
 from bornage.training.lines import retouch
 from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
 from bornage.training.reader import frame_of, is_visible
-from bornage.training.task import Scene
+from bornage.training.subject import Scene
 
 CLASSES = ["number"]
 SCENE_PX = 448
@@ -42,7 +42,7 @@ class FinderNet(PeakNet):
         return self.centre(features), self.frame(features)
 
 
-class FinderTask:
+class FinderSubject:
     name = TASK
     classes = CLASSES
     outputs: tuple[str, ...] = OUTPUTS

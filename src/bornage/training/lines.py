@@ -16,7 +16,7 @@ from bornage.generator.chance import Dice, direction
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.training.networks import LineNet
-from bornage.training.task import Scene
+from bornage.training.subject import Scene
 
 SCENE_PX = 512
 CROP_PX = 192
@@ -31,7 +31,7 @@ MISS_COST = 2.0
 """A gap in a line loses two faces, while a false stub loses none."""
 
 
-class LinesTask:
+class LinesSubject:
     name = "lines"
     classes = [cover.name.lower() for cover in Cover] + [f"{ink.name.lower()} ink" for ink in Ink] + ["hook"]
     outputs: tuple[str, ...] = ("line", "cover")

@@ -1,4 +1,6 @@
-"""Muon for the inner convolutions and AdamW for the rest, with a state that needs no pickling."""
+"""Optimisers that follow the trainer's schedule, with a state that needs no pickling."""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -7,29 +9,22 @@ PEAK_RATE = 3e-3
 WEIGHT_DECAY = 0.05
 SMALLEST_MATRIX = 16
 """Muon evens out the directions of a matrix, which does not suit an output layer's few rows."""
+MOMENTUM = 0.95
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+"""Five rounds of this odd polynomial bring every singular value near 1."""
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
-        weights = list(network.parameters())
-        inner = [weight for weight in weights if weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX]
-        # Muon takes matrices only, so it gets views that share the kernels' memory.
-        self._views = {weight: nn.Parameter(_as_matrix(weight.detach())) for weight in inner}
-        self._parts: tuple[torch.optim.Optimizer, ...] = (
-            torch.optim.Muon(
-                list(self._views.values()), weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW(
-                [weight for weight in weights if weight not in self._views], weight_decay=0, fused=True
-            ),
-        )
+    """Torch's optimisers as one. The rate that a parameter group comes with is its peak."""
+
+    def __init__(self, *parts: torch.optim.Optimizer) -> None:
+        self._parts = parts
+        self._peaks = [[group["lr"] for group in part.param_groups] for part in parts]
 
     def step(self, share_of_peak: float) -> None:
-        for weight, view in self._views.items():
-            assert weight.grad is not None
-            view.grad, weight.grad = _as_matrix(weight.grad), None
-        for part in self._parts:
-            part.param_groups[0]["lr"] = PEAK_RATE * share_of_peak
+        for part, peaks in zip(self._parts, self._peaks, strict=True):
+            for group, peak in zip(part.param_groups, peaks, strict=True):
+                group["lr"] = peak * share_of_peak
             part.step()
             part.zero_grad()
 
@@ -45,11 +40,50 @@ class Optimiser:
         saved = [part.state_dict() for part in self._parts]
         for key, value in state.items():
             number, index, name = key.split("/")
+            weights = [each for group in self._parts[int(number)].param_groups for each in group["params"]]
+            if value.shape == (weight := weights[int(index)]).shape:
+                # Fused steps walk through memory, so a state must be laid out as its kernel is.
+                value = torch.empty_like(weight).copy_(value)
             saved[int(number)]["state"].setdefault(int(index), {})[name] = value
         for part, values in zip(self._parts, saved, strict=True):
             part.load_state_dict(values)
 
 
-def _as_matrix(weight: Tensor) -> Tensor:
-    """A view of a channels-last kernel with one row for each output."""
-    return weight.movedim(1, -1).view(len(weight), -1)
+class Muon(torch.optim.Optimizer):
+    """Torch's own takes no kernels, and works in bfloat16, which most processors only emulate."""
+
+    def __init__(self, weights: list[nn.Parameter], rate: float, decay: float) -> None:
+        super().__init__(weights, {"lr": rate, "weight_decay": decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
+            last = weight.grad.movedim(1, -1)
+            slope = last.reshape(len(weight), -1)
+            momentum = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(slope))
+            update = _evened(slope.lerp(momentum.lerp_(slope, 1 - MOMENTUM), MOMENTUM))
+            rate = group["lr"] * 0.2 * math.sqrt(max(slope.shape))  # as long a step as AdamW's
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.sub_(update.reshape(last.shape).movedim(-1, 1), alpha=rate)
+
+
+def muon(network: nn.Module, rate: float = PEAK_RATE, decay: float = WEIGHT_DECAY) -> Optimiser:
+    """Muon for the inner layers, and AdamW for the rest."""
+    inner, rest = list[nn.Parameter](), list[nn.Parameter]()
+    for weight in network.parameters():
+        (inner if weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX else rest).append(weight)
+    return Optimiser(Muon(inner, rate, decay), torch.optim.AdamW(rest, rate, weight_decay=0, fused=True))
+
+
+def _evened(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _evened(matrix.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix

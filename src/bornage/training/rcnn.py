@@ -1,7 +1,6 @@
 """Builds detectron2's Mask R-CNN, gives it starting weights, and exports it."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 
 from bornage.detection.maskrcnn import LEAST_SCORE, OUTPUTS, WINDOW_PX
 from bornage.models.balance import PAPER_LEVEL
-from bornage.models.engine import INPUT
+from bornage.training.export import write_onnx
 
 BACKBONE = "backbone.bottom_up."
 
@@ -136,16 +135,5 @@ class _OneWindow(nn.Module):
 def export(network: Any, path: Path) -> None:
     """Writes the network for one window, which then runs without detectron2."""
     example = torch.full((1, WINDOW_PX, WINDOW_PX, 3), PAPER_LEVEL, dtype=torch.uint8)
-    with warnings.catch_warnings():
-        # Tracing warns of every size that it fixes, and only the tracing exporter can follow detectron2.
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            _OneWindow(network.cpu()).eval(),
-            (example,),
-            path,
-            input_names=[INPUT],
-            output_names=list(OUTPUTS),
-            dynamic_axes={name: {0: "symbols"} for name in OUTPUTS},
-            opset_version=17,
-            dynamo=False,
-        )
+    free_axes = {name: {0: "symbols"} for name in OUTPUTS}
+    write_onnx(_OneWindow(network.cpu()), example, OUTPUTS, path, free_axes)

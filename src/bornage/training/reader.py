@@ -22,7 +22,7 @@ from bornage.ocr.crops import CROP_COLUMNS, CROP_ROWS, DIGIT_ROWS, Frame, crop
 from bornage.ocr.reader import OUTPUTS, TASK, Sight
 from bornage.training.lines import retouch
 from bornage.training.networks import Level, convolution, darkness
-from bornage.training.task import Scene
+from bornage.training.subject import Scene
 
 CLASSES = [sign.strip() for sign in SIGNS]
 CROPS = 96
@@ -87,7 +87,7 @@ def _along(channels: int, dilation: int) -> nn.Sequential:
     return _normed(nn.Conv2d(channels, channels, (1, 3), 1, (0, dilation), (1, dilation), bias=False))
 
 
-class ReaderTask:
+class ReaderSubject:
     name = TASK
     classes = CLASSES
     outputs: tuple[str, ...] = OUTPUTS

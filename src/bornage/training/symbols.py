@@ -23,7 +23,7 @@ from bornage.models.balance import balance
 from bornage.training import overprints
 from bornage.training.lines import retouch
 from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
-from bornage.training.task import Scene
+from bornage.training.subject import Scene
 
 SCENE_PX = 384
 CROP_PX = 96
@@ -57,7 +57,7 @@ class SymbolNet(PeakNet):
         return self.centre(features), self.kind(features), self.shape(features)
 
 
-class SymbolsTask:
+class SymbolsSubject:
     name = TASK
     classes = [sign.name.lower() for sign in SIGNS] + [f"{ink.name.lower()} ink" for ink in Ink]
     outputs: tuple[str, ...] = OUTPUTS

@@ -1,33 +1,77 @@
 """What the trainer needs to know about a network's job."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any
 
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bornage.generator.chance import Dice
+from bornage.models.card import Card
+from bornage.models.engine import Network
+from bornage.training import export
+from bornage.training.optimiser import Optimiser, muon
+from bornage.training.outcome import Scores
 
-Scene: TypeAlias = tuple[NDArray[Any], ...]
-"""A generated picture, followed by its truth."""
+CALIBRATION_BATCHES = 12
 
 
-class Task(Protocol):
-    name: str
-    classes: list[str]
+class Task(ABC):
+    """A network, its batches and its loss. All else has a default."""
+
+    card: Card
+    """The trainer fills in its version and command."""
     outputs: tuple[str, ...]
-    working_resolution: str
-    steps_per_scene: float
-    """How many batches are learnt from between two new scenes: drawing them competes with learning."""
-    frozen_share: float
+    """The names of the exported network's outputs."""
+    identity: Mapping[str, object] = {}
+    """What the run learns from, in JSON's types. A run is resumed only with the same."""
+    baseline: Path | None = None
+    """The model folder that the new model must beat."""
+    least_gain = 0.005
+    """A smaller difference between two scores is chance."""
+    warm_up_steps = 100
+    longest_gradient = 2.0
+    frozen_share = 0.0
     """The last share of a run in which batch statistics are fixed: those of a few crops blur pale washes."""
+    bfloat16 = True
+    """Whether the network may run in bfloat16, on processors that have it."""
+    quantised = True
+    """Whether the exported network works in 8-bit integers."""
 
-    def network(self) -> nn.Module: ...
+    @abstractmethod
+    def network(self) -> nn.Module:
+        """With the weights that a new run starts from."""
 
-    def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene: ...
+    @abstractmethod
+    def batch(self, dice: Dice) -> Sequence[Any]:
+        """The network's input, followed by the truth. The tensors among them are moved to the device."""
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        """The network's input, followed by the truth."""
+    @abstractmethod
+    def loss(self, outputs: Any, truth: Sequence[Any]) -> Tensor: ...
 
-    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor: ...
+    def forward(self, network: nn.Module, inputs: Any) -> Any:
+        return network(inputs)
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        return muon(network)
+
+    def validate(self, model: Network) -> Scores:
+        """Figures on held-back ground, if there is any. The first ranks the models, and more is better."""
+        return {}
+
+    def deployed(self, network: nn.Module) -> nn.Module:
+        """The network as it is used: from a batch of bytes, channels last, to a tuple of the `outputs`."""
+        return network
+
+    def examples(self) -> Iterator[Tensor]:
+        """Inputs of the deployed network. The first is traced, and all set the range of its integers."""
+        return (self.batch(Dice(index))[0] for index in range(CALIBRATION_BATCHES))
+
+    def export(self, network: nn.Module, path: Path) -> None:
+        """Writes the ONNX file."""
+        examples, deployed = self.examples(), self.deployed(network)
+        if self.quantised:
+            export.write_quantised(deployed, list(examples), self.outputs, path)
+        else:
+            export.write_onnx(deployed, next(examples), self.outputs, path)

@@ -1,132 +1,172 @@
-"""The training loop: by the clock, and resumable."""
+"""The one training loop: by the clock, resumable, validated, and ending in a model folder."""
 
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
 from bornage.generator.chance import Dice
-from bornage.models.card import STATE_FILE
-from bornage.training.optimiser import Optimiser
-from bornage.training.task import Scene, Task
+from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, NETWORK_FILE, STATE_FILE, Card, version_of
+from bornage.models.engine import OnnxNetwork
+from bornage.output.atomic import staged
+from bornage.training.export import write_weights
+from bornage.training.outcome import OUTCOME_FILE, Moment, Outcome, Scores, rank
+from bornage.training.preflight import check_folder
+from bornage.training.run import Run
+from bornage.training.task import CALIBRATION_BATCHES, Task
 
 log = logging.getLogger(__name__)
 
 TRAINING_SEED = 1833
 """Training scenes have this as the first of two seeds, so a plan with a single seed is never among them."""
-FIRST_SCENES = 150
-MOST_SCENES = 1200
-WARM_UP_STEPS = 100
 COOLING_SHARE = 0.45
 """The rate stays at its peak and then falls to nothing over this share, so a run can be lengthened."""
 SAVE_EVERY_S = 60
-
-
-@dataclass
-class Run:
-    """A network part of the way through its training."""
-
-    network: nn.Module
-    optimiser: Optimiser
-    step: int = 0
-    seconds: float = 0.0
-
-    def save(self, path: Path) -> None:
-        tensors = {f"network:{name}": value for name, value in self.network.state_dict().items()}
-        tensors |= {f"optimiser:{name}": value for name, value in self.optimiser.state().items()}
-        tensors |= {"step": torch.tensor(self.step), "seconds": torch.tensor(self.seconds)}
-        draft = path.with_suffix(".part")
-        save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
-        draft.replace(path)
-
-    def restore(self, path: Path) -> None:
-        tensors = load_file(path)
-
-        def part(prefix: str) -> dict[str, Tensor]:
-            return {
-                name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)
-            }
-
-        self.network.load_state_dict(part("network:"))
-        self.optimiser.restore(part("optimiser:"))
-        self.step, self.seconds = int(tensors["step"]), float(tensors["seconds"])
-
-    def proceed(
-        self, learn: Callable[[float], float], path: Path, minutes: float, steps: float = math.inf
-    ) -> None:
-        """Takes steps until the run has lasted `minutes` or `steps` in all, and saves it now and then.
-
-        `learn` takes one. It is told the share of the run that is left, and gives the loss.
-        """
-
-        def left() -> float:
-            return 1 - max(self.seconds / (minutes * 60), self.step / steps)
-
-        began, saved, losses = time.monotonic() - self.seconds, self.seconds, []
-        while left() > 0:
-            losses.append(learn(left()))
-            self.step, self.seconds = self.step + 1, time.monotonic() - began
-            if self.seconds - saved > SAVE_EVERY_S or left() <= 0:
-                self.save(path)
-                log.info("minute %.0f, step %d, loss %.4f", self.seconds / 60, self.step, fmean(losses))
-                saved, losses = self.seconds, []
+FEWEST_MOMENTS = 10
+VALIDATING_SHARE = 0.05
+"""Of the time, at most, while the network learns."""
+EXPORT_S = 3.0
+"""What an export takes beside its calibration."""
 
 
 def train(
-    task: Task, folder: Path, *, minutes: float, fonts: tuple[Path, ...], start: Path | None = None
-) -> nn.Module:
-    """Trains until the run in `folder` has lasted `minutes` in all, from the weights in `start` if given."""
+    task: Task,
+    folder: Path,
+    *,
+    minutes: float,
+    command: str = "",
+    steps: float = math.inf,
+    began: float | None = None,
+) -> Outcome:
+    """Trains until the run in `folder` has lasted `minutes` or `steps` in all, and leaves a model there.
+
+    The minutes take in validation and export, and all since `began` by `time.monotonic`. Learning gets
+    at least half of them, however long the rest takes.
+    """
+    began = began or time.monotonic()
+    check_folder(folder, task.card.method)
     torch.manual_seed(TRAINING_SEED)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = task.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    run = Run(network, Optimiser(network))
+    run = Run(network, task.optimiser(network), task.identity)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        if (folder / STATE_FILE).exists():
-            run.restore(start := folder / STATE_FILE)
-        elif start:
-            network.load_state_dict(load_file(start))
-    except (RuntimeError, SafetensorError) as error:
-        raise ModelError(f"{start} is damaged, or belongs to another task than {task.name}") from error
-    # Emulated bfloat16 is far slower than plain floats.
-    bfloat16 = (
-        torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    )
+    if (folder / STATE_FILE).exists():
+        run.restore(folder / STATE_FILE)
+        log.info("resuming at minute %.1f", run.seconds / 60)
+    session = _Session(task, run, device, began - run.seconds)
+    if task.baseline and not run.step:
+        run.before = session.validated(OnnxNetwork(task.card.task, task.outputs, task.baseline))
+    if run.seconds < minutes * 60 and run.step < steps:
+        session.proceed(folder / STATE_FILE, minutes * 60, steps)
+    return _finish(task, run, folder, command)
 
-    scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
-    numbers, first_step = count(run.step * 10 + 1), run.step
 
-    def learn(left: float) -> float:
-        # A new scene for every step at first, then only as often as the task asks.
-        if len(scenes) < FIRST_SCENES or (run.step - first_step) % task.steps_per_scene < 1:
-            scenes.append(task.scene((TRAINING_SEED, next(numbers)), fonts))
-        inputs, *truth = (part.to(device) for part in task.batch(Dice((TRAINING_SEED, run.step, 1)), scenes))
-        _normalise(network, by_batch=left > task.frozen_share)
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            outputs = network(inputs)
-        loss = task.loss(outputs, truth)
+@dataclass
+class _Live:
+    """A network in training, to be called as an exported one is."""
+
+    card: Card
+    outputs: tuple[str, ...]
+    network: nn.Module
+    device: torch.device
+
+    @torch.no_grad()
+    def __call__(self, rgb: Bytes) -> dict[str, Floats]:
+        values = self.network.eval()(torch.tensor(rgb, device=self.device))
+        return {name: value.cpu().numpy() for name, value in zip(self.outputs, values, strict=True)}
+
+
+class _Session:
+    """The part of a run that one process takes."""
+
+    def __init__(self, task: Task, run: Run, device: torch.device, origin: float) -> None:
+        self._task, self._run, self._device, self._origin = task, run, device, origin
+        self._first_step, self._validating_s, self._validated_at = run.step, 0.0, run.seconds
+        # Emulated bfloat16 is far slower than plain floats.
+        self._bfloat16 = task.bfloat16 and (
+            torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        )
+
+    def _now(self) -> float:
+        return time.monotonic() - self._origin
+
+    def validated(self, model: OnnxNetwork | _Live) -> Scores:
+        since = self._now()
+        scores = self._task.validate(model)
+        self._validated_at = self._now()
+        self._validating_s = self._validated_at - since
+        return {name: float(value) for name, value in scores.items()}
+
+    def proceed(self, path: Path, seconds: float, steps: float) -> None:
+        run, task = self._run, self._task
+        earliest_end, every_s = self._now() + (seconds - run.seconds) / 2, seconds / FEWEST_MOMENTS
+        noted, losses, durations = self._now(), [], [0.0]
+        left = 1 - run.seconds / seconds
+        while left > 0:
+            since = self._now()
+            losses.append(self._learn(left))
+            run.step, run.seconds = run.step + 1, self._now()
+            durations = [*durations[-8:], run.seconds - since]
+            closing_s = EXPORT_S + 2.5 * self._validating_s + 1.5 * CALIBRATION_BATCHES * median(durations)
+            left = 1 - max(run.seconds / max(seconds - closing_s, earliest_end), run.step / steps)
+            if run.seconds - noted < min(every_s, SAVE_EVERY_S) and left > 0:
+                continue
+            due = left <= 0 or (run.seconds - self._validated_at) * VALIDATING_SHARE > self._validating_s
+            live = _Live(task.card, task.outputs, task.deployed(run.network), self._device)
+            run.note(
+                moment := Moment(run.step, run.seconds, fmean(losses), self.validated(live) if due else {})
+            )
+            if left <= 0 and run.step < steps:
+                run.seconds = seconds
+            run.save(path)
+            figures = "".join(f", {name} {value:.3f}" for name, value in list(moment.scores.items())[:1])
+            log.info("minute %.1f, step %d, loss %.4f%s", moment.seconds / 60, run.step, moment.loss, figures)
+            noted, losses = self._now(), []
+
+    def _learn(self, left: float) -> float:
+        """Takes one step, with a share of the run `left`."""
+        run, task = self._run, self._task
+        batch = task.batch(Dice((TRAINING_SEED, run.step, 1)))
+        inputs, *truth = (part.to(self._device) if isinstance(part, Tensor) else part for part in batch)
+        for layer in run.network.train().modules():
+            if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                layer.training, layer.momentum = left > task.frozen_share, 0.03
+        try:
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
+                outputs = task.forward(run.network, inputs)
+            if not (loss := task.loss(outputs, truth)).isfinite():
+                raise FloatingPointError
+        except FloatingPointError as error:  # detectron2 raises it too
+            raise ModelError(f"the training diverged at step {run.step}: start from other weights") from error
         loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(network.parameters(), 2)
-        run.optimiser.step(min((run.step + 1 - first_step) / WARM_UP_STEPS, left / COOLING_SHARE, 1))
+        nn.utils.clip_grad_norm_(run.network.parameters(), task.longest_gradient)
+        warmth = (run.step + 1 - self._first_step) / task.warm_up_steps
+        run.optimiser.step(min(warmth, left / COOLING_SHARE, 1))
         return loss.item()
 
-    run.proceed(learn, folder / STATE_FILE, minutes)
-    trained: nn.Module = network.cpu().eval()
-    return trained
 
-
-def _normalise(network: nn.Module, *, by_batch: bool) -> None:
-    for layer in network.modules():
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-            layer.training, layer.momentum = by_batch, 0.03
+def _finish(task: Task, run: Run, folder: Path, command: str) -> Outcome:
+    """Exports the last weights, which have cooled, unless earlier ones were clearly better."""
+    network, best, kept_step = run.network.cpu().eval(), run.best_moment, run.step
+    if best and (last := run.history[-1].scores) and rank(best.scores) - rank(last) > task.least_gain:
+        network.load_state_dict(run.best)
+        kept_step = best.step
+    files = [folder / name for name in (NETWORK_FILE, CHECKPOINT_FILE, OUTCOME_FILE, CARD_FILE)]
+    with staged(files[0], files, overwrite=True) as draft:
+        task.export(network, draft)
+        write_weights(network, draft.with_name(CHECKPOINT_FILE))
+        card = replace(task.card, version=version_of(draft), command=command)
+        card.write(draft.parent)
+        scores = task.validate(OnnxNetwork(card.task, task.outputs, draft.parent))
+        after = {name: float(value) for name, value in scores.items()}
+        better = rank(after) - rank(run.before) > task.least_gain if run.before and after else None
+        outcome = Outcome(card, run.before, after, better, run.history, kept_step)
+        outcome.write(draft.with_name(OUTCOME_FILE))
+    return outcome

@@ -1,0 +1,59 @@
+"""The task of learning from generated plans, which made the shipped weights."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from bornage.generator.chance import Dice
+from bornage.models.card import CHECKPOINT_FILE, Card
+from bornage.training.export import load_weights
+from bornage.training.subject import Scene, Subject
+from bornage.training.task import Task
+from bornage.training.trainer import TRAINING_SEED
+
+FIRST_SCENES = 150
+MOST_SCENES = 1200
+
+
+class GeneratedTask(Task):
+    first_scenes = FIRST_SCENES
+    """Until there are so many, every step draws a new scene."""
+
+    def __init__(self, subject: Subject, fonts: tuple[Path, ...], start: Path | None = None) -> None:
+        """`start` is a model folder."""
+        self.subject, self._fonts, self._start = subject, fonts, start
+        self.outputs, self.frozen_share = subject.outputs, subject.frozen_share
+        self.steps_per_scene = subject.steps_per_scene
+        self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
+        self._batches = 0
+        names = ", ".join(font.stem for font in fonts) or "none"
+        self.typefaces = f"Typefaces (SIL Open Font Licence): {names}"
+        self.card = Card(
+            task=subject.name,
+            version="",
+            classes=subject.classes,
+            working_resolution=subject.working_resolution,
+            training_data=f"Plans from bornage's generator only. {self.typefaces}",
+            licence="Apache-2.0",
+            command="",
+        )
+
+    def network(self) -> nn.Module:
+        network = self.subject.network()
+        return load_weights(network, self._start / CHECKPOINT_FILE) if self._start else network
+
+    def scenes(self, dice: Dice) -> Sequence[Scene]:
+        """Those for one more batch."""
+        self._batches += 1
+        if len(self._scenes) < self.first_scenes or self._batches % self.steps_per_scene < 1:
+            self._scenes.append(self.subject.scene((TRAINING_SEED, dice.count(1, 2**40)), self._fonts))
+        return self._scenes
+
+    def batch(self, dice: Dice) -> Sequence[Tensor]:
+        return self.subject.batch(dice, self.scenes(dice))
+
+    def loss(self, outputs: Any, truth: Sequence[Tensor]) -> Tensor:
+        return self.subject.loss(outputs, truth)

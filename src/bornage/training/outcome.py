@@ -1,0 +1,60 @@
+"""How a run went."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from bornage.models.card import Card
+
+Scores: TypeAlias = dict[str, float]
+"""Figures on held-back ground. The first ranks the models, and more is better."""
+OUTCOME_FILE = "validation.json"
+OUTCOME_VERSION = 1
+
+
+def rank(scores: Scores) -> float:
+    return next(iter(scores.values()))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A point of the learning curves."""
+
+    step: int
+    seconds: float
+    loss: float
+    """The mean since the moment before."""
+    scores: Scores
+    """Empty where the network was not validated."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    card: Card
+    before: Scores
+    """Of the model that was to be beaten, if there was one."""
+    after: Scores
+    """Of the exported model."""
+    better: bool | None
+    """None if there is nothing to compare."""
+    history: list[Moment]
+    kept_step: int
+    """The step whose weights the model has."""
+
+    def write(self, path: Path) -> None:
+        fields = {"format_version": OUTCOME_VERSION, **asdict(self)}
+        del fields["card"]
+        path.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+    def __str__(self) -> str:
+        if not self.after:
+            return f"The {self.card.task} model was not validated: no ground was held back."
+        lines = [f"The {self.card.task} model on held-back ground:"]
+        width = max(map(len, self.after))
+        for name, after in self.after.items():
+            before = f"before {self.before[name]:.3f}  after " if name in self.before else ""
+            lines.append(f"  {name:{width}}  {before}{after:.3f}")
+        if self.better is False:
+            lines.append("The new model is no better than the old one: give it more truth, or more minutes.")
+        return "\n".join(lines)
