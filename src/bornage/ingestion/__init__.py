@@ -3,6 +3,7 @@
 from bornage.ingestion.discovery import find_scans
 from bornage.ingestion.georeference import Georeference
 from bornage.ingestion.paper import paper_colour
+from bornage.ingestion.photos import describe_photo, open_photo
 from bornage.ingestion.reader import SheetReader, open_sheet
 from bornage.ingestion.scan import Scan, open_scan
 from bornage.ingestion.sheet import Sheet, Tile
@@ -13,7 +14,9 @@ __all__ = [
     "Sheet",
     "SheetReader",
     "Tile",
+    "describe_photo",
     "find_scans",
+    "open_photo",
     "open_scan",
     "open_sheet",
     "paper_colour",

@@ -49,10 +49,11 @@ class _Void:
     invalid: PixelStore
     uses_invalid: bool
     nodata_rgb: Rgb | None
+    black_level: int
 
     def read(self, box: Box) -> Mask:
         rgb = self.pixels.read(box)
-        void = _is_black(rgb)
+        void = _is_black(rgb, self.black_level)
         if self.nodata_rgb is not None:
             void |= _is_nodata(rgb, self.nodata_rgb)
         if self.invalid.holds(box):
@@ -64,16 +65,16 @@ class _Void:
 class CollarSurvey:
     """Notes, while a scan is decoded, which cells could be collar."""
 
-    def __init__(self, scan_box: Box, nodata_rgb: Rgb | None) -> None:
-        self._cells = in_cells(scan_box, CELL_PX)
-        self._nodata_rgb = nodata_rgb if nodata_rgb and max(nodata_rgb) > BLACK_LEVEL else None
+    def __init__(self, scan_box: Box, nodata_rgb: Rgb | None, black_level: int = BLACK_LEVEL) -> None:
+        self._cells, self._black_level = in_cells(scan_box, CELL_PX), black_level
+        self._nodata_rgb = nodata_rgb if nodata_rgb and max(nodata_rgb) > black_level else None
         shape = (self._cells.height, self._cells.width)
         self._black, self._invalid, self._nodata = (np.zeros(shape, bool) for _ in range(3))
         self._cells_with_invalid = self._cells_with_nodata = 0
 
     def add(self, box: Box, rgb: Bytes, valid: Mask) -> None:
         where = in_cells(box, CELL_PX).within(self._cells)
-        black = _is_black(rgb)
+        black = _is_black(rgb, self._black_level)
         if not valid.all():
             black |= ~valid
             self._invalid[where] = ~_any_in_cell(valid)
@@ -89,7 +90,8 @@ class CollarSurvey:
         """Mark in `hidden` the pixels to paint over, and return the outline of the picture."""
         is_clear = _is_paper(self._invalid, self._cells_with_invalid, CLEAR_PAPER_SHARE)
         nodata_is_paper = _is_paper(self._nodata, self._cells_with_nodata, NODATA_PAPER_SHARE)
-        void = _Void(pixels, invalid, not is_clear, None if nodata_is_paper else self._nodata_rgb)
+        nodata_rgb = None if nodata_is_paper else self._nodata_rgb
+        void = _Void(pixels, invalid, not is_clear, nodata_rgb, self._black_level)
         cells = self._black if nodata_is_paper else self._black | self._nodata
         cores = np.zeros_like(cells) if is_clear else _cores(cells, self._invalid)
         rims = _rims(void)
@@ -105,8 +107,8 @@ class CollarSurvey:
         return _outline(pixels.box, pieces)
 
 
-def _is_black(rgb: Bytes) -> Mask:
-    return np.asarray(cv2.inRange(rgb, (0, 0, 0), (BLACK_LEVEL,) * 3) > 0)
+def _is_black(rgb: Bytes, level: int) -> Mask:
+    return np.asarray(cv2.inRange(rgb, (0, 0, 0), (level,) * 3) > 0)
 
 
 def _is_nodata(rgb: Bytes, nodata_rgb: Rgb) -> Mask:
