@@ -1,0 +1,104 @@
+"""Background processes that a later run finds again, and never mistakes for others with the same pid."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from signal import SIGCONT, SIGKILL, SIGTERM
+
+START_S = 180  # far more than any needs, even on a busy machine
+GRACE_S = 30  # what Kubernetes allows a pod by default
+POLL_S = 0.05
+
+
+class ClusterError(Exception):
+    """A part of the cluster cannot be started."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to run a program, and how to tell that it is ready."""
+
+    command: Sequence[str | Path]
+    environment: Mapping[str, str]
+    ready: Callable[[], bool]
+
+
+@dataclass
+class Process:
+    """The process that is recorded in a folder, beside its log."""
+
+    folder: Path
+    _child: subprocess.Popen[bytes] | None = field(default=None, init=False)
+
+    @property
+    def pid(self) -> int | None:
+        """None unless it runs."""
+        if self._child and self._child.poll() is not None:
+            self._child = None
+        try:
+            pid, _, birth = (self.folder / "pid").read_text().partition(" ")
+        except FileNotFoundError:
+            return None
+        return int(pid) if _birth(pid) == birth else None
+
+    @property
+    def log(self) -> str:
+        """All that it has written, over all its runs."""
+        return (self.folder / "log").read_text(errors="replace")
+
+    def start(self, launch: Launch) -> None:
+        """Starts it unless it runs, and waits until it is ready."""
+        if not self.pid:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with (self.folder / "log").open("ab") as log:
+                self._child = subprocess.Popen(
+                    launch.command,
+                    env=launch.environment,
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            (self.folder / "pid").write_text(f"{self._child.pid} {_birth(self._child.pid)}")
+        _wait(lambda: not self.pid or launch.ready(), START_S)
+        if not (self.pid and launch.ready()):
+            self.stop(SIGKILL)
+            # Triton ends with wide tables, even when it fails.
+            last = "\n".join([line for line in self.log.splitlines() if line[:1] not in "|+"][-20:])
+            raise ClusterError(f"{self.folder.name} did not start. From {self.folder / 'log'}:\n{last}")
+
+    def stop(self, signal: int = SIGTERM) -> int | None:
+        """Signals it, then kills what is left of it. Gives its exit status, if it was started from here."""
+        child = self._child
+        if pid := self.pid:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal)
+                os.kill(pid, SIGCONT)  # a paused process would not hear
+                _wait(lambda: not self.pid, GRACE_S)
+                os.killpg(pid, SIGKILL)
+            _wait(lambda: not self.pid, GRACE_S)
+        (self.folder / "pid").unlink(missing_ok=True)
+        return child.wait() if child else None
+
+
+def _birth(pid: int | str) -> str | None:
+    """The boot and the clock tick in which a process began; None once all its threads have ended."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    state, threads, tick = stat[0], stat[17], stat[19]
+    if state in "ZX" and int(threads) <= 1:
+        return None
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {tick}"
+
+
+def _wait(done: Callable[[], bool], limit_s: float) -> None:
+    deadline = time.monotonic() + limit_s
+    while not done() and time.monotonic() < deadline:
+        time.sleep(POLL_S)
