@@ -43,3 +43,7 @@ class UnlistedScanWarning(UserWarning):
 
 class SkippedScanWarning(UserWarning):
     """One of several scans failed, and the result holds the others."""
+
+
+class EditWarning(UserWarning):
+    """An edit of a result could not be honoured. It is listed in the review layer."""

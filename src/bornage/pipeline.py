@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,7 +25,7 @@ from bornage.matching import Prepared, References, match
 from bornage.motion import motion
 from bornage.output.parts import gathered
 from bornage.output.update import Motion
-from bornage.prospect import check_areas, land_cover_gaps, register_gaps, survey_gaps, tracing_key
+from bornage.prospect import Peek, gaps, header, tracing_key
 from bornage.settings import Settings
 from bornage.spool import Archive, Kept, Spool
 from bornage.succession import succeed
@@ -34,6 +34,8 @@ from bornage.tracer import Progress, Tracer
 from bornage.vectorization import SheetGraph
 
 Scans: TypeAlias = str | Path | Iterable[str | Path]
+Fetch: TypeAlias = Callable[[str], tuple[Sheet, SheetGraph]]
+"""Gives a sheet as it was traced, and its graph, by its key."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,10 @@ class Job:
     sheets: tuple[Sheet, ...]
     """Those of the scans that were given. The parts of an update cover the result's other sheets too."""
     failures: dict[str, str]
-    resumed: int
-    """How many sheets an interrupted run had traced."""
     replaced: dict[str, Motion]
     """The sheets of an updated result whose scans have changed, and how that moves their drawing."""
+    resumed: int = 0
+    """How many sheets an interrupted run had traced."""
 
 
 def vectorize(scans: Scans, *, resume: str | Path | None = None, **settings: Any) -> Layers:
@@ -103,7 +105,8 @@ def start(
     The sheets that are in the `archive` join the job, and the new ones go into it as they are matched.
     """
     paths, grid, kept = find_scans(scans), grid or Grid(), archive.kept if archive else []
-    names, entries, references = _checked(paths, settings, kept, warn)
+    peek = cache(lambda path, scale: header(path, scale, settings)[0])
+    names, entries, references = checked(paths, sheet_names(paths), settings, kept, warn, peek)
     tracer = Tracer(settings, grid, progress, references.survey)
     unchanged = {each.key: each.sheet.name for each in kept}
     traced: dict[str, Sheet] = {}
@@ -125,7 +128,22 @@ def start(
             errors[str(path)] = type(error)(str(error))  # without the frames, which hold the sheet's arrays
         except Exception as error:  # whatever it is, it must not cost a night's other sheets
             errors[str(path)] = ScanError(f"{path}: could not be vectorized ({error!r})")
+    progress("result", "matching", 0)
+    job = join(traced, errors, spool.get, settings, references, tracer.models, archive)
+    return replace(job, resumed=resumed)
 
+
+def join(
+    traced: Mapping[str, Sheet],
+    failed: Mapping[str, BornageError],
+    fetch: Fetch,
+    settings: Settings,
+    references: References,
+    models: str,
+    archive: Archive | None = None,
+) -> Job:
+    """The job of the sheets that are `traced`, by their keys. It raises if none is left."""
+    errors, kept = dict(failed), archive.kept if archive else []
     keys, sheets = {}, []
     verdicts = in_one_system(list(traced.values()), kept[0].sheet if kept else None) if traced else []
     for (key, sheet), verdict in zip(traced.items(), verdicts, strict=True):
@@ -138,9 +156,8 @@ def start(
         first, *more = errors.values()
         raise ScanError(f"all {len(errors)} scans failed, the first with: {first}") if more else first
 
-    progress("result", "matching", 0)
     others = [each.sheet for each in kept if each.sheet.name not in keys]
-    graphs, replaced = _Graphs([*sheets, *others], keys, spool, archive), {}
+    graphs, replaced = _Graphs([*sheets, *others], keys, fetch, archive), {}
     if archive:
         archive.sources = archive.sources.renewed(references, sheets, others)
         references = archive.sources.references(references, graphs.sheets)
@@ -150,12 +167,17 @@ def start(
             for index, sheet in enumerate(sheets)
             if sheet.name in changed
         }
-    parts = match(graphs.sheets, graphs, settings, references, tracer.models, graphs.keep)
-    return Job(parts, tuple(sheets), {path: str(error) for path, error in errors.items()}, resumed, replaced)
+    parts = match(graphs.sheets, graphs, settings, references, models, graphs.keep)
+    return Job(parts, tuple(sheets), {path: str(error) for path, error in errors.items()}, replaced)
 
 
-def _checked(
-    paths: Sequence[Path], settings: Settings, kept: Sequence[Kept], warn: Callable[[str], None]
+def checked(
+    paths: Sequence[Path],
+    names: Sequence[str],
+    settings: Settings,
+    kept: Sequence[Kept],
+    warn: Callable[[str], None],
+    peek: Peek,
 ) -> tuple[list[str], list[Entry], References]:
     """The name of each scan and what is said of it, and the user's files."""
     if not paths:
@@ -164,19 +186,11 @@ def _checked(
         raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
     catalogue = read_catalogue(Path(settings.sheets)) if settings.sheets else Catalogue()
     entries = catalogue.describe(paths, settings.scale)
-    names, entries = succeed(paths, sheet_names(paths), entries, kept, settings)
+    names, entries = succeed(paths, names, entries, kept, peek)
     for gap in catalogue.gaps(paths):
         warn(gap)
     references = References.read(settings)
-    for gap in references.areas.gaps(paths):
-        warn(gap)
-    check_areas(references.areas, paths, entries, settings)
-    earlier = [each.sheet for each in kept]
-    for gap in register_gaps(references.register, entries, earlier, settings):
-        warn(gap)
-    for gap in survey_gaps(references.survey, paths, entries, earlier, settings) if references.survey else ():
-        warn(gap)
-    for gap in land_cover_gaps(references.land_cover, paths, entries, settings):
+    for gap in gaps(references, paths, entries, [each.sheet for each in kept], settings, peek):
         warn(gap)
     return names, entries, references
 
@@ -197,8 +211,8 @@ class _Graphs(Sequence[SheetGraph | Prepared]):
 
     sheets: Sequence[Sheet]
     keys: Mapping[str, str]
-    """Of those in the spool, by name. The others are in the archive."""
-    spool: Spool
+    """Of those that were traced now, by name. The others are in the archive."""
+    fetch: Fetch
     archive: Archive | None
 
     def __len__(self) -> int:
@@ -210,7 +224,7 @@ class _Graphs(Sequence[SheetGraph | Prepared]):
         sheet = self.sheets[index]
         if self.archive and sheet.name not in self.keys:
             return self.archive.get(sheet.name)
-        as_traced, graph = self.spool.get(self.keys[sheet.name])
+        as_traced, graph = self.fetch(self.keys[sheet.name])
         return moved(graph, as_traced, sheet)
 
     def keep(self, prepared: Prepared) -> None:

@@ -1,11 +1,12 @@
 """What is known of a job before any scan is decoded, and what already speaks against it."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeAlias
 
 import shapely
 
@@ -15,13 +16,15 @@ from bornage.ingestion import Sheet, open_scan
 from bornage.ingestion.paper import WHITE
 from bornage.ingestion.placing import place
 from bornage.ingestion.tags import Tags
-from bornage.matching import Survey
-from bornage.matching.points import LandCover
+from bornage.matching import References, Survey
 from bornage.matching.register import Register
-from bornage.matching.valid import Areas, given_area
+from bornage.matching.valid import given_area
 from bornage.settings import AFTER_TRACING, Settings
 from bornage.spool import encode
 from bornage.tiling import Grid
+
+Peek: TypeAlias = Callable[[Path, int | None], Sheet]
+"""Gives the `header` of a scan that has the scale given, wherever the scan lies."""
 
 
 def tracing_key(
@@ -38,13 +41,40 @@ def tracing_key(
     return digest.hexdigest()
 
 
-def survey_gaps(
-    survey: Survey, paths: Sequence[Path], entries: Sequence[Entry], kept: Sequence[Sheet], settings: Settings
+def gaps(
+    references: References,
+    paths: Sequence[Path],
+    entries: Sequence[Entry],
+    kept: Sequence[Sheet],
+    settings: Settings,
+    peek: Peek,
+) -> Iterator[str]:
+    """Messages on the scans that the user's files leave out. It raises if a file cannot serve the job."""
+
+    def readable() -> Iterator[Sheet]:
+        for path, entry in zip(paths, entries, strict=True):
+            with suppress(Exception):  # tracing meets the same fault, and names it
+                yield peek(path, entry.scale)
+
+    areas, land_cover = references.areas, references.land_cover
+    yield from areas.gaps(paths)
+    for sheet in readable() if areas.shapes else ():
+        if areas.names(sheet.source):
+            given_area(sheet, areas)
+    yield from _register_gaps(references.register, entries, kept, settings)
+    if references.survey:
+        yield from _survey_gaps(references.survey, readable(), kept, settings)
+    if land_cover and not any(map(land_cover.reaches, readable())):
+        yield f"{land_cover.name} has no building or still water on any scan"
+
+
+def _survey_gaps(
+    survey: Survey, sheets: Iterable[Sheet], kept: Sequence[Sheet], settings: Settings
 ) -> Iterator[str]:
     """A message if the survey serves only sheets that are `kept` from before. It raises if it serves none."""
     causes: list[BornageError] = []
     missed = False
-    for sheet in _readable(paths, entries, settings):
+    for sheet in sheets:
         try:
             if len(survey.on(sheet)):
                 return
@@ -59,22 +89,7 @@ def survey_gaps(
         raise SettingsError(f"no point of {settings.survey} lies on any scan: check its CRS and theirs")
 
 
-def check_areas(areas: Areas, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> None:
-    """Raises if an area misses its scan."""
-    for sheet in _readable(paths, entries, settings) if areas.shapes else ():
-        if areas.names(sheet.source):
-            given_area(sheet, areas)
-
-
-def land_cover_gaps(
-    land_cover: LandCover | None, paths: Sequence[Path], entries: Sequence[Entry], settings: Settings
-) -> Iterator[str]:
-    """A message if the land cover serves no scan. It raises if its CRS cannot be taken into theirs."""
-    if land_cover and not any(map(land_cover.reaches, _readable(paths, entries, settings))):
-        yield f"{land_cover.name} has no building or still water on any scan"
-
-
-def register_gaps(
+def _register_gaps(
     register: Register, entries: Sequence[Entry], kept: Sequence[Sheet], settings: Settings
 ) -> Iterator[str]:
     """A message on the communes that the register lacks. It raises if it lacks all, the `kept` too."""
@@ -87,12 +102,6 @@ def register_gaps(
         )
     if register and lacking:
         yield f"{settings.register} has no numbers for: {', '.join(lacking)}"
-
-
-def _readable(paths: Sequence[Path], entries: Sequence[Entry], settings: Settings) -> Iterator[Sheet]:
-    for path, entry in zip(paths, entries, strict=True):
-        with suppress(Exception):  # tracing meets the same fault, and names it
-            yield header(path, entry.scale, settings)[0]
 
 
 def header(path: Path, scale: int | None, settings: Settings) -> tuple[Sheet, Tags]:

@@ -7,8 +7,7 @@ from pathlib import Path
 from bornage.batch import in_one_system
 from bornage.catalogue import Entry
 from bornage.ingestion import Sheet
-from bornage.prospect import header
-from bornage.settings import Settings
+from bornage.prospect import Peek
 from bornage.spool.archive import Kept, fingerprint
 from bornage.tables import commune_key
 
@@ -21,7 +20,7 @@ def succeed(
     names: Sequence[str],
     entries: Sequence[Entry],
     kept: Sequence[Kept],
-    settings: Settings,
+    peek: Peek,
 ) -> tuple[list[str], list[Entry]]:
     """A scan that replaces a sheet takes its name, and what was known of it. Any other gets a free name."""
     by_scan = {each.scan: each.sheet for each in kept}
@@ -29,7 +28,7 @@ def succeed(
     taken, new_names, new_entries = {each.sheet.name for each in kept}, [], []
     for path, name, entry, old in zip(paths, names, entries, replaced, strict=True):
         if not old:
-            alike = (scan for scan, sheet in by_scan.items() if _is_same_sheet(path, entry, sheet, settings))
+            alike = (scan for scan, sheet in by_scan.items() if _is_same_sheet(path, entry, sheet, peek))
             old = by_scan.pop(next(alike, ""), None)
         if old:
             entry = Entry(entry.scale or old.scale, entry.commune or old.commune, entry.date or old.date)
@@ -41,14 +40,14 @@ def succeed(
     return new_names, new_entries
 
 
-def _is_same_sheet(path: Path, entry: Entry, old: Sheet, settings: Settings) -> bool:
+def _is_same_sheet(path: Path, entry: Entry, old: Sheet, peek: Peek) -> bool:
     """A name alone does not tell: each commune has its sheet 1. Only a georeference shows the ground."""
     if old.georeference.method == "none":
         return False
     communes = {commune_key(each) for each in (entry.commune, old.commune) if each}
     if path.stem.casefold() == old.source.stem.casefold() and len(communes) < 2:
         with suppress(Exception):  # tracing meets the same fault, and names it
-            (new,) = in_one_system([header(path, entry.scale, settings)[0]], old)
+            (new,) = in_one_system([peek(path, entry.scale)], old)
             if isinstance(new, Sheet):
                 smaller = min(new.footprint.area, old.footprint.area)
                 return bool((new.footprint & old.footprint).area > SAME_GROUND * smaller)

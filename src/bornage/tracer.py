@@ -2,10 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -14,11 +14,13 @@ import cv2
 import numpy as np
 
 from bornage import detection, segmentation
-from bornage.detection import load_detector
+from bornage.arrays import Floats
+from bornage.detection import Symbols, load_detector
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.matching import Survey
-from bornage.models.engine import OnnxNetwork
-from bornage.ocr import load_engine
+from bornage.models.engine import Models, OnnxNetwork
+from bornage.ocr import Label, load_engine
+from bornage.segmentation import segment
 from bornage.settings import Settings
 from bornage.tiling import Box, Grid
 from bornage.vectorization import SheetGraph, build_graph
@@ -31,59 +33,85 @@ MOST_WORKERS = 8
 """Each holds a tile's activations in memory, and more than these would wait for the reader."""
 
 
+class Networks:
+    """What looks at the tiles of a run."""
+
+    def __init__(self, ocr: str, models: Models, *, surveyed: bool) -> None:
+        self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
+        self.engine = load_engine(ocr, models)
+        self.detector = load_detector(models, surveyed=surveyed)
+        self.versions = (
+            f"{segmentation.TASK} {self.lines.card.version}, ocr {self.engine.version}, "
+            f"{detection.TASK} {self.detector.version}"
+        )
+
+
+@dataclass(frozen=True)
+class Ingested:
+    sheet: Sheet
+    reader: SheetReader
+    boxes: list[Box]
+    """The largest first, so that no core waits long for the last."""
+    survey_px: Floats
+
+
+@contextmanager
+def ingest(
+    path: Path, name: str, scale: int | None, settings: Settings, survey: Survey | None, grid: Grid
+) -> Iterator[Ingested]:
+    gcps = _path(settings.gcps)
+    with open_sheet(path, crs=settings.crs, gcps=gcps, dpi=settings.dpi, zoom=settings.zoom) as reader:
+        sheet = replace(reader.sheet, name=name, scale=scale)
+        boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)
+        yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)))
+
+
+def graph_of(
+    sheet: Sheet,
+    maps: segmentation.SheetMaps,
+    labels: Iterable[Iterable[Label]],
+    symbols: Iterable[Symbols],
+    *,
+    searched: bool,
+) -> SheetGraph:
+    """In map coordinates, from what was found on each tile."""
+    found = detection.gathered(symbols, searched=searched)
+    graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
+    return graph.placed(sheet.to_map)
+
+
 class Tracer:
     """Takes one sheet after another as far as its graph, with the networks loaded once."""
 
     def __init__(self, settings: Settings, grid: Grid, progress: Progress, survey: Survey | None) -> None:
         self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
-        self._network = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, _path(settings.models))
-        self._engine = load_engine(settings.ocr, _path(settings.models))
-        self._detector = load_detector(_path(settings.models), surveyed=survey is not None)
-        self.models = (
-            f"{segmentation.TASK} {self._network.card.version}, ocr {self._engine.version}, "
-            f"{detection.TASK} {self._detector.version}"
-        )
+        self._networks = Networks(settings.ocr, _path(settings.models), surveyed=survey is not None)
+        self.models = self._networks.versions
 
     def trace(self, path: Path, name: str, scale: int | None) -> tuple[Sheet, SheetGraph]:
         """The sheet, and its graph in map coordinates."""
-        settings = self._settings
+        lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
         self._progress(name, "ingestion", 0)
         with (
-            open_sheet(
-                path, crs=settings.crs, gcps=_path(settings.gcps), dpi=settings.dpi, zoom=settings.zoom
-            ) as reader,
+            ingest(path, name, scale, self._settings, self._survey, self._grid) as scan,
             tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
         ):
-            sheet = replace(reader.sheet, name=name, scale=scale)
-            survey_px = self._survey.on(sheet) if self._survey else np.empty((0, 2))
-            maps, paper = segmentation.SheetMaps(Path(scratch)), sheet.paper_rgb
-            # The largest first, so that no core waits long for the last.
-            boxes = sorted(reader.boxes(self._grid), key=lambda box: -box.width * box.height)
-            self._each_tile(
-                reader,
-                boxes,
-                name,
-                "segmentation",
-                lambda tile: maps.add(segmentation.segment(tile, paper, self._network)),
-            )
-            labels = self._each_tile(reader, boxes, name, "ocr", lambda tile: self._engine.read(tile, paper))
+            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(Path(scratch))
+            self._each_tile(scan, "segmentation", lambda tile: maps.add(segment(tile, paper, lines)))
+            labels = self._each_tile(scan, "ocr", lambda tile: engine.read(tile, paper))
             symbols = self._each_tile(
-                reader, boxes, name, "detection", lambda tile: self._detector.detect(tile, sheet, survey_px)
+                scan, "detection", lambda tile: detector.detect(tile, sheet, scan.survey_px)
             )
             self._progress(name, "vectorization", 0)
-            found, searched = self._detector.gathered(symbols), self._detector.searches
-            graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
-            return sheet, graph.placed(sheet.to_map)
+            return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
 
-    def _each_tile(
-        self, reader: SheetReader, boxes: list[Box], name: str, stage: str, work: Callable[[Tile], T]
-    ) -> list[T]:
+    def _each_tile(self, scan: Ingested, stage: str, work: Callable[[Tile], T]) -> list[T]:
         results = []
-        self._progress(name, stage, 0)
+        self._progress(scan.sheet.name, stage, 0)
         with _tile_pool() as pool:
-            for result in pool.map(lambda box: work(reader.tile(box, self._grid.halo_px)), boxes):
+            for result in pool.map(lambda box: work(scan.reader.tile(box, self._grid.halo_px)), scan.boxes):
                 results.append(result)
-                self._progress(name, stage, len(results) / len(boxes))
+                self._progress(scan.sheet.name, stage, len(results) / len(scan.boxes))
         return results
 
 

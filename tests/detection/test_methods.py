@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial import KDTree
 
-from bornage.detection import Symbols, load_detector
+from bornage.detection import Symbols, gathered, load_detector
 from bornage.detection.categories import categorised
 from bornage.detection.features import Gradients, colours_of
 from bornage.detection.hog import merged
@@ -56,7 +56,7 @@ def test_mask_rcnn_gives_each_symbol_once_across_windows_and_tiles(reader, dpi):
     detector, sheet = MaskDetector(Blots()), replace(reader.sheet, dpi=dpi)
     for grid in (Grid(), Grid(256), Grid(160, shift_px=64)):
         tiles = (reader.tile(box, grid.halo_px) for box in reader.boxes(grid))
-        found = detector.gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
+        found = gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
         assert len(found) == len(CENTRES)
         assert KDTree(found.xy).query(CENTRES)[0].max() < 0.8
         assert found.diameters_px == pytest.approx(16, abs=1)

@@ -1,7 +1,6 @@
 """The study's light method: classifies the picture around each survey point."""
 
 from collections.abc import Container, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from bornage.detection.symbols import TASK, Symbols
 from bornage.errors import ModelError
 from bornage.ingestion import Sheet, Tile
 from bornage.layers.points import UNDETERMINED
-from bornage.models.card import NETWORK_FILE, read_card
-from bornage.models.engine import open_session
+from bornage.models.card import NETWORK_FILE
+from bornage.models.engine import Models, open_model
 
 INPUT, OUTPUT = "features", "label"
 FILES = {"category": NETWORK_FILE, "shape": NETWORK_FILE, "colour": "colour.onnx"}
@@ -23,16 +22,15 @@ USUAL_MM = {"1": 1.8, "2": 1.45, "3": 2.5, "5": 0.73}
 
 
 class Classifier:
-    def __init__(self, folder: Path) -> None:
-        self.card = read_card(folder)
+    def __init__(self, models: Models) -> None:
+        model = open_model(TASK, models)
+        self.card = model.card
         try:
             self._gradients = Gradients(**self.card.options["gradients"])
             self._labels: dict[str, list[str]] = self.card.options["labels"]
-            self._sessions = {
-                part: open_session(folder / FILES[part], TASK, INPUT, OUTPUT) for part in self._labels
-            }
+            self._sessions = {part: model.session(FILES[part], INPUT, OUTPUT) for part in self._labels}
         except (KeyError, TypeError) as error:
-            raise ModelError(f"the card in {folder} lacks the options of its method: {error}") from error
+            raise ModelError(f"the card in {model} lacks the options of its method: {error}") from error
 
     def __call__(self, windows: list[Bytes]) -> list[str]:
         colours, inked = colours_of(windows)
@@ -46,10 +44,9 @@ class Classifier:
 
 class HogDetector:
     searches = False
-    gathered = staticmethod(Symbols.joined)
 
-    def __init__(self, folder: Path) -> None:
-        self._classify = Classifier(folder)
+    def __init__(self, models: Models) -> None:
+        self._classify = Classifier(models)
         self.version = f"hog {self._classify.card.version}"
         self._scores: dict[str, float] = self._classify.card.options.get("scores", {})
 

@@ -23,7 +23,6 @@ OVERLAP_PX = 20
 
 class MaskDetector:
     searches = True
-    gathered = staticmethod(gathered)
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, f"maskrcnn {network.card.version}"
@@ -46,7 +45,7 @@ class MaskDetector:
                 window = (core := Box(left, top, left + step, top + step)).grown(OVERLAP_PX)
                 found = self._in_window(padded[window.within(page)], window)
                 parts.append(found[near(found, core) & (found.scores >= LEAST_SCORE)])
-        return self.gathered(parts)
+        return gathered(parts)
 
     def _in_window(self, rgb: Bytes, window: Box) -> Symbols:
         outputs = self._network(rgb[None])

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection.gauge import gauged
-from bornage.detection.seams import gathered, near
+from bornage.detection.seams import near
 from bornage.detection.symbols import Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, Sign
@@ -28,7 +28,6 @@ SIGHT_PX = 64
 
 class NetworkDetector:
     searches = True
-    gathered = staticmethod(gathered)
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version

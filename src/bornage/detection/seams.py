@@ -20,8 +20,9 @@ def near(symbols: Symbols, core: Box) -> Mask:
     return np.asarray(((symbols.xy >= (left, top)) & (symbols.xy < (right, bottom))).all(axis=1))
 
 
-def gathered(parts: Iterable[Symbols]) -> Symbols:
-    return distinct(Symbols.joined(parts))
+def gathered(parts: Iterable[Symbols], *, searched: bool = True) -> Symbols:
+    """The symbols of a sheet from those of its tiles. Verdicts on survey points may lie close together."""
+    return distinct(Symbols.joined(parts)) if searched else Symbols.joined(parts)
 
 
 def distinct(symbols: Symbols) -> Symbols:

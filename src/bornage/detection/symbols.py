@@ -51,6 +51,3 @@ class Detector(Protocol):
 
         `survey_px` are the sheet's survey points, for a method that classifies them and does not search.
         """
-
-    def gathered(self, found: Iterable[Symbols]) -> Symbols:
-        """The symbols of a sheet, each once, from those of its tiles."""

@@ -1,8 +1,11 @@
-"""Runs a model's network in this process."""
+"""Runs a model's networks: in this process, or wherever a `Library` has them."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import NDArray
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
@@ -19,13 +22,48 @@ class Network(Protocol):
     def __call__(self, rgb: Bytes) -> dict[str, Floats]: ...
 
 
-class OnnxNetwork:
-    """A network in ONNX Runtime. A call uses one core, and calls may overlap."""
+class Session(Protocol):
+    def run(self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]], /) -> list[NDArray[Any]]: ...
 
-    def __init__(self, task: str, outputs: tuple[str, ...], models: Path | None = None) -> None:
-        folder = find_model(task, models)
-        self.card, self._outputs = read_card(folder), outputs
-        self._session = open_session(folder / NETWORK_FILE, task, INPUT, *outputs)
+
+class Model(Protocol):
+    """A card and the ONNX files that go with it. As text, it says where it is."""
+
+    card: Card
+
+    def session(self, file: str, *ends: str) -> Session:
+        """One of its files, ready to run, that has the inputs and outputs named."""
+
+
+Library: TypeAlias = Callable[[str], Model]
+"""Gives the model for a task."""
+Models: TypeAlias = Path | Library | None
+"""A folder overrides the shipped models that it holds."""
+
+
+class Folder:
+    """A model in ONNX Runtime. A call uses one core, and calls may overlap."""
+
+    def __init__(self, path: Path) -> None:
+        self.card, self._path = read_card(path), path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def session(self, file: str, *ends: str) -> Session:
+        session: Session = open_session(self._path / file, self.card.task, *ends)
+        return session
+
+
+def open_model(task: str, models: Models = None) -> Model:
+    return models(task) if callable(models) else Folder(find_model(task, models))
+
+
+class OnnxNetwork:
+    def __init__(self, task: str, outputs: tuple[str, ...], models: Models = None) -> None:
+        model = open_model(task, models)
+        self.card, self._outputs = model.card, outputs
+        self._session = model.session(NETWORK_FILE, INPUT, *outputs)
 
     def __call__(self, rgb: Bytes) -> dict[str, Floats]:
         return dict(zip(self._outputs, self._session.run(self._outputs, {INPUT: rgb}), strict=True))
@@ -43,8 +81,10 @@ def open_session(path: Path, task: str, *ends: str) -> Any:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
         raise ModelError(f"{path} is missing, or no readable ONNX network") from error
-    if missing := set(ends) - {end.name for end in (*session.get_inputs(), *session.get_outputs())}:
-        raise ModelError(
-            f"{path.parent} is no model for {task}: its network lacks {', '.join(sorted(missing))}"
-        )
+    check_ends(path.parent, task, ends, [end.name for end in (*session.get_inputs(), *session.get_outputs())])
     return session
+
+
+def check_ends(model: object, task: str, wanted: Sequence[str], present: Sequence[str]) -> None:
+    if missing := set(wanted) - set(present):
+        raise ModelError(f"{model} is no model for {task}: its network lacks {', '.join(sorted(missing))}")

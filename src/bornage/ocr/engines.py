@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import get_args
 
 from bornage.errors import ModelError
-from bornage.models.engine import OnnxNetwork
+from bornage.models.engine import Models, OnnxNetwork
 from bornage.ocr import finder, reader
 from bornage.ocr.easy import EasyEngine
 from bornage.ocr.labels import Engine
@@ -14,12 +14,12 @@ from bornage.settings import OcrEngine
 ENGINES: tuple[str, ...] = get_args(OcrEngine)
 
 
-def load_engine(name: str = "bornage", models: Path | None = None) -> Engine:
+def load_engine(name: str = "bornage", models: Models = None) -> Engine:
     """Models that the folder `models` holds take the place of the usual ones."""
     if name == "bornage":
         return NativeEngine(
             OnnxNetwork(finder.TASK, finder.OUTPUTS, models), OnnxNetwork(reader.TASK, reader.OUTPUTS, models)
         )
     if name == "easyocr":
-        return EasyEngine(models)
+        return EasyEngine(models if isinstance(models, Path) else None)
     raise ModelError(f"there is no OCR engine named {name!r}: choose {' or '.join(ENGINES)}")

@@ -40,14 +40,18 @@ def pose(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Pose]:
     return poses
 
 
-def first_pose(rgb: Bytes, frame: Frame, network: Network) -> Pose:
-    """The pose of a finder's frame, or of the one across it if only that shows a number."""
-    (along,) = pose(rgb, [frame], network)
-    if along.verdict > 0.5 or frame.length_px > SQUARISH * frame.height_px:
-        return along
-    turned = Frame(frame.x, frame.y, frame.angle_rad + math.pi / 2, frame.length_px, frame.height_px)
-    (across,) = pose(rgb, [turned], network)
-    return across if across.verdict > 0.9 else along
+def first_poses(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Pose]:
+    """The pose of each of the finder's frames, or of the one across it if only that shows a number."""
+    poses = pose(rgb, frames, network)
+    turned = {
+        index: Frame(frame.x, frame.y, frame.angle_rad + math.pi / 2, frame.length_px, frame.height_px)
+        for index, frame in enumerate(frames)
+        if poses[index].verdict <= 0.5 and frame.length_px <= SQUARISH * frame.height_px
+    }
+    for index, across in zip(turned, pose(rgb, list(turned.values()), network), strict=True):
+        if across.verdict > 0.9:
+            poses[index] = across
+    return poses
 
 
 def _odds(ahead: Glance, behind: Glance) -> float:

@@ -1,8 +1,8 @@
 """bornage's own engine: a finder proposes frames, and a reader straightens, judges and reads them."""
 
 import math
+from itertools import islice
 
-from bornage.arrays import Bytes
 from bornage.ingestion import Tile
 from bornage.legend import Ink
 from bornage.models.balance import balance
@@ -10,7 +10,7 @@ from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
 from bornage.ocr.decoding import likeliest_numbers
 from bornage.ocr.finder import find, holds
-from bornage.ocr.framing import Pose, first_pose, pose
+from bornage.ocr.framing import Pose, first_poses, pose
 from bornage.ocr.labels import FOUND_SCORE, WEAKEST_SCORE, Label, Reading, label_at, without_repeats
 from bornage.ocr.reader import Glance, glance, numbers_in
 from bornage.tiling import Box
@@ -43,29 +43,38 @@ class NativeEngine:
         rgb, seen = balance(tile.rgb, paper_rgb), tile.box.grown(tile.halo_px)
         core = Box(0, 0, seen.width, seen.height).grown(-tile.halo_px)
         found = find(rgb, core.grown(SEAM_PX), self._finder)
-        labels = [label for frame, strength in found if (label := self._label(rgb, seen, frame, strength))]
-        return [label for label in without_repeats(labels) if holds(tile.box, label.x, label.y)]
+        rough = first_poses(rgb, [frame for frame, _ in found], self._reader)
+        hopeful = [
+            (strength, each.ahead.better)
+            for (_, strength), each in zip(found, rough, strict=True)
+            if not _hopeless(strength, each)
+        ]
+        fine = pose(rgb, [frame for _, frame in hopeful], self._reader)
+        likely = [
+            (strength, each)
+            for (strength, _), each in zip(hopeful, fine, strict=True)
+            if _score(strength, each.verdict) >= WEAKEST_SCORE
+        ]
+        moved = [each.ahead.better.moved(*view) for _, each in likely for view in VIEWS]
+        views = iter(glance(rgb, moved, self._reader))
+        read = (_label(seen, strength, each, list(islice(views, len(VIEWS)))) for strength, each in likely)
+        labels = without_repeats([label for label in read if label])
+        return [label for label in labels if holds(tile.box, label.x, label.y)]
 
-    def _label(self, rgb: Bytes, seen: Box, found: Frame, strength: float) -> Label | None:
-        rough = first_pose(rgb, found, self._reader)
-        if _hopeless(strength, rough):
-            return None
-        (fine,) = pose(rgb, [rough.ahead.better], self._reader)
-        if _score(strength, fine.verdict) < WEAKEST_SCORE:
-            return None
-        frame = fine.ahead.better
-        views = glance(rgb, [frame.moved(*view) for view in VIEWS], self._reader)
-        readings = _readings(views, frame, 1 - fine.flip)
-        if fine.flip > UNLIKELY_FLIP:
-            readings += _readings([fine.behind], frame.flipped(), fine.flip)
-        readings = sorted(readings, key=lambda reading: -reading.score)[:READINGS]
-        score = _score(strength, fine.verdict, readings[0]) if readings else 0
-        if score < WEAKEST_SCORE:
-            return None
-        if readings[0].angle_deg != frame.angle_deg:
-            frame = frame.flipped()
-        ink = max(Ink, key=lambda each: sum(view.inks[each] for view in views))
-        return label_at(frame, seen, ink, tuple(readings), score)
+
+def _label(seen: Box, strength: float, fine: Pose, views: list[Glance]) -> Label | None:
+    frame = fine.ahead.better
+    readings = _readings(views, frame, 1 - fine.flip)
+    if fine.flip > UNLIKELY_FLIP:
+        readings += _readings([fine.behind], frame.flipped(), fine.flip)
+    readings = sorted(readings, key=lambda reading: -reading.score)[:READINGS]
+    score = _score(strength, fine.verdict, readings[0]) if readings else 0
+    if score < WEAKEST_SCORE:
+        return None
+    if readings[0].angle_deg != frame.angle_deg:
+        frame = frame.flipped()
+    ink = max(Ink, key=lambda each: sum(view.inks[each] for view in views))
+    return label_at(frame, seen, ink, tuple(readings), score)
 
 
 def _hopeless(strength: float, rough: Pose) -> bool:

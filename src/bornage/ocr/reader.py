@@ -18,6 +18,8 @@ TASK = "reader"
 OUTPUTS = ("signs", "verdict", "move")
 FURTHEST = 0.7
 """No larger move of a frame is ever taught, so none is trusted."""
+BATCH = 64
+"""Crops in one call: enough to outweigh the way to a server, and few enough for a processor's cache."""
 _PRIOR = np.log([RARITY.get(sign, 1) for sign in SIGNS])
 
 
@@ -41,6 +43,11 @@ class Glance:
 
 
 def glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
+    batches = (frames[start : start + BATCH] for start in range(0, len(frames), BATCH))
+    return [each for batch in batches for each in _glance(rgb, batch, network)]
+
+
+def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
     outputs = network(np.stack([crop(rgb, frame) for frame in frames]))
     signs = softmax(outputs["signs"][:, :, 0].transpose(0, 2, 1) + _PRIOR, axis=2)
     verdicts, moves = outputs["verdict"][:, :, 0, 0], outputs["move"][:, :, 0, 0]
