@@ -21,6 +21,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "building_number": TEXT,
             "score": REAL,
             "area_m2": REAL,
+            "edited": TEXT,
         },
     ),
     "parcels": Schema(
@@ -32,6 +33,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "second_number": TEXT,
             "commune": TEXT,
             "area_m2": REAL,
+            "edited": TEXT,
         },
     ),
     "buildings": Schema(
@@ -43,6 +45,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "parcel_number": TEXT,
             "score": REAL,
             "area_m2": REAL,
+            "edited": TEXT,
         },
     ),
     "boundaries": Schema(
@@ -52,6 +55,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "kind": Field("string", BOUNDARY_KINDS),
             "colour": Field("string", INK_COLOURS),
             "score": REAL,
+            "edited": TEXT,
         },
     ),
     "labels": Schema(
@@ -64,6 +68,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "angle_deg": REAL,
             "score": REAL,
             "method": TEXT,
+            "edited": TEXT,
         },
     ),
     "review": Schema(

@@ -25,6 +25,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "size_mm": REAL,
             "shift_m": REAL,
             "miss_m": REAL,
+            "edited": TEXT,
         },
     ),
     "heatmap": Schema(

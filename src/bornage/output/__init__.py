@@ -1,6 +1,13 @@
 """Write a result as GIS files, and as a page to look at."""
 
-from bornage.output.formats import check_destination, check_updatable, update_parts, write_layers, write_parts
+from bornage.output.formats import (
+    check_destination,
+    check_updatable,
+    update_parts,
+    write_custom,
+    write_layers,
+    write_parts,
+)
 from bornage.output.parts import gathered
 from bornage.output.report.page import check_report_destination, write_report
 
@@ -10,6 +17,7 @@ __all__ = [
     "check_updatable",
     "gathered",
     "update_parts",
+    "write_custom",
     "write_layers",
     "write_parts",
     "write_report",

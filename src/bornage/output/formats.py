@@ -8,18 +8,19 @@ from pathlib import Path
 from geopandas import GeoDataFrame
 
 from bornage.errors import OutputError
-from bornage.layers import SCHEMAS, Layers, concat_layers
+from bornage.layers import SCHEMAS, Layers, Schema, concat_layers
 from bornage.output import geojson, geopackage, shapefile
 from bornage.output.atomic import check_free, hidden_folder, staged
 from bornage.output.database import Annex, opened
 from bornage.output.parts import gathered
+from bornage.output.styles import STYLES, Style, qgis_style
 from bornage.output.update import Changes, Motion, apply_update, record_baseline
 
 
 @dataclass(frozen=True)
 class _Format:
-    write: Callable[[str, GeoDataFrame, Path], None]
-    """Writes one named layer to its file."""
+    write: Callable[[str, GeoDataFrame, Path, str], None]
+    """Writes one named layer to its file, given its type of geometry."""
     one_file: bool = False
     companions: Callable[[Path], list[Path]] = lambda file: []
     """The files that readers take to belong to a file of this format."""
@@ -27,37 +28,48 @@ class _Format:
     def file(self, path: Path, layer: str) -> Path:
         return path if self.one_file else path.with_stem(f"{path.stem}_{layer}")
 
-    def main_files(self, path: Path) -> list[Path]:
-        return list(dict.fromkeys(self.file(path, layer) for layer in SCHEMAS))
+    def main_files(self, path: Path, layers: Iterable[str]) -> list[Path]:
+        return list(dict.fromkeys(self.file(path, layer) for layer in layers))
 
-    def all_files(self, path: Path) -> list[Path]:
-        return [each for file in self.main_files(path) for each in (file, *self.companions(file))]
+    def all_files(self, path: Path, layers: Iterable[str] = SCHEMAS) -> list[Path]:
+        return [each for file in self.main_files(path, layers) for each in (file, *self.companions(file))]
 
 
 _FORMATS = {
     ".gpkg": _Format(geopackage.write, one_file=True, companions=geopackage.companions),
     ".geojson": _Format(geojson.write),
     ".shp": _Format(shapefile.write, companions=shapefile.companions),
-    ".parquet": _Format(lambda name, layer, file: layer.to_parquet(file, index=False)),
+    ".parquet": _Format(lambda name, layer, file, _: layer.to_parquet(file, index=False)),
 }
 
 
-def check_destination(path: str | PathLike[str], *, overwrite: bool) -> None:
+def check_destination(path: str | PathLike[str], *, overwrite: bool, layers: Iterable[str] = SCHEMAS) -> None:
     """Raise now the `OutputError` that `write_layers` would raise after the long work."""
     path, chosen = _choose(Path(path))
-    check_free(path, chosen.all_files(path), overwrite=overwrite)
+    check_free(path, chosen.all_files(path, layers), overwrite=overwrite)
 
 
 def write_layers(layers: Layers, path: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
     """Write every layer, all or nothing, and return the files to open: one GeoPackage, or one a layer."""
+    return write_custom(concat_layers([layers]), path, schemas=SCHEMAS, styles=STYLES, overwrite=overwrite)
+
+
+def write_custom(
+    layers: Layers,
+    path: str | PathLike[str],
+    *,
+    schemas: Mapping[str, Schema],
+    styles: Mapping[str, Style],
+    overwrite: bool = False,
+) -> list[Path]:
+    """`write_layers` for other layers than a cadastre's. Each has a schema and a style."""
     path, chosen = _choose(Path(path))
-    complete = concat_layers([layers])
-    with staged(path, chosen.all_files(path), overwrite=overwrite) as draft:
-        for name, layer in complete.items():
-            chosen.write(name, layer, chosen.file(draft, name))
+    with staged(path, chosen.all_files(path, layers), overwrite=overwrite) as draft:
+        for name, layer in layers.items():
+            chosen.write(name, layer, chosen.file(draft, name), schemas[name].geometry_type)
         if chosen.one_file:
-            geopackage.write_styles(draft)
-    return chosen.main_files(path)
+            geopackage.write_styles(draft, {name: qgis_style(styles[name], schemas[name]) for name in layers})
+    return chosen.main_files(path, layers)
 
 
 def write_parts(
@@ -77,7 +89,7 @@ def write_parts(
         return write_layers(gathered(parts), path, overwrite=overwrite)
     with staged(path, chosen.all_files(path), overwrite=overwrite, drafts=drafts) as draft:
         geopackage.write_parts(parts, draft)
-        geopackage.write_styles(draft)
+        geopackage.write_styles(draft, {name: qgis_style(STYLES[name], SCHEMAS[name]) for name in SCHEMAS})
         if annex:
             with opened(draft, failure=f"cannot write {path}") as db:
                 db.execute("BEGIN")

@@ -13,7 +13,7 @@ PIXEL_CRS = 'LOCAL_CS["Scan pixels",UNIT["pixel",1],AXIS["Easting",EAST],AXIS["N
 _EXACT_MATCH = 100
 
 
-def write(name: str, layer: GeoDataFrame, file: Path) -> None:
+def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> None:
     """GDAL's writer would round coordinates, and leave out any CRS that has no authority code."""
     collection = {
         "type": "FeatureCollection",

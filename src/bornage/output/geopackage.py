@@ -1,6 +1,6 @@
 """The GeoPackage: every layer in one file, with its QGIS style."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +10,6 @@ from geopandas import GeoDataFrame
 from bornage.layers import SCHEMAS, Layers
 from bornage.output.ogr import write_table
 from bornage.output.parts import batches, by_doubt
-from bornage.output.styles import qgis_style
 
 VERSION = "1.2"
 """GDAL before 3.7, as in Debian 12's QGIS, warns on opening the version 1.4 that is now its default."""
@@ -26,14 +25,14 @@ def companions(file: Path) -> list[Path]:
     return [file.with_name(file.name + ending) for ending in ("-wal", "-shm", "-journal")]
 
 
-def write(name: str, layer: GeoDataFrame, file: Path, *, append: bool = False) -> None:
+def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str, *, append: bool = False) -> None:
     write_table(
         layer,
         file,
         driver="GPKG",
         layer=name,
         append=append,
-        geometry_type=SCHEMAS[name].geometry_type,
+        geometry_type=geometry_type,
         dataset_options={"VERSION": VERSION},
         layer_options={"GEOMETRY_NAME": GEOMETRY_COLUMN},
     )
@@ -48,7 +47,13 @@ def write_parts(parts: Iterable[Layers], file: Path) -> None:
             # A layer gets its fields from its first features, which may bring more than are declared.
             if len(layer) or (is_last and name not in begun):
                 waits = name == "review" and (name in begun or not is_last)
-                write(name, layer, unsorted if waits else file, append=name in begun)
+                write(
+                    name,
+                    layer,
+                    unsorted if waits else file,
+                    SCHEMAS[name].geometry_type,
+                    append=name in begun,
+                )
                 begun.add(name)
     if unsorted.exists():
         _copy_by_doubt(unsorted, file)
@@ -60,23 +65,23 @@ def _copy_by_doubt(unsorted: Path, file: Path) -> None:
     types = {name: field.dtype for name, field in SCHEMAS["review"].fields.items()}
     for start in range(0, len(ids), BATCH_FEATURES):
         items = pyogrio.read_dataframe(unsorted, fids=ids[start : start + BATCH_FEATURES])
-        write("review", items.astype(types), file, append=start > 0)
+        write("review", items.astype(types), file, "Point", append=start > 0)
 
 
-def write_styles(file: Path) -> None:
+def write_styles(file: Path, qml: Mapping[str, str]) -> None:
     """Add the table in which QGIS looks for the default style of each layer."""
     styles = {
         "f_table_catalog": "",
         "f_table_schema": "",
-        "f_table_name": list(SCHEMAS),
+        "f_table_name": list(qml),
         "f_geometry_column": GEOMETRY_COLUMN,
-        "styleName": list(SCHEMAS),
-        "styleQML": [qgis_style(name) for name in SCHEMAS],
+        "styleName": list(qml),
+        "styleQML": list(qml.values()),
         "styleSLD": "",
         "useAsDefault": True,
         "description": "bornage",
         "owner": "",
         "ui": "",
-        "update_time": pd.Series([pd.NaT] * len(SCHEMAS), dtype="datetime64[ms]"),
+        "update_time": pd.Series([pd.NaT] * len(qml), dtype="datetime64[ms]"),
     }
     write_table(pd.DataFrame(styles), file, driver="GPKG", layer="layer_styles", layer_options={"FID": "id"})

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from geopandas import GeoDataFrame
 
-from bornage.layers import SCHEMAS
 from bornage.output.ogr import write_table
 
 SHORT_NAMES = {
@@ -36,7 +35,7 @@ def companions(file: Path) -> list[Path]:
     return [file.with_suffix(end) for end in (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")]
 
 
-def write(name: str, layer: GeoDataFrame, file: Path) -> None:
+def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> None:
     layer = layer.copy()
     for field, texts in layer.select_dtypes("string").items():
         layer[field] = texts.map(_shortened, na_action="ignore").astype("string")
@@ -44,7 +43,7 @@ def write(name: str, layer: GeoDataFrame, file: Path) -> None:
         layer.rename(columns=_short_names(layer)),
         file,
         driver="ESRI Shapefile",
-        geometry_type=SCHEMAS[name].geometry_type,
+        geometry_type=geometry_type,
         encoding="UTF-8",
     )
     # GDAL does not report a failure to write the last block of a part.

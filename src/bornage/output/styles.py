@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from bornage.layers import SCHEMAS
+from bornage.layers import Schema
 from bornage.output import palette
 
 QGIS_VERSION = "3.22.0"
@@ -15,17 +15,17 @@ _Options: TypeAlias = "str | Mapping[str, _Options] | list[_Options]"
 
 
 @dataclass(frozen=True)
-class _Symbol:
+class Symbol:
     kind: str
     """QGIS's word: fill, line or marker."""
     options: Mapping[str, str]
-    arrow: "_Symbol | None" = None
+    arrow: "Symbol | None" = None
     """The fill of a line that is drawn as an arrow."""
 
 
 @dataclass(frozen=True)
-class _Style:
-    symbol: Callable[[str], _Symbol]
+class Style:
+    symbol: Callable[[str], Symbol]
     """Makes the symbol of a colour."""
     colour: str = palette.UNKNOWN_COLOUR
     """Of the features that `colours` does not cover."""
@@ -36,85 +36,129 @@ class _Style:
     labelled_by: str | None = None
     named_by: str = "sheet"
     """The field that stands for a feature in QGIS's lists and tips."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """The values that a new feature starts with."""
+    computed: tuple[str, ...] = ()
+    """The fields that the form only shows."""
+    asks: bool = True
+    """Whether the form opens for each feature that is drawn."""
 
 
 def _rgba(colour: str, opacity: float = 1) -> str:
     return ",".join(map(str, (*bytes.fromhex(colour[1:]), round(255 * opacity))))
 
 
-def _wash(colour: str) -> _Symbol:
-    return _Symbol("fill", {"color": _rgba(colour, palette.FACE_OPACITY), "outline_style": "no"})
+def wash(colour: str) -> Symbol:
+    return Symbol("fill", {"color": _rgba(colour, palette.FACE_OPACITY), "outline_style": "no"})
 
 
-def _outline(width_mm: float, dashes: str = "solid") -> Callable[[str], _Symbol]:
+def outline(width_mm: float, dashes: str = "solid") -> Callable[[str], Symbol]:
     stroke = {"style": "no", "outline_width": str(width_mm), "outline_style": dashes}
-    return lambda colour: _Symbol("fill", {**stroke, "outline_color": _rgba(colour)})
+    return lambda colour: Symbol("fill", {**stroke, "outline_color": _rgba(colour)})
 
 
-def _line(width_mm: float) -> Callable[[str], _Symbol]:
-    return lambda colour: _Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
+def _line(width_mm: float) -> Callable[[str], Symbol]:
+    return lambda colour: Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
 
 
-def _arrow(colour: str) -> _Symbol:
+def _arrow(colour: str) -> Symbol:
     sizes_mm = {"arrow_width": "0.5", "arrow_start_width": "0.5", "head_length": "2", "head_thickness": "1"}
-    return _Symbol("line", sizes_mm, _Symbol("fill", {"color": _rgba(colour), "outline_style": "no"}))
+    return Symbol("line", sizes_mm, Symbol("fill", {"color": _rgba(colour), "outline_style": "no"}))
 
 
-def _dot(diameter_mm: float, name: str = "circle") -> Callable[[str], _Symbol]:
+def dot(diameter_mm: float, name: str = "circle") -> Callable[[str], Symbol]:
     shape = {"name": name, "size": str(diameter_mm), "outline_color": _rgba(palette.HALO_COLOUR)}
-    return lambda colour: _Symbol("marker", {**shape, "color": _rgba(colour)})
+    return lambda colour: Symbol("marker", {**shape, "color": _rgba(colour)})
 
 
-def _ring(diameter_mm: float, width_mm: float) -> Callable[[str], _Symbol]:
+def _ring(diameter_mm: float, width_mm: float) -> Callable[[str], Symbol]:
     shape = {"name": "circle", "size": str(diameter_mm), "outline_width": str(width_mm), "color": "0,0,0,0"}
-    return lambda colour: _Symbol("marker", {**shape, "outline_color": _rgba(colour)})
+    return lambda colour: Symbol("marker", {**shape, "outline_color": _rgba(colour)})
 
 
 _HEAT = "CASE {} END".format(
     " ".join(f"WHEN unmatched >= {name.split()[0]} THEN '{name}'" for name in reversed(palette.HEAT_COLOURS))
 )
-_STYLES = {
-    "faces": _Style(_wash, coloured_by="class", colours=palette.FACE_COLOURS, named_by="class"),
-    "parcels": _Style(
-        _outline(width_mm=0.4), palette.BOUNDARY_COLOURS["parcel"], labelled_by="number", named_by="number"
+_WORDS = {category: look.label for category, look in palette.POINT_LOOKS.items()}
+_COMPUTED = ("sheets", "score", "area_m2")
+STYLES = {
+    "faces": Style(
+        wash, coloured_by="class", colours=palette.FACE_COLOURS, named_by="class", computed=_COMPUTED
     ),
-    "buildings": _Style(_outline(width_mm=0.3), palette.BOUNDARY_COLOURS["building"], named_by="number"),
-    "boundaries": _Style(
-        _line(width_mm=0.26), coloured_by="kind", colours=palette.BOUNDARY_COLOURS, named_by="kind"
+    "parcels": Style(
+        outline(width_mm=0.4),
+        palette.BOUNDARY_COLOURS["parcel"],
+        labelled_by="number",
+        named_by="number",
+        computed=_COMPUTED,
     ),
-    "border_points": _Style(
-        _dot(diameter_mm=2), coloured_by="category", looks=palette.POINT_LOOKS, named_by="category"
+    "buildings": Style(
+        outline(width_mm=0.3), palette.BOUNDARY_COLOURS["building"], named_by="number", computed=_COMPUTED
     ),
-    "heatmap": _Style(_wash, coloured_by=_HEAT, colours=palette.HEAT_COLOURS, named_by="unmatched"),
-    "shifts": _Style(_arrow, palette.SHIFT_COLOUR, named_by="shift_m"),
-    "labels": _Style(_dot(diameter_mm=1), palette.SHEET_COLOUR, labelled_by="text", named_by="text"),
-    "review": _Style(
+    "boundaries": Style(
+        _line(width_mm=0.26),
+        coloured_by="kind",
+        colours=palette.BOUNDARY_COLOURS,
+        named_by="kind",
+        computed=("score",),
+        asks=False,
+    ),
+    "border_points": Style(
+        dot(diameter_mm=2),
+        coloured_by="category",
+        looks=palette.POINT_LOOKS,
+        named_by="category",
+        defaults={"category": "5n"},
+        computed=(
+            "nature",
+            "colour",
+            "Punktzeichen",
+            "Signe",
+            "score",
+            "method",
+            "reason",
+            "shift_m",
+            "miss_m",
+        ),
+    ),
+    "heatmap": Style(wash, coloured_by=_HEAT, colours=palette.HEAT_COLOURS, named_by="unmatched"),
+    "shifts": Style(_arrow, palette.SHIFT_COLOUR, named_by="shift_m"),
+    "labels": Style(
+        dot(diameter_mm=1),
+        palette.SHEET_COLOUR,
+        labelled_by="text",
+        named_by="text",
+        defaults={"role": "parcel"},
+        computed=("score", "method"),
+    ),
+    "review": Style(
         _ring(diameter_mm=4.5, width_mm=0.6),
         coloured_by="status",
         colours=palette.STATUS_COLOURS,
         named_by="message",
+        defaults={"status": "open"},
+        computed=("id", "reason", "doubt"),
     ),
-    "sheets": _Style(_outline(width_mm=0.3, dashes="dash"), palette.SHEET_COLOUR),
+    "sheets": Style(outline(width_mm=0.3, dashes="dash"), palette.SHEET_COLOUR),
 }
 
 
-def qgis_style(name: str) -> str:
-    """How QGIS draws and labels a layer, and the value lists of its form."""
-    style = _STYLES[name]
+def qgis_style(style: Style, schema: Schema) -> str:
+    """How QGIS draws and labels a layer, and its form."""
     root = Element("qgis", version=QGIS_VERSION, labelsEnabled=str(int(style.labelled_by is not None)))
     root.append(_renderer(style))
     if style.labelled_by:
         root.append(_labeling(style.labelled_by, style.colour))
-    root.append(_value_lists(name))
+    root.extend(_form(style, schema))
     SubElement(root, "previewExpression").text = f'"{style.named_by}"'
     return tostring(root, encoding="unicode")
 
 
-def _renderer(style: _Style) -> Element:
+def _renderer(style: Style) -> Element:
     entries = [
         *((value, value, style.symbol(colour)) for value, colour in style.colours.items()),
         *(
-            (value, look.label, _dot(look.size_mm, look.shape)(look.colour))
+            (value, look.label, dot(look.size_mm, look.shape)(look.colour))
             for value, look in style.looks.items()
         ),
         ("", "not set", style.symbol(style.colour)),  # To QGIS, the empty value stands for all others.
@@ -131,7 +175,7 @@ def _renderer(style: _Style) -> Element:
     return renderer
 
 
-def _symbol(symbol: _Symbol, name: str) -> Element:
+def _symbol(symbol: Symbol, name: str) -> Element:
     element = Element("symbol", type=symbol.kind, name=name, alpha="1")
     kind = "ArrowLine" if symbol.arrow else f"Simple{symbol.kind.title()}"
     layer = SubElement(element, "layer", {"class": kind, "enabled": "1"})
@@ -152,14 +196,19 @@ def _labeling(text_field: str, colour: str) -> Element:
     return labeling
 
 
-def _value_lists(name: str) -> Element:
-    fields = Element("fieldConfiguration")
-    for field_name, declared in SCHEMAS[name].fields.items():
+def _form(style: Style, schema: Schema) -> list[Element]:
+    fields, defaults, editable = Element("fieldConfiguration"), Element("defaults"), Element("editable")
+    for name, declared in schema.fields.items():
         if declared.choices:
-            widget = SubElement(SubElement(fields, "field", name=field_name), "editWidget", type="ValueMap")
-            values: list[_Options] = [{choice: choice} for choice in declared.choices]
+            widget = SubElement(SubElement(fields, "field", name=name), "editWidget", type="ValueMap")
+            values: list[_Options] = [{_WORDS.get(choice, choice): choice} for choice in declared.choices]
             SubElement(widget, "config").append(_option({"map": values}))
-    return fields
+        if name in style.defaults:
+            SubElement(defaults, "default", field=name, expression=f"'{style.defaults[name]}'")
+        SubElement(editable, "field", name=name, editable=str(int(name not in style.computed)))
+    suppressed = Element("featformsuppress")
+    suppressed.text = str(int(not style.asks))
+    return [fields, defaults, editable, suppressed]
 
 
 def _option(value: _Options, **attributes: str) -> Element:
