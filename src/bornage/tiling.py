@@ -1,6 +1,7 @@
 """Rectangles of pixels, and the grid that cuts a sheet into them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +16,13 @@ class Box(NamedTuple):
     top: int
     right: int
     bottom: int
+
+    @classmethod
+    def around(cls, bounds: Sequence[float]) -> "Box":
+        """The smallest box on multiples of the alignment that holds a left, top, right and bottom."""
+        left, top, right, bottom = (side / ALIGNMENT_PX for side in bounds)
+        sides = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+        return cls(*(side * ALIGNMENT_PX for side in sides))
 
     @property
     def width(self) -> int:

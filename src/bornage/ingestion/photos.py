@@ -47,7 +47,7 @@ def _described(scan: Scan, pixel_m: float | None, zoom: float, crs: str | None) 
         zoom = own_m / pixel_m
         if not ZOOM_LIMITS[0] <= zoom <= ZOOM_LIMITS[1]:
             raise ScanError(
-                f"{scan.path}: its pixels of {own_m:.3g} m are too far from the resolution of {pixel_m:.3g} m; "
+                f"{scan.path}: its pixels of {own_m:.3g} m are too far from the wanted {pixel_m:.3g} m; "
                 f"they may be up to {1 / ZOOM_LIMITS[0]:g} times finer or {ZOOM_LIMITS[1]:g} times coarser"
             )
     return described(scan, georeference, 1.0 if abs(zoom - 1) < SAME_SCALE else zoom)

@@ -1,0 +1,154 @@
+"""COCO and Pascal VOC, whose labels are in the pixels of images that they name."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import shapely
+
+from bornage.errors import TableError
+from bornage.ingestion import Sheet
+from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
+
+SAME_ASPECT = 0.02
+"""Labels that were drawn on a resized copy still fit. On one of other proportions they do not."""
+
+
+@dataclass(frozen=True)
+class _Page:
+    """What a file says of one image."""
+
+    file: Path
+    image: PureWindowsPath
+    """This class takes both kinds of slash."""
+    size_px: tuple[float, float]
+    objects: list[tuple[shapely.Geometry, str]]
+
+
+class Pages:
+    """An image is known by its name without the suffix, and by its folders where that is not enough."""
+
+    def __init__(self, pages: Iterable[_Page]) -> None:
+        self._pages: dict[str, list[_Page]] = defaultdict(list)
+        for page in pages:
+            self._pages[page.image.stem.casefold()].append(page)
+
+    def on(self, sheet: Sheet) -> Marks | None:
+        if not (pages := self._pages.get(sheet.source.stem.casefold())):
+            return None
+        likeness = [_likeness(page, sheet.source) for page in pages]
+        page, *others = (page for page, like in zip(pages, likeness, strict=True) if like == max(likeness))
+        if others:
+            raise TableError(f"{sheet.source} is labelled twice, in {page.file} and in {others[0].file}")
+        scan_size = (sheet.scan_width_px, sheet.scan_height_px)
+        width, height = page.size_px if min(page.size_px) > 0 else scan_size
+        if not abs(width / height * scan_size[1] / scan_size[0] - 1) <= SAME_ASPECT:
+            raise TableError(
+                f"{page.file} was drawn on {width:g} × {height:g} px, "
+                f"but {sheet.source} has {scan_size[0]} × {scan_size[1]}"
+            )
+        shapes = np.array([shape for shape, _ in page.objects], object)
+        zoom = (sheet.width_px / width, sheet.height_px / height)
+        names = np.array([name for _, name in page.objects], str)
+        return Marks(shapely.transform(shapes, lambda xy: xy * zoom), names)
+
+
+def _likeness(page: _Page, image: Path) -> tuple[int, int]:
+    """How many of the last parts of its path the page names, and how near to it the page's file lies."""
+    own = image.resolve().parts
+    named = zip(reversed(page.image.parts), reversed(own), strict=False)
+    near = zip(page.file.resolve().parts, own, strict=False)
+    return sum(a.casefold() == b.casefold() for a, b in named), sum(a == b for a, b in near)
+
+
+def read_labels(paths: Sequence[Path], class_field: str | None = None) -> list[Source]:
+    """Vector files, COCO files, and Pascal VOC files or folders of them."""
+    sources: list[Source] = []
+    pages: list[_Page] = []
+    for path in dict.fromkeys(paths):
+        if path.is_dir() and (files := [file for file in sorted(path.iterdir()) if _may_be_voc(file)]):
+            pages += [page for file in files for page in _read(file)]
+        elif path.suffix.lower() in (".xml", ".json") and path.is_file() and (read := _read(path)):
+            pages += read
+        else:
+            sources.append(Features(path, class_field))
+    return [*sources, Pages(pages)]
+
+
+def _may_be_voc(file: Path) -> bool:
+    return file.suffix.lower() == ".xml" and not file.name.startswith(".")
+
+
+def _read(path: Path) -> list[_Page]:
+    """Nothing for another kind of XML or JSON, such as GML or GeoJSON."""
+    is_voc = path.suffix.lower() == ".xml"
+    kind = "Pascal VOC" if is_voc else "COCO"
+    try:
+        return list((_voc if is_voc else _coco)(path))
+    except KeyError as error:
+        raise TableError(f"cannot read {path} as {kind}: it lacks {error}") from error
+    except (ElementTree.ParseError, ValueError, TypeError, AttributeError, LookupError) as error:
+        raise TableError(f"cannot read {path} as {kind}: {error}") from error
+
+
+def _voc(path: Path) -> Iterator[_Page]:
+    root = ElementTree.parse(path).getroot()
+    if root.tag != "annotation":
+        return
+    objects = []
+    for each in root.iterfind("object"):
+        sides = {side.tag: side.text for side in each.iterfind("bndbox/*")}
+        box = _box(*(sides[name] for name in ("xmin", "ymin", "xmax", "ymax")))
+        objects.append((box, (each.findtext("name") or "").strip() or UNNAMED))
+    width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
+    # Files get renamed in pairs, and the name inside goes stale. So the file's own comes first.
+    yield _Page(path, PureWindowsPath(path.name), (width, height), objects)
+    named = PureWindowsPath((root.findtext("filename") or "").strip())
+    if named.stem and named.stem.casefold() != path.stem.casefold():
+        yield _Page(path, named, (width, height), objects)
+
+
+def _coco(path: Path) -> Iterator[_Page]:
+    content = json.loads(path.read_bytes())
+    if "annotations" not in content:
+        return
+    names = {each["id"]: str(each["name"]).strip() or UNNAMED for each in content["categories"]}
+    objects: dict[Any, list[tuple[shapely.Geometry, str]]] = {image["id"]: [] for image in content["images"]}
+    for each in content["annotations"]:
+        image, category = each["image_id"], each["category_id"]
+        if image not in objects or category not in names:
+            raise ValueError(
+                f"an annotation has the image {image} and the category {category}, and one is unlisted"
+            )
+        objects[image].append((_coco_shape(each), CROWD if each.get("iscrowd") else names[category]))
+    for image in content["images"]:
+        size = float(image.get("width") or 0), float(image.get("height") or 0)
+        yield _Page(path, PureWindowsPath(image["file_name"]), size, objects[image["id"]])
+
+
+def _coco_shape(annotation: dict[str, Any]) -> shapely.Geometry:
+    """Its outline if it has one, since that can be turned by any angle."""
+    rings = annotation.get("segmentation")
+    if isinstance(rings, list) and rings and all(len(ring) >= 6 for ring in rings):
+        parts = [shapely.Polygon(np.reshape(_numbers(*ring), (-1, 2))) for ring in rings]
+        return shapely.union_all(shapely.make_valid(parts, method="structure"))
+    left, top, width, height = _numbers(*annotation["bbox"])
+    return _box(left, top, left + width, top + height)
+
+
+def _box(*sides: Any) -> shapely.Geometry:
+    """One with no extent is a point, as some tools mark them."""
+    return shapely.make_valid(shapely.box(*_numbers(*sides)), method="structure")
+
+
+def _numbers(*values: Any) -> list[float]:
+    numbers = [float(value) for value in values]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("a coordinate is not a number")
+    return numbers

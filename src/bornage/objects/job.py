@@ -1,0 +1,71 @@
+"""Detection in this process: every image in turn, and then the merge."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bornage.errors import BornageError, ModelError, SettingsError, SkippedScanWarning
+from bornage.ingestion import find_scans
+from bornage.ingestion.pool import tile_pool
+from bornage.layers import Layers
+from bornage.models.card import SHIPPED, find_model
+from bornage.models.engine import OnnxNetwork
+from bornage.objects.model import OUTPUTS, TASK
+from bornage.objects.options import Options
+from bornage.objects.result import Result, check_output, merge_findings
+from bornage.objects.search import check_options, search_image
+
+Name: TypeAlias = str | PathLike[str]
+
+
+def as_paths(names: Name | Sequence[Name]) -> list[Path]:
+    return [Path(names)] if isinstance(names, str | PathLike) else list(map(Path, names))
+
+
+def detect(
+    images: Name | Sequence[Name],
+    models: Name,
+    output: Name | None = None,
+    *,
+    overwrite: bool = False,
+    **options: Any,
+) -> Layers:
+    """The layers of one or more images or folders, as GeoDataFrames. The keywords are those of `Options`.
+
+    An image that fails among others gives a `SkippedScanWarning`. If all fail, a `BornageError` is raised.
+    """
+    if output:
+        check_output(Path(output), overwrite=overwrite)
+    result = run(as_paths(images), Path(models), Options(**options))
+    for cause in result.failures:
+        warnings.warn(cause, SkippedScanWarning, stacklevel=2)
+    if output:
+        result.write(Path(output), overwrite=overwrite)
+    return result.layers
+
+
+def run(
+    images: Sequence[Path],
+    models: Path,
+    options: Options,
+    progress: Callable[[str, str, float], None] = lambda *_: None,
+) -> Result:
+    if find_model(TASK, models) == SHIPPED / TASK:
+        raise ModelError(
+            f"{models} holds no model of objects, and none is shipped: see `bornage objects train`"
+        )
+    network = OnnxNetwork(TASK, OUTPUTS, models)
+    check_options(options, network.card)
+    if not (paths := find_scans(images)):
+        raise SettingsError("no image was given")
+    findings, failures = [], []
+    with tile_pool() as pool:
+        for index, path in enumerate(paths):
+            progress(path.stem, "searching", index / len(paths))
+            try:
+                findings.append(search_image(path, options, network, pool.map))
+            except BornageError as error:
+                failures.append(str(error))
+    return merge_findings(findings, failures)

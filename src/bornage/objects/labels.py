@@ -1,0 +1,88 @@
+"""The objects that a user has marked, from files of any of the formats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from bornage.arrays import Geometries
+from bornage.errors import TableError
+from bornage.ingestion import Sheet
+from bornage.vectors import read_features, transformed
+
+CLASS_FIELDS = ("class", "label", "category", "class_name", "classname")
+UNNAMED = "object"
+CROWD = ""
+"""The class of a patch where objects are not told apart. Nothing is learnt from it."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Labels on one image, in its working pixels."""
+
+    shapes: Geometries
+    classes: NDArray[np.str_]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Marks"]) -> "Marks":
+        """One that is given twice, as by files that overlap, counts once."""
+        shapes = np.concatenate([part.shapes for part in parts])
+        classes = np.concatenate([part.classes for part in parts])
+        once = ~pd.DataFrame({"shape": shapely.to_wkb(shapes), "class": classes}).duplicated().to_numpy()
+        return cls(shapes[once], classes[once])
+
+
+class Source(Protocol):
+    def on(self, sheet: Sheet) -> Marks | None:
+        """None if it says nothing of that image. No marks mean that the image shows no object."""
+
+
+class Features:
+    """A layer of a vector file, which speaks of all the ground."""
+
+    def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
+        table = read_features(path)
+        table = table[~(table.geometry.isna() | table.geometry.is_empty)].explode(ignore_index=False)
+        self.path, self._crs = path, table.crs
+        if (lines := shapely.get_dimensions(table.geometry.to_numpy()) == 1).any():
+            raise TableError(f"{path} holds {lines.sum()} lines: mark with polygons, boxes or points")
+        if not np.isfinite(table.geometry.bounds.to_numpy()).all():
+            raise TableError(f"{path} has coordinates that are not numbers")
+        self._shapes = shapely.make_valid(table.geometry.to_numpy(), method="structure")
+        self._classes = _classes(table, path, class_field) if classed else np.full(len(table), UNNAMED)
+        self._trees: dict[CRS | None, shapely.STRtree] = {}
+
+    def on(self, sheet: Sheet) -> Marks:
+        crs = sheet.georeference.crs
+        if crs not in self._trees:
+            self._trees[crs] = shapely.STRtree(transformed(self._shapes, self._crs, crs, str(self.path)))
+        rows = np.sort(self._trees[crs].query(sheet.footprint, predicate="intersects"))
+        return Marks(
+            shapely.transform(self._trees[crs].geometries[rows], sheet.from_map), self._classes[rows]
+        )
+
+
+def _classes(table: pd.DataFrame, path: Path, class_field: str | None) -> NDArray[np.str_]:
+    fields = {str(name).casefold(): name for name in table.columns if name != "geometry"}
+    field = next(
+        (
+            fields[name]
+            for name in ([class_field.casefold()] if class_field else CLASS_FIELDS)
+            if name in fields
+        ),
+        None,
+    )
+    if field is None and class_field and len(table):
+        raise TableError(f"{path} has no field {class_field!r}, only: {', '.join(fields.values())}")
+    if field is None or table[field].isna().all():
+        return np.full(len(table), UNNAMED)
+    names = table[field].convert_dtypes().astype("string").fillna("").str.strip()
+    if unnamed := int((names == "").sum()):
+        raise TableError(f"{path}: {unnamed} features have no {field}; fill it in, or delete them")
+    return np.array(names.tolist(), str)

@@ -1,0 +1,51 @@
+"""Compares found objects with true ones."""
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Ints, Mask
+from bornage.evaluation import Figures
+from bornage.objects.boxes import Boxes, iou
+
+MATCH_IOU = 0.5
+THRESHOLDS = np.arange(10, 91) / 100
+THRESHOLD_BLUR = 0.06
+"""On a hundred objects the very best threshold is luck, so the F1 of its neighbours counts too."""
+
+
+def matched(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
+    """The true object of its class for each found one, or −1. The better score chooses first.
+
+    Boxes match by their overlap, or by their centres if these may lie a `reach` apart.
+    """
+    if reach is None:
+        one, other = shapely.STRtree(true.shapes).query(found.shapes)
+        gaps = MATCH_IOU - iou(found.bounds[one], true.bounds[other])
+    else:
+        tree = shapely.STRtree(shapely.points(true.centres))
+        one, other = tree.query(shapely.points(found.centres), predicate="dwithin", distance=reach)
+        gaps = np.linalg.norm(found.centres[one] - true.centres[other], axis=1) - reach
+    order = np.lexsort((gaps, -found.scores[one]))
+    order = order[((gaps <= 0) & (found.classes[one] == true.classes[other]))[order]]
+    partners, taken = np.full(len(found), -1), set()
+    for row, partner in zip(one[order].tolist(), other[order].tolist(), strict=True):
+        if partners[row] < 0 and partner not in taken:
+            partners[row] = partner
+            taken.add(partner)
+    return partners
+
+
+def figures(right: Mask, count: int) -> Figures:
+    """From which of the found objects are right, and how many true ones there are."""
+    return Figures(int(right.sum()) / (len(right) or 1), int(right.sum()) / (count or 1), count)
+
+
+def average_precision(scores: Floats, right: Mask, count: int) -> float:
+    right = right[np.argsort(-scores, kind="stable")]
+    return float((right.cumsum() / np.arange(1, len(right) + 1))[right].sum() / (count or 1))
+
+
+def best_threshold(scores: Floats, right: Mask, count: int) -> float:
+    f1 = [figures(right[scores >= threshold], count).f1 for threshold in THRESHOLDS]
+    weights = np.exp(-(((THRESHOLDS[:, None] - THRESHOLDS) / THRESHOLD_BLUR) ** 2) / 2)
+    return float(THRESHOLDS[np.argmax(weights @ f1 / weights.sum(axis=1))])

@@ -1,0 +1,106 @@
+"""All that a model finds in one image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bornage.arrays import Floats, Ints
+from bornage.errors import ScanError
+from bornage.ingestion import Sheet, open_photo
+from bornage.models.card import Card
+from bornage.models.engine import Network
+from bornage.objects import verdicts
+from bornage.objects.boxes import Boxes
+from bornage.objects.classes import renaming
+from bornage.objects.model import Usage
+from bornage.objects.options import Options
+from bornage.objects.sighting import Mapper, Read, sight
+
+DOUBT = 0.1
+"""A score this near to the threshold, on either side, is for a person to check."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """In the sheet's working pixels. Classes are indices into `classes`."""
+
+    sheet: Sheet
+    model: str
+    classes: list[str]
+    points: bool
+    threshold: float
+    verdict: float
+    objects: Boxes
+    """With those that fall a little short of the threshold."""
+    tiles: Boxes
+    activation: Boxes
+    """The classifier's cells that spoke for a class: the hottest of a tile has the tile's score."""
+    warning: str | None = None
+
+
+def check_options(options: Options, card: Card) -> None:
+    """Raises now what `search_image` would raise for every image."""
+    Usage.of(card)
+    _numbering(options, card)
+
+
+def search_image(path: Path, options: Options, network: Network, mapper: Mapper = map) -> Findings:
+    card, usage = network.card, Usage.of(network.card)
+    (classes, numbers), is_classifier = _numbering(options, card), card.method == "classifier"
+    pixel_m, threshold = options.resolution_m or usage.pixel_m, options.threshold or usage.threshold
+    with open_photo(path, pixel_m=pixel_m, zoom=usage.zoom, crs=options.crs) as (sheet, pixels):
+        if options.resolution_m and not sheet.pixel_m:
+            raise ScanError(f"{path}: has no CRS, so --resolution cannot apply; give --crs, or leave it out")
+        if sheet.outline.is_empty:
+            raise ScanError(f"{path}: holds no picture, only nodata or black")
+        cuts = verdicts.cut_tiles(sheet, usage.tile_px)
+        if is_classifier:
+            objects, (tiles, activation) = Boxes(), _classify(pixels.read, cuts, network, numbers)
+        else:
+            objects, activation = sight(pixels.read, sheet.outline, network, mapper=mapper), Boxes()
+            objects = replace(objects, classes=numbers[objects.classes])[numbers[objects.classes] >= 0]
+            tiles = verdicts.judged(cuts, objects)
+    return Findings(
+        sheet=sheet,
+        model=f"{card.method} {card.version}",
+        classes=classes,
+        points=usage.points,
+        threshold=threshold,
+        verdict=options.verdict
+        or (verdicts.CLASSIFIER_VERDICT if is_classifier else verdicts.DETECTOR_VERDICT),
+        objects=objects[objects.scores >= threshold - DOUBT],
+        tiles=tiles,
+        activation=activation,
+        warning=_warning(sheet, usage),
+    )
+
+
+def _numbering(options: Options, card: Card) -> tuple[list[str], Ints]:
+    """The classes after merging and filtering, and the index among them of each of the model's, or −1."""
+    names = renaming(card.classes, options.merge, options.classes)
+    classes = sorted(set(names.values()))
+    return classes, np.array([classes.index(names[name]) if name in names else -1 for name in card.classes])
+
+
+def _classify(read: Read, cuts: Floats, network: Network, numbers: Ints) -> tuple[Boxes, Boxes]:
+    tiles, maps = verdicts.classified(read, cuts, network, np.flatnonzero(numbers >= 0).tolist())
+    cells = Boxes.joined(
+        replace(each, scores=each.scores / each.scores.max() * score)[each.scores > 0]
+        for each, score in zip(maps, tiles.scores, strict=True)
+        if each.scores.max() > 0
+    )
+    return replace(tiles, classes=numbers[tiles.classes]), replace(cells, classes=numbers[cells.classes])
+
+
+def _warning(sheet: Sheet, usage: Usage) -> str | None:
+    if usage.pixel_m and not sheet.pixel_m:
+        return (
+            f"It has no CRS, so its pixels were taken to measure {usage.pixel_m * usage.zoom:.3g} m, like "
+            "those that the model learnt from."
+        )
+    if sheet.zoom > 2:
+        return (
+            f"Its pixels are {sheet.zoom:.1f} times as coarse as the working ones, so objects may be missed."
+        )
+    return None

@@ -1,0 +1,66 @@
+"""The paper's question: does a tile show an object or not?"""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import shapely
+from scipy.special import expit
+
+from bornage.arrays import Floats
+from bornage.ingestion import Sheet
+from bornage.models.engine import Network
+from bornage.objects.boxes import Boxes, areas, common_areas
+from bornage.objects.decoding import cell_centres
+from bornage.objects.model import OUTPUTS
+from bornage.objects.sighting import Read
+from bornage.tiling import ALIGNMENT_PX, Box
+
+DETECTOR_VERDICT = 0.2
+"""The paper's: a tile shows an object if a box on it scores more."""
+CLASSIFIER_VERDICT = 0.5
+SHOWN_SHARE = 0.25
+"""Of a box, or of the tile if that is smaller. A box that is cut in four still counts somewhere."""
+NO_CLASS = -1
+
+
+def cut_tiles(sheet: Sheet, tile_px: float) -> Floats:
+    """The bounds of equal tiles of about that side, as the paper cuts a frame. Collar gets none."""
+    across, down = (
+        np.linspace(0, side, max(round(side / tile_px), 1) + 1) for side in (sheet.width_px, sheet.height_px)
+    )
+    tiles = np.array([(x0, y0, x1, y1) for y0, y1 in pairwise(down) for x0, x1 in pairwise(across)])
+    shapes = shapely.box(*tiles.T)
+    return np.asarray(
+        tiles[shapely.intersects(sheet.outline, shapes) & ~shapely.touches(sheet.outline, shapes)]
+    )
+
+
+def judged(tiles: Floats, boxes: Boxes) -> Boxes:
+    """The tiles, each with the score and the class of the best box that it shows."""
+    boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
+    tile, box = shapely.STRtree(boxes.shapes).query(shapely.box(*tiles.T))
+    smaller = np.minimum(areas(tiles[tile]), areas(boxes.bounds[box]))
+    shown = common_areas(tiles[tile], boxes.bounds[box]) >= SHOWN_SHARE * smaller
+    best = np.full(len(tiles), len(boxes))
+    np.minimum.at(best, tile[shown], box[shown])
+    return Boxes(tiles, np.append(boxes.classes, NO_CLASS)[best], np.append(boxes.scores, 0)[best])
+
+
+def classified(read: Read, tiles: Floats, network: Network, wanted: list[int]) -> tuple[Boxes, list[Boxes]]:
+    """The tiles with the best of the `wanted` classes, and for each its class activation map.
+
+    A tile's logit is the mean of its cells'. So a cell's logit is exactly what it did for the verdict.
+    """
+    classes, scores, maps = [], [], []
+    for tile in tiles:
+        size = Box.around((0, 0, *(tile[2:] - tile[:2])))
+        left, top = np.rint((tile[:2] + tile[2:] - size[2:]) / 2).astype(int).tolist()
+        (cells,) = network(read(Box(left, top, left + size.width, top + size.height))[None])[OUTPUTS[0]]
+        classes.append(best := wanted[cells[:, wanted].mean(axis=0).argmax()])
+        scores.append(expit(cells[:, best].mean()))
+        centres = np.tile(cell_centres(size.height, size.width, ALIGNMENT_PX) + np.array([left, top]), 2)
+        bounds = centres + np.repeat([-1, 1], 2) * ALIGNMENT_PX / 2
+        own = Boxes(bounds, np.full(len(cells), best), cells[:, best].astype(float))
+        maps.append(replace(own, bounds=bounds.clip(np.tile(tile[:2], 2), np.tile(tile[2:], 2))))
+    return Boxes(tiles, np.array(classes, int), np.array(scores, float)), maps

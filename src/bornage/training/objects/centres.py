@@ -1,0 +1,117 @@
+"""The small detector: a bell on each object's centre, and from there the distances to its sides."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import shapely
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Floats
+from bornage.generator.chance import Dice
+from bornage.objects.decoding import CENTRE_STRIDE, USUAL_REACH_PX, WIDEST_LOG, cell_centres
+from bornage.objects.options import Recipe
+from bornage.training.backbones import Normalised
+from bornage.training.networks import Rise, convolution
+from bornage.training.objects.crops import Crop
+from bornage.training.objects.lesson import Lesson, last_levels
+from bornage.training.objects.study import Study
+from bornage.training.peaks import finding_losses, levelled
+
+WIDTHS = (96, 64, 48, 32)
+"""Of the features that rise from a stride of 32 to one of 4."""
+SPREAD, SLIMMEST_SPREAD_PX = 0.16, 2.4
+"""Of a bell, as a share of its object's width and height."""
+FALSE_ALARM = 0.15
+
+
+class CentreNet(nn.Module):
+    def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
+        super().__init__()
+        self.backbone = last_levels(name, len(WIDTHS), pretrained=pretrained)
+        self.normalised = Normalised(self.backbone)
+        channels = self.backbone.feature_info.channels()[::-1]
+        self.sides = nn.ModuleList(convolution(*pair, 1) for pair in zip(channels, WIDTHS, strict=True))
+        self.rises = nn.ModuleList(Rise(coarse, fine, fine) for coarse, fine in pairwise(WIDTHS))
+        self.head = nn.Sequential(convolution(WIDTHS[-1], WIDTHS[-1]), nn.Conv2d(WIDTHS[-1], 5 + classes, 1))
+        self.drawing = nn.Conv2d(WIDTHS[-1], 8, 1)
+        nn.init.constant_(self.head[1].get_parameter("bias")[:1], -4)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
+        """In training it also draws the objects and their rims, which teaches far more than a box does."""
+        levels = self.backbone(self.normalised(rgb))[::-1]
+        features, *finer = (side(level) for side, level in zip(self.sides, levels, strict=True))
+        for rise, fine in zip(self.rises, finer, strict=True):
+            features = rise(features, fine)
+        cells = self.head(features).flatten(2).transpose(1, 2)
+        return (cells, torch.pixel_shuffle(self.drawing(features), 2)) if self.training else (cells,)
+
+
+class Centres(Lesson):
+    def __init__(self, study: Study, recipe: Recipe) -> None:
+        super().__init__(study, recipe)
+        self._cells = cell_centres(self.crop_px, self.crop_px, CENTRE_STRIDE).astype(np.float32)
+        self._crops: list[Crop] = []
+
+    def network(self) -> nn.Module:
+        return CentreNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
+
+    def batch(self, dice: Dice) -> tuple[Tensor, ...]:
+        self._crops = [self.cropper.crop(dice, self.crop_px) for _ in range(self.crops)]
+        rows = [(crop.rgb, *self._targets(crop), self._drawn(crop)) for crop in self._crops]
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        cells, drawing = (output.float() for output in outputs)
+        bells, weights, reaches, classes, drawn = truth
+        self._note_mistakes(cells[..., 0].detach().sigmoid() * (bells < 0.02))
+        near = weights > 0
+        found, true = USUAL_REACH_PX * cells[near][:, 1:5].clamp(max=WIDEST_LOG).exp(), reaches[near]
+        common, hull = _area(torch.minimum(found, true)), _area(torch.maximum(found, true))
+        union = _area(found) + _area(true) - common
+        sizing = 2 - common / union - union / hull
+        naming = functional.cross_entropy(cells[near][:, 5:], classes[near], reduction="none")
+        objects = weights.sum() + 2
+        loss = (weights[near] * (2 * sizing + naming)).sum() / objects
+        loss += 4 * finding_losses(cells[..., 0], bells).sum() / (bells.sum() + 10)
+        return loss + self.cropper.outlined * 3 * functional.binary_cross_entropy_with_logits(drawing, drawn)
+
+    def _note_mistakes(self, alarms: Tensor) -> None:
+        scores, cells = alarms.max(dim=1)
+        for crop, score, cell in zip(self._crops, scores.tolist(), cells.tolist(), strict=True):
+            if score > FALSE_ALARM:
+                self.cropper.mistaken(crop, self._cells[cell])
+
+    def _targets(self, crop: Crop) -> tuple[Floats, ...]:
+        """For each cell the highest bell, its say in that object's box, the box, and the object's class."""
+        nowhere = (-1000, -1000, -990, -990)
+        bounds = np.vstack([nowhere, shapely.bounds(crop.shapes)]).astype(np.float32)
+        centres, sides = (bounds[:, :2] + bounds[:, 2:]) / 2, bounds[:, 2:] - bounds[:, :2]
+        steps = self._cells[: self.crop_px // CENTRE_STRIDE, 0]
+        spreads = (SPREAD * sides).clip(SLIMMEST_SPREAD_PX)
+        curves = np.exp(-np.minimum(((steps - centres[..., None]) / spreads[..., None]) ** 2, 40) / 2)
+        bells = levelled(curves[:, 1, :, None] * curves[:, 0, None]).reshape(len(bounds), -1)
+        owners, highest = bells.argmax(axis=0), bells.max(axis=0)
+        reaches = (bounds[owners] - np.tile(self._cells, 2)) * np.array([-1, -1, 1, 1], np.float32)
+        weights = highest * (highest > 0.1)
+        weights /= np.bincount(owners, weights).clip(1)[owners]  # a small object counts as a large one does
+        return highest, weights, reaches.clip(0.5), np.append(0, crop.classes)[owners]
+
+    def _drawn(self, crop: Crop) -> Floats:
+        """The objects, and their rims, at half the resolution."""
+        filled, rims = np.zeros((2, self.crop_px // 2, self.crop_px // 2), np.uint8)
+        for part in shapely.get_parts(crop.shapes) if self.cropper.outlined else ():
+            rings = [
+                np.rint(shapely.get_coordinates(ring) * 8 - 8).astype(np.int32)
+                for ring in shapely.get_rings(part)
+            ]
+            cv2.fillPoly(filled, rings, 255, shift=4)
+            cv2.polylines(rims, rings, True, 255, 1, cv2.LINE_AA, shift=4)
+        return np.asarray(np.stack([filled, rims]) / np.float32(255))
+
+
+def _area(reaches: Tensor) -> Tensor:
+    return (reaches[:, 0] + reaches[:, 2]) * (reaches[:, 1] + reaches[:, 3])

@@ -1,0 +1,71 @@
+"""The paper's other model: it is told only whether a tile shows an object, and never where."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Bytes, Floats
+from bornage.errors import SettingsError
+from bornage.generator.chance import Dice
+from bornage.models.engine import Network
+from bornage.objects.verdicts import SHOWN_SHARE
+from bornage.tiling import Box
+from bornage.training.backbones import Normalised
+from bornage.training.objects.lesson import Lesson, last_levels
+from bornage.training.objects.trial import try_classifier
+from bornage.training.outcome import Scores
+
+TILES = 8
+"""In a batch. Each gives the network a single answer to learn from."""
+MOST_TRIES = 10
+"""For a tile that shows nothing."""
+
+
+class TileNet(nn.Module):
+    """A logit for each class and cell. Their mean is what global average pooling would give."""
+
+    def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
+        super().__init__()
+        self.backbone = last_levels(name, 1, pretrained=pretrained)
+        self.normalised = Normalised(self.backbone)
+        self.head = nn.Conv2d(self.backbone.feature_info.channels()[-1], classes, 1)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor]:
+        return (self.head(self.backbone(self.normalised(rgb))[-1]).flatten(2).transpose(1, 2),)
+
+
+class Classifier(Lesson):
+    warm_up_steps = 15
+    backbone_rate = 3e-4
+
+    def network(self) -> nn.Module:
+        if all(self._tile(Dice(seed), empty=True)[1].any() for seed in range(MOST_TRIES)):
+            raise SettingsError(
+                "every tile shows an object, so the classifier has nothing to tell apart: "
+                "add images with none, or give a smaller --tile-size"
+            )
+        return TileNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
+
+    def batch(self, dice: Dice) -> tuple[Tensor, ...]:
+        rows = [self._tile(dice, empty=bool(index % 2)) for index in range(TILES)]
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(outputs[0].float().mean(dim=1), truth[0])
+
+    def validate(self, model: Network) -> Scores:
+        return try_classifier(self.trials, model)
+
+    def _tile(self, dice: Dice, *, empty: bool) -> tuple[Bytes, Floats]:
+        """A tile, and which classes it shows."""
+        size_px = Box.around((0, 0, self.usage.tile_px, self.usage.tile_px)).width
+        for _ in range(MOST_TRIES):
+            crop = self.cropper.crop(dice, size_px, aimed_share=0 if empty else 1)
+            shown = (crop.shares >= SHOWN_SHARE) | (shapely.area(crop.shapes) >= SHOWN_SHARE * size_px**2)
+            if shown.any() != empty:
+                break
+        return crop.rgb, np.isin(np.arange(len(self.card.classes)), crop.classes[shown]).astype(np.float32)

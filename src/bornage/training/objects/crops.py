@@ -1,0 +1,126 @@
+"""Random views of the labelled ground: turned, mirrored, zoomed and recoloured."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from bornage.arrays import Bytes, Floats, Geometries, Ints
+from bornage.generator.chance import Dice
+from bornage.ingestion.photos import VOID_RGB
+from bornage.objects.model import POINT_PX
+from bornage.training.objects.ground import Ground
+
+AIMED_SHARE, MISTAKEN_SHARE = 0.7, 0.18
+"""Of the crops, those around an object and those around a false alarm. The rest fall anywhere."""
+MOST_MISTAKES = 400
+UPRIGHT_SHARE = 0.4
+"""Crops that are turned by right angles alone. Maps are drawn square to the page, and so are many towns."""
+THINNEST_PX = 2
+"""A sliver of an object that shows no more than this is not asked for."""
+ZOOMS, POINT_ZOOMS = (0.72, 1.4), (0.87, 1.15)
+"""What is marked by points has no size that the labels tell of, and is mostly a symbol of a fixed one."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    rgb: Bytes
+    shapes: Geometries
+    """What shows of each object. A point has become a square."""
+    classes: Ints
+    shares: Floats
+    """How much of each object that is."""
+    ground: int
+    placing: Floats
+    """The affine matrix from the ground to the crop."""
+
+
+class Cropper:
+    def __init__(self, grounds: Sequence[Ground], *, points: bool) -> None:
+        self._grounds, self._points = [ground for ground in grounds if ground.area.area], points
+        shapes = np.concatenate([ground.shapes for ground in self._grounds])
+        classes = np.concatenate([ground.classes for ground in self._grounds])
+        self._owners = np.repeat(np.arange(len(self._grounds)), [len(each.shapes) for each in self._grounds])
+        self._centres = shapely.get_coordinates(shapely.centroid(shapes))
+        # A rare class is shown more often than its share, but not so often that it is learnt by heart.
+        self._odds = np.cumsum(np.bincount(classes)[classes] ** -0.5)
+        self._areas = np.cumsum([ground.area.area for ground in self._grounds])
+        self.outlined = not points and bool(
+            np.mean(shapely.area(shapes) < 0.95 * shapely.area(shapely.envelope(shapes))) > 0.2
+        )
+        """Whether the labels are outlines. The box around a slanted box would be too large."""
+        self._mistakes: deque[tuple[int, Floats]] = deque(maxlen=MOST_MISTAKES)
+
+    def mistaken(self, crop: Crop, xy: Floats) -> None:
+        """Notes a false alarm, to show that place again. Rare look-alikes are seldom met by chance."""
+        self._mistakes.append((crop.ground, cv2.invertAffineTransform(crop.placing) @ (*xy, 1)))
+
+    def crop(self, dice: Dice, size_px: int, aimed_share: float = AIMED_SHARE) -> Crop:
+        index, middle = self._aim(dice, aimed_share)
+        linear = self._turn(dice)
+        middle = middle + dice.rng.uniform(-0.35, 0.35, 2) * size_px
+        ground = self._grounds[index]
+        low, high = np.reshape(ground.area.bounds, (2, 2))
+        margin = np.minimum(0.35 * size_px, (high - low) / 2)  # so that little of a crop is void
+        placing = np.column_stack([linear, size_px / 2 - linear @ middle.clip(low + margin, high - margin)])
+        # OpenCV counts from the centre of the first pixel.
+        from_centres = np.column_stack([linear, placing @ (0.5, 0.5, 1) - 0.5])
+        rgb = cv2.warpAffine(
+            ground.rgb, from_centres, (size_px,) * 2, None, cv2.INTER_CUBIC, borderValue=VOID_RGB
+        )
+        window = shapely.box(0, 0, size_px, size_px)
+        rows = ground.tree.query(_moved(window, cv2.invertAffineTransform(placing)), predicate="intersects")
+        shapes = _moved(ground.shapes[rows], placing)
+        if self._points:
+            shapes = whole = shapely.buffer(shapes, POINT_PX / 2, cap_style="square")
+        else:
+            shapes = shapely.intersection(whole := shapely.make_valid(shapes), window)
+        bounds = shapely.bounds(shapes)
+        shown = (bounds[:, 2:] - bounds[:, :2] > THINNEST_PX).all(axis=1) & (shapely.area(shapes) > 0)
+        shares = shapely.area(shapes[shown]) / shapely.area(whole[shown])
+        return Crop(
+            _recoloured(dice, rgb), shapes[shown], ground.classes[rows[shown]], shares, index, placing
+        )
+
+    def _aim(self, dice: Dice, aimed_share: float) -> tuple[int, Floats]:
+        if (luck := dice.between(0, 1)) < aimed_share:
+            row = np.searchsorted(self._odds, dice.between(0, self._odds[-1]))
+            return int(self._owners[row]), self._centres[row]
+        if luck < aimed_share + MISTAKEN_SHARE and self._mistakes:
+            return dice.pick(self._mistakes)
+        index = int(np.searchsorted(self._areas, dice.between(0, self._areas[-1])))
+        area = self._grounds[index].area
+        places = dice.rng.uniform(*np.reshape(area.bounds, (2, 2)), (20, 2))
+        return index, places[shapely.contains_xy(area, places).argmax()]
+
+    def _turn(self, dice: Dice) -> Floats:
+        turn = dice.count(0, 3) * math.pi / 2
+        if (self.outlined or self._points) and not dice.odds(UPRIGHT_SHARE):
+            turn = dice.between(0, math.tau)
+        zoom, stretch = dice.size(*(POINT_ZOOMS if self._points else ZOOMS)), dice.size(0.93, 1.07)
+        cos, sin = math.cos(turn), math.sin(turn)
+        return np.asarray(
+            np.array([[cos, -sin], [sin, cos]]) * (zoom * stretch * dice.sign(), zoom / stretch)
+        )
+
+
+def _moved(shapes: Geometries, matrix: Floats) -> Geometries:
+    return np.asarray(shapely.transform(shapes, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]))
+
+
+def _recoloured(dice: Dice, rgb: Bytes) -> Bytes:
+    """Another hue, saturation, brightness and contrast, as on another day. The void stays as it is."""
+    grey = np.full((3, 3), 1 / 3)
+    across = np.cross(np.eye(3), np.full(3, 3**-0.5))
+    hue, saturation = dice.about(0.12), dice.size(0.65, 1.4)
+    colours = grey + saturation * (math.cos(hue) * (np.eye(3) - grey) + math.sin(hue) * across)
+    contrast, gains = dice.size(0.75, 1.3), dice.size(0.82, 1.2) * np.exp(dice.rng.normal(0, 0.03, 3))
+    matrix = gains[:, None] * np.column_stack([contrast * colours, np.full(3, 128 * (1 - contrast))])
+    changed = cv2.transform(rgb, matrix)
+    if dice.odds(0.15):
+        changed = cv2.GaussianBlur(changed, (3, 3), dice.between(0.4, 0.8))
+    return np.asarray(cv2.copyTo(rgb, cv2.inRange(rgb, VOID_RGB, VOID_RGB), changed))

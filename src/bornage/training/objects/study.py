@@ -1,0 +1,145 @@
+"""From a user's images and labels to labelled ground at a resolution that suits the objects."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import shapely
+
+from bornage.errors import SettingsError, TableError
+from bornage.ingestion import Sheet, describe_photo, find_scans, open_photo
+from bornage.objects.annotations import read_labels
+from bornage.objects.classes import renaming
+from bornage.objects.labels import CROWD, Features, Marks, Source
+from bornage.objects.options import Recipe
+from bornage.training.objects.ground import Ground
+
+log = logging.getLogger(__name__)
+
+USUAL_PX = 28
+"""The median object is brought down to this size: enough to show what it is, and no dearer than that."""
+MOST_MEGAPIXELS = 1000
+"""Of all images at the working resolution. They are held in memory twice, at 3 bytes a pixel."""
+MOST_CLASSES = 100
+FEWEST_OBJECTS = 5
+
+
+@dataclass(frozen=True)
+class Study:
+    grounds: list[Ground]
+    classes: list[str]
+    points: bool
+    pixel_m: float | None
+    zoom: float
+
+    @property
+    def sizes_px(self) -> np.ndarray:
+        """The longer side of each object."""
+        bounds = shapely.bounds(np.concatenate([ground.shapes for ground in self.grounds]))
+        return np.asarray((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
+
+
+def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -> Study:
+    """Every fault of the labels is raised before an image is decoded."""
+    crs, area = recipe.crs, recipe.area
+    sources, limits = read_labels(labels, recipe.class_field), Features(area, classed=False) if area else None
+    labelled = _labelled(sorted(find_scans(images)), sources, crs)
+    known = {name for _, marks in labelled for name in marks.classes.tolist()} - {CROWD}
+    names = renaming(known, recipe.merge, recipe.classes)
+    ordered = sorted(set(names.values()))
+    if len(ordered) > MOST_CLASSES:
+        raise TableError(
+            f"the labels have {len(ordered)} classes, and the limit is {MOST_CLASSES}: "
+            "choose another --class-field, or --merge them"
+        )
+    wanted = [(sheet, marks.shapes[np.isin(marks.classes, list(names))]) for sheet, marks in labelled]
+    points = _are_points(np.concatenate([shapes for _, shapes in wanted]))
+    pixel_m, zoom = _resolution(wanted, recipe.resolution_m, points)
+    sheets = [describe_photo(sheet.source, pixel_m=pixel_m, zoom=zoom, crs=crs) for sheet, _ in labelled]
+    if (megapixels := sum(sheet.width_px * sheet.height_px for sheet in sheets) / 1e6) > MOST_MEGAPIXELS:
+        raise SettingsError(
+            f"the images have {megapixels:,.0f} megapixels at the working resolution, and the limit is "
+            f"{MOST_MEGAPIXELS:,}: give fewer of them, or a coarser --resolution"
+        )
+    grounds = []
+    for own, marks in labelled:
+        with open_photo(own.source, pixel_m=pixel_m, zoom=zoom, crs=crs) as (sheet, pixels):
+            rgb = pixels.read(pixels.box)
+        shapes = shapely.transform(marks.shapes, lambda xy: xy * _size(sheet) / _size(own))  # noqa: B023
+        counted = sheet.outline.difference(shapely.union_all(shapes[marks.classes == CROWD]))
+        if limits:
+            counted = counted.intersection(shapely.union_all(limits.on(sheet).shapes))
+        kept = np.isin(marks.classes, list(names)) & shapely.intersects(counted, shapes)
+        kept &= shapely.get_dimensions(shapes) == (0 if points else 2)
+        numbers = np.array([ordered.index(names[name]) for name in marks.classes[kept].tolist()], int)
+        if counted.area:
+            grounds.append(Ground(sheet, rgb, counted, shapes[kept], numbers))
+    _check_count(sum(len(ground.shapes) for ground in grounds), "within the --area" if area else "on picture")
+    return Study(grounds, ordered, points, pixel_m, zoom)
+
+
+def _size(sheet: Sheet) -> tuple[int, int]:
+    return sheet.width_px, sheet.height_px
+
+
+def _labelled(paths: Sequence[Path], sources: Sequence[Source], crs: str | None) -> list[tuple[Sheet, Marks]]:
+    sheets = [describe_photo(path, crs=crs) for path in paths]
+    unplaced = [sheet.source for sheet in sheets if sheet.georeference.method == "none"]
+    if len(unplaced) > 1 and any(isinstance(source, Features) for source in sources):
+        raise TableError(
+            f"{unplaced[0]} and {unplaced[1]} have no georeference, so a vector file cannot say which one "
+            "a label is on: georeference them, or use COCO or Pascal VOC"
+        )
+    labelled = []
+    for sheet in sheets:
+        if parts := [marks for source in sources if (marks := source.on(sheet)) is not None]:
+            labelled.append((sheet, Marks.joined(parts)))
+        else:
+            log.warning("%s is not among the labelled images, and is left out", sheet.source)
+    _check_count(sum(len(marks.shapes) for _, marks in labelled), "on the images")
+    if bare := [sheet.source for sheet, marks in labelled if not len(marks.shapes)]:
+        log.warning("Images with no label, taken to show no object: %d, such as %s", len(bare), bare[0])
+    return labelled
+
+
+def _check_count(count: int, where: str) -> None:
+    if count < FEWEST_OBJECTS:
+        raise TableError(
+            f"{count} labels lie {where}, and training needs at least {FEWEST_OBJECTS}: "
+            "check that they are for these images, and their CRS"
+        )
+
+
+def _are_points(shapes: np.ndarray) -> bool:
+    """A few boxes with no extent are slips of the mouse, and are dropped."""
+    _check_count(len(shapes), "in the chosen classes")
+    points, flat, outlines = np.bincount(shapely.get_dimensions(shapes).clip(0), minlength=3).tolist()
+    if (outlines and points + flat > max(0.05 * outlines, 1)) or not (outlines or points):
+        raise TableError(
+            f"the labels mix {outlines} outlines with {points + flat} points or flat boxes: use one kind"
+        )
+    if dropped := flat + (points if outlines else 0):
+        log.warning("Labels with no extent, left out: %d", dropped)
+    return not outlines
+
+
+def _resolution(
+    wanted: Sequence[tuple[Sheet, np.ndarray]], resolution_m: float | None, points: bool
+) -> tuple[float | None, float]:
+    """The side of a working pixel if any image has a CRS, and the zoom for those that have none."""
+    sides_m = [sheet.pixel_m for sheet, _ in wanted if sheet.pixel_m]
+    if resolution_m and not sides_m:
+        raise SettingsError("--resolution needs images with a CRS: give --crs if they have a world file")
+    own_m = median(sides_m) if sides_m else None
+    if resolution_m and own_m:
+        return resolution_m, own_m / resolution_m
+    sizes_px = [
+        np.sqrt(shapely.area(shapely.envelope(shapes)))
+        * (sheet.pixel_m / own_m if sheet.pixel_m and own_m else 1)
+        for sheet, shapes in wanted
+    ]
+    zoom = 1.0 if points else min(1.0, USUAL_PX / float(np.median(np.concatenate(sizes_px))))
+    return own_m and float(f"{own_m / zoom:.3g}"), zoom

@@ -1,0 +1,92 @@
+"""Scores a model on the ground that was held back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats
+from bornage.models.engine import Network
+from bornage.objects import scoring
+from bornage.objects.boxes import Boxes
+from bornage.objects.model import POINT_PX, Usage
+from bornage.objects.sighting import sight
+from bornage.objects.verdicts import CLASSIFIER_VERDICT, DETECTOR_VERDICT, classified, cut_tiles, judged
+from bornage.training.objects.ground import Ground
+from bornage.training.outcome import Scores
+
+FEWEST_OBJECTS = 5
+"""With fewer, a figure would be chance."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    ground: Ground
+    area: shapely.Geometry
+
+    def holds(self, xy: Floats) -> np.ndarray:
+        return np.asarray(shapely.intersects_xy(self.area, xy))
+
+    def truth(self, usage: Usage) -> Boxes:
+        ground = self.ground
+        bounds = shapely.bounds(shapely.intersection(ground.shapes, ground.sheet.outline))
+        bounds += np.repeat([-1, 1], 2) * POINT_PX / 2 * usage.points
+        return Boxes(bounds, ground.classes, np.ones(len(bounds)))
+
+    def tiles(self, usage: Usage) -> Floats:
+        tiles = cut_tiles(self.ground.sheet, usage.tile_px)
+        return np.asarray(tiles[self.holds((tiles[:, :2] + tiles[:, 2:]) / 2)])
+
+
+def try_detector(trials: Sequence[Trial], model: Network) -> Scores:
+    """An object counts where its true centre is held back, and a false alarm where its own is."""
+    usage = Usage.of(model.card)
+    scores, rights, agreed, count = [np.empty(0)], [np.empty(0, bool)], [], 0
+    for trial in trials:
+        true, ground = trial.truth(usage), trial.ground
+        found = sight(ground.read, ground.sheet.outline, model, trial.area.buffer(POINT_PX))
+        partners = scoring.matched(found, true, POINT_PX / 2 if usage.points else None)
+        held = trial.holds(true.centres)
+        counted = np.where(partners >= 0, np.append(held, False)[partners], trial.holds(found.centres))
+        scores.append(found.scores[counted])
+        rights.append(partners[counted] >= 0)
+        count += int(held.sum())
+        tiles = trial.tiles(usage)
+        agreed += list((judged(tiles, found).scores > DETECTOR_VERDICT) == (judged(tiles, true).scores > 0))
+    if count < FEWEST_OBJECTS:
+        return {}
+    score, right = np.concatenate(scores), np.concatenate(rights)
+    threshold = scoring.best_threshold(score, right, count)
+    figures = scoring.figures(right[score >= threshold], count)
+    return {
+        "average precision": scoring.average_precision(score, right, count),
+        "F1": figures.f1,
+        "precision": figures.precision,
+        "recall": figures.recall,
+        "threshold": threshold,
+        **({"tile accuracy": float(np.mean(agreed))} if agreed else {}),
+    }
+
+
+def try_classifier(trials: Sequence[Trial], model: Network) -> Scores:
+    """The paper's classifier was right for the wrong reason, so it is also asked where it looked."""
+    usage, every_class = Usage.of(model.card), list(range(len(model.card.classes)))
+    said, shown, on_object = [], [], []
+    for trial in trials:
+        true, tiles = trial.truth(usage), trial.tiles(usage)
+        verdicts, maps = classified(trial.ground.read, tiles, model, every_class)
+        present, objects = judged(tiles, true).scores > 0, shapely.STRtree(true.shapes)
+        said += list(verdicts.scores > CLASSIFIER_VERDICT)
+        shown += list(present)
+        hottest = [each.shapes[each.scores.argmax()] for each, own in zip(maps, present, strict=True) if own]
+        on_object += [len(objects.query(cell)) > 0 for cell in hottest]
+    if len(shown) < FEWEST_OBJECTS or not on_object:
+        return {}
+    figures = scoring.figures(np.array(shown)[np.array(said)], sum(shown))
+    return {
+        "tile accuracy": float(np.equal(said, shown).mean()),
+        "precision": figures.precision,
+        "recall": figures.recall,
+        "hottest cell on an object": float(np.mean(on_object)),
+    }
