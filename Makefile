@@ -54,7 +54,8 @@ servers: $(KAFKA)/ready $(TRITON)/backends/onnxruntime/model.py
 tools: $(TOOLS)/ready
 
 system:
-	scripts/system_packages.sh chromium python3-qgis
+	scripts/system_packages.sh chromium python3-qgis bubblewrap buildah mmdebstrap
+	scripts/debian_files.sh .envs/debian
 
 fonts:
 	scripts/system_packages.sh $(FONTS)

@@ -22,9 +22,22 @@ class TritonPythonModel:
         options.enable_mem_pattern = False
         path = Path(arguments["model_repository"], arguments["model_version"], "model.onnx")
         self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        ends = {end.name for end in (*self.session.get_inputs(), *self.session.get_outputs())}
-        if missing := {end["name"] for end in config["input"] + config["output"]} - ends:
-            raise ValueError(f"{path} lacks {', '.join(sorted(missing))}")
+        self._check(config["input"] + config["output"])
+
+    def _check(self, ends: list[dict[str, Any]]) -> None:
+        """Refuses, as NVIDIA's backend does, a configuration that promises more than the network takes."""
+        shapes = {end.name: end.shape for end in (*self.session.get_inputs(), *self.session.get_outputs())}
+        for end in ends:
+            name, promised = end["name"], [-1] * self.batches + end["dims"]
+            if name not in shapes:
+                raise ValueError(f"the network lacks {name}")
+            sizes = [size if isinstance(size, int) else -1 for size in shapes[name]]
+            if len(sizes) != len(promised) or any(
+                a not in (-1, b) for a, b in zip(sizes, promised, strict=True)
+            ):
+                raise ValueError(
+                    f"{name} has the shape {sizes} in the network, but {promised} in config.pbtxt"
+                )
 
     def execute(self, requests: list[Any]) -> list[Any]:
         batches = [requests] if self.batches else [[request] for request in requests]

@@ -37,8 +37,6 @@ class Process:
     @property
     def pid(self) -> int | None:
         """None unless it runs."""
-        if self._child and self._child.poll() is not None:
-            self._child = None
         try:
             pid, _, birth = (self.folder / "pid").read_text().partition(" ")
         except FileNotFoundError:
@@ -73,17 +71,21 @@ class Process:
             raise ClusterError(f"{self.folder.name} did not start. From {self.folder / 'log'}:\n{last}")
 
     def stop(self, signal: int = SIGTERM) -> int | None:
-        """Signals it, then kills what is left of it. Gives its exit status, if it was started from here."""
-        child = self._child
+        """Signals it, waits, and then kills what is left of it."""
         if pid := self.pid:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal)
                 os.kill(pid, SIGCONT)  # a paused process would not hear
-                _wait(lambda: not self.pid, GRACE_S)
+                self.wait()
                 os.killpg(pid, SIGKILL)
-            _wait(lambda: not self.pid, GRACE_S)
+        status = self.wait()
         (self.folder / "pid").unlink(missing_ok=True)
-        return child.wait() if child else None
+        return status
+
+    def wait(self) -> int | None:
+        """Gives it the grace period to end. Gives its exit status if it has, and was started from here."""
+        _wait(lambda: not self.pid, GRACE_S)
+        return self._child.poll() if self._child else None
 
 
 def _birth(pid: int | str) -> str | None:

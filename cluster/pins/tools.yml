@@ -7,4 +7,3 @@ dependencies:
   - etcd=3.4.16
   - kubernetes-client=1.34.3
   - kubernetes-server=1.34.3
-  - prometheus=2.34.0

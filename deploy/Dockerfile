@@ -1,0 +1,24 @@
+# One image for the six services and the client. Build it from the checkout's root.
+ARG BASE=docker.io/library/debian:13-slim
+FROM ${BASE}
+
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --user-group --home-dir /tmp --no-create-home bornage \
+    && install --directory --owner bornage --group bornage /models
+
+RUN --mount=type=bind,target=/context \
+    cp -r /context /tmp/source \
+    && python3 -m venv /opt/bornage \
+    && /opt/bornage/bin/pip install --no-cache-dir --constraint /tmp/source/constraints.txt '/tmp/source[services]' \
+    && rm -rf /tmp/source
+
+# The libraries would start a thread for every core of the node, whatever the container may use.
+ENV PATH=/opt/bornage/bin:/usr/local/bin:/usr/bin:/bin \
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
+    AWS_EC2_METADATA_DISABLED=true PYTHONUNBUFFERED=1
+USER 65532:65532
+WORKDIR /tmp
+ENTRYPOINT ["bornage"]
+CMD ["--help"]
