@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from bornage.arrays import Floats
 from bornage.errors import GeoreferenceError
 from bornage.ingestion import Georeference, Sheet
 from bornage.ingestion.georeference import Polynomial
-from bornage.vectorization import SheetGraph
+from bornage.vectorization import PlacedLabel, SheetGraph
 from bornage.vectorization.labels import labels_on_map
 from bornage.vectors import transformed
 
@@ -60,17 +60,19 @@ def moved(graph: SheetGraph, old: Sheet, new: Sheet) -> SheetGraph:
     if old.georeference.mapping == new.georeference.mapping:
         return graph
 
-    def move(xy: Floats) -> Floats:
-        return new.to_map(old.from_map(xy))
+    placed = replace(graph, labels=()).placed(partial(moved_xy, old=old, new=new))
+    return replace(placed, labels=moved_labels(graph.labels, old, new))
 
+
+def moved_xy(xy: Floats, old: Sheet, new: Sheet) -> Floats:
+    return new.to_map(old.from_map(xy))
+
+
+def moved_labels(labels: Sequence[PlacedLabel], old: Sheet, new: Sheet) -> tuple[PlacedLabel, ...]:
     # Labels are turned as if they lay on a scan, with small steps and rows downwards.
     step = np.abs(old.georeference.mapping.linear).max() * np.array([1, -1])
-    labels = [
-        replace(label, place=shapely.transform(label.place, lambda xy: xy / step)) for label in graph.labels
-    ]
-    return replace(
-        replace(graph, labels=()).placed(move), labels=labels_on_map(labels, lambda xy: move(xy * step))
-    )
+    labels = [replace(label, place=shapely.transform(label.place, lambda xy: xy / step)) for label in labels]
+    return labels_on_map(labels, lambda xy: moved_xy(xy * step, old, new))
 
 
 def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:

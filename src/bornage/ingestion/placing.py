@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from pyproj import CRS
@@ -12,7 +13,6 @@ from bornage.arrays import Floats, Mask
 from bornage.errors import GeoreferenceError
 from bornage.ingestion.control_points import ControlPoints, fit_control_points
 from bornage.ingestion.georeference import Georeference, Polynomial
-from bornage.ingestion.scan import Scan
 from bornage.ingestion.side_files import (
     find_beside,
     find_world_file,
@@ -20,6 +20,7 @@ from bornage.ingestion.side_files import (
     read_text,
     read_world_file,
 )
+from bornage.ingestion.tags import Tags
 
 OVERHANG_SHARE = 0.02
 """A control point may lie this far off the scan, on a corner that was cropped."""
@@ -32,7 +33,16 @@ MAX_STRETCH = 50
 PIXELS_HINT = "pass --crs none for pixel coordinates"
 
 
-def place(scan: Scan, *, crs: str | None = None, gcps: Path | None = None) -> Georeference:
+class Header(Protocol):
+    """What placing needs of a scan."""
+
+    path: Path
+    width_px: int
+    height_px: int
+    tags: Tags
+
+
+def place(scan: Header, *, crs: str | None = None, gcps: Path | None = None) -> Georeference:
     """From `gcps`, else the file itself, else a world file, else a `.points` file beside the scan."""
     if crs is not None and crs.strip().lower() == "none":
         if gcps is not None:
@@ -51,7 +61,7 @@ def place(scan: Scan, *, crs: str | None = None, gcps: Path | None = None) -> Ge
     return georeference
 
 
-def _from_scan(scan: Scan) -> Georeference:
+def _from_scan(scan: Header) -> Georeference:
     if placed := _from_affine(scan):
         return replace(placed, crs=_own_crs(scan))
     if len(table := scan.tags.control_points):
@@ -68,7 +78,7 @@ def _from_scan(scan: Scan) -> Georeference:
     return Georeference(None if own is None or own.is_engineering else own)
 
 
-def _from_affine(scan: Scan) -> Georeference | None:
+def _from_affine(scan: Header) -> Georeference | None:
     matrix, method, source = scan.tags.affine, "embedded", scan.path
     if (matrix is None or scan.tags.is_plain_picture) and (world_file := find_world_file(scan.path)):
         matrix, method, source = read_world_file(world_file), "world file", world_file
@@ -81,14 +91,14 @@ def _from_affine(scan: Scan) -> Georeference | None:
     return Georeference(None, method, Polynomial.from_affine(matrix))
 
 
-def _own_crs(scan: Scan) -> CRS | None:
+def _own_crs(scan: Header) -> CRS | None:
     if scan.tags.crs_wkt:
         return _parse_crs(scan.tags.crs_wkt, str(scan.path))
     prj = find_beside(scan.path, ".prj")
     return _parse_crs(read_text(prj), str(prj)) if prj else None
 
 
-def _from_points_file(scan: Scan, path: Path) -> Georeference:
+def _from_points_file(scan: Header, path: Path) -> Georeference:
     file = read_points_file(path)
     points = replace(file.points, scan_xy=_source_pixels(file.points.scan_xy, scan))
     _check_on_scan(points, scan)
@@ -109,7 +119,7 @@ def _from_points_file(scan: Scan, path: Path) -> Georeference:
     return replace(georeference, crs=crs)
 
 
-def _source_pixels(source_xy: Floats, scan: Scan) -> Floats:
+def _source_pixels(source_xy: Floats, scan: Header) -> Floats:
     """QGIS writes column and −row, or map coordinates if the scan had a georeference already."""
     readings = [source_xy * (1, -1), source_xy]
     if scan.tags.affine is not None and (placed := _from_affine(scan)):
@@ -117,12 +127,12 @@ def _source_pixels(source_xy: Floats, scan: Scan) -> Floats:
     return min(readings, key=lambda xy: int(_is_off_scan(xy, scan).sum()))
 
 
-def _is_off_scan(xy: Floats, scan: Scan) -> Mask:
+def _is_off_scan(xy: Floats, scan: Header) -> Mask:
     shares = xy / (scan.width_px, scan.height_px)
     return np.asarray((np.abs(shares - 0.5) > 0.5 + OVERHANG_SHARE).any(axis=1))
 
 
-def _check_on_scan(points: ControlPoints, scan: Scan) -> None:
+def _check_on_scan(points: ControlPoints, scan: Header) -> None:
     if len(outside := np.flatnonzero(_is_off_scan(points.scan_xy, scan))):
         column, row = points.scan_xy[outside[0]]
         raise GeoreferenceError(
@@ -149,7 +159,7 @@ def _is_same(one: CRS, other: CRS) -> bool:
     return (code := one.to_authority()) is not None and code == other.to_authority()
 
 
-def _check_crs(georeference: Georeference, scan: Scan) -> None:
+def _check_crs(georeference: Georeference, scan: Header) -> None:
     if (crs := georeference.crs) is None:
         return
     kind = "geographic CRS" if crs.is_geographic else "CRS"

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Floats, Ints
-from bornage.matching.numerals import Numeral, parse_numeral
+from bornage.matching.numerals import Numeral, numeral_of
 from bornage.matching.sequence import Expectation
 from bornage.ocr import FOUND_SCORE, Reading
 from bornage.vectorization import NOTHING, PlacedLabel, SheetGraph
@@ -49,7 +49,7 @@ class Choice:
 
     @property
     def numeral(self) -> Numeral:
-        return _numeral(self.reading)
+        return numeral_of(self.reading.text)
 
 
 def as_read(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> list[Choice]:
@@ -60,7 +60,7 @@ def as_read(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> list
             best,
             label.score * best.score,
             label.score,
-            surprising=bool(register) and _numeral(best) not in register,
+            surprising=bool(register) and numeral_of(best.text) not in register,
         )
         for label in labels
         for best in label.readings[:1]
@@ -70,7 +70,9 @@ def as_read(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> list
 def is_listed(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> bool:
     """Whether a register is of this numbering. That of another commune would only spoil the readings."""
     clear = [
-        _numeral(label.readings[0]) for label in labels if label.score * label.readings[0].score >= CLEAR
+        numeral_of(label.readings[0].text)
+        for label in labels
+        if label.score * label.readings[0].score >= CLEAR
     ]
     return len(clear) < FEWEST_CLEAR or sum(numeral in register for numeral in clear) >= LISTED_SHARE * len(
         clear
@@ -83,7 +85,7 @@ def in_context(
     """The labels are those of one numbering. Weak ones may become numbers, and others cease to be."""
     readings = [reading for label in labels for reading in label.readings]
     numerals, read = (
-        [_numeral(reading) for reading in readings],
+        [numeral_of(reading.text) for reading in readings],
         np.array([reading.score for reading in readings]),
     )
     label_of = np.repeat(np.arange(len(labels)), [len(label.readings) for label in labels])
@@ -129,12 +131,6 @@ def in_context(
         surprising = bool(listed[best] < 1 or (expectation.in_sequence and expected[best] < 1))
         choices.append(Choice(label, readings[best], score, float(is_number[index]), method, surprising))
     return choices
-
-
-def _numeral(reading: Reading) -> Numeral:
-    numeral = parse_numeral(reading.text)
-    assert numeral, "an engine's readings start with a digit"
-    return numeral
 
 
 def _best(weights: Floats, label_of: Ints, first: Ints) -> Ints:

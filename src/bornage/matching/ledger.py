@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bornage.ingestion import Sheet
 from bornage.matching import checks
 from bornage.matching.numbering import Numbering
-from bornage.matching.numerals import Numeral, parse_numeral
+from bornage.matching.numerals import Numeral, numeral_of
 from bornage.matching.register import Register
 from bornage.tables import commune_key
 from bornage.vectorization import NOTHING, Doubt
@@ -42,7 +42,7 @@ class Ledger:
     def doubts(self) -> Iterator[tuple[Sheet, list[Doubt]]]:
         """Twins, gaps in the sequence, and what the register lists in vain, commune by commune."""
         entries, texts = np.concatenate(self._entries), list(self._texts)
-        numerals = [parse_numeral(text) or Numeral(0, text) for text in texts]
+        numerals = [numeral_of(text) for text in texts]
         communes = defaultdict(list)
         for index, sheet in enumerate(self._sheets):
             communes[commune_key(sheet.commune or "")].append(index)

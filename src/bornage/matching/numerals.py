@@ -21,3 +21,8 @@ class Numeral(NamedTuple):
 def parse_numeral(text: str) -> Numeral | None:
     match = _NUMERAL.fullmatch(text.casefold().replace("½", " 1/2").strip().rstrip("."))
     return Numeral(int(match[1]), match[2].replace(" ", "")) if match else None
+
+
+def numeral_of(text: str) -> Numeral:
+    """A name that a person has typed need not start with a digit."""
+    return parse_numeral(text) or Numeral(0, text.casefold())

@@ -32,6 +32,21 @@ def opened(file: Path, *, failure: str) -> Iterator[sqlite3.Connection]:
         raise OutputError(f"{failure}: {error}") from error
 
 
+def copy_database(file: Path, copy: Path, *, failure: str) -> None:
+    """With what a GIS that has the file open has saved to its log. The copy has no log."""
+    try:
+        with (
+            closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True)) as source,
+            closing(sqlite3.connect(copy)) as target,
+        ):
+            source.execute("BEGIN")
+            source.execute("SELECT count(*) FROM sqlite_master")  # a backup would wait for a lock for ever
+            source.backup(target)
+            target.execute("PRAGMA journal_mode = DELETE")
+    except sqlite3.Error as error:
+        raise OutputError(f"{failure}: {error}") from error
+
+
 def quoted(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,20 +49,14 @@ class Archive:
         """Whatever is here at the end is written."""
         if earlier:
             with self._reading() as db:
-                if not {(_TABLE,), (_SOURCES,)} <= set(db.execute("SELECT name FROM sqlite_master")):
-                    raise OutputError(
-                        f"cannot update {earlier}: it is no GeoPackage that bornage vectorize wrote, "
-                        "or only an export of one"
-                    )
+                db.execute("BEGIN")
+                self.kept, self.sources = read_archive(db)
                 self._listing = _listing(db)
-                *self.kept, self.sources = map(_unpacked, self._listing)
             self._check_options()
 
     def get(self, name: str) -> Prepared:
         with self._reading() as db:
-            (blob,) = db.execute(f"SELECT prepared FROM {_TABLE} WHERE sheet = ?", (name,)).fetchone()
-            prepared: Prepared = _unpacked(blob)
-        return prepared
+            return read_prepared(db, name)
 
     def traced(self, name: str) -> tuple[Sheet, SheetGraph]:
         prepared = self.get(name)
@@ -85,7 +79,7 @@ class Archive:
         self._scratch.seek(0)
         rows = ((name, kept, self._scratch.read(size)) for name, kept, size in self._new)
         db.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
-        db.execute(f"INSERT OR REPLACE INTO {_SOURCES} VALUES (1, ?)", (_packed(self.sources),))
+        write_sources(db, self.sources)
 
     def _check_options(self) -> None:
         for kept in self.kept:
@@ -99,14 +93,41 @@ class Archive:
         try:
             with opened(self._earlier, failure=f"cannot update {self._earlier}") as db:
                 yield db
-        except (SpoolError, zlib.error) as error:
-            raise OutputError(f"cannot update {self._earlier}: {error}; make a new result") from error
+        except SpoolError as error:
+            raise OutputError(f"cannot update {self._earlier}: {error}") from error
+
+
+def read_archive(db: sqlite3.Connection) -> tuple[list[Kept], Sources]:
+    if not {(_TABLE,), (_SOURCES,)} <= set(db.execute("SELECT name FROM sqlite_master")):
+        raise SpoolError("it is no GeoPackage that bornage vectorize wrote, or only an export of one")
+    *kept, sources = map(_unpacked, _listing(db))
+    return kept, sources
+
+
+def read_prepared(db: sqlite3.Connection, name: str) -> Prepared:
+    (blob,) = db.execute(f"SELECT prepared FROM {_TABLE} WHERE sheet = ?", (name,)).fetchone()
+    prepared: Prepared = _unpacked(blob)
+    return prepared
+
+
+def rewrite_sheet(db: sqlite3.Connection, kept: Kept, prepared: Prepared, sources: Sources) -> None:
+    """For a sheet that was given another georeference or survey. Its scan would be traced again."""
+    options = kept.options | _given({"survey": sources.surveys, "land-cover": sources.land_cover})
+    blobs = _packed(replace(kept, sheet=prepared.sheet, key=kept.scan, options=options)), _packed(prepared)
+    db.execute(f"UPDATE {_TABLE} SET kept = ?, prepared = ? WHERE sheet = ?", (*blobs, kept.sheet.name))
+
+
+def write_sources(db: sqlite3.Connection, sources: Sources) -> None:
+    db.execute(f"INSERT OR REPLACE INTO {_SOURCES} VALUES (1, ?)", (_packed(sources),))
 
 
 def _options(settings: Settings) -> dict[str, str]:
     files = {"survey": settings.survey, "land-cover": settings.land_cover}
-    options = {name: f"{'with' if file else 'without'} --{name}" for name, file in files.items()}
-    return options | {"markers": f"with --markers {settings.markers}"}
+    return _given(files) | {"markers": f"with --markers {settings.markers}"}
+
+
+def _given(files: Mapping[str, object]) -> dict[str, str]:
+    return {name: f"{'with' if file else 'without'} --{name}" for name, file in files.items()}
 
 
 def _listing(db: sqlite3.Connection) -> list[bytes]:
@@ -120,4 +141,7 @@ def _packed(value: object) -> bytes:
 
 
 def _unpacked(blob: bytes) -> Any:
-    return decode(zlib.decompress(blob))
+    try:
+        return decode(zlib.decompress(blob))
+    except (SpoolError, zlib.error) as error:
+        raise SpoolError(f"{error}; make a new result") from error

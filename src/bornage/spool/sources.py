@@ -93,6 +93,12 @@ class Sources:
         register = Register({key: frozenset(own) for key, own in self.registers.items()})
         return replace(given, survey=survey, land_cover=cover, register=register)
 
+    def alone(self, sheets: Sequence[Sheet]) -> References:
+        """Those that hold for the result when no file is given."""
+        survey = _joined("that the result holds", self.surveys, sheets) if self.surveys else None
+        cover = LandCover("that the result holds", np.empty(0, object), None) if self.land_cover else None
+        return replace(self.references(References(land_cover=cover), sheets), survey=survey)
+
     def _surveys(
         self, survey: Survey, new: Sequence[Sheet], others: Sequence[Sheet]
     ) -> tuple[KeptSurvey, ...]:

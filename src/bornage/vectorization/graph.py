@@ -9,6 +9,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.detection import Symbols
 from bornage.legend import Cover
+from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.labels import PlacedLabel, labels_on_map
 
 PUBLIC_AREAS = 10
@@ -63,6 +64,10 @@ class SheetGraph:
             areas > PUBLIC_AREAS * np.median(areas if len(areas) else 0)
         )
         return public
+
+    def parted(self, edges: Mask) -> "SheetGraph":
+        """The graph in which nothing ties faces together across these edges."""
+        return replace(self, sides=np.where(edges[:, None], NOTHING, self.sides))
 
     def placed(self, to_map: Callable[[Floats], Floats]) -> "SheetGraph":
         """The graph in map coordinates."""

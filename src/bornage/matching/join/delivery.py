@@ -30,9 +30,8 @@ class Delivery:
         for face, note in notes + [(NOTHING, note) for note in strays]:
             choices[note.series].append(replace(note.choice, label=replace(note.choice.label, face=face)))
         communes = np.array([*(origin.commune for origin in self._numbered_by), ""])[self.graph.sides]
-        foreign = communes[:, :1] != communes[:, 1:]
         self.numbering = number_faces(
-            replace(self.graph, sides=np.where(foreign, NOTHING, self.graph.sides)),
+            self.graph.parted(communes[:, 0] != communes[:, 1]),
             Writing({series: choices[series] for series in SERIES}, choices[None], []),
             np.array([piece.public for piece in pieces], bool),
         )

@@ -1,9 +1,8 @@
-"""The copy of each layer as it was written. No GIS lists it."""
+"""The copies of each layer as it was written and rebuilt. No GIS lists them."""
 
 import sqlite3
 
 from bornage.layers import SCHEMAS
-from bornage.output.database import quoted
 from bornage.output.geopackage import GEOMETRY_COLUMN
 from bornage.output.update.table import Row, Table, rows_of
 
@@ -12,13 +11,15 @@ def baseline(db: sqlite3.Connection, layer: str) -> Table:
     return Table(db, f"bornage_written_{layer}", GEOMETRY_COLUMN)
 
 
+def rebuilt(db: sqlite3.Connection, layer: str) -> Table:
+    """The layer as the last rebuild left it. With none so far, the table has no fields."""
+    return Table(db, f"bornage_rebuilt_1_{layer}", GEOMETRY_COLUMN)
+
+
 def record_baseline(db: sqlite3.Connection, schema: str = "main") -> None:
     """Copies the layers of an attached database, or the database's own."""
     for layer in SCHEMAS:
-        copy, source = baseline(db, layer).name, Table(db, layer, GEOMETRY_COLUMN, schema)
-        columns = ", ".join(map(quoted, [GEOMETRY_COLUMN, *source.fields]))
-        db.execute(f"DROP TABLE IF EXISTS {copy}")
-        db.execute(f"CREATE TABLE {copy} AS SELECT {columns} FROM {source.name}")
+        baseline(db, layer).copy_of(Table(db, layer, GEOMETRY_COLUMN, schema))
 
 
 def differences(old: Table, new: Table) -> tuple[list[Row], list[Row]]:

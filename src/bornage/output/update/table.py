@@ -7,6 +7,7 @@ from typing import Any
 
 import shapely
 
+from bornage.arrays import Geometries
 from bornage.output.database import blob_of, quoted, wkb_of
 
 CHUNK = 5000
@@ -32,6 +33,7 @@ class Table:
         self, db: sqlite3.Connection, name: str, geometry: str, schema: str = "main", srs_id: int = 0
     ) -> None:
         self.db, self.name, self._geometry, self._srs_id = db, f"{schema}.{quoted(name)}", geometry, srs_id
+        self._layer = name
         columns = db.execute("SELECT name, type FROM pragma_table_info(?, ?) WHERE NOT pk", (name, schema))
         self.fields: dict[str, str] = {field: kind for field, kind in columns if field != geometry}
         """With their SQL types."""
@@ -41,6 +43,13 @@ class Table:
         query = f"SELECT column_name, srs_id FROM {schema}.gpkg_geometry_columns WHERE table_name = ?"
         found = db.execute(query, (layer,)).fetchone()
         return cls(db, layer, found[0], schema, found[1]) if found else None
+
+    def copy_of(self, source: "Table") -> None:
+        columns = ", ".join(
+            [f"{quoted(source._geometry)} AS {quoted(self._geometry)}", *map(quoted, source.fields)]
+        )
+        self.db.execute(f"DROP TABLE IF EXISTS {self.name}")
+        self.db.execute(f"CREATE TABLE {self.name} AS SELECT {columns} FROM {source.name}")
 
     def select(self, fid: str, fields: Sequence[str]) -> str:
         """The query for `rows_of`. A field that this table lacks is null."""
@@ -70,6 +79,17 @@ class Table:
 
     def delete(self, row: Row) -> None:
         self.db.execute(f"DELETE FROM {self.name} WHERE rowid = ?", (row.fid,))
+
+    def stretch(self, shapes: Geometries) -> None:
+        """Tells a GIS that the layer has changed, and may now reach as far as these shapes."""
+        if shapely.is_geometry(shapes).any():
+            self.db.execute(
+                "UPDATE gpkg_contents SET last_change = strftime('%Y-%m-%dT%H:%M:%fZ'), "
+                "min_x = min(coalesce(min_x, :w), :w), min_y = min(coalesce(min_y, :s), :s), "
+                "max_x = max(coalesce(max_x, :e), :e), max_y = max(coalesce(max_y, :n), :n) "
+                "WHERE table_name = :layer",
+                dict(zip("wsen", shapely.total_bounds(shapes).tolist(), strict=True), layer=self._layer),
+            )
 
     def _cells(self, row: Row) -> dict[str, Any]:
         cells = {quoted(field): value for field, value in row.values.items() if field in self.fields}

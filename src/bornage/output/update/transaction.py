@@ -15,7 +15,7 @@ from bornage.errors import OutputError
 from bornage.layers import SCHEMAS
 from bornage.output.database import Annex, opened
 from bornage.output.geopackage import GEOMETRY_COLUMN
-from bornage.output.update.baseline import baseline, differences, record_baseline
+from bornage.output.update.baseline import baseline, differences, rebuilt, record_baseline
 from bornage.output.update.likeness import Likeness, Motion, shapes_of
 from bornage.output.update.merge import Clash, Plan, merge
 from bornage.output.update.table import Row, Table
@@ -37,10 +37,13 @@ class Changes:
     clashes: int = 0
     """The review items about edits."""
 
+    def __str__(self) -> str:
+        return f"Features added: {self.added}, changed: {self.changed}, removed: {self.removed}"
+
 
 def apply_update(draft: Path, file: Path, annex: Annex, motions: Mapping[str, Motion]) -> Changes:
     """`draft` is the whole result as it would be with no edits."""
-    _check_systems(draft, file)
+    check_system(file, pyogrio.read_info(draft, "faces")["crs"], f"cannot update {file}")
     changes, items = Changes(), []
     with opened(file, failure=f"cannot update {file}, which is as it was") as db:
         db.execute(f"ATTACH ? AS {DRAFT}", (f"{draft.absolute().as_uri()}?mode=ro",))
@@ -49,7 +52,10 @@ def apply_update(draft: Path, file: Path, annex: Annex, motions: Mapping[str, Mo
         reach, placed = _ground(Table(db, "sheets", GEOMETRY_COLUMN, DRAFT))
         for layer in SCHEMAS:
             if table := Table.of_layer(db, layer):  # a layer that was deleted stays so
-                plan = _update_layer(table, Likeness(layer, reach, placed, motions))
+                likeness = Likeness(layer, reach, placed, motions)
+                plan = _update_layer(table, likeness)
+                if (copy := rebuilt(db, layer)).fields:  # or the next rebuild would take the update for edits
+                    _update_layer(copy, likeness)
                 changes.added += len(plan.inserted)
                 changes.changed += len(plan.changed)
                 changes.removed += len(plan.deleted)
@@ -59,15 +65,13 @@ def apply_update(draft: Path, file: Path, annex: Annex, motions: Mapping[str, Mo
     return changes
 
 
-def _check_systems(draft: Path, file: Path) -> None:
-    def system(path: Path, layer: str) -> object:
-        crs = pyogrio.read_info(path, layer)["crs"]
+def check_system(file: Path, written: str | CRS | None, failure: str) -> None:
+    def system(crs: str | CRS | None) -> object:
         return crs and (CRS(crs).to_epsg() or CRS(crs))
 
-    written = system(draft, "faces")
     for layer, _ in pyogrio.list_layers(file):
-        if layer in SCHEMAS and system(file, layer) != written:
-            raise OutputError(f"cannot update {file}: its layer {layer} was given another CRS")
+        if layer in SCHEMAS and system(pyogrio.read_info(file, layer)["crs"]) != system(written):
+            raise OutputError(f"{failure}: its layer {layer} was given another CRS")
 
 
 def _ground(sheets: Table) -> tuple[float, bool]:
@@ -103,13 +107,7 @@ def _update_layer(table: Table, likeness: Likeness) -> Plan:
     ):
         for row in rows:
             action(row)
-    table.db.execute(
-        "UPDATE gpkg_contents SET last_change = strftime('%Y-%m-%dT%H:%M:%fZ'), "
-        "min_x = min(coalesce(min_x, :w), :w), min_y = min(coalesce(min_y, :s), :s), "
-        "max_x = max(coalesce(max_x, :e), :e), max_y = max(coalesce(max_y, :n), :n) "
-        "WHERE table_name = :layer",
-        dict(zip("wsen", shapely.total_bounds(tree.geometries).tolist(), strict=True), layer=likeness.layer),
-    )
+    table.stretch(tree.geometries)
     return plan
 
 

@@ -1,0 +1,57 @@
+"""Makes each boundary one edge again, from junction to junction."""
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Geometries, Ints, Mask
+from bornage.correction.cadastre import Cadastre, own_values
+from bornage.correction.features import DRAWN, Feature, shapes_of
+from bornage.correction.linework import OVERSHOOT_PX, lie_on, sides_of
+from bornage.matching.join import segments as seg
+
+
+def divide(cadastre: Cadastre, lines: list[Feature], given: seg.Segments, closed: seg.Segments) -> None:
+    """`given` and `closed` are the steps of the lines before and after they were tied together."""
+    layer, rings = cadastre["boundaries"], seg.around(shapes_of(cadastre["faces"].usable))
+    sides, listed, gone = sides_of(closed, rings), set(layer.features), []
+    counts = [np.bincount(steps["face"], minlength=len(lines)) for steps in (given, closed)]
+    kinds = np.unique(np.column_stack([closed["face"], sides]), axis=0)[:, 0]
+    changed = (counts[0] != counts[1]) | (np.bincount(kinds, minlength=len(lines)) > 1)
+    changed[closed["face"][~closed["settled"]]] = True
+    for index in np.flatnonzero(changed | [bool(line.fresh & DRAWN) for line in lines]).tolist():
+        line, own, before = lines[index], closed["face"] == index, given[given["face"] == index]
+        edges, loose = _chains(closed[own], sides[own])
+        if not edges and not (line in listed and _was_cleared(before, closed, own)):
+            continue  # it stays as it was drawn, and is reported
+        long = (each for each in loose if each.length > OVERSHOOT_PX * before["pixel"][0])
+        if not (pieces := [*sorted(edges, key=shapely.length, reverse=True), *long]):
+            cadastre.tell_of_values("boundaries", line, own_values("boundaries", line))
+            gone.append(line)
+            continue
+        line.derive(pieces[0])
+        layer.features += [*([] if line in listed else [line]), *map(line.offshoot, pieces[1:])]
+    layer.remove(gone)
+
+
+def _chains(steps: seg.Segments, sides: Ints) -> tuple[list[shapely.LineString], Geometries]:
+    """Those that part two faces, and the rest."""
+    groups = defaultdict(list)
+    for line, (left, right) in zip(seg.as_lines(steps), sides.tolist(), strict=True):
+        groups[left != right and (min(left, right), max(left, right))].append(line)
+    chains = {
+        key: shapely.get_parts(shapely.line_merge(shapely.MultiLineString(own)))
+        for key, own in groups.items()
+    }
+    return [each for key, own in chains.items() if key for each in own], chains.get(
+        False, np.empty(0, object)
+    )
+
+
+def _was_cleared(before: seg.Segments, closed: seg.Segments, own: Mask) -> bool:
+    """An edit of a face has taken some of the line away."""
+    settled = before[before["settled"]]
+    if seg.lengths(closed[own]).sum() >= 0.999 * seg.lengths(settled).sum():
+        return False
+    return bool(own.any() or not lie_on(settled, seg.as_lines(closed), seg.ON_LINE * settled["pixel"]).all())

@@ -1,0 +1,60 @@
+"""The steps from edited layers to consistent ones.
+
+Matching runs twice, on the layers as they were and as they are. Only what differs between the two is
+written, so whatever no edit reaches stays exactly as it is.
+"""
+
+from collections.abc import Callable
+
+from bornage.arrays import Geometries
+from bornage.correction import fields, renewing, reviewing
+from bornage.correction.cadastre import UNUSED, Cadastre
+from bornage.correction.features import shapes_of
+from bornage.correction.matched import Matched, match_features
+from bornage.correction.points import renew_points
+from bornage.correction.redrawing import redraw
+from bornage.correction.writing import Scribe, typed_numbers
+from bornage.ingestion import Sheet
+
+INPUTS = ("faces", "boundaries", "labels")
+
+
+def rematch(cadastre: Cadastre, traced: Callable[[], Geometries]) -> None:
+    """`traced` gives the boundaries as they would be with no edits."""
+    layers = [cadastre[name] for name in fields.MARKED]
+    edited = [
+        each
+        for layer in layers
+        for each in (*layer.deleted, *(own for own in layer.features if own["edited"]))
+    ]
+    edited += [item for item in cadastre["review"].usable if item["reason"] == UNUSED]
+    if not edited:
+        return
+    near = cadastre.under(shapes_of([*edited, *(each.was for each in edited if each.was)]))
+    scribe, typed = Scribe(cadastre, near), list(typed_numbers(cadastre))
+    fields.complete(cadastre)
+    redraw(cadastre, traced)
+    for number in typed:
+        scribe.write(number)
+
+    before = match_features(cadastre, near, scribe, *(cadastre[name].earlier for name in INPUTS))
+    after = match_features(cadastre, near, scribe, *(cadastre[name].usable for name in INPUTS))
+    renewing.renew_faces(before, after)
+    renewing.renew_boundaries(cadastre, before, after)
+    for name in ("parcels", "buildings"):
+        renewing.renew_polygons(cadastre, name, before, after)
+    for number in typed:
+        renewing.check_typed(cadastre, number, after)
+    fields.tell_of_nonsense(cadastre)
+
+    cadastre["review"].remove(list(reviewing.answered(cadastre, before, after)))
+    old, new = renew_points(cadastre, before, after)
+    reviewing.renew_review(
+        cadastre, before.layers["review"] + old, after.layers["review"] + new, after.graph.faces
+    )
+
+
+def match_present(cadastre: Cadastre, sheets: list[Sheet]) -> Matched:
+    return match_features(
+        cadastre, sheets, Scribe(cadastre, sheets), *(cadastre[name].usable for name in INPUTS)
+    )
