@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from bornage.models.card import SHIPPED, STATE_FILE, read_card
 from bornage.models.engine import OnnxNetwork
 from bornage.training.generated import GeneratedTask
-from bornage.training.subjects import SUBJECTS
+from bornage.training.lessons import SUBJECTS
 from bornage.training.trainer import train
 
 

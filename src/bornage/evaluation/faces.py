@@ -21,7 +21,10 @@ class FaceMatches:
     hausdorff: Floats
 
 
-def match_faces(truth: Geometries, found: Geometries, least_iou: float = MATCH_IOU) -> FaceMatches:
+def match_faces(
+    truth: Geometries, found: Geometries, least_iou: float = MATCH_IOU, *, smoothing: float = 0
+) -> FaceMatches:
+    """For the Hausdorff distance, true outlines are simplified by `smoothing`."""
     i, j = shapely.STRtree(found).query(truth)
     true_area, found_area = shapely.area(truth)[i], shapely.area(found)[j]
     alike = np.minimum(true_area, found_area) >= least_iou * np.maximum(true_area, found_area)
@@ -29,4 +32,5 @@ def match_faces(truth: Geometries, found: Geometries, least_iou: float = MATCH_I
     common = shapely.area(shapely.intersection(truth[i], found[j]))
     iou = common / (true_area[alike] + found_area[alike] - common)
     i, j, iou = (each[iou >= least_iou] for each in (i, j, iou))
-    return FaceMatches(i, j, iou, shapely.hausdorff_distance(truth[i], found[j], densify=0.25))
+    outlines = shapely.simplify(truth[i], smoothing)
+    return FaceMatches(i, j, iou, shapely.hausdorff_distance(outlines, found[j], densify=0.25))

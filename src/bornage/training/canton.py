@@ -53,13 +53,12 @@ class Canton:
         """Each scan that has truth, open until the next is asked for."""
         for path in find_scans(self.scans):
             with open_sheet(path, crs=self.crs, dpi=self.dpi) as reader:
-                truth = _own_truth(reader.sheet, self.truth)
+                truth = own_truth(reader.sheet, self.truth)
                 known = pd.concat([truth.points, truth.symbols])
                 if known.empty:
                     log.warning("%s has no truth on it, and is left out", path)
                     continue
-                scale = next(iter(known["scale"].mode()), self.scale)
-                sheet = replace(reader.sheet, scale=scale and round(scale))
+                sheet = replace(reader.sheet, scale=scale_of(truth, self.scale))
                 yield TrueSheet(reader, sheet, next(iter(known["plan"].dropna()), path.stem), truth)
 
 
@@ -88,7 +87,12 @@ def write_evaluation(folder: Path, report: dict[str, object]) -> None:
     (folder / EVALUATION_FILE).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
 
 
-def _own_truth(sheet: Sheet, truth: PointTruth) -> PointTruth:
+def scale_of(truth: PointTruth, otherwise: int | None) -> int | None:
+    scale = next(iter(pd.concat([truth.points, truth.symbols])["scale"].mode()), otherwise)
+    return round(scale) if scale else None
+
+
+def own_truth(sheet: Sheet, truth: PointTruth) -> PointTruth:
     """Plans overlap, and the truth of one is wrong for another. A scan's name may say which it is."""
     plans = pd.concat([table["plan"] for table in truth.tables]).dropna().unique()
     if named := [plan for plan in plans if _words(plan) in _words(sheet.source.stem)]:

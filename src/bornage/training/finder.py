@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,14 +18,13 @@ from bornage.models.balance import balance
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import OUTPUTS, STRIDE, TASK, USUAL_PX
 from bornage.training.lines import retouch
-from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
+from bornage.training.peaks import PeakNet, finding_losses, known_cells, levelled, turned_crop
 from bornage.training.reader import frame_of, is_visible
 from bornage.training.subject import Scene
 
 CLASSES = ["number"]
 SCENE_PX = 448
 CROP_PX = 160
-CROPS = 12
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
 """Of the bell that marks a centre: a slimmer one could fall between the cells."""
@@ -47,6 +47,7 @@ class FinderSubject:
     classes = CLASSES
     outputs: tuple[str, ...] = OUTPUTS
     working_resolution = "digits 7 to 45 px high"
+    crops = 12
     steps_per_scene = 5.0
     frozen_share = 0.25
 
@@ -54,29 +55,29 @@ class FinderSubject:
         return FinderNet()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
+        """A picture, the frames of its numbers, and where all numbers are known."""
         plan = generate_plan(seed, SCENE_PX, SCENE_PX, fonts=fonts)
         rgb = balance(plan.rgb, plan.paper_rgb)
         frames = [frame_of(label) for label in plan.labels if label.kind == Kind.NUMBER]
-        return rgb, np.reshape([each for each in frames if is_visible(rgb, each)], (-1, len(Frame._fields)))
+        visible = np.reshape([each for each in frames if is_visible(rgb, each)], (-1, len(Frame._fields)))
+        return rgb, visible, np.ones(rgb.shape[:2], np.uint8)
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        crops = []
-        for _ in range(CROPS):
-            rgb, frames = dice.pick(scenes)
-            # Writing cannot be mirrored, but it can be turned and enlarged.
-            turn_rad, zoom = dice.rate(0.6, -math.pi, math.pi), dice.size(0.9, 1.5 if dice.odds(0.3) else 1.1)
-            middle = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2)
-            cut, centres = turned_crop(rgb, frames[:, :2], middle, CROP_PX, turn_rad, zoom)
-            placed = np.column_stack([centres, frames[:, 2] + turn_rad, frames[:, 3:] * zoom])
-            near = np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + 2 * STRIDE
-            crops.append((retouch(dice, cut), *_targets(placed[near])))
-        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+    def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
+        rgb, frames, known = scene
+        # Writing cannot be mirrored, but it can be turned and enlarged.
+        turn_rad, zoom = dice.rate(0.6, -math.pi, math.pi), dice.size(0.9, 1.5 if dice.odds(0.3) else 1.1)
+        view = dice.rng.uniform(0.4 * CROP_PX, len(rgb) - 0.4 * CROP_PX, 2), CROP_PX, turn_rad, zoom
+        cut, centres = turned_crop(rgb, frames[:, :2], *view)
+        placed = np.column_stack([centres, frames[:, 2] + turn_rad, frames[:, 3:] * zoom])
+        near = np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + 2 * STRIDE
+        return retouch(dice, cut), *_targets(placed[near]), known_cells(known, *view)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, frames = outputs[0][:, 0].float(), outputs[1].float()
-        bells, true_frames = truth
+        bells, true_frames, known = truth
+        bells = bells * known
         mass = bells.sum() + 10
-        finding = finding_losses(logits, bells).sum() / mass
+        finding = (finding_losses(logits, bells) * known).sum() / mass
         framing = functional.smooth_l1_loss(frames, true_frames, reduction="none", beta=0.1)
         weights = torch.tensor((0.3, 0.3, 0.7, 0.7, 1, 1), device=frames.device)[:, None, None]
         return 2 * finding + 0.7 * ((framing * weights).sum(1) * bells).sum() / mass

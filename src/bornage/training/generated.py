@@ -10,23 +10,21 @@ from torch import Tensor, nn
 from bornage.generator.chance import Dice
 from bornage.models.card import CHECKPOINT_FILE, Card
 from bornage.training.export import load_weights
-from bornage.training.subject import Scene, Subject
+from bornage.training.subject import Scene, Subject, batch_of
 from bornage.training.task import Task
 from bornage.training.trainer import TRAINING_SEED
 
-FIRST_SCENES = 150
 MOST_SCENES = 1200
 
 
 class GeneratedTask(Task):
-    first_scenes = FIRST_SCENES
+    first_scenes = 150
     """Until there are so many, every step draws a new scene."""
 
     def __init__(self, subject: Subject, fonts: tuple[Path, ...], start: Path | None = None) -> None:
         """`start` is a model folder."""
         self.subject, self._fonts, self._start = subject, fonts, start
         self.outputs, self.frozen_share = subject.outputs, subject.frozen_share
-        self.steps_per_scene = subject.steps_per_scene
         self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
         self._batches = 0
         names = ", ".join(font.stem for font in fonts) or "none"
@@ -48,12 +46,13 @@ class GeneratedTask(Task):
     def scenes(self, dice: Dice) -> Sequence[Scene]:
         """Those for one more batch."""
         self._batches += 1
-        if len(self._scenes) < self.first_scenes or self._batches % self.steps_per_scene < 1:
+        if len(self._scenes) < self.first_scenes or self._batches % self.subject.steps_per_scene < 1:
             self._scenes.append(self.subject.scene((TRAINING_SEED, dice.count(1, 2**40)), self._fonts))
         return self._scenes
 
     def batch(self, dice: Dice) -> Sequence[Tensor]:
-        return self.subject.batch(dice, self.scenes(dice))
+        scenes = self.scenes(dice)
+        return batch_of(self.subject, dice, [dice.pick(scenes) for _ in range(self.subject.crops)])
 
     def loss(self, outputs: Any, truth: Sequence[Tensor]) -> Tensor:
         return self.subject.loss(outputs, truth)

@@ -1,15 +1,16 @@
 """Teaches the segmentation network where boundaries run and what lies between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bornage.arrays import Bytes
+from bornage.arrays import Bytes, Floats
+from bornage.evaluation.drawing import UNKNOWN
 from bornage.generator import generate_plan
 from bornage.generator.canvas import FINE, coarsened, fill, trace
 from bornage.generator.chance import Dice, direction
@@ -20,13 +21,11 @@ from bornage.training.subject import Scene
 
 SCENE_PX = 512
 CROP_PX = 192
-CROPS = 8
 STRIDE = 4
 LINE_WIDTH_PX = 7 / 3
 """Every boundary is taught at one width, whatever its pen: wide enough to trace, narrow enough for walls."""
 HOOK_PX = 10
 SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70))
-UNKNOWN = 255
 MISS_COST = 2.0
 """A gap in a line loses two faces, while a false stub loses none."""
 
@@ -36,16 +35,19 @@ class LinesSubject:
     classes = [cover.name.lower() for cover in Cover] + [f"{ink.name.lower()} ink" for ink in Ink] + ["hook"]
     outputs: tuple[str, ...] = ("line", "cover")
     working_resolution = "hairlines of 1 to 3.5 px, best near 2 px"
+    crops = 8
     steps_per_scene = 7.0
     frozen_share = 0.8
 
+    def __init__(self, design: Callable[[], nn.Module] = LineNet) -> None:
+        self._design = design
+
     def network(self) -> nn.Module:
-        return LineNet()
+        return self._design()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
+        """A picture, then its lines, cover, ink and hooks, and where its lines are known."""
         plan = generate_plan(seed, SCENE_PX, SCENE_PX, fonts=fonts)
-        line = np.zeros((SCENE_PX * FINE, SCENE_PX * FINE), np.uint8)
-        trace(line, [path for path, _ in plan.lines], 255, round(LINE_WIDTH_PX * FINE) - 1, FINE)
         cover = np.full((SCENE_PX, SCENE_PX), Cover.MARGIN, np.uint8)
         for face, value in zip(plan.faces, plan.covers, strict=True):
             fill(cover, face, int(value))
@@ -54,32 +56,37 @@ class LinesSubject:
             trace(ink, [path], int(colour), 3)
         hook = np.zeros_like(cover)
         trace(hook, [np.array([spot, spot]) for spot in plan.hooks], 1, HOOK_PX)
-        return balance(plan.rgb, plan.paper_rgb), coarsened(line), cover, ink, hook
+        line = line_target([path for path, _ in plan.lines], cover.shape)
+        return balance(plan.rgb, plan.paper_rgb), line, cover, ink, hook, np.ones_like(line)
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        crops = []
-        for _ in range(CROPS):
-            rgb, line, *classes = random_crop(dice, dice.pick(scenes), CROP_PX)
-            if dice.odds(0.12):
-                rgb, line, *classes = _cut_off(dice, rgb, line, *classes)
-            middles = np.s_[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
-            crops.append((retouch(dice, rgb), line, *(picture[middles] for picture in classes)))
-        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+    def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
+        pictures = random_crop(dice, scene, CROP_PX)
+        rgb, line, *classes, known = _cut_off(dice, *pictures) if dice.odds(0.12) else pictures
+        middles = np.s_[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+        return retouch(dice, rgb), line, *(picture[middles] for picture in classes), known
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, classes = outputs[0][:, 0].float(), outputs[1].float()
-        line = truth[0] / 255
-        found = logits.sigmoid()
+        line, covers, inks, hooks, known = truth
+        line, found = line / 255 * known, logits.sigmoid() * known
         overlap = 2 * (found * line).sum() / (found.square().sum() + line.square().sum() + 1)
         entropy = functional.binary_cross_entropy_with_logits(
-            logits, line, pos_weight=torch.tensor(MISS_COST)
+            logits, line, known.float(), pos_weight=line.new_tensor(MISS_COST)
         )
-        cover = functional.cross_entropy(classes[:, : len(Cover)], truth[1].long(), ignore_index=UNKNOWN)
-        ink = functional.cross_entropy(
-            classes[:, len(Cover) : -1], truth[2].long(), ignore_index=UNKNOWN
-        ).nan_to_num()
-        hook = functional.binary_cross_entropy_with_logits(classes[:, -1], truth[3].float())
+        cover, ink = (
+            functional.cross_entropy(given, true.long(), ignore_index=UNKNOWN).nan_to_num()
+            for given, true in ((classes[:, : len(Cover)], covers), (classes[:, len(Cover) : -1], inks))
+        )
+        hook = functional.binary_cross_entropy_with_logits(
+            classes[:, -1], (hooks == 1).float(), (hooks != UNKNOWN).float()
+        )
         return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * hook
+
+
+def line_target(paths: Sequence[Floats], shape: tuple[int, ...]) -> Bytes:
+    line = np.zeros(np.multiply(shape, FINE), np.uint8)
+    trace(line, paths, 255, round(LINE_WIDTH_PX * FINE) - 1, FINE)
+    return coarsened(line)
 
 
 def _cut_off(dice: Dice, rgb: Bytes, *truth: Bytes) -> list[Bytes]:
@@ -94,7 +101,7 @@ def _cut_off(dice: Dice, rgb: Bytes, *truth: Bytes) -> list[Bytes]:
         rgb = (rgb * shadow[..., None]).astype(np.uint8)
         bed, cover = np.array(dice.pick(SCANNER_BEDS)) * dice.between(0.85, 1), Cover.MARGIN
     outside = beyond > 0
-    fills = (0, cover, UNKNOWN, 0)
+    fills = (0, cover, UNKNOWN, 0, 1)
     cut = [np.where(outside, np.uint8(value), picture) for value, picture in zip(fills, truth, strict=True)]
     return [np.where(outside[..., None], bed.astype(np.uint8), rgb), *cut]
 

@@ -51,6 +51,12 @@ def turned_crop(
     return cut, (spots - 0.5) @ placing[:, :2].T + placing[:, 2] + 0.5
 
 
+def known_cells(known: Bytes, middle: Floats, size_px: int, turn_rad: float, zoom: float) -> Floats:
+    """For each cell of the same crop of the picture, 1 if its truth is known. Beyond a scene is paper."""
+    cut, _ = turned_crop(known, np.empty((0, 2)), middle, size_px, turn_rad, zoom, cv2.INTER_NEAREST)
+    return (cut[2::4, 2::4] > 0).astype(np.float32)
+
+
 def levelled(bells: Floats) -> Floats:
     """Within the crop the nearest cell gets 1, so that a peak's height is a probability."""
     return np.asarray(bells / np.maximum(bells.max(axis=(1, 2), keepdims=True), 0.4))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,7 +26,6 @@ from bornage.training.networks import Level, convolution, darkness
 from bornage.training.subject import Scene
 
 CLASSES = [sign.strip() for sign in SIGNS]
-CROPS = 96
 PLAN_PX = 384
 PLAN_SHARE = 0.1
 """Plans cost more than specimens, but only they show the hooks, hedges and symbols that look like digits."""
@@ -92,6 +92,7 @@ class ReaderSubject:
     classes = CLASSES
     outputs: tuple[str, ...] = OUTPUTS
     working_resolution = f"crops of {CROP_COLUMNS} × {CROP_ROWS} px, with digits {DIGIT_ROWS} px high"
+    crops = 96
     steps_per_scene = 3.0
     frozen_share = 0.25
 
@@ -120,21 +121,17 @@ class ReaderSubject:
                 signs[index, : len(spelling)] = spelling
         return rgb, frames, signs, kinds
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        rows = []
-        for _ in range(CROPS):
-            rgb, frames, signs, kinds = dice.pick(scenes)
-            index = dice.count(0, len(frames) - 1)
-            true, (kind, ink) = Frame(*frames[index].tolist()), kinds[index].tolist()
-            frame, weight = _misframed(dice, true, kind, suffixed=signs[index].max() >= FIRST_SUFFIX)
-            sight = Sight.NUMBER if kind == Kind.NUMBER else Sight.OTHER
-            flipped = dice.odds(UPSIDE_DOWN_SHARE if kind == Kind.NUMBER else 0.35)
-            if flipped:
-                frame, sight = frame.flipped(), max(sight, Sight.UPSIDE_DOWN)
-            weight *= not flipped and signs[index, 0] != BLANK
-            cut = retouch(dice, crop(rgb, frame))
-            rows.append((cut, signs[index], weight, int(sight), ink, frame.move_to(true)))
-        return tuple(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True))
+    def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
+        rgb, frames, signs, kinds = scene
+        index = dice.count(0, len(frames) - 1)
+        true, (kind, ink) = Frame(*frames[index].tolist()), kinds[index].tolist()
+        frame, weight = _misframed(dice, true, kind, suffixed=signs[index].max() >= FIRST_SUFFIX)
+        sight = Sight.NUMBER if kind == Kind.NUMBER else Sight.OTHER
+        flipped = dice.odds(UPSIDE_DOWN_SHARE if kind == Kind.NUMBER else 0.35)
+        if flipped:
+            frame, sight = frame.flipped(), max(sight, Sight.UPSIDE_DOWN)
+        weight *= not flipped and signs[index, 0] != BLANK
+        return retouch(dice, crop(rgb, frame)), signs[index], weight, int(sight), ink, frame.move_to(true)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, verdict, move = (

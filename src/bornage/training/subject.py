@@ -1,16 +1,18 @@
 """What is taught to one of the networks that read plans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bornage.generator.chance import Dice
 
 Scene: TypeAlias = tuple[NDArray[Any], ...]
-"""A generated picture, followed by its truth."""
+"""A picture, followed by its truth."""
 
 
 class Subject(Protocol):
@@ -18,6 +20,8 @@ class Subject(Protocol):
     classes: list[str]
     outputs: tuple[str, ...]
     working_resolution: str
+    crops: int
+    """Examples in a batch."""
     steps_per_scene: float
     """How many batches are learnt from between two new scenes: drawing them competes with learning."""
     frozen_share: float
@@ -26,7 +30,13 @@ class Subject(Protocol):
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene: ...
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        """The network's input, followed by the truth."""
+    def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
+        """One input of the network, followed by its truth."""
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor: ...
+
+
+def batch_of(subject: Subject, dice: Dice, scenes: Iterable[Scene]) -> tuple[Tensor, ...]:
+    """An example from each scene."""
+    examples = [subject.example(dice, scene) for scene in scenes]
+    return tuple(torch.from_numpy(np.array(part)) for part in zip(*examples, strict=True))

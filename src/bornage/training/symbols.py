@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
@@ -22,12 +22,11 @@ from bornage.legend import Ink
 from bornage.models.balance import balance
 from bornage.training import overprints
 from bornage.training.lines import retouch
-from bornage.training.peaks import PeakNet, finding_losses, levelled, turned_crop
+from bornage.training.peaks import PeakNet, finding_losses, known_cells, levelled, turned_crop
 from bornage.training.subject import Scene
 
 SCENE_PX = 384
 CROP_PX = 96
-CROPS = 40
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
 NO_SYMBOL = -1
@@ -62,6 +61,7 @@ class SymbolsSubject:
     classes = [sign.name.lower() for sign in SIGNS] + [f"{ink.name.lower()} ink" for ink in Ink]
     outputs: tuple[str, ...] = OUTPUTS
     working_resolution = "rings of 6 to 40 px"
+    crops = 40
     steps_per_scene = 4.0
     frozen_share = 0.2
 
@@ -69,6 +69,7 @@ class SymbolsSubject:
         return SymbolNet()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
+        """A picture, a row of x, y, diameter, sign and ink for each symbol, and where all are known."""
         dice = Dice((*seed, 1))
         share, wear = dice.rate(0.8, 0.1, 0.8), dice.between(0.4, 1)
         restyle = partial(replace, symbols=share)
@@ -82,24 +83,24 @@ class SymbolsSubject:
         rgb = balance(plan.rgb, plan.paper_rgb)
         if dice.odds(0.3):
             overprints.ribbon(dice, rgb, [path for path, _ in plan.lines if dice.odds(0.35)])
-        return rgb, table
+        return rgb, table, np.ones(rgb.shape[:2], np.uint8)
 
-    def batch(self, dice: Dice, scenes: Sequence[Scene]) -> tuple[Tensor, ...]:
-        crops = [_crop(dice, *dice.pick(scenes)) for _ in range(CROPS)]
-        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+    def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
+        return _crop(dice, *scene)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, kinds, shapes = (output.float() for output in outputs)
-        bells, true_shapes, signs, inks = truth
+        bells, true_shapes, signs, inks, known = truth
+        bells = bells * known
         naming = functional.cross_entropy(kinds[:, : len(SIGNS)], signs, reduction="none")
         naming += 1.2 * functional.cross_entropy(kinds[:, len(SIGNS) :], inks, reduction="none")
         sizing = functional.smooth_l1_loss(shapes, true_shapes, reduction="none", beta=0.03)
         # Marker and plug differ by a fifth of a diameter.
         naming += 0.7 * sizing[:, :2].sum(1) + 4 * sizing[:, 2]
-        return (4 * finding_losses(logits[:, 0], bells) + naming * bells).sum() / (bells.sum() + 10)
+        return (4 * finding_losses(logits[:, 0], bells) * known + naming * bells).sum() / (bells.sum() + 10)
 
 
-def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
+def _crop(dice: Dice, rgb: Bytes, table: Floats, known: Bytes) -> tuple[Floats | Bytes, ...]:
     middle, zoom = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2), dice.size(0.85, 1.25)
     decoys, table = table[table[:, 3] == NO_SYMBOL], table[table[:, 3] != NO_SYMBOL]
     aims = table if len(table) and dice.odds(0.65) else decoys if dice.odds(0.85) else table[:0]
@@ -109,7 +110,8 @@ def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
         middle = chosen[:2] + dice.rng.uniform(-0.25, 0.25, 2) * CROP_PX / zoom
     # A georeferenced scan was resampled, often to the nearest pixel.
     way = dice.pick((cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_NEAREST))
-    cut, centres = turned_crop(rgb, table[:, :2], middle, CROP_PX, dice.between(0, math.tau), zoom, way)
+    view = middle, CROP_PX, dice.between(0, math.tau), zoom
+    cut, centres = turned_crop(rgb, table[:, :2], *view, way)
     placed = np.column_stack([centres, table[:, 2] * zoom, table[:, 3:]])
     placed = placed[np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + STRIDE]
     if dice.odds(0.1):
@@ -118,7 +120,7 @@ def _crop(dice: Dice, rgb: Bytes, table: Floats) -> tuple[Floats | Bytes, ...]:
         overprints.rust(dice, cut)
     if dice.odds(0.2):
         placed = overprints.cover(dice, cut, placed)
-    return retouch(dice, cut), *_targets(placed)
+    return retouch(dice, cut), *_targets(placed), known_cells(known, *view)
 
 
 def _targets(table: Floats) -> tuple[Floats, ...]:

@@ -11,7 +11,7 @@ from bornage.generator.chance import Dice
 from bornage.models.card import Card
 from bornage.models.engine import Network
 from bornage.training import export
-from bornage.training.optimiser import Optimiser, muon
+from bornage.training.optimiser import PEAK_RATE, Optimiser, muon
 from bornage.training.outcome import Scores
 
 CALIBRATION_BATCHES = 12
@@ -30,6 +30,8 @@ class Task(ABC):
     """The model folder that the new model must beat."""
     least_gain = 0.005
     """A smaller difference between two scores is chance."""
+    rate = PEAK_RATE
+    """The peak of the default optimiser."""
     warm_up_steps = 100
     longest_gradient = 2.0
     frozen_share = 0.0
@@ -54,7 +56,7 @@ class Task(ABC):
         return network(inputs)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
-        return muon(network)
+        return muon(network, self.rate)
 
     def validate(self, model: Network) -> Scores:
         """Figures on held-back ground, if there is any. The first ranks the models, and more is better."""

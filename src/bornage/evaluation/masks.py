@@ -1,0 +1,147 @@
+"""Truth that is painted: a line mask, STDL's mask of classes, or a picture of numbered shapes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from rasterio import features
+from skimage.measure import label
+from skimage.morphology import skeletonize
+
+from bornage.arrays import Bytes, Floats, Geometries, Ints, Mask
+from bornage.errors import TableError
+from bornage.evaluation.drawing import UNKNOWN, Drawing
+from bornage.evaluation.page import Page
+from bornage.ingestion import Scan, open_scan
+from bornage.ingestion.placing import place
+from bornage.ingestion.rasters import gdal_session, open_dataset
+from bornage.legend import Cover
+from bornage.vectors import transformed
+
+SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jp2")
+MOST_MEGAPIXELS = 300
+"""A mask is held in memory, with about 15 bytes for each pixel."""
+LINE, BARE, IGNORED = 252, 253, 254
+"""With the values of `Cover`, the codes of a pixel."""
+LINE_COLOURS = {(0, 0, 0): BARE, (128, 128, 128): IGNORED, (255, 255, 255): LINE}
+STDL_COLOURS = {
+    (0, 0, 0): IGNORED,
+    (255, 255, 255): LINE,
+    (255, 115, 223): Cover.BUILDING,
+    (211, 255, 190): Cover.UNBUILT,
+    (78, 78, 78): Cover.WALL,
+    (255, 255, 0): Cover.ROAD,
+    (190, 232, 255): Cover.WATER,
+    (128, 128, 128): IGNORED,
+}
+"""In the order of STDL's class numbers. Its background may be margin, or map that nobody has traced."""
+COLOUR_SLACK = 24
+STRANGE_SHARE = 0.1
+"""Soft edges give some pixels colours of their own. With more, the picture is no mask."""
+FEWEST_PX = 8
+"""A smaller face is a crumb between two strokes of a brush."""
+
+
+def read_mask(path: Path, page: Page) -> Drawing:
+    with open_scan(path) as scan:
+        if scan.width_px * scan.height_px > MOST_MEGAPIXELS * 10**6:
+            raise TableError(f"{path} is larger than the limit of {MOST_MEGAPIXELS} megapixels for a mask")
+        own = place(scan) if page.georeference.method != "none" else page.georeference
+        if own.method == "none" and (scan.width_px, scan.height_px) != (page.width_px, page.height_px):
+            raise TableError(
+                f"{path} has {scan.width_px} × {scan.height_px} pixels and {page.name} has {page.width_px} × "
+                f"{page.height_px}: a mask is as large as its scan, unless both are georeferenced"
+            )
+        drawing = _drawing(scan)
+    if own.method == "none":
+        return drawing
+
+    def onto_page(xy: Floats) -> Floats:
+        on_map = transformed(shapely.points(own.to_map(xy)), own.crs, page.georeference.crs, str(path))
+        return page.georeference.to_scan(shapely.get_coordinates(on_map))
+
+    drawing = drawing.moved(onto_page)
+    return drawing if page.box.buffer(1).contains(drawing.area) else drawing.within(page.box)
+
+
+def _drawing(scan: Scan) -> Drawing:
+    with gdal_session(scan.path), open_dataset(scan.path) as dataset:
+        palette = dataset.colorinterp[0].name == "palette"
+        band = dataset.read(1) if dataset.count == 1 and not palette else None
+    if band is not None and band.dtype.kind in "iu":
+        if band.min() >= 0 and band.max() <= Cover.WATER + 1:
+            table = [BARE, LINE] if band.max() <= 1 else list(STDL_COLOURS.values())
+            return _traced(np.array(table, np.uint8)[band])
+        if band.itemsize > 1 and not np.isin(band, (0, 128, 255, 32896, 65535)).all():
+            faces, _ = _polygons(band.astype(np.int32))
+            return Drawing(_area(band > 0), faces=faces, covers=np.full(len(faces), UNKNOWN))
+    rgb, valid = scan.read(scan.box)
+    codes = _codes(rgb, STDL_COLOURS if np.ptp(rgb[::3, ::3], axis=2).max() > COLOUR_SLACK else LINE_COLOURS)
+    if ((codes == UNKNOWN) & valid).mean() > STRANGE_SHARE:
+        raise TableError(
+            f"{scan.path} is no mask: a line mask has 0, 128 and 255, and a colour mask has STDL's colours"
+        )
+    codes[~valid] = IGNORED
+    return _traced(codes)
+
+
+def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
+    codes = np.full(rgb.shape[:2], UNKNOWN, np.uint8)
+    for colour, code in colours.items():
+        codes[cv2.inRange(rgb, np.subtract(colour, COLOUR_SLACK), np.add(colour, COLOUR_SLACK)) > 0] = code
+    return codes
+
+
+def _traced(codes: Bytes) -> Drawing:
+    """Lines are thinned to their middles, and faces reach up to those."""
+    square = np.ones((3, 3), np.uint8)
+    # The rim of a soft line passes through the grey of ignored ground, and other colours, on its way.
+    doubtful = codes >= IGNORED
+    ignored = cv2.morphologyEx(doubtful.view(np.uint8), cv2.MORPH_OPEN, square) > 0
+    painted = (codes == LINE) | doubtful & ~ignored
+    if not (codes == LINE).any():
+        ids = label(np.where(codes < LINE, codes, 0), connectivity=1).astype(np.int32)
+        return replace(_faced(ids, codes, codes < LINE), parted=False)
+    middles = skeletonize(painted)
+    ids = cv2.connectedComponents((~middles & ~ignored).view(np.uint8), connectivity=4)[1]
+    ids[(np.bincount(ids[~painted], minlength=ids.max() + 1) < FEWEST_PX)[ids]] = 0
+    ids[middles] = cv2.dilate(ids.astype(np.float32), square)[middles]
+    lines = _lines(middles)
+    return replace(_faced(ids, codes, ~ignored), lines=lines, inks=np.full(len(lines), UNKNOWN))
+
+
+def _faced(ids: Ints, codes: Bytes, known: Mask) -> Drawing:
+    """Each face has the class of most of its pixels."""
+    faces, numbers = _polygons(ids)
+    classed = codes < LINE
+    votes = np.bincount(ids[classed] * len(Cover) + codes[classed], minlength=(ids.max() + 1) * len(Cover))
+    votes = votes.reshape(-1, len(Cover))[numbers]
+    covers = np.where(votes.any(axis=1), votes.argmax(axis=1), UNKNOWN)
+    return Drawing(_area(known), faces=faces, covers=covers, cut=True)
+
+
+def _polygons(ids: Ints) -> tuple[Geometries, Ints]:
+    """One shape for each number above 0, and those numbers."""
+    pieces = sorted(features.shapes(ids, ids > 0), key=lambda piece: piece[1])
+    numbers, owners = np.unique([int(number) for _, number in pieces], return_inverse=True)
+    shapes = np.array([shapely.geometry.shape(shape) for shape, _ in pieces], object)
+    return shapely.multipolygons(shapes, indices=owners) if pieces else shapes, numbers.astype(int)
+
+
+def _area(known: Mask) -> shapely.Geometry:
+    return shapely.union_all(_polygons(known.view(np.uint8))[0]) if known.any() else shapely.Polygon()
+
+
+def _lines(middles: Mask) -> Geometries:
+    padded, (rows, columns) = np.pad(middles, 1), np.nonzero(middles)
+    steps = []
+    for right, down in ((1, 0), (0, 1), (1, 1), (-1, 1)):
+        joined = padded[rows + 1 + down, columns + 1 + right]
+        if right and down:  # unless the way round the corner joins them
+            joined &= ~(padded[rows + 1, columns + 1 + right] | padded[rows + 1 + down, columns + 1])
+        starts = np.column_stack([columns[joined], rows[joined]]) + 0.5
+        steps.append(np.stack([starts, np.add(starts, (right, down))], axis=1))
+    merged = shapely.line_merge(shapely.multilinestrings(np.concatenate(steps)))
+    return np.asarray(shapely.simplify(shapely.get_parts(merged), 0))

@@ -1,0 +1,110 @@
+"""The figures of the Geneva study for lines, classes and polygons, and panoptic quality."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from bornage.arrays import Ints
+from bornage.evaluation.drawing import UNKNOWN, Drawing
+from bornage.evaluation.faces import match_faces
+from bornage.evaluation.pixels import NONE, LineCounts
+from bornage.legend import Cover
+
+Figures: TypeAlias = dict[str, float | None]
+"""None where there is nothing to measure."""
+SMOOTHING_PX = 0.75
+"""Takes the steps of pixels out of an outline, which would make its Hausdorff distance slow."""
+
+
+def share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 0.0
+
+
+def line_figures(counts: LineCounts) -> Figures:
+    precision, recall = share(counts.found_met, counts.found), share(counts.true_met, counts.true)
+    f1 = share(2 * precision * recall, precision + recall)
+    return {"precision": precision, "recall": recall, "f1": f1, "iou": share(counts.both, counts.either)}
+
+
+def class_pixels(shared: pd.DataFrame, truth: Drawing, found: Drawing) -> Ints:
+    """The confusion matrix, with a row for each true `Cover`. Where no face was found, that is margin."""
+    true, given = truth.covers[shared["true"]], np.append(found.covers, Cover.MARGIN)[shared["found"]]
+    matrix, known = np.zeros((len(Cover), len(Cover)), np.int64), true != UNKNOWN
+    given = np.where(given == UNKNOWN, Cover.MARGIN, given)
+    np.add.at(matrix, (true[known], given[known]), shared["pixels"].to_numpy()[known])
+    return matrix
+
+
+def class_figures(matrix: Ints) -> dict[str, Figures]:
+    """For each class that the truth holds, for their mean, and for all pixels."""
+    right, true, found = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    accuracy, iou = right / true.clip(1), right / (true + found - right).clip(1)
+    rows: dict[str, Figures] = {
+        cover.name.lower(): {"pixel_accuracy": float(accuracy[cover]), "iou": float(iou[cover])}
+        for cover in Cover
+        if true[cover]
+    }
+    rows["mean"] = {"pixel_accuracy": float(accuracy[true > 0].mean()), "iou": float(iou[true > 0].mean())}
+    return {**rows, "all": {"pixel_accuracy": share(right.sum(), true.sum()), "iou": None}}
+
+
+@dataclass(frozen=True)
+class Panoptic:
+    """Shapes match above IoU 0.5. Only the pixels of true faces count."""
+
+    true: int = 0
+    found: int = 0
+    matched: int = 0
+    iou_sum: float = 0.0
+
+    @classmethod
+    def of(cls, shared: pd.DataFrame, found: Drawing) -> "Panoptic":
+        true_px = shared.groupby("true")["pixels"].sum()
+        shared = shared[shared["found"] != NONE]
+        found_px = shared.groupby("found")["pixels"].sum()
+        common = shared["pixels"].to_numpy()
+        iou = common / (true_px[shared["true"]].to_numpy() + found_px[shared["found"]].to_numpy() - common)
+        # A shape that lies mostly where the truth is silent, and matches nothing, is not known to be false.
+        judged = 2 * found_px >= shapely.area(found.faces[found_px.index])
+        judged |= found_px.index.isin(shared["found"][iou > 0.5])
+        return cls(len(true_px), int(judged.sum()), int((iou > 0.5).sum()), float(iou[iou > 0.5].sum()))
+
+    def __add__(self, other: "Panoptic") -> "Panoptic":
+        return Panoptic(*(value + getattr(other, name) for name, value in vars(self).items()))
+
+    @property
+    def quality(self) -> float:
+        return share(2 * self.iou_sum, self.true + self.found)
+
+    def figures(self) -> Figures:
+        recognition = share(2 * self.matched, self.true + self.found)
+        parts = {"pq": self.quality, "sq": share(self.iou_sum, self.matched), "rq": recognition}
+        return {**parts, "true": self.true, "found": self.found, "matched": self.matched}
+
+
+def polygon_matches(truth: Drawing, found: Drawing, pixel_m: float | None) -> pd.DataFrame:
+    """A row for each true face, with the face that was `found` at IoU 0.7, or `NONE`."""
+    faces = found.faces.copy()
+    if truth.cut:
+        shapely.prepare(truth.area)
+        crossing = shapely.overlaps(truth.area, faces) | shapely.contains(faces, truth.area)
+        faces[crossing] = shapely.intersection(faces[crossing], truth.area)
+    matches = match_faces(truth.faces, faces, smoothing=SMOOTHING_PX)
+    table = pd.DataFrame(
+        {"found": matches.found, "iou": matches.iou, "hausdorff_px": matches.hausdorff}, matches.true
+    )
+    table = table[~table.index.duplicated()].reindex(range(len(truth.faces)))
+    return table.assign(
+        found=table["found"].fillna(NONE).astype(int), hausdorff_m=table["hausdorff_px"] * (pixel_m or np.nan)
+    )
+
+
+def polygon_figures(matches: pd.DataFrame) -> Figures:
+    met = matches[matches["found"] != NONE]
+    middles = {"mean_iou": met["iou"].mean()}
+    middles |= {f"median_{name}": met[name].dropna().median() for name in ("hausdorff_px", "hausdorff_m")}
+    counts = {"true": len(matches), "matched": len(met), "share": share(len(met), len(matches))}
+    return {**counts, **{name: None if pd.isna(value) else float(value) for name, value in middles.items()}}

@@ -1,0 +1,78 @@
+"""Opens a truth of any kind, for training and for scoring alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyogrio
+import shapely
+
+from bornage.errors import TableError
+from bornage.evaluation import masks
+from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.layered import FIELDS, drawing_of, sheets_named
+from bornage.evaluation.listed import read_listed
+from bornage.evaluation.page import Page
+from bornage.evaluation.truth import FIELDS as STDL_FIELDS
+from bornage.evaluation.truth import PointTruth, read_truth
+from bornage.layers import Layers
+from bornage.tables import TABLE_SUFFIXES
+from bornage.vectors import LAYER_MARK, read_features
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One of the three is given."""
+
+    points: PointTruth | None = None
+    """STDL's border points."""
+    layers: Layers | None = None
+    mask: Path | None = None
+
+    @property
+    def names_sheets(self) -> bool:
+        """Whether it tells several sheets apart."""
+        return len(sheets_named(self.layers or {})) > 1
+
+    def on(self, page: Page) -> Drawing:
+        return masks.read_mask(self.mask, page) if self.mask else drawing_of(self.layers or {}, page)
+
+
+def open_truth(path: Path) -> Truth:
+    file = Path(str(path).partition(LAYER_MARK)[0])
+    if not file.exists():
+        raise TableError(f"cannot read the truth: there is no {file}")
+    if path.is_dir():
+        return Truth(read_truth(path))
+    if path.suffix.lower() in masks.SUFFIXES:
+        return Truth(mask=path)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return Truth(layers=read_listed(path))
+    names = layer_names(file) if file == path and path.suffix.lower() != ".parquet" else []
+    if own := {name.lower(): name for name in names if name.lower() in FIELDS}:
+        layers = {name: read_features(Path(f"{path}{LAYER_MARK}{given}")) for name, given in own.items()}
+    else:
+        layers = {name: read_features(Path(f"{path}{LAYER_MARK}{name}")) for name in names}
+        layers = layers or {"": read_features(path)}
+    if any(field.lower() in STDL_FIELDS for table in layers.values() for field in table.columns) and not (
+        own.keys() - {"border_points"}
+    ):
+        return Truth(read_truth(file))
+    return Truth(layers=layers if own else _as_faces(path, layers))
+
+
+def layer_names(path: Path) -> list[str]:
+    try:
+        return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
+    except pyogrio.errors.DataSourceError as error:
+        raise TableError(f"cannot read {path}: {error}") from error
+
+
+def _as_faces(path: Path, layers: Layers) -> Layers:
+    """A lone layer of polygons, whatever its name."""
+    (table, *more) = layers.values()
+    if more or shapely.get_dimensions(table.geometry.to_numpy()).max(initial=0) < 2:
+        raise TableError(
+            f"{path} holds no truth: neither the layers of a result, nor one layer of polygons, "
+            "nor points with the fields Code_type_ and Couleur"
+        )
+    return {"faces": table}

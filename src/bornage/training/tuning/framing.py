@@ -1,0 +1,124 @@
+"""Finds the frame of each true number. The truth gives only its text, and roughly its place."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+import shapely
+import torch
+from geopandas import GeoDataFrame
+from torch.nn import functional
+
+from bornage.arrays import Bytes, Floats, Geometries
+from bornage.evaluation.numbers import REACH_PX, listed_area
+from bornage.legend import Ink
+from bornage.models.engine import Network
+from bornage.ocr import Label
+from bornage.ocr.alphabet import NUMBER, spelt
+from bornage.ocr.crops import Frame
+from bornage.ocr.labels import FOUND_SCORE
+from bornage.ocr.native import NativeEngine
+from bornage.ocr.reader import Sight, glance
+from bornage.training.tuning.ground import PAPER, Ground
+from bornage.training.tuning.spots import complete_area, is_held
+
+USUAL_HEIGHTS_PX = (9.0, 15.0, 25.0)
+DIGIT_WIDTH = 0.7
+"""In heights."""
+DIRECTIONS = 12
+CLEAR, FAINTEST = 0.3, 0.03
+"""A frame's fit is the mean probability of a sign of the true text. Below the first, others are tried."""
+CERTAIN = 0.95
+"""A table that lacks so clear a number may have overlooked it."""
+
+
+@dataclass(frozen=True)
+class Lettering:
+    """What a ground can teach of numbers. Nothing in it is held back."""
+
+    ground: Ground
+    area: shapely.Geometry
+    """Where the truth lists every number."""
+    frames: list[Frame]
+    texts: list[str]
+    inks: list[Ink]
+    strays: list[Frame]
+    """What the old models take for a number, and is none."""
+    unsure: Geometries
+    """Discs on writing that is taught neither as a number nor as none."""
+
+
+def reach_px(ground: Ground) -> float:
+    return REACH_PX * ground.sheet.zoom
+
+
+def lettering_of(ground: Ground, finder: Network, reader: Network) -> Lettering:
+    true, reach, engine = ground.truth.numbers, reach_px(ground), NativeEngine(finder, reader)
+    tiles = ground.tiles(listed_area(ground.truth, true, reach))
+    labels = [label for tile in tiles for label in engine.read(tile, PAPER)]
+    places = shapely.points(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
+    rows, near = shapely.STRtree(places).query(true.geometry, "dwithin", reach)
+    unlisted = np.setdiff1d(np.arange(len(labels)), near)
+    scores = np.array([labels[each].score for each in unlisted])
+    area = complete_area(ground, true, places[unlisted[scores > FOUND_SCORE]], reach)
+    overlooked = (scores > CERTAIN) & ground.truth.area.is_empty
+    strays = unlisted[~overlooked & shapely.intersects(area - ground.held_area, places[unlisted])]
+
+    heights = [labels[each].height_px for each in near if labels[each].score > FOUND_SCORE]
+    usual = [median(heights)] if heights else USUAL_HEIGHTS_PX
+    fitted = {}
+    for row in np.flatnonzero(true["legible"].to_numpy(bool) & ~is_held(ground, true.geometry.to_numpy())):
+        starts = [_frame(labels[each]) for each in near[rows == row]]
+        if fit := _fitted(ground, true.iloc[row], starts, usual, reader):
+            fitted[row] = fit
+    frames, texts, inks = ([fit[part] for fit in fitted.values()] for part in range(3))
+    unsure = np.append(np.delete(true.geometry.to_numpy(), list(fitted)), places[unlisted[overlooked]])
+    stray_frames = [_frame(labels[each]) for each in strays]
+    return Lettering(ground, area, frames, texts, inks, stray_frames, shapely.buffer(unsure, 1.5 * reach))
+
+
+def _frame(label: Label) -> Frame:
+    return Frame(label.x, label.y, -math.radians(label.angle_deg), label.height_px, label.length_px)
+
+
+def _fitted(
+    ground: Ground, true: GeoDataFrame, starts: list[Frame], heights_px: Sequence[float], reader: Network
+) -> tuple[Frame, str, Ink] | None:
+    """Of the frames that the reader comes to from several starts, the one that best shows the text."""
+    text = re.sub(r"(?<=\d)\s*(?=[a-z])", " ", " ".join(true["text"].casefold().replace("½", " 1/2").split()))
+    if not NUMBER.fullmatch(text := text.rstrip(".")):
+        return None
+    x, y = true.geometry.x, true.geometry.y
+    around = [
+        Frame(x, y, turn * math.tau / DIRECTIONS, height_px, height_px * DIGIT_WIDTH * len(spelt(text)))
+        for turn in range(DIRECTIONS)
+        for height_px in heights_px
+    ]
+    fits: list[tuple[float, Frame, Floats]] = []
+    for frames, rounds in (([*starts, *(each.flipped() for each in starts)], 1), (around, 3)):
+        tried = _tried(ground.rgb, frames, rounds, spelt(text), reader)
+        fits += [each for each in tried if math.dist(each[1][:2], (x, y)) <= reach_px(ground)]
+        if any(fit > CLEAR for fit, _, _ in fits):
+            break
+    if not (fits := [each for each in fits if each[0] > FAINTEST]):
+        return None
+    _, frame, inks = max(fits, key=lambda each: each[0])
+    return frame, text, Ink.__members__.get(true["colour"].upper(), Ink(int(inks.argmax())))
+
+
+def _tried(
+    rgb: Bytes, frames: list[Frame], rounds: int, signs: list[int], reader: Network
+) -> list[tuple[float, Frame, Floats]]:
+    """Each frame after some rounds of straightening, between its fit and the odds of its ink."""
+    for _ in range(rounds):
+        frames = [each.better for each in glance(rgb, frames, reader)]
+    tried = []
+    for frame, seen in zip(frames, glance(rgb, frames, reader), strict=True):
+        odds = torch.from_numpy(seen.signs).clamp(min=1e-30).log()
+        cost = functional.ctc_loss(odds, torch.tensor(signs), (len(odds),), (len(signs),), reduction="sum")
+        upright = 1 - 0.9 * seen.sights[Sight.UPSIDE_DOWN]
+        tried.append((math.exp(-cost.item() / len(signs)) * float(upright), frame, seen.inks))
+    return tried

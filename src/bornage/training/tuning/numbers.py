@@ -1,0 +1,159 @@
+"""Teaches the reader and the finder the handwriting of a user's plans."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Geometries
+from bornage.evaluation.numbers import number_figures, number_verdicts, plain
+from bornage.evaluation.shapes import share
+from bornage.generator.chance import Dice
+from bornage.generator.wording import Kind
+from bornage.legend import Ink
+from bornage.models.engine import Network
+from bornage.ocr.alphabet import BLANK, spelt
+from bornage.ocr.crops import Frame
+from bornage.ocr.labels import FOUND_SCORE
+from bornage.ocr.native import NativeEngine
+from bornage.tiling import Box
+from bornage.training.finder import FinderSubject
+from bornage.training.outcome import Scores
+from bornage.training.reader import MOST_SIGNS, ReaderSubject
+from bornage.training.subject import Scene, Subject
+from bornage.training.tuning.framing import Lettering, reach_px
+from bornage.training.tuning.ground import MARGIN_PX, PAPER, Ground
+from bornage.training.tuning.spots import aimed_boxes, known_around, rows_in
+from bornage.training.tuning.tuned import TunedTask
+
+SCENE_PX = 320
+STRAY_SHARE = 0.5
+"""Beside each true number, the reader is shown at most so many strays."""
+SLANT = 0.15
+"""A few dozen numbers are soon learnt by heart, unless each is leant another way every time."""
+
+
+def numbered(ground: Ground) -> Geometries:
+    """What the truth has to teach."""
+    numbers = ground.truth.numbers
+    return np.asarray(numbers.geometry.to_numpy()[numbers["legible"].to_numpy(bool)])
+
+
+class _TunedNumbers(TunedTask):
+    """One network learns, and is judged together with its `partner`."""
+
+    least_gain = 0.01
+
+    def __init__(
+        self,
+        subject: Subject,
+        lettering: Sequence[Lettering],
+        fonts: tuple[Path, ...],
+        start: Path,
+        partner: Network,
+    ) -> None:
+        self._lettering, self._partner = {id(each.ground): each for each in lettering}, partner
+        super().__init__(subject, [each.ground for each in lettering], fonts, start)
+
+    def score(self, model: Network) -> Scores:
+        """With no help from the rest of the sheet. Its F1 counts each number by how sure its reading is."""
+        networks = {each.card.task: each for each in (model, self._partner)}
+        engine, tables, right, claimed = NativeEngine(networks["finder"], networks["reader"]), [], 0.0, 0.0
+        for each in (each for each in self._lettering.values() if each.ground.held):
+            ground, held = each.ground, each.ground.held_area
+            tiles = (ground.tile(box.grown(32)) for box in ground.held)
+            labels = list(
+                {
+                    (round(one.x), round(one.y)): one for tile in tiles for one in engine.read(tile, PAPER)
+                }.values()
+            )
+            found = GeoDataFrame(
+                {
+                    "text": [label.readings[0].text for label in labels],
+                    "score": [label.score for label in labels],
+                },
+                geometry=[shapely.Point(label.x, label.y) for label in labels],
+            )
+            true = ground.truth.numbers.assign(
+                legible=ground.truth.numbers["legible"] & ground.truth.numbers.intersects(held)
+            )
+            area = each.area & held
+            tables.append(number_verdicts(true, found[found["score"] > FOUND_SCORE], area, reach_px(ground)))
+            for row in (
+                number_verdicts(true, found, area, reach_px(ground)).query("found_row >= 0").itertuples()
+            ):
+                label = labels[row.found_row]
+                claimed += label.score
+                right += label.score * sum(
+                    one.score for one in label.readings if plain(one.text) == plain(row.true)
+                )
+        figures = number_figures(pd.concat(tables))
+        return {
+            "F1 by confidence": share(2 * right, (figures["true"] or 0) + claimed),
+            "share of the numbers read": figures["accuracy"] or 0,
+            "share of the readings right": figures["precision"] or 0,
+        }
+
+
+class TunedReader(_TunedNumbers):
+    own_share = 0.3
+    rate = 5e-4
+
+    def __init__(
+        self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, finder: Network
+    ) -> None:
+        super().__init__(ReaderSubject(), lettering, fonts, start, finder)
+
+    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+        own = self._lettering[id(ground)]
+        for frame, text, ink in zip(own.frames, own.texts, own.inks, strict=True):
+            yield _reading(ground, frame, spelt(text), Kind.NUMBER, ink), 1
+        weight = min(STRAY_SHARE * len(own.frames) / max(len(own.strays), 1), 1)
+        yield from ((_reading(ground, frame, [], Kind.WORD, Ink.BLACK), weight) for frame in own.strays)
+
+    def varied(self, dice: Dice, scene: Scene) -> Scene:
+        rgb, frames, *truth = scene
+        frame = Frame(*frames[0].tolist())
+        side_px = math.ceil(2 * frame.view_px)
+        along = np.array([math.cos(frame.angle_rad), math.sin(frame.angle_rad)])
+        lean = np.eye(2) + dice.about(SLANT) * np.outer(along, (-along[1], along[0]))
+        source = np.column_stack([lean, np.subtract(frame[:2], 0.5) - lean.sum(axis=1) * (side_px - 1) / 2])
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
+        leant = cv2.warpAffine(rgb, source, (side_px, side_px), flags=flags, borderValue=PAPER)
+        return leant, np.array([frame._replace(x=side_px / 2, y=side_px / 2)]), *truth
+
+
+class TunedFinder(_TunedNumbers):
+    rate = 5e-4
+
+    def __init__(
+        self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, reader: Network
+    ) -> None:
+        super().__init__(FinderSubject(), lettering, fonts, start, reader)
+
+    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+        own = self._lettering[id(ground)]
+        frames, strays = (np.reshape(each, (-1, len(Frame._fields))) for each in (own.frames, own.strays))
+        discs = shapely.buffer(shapely.points(frames[:, :2]), frames[:, 3:].max(axis=1) / 2)
+        known = known_around(ground, own.area, discs, own.unsure)
+        for box, weight in aimed_boxes(known, np.vstack([frames, strays])[:, :2], SCENE_PX):
+            here = box.within(ground.box)
+            yield (ground.rgb[here], rows_in(frames, box), known[here]), weight
+
+
+def _reading(ground: Ground, frame: Frame, spelling: list[int], kind: Kind, ink: Ink) -> Scene:
+    x, y = round(frame.x), round(frame.y)
+    box = Box(x, y, x, y).grown(MARGIN_PX // 2)
+    signs = np.full((1, MOST_SIGNS), BLANK, np.uint8)
+    signs[0, : len(spelling)] = spelling
+    return (
+        ground.rgb[box.within(ground.box)],
+        rows_in(np.array([frame]), box),
+        signs,
+        np.array([(kind, ink)], np.uint8),
+    )

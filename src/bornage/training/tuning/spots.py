@@ -1,0 +1,56 @@
+"""What numbers and symbols share: each is a spot, and a list of them may be incomplete."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Bytes, Floats, Geometries, Mask
+from bornage.evaluation.numbers import listed_area
+from bornage.tiling import Box
+from bornage.training.tuning.ground import Ground
+from bornage.training.tuning.tuned import scene_boxes
+
+log = logging.getLogger(__name__)
+
+MOST_UNLISTED = 0.5
+"""With more sure finds than this beside each listed spot, a table is taken for a selection."""
+BARE_SHARE = 0.2
+"""Of the scenes, which show any known ground. The others are around a true or a false find."""
+
+
+def complete_area(
+    ground: Ground, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
+) -> shapely.Geometry:
+    """Where all that is not listed is known to be nothing. `unlisted` are the old model's sure finds."""
+    area = listed_area(ground.truth, listed, reach_px)
+    if ground.truth.area.is_empty and shapely.intersects(area, unlisted).sum() > MOST_UNLISTED * len(listed):
+        log.warning("%s shows much that its table lacks: only what is listed is learnt", ground.sheet.source)
+        return shapely.Polygon()
+    return area
+
+
+def known_around(ground: Ground, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
+    """The area and the `sure` shapes, without the `unsure` ones."""
+    return ground.taught(shapely.union_all([area, *sure]) - shapely.union_all([shapely.Polygon(), *unsure]))
+
+
+def is_held(ground: Ground, places: Geometries) -> Mask:
+    return np.asarray(shapely.intersects(ground.held_area, places), bool)
+
+
+def aimed_boxes(known: Bytes, aims: Floats, size_px: int) -> Iterator[tuple[Box, float]]:
+    """The boxes of scenes, with their weights."""
+    for x, y in aims.astype(int).tolist():
+        yield Box(x, y, x, y).grown(size_px // 2), 1.0
+    bare = list(scene_boxes(known, size_px, size_px // 4))
+    yield from ((box, BARE_SHARE * len(aims) / len(bare)) for box in bare)
+
+
+def rows_in(table: Floats, box: Box) -> Floats:
+    """Those whose x and y, which come first, lie in the box, and now count from its corner."""
+    rows = table[((table[:, :2] >= box[:2]) & (table[:, :2] < box[2:])).all(axis=1)]
+    rows[:, :2] -= box[:2]
+    return rows
