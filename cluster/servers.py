@@ -13,6 +13,13 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 PREFIX = CHECKOUT / ".envs" / "servers"
 JARS = CHECKOUT / ".envs" / "kafka"
 TRITON = PREFIX / "lib/python3.12/site-packages/pytriton/tritonserver"
+TRITON_ENVIRONMENT = {
+    "PATH": f"{PREFIX / 'bin'}:{TRITON / 'bin'}:{os.defpath}",
+    "LD_LIBRARY_PATH": str(PREFIX / "lib"),
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 USER = "bornage"
 SASL_MECHANISM = "SCRAM-SHA-512"
@@ -108,7 +115,7 @@ def minio(
 def triton(folder: Path, port: int, http_port: int, repository: Path) -> Launch:
     """NVIDIA's wheel has only the Python backend, so the Makefile adds onnx_backend.py as `onnxruntime`."""
     command = [
-        str(TRITON / "bin/tritonserver"),
+        "tritonserver",
         f"--model-repository={repository}",
         f"--backend-directory={TRITON / 'backends'}",
         f"--backend-config=python,shm-region-prefix-name={_region(folder)}",
@@ -118,14 +125,7 @@ def triton(folder: Path, port: int, http_port: int, repository: Path) -> Launch:
         *(f"--http-address={HOST}", f"--http-port={http_port}", "--http-thread-count=1"),
         *("--allow-metrics=false", "--pinned-memory-pool-byte-size=0", "--exit-timeout-secs=10"),
     ]
-    environment = {
-        "PATH": f"{PREFIX / 'bin'}:{os.defpath}",
-        "LD_LIBRARY_PATH": str(PREFIX / "lib"),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "ORT_DISABLE_TELEMETRY": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    return Launch(command, environment, lambda: answers(http_port, "/v2/health/ready"))
+    return Launch(command, TRITON_ENVIRONMENT, lambda: answers(http_port, "/v2/health/ready"))
 
 
 def free_shared_memory(folder: Path) -> None:

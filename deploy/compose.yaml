@@ -53,7 +53,7 @@ services:
     image: localhost/bornage
     build: {context: .., dockerfile: deploy/Dockerfile}
     pull_policy: build
-    command: [repository, -o, /models/repository, --overwrite]
+    command: [repository, -o, /models/repository]
     tmpfs: [/tmp]
     volumes: ["models:/models"]
 

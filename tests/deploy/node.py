@@ -135,31 +135,18 @@ class Node:
         image, user = self.images[container["image"].partition(":")[0]], self.pod(name)["securityContext"]
         command = [shutil.which("bwrap"), *(["--bind", image.root, "/"] if image.root else [])]
         command += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--proc", "/proc", "--dev", "/dev"]
-        command += [
-            "--perms",
-            "1777",
-            "--tmpfs",
-            "/dev/shm",
-            "--ro-bind",
-            self.folder / "hosts",
-            "/etc/hosts",
-        ]
+        command += ["--perms", "1777", "--tmpfs", "/dev/shm"]
+        mounts = [("--ro-bind", self.folder / "hosts", "/etc/hosts")]
         for mount in container["volumeMounts"]:
             way = "--ro-bind" if mount.get("readOnly") else "--bind"
-            command += [way, self.volume(name, mount["name"]), mount["mountPath"]]
-        for inside, outside in (
-            {} if image.root else {each: each for each in SYSTEM} | image.folders
-        ).items():
-            command += ["--ro-bind-try", outside, inside]
-        command += [
-            "--remount-ro",
-            "/",
-            "--chdir",
-            "/",
-            "/usr/bin/setpriv",
-            "--clear-groups",
-            "--no-new-privs",
-        ]
-        command += [f"--reuid={user['runAsUser']}", f"--regid={user['runAsGroup']}"]
+            mounts.append((way, self.volume(name, mount["name"]), mount["mountPath"]))
+        if not image.root:
+            folders = {each: each for each in SYSTEM} | image.folders
+            mounts += [("--ro-bind-try", outside, inside) for inside, outside in folders.items()]
+        for way, outside, inside in mounts:
+            # The parents that bubblewrap makes by itself are closed to all but root.
+            command += ["--dir", Path(inside).parent, way, outside, inside]
+        command += ["--remount-ro", "/", "--chdir", "/", "/usr/bin/setpriv", "--no-new-privs"]
+        command += [f"--reuid={user['runAsUser']}", f"--regid={user['runAsGroup']}", "--clear-groups"]
         command += container.get("command", image.entrypoint) + container["args"]
         return command, image.environment | self._environment(container)

@@ -7,7 +7,7 @@ from tests.deploy.manifests import DEBIAN, K8S, output
 
 pytestmark = pytest.mark.skipif(not (DEBIAN / "promtool").exists(), reason="promtool is not installed")
 
-DEAD, IDLE = 'bornage_dead_letters_total{stage="ocr"}', "bornage_job_idle_seconds"
+DEAD, IDLE = 'bornage_dead_letters_total{stage="ocr"}', 'bornage_job_idle_seconds{pod="ingestion-1"}'
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ DEAD, IDLE = 'bornage_dead_letters_total{stage="ocr"}', "bornage_job_idle_second
         ({DEAD: "0x5 1x34", IDLE: "0x40"}, None),
         ({IDLE: "0x15 60+60x24"}, "BornageJobStalled"),
         ({IDLE: "0x25 60+60x14"}, None),
-        ({IDLE: "0x15 stale"}, "BornageCoordinatorMissing"),
+        ({IDLE: "0x15 stale", IDLE.replace("ingestion", "ocr"): "0x40"}, "BornageCoordinatorMissing"),
     ],
     ids=["quiet", "dead", "dead in a new pod", "dead long ago", "stalled", "slow", "unseen"],
 )

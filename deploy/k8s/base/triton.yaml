@@ -20,7 +20,7 @@ spec:
       initContainers:
         - name: models
           image: localhost/bornage
-          args: [repository, -o, /models/repository, --overwrite]
+          args: [repository, -o, /models/repository]
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {cpu: "1", memory: 2Gi}
@@ -38,7 +38,7 @@ spec:
           args:
             - --model-repository=/models/repository
             - --disable-auto-complete-config
-            # A Service spreads connections, not calls. Ending each after 30 s lets new pods get their share.
+            # A client looks for new pods only when a connection ends.
             - --grpc-max-connection-age=30000
             # Otherwise each model starts a thread for every core of the node, whatever the pod may use.
             - --backend-config=onnxruntime,enable-global-threadpool=1
@@ -81,6 +81,8 @@ kind: Service
 metadata:
   name: triton
 spec:
+  # Headless, so that a client sees every pod and sends its calls to each in turn.
+  clusterIP: None
   selector: {app.kubernetes.io/name: triton}
   ports:
     - {name: inference, port: 8001, targetPort: inference, appProtocol: grpc}

@@ -26,7 +26,7 @@ spec:
             summary: A running job has not advanced for 20 minutes
             description: Check that every service has a ready pod, and that Kafka, S3 and Triton answer.
         - alert: BornageCoordinatorMissing
-          expr: absent(bornage_job_idle_seconds)
+          expr: absent(bornage_job_idle_seconds{pod=~"ingestion-.*"})
           for: 10m
           labels: {severity: critical}
           annotations:

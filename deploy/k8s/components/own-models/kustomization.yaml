@@ -11,7 +11,7 @@ patches:
           spec:
             initContainers:
               - name: models
-                args: [repository, -o, /models/repository, --overwrite, --models, /own-models]
+                args: [repository, -o, /models/repository, --models, /own-models]
                 volumeMounts:
                   - {name: own-models, mountPath: /own-models, readOnly: true}
             volumes:

@@ -1,0 +1,139 @@
+"""Every pod of an overlay, started with exactly the command and environment of its manifest, and a job."""
+
+import json
+import secrets
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import geopandas
+import pytest
+
+from cluster import SERVICES, Cluster
+from cluster.certificates import Certificates
+from cluster.ports import HOST
+from cluster.servers import CHECKOUT, JARS, PREFIX, TRITON, TRITON_ENVIRONMENT
+from tests.deploy.manifests import DEBIAN, IMAGE, output, render
+from tests.deploy.node import Image, Node
+
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+
+# So that no registry is needed, what `make servers` installs stands in for other people's images.
+SERVERS = {
+    "apache/kafka": Image({"PATH": f"{PREFIX}/lib/jvm/bin"}, folders={"/opt/kafka/libs": JARS}),
+    "minio/minio": Image({"PATH": f"{PREFIX}/bin"}),
+    "nvcr.io/nvidia/tritonserver": Image(
+        TRITON_ENVIRONMENT,
+        folders={
+            "/opt/tritonserver/backends": TRITON / "backends",
+            "/nvidia_pytriton.libs": TRITON.parents[1]
+            / "nvidia_pytriton.libs",  # four folders up from a backend
+        },
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    """Ours, built from the Dockerfile."""
+    if not (shutil.which("buildah") and (DEBIAN / "base.tar").exists()):
+        pytest.skip(
+            "buildah or the base of the image is missing: `make system` installs them, as root on Debian"
+        )
+    folder = tmp_path_factory.mktemp("image")
+    buildah = ["buildah", "--storage-driver", "vfs", "--root", folder / "store", "--runroot", folder / "run"]
+    base = output(*buildah, "from", "scratch").strip()
+    output(*buildah, "add", base, DEBIAN / "base.tar", "/")
+    # pip is to trust whom this machine trusts.
+    output(*buildah, "add", base, "/etc/ssl/certs/ca-certificates.crt", "/etc/pip.crt")
+    output(*buildah, "config", "--env", "PIP_CERT=/etc/pip.crt", base)
+    output(*buildah, "commit", "--rm", base, "base")
+    options = ["--isolation", "chroot", "--pull-never", "--build-arg", "BASE=localhost/base", "--tag", IMAGE]
+    output(*buildah, "build", *options, "--file", CHECKOUT / "deploy" / "Dockerfile", CHECKOUT)
+    container = output(*buildah, "from", "--pull-never", IMAGE).strip()
+    config = json.loads(output(*buildah, "inspect", container))["OCIv1"]["config"]
+    environment = dict(each.split("=", 1) for each in config["Env"])
+    root = Path(output(*buildah, "mount", container).strip())
+    yield (
+        Image(environment, config["Entrypoint"], root),
+        [*buildah, "run", "--isolation", "chroot", container, "--"],
+    )
+    shutil.rmtree(folder)
+
+
+def check_job(node, sample, **client):
+    """Submits from a container like a service's, and then stops the services as Kubernetes would."""
+    for name in node.workloads:
+        assert node.probe(name, "readinessProbe"), name
+        assert node.probe(name, "livenessProbe"), name
+    scratch = node.volume("matching", "tmp")
+    for path in sample.parent.glob(f"{sample.stem}.*"):
+        shutil.copy(path, scratch)
+    client |= {"BORNAGE_SERVER": "ingestion.bornage.svc:7451"}
+    client |= {"BORNAGE_TOKEN": node.secrets["bornage-secrets"]["BORNAGE_TOKEN"]}
+    own = {
+        "args": ["submit", f"/tmp/{sample.name}", "-o", "/tmp/result.gpkg"],
+        "envFrom": [],
+        "env": [{"name": name, "value": value} for name, value in client.items()],
+    }
+    node.run("matching", node.pod("matching")["containers"][0] | own)
+    assert geopandas.read_file(scratch / "result.gpkg", layer="parcels")["number"].count() > 20
+    assert node.terminate_services() == dict.fromkeys(SERVICES, 0)
+
+
+def test_the_image_runs_without_root_and_holds_no_torch(image):
+    _, run = image
+    assert output(*run, "id", "-u") == "65532\n"
+    assert "serve" in output(*run, "bornage", "--help")
+    packages = output(*run, "pip", "freeze").lower()
+    assert "tritonclient" in packages
+    assert "torch" not in packages
+
+
+def test_the_self_contained_overlay_in_the_image(image, private_network, sample, tmp_path):
+    keys = {
+        name: secrets.token_hex(8)
+        for name in ("BORNAGE_TOKEN", "BORNAGE_S3_ACCESS_KEY", "BORNAGE_S3_SECRET_KEY")
+    }
+    with Node(
+        tmp_path, render("self-contained"), SERVERS | {IMAGE: image[0]}, {"bornage-secrets": keys}
+    ) as node:
+        node.start_all()
+        check_job(node, sample)
+        # A pod that starts again finds its volumes filled.
+        node.processes["kafka"].stop(signal.SIGKILL)
+        for name in ("kafka", "triton"):
+            node.initialise(name)
+
+
+def test_the_production_overlay_over_tls_and_sasl(private_network, sample, tmp_path):
+    hosts = ["kafka.example.org", "s3.example.org"]
+    tls = Certificates(tmp_path / "outside" / "certificates")
+    tls.issue(HOST, "ingestion.bornage.svc", *hosts)
+    authority = "/etc/bornage/authorities/ca.crt"
+    literals = [f"BORNAGE_KAFKA_CA_FILE={authority}", f"BORNAGE_S3_CA_FILE={authority}"]
+    objects = render(
+        "production", configMapGenerator=[{"name": "bornage", "behavior": "merge", "literals": literals}]
+    )
+    ours = Image({"PATH": str(Path(sys.executable).parent)}, ["bornage"])
+
+    with Cluster(
+        tmp_path / "outside", ports={"kafka": (9093, 9094), "minio": (443, 9001)}, secure=True
+    ) as outside:
+        outside.up("kafka", "minio")
+        logins = (
+            "BORNAGE_S3_ACCESS_KEY",
+            "BORNAGE_S3_SECRET_KEY",
+            "BORNAGE_KAFKA_USERNAME",
+            "BORNAGE_KAFKA_PASSWORD",
+        )
+        keys = {
+            "bornage-secrets": {name: outside.environment[name] for name in logins}
+            | {"BORNAGE_TOKEN": secrets.token_hex()},
+            "bornage-tls": {"tls.crt": tls.certificate.read_text(), "tls.key": tls.key.read_text()},
+        }
+        authorities = {"bornage-authorities": {"ca.crt": tls.authority.read_text()}}
+        with Node(tmp_path, objects, SERVERS | {IMAGE: ours}, keys, authorities, hosts) as node:
+            node.start_all()
+            check_job(node, sample, BORNAGE_TLS_CA_FILE=authority)
