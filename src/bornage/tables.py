@@ -1,11 +1,14 @@
 """Reads the tables that users bring, as rows of text, and finds their columns."""
 
+import codecs
 import csv
 import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from bornage.errors import TableError
@@ -27,18 +30,46 @@ COMMUNE_HEADINGS = (
     rf"((nom|name|nome){OF_WORD})?{_COMMUNE}(nom|name)?",
     rf"({NUMBER_WORD}|code|id){OF_WORD}{_COMMUNE}|{_COMMUNE}({NUMBER_WORD}|code|id)",
 )
+HEAD_BYTES = 2**18
+"""How much of a table that is too large to be read whole is looked at to tell how it is written."""
+FORMULA = r"[=@\t\r]|[+-](?![\d.]+$)"
+"""How the text begins that a spreadsheet would run."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a CSV file is written."""
+
+    encoding: str = "utf_8"
+    separator: str = ","
 
 
 def read_rows(path: Path) -> list[Row]:
     """The rows that are not empty, from a CSV file or from the first worksheet that has any."""
-    try:
+    with _explained(path):
         if path.stat().st_size > LARGEST_BYTES:
             raise TableError(f"{path} is larger than the limit of {LARGEST_BYTES >> 20} MB for a table")
-        cells = _workbook(path) if path.suffix.lower() in WORKBOOKS else _text(path)
-    except (OSError, csv.Error) as error:
-        raise TableError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-    rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in enumerate(cells, 1)]
-    return [(number, row) for number, row in rows if any(row)]
+        is_workbook = path.suffix.lower() in WORKBOOKS
+        return _filled(_workbook(path) if is_workbook else _text(path, path.read_bytes())[1])
+
+
+def read_head(path: Path, size: int = HEAD_BYTES) -> tuple[Dialect, list[Row]]:
+    """How a CSV file of any size is written, and its first rows."""
+    with _explained(path), path.open("rb") as file:
+        head = file.read(size)
+        # Cut where a line ends, so that no letter is cut in two. In UTF-16, two bytes end it.
+        end = head.rfind(b"\n") + 1 + head.startswith(codecs.BOM_UTF16_LE)
+        dialect, cells = _text(path, head[:end] if file.read(1) else head)
+    return dialect, _filled(cells)
+
+
+def as_text(cell: str) -> str:
+    """A cell of a CSV file that no spreadsheet takes for a formula. `from_text` undoes it."""
+    return re.sub(f"^(?={FORMULA})", "'", cell)
+
+
+def from_text(cell: str) -> str:
+    return re.sub(f"^'(?={FORMULA})", "", cell)
 
 
 def find_heading(
@@ -80,6 +111,19 @@ def commune_key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, csv.Error) as error:
+        raise TableError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _filled(cells: list[list[str]]) -> list[Row]:
+    rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in enumerate(cells, 1)]
+    return [(number, row) for number, row in rows if any(row)]
+
+
 def _workbook(path: Path) -> list[list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -99,17 +143,18 @@ def _as_typed(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _text(path: Path) -> list[list[str]]:
-    from charset_normalizer import from_path
+def _text(path: Path, content: bytes) -> tuple[Dialect, list[list[str]]]:
+    from charset_normalizer import from_bytes
 
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise TableError(f"{path} is neither a text file nor named as a workbook (.xlsx, .xls or .ods)")
-    readings = [
-        list(csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True))
-        for separator in SEPARATORS
-    ]
-    return max(readings, key=_regular_rows)
+    readings = {
+        mark: list(csv.reader(io.StringIO(str(text), newline=""), delimiter=mark, skipinitialspace=True))
+        for mark in SEPARATORS
+    }
+    separator = max(readings, key=lambda mark: _regular_rows(readings[mark]))
+    return Dialect(text.encoding, separator), readings[separator]
 
 
 def _regular_rows(rows: list[list[str]]) -> int:

@@ -1,0 +1,78 @@
+"""What is wanted of a sheet, and how it is put together from a server's tiles."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import shapely
+
+from bornage.errors import DownloadError
+from bornage.ingestion.scan import MAX_MEGAPIXELS, MAX_SIDE_PX
+from bornage.tiling import Box
+
+LONGEST_NAME = 60
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What an index or a manifest says of a sheet."""
+
+    name: str
+    title: str = ""
+    surveyed: int | None = None
+    published: int | None = None
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """A sheet as a lattice of tiles."""
+
+    listing: Listing
+    width_px: int
+    height_px: int
+    tile_px: tuple[int, int]
+    address: Callable[[Box], str]
+    """Of the tile that fills a box."""
+    placing: Mapping[str, Any]
+    """The georeference, in rasterio's words."""
+    neatline: shapely.Geometry | None
+    """In pixels."""
+
+    def __post_init__(self) -> None:
+        sides = (self.width_px, self.height_px)
+        if max(sides) > MAX_SIDE_PX or sides[0] * sides[1] > MAX_MEGAPIXELS * 10**6:
+            raise DownloadError(
+                f"{self.listing.name} would have {sides[0]:,} × {sides[1]:,} pixels; the limit is "
+                f"{MAX_MEGAPIXELS:,} megapixels and {MAX_SIDE_PX:,} pixels a side"
+            )
+
+    @property
+    def most_tiles(self) -> int:
+        return -(-self.width_px // self.tile_px[0]) * -(-self.height_px // self.tile_px[1])
+
+    def tiles(self) -> Iterator[Box]:
+        """Row by row, those of which any pixel lies within the neatline."""
+        across, down = self.tile_px
+        for top in range(0, self.height_px, down):
+            for left in range(0, self.width_px, across):
+                box = Box(left, top, min(left + across, self.width_px), min(top + down, self.height_px))
+                centres = shapely.box(left + 0.49, top + 0.49, box.right - 0.49, box.bottom - 0.49)
+                if self.neatline is None or self.neatline.intersects(centres):
+                    yield box
+
+
+def file_names(wishes: Sequence[str]) -> list[str]:
+    """Distinct names that stay inside a folder on any system. They get their suffix later."""
+    names, taken = [], set[str]()
+    for wish in wishes:
+        plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", wish))[-LONGEST_NAME:].strip("._-")
+        name = stem = f"_{plain}" if _DEVICE.fullmatch(plain) else plain or "sheet"
+        copies = 1
+        while name.casefold() in taken:
+            name = f"{stem}_{(copies := copies + 1)}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names

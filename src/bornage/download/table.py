@@ -1,0 +1,55 @@
+"""The table of the sheets in a folder, which `vectorize --sheets` and `patches --metadata` both read."""
+
+import csv
+from pathlib import Path
+
+from bornage.download.assembly import Received
+from bornage.download.mosaic import Listing
+from bornage.errors import TableError
+from bornage.output.atomic import staged
+from bornage.tables import as_text, from_text, read_rows
+from bornage.years import PUBLISHED, SURVEYED
+
+TABLE_FILE = "sheets.csv"
+HEADINGS = ("name", "title", SURVEYED, PUBLISHED, "date", "missing_tiles", "white_tiles")
+
+
+class SheetTable:
+    """The rows, columns and corrections that a user has added are kept."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._is_changed = folder / TABLE_FILE, False
+        header, *body = (
+            [cells for _, cells in read_rows(self._path)] or [[]] if self._path.exists() else [[*HEADINGS]]
+        )
+        if not set(HEADINGS) <= set(header) or len(set(header)) < max(map(len, (header, *body))):
+            raise TableError(f"{self._path} is not a table that bornage can add to: move it away")
+        self._header = header
+        self._rows = [dict(zip(header, map(from_text, cells), strict=False)) for cells in body]
+        self._named = {row.get("name"): row for row in self._rows}
+
+    def add(self, listing: Listing, received: Received) -> None:
+        if (name := received.path.name) not in self._named:
+            self._rows.append(self._named.setdefault(name, {}))
+        elif not received.is_new:
+            return
+        years = (listing.surveyed, listing.published, listing.surveyed or listing.published)
+        values = (
+            name,
+            listing.title,
+            *(year or "" for year in years),
+            received.missing_tiles,
+            received.white_tiles,
+        )
+        self._named[name].update(zip(HEADINGS, map(str, values), strict=True))
+        self._is_changed = True
+
+    def write(self) -> None:
+        if not self._is_changed:
+            return
+        with (
+            staged(self._path, [self._path], overwrite=True) as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
+            rows = ([as_text(row.get(name, "")) for name in self._header] for row in self._rows)
+            csv.writer(file).writerows([self._header, *rows])

@@ -1,0 +1,91 @@
+"""A local web page for labelling patches."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import get_args
+
+from bornage.errors import SettingsError
+from bornage.ingestion import find_scans
+from bornage.patches.annotation.ledger import Ledger
+from bornage.patches.annotation.server import Server
+from bornage.patches.annotation.session import Session
+from bornage.patches.annotation.stock import Stock
+from bornage.patches.cutting import describe
+from bornage.patches.lengths import Length
+from bornage.patches.metadata import metadata_of
+from bornage.patches.model import Lens, open_classifier
+from bornage.patches.options import SIZE, File, Files, Order, paths
+
+MOST_SHEETS = 100
+"""Each stays decoded in the temporary folder, at 3 MB a megapixel."""
+KEYS = "1234567890abcdefhijklmnopqrtvw"
+"""One for each label. G, S and U are taken."""
+WIDEST_CONTEXT = 5
+
+
+@contextmanager
+def annotating(
+    sheets: Files,
+    output: File,
+    labels: Sequence[str] = (),
+    *,
+    size: str | None = None,
+    order: Order = "random",
+    models: File | None = None,
+    context: float = 1,
+    crs: str | None = None,
+    metadata: File | None = None,
+    port: int = 0,
+    progress: Callable[[str, str, float], None] = lambda *_: None,
+) -> Iterator[str]:
+    """Serves the page while the block lasts, and gives its address. Labels are added to `output`."""
+    orders = [name for name in get_args(Order) if models or name != "doubt"]
+    if order not in orders:
+        raise SettingsError(f"--order must be one of {', '.join(orders)}; 'doubt' needs --models")
+    if not 0 <= context <= WIDEST_CONTEXT:
+        raise SettingsError(f"--context must lie between 0 and {WIDEST_CONTEXT}, not {context:g}")
+    if not 1 <= len(scans := find_scans(paths(sheets))) <= MOST_SHEETS:
+        raise SettingsError(f"label 1 to {MOST_SHEETS} sheets at a time, not {len(scans)}")
+    table = Path(metadata) if metadata else None
+    described = [describe(scan, metadata_of(scan, table), crs) for scan in scans]
+    network = open_classifier(Path(models)) if models else None
+    classes = network.card.classes if network else []
+    if not Path(output).exists():
+        _offered([*labels, *classes])
+    ledger = Ledger(Path(output))
+    offered = _offered([*labels, *sorted(set(ledger.labels.values())), *classes])
+    widths = Counter(box.width for _, box in ledger.labels).most_common(1)
+    usual = Lens.of(network.card).size if network else Length.parse(widths[0][0] if widths else SIZE, "px")
+    stock = Stock(described, Length.parse(size, "px") if size else usual)
+    stock.check(ledger.labels, output)
+    with ExitStack() as stack:
+        stock.load(stack, network, progress)
+        setup = {
+            "keys": KEYS,
+            "orders": orders,
+            "order": order,
+            "context": context,
+            "file": Path(output).name,
+        }
+        try:
+            server = Server(port, Session(stock, ledger, offered, classes), {**setup, "model": bool(network)})
+        except OSError as error:
+            raise SettingsError(f"cannot serve on port {port}: {error.strerror}") from error
+        stack.callback(server.lock.acquire)  # lets a label that is being saved finish
+        stack.enter_context(server)
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        stack.callback(server.shutdown)
+        yield server.address
+
+
+def _offered(labels: Iterable[str]) -> list[str]:
+    """Each once, in its first spelling."""
+    spellings: dict[str, str] = {}
+    for label in filter(None, (" ".join(label.split()) for label in labels)):
+        spellings.setdefault(label.casefold(), label)
+    if not 2 <= len(spellings) <= len(KEYS):
+        raise SettingsError(f"give 2 to {len(KEYS)} labels, like --label no --label railspace")
+    return list(spellings.values())

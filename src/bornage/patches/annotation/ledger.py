@@ -1,0 +1,95 @@
+"""The CSV file that labels are added to. What it held before is never rewritten."""
+
+import csv
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from bornage.errors import OutputError, TableError
+from bornage.output.atomic import staged
+from bornage.patches.ids import patch_id
+from bornage.patches.labels import Patch, find_layout, labels_in
+from bornage.tables import LARGEST_BYTES, as_text, headed, read_head
+from bornage.tiling import Box
+
+HEADER = b"image_id,parent_id,pixel_bounds,label\n"
+
+
+class Ledger:
+    """Appends rows in the file's own layout, and takes the last ones back."""
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            raise OutputError(f"cannot keep labels in {path}: its name must end in .csv")
+        self.path = path
+        if not path.exists() or not path.stat().st_size:
+            with staged(path, [path], overwrite=path.exists()) as draft:
+                draft.write_bytes(HEADER)
+        if not os.access(path, os.W_OK):
+            raise OutputError(f"cannot add to {path}: it is read-only")
+        self.labels: dict[Patch, str] = {}
+        """As they were when the file was last read."""
+        self.read()
+
+    def read(self) -> None:
+        path, stamp = self.path, self._stamp_now()
+        if path.stat().st_size > LARGEST_BYTES:
+            raise TableError(f"{path} is larger than the limit of {LARGEST_BYTES >> 20} MB for a table")
+        self._dialect, rows = read_head(path, LARGEST_BYTES)
+        self._layout, content = find_layout(path, rows), path.read_bytes()
+        if self._dialect.encoding == "utf_16":
+            raise TableError(
+                f"cannot add to {path}, which is in UTF-16: save it as UTF-8, or name a new file"
+            )
+        if content.count(b'"') % 2:
+            raise TableError(f"cannot add to {path}: it has a quotation mark that is never closed")
+        self._line_end = "\r\n" if b"\r\n" in content else "\n"
+        self.labels, self._stamp = dict(labels_in(path, rows)), stamp
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether another program has written to the file."""
+        return self._stamp_now() != self._stamp
+
+    def add(self, entries: Sequence[tuple[str, Box, str]]) -> int:
+        """Sheets' names, boxes and labels are on the disk when it returns. Gives the length to go back to."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._dialect.separator, lineterminator=self._line_end)
+        writer.writerows(self._row(*entry) for entry in entries)
+        try:
+            data = text.getvalue().encode(self._dialect.encoding)
+        except UnicodeError as error:
+            raise OutputError(f"{self.path} cannot hold this name: save the file as UTF-8") from error
+        with self.path.open("a+b", buffering=0) as file:
+            length = file.seek(-1, os.SEEK_END) + 1
+            data = data if file.read(1) in b"\r\n" else self._line_end.encode() + data
+            try:
+                while data:
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(length)
+                raise
+            finally:
+                self._stamp = self._stamp_now()
+        return length
+
+    def take_back(self, length: int) -> None:
+        with self.path.open("r+b") as file:
+            file.truncate(length)
+            os.fsync(file.fileno())
+        self._stamp = self._stamp_now()
+
+    def _row(self, sheet: str, box: Box, label: str) -> list[str]:
+        _, headings = self._layout.header
+        cells = [""] * len(headings)
+        for heading, value in (("parentid", as_text(sheet)), ("pixelbounds", str(tuple(box)))):
+            for column in headed(headings, heading):
+                cells[column] = value
+        cells[self._layout.id_column], cells[self._layout.label_column] = patch_id(sheet, box), as_text(label)
+        return cells
+
+    def _stamp_now(self) -> tuple[int, int, int]:
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,110 @@
+"""The patches of the sheets that are being labelled, and the orders in which they can come."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bornage.arrays import Ints
+from bornage.errors import SettingsError
+from bornage.ingestion import Sheet
+from bornage.ingestion.decoding import Decoded
+from bornage.ingestion.pool import tile_pool
+from bornage.models.engine import Network
+from bornage.patches.columns import STATISTICS
+from bornage.patches.cutting import Cutting, Lattice, open_pixels, with_context
+from bornage.patches.ids import by_name, find_sheet, with_stems
+from bornage.patches.labels import Patch
+from bornage.patches.lengths import Length
+from bornage.patches.prediction import survey
+from bornage.tiling import Box
+
+LARGEST_PICTURE_PX = 1200
+SEED = 1888
+"""The random order is the same each time, so that two people can label the same sample."""
+
+
+@dataclass(frozen=True)
+class _Held:
+    name: str
+    lattice: Lattice
+    pixels: Decoded
+    indices: Ints
+    """Of its patches that hold picture."""
+
+
+class Stock:
+    """Patches are numbered from 0, sheet after sheet."""
+
+    def __init__(self, sheets: Sequence[Sheet], size: Length) -> None:
+        self.size = size
+        self._lattices = {sheet.source: Lattice.of(sheet, size) for sheet in sheets}
+        self._known = with_stems(by_name(list(self._lattices)))
+        self._held: list[_Held] = []
+        self.ordered = cache(self._ordered)
+
+    def check(self, patches: Iterable[Patch], source: object) -> None:
+        """Raises if all the labels of a sheet are for patches of another size."""
+        fits: dict[Path, bool] = {}
+        for name, box in patches:
+            if path := find_sheet(name, self._known):
+                fits[path] = fits.get(path) or self._lattices[path].index(box) is not None
+        if misfits := [path.name for path, fit in fits.items() if not fit]:
+            raise SettingsError(
+                f"{source} labels {misfits[0]} in patches of another size than {self.size}: "
+                "give that --size, or name a new file"
+            )
+
+    def load(
+        self, stack: ExitStack, network: Network | None, progress: Callable[[str, str, float], None]
+    ) -> None:
+        """Decodes the sheets for as long as the stack lasts."""
+        surveys = []
+        with tile_pool() as pool:
+            for number, (path, lattice) in enumerate(self._lattices.items()):
+                progress(path.name, "reading", number / len(self._lattices))
+                pixels = stack.enter_context(open_pixels(path))
+                indices, *measured = survey(pixels, lattice, network, pool.map)
+                self._held.append(_Held(path.name, lattice, pixels, indices))
+                surveys.append(measured)
+        self._statistics, self.odds = map(np.concatenate, zip(*surveys, strict=True))
+        self._starts = np.cumsum([0, *(len(held.indices) for held in self._held)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def patch(self, number: int) -> tuple[str, Box]:
+        held, index = self._locate(number)
+        return held.name, held.lattice.box(index)
+
+    def numbers(self, patches: Iterable[Patch]) -> Iterable[int]:
+        """Of those that are in stock."""
+        sheets = dict(zip(self._lattices, zip(self._held, self._starts, strict=False), strict=True))
+        for name, box in patches:
+            if path := find_sheet(name, self._known):
+                held, start = sheets[path]
+                if (index := held.lattice.index(box)) is not None:
+                    first, last = np.searchsorted(held.indices, (index, index + 1))
+                    yield from range(start + first, start + last)
+
+    def picture(self, number: int, context: float) -> bytes:
+        """A square PNG file of a patch in its context."""
+        held, index = self._locate(number)
+        box = with_context(held.lattice.whole(index), context)
+        view = Cutting.of(held.pixels, box).view(box, min(max(box.width, box.height), LARGEST_PICTURE_PX))
+        return bytes(cv2.imencode(".png", view[..., ::-1])[1])
+
+    def _locate(self, number: int) -> tuple[_Held, int]:
+        sheet = int(np.searchsorted(self._starts, number, "right")) - 1
+        return self._held[sheet], int(self._held[sheet].indices[number - self._starts[sheet]])
+
+    def _ordered(self, order: str) -> Ints:
+        shuffled = np.random.default_rng(SEED).permutation(len(self))
+        mean, spread = (self._statistics[:, STATISTICS.index(name)] for name in ("mean_pixel", "std_pixel"))
+        sureness = self.odds.max(axis=1, initial=0)
+        keys = {"dark": mean, "light": -mean, "plain": spread, "busy": -spread, "doubt": sureness}
+        return shuffled[np.argsort(keys[order][shuffled], kind="stable")] if order in keys else shuffled

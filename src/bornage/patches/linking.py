@@ -1,0 +1,103 @@
+"""How far the points of an outside set lie from the patches of a label."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Floats, Ints
+from bornage.errors import SettingsError
+from bornage.layers import Schema
+from bornage.output import check_destination, palette, write_custom
+from bornage.output.atomic import check_free, staged
+from bornage.output.styles import Style, dot
+from bornage.patches.neighbours import tree_of
+from bornage.patches.options import File
+from bornage.patches.places import Places, in_space, read_places
+from bornage.patches.points import read_points, years_of
+from bornage.tables import as_text
+
+LAYER = "points"
+COUNTED, OTHER_DATE, OFF_SHEETS = "counted", "other_date", "off_sheets"
+CANDIDATES = 16
+"""The patches nearest to a point, among which are those of every edition that covers it."""
+_STYLE = Style(dot(2), coloured_by="link", colours={COUNTED: palette.SHIFT_COLOUR}, named_by="distance_m")
+
+
+def distances(
+    patches: File,
+    points: File,
+    labels: Sequence[str],
+    output: File | None = None,
+    *,
+    opened: str | None = None,
+    closed: str | None = None,
+    year: int | None = None,
+    crs: str | None = None,
+    overwrite: bool = False,
+) -> GeoDataFrame:
+    """The points, with the distance to the nearest centre of a patch that has one of these labels.
+
+    `opened` and `closed` name the points' columns of dates. A point is counted if it lies on a sheet whose
+    year falls between them. `year` is for the sheets that have none.
+    """
+    if output is not None:
+        _check(Path(output), overwrite)
+    table = read_points(Path(points), crs)
+    first, last = (years_of(table, heading, Path(points)) for heading in (opened, closed))
+    places = read_places(Path(patches), "m")
+    targets = places.labelled([labels] if isinstance(labels, str) else labels)
+    years = np.array([own or year for own in places.years], float)
+    if (opened or closed) and np.isnan(years).any():
+        raise SettingsError(
+            f"{patches} has no date for {places.sheet_names[np.isnan(years).argmax()]}: "
+            "give --year, or --metadata when you predict"
+        )
+    xy, rows = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
+    xyz = in_space(xy, table.crs, str(points))
+    candidates = _sheets_under(xyz, places)
+    fitting = (
+        (candidates >= 0) & ~(years[candidates] < first[rows, None]) & ~(years[candidates] > last[rows, None])
+    )
+    sheets = np.full(len(table), -1)
+    sheets[rows] = candidates[np.arange(len(rows)), (fitting * 1 + (candidates >= 0)).argmax(axis=1)]
+    link, metres = np.where(sheets < 0, OFF_SHEETS, OTHER_DATE), np.full(len(table), np.nan)
+    link[counted := rows[fitting.any(axis=1)]] = COUNTED
+    metres[counted] = tree_of(places.xyz[targets]).query(xyz[fitting.any(axis=1)], workers=-1)[0].round(1)
+    linked = table.assign(
+        link=link,
+        parent_id=np.array([*places.sheet_names, None])[sheets],
+        sheet_year=pd.array(np.append(years, np.nan)[sheets], "Int64"),
+        distance_m=metres,
+    )
+    if output is not None:
+        _write(linked, Path(output), overwrite)
+    return linked
+
+
+def _sheets_under(xyz: Floats, places: Places) -> Ints:
+    """For each point, the sheets of its nearest patches, or -1 where such a patch does not reach it."""
+    bound = places.reaches.max() * 1.01
+    gaps, nearest = tree_of(places.xyz).query(xyz, k=CANDIDATES, distance_upper_bound=bound, workers=-1)
+    sheets = np.append(places.sheets, 0)[nearest]
+    return np.where(gaps <= places.reaches[sheets] * 1.01, sheets, -1)
+
+
+def _check(output: Path, overwrite: bool) -> None:
+    if output.suffix.lower() == ".csv":
+        check_free(output, [output], overwrite=overwrite)
+    else:
+        check_destination(output, overwrite=overwrite, layers=[LAYER])
+
+
+def _write(points: GeoDataFrame, output: Path, overwrite: bool) -> None:
+    if output.suffix.lower() != ".csv":
+        schemas = {LAYER: Schema("Point", {})}
+        write_custom({LAYER: points}, output, schemas=schemas, styles={LAYER: _STYLE}, overwrite=overwrite)
+        return
+    rows = points.to_wkt(rounding_precision=-1).rename(columns=as_text).astype(object)
+    with staged(output, [output], overwrite=overwrite) as draft:
+        rows.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).to_csv(draft, index=False)

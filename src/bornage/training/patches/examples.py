@@ -1,0 +1,133 @@
+"""The labelled patches of a set of sheets, as pictures to learn from."""
+
+import tempfile
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from bornage.arrays import Bytes, Ints
+from bornage.errors import TableError
+from bornage.ingestion import Sheet
+from bornage.patches.cutting import LARGEST_PX, Cutting, describe, open_pixels, scan_pixel_m, with_context
+from bornage.patches.ids import by_name, find_sheet, with_stems
+from bornage.patches.labels import LabelWarning, Patch
+from bornage.patches.lengths import Length
+from bornage.patches.metadata import metadata_of
+from bornage.patches.model import Lens
+from bornage.tiling import ALIGNMENT_PX, Box
+
+PATCH_SIDES_PX = (96, 224)
+"""A patch is seen at about its own resolution, within these."""
+SLACK_PX = 8
+"""What is cut beyond the context, for the augmentation to move into."""
+MOST_CLASSES = 100
+SIZE_SPREAD = 1.25
+"""Patches of one size in metres differ less than this."""
+
+
+@dataclass(frozen=True)
+class Example:
+    sheet: Path
+    box: Box
+    """At its full size, even where the sheet's edge cuts it."""
+    label: str
+
+
+def match(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict[Path, dict[Box, str]]:
+    """The labels by the file that they belong to."""
+    known = with_stems(by_name(sheets))
+    files = {name: find_sheet(name, known) for name in {name for name, _ in labels}}
+    matched: dict[Path, dict[Box, str]] = defaultdict(dict)
+    for (name, box), label in sorted(labels.items()):
+        if path := files[name]:
+            matched[path][box] = label
+    if missing := sorted(name for name, path in files.items() if not path):
+        named = ", ".join(missing[:3]) + (f" and {len(missing) - 3} more" if len(missing) > 3 else "")
+        if not matched:
+            raise TableError(f"the labels are for sheets that are not among --sheets: {named}")
+        lost = len(labels) - sum(map(len, matched.values()))
+        warnings.warn(f"Left out, as their sheets are missing: {lost} labels of {named}", LabelWarning, 2)
+    return matched
+
+
+def gather(
+    labels: Mapping[Path, Mapping[Box, str]], size: Length | None, crs: str | None, metadata: Path | None
+) -> tuple[list[Example], Length, float]:
+    """The examples, their size as `predict` is to cut it, and their usual side in pixels."""
+    sheets = {path: describe(path, metadata_of(path, metadata), crs) for path in labels}
+    sides = {path: _full_sides(sheets[path], list(boxes)) for path, boxes in labels.items()}
+    usual = Counter(filter(None, sides.values())).most_common(1)
+    fallback = (
+        usual[0][0] if usual else (max(max(b.width, b.height) for own in labels.values() for b in own),) * 2
+    )
+    examples = [
+        Example(path, _completed(box, sheets[path], sides[path] or fallback), label)
+        for path, own in labels.items()
+        for box, label in own.items()
+    ]
+    if not 2 <= (classes := len({example.label for example in examples})) <= MOST_CLASSES:
+        raise TableError(f"training needs 2 to {MOST_CLASSES} different labels, and these have {classes}")
+    side_px = median(example.box.width for example in examples)
+    return examples, size or _size(examples, sheets), side_px
+
+
+def _full_sides(sheet: Sheet, boxes: Sequence[Box]) -> tuple[int, int] | None:
+    """The commonest width and height of the patches that no edge cuts."""
+    width, height = sheet.scan_width_px, sheet.scan_height_px
+    for box in boxes:
+        if box.left >= width or box.top >= height or max(box.width, box.height) > LARGEST_PX:
+            raise TableError(
+                f"the labelled patch {tuple(box)} does not fit the {width} × {height} px of {sheet.source}: "
+                "give the sheet at the size at which it was labelled"
+            )
+    inner = Counter((box.width, box.height) for box in boxes if box.right != width and box.bottom != height)
+    return inner.most_common(1)[0][0] if inner else None
+
+
+def _completed(box: Box, sheet: Sheet, sides: tuple[int, int]) -> Box:
+    right = max(box.right, box.left + sides[0]) if box.right == sheet.scan_width_px else box.right
+    bottom = max(box.bottom, box.top + sides[1]) if box.bottom == sheet.scan_height_px else box.bottom
+    return Box(box.left, box.top, right, bottom)
+
+
+def _size(examples: Sequence[Example], sheets: Mapping[Path, Sheet]) -> Length:
+    """In pixels if the patches all have the same, and otherwise in metres."""
+    widths = sorted({example.box.width for example in examples})
+    if len(widths) == 1:
+        return Length(widths[0], "px")
+    if all(sheet.pixel_m for sheet in sheets.values()):
+        metres = [example.box.width * scan_pixel_m(sheets[example.sheet])[0] for example in examples]
+        if max(metres) < SIZE_SPREAD * min(metres):
+            return Length(float(f"{median(metres):.2g}"), "m")
+    raise TableError(
+        f"the labelled patches are {widths[0]} to {widths[-1]} px wide: say with --size how to cut sheets "
+        "for this model, such as --size 100m"
+    )
+
+
+def choose_lens(size: Length, side_px: float, context: float) -> Lens:
+    seen_px = float(np.clip(side_px, *PATCH_SIDES_PX)) * (1 + 2 * context)
+    return Lens(size, context, round(seen_px / ALIGNMENT_PX) * ALIGNMENT_PX)
+
+
+def cut(examples: Sequence[Example], indices: Ints, lens: Lens, slack_px: int = 0) -> Bytes:
+    """The pictures of some examples. They lie in a nameless temporary file, so any number of them fits."""
+    view_px = lens.view_px + 2 * slack_px
+    context = lens.context + slack_px / lens.view_px * (1 + 2 * lens.context)
+    rows = defaultdict(list)
+    for row, index in enumerate(indices):
+        rows[examples[index].sheet].append((row, with_context(examples[index].box, context)))
+    with tempfile.TemporaryFile() as file:
+        for path, boxes in rows.items():
+            with open_pixels(path) as pixels:
+                for row, box in boxes:
+                    file.seek(row * view_px**2 * 3)
+                    file.write(Cutting.of(pixels, box).view(box, view_px).data)
+        file.flush()
+        shape = (len(indices), view_px, view_px, 3)
+        return np.memmap(file, np.uint8, "r", shape=shape) if rows else np.empty(shape, np.uint8)

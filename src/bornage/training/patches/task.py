@@ -1,0 +1,111 @@
+"""The classifying of patches, as a task for the trainer."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Mask
+from bornage.generator.chance import Dice
+from bornage.models.card import Card
+from bornage.models.engine import INPUT, Network
+from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens
+from bornage.patches.scores import scores_of
+from bornage.training.export import write_onnx
+from bornage.training.optimiser import Optimiser, muon
+from bornage.training.outcome import Scores
+from bornage.training.patches.augmentation import augmented
+from bornage.training.patches.examples import SLACK_PX, Example, cut
+from bornage.training.patches.network import Backbone, PatchNet, Probabilities
+from bornage.training.task import Task
+
+SMOOTHING = 0.04
+"""Some labels are wrong, so the network is never asked to be sure."""
+EASY_DOUBT = 0.1
+"""Added to the doubt by which examples are drawn, so that those already learnt still come up."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: Backbone
+    context_backbone: Backbone | None
+    first_rate: float
+    last_rate: float
+    degrade: float
+
+
+class PatchTask(Task):
+    outputs = OUTPUTS
+    warm_up_steps = 30
+    least_gain = 0.02
+    """A few sheets are held back, and their F1 wavers by this much."""
+
+    def __init__(self, examples: Sequence[Example], held: Mask, lens: Lens, recipe: Recipe) -> None:
+        classes = sorted({example.label for example in examples})
+        labels = np.array([classes.index(example.label) for example in examples])
+        self._lens, self._recipe = lens, recipe
+        self._labels, self._held_labels = labels[~held], labels[held]
+        self._pictures = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
+        self._held_pictures = cut(examples, np.flatnonzero(held), lens)
+        self._doubts = np.full(len(self._labels), 0.5)
+        backbones = [each.name for each in (recipe.backbone, recipe.context_backbone) if each]
+        kept = {example.sheet.name for example, is_held in zip(examples, held, strict=True) if is_held}
+        self.card = Card(
+            task=TASK,
+            version="",
+            classes=classes,
+            working_resolution=f"patches of {lens.size}, seen with their context at {lens.view_px} px",
+            training_data=f"{len(self._labels)} labelled patches of the user's sheets",
+            licence="That of the sheets, the labels and any pretrained weights",
+            command="",
+            options={**lens.options(), "backbones": backbones, "held_back": sorted(kept)},
+        )
+        listing = repr([(example.sheet.name, example.box, example.label) for example in examples])
+        self.identity = {**self.card.options, "labels": hashlib.sha256(listing.encode()).hexdigest()}
+
+    def network(self) -> nn.Module:
+        recipe = self._recipe
+        return PatchNet(self._lens, len(self.card.classes), recipe.backbone, recipe.context_backbone)
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        return muon(network, self._recipe.last_rate, first_rate=self._recipe.first_rate)
+
+    def batch(self, dice: Dice) -> Sequence[Any]:
+        """Each label is drawn equally often, and within it, the examples that the network gets wrong."""
+        odds = self._doubts + EASY_DOUBT
+        odds /= np.bincount(self._labels, odds)[self._labels]
+        drawn = dice.rng.choice(len(odds), BATCH, p=odds / odds.sum())
+        views = [augmented(self._pictures[index], dice, self._recipe.degrade) for index in drawn]
+        return torch.from_numpy(np.stack(views)), torch.from_numpy(self._labels[drawn]), drawn
+
+    def loss(self, outputs: Tensor, truth: Sequence[Any]) -> Tensor:
+        labels, drawn = truth
+        logits = outputs.float()
+        misses = functional.cross_entropy(logits.detach(), labels, reduction="none").clamp(max=1)
+        self._doubts[drawn] = (self._doubts[drawn] + misses.cpu().numpy()) / 2
+        return functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)
+
+    def validate(self, model: Network) -> Scores:
+        if not (count := len(self._held_labels)):
+            return {}
+        batches = (np.array(self._held_pictures[start : start + BATCH]) for start in range(0, count, BATCH))
+        odds = np.concatenate([model(batch)[OUTPUTS[0]] for batch in batches])
+        names = np.array(self.card.classes)
+        scores = scores_of(names[self._held_labels].tolist(), names[odds.argmax(axis=1)].tolist())
+        return {**scores, "loss": -np.log(odds[np.arange(count), self._held_labels] + 1e-9).mean()}
+
+    def deployed(self, network: nn.Module) -> nn.Module:
+        return Probabilities(network)
+
+    def export(self, network: nn.Module, path: Path) -> None:
+        """In floats: many of timm's backbones lose their accuracy in 8 bits."""
+        example = torch.zeros(2, self._lens.view_px, self._lens.view_px, 3, dtype=torch.uint8)
+        write_onnx(
+            self.deployed(network), example, OUTPUTS, path, {name: {0: "batch"} for name in (INPUT, *OUTPUTS)}
+        )

@@ -1,0 +1,17 @@
+"""The years of sheets and of what they show."""
+
+import re
+
+from bornage.errors import TableError
+
+SURVEYED, PUBLISHED = "survey_date", "published_date"
+"""The names of a sheet's years, as tags of its file and as columns."""
+_YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
+
+
+def year_in(text: str, where: str | None = None) -> int | None:
+    """The last year that a date or a span names. With `where`, a date without its century is refused."""
+    years = _YEAR.findall(text)
+    if where and not years and re.search("[1-9]", text):
+        raise TableError(f"{where}: {text[:40]!r} is no date with a year of four digits")
+    return max(map(int, years), default=None)
