@@ -216,8 +216,7 @@ def distances(
 
 
 def summarise(tally: "Tally", *written: Path | None) -> None:
-    counts = "".join(f", {label}: {count:,}" for label, count in sorted(tally.labels.items()))
-    conclude((), [f"Patches: {tally.labels.total():,}{counts}"], filter(None, written), tally.failures)
+    conclude((), [str(tally)], filter(None, written), tally.failures)
 
 
 @contextmanager

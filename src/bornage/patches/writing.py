@@ -44,6 +44,10 @@ class Tally:
     failures: list[str] = field(default_factory=list)
     """Why sheets were left out."""
 
+    def __str__(self) -> str:
+        counts = "".join(f", {label}: {count:,}" for label, count in sorted(self.labels.items()))
+        return f"Patches: {self.labels.total():,}{counts}"
+
     def add(self, table: pa.Table) -> None:
         codes, labels = factorised(table[LABEL])
         self.labels.update(dict(zip(labels, np.bincount(codes).tolist(), strict=True)))
