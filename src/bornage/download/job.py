@@ -16,7 +16,7 @@ from bornage.download.mosaic import Mosaic
 from bornage.download.planning import Wish, plan
 from bornage.download.table import SheetTable
 from bornage.errors import DownloadError, SettingsError
-from bornage.ingestion.placing import _parse_crs
+from bornage.ingestion.placing import parse_crs
 
 FAILURES_IN_A_ROW = 3
 """After these, the fault is the server's or the address's, and the other sheets are not tried."""
@@ -73,7 +73,7 @@ def download(
         zoom,
         layer,
         resolution,
-        _parse_crs(crs, "--crs") if crs else None,
+        parse_crs(crs, "--crs") if crs else None,
         tile_size,
     )
     with closing(Client(rate, retries)) as client:

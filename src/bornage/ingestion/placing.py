@@ -50,7 +50,7 @@ def place(scan: Header, *, crs: str | None = None, gcps: Path | None = None) -> 
         return Georeference()
     georeference = _from_points_file(scan, gcps) if gcps is not None else _from_scan(scan)
     if crs is not None:
-        given, own = _parse_crs(crs, "--crs"), georeference.crs
+        given, own = parse_crs(crs, "--crs"), georeference.crs
         if own is not None and not _is_same(given, own):
             raise GeoreferenceError(
                 f"{scan.path}: its georeference is in {own.name}, but --crs says {given.name}; "
@@ -93,9 +93,9 @@ def _from_affine(scan: Header) -> Georeference | None:
 
 def _own_crs(scan: Header) -> CRS | None:
     if scan.tags.crs_wkt:
-        return _parse_crs(scan.tags.crs_wkt, str(scan.path))
+        return parse_crs(scan.tags.crs_wkt, str(scan.path))
     prj = find_beside(scan.path, ".prj")
-    return _parse_crs(read_text(prj), str(prj)) if prj else None
+    return parse_crs(read_text(prj), str(prj)) if prj else None
 
 
 def _from_points_file(scan: Header, path: Path) -> Georeference:
@@ -108,7 +108,7 @@ def _from_points_file(scan: Header, path: Path) -> Georeference:
             f"{path}: all control points lie in the top left quarter of the scan, as if made for a scan of "
             "a smaller size; add one outside that quarter, or give this scan's own points with --gcps"
         )
-    crs = _parse_crs(file.crs_text, str(path)) if file.crs_text else None
+    crs = parse_crs(file.crs_text, str(path)) if file.crs_text else None
     is_mirrored = np.linalg.det(georeference.mapping.linear) > 0
     if is_mirrored and (
         crs is None or {axis.direction for axis in crs.axis_info}.isdisjoint({"south", "west"})
@@ -142,7 +142,7 @@ def _check_on_scan(points: ControlPoints, scan: Header) -> None:
         )
 
 
-def _parse_crs(text: str, source: str) -> CRS:
+def parse_crs(text: str, source: str) -> CRS:
     try:
         crs = CRS.from_user_input(" ".join(text.split()))
     except CRSError as error:

@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints
 from bornage.errors import TableError
-from bornage.ingestion.placing import _parse_crs
+from bornage.ingestion.placing import parse_crs
 from bornage.years import PUBLISHED, SURVEYED
 
 LAYER = "patches"
@@ -68,4 +68,4 @@ def boxes_in(table: pa.Table, name: str, source: Path) -> Floats:
 
 @lru_cache
 def crs_in(cell: str) -> CRS | None:
-    return _parse_crs(cell, "the column crs") if cell else None
+    return parse_crs(cell, "the column crs") if cell else None
