@@ -1,19 +1,20 @@
 """Turn scans of old cadastral plans into GIS data."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bornage.errors import BornageError, SkippedScanWarning, UnlistedScanWarning
+from bornage.errors import BornageError, EditWarning, SkippedScanWarning, UnlistedScanWarning
 
 if TYPE_CHECKING:
+    from bornage.correction import rebuild
     from bornage.pipeline import vectorize
 
-__all__ = ["BornageError", "SkippedScanWarning", "UnlistedScanWarning", "vectorize"]
+__all__ = ["BornageError", "EditWarning", "SkippedScanWarning", "UnlistedScanWarning", "rebuild", "vectorize"]
+_MODULES = {"rebuild": "correction", "vectorize": "pipeline"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imports the pipeline on first use, so that the command's help need not wait for it."""
-    if name == "vectorize":
-        from bornage.pipeline import vectorize
-
-        return vectorize
+    """Imports the work on first use, so that the command's help need not wait for it."""
+    if name in _MODULES:
+        return getattr(import_module(f"bornage.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'bornage' has no attribute {name!r}")

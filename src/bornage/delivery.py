@@ -15,13 +15,11 @@ from bornage.output import (
     write_parts,
     write_report,
 )
+from bornage.output.summary import ALARMS, COUNTS, fit_of
 from bornage.output.update import Changes
 from bornage.pipeline import Job
 from bornage.spool import Archive
 from bornage.tracer import Progress
-
-ALARMS = ("no_plan", "unclear_sheet", "wrong_register", "wrong_scale", "survey_misfit")
-"""The review items that concern a whole sheet, which are told too."""
 
 
 @dataclass(frozen=True)
@@ -93,19 +91,10 @@ def _without_areas(job: Job) -> Iterator[str]:
 
 
 def _lines(job: Job, tally: _Tally) -> Iterator[str]:
-    for sheet in job.sheets:
-        if (error_px := sheet.georeference.rmse_px) is not None:
-            residuals = sheet.georeference.residuals_px
-            yield (
-                f"{sheet.name}: {len(residuals)} control points ({sheet.georeference.method}), "
-                f"residuals of {error_px:.1f} px RMS and {max(residuals):.1f} px at most"
-            )
+    yield from (fit_of(sheet) for sheet in job.sheets if sheet.georeference.residuals_px)
     if job.resumed:
         yield f"Sheets taken from an interrupted run: {job.resumed}"
-    yield (
-        "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
-        "border points: {border_points}, to review: {review}"
-    ).format_map(tally.counts)
+    yield COUNTS.format_map(tally.counts)
     if tally.counts["undetermined"]:
         yield "Undetermined points: {undetermined}, on no sheet: {on_no_sheet}".format_map(tally.counts)
 
@@ -113,6 +102,6 @@ def _lines(job: Job, tally: _Tally) -> Iterator[str]:
 def _update_lines(job: Job, changes: Changes) -> Iterator[str]:
     if job.replaced:
         yield f"Sheets replaced: {', '.join(job.replaced)}"
-    yield f"Features added: {changes.added}, changed: {changes.changed}, removed: {changes.removed}"
+    yield str(changes)
     if changes.clashes:
         yield f"Your edits were kept, and listed in review where the update met them: {changes.clashes}"

@@ -25,6 +25,10 @@ class OutputError(BornageError):
     """A result cannot be written where it was asked for."""
 
 
+class DownloadError(BornageError):
+    """A server cannot give a sheet, or gives something else."""
+
+
 class SpoolError(BornageError):
     """A traced sheet cannot be kept on disk, or read back."""
 

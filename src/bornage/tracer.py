@@ -1,22 +1,20 @@
 """Takes one scan as far as its graph."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
-import cv2
 import numpy as np
 
 from bornage import detection, segmentation
 from bornage.arrays import Floats
 from bornage.detection import Symbols, load_detector
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
+from bornage.ingestion.pool import tile_pool
 from bornage.matching import Survey
 from bornage.models.engine import Models, OnnxNetwork
 from bornage.ocr import Label, load_engine
@@ -29,9 +27,6 @@ T = TypeVar("T")
 Progress: TypeAlias = Callable[[str, str, float], None]
 """Is told a sheet's name, the stage that it is in, and the share of that stage that is done."""
 
-MOST_WORKERS = 8
-"""Each holds a tile's activations in memory, and more than these would wait for the reader."""
-
 
 class Networks:
     """What looks at the tiles of a run."""
@@ -40,10 +35,12 @@ class Networks:
         self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
         self.engine = load_engine(ocr, models)
         self.detector = load_detector(models, surveyed=surveyed)
-        self.versions = (
-            f"{segmentation.TASK} {self.lines.card.version}, ocr {self.engine.version}, "
-            f"{detection.TASK} {self.detector.version}"
-        )
+        self.versions = versions(self.lines.card.version, self.engine.version, self.detector.version)
+
+
+def versions(lines: str, ocr: str, symbols: str) -> str:
+    """As the layer of sheets states them."""
+    return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}"
 
 
 @dataclass(frozen=True)
@@ -108,7 +105,7 @@ class Tracer:
     def _each_tile(self, scan: Ingested, stage: str, work: Callable[[Tile], T]) -> list[T]:
         results = []
         self._progress(scan.sheet.name, stage, 0)
-        with _tile_pool() as pool:
+        with tile_pool() as pool:
             for result in pool.map(lambda box: work(scan.reader.tile(box, self._grid.halo_px)), scan.boxes):
                 results.append(result)
                 self._progress(scan.sheet.name, stage, len(results) / len(scan.boxes))
@@ -117,16 +114,3 @@ class Tracer:
 
 def _path(name: str | Path | None) -> Path | None:
     return Path(name) if name else None
-
-
-@contextmanager
-def _tile_pool() -> Iterator[ThreadPoolExecutor]:
-    """One thread a core. OpenCV's own threads would only take turns with them."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with ThreadPoolExecutor(min(cores or 1, MOST_WORKERS)) as pool:
-            yield pool
-    finally:
-        cv2.setNumThreads(before)

@@ -1,5 +1,6 @@
 """Reads the vector files that users bring, and takes them into another CRS."""
 
+import os
 import warnings
 from itertools import compress
 from pathlib import Path
@@ -15,13 +16,30 @@ from pyproj.datadir import get_data_dir
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from bornage.arrays import Geometries
-from bornage.errors import GeoreferenceError, TableError
+from bornage.errors import GeoreferenceError, SettingsError, TableError
 
 LAYER_MARK = "|layername="
 """QGIS's way to name one layer of a file."""
 NULLABLE = {"bool": "boolean", "int16": "Int64", "int32": "Int64", "int64": "Int64"}
+SELF_CONTAINED = ("GPKG", "ESRI Shapefile", "GeoJSON", "GeoJSONSeq", "FlatGeobuf")
+"""The drivers whose files cannot name others."""
 FIRST_CURVE = 8
 """The types of WKB from this one on may hold circular arcs."""
+
+
+def confine() -> None:
+    """From now on, no vector file can make this process open another file or an address."""
+    allowed = {*SELF_CONTAINED, "MEM", "Memory"}  # GDAL's other drivers need its memory's
+    # A GeoJSON file may link to its CRS, and GDAL has no switch against that but a proxy that cannot be.
+    proxies = dict.fromkeys(("GDAL_HTTP_PROXY", "GDAL_HTTPS_PROXY"), "refused://")
+    for exemption in ("no_proxy", "NO_PROXY"):
+        os.environ.pop(exemption, None)
+    if others := set(pyogrio.list_drivers()) - allowed:
+        pyogrio.set_gdal_config_options({"GDAL_SKIP": ",".join([*others, ""])})
+        pyogrio._ogr._register_drivers()
+    pyogrio.set_gdal_config_options(proxies | {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"})
+    if left := set(pyogrio.list_drivers()) - allowed:
+        raise SettingsError(f"this build of GDAL does not let go of its drivers {', '.join(sorted(left))}")
 
 
 def read_features(path: Path) -> GeoDataFrame:

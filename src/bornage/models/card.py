@@ -50,19 +50,20 @@ def read_card(folder: Path) -> Card:
         raise ModelError(f"{folder / CARD_FILE} is not a readable model card: {error}") from error
 
 
-def find_model(task: str, models: Path | None = None) -> Path:
-    """The folder of the model for a task: the one in `models` if there is one, else the shipped one.
+def model_folders(models: Path) -> list[Path]:
+    """`models` is a model folder, or a folder of them."""
+    folders = [card.parent for card in (*models.glob(CARD_FILE), *sorted(models.glob(f"*/{CARD_FILE}")))]
+    has_easyocr = any((*models.glob("*.pth"), *models.glob("easyocr/*.pth")))  # its models have no card
+    if not (folders or has_easyocr):
+        raise ModelError(f"{models} holds no model: a model folder has a {CARD_FILE} and a {NETWORK_FILE}")
+    return folders
 
-    `models` is a model folder, or a folder of them.
-    """
+
+def find_model(task: str, models: Path | None = None) -> Path:
+    """The folder of the model for a task: the one in `models` if there is one, else the shipped one."""
     if models is None:
         return SHIPPED / task
-    folders = [card.parent for card in (*models.glob(CARD_FILE), *sorted(models.glob(f"*/{CARD_FILE}")))]
-    if not folders and not any(
-        (*models.glob("*.pth"), *models.glob("easyocr/*.pth"))
-    ):  # EasyOCR's have no card
-        raise ModelError(f"{models} holds no model: a model folder has a {CARD_FILE} and a {NETWORK_FILE}")
-    fitting = [folder for folder in folders if read_card(folder).task == task]
+    fitting = [folder for folder in model_folders(models) if read_card(folder).task == task]
     if len(fitting) > 1:
         raise ModelError(f"{models} holds {len(fitting)} models for {task}: name the folder of one")
     return fitting[0] if fitting else SHIPPED / task

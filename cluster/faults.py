@@ -1,0 +1,127 @@
+"""`make faults`: breaks a cluster in every way while it works, and checks what became of each job."""
+
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from grpc import StatusCode
+from PIL import Image
+
+from bornage.generator import generate_plan
+from bornage_services.client.jobs import Client, state_of
+from bornage_services.errors import ServiceError
+from bornage_services.runtime import keys
+from cluster.drills import DELETED, Drills
+from cluster.local import SERVERS, SERVICES, Cluster
+from cluster.observer import differences, events, layers_of, store_of, until
+
+log = logging.getLogger("faults")
+Drill = tuple[str, ...]
+"""A method of `Drills`, and its arguments."""
+STEERING: list[Drill] = [("cancel",), ("delete",), ("retry",), ("odd_scans",)]
+ALL: list[Drill] = [
+    *(("kill", name) for name in SERVICES),
+    *(("restart", name) for name in SERVERS),
+    ("replay",),
+    ("scale", *SERVICES),
+    *STEERING,
+]
+SHORT: list[Drill] = [("kill", "ingestion"), ("restart", "triton"), ("restart", "minio"), *STEERING]
+SETTINGS = {"BORNAGE_KAFKA_SESSION_S": 6, "BORNAGE_STALL_S": 30}
+WIDTH_PX, HEIGHT_PX, STEP_PX = 1120, 256, 192
+"""Each scan has two tiles, and overlaps the next."""
+
+
+def write_batch(folder: Path, count: int = 2) -> list[Path]:
+    """Georeferenced strips of one generated plan."""
+    rgb = generate_plan(7, WIDTH_PX, HEIGHT_PX + STEP_PX * (count - 1)).rgb
+    scans = [folder / f"strip-{index}.tif" for index in range(count)]
+    for index, scan in enumerate(scans):
+        place = rasterio.Affine(0.1, 0, 2_500_000, 0, -0.1, 1_120_000 - 0.1 * STEP_PX * index)
+        with rasterio.open(scan, "w", "GTiff", WIDTH_PX, HEIGHT_PX, 3, "EPSG:2056", place, "uint8") as file:
+            file.write(np.moveaxis(rgb[STEP_PX * index :][:HEIGHT_PX], -1, 0))
+    return scans
+
+
+def run(cluster: Cluster, folder: Path, chosen: Sequence[Drill]) -> tuple[int, list[str]]:
+    """The number of jobs, and all that is wrong with them."""
+    batch, blank, truncated = write_batch(folder), folder / "blank.png", folder / "truncated.tif"
+    Image.new("RGB", (1200, 900), (235, 225, 200)).save(blank)
+    truncated.write_bytes(batch[0].read_bytes()[:100_000])
+    with Client(cluster.address("ingestion")) as client:
+        drills = Drills(cluster, client, store_of(cluster), batch, blank, truncated)
+        for method, *arguments in chosen:
+            log.info("%s", " ".join([method, *arguments]))
+            getattr(drills, method)(*arguments)
+            drills.settle()
+        log.info("every event again, now that all jobs have ended")
+        before = list(client.jobs())
+        drills.echo()
+        drills.replay()  # its job ends behind the echoes
+        drills.settle()
+        faults = [
+            f"job {job.job_id} has changed after its end" for job in before if client.get(job.job_id) != job
+        ]
+        return len(drills.fates), [*faults, *_wrong_ends(drills, folder), *_leftovers(drills)]
+
+
+def _wrong_ends(drills: Drills, folder: Path) -> Iterator[str]:
+    @cache
+    def local(*scans: Path) -> Path:
+        output = folder / f"local-{scans[0].stem}.gpkg"
+        subprocess.run(
+            [sys.executable, "-m", "bornage", "vectorize", *scans, "-o", output],
+            check=True,
+            capture_output=True,
+        )
+        return output
+
+    for job_id, (fate, scans) in drills.fates.items():
+        try:
+            state = state_of(job := drills.client.get(job_id))
+        except ServiceError as error:
+            if (error.code, fate) != (StatusCode.NOT_FOUND, DELETED):
+                yield f"job {job_id} is lost: {error}"
+            continue
+        if state != fate:
+            yield f"job {job_id} is {state}, not {fate}: {job.cause}"
+        elif failed := [each.cause for each in job.failed_sheets if each.scan != str(drills.truncated)]:
+            yield f"job {job_id} has lost a sheet: {failed[0]}"
+        elif scans:
+            (result,) = drills.client.download(job_id, folder / f"{job_id}.gpkg")
+            if other := differences(layers_of(result), layers_of(local(*scans))):
+                yield f"job {job_id} differs from the local run in: {', '.join(other)}"
+
+
+def _leftovers(drills: Drills) -> Iterator[str]:
+    until(lambda: not drills.store.entries(keys.WORK), "the work to be cleared away")
+    for job_id in (job_id for job_id, (fate, _) in drills.fates.items() if fate == DELETED):
+        if left := [each.key for each in drills.store.entries("") if job_id in each.key]:
+            yield f"the deleted job {job_id} has left {left[0]}"
+    if letters := [
+        each for each in events(drills.cluster, "dead-letters") if each.key.decode() in drills.fates
+    ]:
+        yield f"{len(letters)} events were given up, the first being {letters[0].value!r}"
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
+    log.setLevel(logging.INFO)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Cluster(Path(scratch, "cluster"), settings=SETTINGS) as cluster,
+    ):
+        cluster.up()
+        jobs, faults = run(cluster, Path(scratch), ALL)
+    log.info("%d jobs, %d faults", jobs, len(faults))
+    sys.exit("\n".join(faults) or 0)
+
+
+if __name__ == "__main__":
+    main()

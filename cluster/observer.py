@@ -1,0 +1,71 @@
+"""Looks at a cluster from behind: into its bucket, its topics and its results."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import geopandas
+import pyogrio
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from bornage_services.runtime.store import Store
+from bornage_services.settings import read_settings
+from cluster.local import Cluster
+
+T = TypeVar("T")
+
+
+def store_of(cluster: Cluster) -> Store:
+    with patch.dict(os.environ, cluster.environment):
+        return Store(read_settings()).patient(Event())
+
+
+def until(condition: Callable[[], T], what: str, seconds: float = 300) -> T:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds:g} s for {what}")
+        time.sleep(0.1)
+    return met
+
+
+def events(cluster: Cluster, *names: str) -> list[Any]:
+    """All that the topics hold."""
+    with KafkaConsumer(bootstrap_servers=cluster.address("kafka")) as consumer:
+        topics = [f"bornage.{name}" for name in names]
+        parts = [
+            TopicPartition(topic, each) for topic in topics for each in consumer.partitions_for_topic(topic)
+        ]
+        consumer.assign(parts)
+        consumer.seek_to_beginning()
+        ends, found = consumer.end_offsets(parts), list[Any]()
+        while any(consumer.position(part) < end for part, end in ends.items()):
+            found += [event for batch in consumer.poll(200).values() for event in batch]
+    return found
+
+
+def send(cluster: Cluster, letters: list[tuple[str, int, bytes]]) -> None:
+    """Each has its topic, partition and content."""
+    with KafkaProducer(bootstrap_servers=cluster.address("kafka"), enable_idempotence=False) as producer:
+        for sent in [producer.send(topic, content, partition=part) for topic, part, content in letters]:
+            sent.get(60)
+
+
+def layers_of(result: Path) -> dict[str, Any]:
+    return {
+        name: geopandas.read_file(result, layer=name) for name, kind in pyogrio.list_layers(result) if kind
+    }
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """The layers that are not the same in order, fields, CRS and every coordinate."""
+    return [
+        name
+        for name in {**one, **other}
+        if not (name in one and name in other and one[name].crs == other[name].crs)
+        or not one[name].to_wkb().equals(other[name].to_wkb())
+    ]

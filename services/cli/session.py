@@ -1,0 +1,75 @@
+"""What the commands that call a cluster have in common."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from bornage.cli.options import conclude
+from bornage.cli.progress import progress_bar
+from bornage.errors import BornageError, MissingExtraError
+
+if TYPE_CHECKING:
+    from bornage_services.client import Client
+    from bornage_services.v1.jobs_pb2 import Job
+
+Server = Annotated[
+    str | None,
+    Option(help="HOST:PORT of ingestion, or tls://HOST:PORT.", show_default="BORNAGE_SERVER, or `make up`'s"),
+]
+
+
+@contextmanager
+def extra() -> Iterator[None]:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core would write past our messages and logs
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"the cluster needs {error.name}: install bornage with its extra [services]"
+        ) from error
+
+
+@contextmanager
+def connected(server: str | None) -> Iterator["Client"]:
+    with extra():
+        from bornage_services.client import Client
+    with progress_bar() as progress, Client(server, progress=progress) as client:
+        yield client
+
+
+def followed(client: "Client", job_id: str) -> "Job":
+    """Waits for a job, and raises unless it is done."""
+    from bornage_services.client.jobs import state_of
+
+    try:
+        job = client.wait(job_id)
+    except (KeyboardInterrupt, SystemExit):
+        typer.echo(f"Job {job_id} goes on: see `bornage jobs` to watch, download or cancel it", err=True)
+        raise
+    if (state := state_of(job)) != "done":
+        how = "failed" if state == "failed" else "was cancelled"
+        raise BornageError(printable(f"job {job_id} {how}{': ' if job.cause else ''}{job.cause}"))
+    return job
+
+
+def tell(job: "Job", written: list[Path]) -> None:
+    result = job.result
+    causes = [each.cause for each in result.failed_sheets]
+    again = [f"`bornage jobs retry {job.job_id}` tries the failed sheets again"] if causes else []
+    conclude(
+        map(printable, result.warnings),
+        map(printable, [*result.summary, *again]),
+        written,
+        map(printable, causes),
+    )
+
+
+def printable(text: str) -> str:
+    """Another client chose it, so it must not steer the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,0 +1,93 @@
+"""A channel to a service, and calls that outlast a restart of it."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import grpc
+from grpc import StatusCode
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from bornage.errors import SettingsError
+from bornage_services import FIRST_PORT
+from bornage_services.errors import ServiceError
+
+T = TypeVar("T")
+SECURE = "tls://"
+GREETING_S = 20
+_CHANNEL = [
+    ("grpc.max_receive_message_length", 256 * 2**20),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.keepalive_time_ms", 30_000),  # or a watcher would wait for ever on a host that has vanished
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+
+class Connection:
+    """What is not given comes from BORNAGE_SERVER, BORNAGE_TOKEN, BORNAGE_CA_FILE and so on."""
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        ca_file: str | Path | None = None,
+        cert_file: str | Path | None = None,
+        key_file: str | Path | None = None,
+        patience_s: float = 300,
+    ) -> None:
+        self.server = server or os.environ.get("BORNAGE_SERVER") or f"127.0.0.1:{FIRST_PORT}"
+        token = (token or os.environ.get("BORNAGE_TOKEN", "")).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise SettingsError("a token holds only printable ASCII")
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        named = {"CA": ca_file, "KEY": key_file, "CERT": cert_file}
+        files = [file or os.environ.get(f"BORNAGE_{name}_FILE") for name, file in named.items()]
+        target = self.server.removeprefix(SECURE)
+        if any(files) or self.server.startswith(SECURE):
+            if bool(files[1]) != bool(files[2]):
+                raise SettingsError("mutual TLS needs both BORNAGE_CERT_FILE and BORNAGE_KEY_FILE")
+            credentials = grpc.ssl_channel_credentials(
+                *(Path(each).read_bytes() if each else None for each in files)
+            )
+            self.channel = grpc.secure_channel(target, credentials, _CHANNEL)
+        else:
+            self.channel = grpc.insecure_channel(target, _CHANNEL)
+        self._patience_s, self._heard = patience_s, 0.0
+
+    def note_answer(self) -> None:
+        """Patience counts from here, for a stream that has gone well for long."""
+        self._heard = time.monotonic()
+
+    def call(self, call: Callable[[], T]) -> T:
+        """Calls again while a server that has once answered is unavailable, for up to `patience_s`."""
+        if not self._heard:
+            self._greet()
+        self.note_answer()
+        while True:
+            began = time.monotonic()
+            try:
+                return call()
+            except grpc.RpcError as error:
+                self._heard += max(time.monotonic() - began - GREETING_S, 0)  # a long call was no outage
+                if (
+                    error.code() != StatusCode.UNAVAILABLE
+                    or time.monotonic() - self._heard > self._patience_s
+                ):
+                    raise ServiceError(str(error.details()), error.code()) from None
+            time.sleep(0.5)
+
+    def _greet(self) -> None:
+        stub: Any = HealthStub(self.channel)
+        try:
+            stub.Check(HealthCheckRequest(), timeout=GREETING_S)
+        except grpc.RpcError as error:
+            raise ServiceError(
+                f"no cluster answers at {self.server}: start one with `make up`, or give --server "
+                f"({str(error.details()).rpartition('last error: ')[2]})",
+                StatusCode.UNAVAILABLE,
+            ) from None

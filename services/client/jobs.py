@@ -1,0 +1,185 @@
+"""Everything that can be done with jobs."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from bornage_services.client.connection import Connection
+from bornage_services.client.ordering import Name, Names, delivery_of, named, options_of, order_of
+from bornage_services.client.saving import Snapshot, save
+from bornage_services.errors import ServiceError
+from bornage_services.orders import has_ended
+from bornage_services.streams import chunks_of, first_of
+from bornage_services.v1 import jobs_pb2 as pb
+from bornage_services.v1.files_pb2 import ObjectSearch, Order, PatchSearch
+from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
+
+Progress: TypeAlias = Callable[[str, str, float], None]
+"""Is told what is being worked on, the stage that it is in, and the share of that stage that is done."""
+Models: TypeAlias = Name | Mapping[str, str] | None
+ANSWER_S = 120
+
+
+def _quiet(_subject: str, _stage: str, _share: float) -> None:
+    pass
+
+
+class Client:
+    """The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code."""
+
+    def __init__(self, server: str | None = None, *, progress: Progress = _quiet, **connection: Any) -> None:
+        self._connection, self._progress = Connection(server, **connection), progress
+        self._stub: Any = JobServiceStub(self._connection.channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.channel.close()
+
+    def submit(
+        self,
+        scans: Names,
+        *,
+        format: str = "gpkg",
+        report: bool = False,
+        update: Name | None = None,
+        models: Models = None,
+        request_id: str | None = None,
+        **settings: Any,
+    ) -> pb.Job:
+        """Files are paths or s3://BUCKET/KEY. The other keywords are those of `bornage.vectorize`."""
+        fields = {"format": format, "report": report, "update": update and named(update)}
+        return self.submit_order(
+            order_of(scans, models, options=options_of(**settings), **fields), request_id
+        )
+
+    def submit_patches(
+        self,
+        sheets: Names,
+        models: Models = None,
+        *,
+        format: str = "csv",
+        size: str | None = None,
+        metadata: Name | None = None,
+        crs: str | None = None,
+        request_id: str | None = None,
+    ) -> pb.Job:
+        search = PatchSearch(size=size, metadata=named(metadata) if metadata else None)
+        return self.submit_order(
+            order_of(sheets, models, patches=search, format=format, options={"crs": crs}), request_id
+        )
+
+    def submit_objects(
+        self,
+        images: Names,
+        models: Models = None,
+        *,
+        format: str = "gpkg",
+        crs: str | None = None,
+        request_id: str | None = None,
+        **options: Any,
+    ) -> pb.Job:
+        """The other keywords are those of `ObjectSearch`."""
+        fields = {"objects": ObjectSearch(**options), "format": format, "options": {"crs": crs}}
+        return self.submit_order(order_of(images, models, **fields), request_id)
+
+    def submit_order(self, order: Order, request_id: str | None = None) -> pb.Job:
+        first = pb.SubmitJobRequest(delivery=delivery_of(order), request_id=request_id or uuid.uuid4().hex)
+        uploads, unreadable = first.delivery.uploads, list[OSError]()
+        total = sum(file.size_bytes for file in uploads)
+
+        def stream() -> Iterator[pb.SubmitJobRequest]:
+            yield first
+            sent = 0
+            try:
+                for chunk in chunks_of(Path(file.name) for file in uploads):
+                    self._progress(
+                        f"{total / 1e6:,.0f} MB", "uploading", (sent := sent + len(chunk)) / max(total, 1)
+                    )
+                    yield pb.SubmitJobRequest(data=chunk)
+            except OSError as error:  # gRPC's thread would swallow it
+                unreadable.append(error)
+
+        try:
+            job: pb.Job = self._call(lambda **how: self._stub.SubmitJob(stream(), **how)).job
+        except ServiceError as error:
+            raise (unreadable[0] if unreadable else error) from None
+        return job
+
+    def get(self, job_id: str) -> pb.Job:
+        return self._job("GetJob", pb.GetJobRequest(job_id=job_id))
+
+    def cancel(self, job_id: str) -> pb.Job:
+        return self._job("CancelJob", pb.CancelJobRequest(job_id=job_id))
+
+    def retry(self, job_id: str) -> pb.Job:
+        return self._job("RetryJob", pb.RetryJobRequest(job_id=job_id))
+
+    def delete(self, job_id: str) -> None:
+        self._call(self._stub.DeleteJob, pb.DeleteJobRequest(job_id=job_id))
+
+    def jobs(self, state: str | None = None, *, page_size: int = 50) -> Iterator[pb.Job]:
+        """The newest first. `state` is one of queued, running, done, failed and cancelled."""
+        wanted = pb.JobState.Value(f"JOB_STATE_{(state or 'unspecified').upper()}")
+        request = pb.ListJobsRequest(page_size=page_size, state=wanted)
+        while True:
+            page = self._call(self._stub.ListJobs, request, timeout=ANSWER_S)
+            yield from page.jobs
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def wait(self, job_id: str) -> pb.Job:
+        """Tells the progress until the job has ended, in whatever way."""
+
+        def watch(**how: Any) -> pb.Job:
+            for news in self._stub.WatchJob(pb.WatchJobRequest(job_id=job_id), **how):
+                self._connection.note_answer()
+                self._progress(f"job {job_id}", stage_of(job := news.job), job.progress.share)
+            return job  # type: ignore[no-any-return]
+
+        while not has_ended(job := self._call(watch)):
+            pass
+        return job  # type: ignore[no-any-return]
+
+    def download(
+        self,
+        job_id: str,
+        output: Name,
+        *,
+        report: Name | None = None,
+        overwrite: bool = False,
+        superseded: bool = False,
+        updated: Snapshot | None = None,
+    ) -> list[Path]:
+        """Gives the files to open. With `updated`, the output is replaced only if it is still as it was."""
+
+        def fetch(**how: Any) -> list[Path]:
+            self._progress(Path(output).name, "downloading", 0)
+            stream = self._stub.DownloadResult(
+                pb.DownloadResultRequest(job_id=job_id, superseded=superseded), **how
+            )
+            result, chunks = first_of(stream, "result").result, (each.data for each in stream)
+            return save(result, chunks, Path(output), Path(report) if report else None, overwrite, updated)
+
+        return self._call(fetch)  # type: ignore[no-any-return]
+
+    def _job(self, method: str, request: object) -> pb.Job:
+        job: pb.Job = self._call(getattr(self._stub, method), request, timeout=ANSWER_S).job
+        return job
+
+    def _call(self, method: Callable[..., Any], *request: object, **how: Any) -> Any:
+        return self._connection.call(lambda: method(*request, metadata=self._connection.metadata, **how))
+
+
+def state_of(job: pb.Job) -> str:
+    return pb.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
+
+
+def stage_of(job: pb.Job) -> str:
+    progress = job.progress
+    if job.state != pb.JOB_STATE_RUNNING:
+        return state_of(job)
+    return "matching" if progress.share == 1 else f"{progress.traced_count} of {progress.sheet_count} sheets"

@@ -1,0 +1,57 @@
+"""An order and its uploads, from what a user says."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bornage.errors import ScanError
+from bornage.ingestion.discovery import find_scans
+from bornage.models.card import model_folders, read_card
+from bornage.settings import Settings
+from bornage_services.orders import FILE_OPTIONS, SCHEME, beside, files_of
+from bornage_services.v1.files_pb2 import Delivery, File, Options, Order
+
+Name: TypeAlias = str | Path
+Names: TypeAlias = Name | Iterable[Name]
+
+
+def named(file: Name) -> str:
+    """A `Path` has lost one slash of s3://."""
+    name, is_object = re.subn(r"^s3:/+", SCHEME, Path(file).as_posix())
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise ScanError(f"{name!a}: the name is not valid UTF-8, so rename the file") from None
+    return name.rstrip("/") if is_object else name
+
+
+def order_of(scans: Names, models: Name | Mapping[str, str] | None, **fields: Any) -> Order:
+    """`models` is a folder of models that the cluster serves too, or their versions by task."""
+    given = list(map(named, [scans] if isinstance(scans, str | Path) else scans))
+    files = find_scans(Path(name) for name in given if not name.startswith(SCHEME))
+    order = Order(folder=named(Path.cwd()), **fields)
+    order.scans.extend([*map(named, files), *(name for name in given if name.startswith(SCHEME))])
+    if isinstance(models, str | Path):
+        models = {card.task: card.version for card in map(read_card, model_folders(Path(models)))}
+    order.options.models.update(models or {})
+    return order
+
+
+def options_of(**settings: Any) -> Options:
+    fields = asdict(Settings(**settings))
+    fields.update({name: named(fields[name]) for name in FILE_OPTIONS if fields[name]})
+    fields["scale"] = fields["scale"] and int(fields["scale"])
+    return Options(**fields)
+
+
+def delivery_of(order: Order) -> Delivery:
+    names = [name for name in files_of(order) if not name.startswith(SCHEME)]
+    for name in names:
+        if not Path(name).is_file():
+            raise ScanError(f"{name}: {'not a regular file' if Path(name).exists() else 'no such file'}")
+    uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
+    return Delivery(
+        order=order, uploads=[File(name=name, size_bytes=Path(name).stat().st_size) for name in uploads]
+    )

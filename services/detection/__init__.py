@@ -1,0 +1,53 @@
+"""The detection service: symbols by tile, and a user's own patches and objects by sheet."""
+
+from collections.abc import Mapping
+
+from bornage.detection import Detector, load_detector
+from bornage.models.engine import OnnxNetwork
+from bornage_services.jobs.book import Book
+from bornage_services.jobs.cache import Attempts
+from bornage_services.messages import from_symbols, to_sheet, to_survey, to_tile
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.runtime.tiles import tile_handler
+from bornage_services.searches import search_of
+from bornage_services.v1.detection_pb2 import DetectSymbolsRequest, DetectSymbolsResponse
+from bornage_services.v1.detection_pb2_grpc import add_DetectionServiceServicer_to_server as add
+from bornage_services.v1.events_pb2 import STEP_DETECTION, STEP_SEARCH, Task
+from bornage_services.v1.sheets_pb2 import Sheet, Tile, TileSymbols
+
+
+class Detection:
+    def __init__(self, runtime: Runtime) -> None:
+        self._triton, self._store = runtime.triton, runtime.store
+        self._attempts, self._book = Attempts(runtime), Book(runtime.store, runtime.bus)
+
+    def load(self, models: Mapping[str, str]) -> Detector:
+        """Planning has refused a job that lacks the survey which its detector needs."""
+        return load_detector(self._triton.library(models), surveyed=True)
+
+    def detect(self, sheet: Sheet, tile: Tile, models: Mapping[str, str]) -> TileSymbols:
+        detector = self.load(models)
+        found = detector.detect(to_tile(tile), to_sheet(sheet), to_survey(sheet))
+        return from_symbols(found, detector.version, searched=detector.searches)
+
+    def search(self, task: Task) -> None:
+        inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
+        search, key = search_of(inputs.order), plan.sheets[task.sheet].key
+        if self._store.exists(keys.traced(task.job_id, key)):  # by an earlier attempt
+            return self._book.end_sheet(task)
+        network = OnnxNetwork(search.task, search.outputs, self._triton.library(plan.models))
+        with inputs.opened() as desk:
+            return self._book.keep(task, key, search.look(desk, inputs.order.scans[task.sheet], network))
+
+    def DetectSymbols(self, request: DetectSymbolsRequest, _: object) -> DetectSymbolsResponse:
+        return DetectSymbolsResponse(symbols=self.detect(request.sheet, request.tile, request.models))
+
+
+def service(runtime: Runtime) -> Service:
+    stage = Detection(runtime)
+    handler = tile_handler(
+        runtime, lambda tiling, tile: stage.detect(tiling.sheet, tile, tiling.models), lambda: stage.load({})
+    )
+    handlers = {STEP_DETECTION: handler, STEP_SEARCH: stage.search}
+    return Service({"DetectionService": (add, stage)}, handlers, handlers)

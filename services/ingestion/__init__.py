@@ -1,0 +1,39 @@
+"""The ingestion service, which is also the door for jobs and the home of their coordinator."""
+
+from functools import partial
+
+from bornage.vectors import confine
+from bornage_services.ingestion.planning import plan
+from bornage_services.ingestion.tiling import Ingestion
+from bornage_services.jobs.api import Jobs
+from bornage_services.jobs.coordinator import Coordinator
+from bornage_services.jobs.inbox import Inbox
+from bornage_services.jobs.janitor import Janitor, regularly
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_PLANNING
+from bornage_services.v1.ingestion_pb2_grpc import add_IngestionServiceServicer_to_server
+from bornage_services.v1.jobs_pb2_grpc import add_JobServiceServicer_to_server
+
+INBOX_EVERY_S, WORK_EVERY_S = 2, 5
+
+
+def service(runtime: Runtime) -> Service:
+    confine()
+    stage, coordinator, janitor = Ingestion(runtime), Coordinator(runtime), Janitor(runtime)
+    chores = {
+        Inbox(runtime).look: INBOX_EVERY_S,
+        janitor.sweep_work: WORK_EVERY_S,
+        janitor.sweep_jobs: runtime.settings.stall_s / 2,
+    }
+    return Service(
+        {
+            "IngestionService": (add_IngestionServiceServicer_to_server, stage),
+            "JobService": (add_JobServiceServicer_to_server, Jobs(runtime)),
+        },
+        {STEP_PLANNING: partial(plan, runtime), STEP_INGESTION: stage.handle},
+        {STEP_PLANNING},
+        [
+            coordinator.run,
+            *(partial(regularly, *each, runtime, coordinator.leads) for each in chores.items()),
+        ],
+    )

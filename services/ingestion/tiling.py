@@ -1,0 +1,75 @@
+"""Cuts a scan into tiles, for a job or for a caller."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from bornage.matching import Survey
+from bornage.matching.points import read_survey
+from bornage.tiling import Grid
+from bornage.tracer import ingest
+from bornage_services.errors import ServiceError
+from bornage_services.jobs.book import Book
+from bornage_services.jobs.cache import Attempts
+from bornage_services.jobs.checking import archive_of, check_scans
+from bornage_services.jobs.inputs import Inputs
+from bornage_services.jobs.intake import lent
+from bornage_services.messages import from_sheet, from_tile
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime
+from bornage_services.v1.events_pb2 import STEP_INGESTION, Task
+from bornage_services.v1.ingestion_pb2 import IngestSheetRequest, IngestSheetResponse
+from bornage_services.v1.records_pb2 import Tiling
+from bornage_services.v1.sheets_pb2 import Sheet, Tile
+
+
+class Ingestion:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._store, self._attempts = runtime, runtime.store, Attempts(runtime)
+        self._book, self._survey = Book(runtime.store, runtime.bus), lru_cache(2)(self._read_survey)
+
+    def handle(self, task: Task) -> None:
+        inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
+        planned = plan.sheets[task.sheet]
+        if self._store.exists(keys.traced(task.job_id, planned.key)):  # by an earlier attempt
+            return self._book.end_sheet(task)
+        survey = self._survey(task.job_id, task.attempt) if inputs.order.options.survey else None
+        with _cut(inputs, task.sheet, planned.name, planned.scale or None, survey) as (sheet, tiles):
+            tiling = Tiling(sheet=sheet, models=plan.models, ocr=inputs.order.options.ocr, key=planned.key)
+            for tile in tiles:
+                self._store.put(keys.pixels(keys.at(task, STEP_INGESTION, tile=tiling.tile_count)), tile)
+                tiling.tile_count += 1
+        self._store.create(keys.output(task), tiling)
+        return None
+
+    def IngestSheet(self, stream: Iterator[IngestSheetRequest], _: object) -> Iterator[IngestSheetResponse]:
+        with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs:
+            if len(inputs.order.scans) > 1:
+                raise ServiceError("this call takes one scan")
+            with inputs.opened() as desk, archive_of(desk, settings := desk.settings()) as archive:
+                found = check_scans(desk, settings, archive)
+            with _cut(inputs, 0, found.names[0], found.entries[0].scale, found.references.survey) as (
+                sheet,
+                tiles,
+            ):
+                yield IngestSheetResponse(sheet=sheet)
+                yield from (IngestSheetResponse(tile=tile) for tile in tiles)
+
+    def _read_survey(self, job_id: str, _attempt: int) -> Survey:
+        with self._attempts.inputs(job_id).opened() as desk:
+            survey = read_survey(Path(str(desk.settings("survey").survey)))
+            return replace(survey, name=desk.plain(survey.name))
+
+
+@contextmanager
+def _cut(
+    inputs: Inputs, index: int, name: str, scale: int | None, survey: Survey | None
+) -> Iterator[tuple[Sheet, Iterator[Tile]]]:
+    scan_name, grid = inputs.order.scans[index], Grid()
+    with inputs.opened() as desk:
+        path, settings = desk.fetch_scan(scan_name), desk.settings("gcps")
+        with ingest(path, name, scale, settings, survey, grid) as scan:
+            sheet = from_sheet(replace(scan.sheet, source=inputs.path(scan_name)), scan.survey_px)
+            yield sheet, (from_tile(scan.reader.tile(box, grid.halo_px)) for box in scan.boxes)

@@ -1,0 +1,98 @@
+"""What an attempt needs next. Reports may come twice and in any order, and each task is asked for once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bornage_services.runtime import keys
+from bornage_services.v1.events_pb2 import (
+    STEP_INGESTION,
+    STEP_MATCHING,
+    STEP_PLANNING,
+    STEP_VECTORIZATION,
+    Task,
+)
+from bornage_services.v1.jobs_pb2 import Progress
+from bornage_services.v1.records_pb2 import Plan
+
+
+@dataclass
+class _Tiles:
+    lacking: set[tuple[int, int]]
+    """Steps and tiles."""
+    count: int
+
+
+class Attempt:
+    """The methods that are told of a change give the tasks that follow from it."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = Task(job_id=task.job_id, attempt=task.attempt)
+        self.sheet_count: int | None = None
+        self._is_planning, self._next, self._first_step = False, 0, STEP_INGESTION
+        self._flying: dict[int, _Tiles | None] = {}
+        self._ended: dict[int, bool] = {}
+
+    @property
+    def load(self) -> int:
+        """How many of the coordinator's places it takes."""
+        return len(self._flying) + self._is_planning
+
+    @property
+    def waits(self) -> bool:
+        """Whether it could use another place."""
+        if self.sheet_count is None:
+            return not self._is_planning
+        return len(self._flying) + len(self._ended) < self.sheet_count
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a task has been asked for and is not done."""
+        return bool(self.load) or not self.waits
+
+    def begin_next(self) -> Task:
+        if self.sheet_count is None:
+            self._is_planning = True
+            return keys.at(self.task, STEP_PLANNING)
+        while self._next in self._flying or self._next in self._ended:
+            self._next += 1
+        self._flying[self._next] = None
+        return keys.at(self.task, self._first_step, self._next)
+
+    def planned(self, plan: Plan) -> None:
+        self.sheet_count, self._first_step, self._is_planning = len(plan.sheets), plan.first_step, False
+
+    def is_open(self, sheet: int) -> bool:
+        return 0 <= sheet < (self.sheet_count or 0) and sheet not in self._ended
+
+    def tiled(self, sheet: int, tile_count: int, done: Collection[str] = ()) -> list[Task]:
+        """`done` may hold the keys of outputs that are there already."""
+        if not self.is_open(sheet) or self._flying.get(sheet):
+            return []
+        tasks = [
+            keys.at(self.task, step, sheet, tile) for tile in range(tile_count) for step in keys.TILE_STEPS
+        ]
+        lacking = [task for task in tasks if keys.output(task) not in done]
+        self._flying[sheet] = _Tiles({(task.step, task.tile) for task in lacking}, len(tasks))
+        return lacking or [keys.at(self.task, STEP_VECTORIZATION, sheet)]
+
+    def tile_done(self, task: Task) -> list[Task]:
+        tiles = self._flying.get(task.sheet)
+        if not tiles or (task.step, task.tile) not in tiles.lacking:
+            return []
+        tiles.lacking.remove((task.step, task.tile))
+        return [] if tiles.lacking else [keys.at(task, STEP_VECTORIZATION)]
+
+    def sheet_ended(self, sheet: int, *, failed: bool) -> list[Task]:
+        if not self.is_open(sheet):
+            return []
+        self._flying.pop(sheet, None)
+        self._ended[sheet] = failed
+        return [keys.at(self.task, STEP_MATCHING)] if len(self._ended) == self.sheet_count else []
+
+    def progress(self) -> Progress:
+        count, failed = self.sheet_count or 0, sum(self._ended.values())
+        begun = sum(1 - (len(each.lacking) + 1) / (each.count + 1) for each in self._flying.values() if each)
+        share = (len(self._ended) + begun) / max(count, 1)
+        return Progress(
+            sheet_count=count, traced_count=len(self._ended) - failed, failed_count=failed, share=share
+        )

@@ -1,0 +1,176 @@
+"""The state of jobs. Every change is one write, and whatever follows it may be done again by anyone."""
+
+from datetime import UTC, datetime
+
+from grpc import StatusCode
+
+from bornage_services.errors import ServiceError
+from bornage_services.orders import has_ended
+from bornage_services.runtime import keys
+from bornage_services.runtime.bus import Bus
+from bornage_services.runtime.store import Store
+from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, Task
+from bornage_services.v1.jobs_pb2 import (
+    JOB_STATE_CANCELLED,
+    JOB_STATE_DONE,
+    JOB_STATE_FAILED,
+    JOB_STATE_QUEUED,
+    JOB_STATE_RUNNING,
+    Job,
+    Progress,
+)
+from bornage_services.v1.records_pb2 import JobRecord, Outcome
+
+FORMAT_VERSION = 1
+
+
+class Book:
+    def __init__(self, store: Store, bus: Bus) -> None:
+        self._store, self._bus = store, bus
+
+    def record(self, job_id: str) -> JobRecord:
+        record = self._store.find(keys.JOBS + job_id, JobRecord) if keys.JOB_ID.fullmatch(job_id) else None
+        if not record:
+            raise ServiceError(f"there is no job {job_id[:40]!r}", StatusCode.NOT_FOUND)
+        if record.format_version > FORMAT_VERSION:
+            raise ServiceError(f"job {job_id} was made by a later release", StatusCode.FAILED_PRECONDITION)
+        return record
+
+    def claimed(self, request_id: str) -> JobRecord | None:
+        return self._store.find(keys.request(request_id), JobRecord) if request_id else None
+
+    def open(self, record: JobRecord) -> JobRecord:
+        """Makes the job, unless its request has made one. Gives the record of the job that stands."""
+        record.format_version = FORMAT_VERSION
+        if record.request_id and not self._store.create(keys.request(record.request_id), record):
+            record = self._store.read(keys.request(record.request_id), JobRecord)
+        if not self._store.exists(keys.JOBS + record.job_id):
+            first = Task(job_id=record.job_id, attempt=1)
+            self._store.put(keys.active(first))  # before the record, so that no job is ever seen unattended
+            self._store.create(keys.JOBS + record.job_id, record)
+            self._bus.hint(first)
+        return record
+
+    def job(self, job_id: str) -> Job:
+        return self.state(job_id)[0]
+
+    def state(self, job_id: str) -> tuple[Job, str]:
+        """The job, and the start of the keys of its result."""
+        record = self.record(job_id)
+        # The marks first: one is removed only after its outcome is written.
+        marks = map(int, self._store.names(f"{keys.ACTIVE}{job_id}."))
+        outcomes = self._outcomes(job_id)
+        job = Job(job_id=job_id, title=record.title, create_time=record.create_time)
+        job.attempt = max([1, *marks, *outcomes])
+        if last := outcomes.get(job.attempt):
+            job.MergeFrom(Job(**{name: getattr(last, name) for name in _SHOWN}))
+        else:
+            self.add_progress(job)
+        if self._store.exists(keys.successor(job_id)):
+            job.superseded_by = self._store.get(keys.successor(job_id)).decode()
+        if best := _with_result(outcomes):
+            job.result.CopyFrom(best.result)
+        return job, best.result_prefix if best else ""
+
+    def add_progress(self, job: Job) -> None:
+        """To a job that has not ended."""
+        if progress := self._store.find(keys.progress(latest(job)), Progress):
+            job.progress.CopyFrom(progress)
+        job.state = JOB_STATE_RUNNING if job.HasField("progress") else JOB_STATE_QUEUED
+
+    def is_running(self, task: Task) -> bool:
+        exists = self._store.exists
+        return exists(keys.active(task)) and not exists(keys.outcome(task.job_id, task.attempt))
+
+    def keep(self, task: Task, key: str, tracing: bytes) -> None:
+        """Ends a sheet well. Its tracing outlives the attempt, for a retry."""
+        if self.is_running(task):
+            self._store.put(keys.traced(task.job_id, key), tracing)
+            self.end_sheet(task)
+
+    def end_sheet(self, task: Task, cause: str = "") -> None:
+        self._store.create(keys.end(task), cause.encode(errors="replace"))
+        self._store.clear(keys.sheet(task))
+
+    def fail(self, task: Task, cause: str) -> None:
+        """Fails the task's sheet, or the attempt if the task has none."""
+        if task.step in keys.SHEET_STEPS:
+            self.end_sheet(task, cause or "it failed")
+            self._bus.report(keys.at(task, STEP_VECTORIZATION))
+        else:
+            self.end(task, Outcome(state=JOB_STATE_FAILED, cause=cause))
+
+    def end(self, task: Task, outcome: Outcome) -> None:
+        """The first outcome of an attempt stands."""
+        outcome.end_time.FromDatetime(datetime.now(UTC))
+        if not outcome.HasField("progress"):
+            outcome.progress.CopyFrom(self._store.find(keys.progress(task), Progress) or Progress())
+        if self._store.exists(keys.active(task)):
+            self._store.create(keys.outcome(task.job_id, task.attempt), outcome)
+        self.close(task)
+
+    def close(self, task: Task) -> None:
+        """Removes what an attempt that has ended leaves, but for its work, which the janitor takes."""
+        job_id, outcomes = task.job_id, self._outcomes(task.job_id)
+        best, prefix = _with_result(outcomes), keys.results(job_id)
+        self._store.remove(
+            *(
+                each.key
+                for each in self._store.entries(prefix)
+                if int(each.key.removeprefix(prefix).partition(".")[0]) in outcomes
+                and not (best and each.key.startswith(best.result_prefix))
+            )
+        )
+        if best and not best.failed_sheets:
+            self._store.clear(keys.traced(job_id))
+            self._store.clear(keys.upload(job_id))
+        self._store.remove(keys.active(task))
+        self._bus.hint(Task(job_id=job_id, attempt=task.attempt))
+
+    def cancel(self, job_id: str, cause: str = "") -> None:
+        if not has_ended(job := self.job(job_id)):
+            self.end(latest(job), Outcome(state=JOB_STATE_CANCELLED, cause=cause))
+
+    def supersede(self, job_id: str, successor: str) -> None:
+        self.cancel(job_id, f"job {successor} took its place")
+        self._store.put(keys.successor(job_id), successor.encode())
+
+    def retry(self, job_id: str) -> None:
+        job = self.job(job_id)
+        for is_so, reason in (
+            (not has_ended(job), "has not ended"),
+            (job.state == JOB_STATE_DONE and not job.failed_sheets, "is done, and lacks no sheet"),
+            (bool(job.superseded_by), f"was superseded by job {job.superseded_by}"),
+        ):
+            if is_so:
+                raise ServiceError(f"job {job_id} {reason}", StatusCode.FAILED_PRECONDITION)
+        again = Task(job_id=job_id, attempt=job.attempt + 1)
+        self._store.put(keys.active(again))
+        self._bus.hint(again)
+
+    def delete(self, job_id: str) -> None:
+        claim = self.claimed(self.record(job_id).request_id)
+        if claim and claim.job_id == job_id:
+            self._store.remove(keys.request(claim.request_id))
+        self._store.remove(keys.JOBS + job_id)
+        for mark in self._store.entries(f"{keys.ACTIVE}{job_id}."):
+            self._store.remove(mark.key)
+            self._bus.hint(keys.attempt_of(mark.key.removeprefix(keys.ACTIVE)))
+        self._store.clear(keys.upload(job_id))
+        self._store.clear(keys.data(job_id))
+
+    def _outcomes(self, job_id: str) -> dict[int, Outcome]:
+        attempts = sorted(map(int, self._store.names(keys.outcome(job_id))))
+        found = {attempt: self._store.find(keys.outcome(job_id, attempt), Outcome) for attempt in attempts}
+        return {attempt: outcome for attempt, outcome in found.items() if outcome}
+
+
+_SHOWN = ("state", "end_time", "cause", "failed_sheets", "progress")
+
+
+def latest(job: Job) -> Task:
+    return Task(job_id=job.job_id, attempt=job.attempt)
+
+
+def _with_result(outcomes: dict[int, Outcome]) -> Outcome | None:
+    return next((each for each in reversed(outcomes.values()) if each.state == JOB_STATE_DONE), None)

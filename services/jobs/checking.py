@@ -1,0 +1,58 @@
+"""The library's checks of an order, for scans that lie in a bucket."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from bornage.batch import sheet_names
+from bornage.catalogue import Entry
+from bornage.ingestion import Sheet
+from bornage.matching import References
+from bornage.pipeline import checked
+from bornage.prospect import Peek, header
+from bornage.settings import Settings
+from bornage.spool import Archive
+from bornage_services.jobs.inputs import Desk
+
+
+@dataclass(frozen=True)
+class Checked:
+    names: list[str]
+    entries: list[Entry]
+    references: References
+    warnings: list[str]
+
+
+@contextmanager
+def archive_of(desk: Desk, settings: Settings) -> Iterator[Archive]:
+    """An update works on a copy of the earlier result, which lies where the new one is to be."""
+    if earlier := desk.inputs.order.update:
+        desk.fetch(earlier).replace(desk.output)
+    with tempfile.TemporaryFile() as scratch:
+        yield Archive(scratch, settings, desk.output if earlier else None)
+
+
+def check_scans(desk: Desk, settings: Settings, archive: Archive) -> Checked:
+    inputs = desk.inputs
+    scans = {inputs.path(name): name for name in inputs.order.scans}
+
+    def peek(path: Path, scale: int | None) -> Sheet:
+        with inputs.opened() as own:
+            return replace(header(own.fetch(scans[path]), scale, settings)[0], source=path)
+
+    given = list(map(inputs.given, scans.values()))
+    return check(desk, list(scans), given, settings, archive, cache(peek))
+
+
+def check(
+    desk: Desk, paths: Sequence[Path], given: Sequence[Path], settings: Settings, archive: Archive, peek: Peek
+) -> Checked:
+    """`given` are the paths as their owner wrote them, which name the sheets."""
+    warnings: list[str] = []
+    names, entries, references = checked(
+        paths, sheet_names(given), settings, archive.kept, warnings.append, peek
+    )
+    return Checked(names, entries, references, list(map(desk.plain, warnings)))

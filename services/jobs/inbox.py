@@ -1,0 +1,136 @@
+"""Makes a job of each scan and manifest in the inbox, and a new one whenever their files change.
+
+Nothing in the inbox is ever changed. What it has given is remembered apart from the jobs, so that one that
+is deleted stays so.
+"""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from grpc import StatusCode
+
+from bornage.errors import BornageError
+from bornage_services.errors import ServiceError
+from bornage_services.jobs import manifests
+from bornage_services.jobs.book import Book
+from bornage_services.jobs.intake import admitted, check_room, is_scan
+from bornage_services.orders import SCHEME, beside, files_of
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime
+from bornage_services.runtime.store import Entry, MissingError
+from bornage_services.v1.files_pb2 import Delivery, Order
+from bornage_services.v1.records_pb2 import JobRecord
+
+log = logging.getLogger(__name__)
+BATCHES = "batches/"
+"""Scans in this folder wait for a manifest."""
+LACKING_SETTLES = 30
+"""A manifest waits this many times longer for a file that it names."""
+
+
+@dataclass
+class _Drop:
+    name: str
+    delivery: Delivery = field(default_factory=Delivery)
+    fault: str = ""
+    is_lacking: bool = False
+    files: list[Entry] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        """The time of its latest file, then what stands for all of them."""
+        files = [(each.key, each.etag, round(each.modified.timestamp() * 1000)) for each in self.files]
+        return f"{max(ms for _, _, ms in files):014d}-{len(files):06d}-{keys.digest(*files)[:16]}"
+
+    def is_news(self, known: str) -> bool:
+        """A file that is taken away is none: the job that had it stands."""
+        (arrival, count, _), (known_arrival, known_count, _) = self.digest.split("-"), known.split("-")
+        return self.digest != known and (arrival, count) >= (known_arrival, known_count)
+
+
+class Inbox:
+    def __init__(self, runtime: Runtime) -> None:
+        self._store, self._limits = runtime.store, runtime.settings
+        self._inbox, self._book = runtime.store.of(runtime.settings.inbox), Book(runtime.store, runtime.bus)
+        self._root = f"{SCHEME}{self._inbox.bucket}/"
+        self._dealt_with: dict[str, Entry] | None = None
+        self._marks: dict[str, tuple[str, str]] = {}
+        """For the digest of a name, that of its files and the job that it gave."""
+
+    def look(self) -> None:
+        found = {self._root + each.key: each for each in self._inbox.entries("")}
+        if found == self._dealt_with:
+            return
+        self._load_marks(found)
+        batches = [self._drop(name, found) for name in found if name.lower().endswith(manifests.SUFFIX)]
+        taken = {name for batch in batches for name in batch.delivery.order.scans}
+        alone = (name for name in found if is_scan(name) and not name.startswith(self._root + BATCHES))
+        drops = [*batches, *(self._drop(name, found) for name in alone if name not in taken)]
+        new = [drop for drop in drops if drop.is_news(self._marks.get(keys.digest(drop.name), ("--",))[0])]
+        settled = sorted(filter(self._has_settled, new), key=lambda drop: drop.files[0].modified)
+        for drop in settled:
+            try:
+                check_room(self._store, self._limits)
+            except ServiceError:
+                return
+            self._submit(drop, found)
+        self._dealt_with = found if len(settled) == len(new) else None
+
+    def _drop(self, name: str, found: dict[str, Entry]) -> _Drop:
+        drop = _Drop(name)
+        try:
+            drop.delivery.order.CopyFrom(self._order(name, found[name]))
+            drop.delivery = admitted(drop.delivery, self._store, self._limits)
+        except (BornageError, MissingError) as error:
+            drop.fault, drop.is_lacking = str(error), getattr(error, "code", None) == StatusCode.NOT_FOUND
+        named = [file for file in files_of(drop.delivery.order) if file.startswith(self._root)]
+        drop.is_lacking |= not drop.fault and not all(file in found for file in named)
+        files = dict.fromkeys([name, *(each for file in named for each in (file, *beside(file)))])
+        drop.files = [found[file] for file in files if file in found]
+        return drop
+
+    def _order(self, name: str, entry: Entry) -> Order:
+        if is_scan(name):
+            return Order(scans=[name])
+        if entry.size > manifests.LARGEST_BYTES:
+            raise ServiceError(f"{name} is no manifest: it has over {manifests.LARGEST_BYTES >> 20} MB")
+        return manifests.read_manifest(name, self._inbox.get(entry.key))
+
+    def _has_settled(self, drop: _Drop) -> bool:
+        quiet_s = self._limits.inbox_settle_s * (LACKING_SETTLES if drop.is_lacking else 1)
+        return all(each.age_s >= quiet_s for each in drop.files)
+
+    def _submit(self, drop: _Drop, found: dict[str, Entry]) -> None:
+        record = JobRecord(
+            job_id=keys.new_job_id(), title=drop.name, delivery=drop.delivery, fault=drop.fault
+        )
+        record.request_id = keys.INBOX + drop.digest
+        record.create_time.FromDatetime(datetime.now(UTC))
+        job_id = self._book.open(record).job_id
+        log.info("submitted from the inbox", extra={"job_id": job_id, "object": drop.name})
+        for scan in () if drop.fault else drop.delivery.order.scans:
+            if scan != drop.name and scan in found:  # it starts no job of its own if the manifest goes
+                self._mark(self._drop(scan, found), "", job_id)
+        self._mark(drop, job_id, job_id)
+
+    def _mark(self, drop: _Drop, job_id: str, successor: str) -> None:
+        name = keys.digest(drop.name)
+        if (old := self._marks.get(name)) == (drop.digest, job_id):
+            return
+        if old and old[1] not in ("", successor):
+            with suppress(ServiceError):  # it was deleted
+                self._book.supersede(old[1], successor)
+        self._store.put(keys.INBOX + ".".join((name, drop.digest, job_id)))
+        self._store.remove(*([keys.INBOX + ".".join((name, *old))] if old else []))
+        self._marks[name] = drop.digest, job_id
+
+    def _load_marks(self, found: dict[str, Entry]) -> None:
+        present, self._marks = set(map(keys.digest, found)), {}
+        for mark in sorted(self._store.entries(keys.INBOX), key=lambda each: each.age_s):
+            name, digest, job_id = mark.key.removeprefix(keys.INBOX).split(".")
+            if name in present and name not in self._marks:
+                self._marks[name] = digest, job_id
+            else:
+                self._store.remove(mark.key)

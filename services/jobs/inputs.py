@@ -1,0 +1,148 @@
+"""The files of an order, fetched from uploads or allowed buckets into a folder of their own."""
+
+import posixpath
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from grpc import StatusCode
+from minio.error import S3Error
+
+from bornage.errors import BornageError, ScanError
+from bornage.ingestion import open_scan
+from bornage.settings import Settings
+from bornage_services.errors import ServiceError
+from bornage_services.orders import (
+    FILE_OPTIONS,
+    RESULT,
+    SCHEME,
+    beside,
+    file_and_layer,
+    settings_of,
+    whole_path,
+)
+from bornage_services.runtime import keys
+from bornage_services.runtime.store import Entry, Store
+from bornage_services.settings import ServiceSettings
+from bornage_services.v1.files_pb2 import Delivery, File
+
+
+@dataclass(frozen=True)
+class _Source:
+    store: Store
+    key: str
+    size: int
+    etag: str
+
+
+class Inputs:
+    def __init__(self, store: Store, limits: ServiceSettings, job_id: str, delivery: Delivery) -> None:
+        self.order, self.limits, self._store = delivery.order, limits, store
+        self._uploads = {
+            file.name: _Source(store, keys.upload(job_id, index), file.size_bytes, job_id)
+            for index, file in enumerate(delivery.uploads)
+        }
+
+    def path(self, name: str) -> Path:
+        return whole_path(self.order, name)
+
+    def given(self, name: str) -> Path:
+        """As its owner wrote it, which names a sheet."""
+        return Path(name.removeprefix(SCHEME))
+
+    def stamp(self, name: str) -> list[tuple[str, str]]:
+        """Changes with the file and its side files."""
+        return [(each, source.etag) for each, source in self.sources(name).items()]
+
+    def sources(self, name: str) -> dict[str, _Source]:
+        """Those of a file and its side files that exist, by their names."""
+        known = self._uploads
+        if name.startswith(SCHEME):
+            bucket, key = located(name, self.limits)
+            store, (stem, suffix) = self._store.of(bucket), posixpath.splitext(key)
+            known = {
+                f"{SCHEME}{bucket}/{each.key}": _Source(store, each.key, each.size, each.etag)
+                for each in listed(store, stem + suffix[:1])
+            }
+        return {each: known[each] for each in (name, *beside(name)) if each in known}
+
+    @contextmanager
+    def opened(self) -> Iterator["Desk"]:
+        """An error that leaves the block names the files as their owner does."""
+        with tempfile.TemporaryDirectory() as folder:
+            desk = Desk(self, Path(folder))
+            try:
+                yield desk
+            except BornageError as error:
+                error.args = (desk.plain(str(error)),)
+                raise
+
+
+class Desk:
+    """Local copies. Each file lies alone with its side files, under its own last name."""
+
+    def __init__(self, inputs: Inputs, folder: Path) -> None:
+        self.inputs, self.folder = inputs, folder
+        self.output = folder / f"{RESULT}.{inputs.order.format or 'gpkg'}"
+        self._origins: dict[str, str] = {}
+
+    def fetch(self, name: str) -> Path:
+        sources, most_mb = self.inputs.sources(name), self.inputs.limits.max_file_mb
+        if name not in sources:
+            raise ServiceError(f"{name}: no such object", StatusCode.NOT_FOUND)
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        self._origins[f"{folder}/"] = name.removesuffix(posixpath.basename(name))
+        for each, source in sources.items():
+            if source.size > most_mb * 1e6:
+                raise ServiceError(f"{each} has {source.size / 1e6:,.0f} MB; the limit is {most_mb:,g}")
+            source.store.download(source.key, folder / posixpath.basename(each))
+        return folder / posixpath.basename(name)
+
+    def fetch_scan(self, name: str) -> Path:
+        path, zoom = self.fetch(name), max(self.inputs.order.options.zoom, 1)
+        with open_scan(path) as scan:
+            check_pixels(path, scan.width_px * zoom, scan.height_px * zoom, self.inputs.limits)
+        return path
+
+    def settings(self, *needed: str) -> Settings:
+        """With the files of the options that are `needed`, or of all. The others are left out."""
+        files: dict[str, str | None] = dict.fromkeys(FILE_OPTIONS)
+        for option in needed or FILE_OPTIONS:
+            file, layer = file_and_layer(getattr(self.inputs.order.options, option))
+            files[option] = f"{self.fetch(file)}{layer}" if file else None
+        return settings_of(self.inputs.order, **files)
+
+    def results(self) -> list[File]:
+        """The files that were written beside the `output`."""
+        files = sorted(path for path in self.folder.iterdir() if path.is_file())
+        return [File(name=path.name, size_bytes=path.stat().st_size) for path in files]
+
+    def plain(self, message: str) -> str:
+        for folder, origin in self._origins.items():
+            message = message.replace(folder, origin)
+        return message.replace(f"{self.folder}/", "")
+
+
+def located(name: str, limits: ServiceSettings) -> tuple[str, str]:
+    """The bucket and key of an object that a client may name."""
+    bucket, _, key = name.removeprefix(SCHEME).partition("/")
+    if bucket not in limits.readable_buckets or {".", "..", ""} & set(key.split("/") if key else ()):
+        raise ServiceError(
+            f"{name} is no object of an allowed bucket: {', '.join(limits.readable_buckets)}",
+            StatusCode.PERMISSION_DENIED,
+        )
+    return bucket, key
+
+
+def listed(store: Store, prefix: str) -> list[Entry]:
+    try:
+        return store.entries(prefix)
+    except S3Error as error:
+        raise ServiceError(f"cannot read {SCHEME}{store.bucket}/{prefix}: {error.message}") from error
+
+
+def check_pixels(name: object, width_px: float, height_px: float, limits: ServiceSettings) -> None:
+    if (megapixels := width_px * height_px / 1e6) > limits.max_megapixels:
+        raise ScanError(f"{name} has {megapixels:,.0f} megapixels; the limit is {limits.max_megapixels:,g}")

@@ -1,0 +1,149 @@
+"""Takes an order in: refuses what its names and sizes already speak against, and stores its uploads."""
+
+import hashlib
+import posixpath
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+from grpc import StatusCode
+
+from bornage.ingestion.discovery import SCAN_SUFFIXES
+from bornage_services.errors import ServiceError
+from bornage_services.jobs.inputs import Inputs, listed, located
+from bornage_services.orders import SCHEME, files_of, settings_of, whole_path
+from bornage_services.runtime import keys
+from bornage_services.runtime.patience import OutageError
+from bornage_services.runtime.store import Store
+from bornage_services.settings import ServiceSettings
+from bornage_services.streams import first_of, received
+from bornage_services.v1.files_pb2 import Delivery, Order
+
+FORMATS, PATCH_FORMATS = ("gpkg", "geojson", "shp", "parquet"), ("gpkg", "csv")
+MOST_REPORTED_SHEETS = 100
+"""All their scans lie on one worker's disk while the page is drawn."""
+LONGEST_NAME, LONGEST_LAST_NAME = 1024, 255
+UPLOADS_A_SHEET = 5
+
+
+def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Delivery:
+    """With each scan of its folders named, and each once."""
+    order = delivery.order
+    settings_of(order)
+    _check_uploads(delivery, limits)
+    _check_count(len(order.scans), limits)
+    uploaded = {file.name for file in delivery.uploads}
+    for name in files_of(order):
+        _check_name(name)
+        if name.startswith(SCHEME):
+            located(name.rstrip("/"), limits)
+        elif name not in uploaded:
+            raise ServiceError(
+                f"{name} is neither among the uploads nor an object such as {SCHEME}BUCKET/KEY"
+            )
+    scans: dict[Path, str] = {}
+    for name in (each for given in order.scans for each in _scans_of(given, store, limits)):
+        scans.setdefault(whole_path(order, name), name)
+    _check_count(len(scans), limits)
+    _check_output(order, len(scans))
+    whole = Delivery.FromString(delivery.SerializeToString())
+    whole.order.scans[:] = scans.values()
+    return whole
+
+
+def check_room(store: Store, limits: ServiceSettings) -> None:
+    if len(store.entries(keys.ACTIVE, most=limits.max_waiting_jobs)) >= limits.max_waiting_jobs:
+        raise ServiceError(
+            f"{limits.max_waiting_jobs:,} jobs are unfinished, which is the limit: submit again later",
+            StatusCode.RESOURCE_EXHAUSTED,
+        )
+
+
+def take_uploads(delivery: Delivery, stream: Iterator[Any], store: Store | None, job_id: str) -> str:
+    """Gives a digest of the order and all its bytes. With no store, they are not kept."""
+    digest = hashlib.sha256(delivery.SerializeToString(deterministic=True))
+
+    def chunks() -> Iterator[bytes]:
+        for message in stream:
+            digest.update(data := message.data)
+            yield data
+
+    with tempfile.NamedTemporaryFile() as scratch:
+        for index, path in enumerate(received(delivery.uploads, repeat(Path(scratch.name)), chunks())):
+            if store:
+                store.upload(keys.upload(job_id, index), path)
+    return digest.hexdigest()
+
+
+@contextmanager
+def lent(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterator[Inputs]:
+    """The order of a direct call, which is no job. Its uploads last as long as the block."""
+    delivery, job_id = admitted(first_of(stream, "delivery").delivery, store, limits), keys.new_job_id()
+    try:
+        take_uploads(delivery, stream, store, job_id)
+        yield Inputs(store, limits, job_id, delivery)
+    finally:
+        discard_uploads(store, job_id)
+
+
+def discard_uploads(store: Store, job_id: str) -> None:
+    with suppress(OutageError):  # then the janitor does
+        store.clear(keys.upload(job_id))
+
+
+def is_scan(name: str) -> bool:
+    last = posixpath.basename(name)
+    return posixpath.splitext(last)[1].lower() in SCAN_SUFFIXES and not last.startswith(".")
+
+
+def _scans_of(name: str, store: Store, limits: ServiceSettings) -> list[str]:
+    if is_scan(name) or not name.startswith(SCHEME):
+        return [name]
+    bucket, key = located(name := name.rstrip("/"), limits)
+    found = [each.key for each in listed(store.of(bucket), key)]
+    scans = [f"{SCHEME}{bucket}/{each}" for each in found if is_scan(each) and posixpath.dirname(each) == key]
+    if not (scans or key in found):
+        raise ServiceError(f"{name} is no object, and no scan lies directly in it", StatusCode.NOT_FOUND)
+    return scans or [name]
+
+
+def _check_count(sheets: int, limits: ServiceSettings) -> None:
+    if not 0 < sheets <= limits.max_sheets:
+        raise ServiceError(f"an order has 1 to {limits.max_sheets:,} scans, not {sheets:,}")
+
+
+def _check_uploads(delivery: Delivery, limits: ServiceSettings) -> None:
+    uploads, most = delivery.uploads, UPLOADS_A_SHEET * limits.max_sheets
+    if len({file.name for file in uploads}) < len(uploads) or len(uploads) > most:
+        raise ServiceError(f"an order has up to {most:,} uploads, each with a name of its own")
+    for file in uploads:
+        _check_name(file.name)
+        if not 0 <= (size_mb := file.size_bytes / 1e6) <= limits.max_file_mb:
+            raise ServiceError(f"{file.name} has {size_mb:,.1f} MB; the limit is {limits.max_file_mb:,g}")
+    if (all_mb := sum(file.size_bytes for file in uploads) / 1e6) > limits.max_upload_mb:
+        raise ServiceError(
+            f"the uploads have {all_mb:,.1f} MB; the limit is {limits.max_upload_mb:,g}: name objects instead"
+        )
+
+
+def _check_name(name: str) -> None:
+    last = posixpath.basename(name.rstrip("/") if name.startswith(SCHEME) else name)
+    is_long = len(name.encode()) > LONGEST_NAME or len(last.encode()) > LONGEST_LAST_NAME
+    if last in ("", ".", "..") or is_long or min(name) < " ":
+        raise ServiceError(f"{name[:80]!r} is no name of a file")
+
+
+def _check_output(order: Order, sheets: int) -> None:
+    formats, options = PATCH_FORMATS if order.HasField("patches") else FORMATS, order.options.ListFields()
+    foreign = [field.name for field, _ in options if field.name not in ("crs", "models")]
+    if order.HasField("search") and (foreign or order.report or order.update):
+        raise ServiceError(f"a search takes no {foreign[0] if foreign else 'report and no update'}")
+    if order.format and order.format not in formats:
+        raise ServiceError(f"the format is one of {', '.join(formats)}, not {order.format[:20]!r}")
+    if order.update and order.format not in ("", "gpkg"):
+        raise ServiceError("only a GeoPackage can be updated")
+    if order.report and sheets > MOST_REPORTED_SHEETS:
+        raise ServiceError(f"a report shows up to {MOST_REPORTED_SHEETS} sheets, not {sheets:,}")

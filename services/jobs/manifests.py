@@ -1,0 +1,41 @@
+"""A manifest: an `Order` in JSON, whose names start from its own folder."""
+
+import json
+import posixpath
+
+from google.protobuf import json_format
+
+from bornage_services.errors import ServiceError
+from bornage_services.orders import SCHEME, rename
+from bornage_services.v1.files_pb2 import Order
+
+SUFFIX = ".job.json"
+LARGEST_BYTES = 16 * 2**20
+
+
+def read_manifest(name: str, content: bytes) -> Order:
+    """`name` is that of its object. Keys may have any letter case, and dashes for underscores."""
+
+    def whole(file: str) -> str:
+        if file.startswith(SCHEME):
+            return file
+        folder = posixpath.dirname(name.removeprefix(SCHEME))
+        return SCHEME + posixpath.normpath(posixpath.join(folder, file.strip().replace("\\", "/")))
+
+    try:
+        fields = json.loads(content, object_pairs_hook=_fields)
+        if not isinstance(fields, dict):
+            raise ValueError('it must be an object, such as {"scans": ["a.tif", "b.tif"]}')
+        order = json_format.ParseDict(fields, Order())
+    except (ValueError, RecursionError, json_format.ParseError) as error:
+        raise ServiceError(f"{name} is no manifest: {' '.join(str(error).split())}") from error
+    rename(order, whole)
+    return order
+
+
+def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    spelt = {"landcover": "land_cover", "rednumbers": "red_numbers"}
+    fields = {spelt.get(name := key.strip().lower().replace("-", "_"), name): value for key, value in pairs}
+    if len(fields) < len(pairs):
+        raise ValueError("a key stands twice")
+    return fields

@@ -1,0 +1,48 @@
+"""Joins the traced sheets of an order, and writes the files of its result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bornage.delivery import Destination, deliver
+from bornage.ingestion import Sheet
+from bornage.matching import References
+from bornage.pipeline import Fetch, join
+from bornage.settings import Settings
+from bornage.spool import Archive
+from bornage_services.jobs.inputs import Desk
+from bornage_services.orders import REPORT
+from bornage_services.v1.files_pb2 import FailedSheet, Result
+
+
+def write_result(
+    desk: Desk,
+    settings: Settings,
+    references: References,
+    archive: Archive,
+    traced: Mapping[str, Sheet],
+    fetch: Fetch,
+    versions: str,
+    failed: Mapping[str, str],
+) -> Result:
+    """Its files lie in the desk's folder. `failed` gives the cause for each scan that was not traced."""
+    inputs = desk.inputs
+    scans = {str(inputs.path(name)): name for name in inputs.order.scans}
+    job = join(traced, {}, fetch, settings, references, versions, archive)
+    left_out = {**failed, **{scans.get(path, path): cause for path, cause in job.failures.items()}}
+    if inputs.order.report:
+        with_scans = (replace(sheet, source=desk.fetch(scans[str(sheet.source)])) for sheet in job.sheets)
+        job = replace(job, sheets=tuple(with_scans), failures=left_out)
+    to = Destination(
+        desk.output, desk.folder / REPORT if inputs.order.report else None, update=bool(inputs.order.update)
+    )
+    summary = deliver(job, to, archive, lambda *_: None)
+    return Result(
+        files=desk.results(),
+        summary=summary.lines,
+        warnings=map(desk.plain, summary.warnings),
+        failed_sheets=failed_sheets(left_out),
+    )
+
+
+def failed_sheets(causes: Mapping[str, str]) -> list[FailedSheet]:
+    return [FailedSheet(scan=scan, cause=cause) for scan, cause in causes.items()]

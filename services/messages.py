@@ -1,0 +1,190 @@
+"""The library's sheets, tiles and findings as messages, and back without loss."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from bornage.arrays import Bytes, Floats
+from bornage.detection import Symbols
+from bornage.ingestion import Georeference, Sheet, Tile
+from bornage.ingestion.georeference import Polynomial
+from bornage.legend import Cover, Ink, Sign
+from bornage.ocr import Label, Reading
+from bornage.segmentation import COVER_STRIDE, TileMaps
+from bornage.tiling import ALIGNMENT_PX, Box
+from bornage_services.errors import ServiceError
+from bornage_services.v1 import sheets_pb2 as pb
+
+LARGEST_TILE_PX, LARGEST_HALO_PX = 2048, 256
+_SHEET = (
+    *("name", "scan_width_px", "scan_height_px", "width_px", "height_px"),
+    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale"),
+)
+_MAPS = {
+    **{"line": (1,), "pen": (1,), "ink": (COVER_STRIDE,), "hook": (COVER_STRIDE,)},
+    **{"cover": (COVER_STRIDE, len(Cover)), "tint": (COVER_STRIDE, 3), "hues": (COVER_STRIDE, 2)},
+}
+"""The stride of each, and its channels."""
+
+
+def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
+    place, mapping = sheet.georeference, sheet.georeference.mapping
+    return pb.Sheet(
+        **{name: getattr(sheet, name) for name in _SHEET},
+        source=str(sheet.source),
+        georeference=pb.Georeference(
+            crs=place.crs.srs if place.crs else None,
+            method=place.method,
+            coefficients=np.ravel(mapping.coefficients),
+            order=mapping.order,
+            centre_px=mapping.centre,
+            scale_px=mapping.scale,
+            residuals_px=place.residuals_px,
+        ),
+        outline_wkb=sheet.outline.wkb,
+        survey_px=survey_px.ravel(),
+    )
+
+
+def to_sheet(message: pb.Sheet) -> Sheet:
+    """A sheet that states no georeference has none, and one with no outline is picture all over."""
+    with _well_formed("sheet"):
+        red, green, blue = message.paper_rgb
+        size = (message.width_px, message.height_px)
+        return Sheet(
+            message.name,
+            Path(message.source or message.name),
+            message.scan_width_px or size[0],
+            message.scan_height_px or size[1],
+            *size,
+            message.zoom or 1.0,
+            message.dpi or None,
+            message.stroke_px,
+            (red, green, blue),
+            _georeference(message.georeference) if message.HasField("georeference") else Georeference(),
+            shapely.from_wkb(message.outline_wkb) if message.outline_wkb else shapely.box(0, 0, *size),
+            message.scale or None,
+        )
+
+
+def to_survey(message: pb.Sheet) -> Floats:
+    with _well_formed("survey"):
+        return np.array(message.survey_px, float).reshape(-1, 2)
+
+
+def _georeference(message: pb.Georeference) -> Georeference:
+    shares, (column, row) = message.coefficients, message.centre_px
+    if len(shares) != (message.order + 1) * (message.order + 2) or not message.scale_px > 0:
+        raise ValueError("its polynomial does not fit its order")
+    pairs = tuple(zip(shares[::2], shares[1::2], strict=True))
+    mapping = Polynomial(pairs, message.order, (column, row), message.scale_px)
+    crs = CRS(message.crs) if message.crs else None
+    return Georeference(crs, message.method, mapping, tuple(message.residuals_px))
+
+
+def from_tile(tile: Tile) -> pb.Tile:
+    blank = b"" if tile.blank is None else tile.blank.tobytes()
+    return pb.Tile(
+        box=pb.Box(**tile.box._asdict()), halo_px=tile.halo_px, rgb=tile.rgb.tobytes(), blank=blank
+    )
+
+
+def to_tile(message: pb.Tile) -> Tile:
+    with _well_formed("tile"):
+        box, halo_px = _box(message.box), message.halo_px
+        if not 0 <= halo_px <= LARGEST_HALO_PX or halo_px % ALIGNMENT_PX:
+            raise ValueError(f"its halo must be a multiple of {ALIGNMENT_PX} up to {LARGEST_HALO_PX}")
+        blank = _picture(message.blank, box, ALIGNMENT_PX) > 0 if message.blank else None
+        return Tile(box, halo_px, _picture(message.rgb, box.grown(halo_px), 1, 3), blank)
+
+
+def from_maps(maps: TileMaps, version: str) -> pb.TileMaps:
+    pictures = {name: getattr(maps, name).tobytes() for name in _MAPS}
+    return pb.TileMaps(box=pb.Box(**maps.box._asdict()), model_version=version, **pictures)
+
+
+def to_maps(message: pb.TileMaps) -> TileMaps:
+    with _well_formed("maps"):
+        box = _box(message.box)
+        return TileMaps(box, **{name: _picture(getattr(message, name), box, *_MAPS[name]) for name in _MAPS})
+
+
+def from_labels(labels: Iterable[Label], version: str) -> pb.TileLabels:
+    message = pb.TileLabels(model_version=version)
+    for label in labels:
+        message.labels.add(
+            x_px=label.x,
+            y_px=label.y,
+            angle_deg=label.angle_deg,
+            height_px=label.height_px,
+            length_px=label.length_px,
+            ink=label.ink + 1,
+            readings=[vars(reading) for reading in label.readings],
+            score=label.score,
+        )
+    return message
+
+
+def to_labels(message: pb.TileLabels) -> list[Label]:
+    with _well_formed("labels"):
+        return [
+            Label(
+                *(each.x_px, each.y_px, each.angle_deg, each.height_px, each.length_px),
+                Ink(each.ink - 1),
+                _readings(each.readings),
+                each.score,
+            )
+            for each in message.labels
+        ]
+
+
+def _readings(messages: Sequence[pb.Reading]) -> tuple[Reading, ...]:
+    if not messages:
+        raise ValueError("one has no reading")
+    return tuple(Reading(each.text, each.score, each.angle_deg) for each in messages)
+
+
+def from_symbols(symbols: Symbols, version: str, *, searched: bool) -> pb.TileSymbols:
+    message = pb.TileSymbols(surveyed=not searched, model_version=version)
+    columns = (*symbols.xy.T, symbols.signs + 1, symbols.inks + 1, symbols.diameters_px, symbols.scores)
+    for x, y, sign, ink, diameter_px, score in zip(*(each.tolist() for each in columns), strict=True):
+        message.symbols.add(x_px=x, y_px=y, sign=sign, ink=ink, diameter_px=diameter_px, score=score)
+    return message
+
+
+def to_symbols(message: pb.TileSymbols) -> Symbols:
+    found = message.symbols
+    with _well_formed("symbols"):
+        return Symbols(
+            np.array([(each.x_px, each.y_px) for each in found], float).reshape(-1, 2),
+            np.array([Sign(each.sign - 1) for each in found], int),
+            np.array([Ink(each.ink - 1) for each in found], int),
+            np.array([each.diameter_px for each in found], float),
+            np.array([each.score for each in found], float),
+        )
+
+
+def _box(message: pb.Box) -> Box:
+    box = Box(message.left, message.top, message.right, message.bottom)
+    if any(side < 0 or side % ALIGNMENT_PX for side in box) or not (
+        0 < box.width <= LARGEST_TILE_PX and 0 < box.height <= LARGEST_TILE_PX
+    ):
+        raise ValueError(f"a box lies on multiples of {ALIGNMENT_PX}, up to {LARGEST_TILE_PX} apart")
+    return box
+
+
+def _picture(data: bytes, box: Box, stride: int, *channels: int) -> Bytes:
+    return np.frombuffer(data, np.uint8).reshape(box.height // stride, box.width // stride, *channels)
+
+
+@contextmanager
+def _well_formed(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, CRSError, shapely.errors.ShapelyError) as error:
+        raise ServiceError(f"malformed {what}: {error}") from error

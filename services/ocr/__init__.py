@@ -1,0 +1,47 @@
+"""The OCR service."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from bornage.ocr import Engine, load_engine
+from bornage_services.messages import from_labels, to_sheet, to_tile
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.runtime.tiles import tile_handler
+from bornage_services.v1.events_pb2 import STEP_OCR
+from bornage_services.v1.ocr_pb2 import ReadLabelsRequest, ReadLabelsResponse
+from bornage_services.v1.ocr_pb2_grpc import add_OcrServiceServicer_to_server as add
+from bornage_services.v1.sheets_pb2 import Sheet, Tile, TileLabels
+
+OWN_ENGINE = "bornage"
+
+
+class Ocr:
+    def __init__(self, runtime: Runtime) -> None:
+        self._triton, self._foreign = runtime.triton, cache(load_engine)
+
+    def load(self, engine: str, models: Mapping[str, str]) -> Engine:
+        """Another engine than ours runs its networks itself."""
+        return (
+            load_engine(engine, self._triton.library(models))
+            if engine == OWN_ENGINE
+            else self._foreign(engine)
+        )
+
+    def read(self, sheet: Sheet, tile: Tile, engine: str, models: Mapping[str, str]) -> TileLabels:
+        reader = self.load(engine or OWN_ENGINE, models)
+        return from_labels(reader.read(to_tile(tile), to_sheet(sheet).paper_rgb), reader.version)
+
+    def ReadLabels(self, request: ReadLabelsRequest, _: object) -> ReadLabelsResponse:
+        return ReadLabelsResponse(
+            labels=self.read(request.sheet, request.tile, request.engine, request.models)
+        )
+
+
+def service(runtime: Runtime) -> Service:
+    stage = Ocr(runtime)
+    handler = tile_handler(
+        runtime,
+        lambda tiling, tile: stage.read(tiling.sheet, tile, tiling.ocr, tiling.models),
+        lambda: stage.load(OWN_ENGINE, {}),
+    )
+    return Service({"OcrService": (add, stage)}, {STEP_OCR: handler}, {STEP_OCR})

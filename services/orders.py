@@ -1,0 +1,62 @@
+"""The names and options in an order, as both client and server understand them."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from bornage.settings import Settings
+from bornage_services.v1.files_pb2 import Order
+from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Job
+
+SCHEME = "s3://"
+FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas")
+RESULT, REPORT = "result", "report.html"
+SIDE_SUFFIXES = (".wld", ".prj", ".points", ".aux.xml", ".shx", ".dbf", ".cpg", "-wal")
+"""With a scan's own kinds of world file. Overviews and masks are left behind: they can point anywhere."""
+
+
+def file_and_layer(name: str) -> tuple[str, str]:
+    """The second is empty, or "|layername=" and a name."""
+    file, *layer = re.split(r"(\|layername=.*)", name, maxsplit=1)
+    return file, "".join(layer)
+
+
+def beside(name: str) -> list[str]:
+    """The names that the side files of a file may have."""
+    stem, suffix = posixpath.splitext(name)
+    ends = (f".{suffix[1:2]}{suffix[-1:]}w", f"{suffix}w", *SIDE_SUFFIXES)
+    names = (base + spelt for end in ends for base in (name, stem) for spelt in (end.lower(), end.upper()))
+    return [each for each in dict.fromkeys(names) if each != name]
+
+
+def files_of(order: Order) -> list[str]:
+    """Every file that an order names, without side files."""
+    options = (file_and_layer(getattr(order.options, name))[0] for name in FILE_OPTIONS)
+    return [*order.scans, *filter(None, (*options, order.update, order.patches.metadata))]
+
+
+def rename(order: Order, new: Callable[[str], str]) -> None:
+    order.scans[:] = [new(scan) for scan in order.scans]
+    others = ((order, "update"), (order.patches, "metadata"))
+    for holder, field in (*others, *((order.options, option) for option in FILE_OPTIONS)):
+        if name := getattr(holder, field):
+            file, layer = file_and_layer(name)
+            setattr(holder, field, new(file) + layer)
+
+
+def whole_path(order: Order, name: str) -> Path:
+    """Where a file would lie for a run on its owner's computer. Nothing is ever opened by this path."""
+    start = "/" if name.startswith(SCHEME) else PurePosixPath("/", order.folder)
+    return Path(posixpath.normpath(PurePosixPath(start, name.removeprefix(SCHEME))))
+
+
+def settings_of(order: Order, **files: Any) -> Settings:
+    """`files` take the place of the names that the order has for them."""
+    given = {field.name: value for field, value in order.options.ListFields() if field.name != "models"}
+    return Settings(**(given | files))
+
+
+def has_ended(job: Job) -> bool:
+    return job.state not in (JOB_STATE_QUEUED, JOB_STATE_RUNNING)

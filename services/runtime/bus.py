@@ -1,0 +1,148 @@
+"""Kafka: one topic for each service, one on which work is reported, and one of dead letters."""
+
+import logging
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from threading import Event
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from bornage_services import NAMES
+from bornage_services.runtime import keys
+from bornage_services.runtime.patience import OutageError, patiently
+from bornage_services.runtime.telemetry import DEAD_LETTERS
+from bornage_services.settings import ServiceSettings
+from bornage_services.v1.events_pb2 import STEP_PLANNING, STEP_SEARCH, DeadLetter, Step, Task
+
+log = logging.getLogger(__name__)
+PROGRESS, DEAD = "progress", "dead-letters"
+ANSWER_S = 10
+_GUESTS = {STEP_PLANNING: "ingestion", STEP_SEARCH: "detection"}
+"""The steps that have no service of their name."""
+
+
+class Bus:
+    def __init__(self, settings: ServiceSettings, stopping: Event) -> None:
+        self._settings, self._stopping = settings, stopping
+        password = settings.kafka_password
+        files = {"cafile": settings.kafka_ca_file, "certfile": settings.kafka_cert_file}
+        files["keyfile"] = settings.kafka_key_file
+        self._connection: dict[str, Any] = {
+            "bootstrap_servers": settings.kafka.replace(",", " ").split(),
+            "security_protocol": settings.kafka_protocol,
+            "sasl_mechanism": settings.kafka_mechanism,
+            "sasl_plain_username": settings.kafka_username,
+            "sasl_plain_password": password.get_secret_value() if password else None,
+            **{f"ssl_{name}": str(path) for name, path in files.items() if path},
+            "bootstrap_timeout_ms": 1000 * ANSWER_S,
+            "reconnect_backoff_max_ms": 2000,
+        }
+        self.partitions: dict[str, int] = self._patiently(self._make_topics)
+        self._producer = self._patiently(
+            lambda: KafkaProducer(
+                **self._connection,
+                enable_idempotence=False,  # a duplicate is harmless, and a broker that is new confuses it
+                max_block_ms=2000,
+                metrics_enabled=False,
+                allow_auto_create_topics=False,
+            )
+        )
+
+    def topic(self, name: str) -> str:
+        return f"{self._settings.namespace}.{name}"
+
+    @contextmanager
+    def consumer(self, name: str, listener: object = None) -> Iterator[Any]:
+        """It leaves its group with the block, so that the others need not wait for its session to end."""
+        consumer = self._patiently(
+            lambda: KafkaConsumer(
+                **self._connection,
+                group_id=self.topic(name),
+                enable_auto_commit=False,
+                auto_offset_reset="earliest",
+                session_timeout_ms=round(1000 * self._settings.kafka_session_s),
+                heartbeat_interval_ms=1000,  # by which the others learn that one has come or gone
+                metrics_enabled=False,
+                allow_auto_create_topics=False,
+            )
+        )
+        consumer.subscribe([self.topic(name)], listener=listener)
+        try:
+            yield consumer
+        finally:
+            with suppress(KafkaError):
+                consumer.close(autocommit=False, timeout_ms=1000)
+
+    def home(self, job_id: str) -> int:
+        """The partition of progress whose reader coordinates a job."""
+        return zlib.crc32(job_id.encode()) % self.partitions[PROGRESS]
+
+    def order(self, task: Task) -> None:
+        """It does not wait: the coordinator orders again what stalls."""
+        name = _GUESTS.get(task.step) or keys.step_name(task.step)
+        turn = zlib.crc32(task.job_id.encode()) + task.sheet + task.tile
+        with suppress(KafkaError):
+            self._send(name, task, turn % self.partitions[name])
+
+    def hint(self, task: Task) -> None:
+        """A report that may be lost, since the coordinator also looks at the bucket."""
+        with suppress(KafkaError):
+            self._send(PROGRESS, task, self.home(task.job_id))
+
+    def report(self, task: Task) -> None:
+        self._patiently(lambda: self._send(PROGRESS, task, self.home(task.job_id)).get(ANSWER_S))
+
+    def bury(self, letter: DeadLetter, name: str) -> None:
+        letter.topic = self.topic(name)
+        self._patiently(lambda: self._send(DEAD, letter, 0).get(ANSWER_S))
+        DEAD_LETTERS.labels(name).inc()
+        log.error("gave up: %s", letter.cause)
+
+    def opened(self, event: bytes | None, name: str) -> Task | None:
+        """The task in an event of a topic. Anything else is buried."""
+        with suppress(DecodeError):
+            task = Task.FromString(event or b"")
+            if keys.JOB_ID.fullmatch(task.job_id) and task.step in Step.values():
+                return task
+        self.bury(DeadLetter(cause="the event is no task", event=(event or b"")[:1000]), name)
+        return None
+
+    def close(self) -> None:
+        with suppress(KafkaError):
+            self._producer.close(timeout=1)
+
+    def _send(self, name: str, event: Task | DeadLetter, partition: int) -> Any:
+        job_id = event.job_id if isinstance(event, Task) else event.task.job_id
+        return self._producer.send(
+            self.topic(name), event.SerializeToString(), key=job_id.encode(), partition=partition
+        )
+
+    def _make_topics(self) -> dict[str, int]:
+        """Gives the partitions of each. Those that an operator has made stay as they are."""
+        wanted = dict.fromkeys((*NAMES, PROGRESS), self._settings.kafka_partitions) | {DEAD: 1}
+        topics = [self.topic(name) for name in wanted]
+        with closing(KafkaAdminClient(**self._connection)) as admin:
+            present, replicas = admin.list_topics(), self._settings.kafka_replicas or -1
+            for topic, count in zip(topics, wanted.values(), strict=True):
+                if topic not in present:
+                    with suppress(TopicAlreadyExistsError):
+                        admin.create_topics(
+                            {topic: {"num_partitions": count, "replication_factor": replicas}}
+                        )
+            found = {each["name"]: len(each["partitions"]) for each in admin.describe_topics(topics)}
+        if not all(map(found.get, topics)):
+            raise OutageError("Kafka is still making the topics")
+        return {name: found[self.topic(name)] for name in wanted}
+
+    def _patiently(self, call: Any) -> Any:
+        def explained() -> Any:
+            try:
+                return call()
+            except KafkaError as error:
+                raise OutageError(f"Kafka does not answer: {error}") from error
+
+        return patiently(explained, self._stopping)

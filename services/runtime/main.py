@@ -1,0 +1,86 @@
+"""The life of a service, from its settings to SIGTERM."""
+
+import gc
+import importlib
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+import cv2
+from prometheus_client import start_http_server
+
+from bornage.errors import BornageError
+from bornage_services import FIRST_METRICS_PORT, FIRST_PORT, NAMES
+from bornage_services.runtime.bus import Bus
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.runtime.patience import Stopping, pause
+from bornage_services.runtime.rpc import Server
+from bornage_services.runtime.scratch import own_scratch
+from bornage_services.runtime.store import Store
+from bornage_services.runtime.telemetry import DEAD_LETTERS, start_logging
+from bornage_services.runtime.worker import Worker
+from bornage_services.settings import ServiceSettings, read_settings
+
+log = logging.getLogger(__name__)
+GRACE_S = 20
+"""With what follows it, less than the 30 s that Kubernetes waits by default."""
+
+
+def serve(name: str) -> NoReturn:
+    stopping, status = threading.Event(), 0
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    start_logging(name, "INFO")
+    try:
+        settings = read_settings()
+        start_logging(name, settings.log_level)
+        with own_scratch(name), suppress(Stopping):
+            _run(name, settings, stopping)
+        log.info("stopped")
+    except Exception as error:
+        log.error("%s", error, exc_info=not isinstance(error, BornageError | OSError))
+        status = 1
+    logging.shutdown()
+    os._exit(status)  # a task that outlasts the grace cannot be ended otherwise
+
+
+def _run(name: str, settings: ServiceSettings, stopping: threading.Event) -> None:
+    cv2.setNumThreads(1)  # tasks and pods share the cores out
+    hasty = Store(settings)
+    store = hasty.patient(stopping)
+    store.prepare(settings.inbox)
+    runtime = Runtime(settings, hasty, store, Bus(settings, stopping), stopping)
+    service: Service = importlib.import_module(f"bornage_services.{name}").service(runtime)
+    gc.freeze()  # or each collection would walk through all that was imported
+    server = Server(settings, settings.port or FIRST_PORT + NAMES.index(name), service)
+    DEAD_LETTERS.labels(name)  # an alert sees no rise in a counter that begins at 1
+    start_http_server(settings.metrics_port or FIRST_METRICS_PORT + NAMES.index(name), settings.host)
+    loops = [threading.Thread(target=_keep, args=(loop, stopping), daemon=True) for loop in service.loops]
+    for loop in loops:
+        loop.start()
+    log.info("serving on %s", server.address)
+
+    with runtime.bus.consumer(name) as consumer:
+        worker = Worker(runtime, service, name, consumer)
+        worker.run()
+        deadline, await_calls = time.monotonic() + GRACE_S, server.stop(GRACE_S)
+        worker.finish(deadline)
+    await_calls()
+    for loop in loops:
+        loop.join(max(deadline - time.monotonic(), 0))
+    runtime.bus.close()
+
+
+def _keep(loop: Callable[[], None], stopping: threading.Event) -> None:
+    with suppress(Stopping):
+        while not stopping.is_set():
+            try:
+                loop()
+            except Exception:
+                log.exception("a loop failed, and begins anew")
+                pause(2, stopping)

@@ -1,0 +1,198 @@
+"""A bucket, through plain S3 calls."""
+
+import copy
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from threading import Event
+from typing import Self, TypeVar
+
+import urllib3
+from google.protobuf.message import Message
+from minio import Minio
+from minio.deleteobjects import DeleteObject
+from minio.error import InvalidResponseError, S3Error, ServerError
+
+from bornage.errors import SettingsError
+from bornage_services.runtime.patience import OutageError, patiently
+from bornage_services.settings import ServiceSettings
+from bornage_services.streams import CHUNK_BYTES
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+PART_BYTES = 16 * 2**20
+_CONFLICT, _EXISTS = 409, 412
+
+
+class MissingError(Exception):
+    """There is no such object."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    size: int
+    etag: str
+    modified: datetime
+
+    @property
+    def age_s(self) -> float:
+        return (datetime.now(UTC) - self.modified).total_seconds()
+
+
+class Store:
+    """It raises an `OutageError` while the server is away, unless it is `patient`."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._http = urllib3.PoolManager(
+            maxsize=32,
+            timeout=urllib3.Timeout(connect=5, read=60),
+            retries=urllib3.Retry(1, redirect=False),  # once, for a connection that the server has closed
+            ca_certs=str(settings.s3_ca_file) if settings.s3_ca_file else None,
+        )
+        self._s3 = Minio(
+            str(settings.s3).partition("://")[2].rstrip("/"),
+            settings.s3_access_key,
+            settings.s3_secret_key.get_secret_value(),
+            secure=settings.s3.scheme == "https",
+            region=settings.s3_region,
+            http_client=self._http,
+        )
+        self.bucket = settings.bucket
+        self._stopping: Event | None = None
+
+    def patient(self, stopping: Event) -> Self:
+        other = copy.copy(self)
+        other._stopping = stopping
+        return other
+
+    def of(self, bucket: str) -> Self:
+        other = copy.copy(self)
+        other.bucket = bucket
+        return other
+
+    def prepare(self, *others: str) -> None:
+        """Makes the buckets, and refuses a server on which an attempt could end twice."""
+        try:
+            for bucket in (self.bucket, *others):
+                self._call(self._make, bucket)
+            trial = f"work/trial/{secrets.token_hex(8)}"
+            overwrites = all(self.create(trial) for _ in range(3))  # the janitor may take one away
+            self.remove(trial)
+        except S3Error as error:
+            raise SettingsError(f"the object store refuses {self.bucket}: {error.message}") from error
+        if overwrites:
+            raise SettingsError("the object store ignores If-None-Match, so it cannot hold the state of jobs")
+
+    def get(self, key: str) -> bytes:
+        return self._call(lambda: b"".join(self._chunks(key, None)))
+
+    def read(self, key: str, kind: type[M]) -> M:
+        return kind.FromString(self.get(key))
+
+    def find(self, key: str, kind: type[M]) -> M | None:
+        try:
+            return self.read(key, kind)
+        except MissingError:
+            return None
+
+    def exists(self, key: str) -> bool:
+        try:
+            return bool(self._call(self._s3.stat_object, self.bucket, key))
+        except MissingError:
+            return False
+
+    def put(self, key: str, content: Message | bytes = b"") -> None:
+        self._call(self._put, key, content, {})
+
+    def create(self, key: str, content: Message | bytes = b"") -> bool:
+        """False if the key is taken, which it may be by this very call, if the first answer was lost."""
+        return self._call(self._put, key, content, {"If-None-Match": "*"})
+
+    def entries(self, prefix: str, *, after: str | None = None, most: int | None = None) -> list[Entry]:
+        def listing() -> list[Entry]:
+            found = self._s3.list_objects(self.bucket, prefix, recursive=True, start_after=after)
+            return [
+                Entry(str(each.object_name), each.size or 0, each.etag or "", each.last_modified)
+                for each in islice(found, most)
+                if each.last_modified
+            ]
+
+        return self._call(listing)
+
+    def names(self, prefix: str) -> list[str]:
+        """Those of the objects and folders directly in a folder."""
+        found = self._call(lambda: list(self._s3.list_objects(self.bucket, prefix)))
+        return [str(each.object_name).removeprefix(prefix).rstrip("/") for each in found]
+
+    def remove(self, *keys: str) -> None:
+        def removal() -> None:
+            for fault in self._s3.remove_objects(self.bucket, map(DeleteObject, keys)):
+                raise OutageError(f"the object store did not remove {fault.name}: {fault.message}")
+
+        self._call(removal)
+
+    def clear(self, prefix: str) -> None:
+        self.remove(*(each.key for each in self.entries(prefix)))
+
+    def upload(self, key: str, path: Path) -> None:
+        self._call(lambda: self._s3.fput_object(self.bucket, key, str(path), part_size=PART_BYTES))
+
+    def download(self, key: str, path: Path) -> None:
+        def writing() -> None:
+            with path.open("wb") as file:
+                file.writelines(self._chunks(key, CHUNK_BYTES))
+
+        self._call(writing)
+
+    def chunks(self, keys: Iterable[str]) -> Iterator[bytes]:
+        """An outage in the midst of an object cannot be waited out."""
+        for key in keys:
+            source = self._chunks(key, CHUNK_BYTES)
+            while chunk := _explained(next, source, b""):
+                yield chunk
+
+    def _chunks(self, key: str, size: int | None) -> Iterator[bytes]:
+        with self._s3.get_object(self.bucket, key) as response:
+            yield from response.stream(size)
+
+    def _put(self, key: str, content: Message | bytes, headers: dict[str, str]) -> bool:
+        # The client's own call would turn the condition into metadata, and overwrite in silence.
+        body = content if isinstance(content, bytes) else content.SerializeToString()
+        url = self._s3.presigned_put_object(self.bucket, key)
+        response = self._http.request("PUT", url, body=body, headers=headers)
+        if response.status >= 500 or response.status == _CONFLICT:
+            raise OutageError(f"the object store answers {response.status}")
+        if response.status not in (200, _EXISTS):
+            raise S3Error.fromxml(response)
+        return response.status == 200
+
+    def _make(self, bucket: str) -> None:
+        try:
+            if not self._s3.bucket_exists(bucket):
+                self._s3.make_bucket(bucket)
+        except S3Error as error:
+            if error.code != "BucketAlreadyOwnedByYou":  # another service was quicker
+                raise
+
+    def _call(self, call: Callable[..., T], *arguments: object) -> T:
+        if self._stopping:
+            return patiently(lambda: _explained(call, *arguments), self._stopping)
+        return _explained(call, *arguments)
+
+
+def _explained(call: Callable[..., T], *arguments: object) -> T:
+    try:
+        return call(*arguments)
+    except S3Error as error:
+        if error.code == "NoSuchKey":
+            raise MissingError(f"the object {error.object_name} is gone") from error
+        if error.response.status < 500 and error.code not in ("SlowDown", "RequestTimeout"):
+            raise
+        raise OutageError(f"the object store answers {error.code}") from error
+    except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError) as error:
+        cause = getattr(error, "reason", error)  # without the address, which is signed
+        raise OutageError(f"the object store does not answer: {cause}") from None

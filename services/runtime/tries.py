@@ -1,0 +1,152 @@
+"""Takes one task to its end: done, dropped as no longer needed, or failed with a cause."""
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from bornage.errors import BornageError
+from bornage_services.jobs.book import Book
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.runtime.patience import OutageError, patiently, pause
+from bornage_services.runtime.telemetry import TASK_SECONDS, TASKS, about
+from bornage_services.v1.events_pb2 import STEP_MATCHING, STEP_VECTORIZATION, DeadLetter, Task
+
+log = logging.getLogger(__name__)
+
+MOST_TRIES = 5
+FIRST_LONE_TRY = 3
+"""From this try on, nothing else can be blamed: no other task of its worker runs beside it."""
+LONE_TURN_S = 3
+"""Nor does another suspect of any worker begin within the same so many seconds."""
+BEAT_S, SILENCE_S = 2, 7
+"""A try's object is written anew while it runs. One that has been silent for longer died with its worker."""
+MATCHING_LIMITS = 24
+"""Matching has all sheets of a job at once, so it may take this many times as long as another task."""
+
+
+class Tries:
+    """An empty try object is that of a try that runs, or that killed its worker. Others hold errors."""
+
+    def __init__(self, runtime: Runtime, service: Service, name: str) -> None:
+        self._runtime, self._service, self._name = runtime, service, name
+        self._store, self._book = runtime.store, Book(runtime.store, runtime.bus)
+        self._running: set[str] = set()
+        self._turns, self._alone, self._sharing = threading.Condition(), False, 0
+
+    def perform(self, task: Task) -> None:
+        stage = keys.step_name(task.step)
+        with about(job_id=task.job_id, attempt=task.attempt, stage=stage, sheet=task.sheet, tile=task.tile):
+            while not (result := self._advance(task)):
+                pause(0.5, self._runtime.stopping)
+            TASKS.labels(stage, result).inc()
+            log.log(logging.DEBUG if task.step in keys.TILE_STEPS else logging.INFO, "task %s", result)
+
+    def withdraw(self) -> None:
+        """Tries that a planned stop cuts short do not count."""
+        with suppress(OutageError):
+            self._runtime.hasty.remove(*self._running)
+
+    def _advance(self, task: Task) -> str | None:
+        if not self._store.exists(keys.active(task)):
+            return "dropped"
+        if task.step in keys.SHEET_STEPS and self._store.exists(keys.end(task)):
+            self._runtime.bus.report(keys.at(task, STEP_VECTORIZATION))
+            return "dropped"
+        self._await_servers(task)
+        if result := self._try(task, 1):
+            return result
+        if self._store.exists(keys.output(task)):
+            self._runtime.bus.report(task)
+            return "repeated"
+        earlier = self._store.entries(keys.tries(task))
+        if not earlier or (not earlier[-1].size and earlier[-1].age_s < SILENCE_S):
+            return None
+        if len(earlier) < MOST_TRIES:
+            return self._try(task, len(earlier) + 1)
+        last = self._store.get(earlier[-1].key).decode() or "it killed its worker, perhaps for want of memory"
+        return self._give_up(task, f"failed {len(earlier)} times, the last time with: {last}")
+
+    def _try(self, task: Task, number: int) -> str | None:
+        """None if that try is another's, or has failed and may be followed by more."""
+        key = f"{keys.tries(task)}{number}"
+        with self._turn(task, alone=number >= FIRST_LONE_TRY):
+            if not self._store.create(key):
+                return None
+            try:
+                with self._beating(task, key), TASK_SECONDS.labels(keys.step_name(task.step)).time():
+                    self._service.handlers[task.step](task)
+            except BornageError as error:
+                log.warning("refused: %s", error)
+                self._book.fail(task, str(error))
+                return "failed"
+            except Exception as error:
+                if self._store.exists(keys.active(task)):
+                    log.exception("try %d failed", number)
+                self._store.put(key, f"{type(error).__name__}: {error}"[:1000].encode(errors="replace"))
+                return None
+        self._runtime.bus.report(task)
+        return "done"
+
+    def _give_up(self, task: Task, why: str) -> str:
+        cause = f"{keys.step_name(task.step)} {why}"
+        self._runtime.bus.bury(DeadLetter(task=task, cause=cause), self._name)
+        self._book.fail(task, cause)
+        return "dead"
+
+    def _await_servers(self, task: Task) -> None:
+        if task.step in self._service.needs_triton:
+            patiently(self._runtime.triton.check_ready, self._runtime.stopping)
+
+    @contextmanager
+    def _turn(self, task: Task, *, alone: bool) -> Iterator[None]:
+        with self._turns:
+            self._turns.wait_for(lambda: not self._alone)
+            self._alone = alone
+            self._turns.wait_for(lambda: not (alone and self._sharing))
+            self._sharing += 1
+        try:
+            while alone and not self._is_its_turn(task):
+                pause(0.5, self._runtime.stopping)
+            yield
+        finally:
+            with self._turns:
+                self._sharing -= 1
+                self._alone &= not alone
+                self._turns.notify_all()
+
+    def _is_its_turn(self, task: Task) -> bool:
+        self._await_servers(task)
+        return self._store.create(f"{keys.WORK}turns/{int(time.time() / LONE_TURN_S)}")
+
+    @contextmanager
+    def _beating(self, task: Task, key: str) -> Iterator[None]:
+        limit_s = self._runtime.settings.task_limit_s * (MATCHING_LIMITS if task.step == STEP_MATCHING else 1)
+        over = threading.Event()
+
+        def beat() -> None:
+            for _ in range(math.ceil(limit_s / BEAT_S)):
+                if over.wait(BEAT_S):
+                    return
+                with suppress(OutageError):
+                    self._runtime.hasty.put(key)
+            self._give_up(task, f"took longer than {limit_s:g} s")
+            os._exit(1)  # nothing else ends a thread that hangs
+
+        heart = threading.Thread(target=beat, daemon=True)
+        self._running.add(key)
+        heart.start()
+        try:
+            yield
+        except Exception:
+            self._running.discard(key)
+            raise
+        else:
+            self._running.discard(key)
+        finally:
+            over.set()
+            heart.join()

@@ -1,0 +1,72 @@
+"""The searches that a job may be, in place of vectorizing: what each does with a sheet, and with all."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from bornage.models.card import Card
+from bornage.models.engine import Network
+from bornage.objects import model as objects
+from bornage.objects.options import Options
+from bornage.objects.result import merge_findings
+from bornage.objects.search import check_options, search_image
+from bornage.patches import model as patches
+from bornage.patches.ids import by_name
+from bornage.patches.options import PatchOptions
+from bornage.patches.prediction import predict_sheet
+from bornage.patches.writing import write_patches
+from bornage.spool import decode, encode
+from bornage_services.jobs.inputs import Desk, Inputs
+from bornage_services.v1.files_pb2 import FailedSheet, Order, Result
+
+
+class PatchSearch:
+    task, outputs = patches.TASK, patches.OUTPUTS
+
+    def __init__(self, order: Order) -> None:
+        self._options = PatchOptions(order.patches.size or None, order.options.crs or None)
+
+    def check(self, inputs: Inputs, card: Card) -> None:
+        patches.Lens.of(card)
+        by_name([inputs.path(name) for name in inputs.order.scans])
+
+    def look(self, desk: Desk, name: str, network: Network) -> bytes:
+        metadata, sink = desk.inputs.order.patches.metadata, pa.BufferOutputStream()
+        options = replace(self._options, metadata=desk.fetch(metadata) if metadata else None)
+        table = predict_sheet(desk.fetch_scan(name), options, network)
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+        return bytes(sink.getvalue())
+
+    def write(self, found: Iterable[bytes], output: Path) -> Result:
+        tally = write_patches((pa.ipc.open_stream(each).read_all() for each in found), output)
+        return Result(
+            summary=[str(tally)], failed_sheets=[FailedSheet(cause=each) for each in tally.failures]
+        )
+
+
+class ObjectSearch:
+    task, outputs = objects.TASK, objects.OUTPUTS
+
+    def __init__(self, order: Order) -> None:
+        given = {field.name: value for field, value in order.objects.ListFields()}
+        self._options = Options(**given, crs=order.options.crs or None)
+
+    def check(self, _: Inputs, card: Card) -> None:
+        check_options(self._options, card)
+
+    def look(self, desk: Desk, name: str, network: Network) -> bytes:
+        findings = search_image(desk.fetch_scan(name), self._options, network)
+        return encode(replace(findings, sheet=replace(findings.sheet, source=desk.inputs.given(name))))
+
+    def write(self, found: Iterable[bytes], output: Path) -> Result:
+        result = merge_findings(map(decode, found))
+        result.write(output)
+        failed = [FailedSheet(cause=each) for each in result.failures]
+        return Result(summary=result.summary, warnings=result.warnings, failed_sheets=failed)
+
+
+def search_of(order: Order) -> PatchSearch | ObjectSearch:
+    return PatchSearch(order) if order.HasField("patches") else ObjectSearch(order)

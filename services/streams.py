@@ -1,0 +1,39 @@
+"""Several files as one stream of bytes, as `File` in files.proto describes it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from bornage_services.errors import ServiceError
+from bornage_services.v1.files_pb2 import File
+
+CHUNK_BYTES = 2**20
+"""A quarter of the largest message that gRPC's clients take by default."""
+M = TypeVar("M")
+
+
+def chunks_of(paths: Iterable[Path]) -> Iterator[bytes]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+
+def first_of(stream: Iterator[M], field: str) -> M:
+    first = next(stream, None)
+    if first is None or first.WhichOneof("part") != field:  # type: ignore[attr-defined]
+        raise ServiceError(f"the stream must begin with its {field}")
+    return first
+
+
+def received(files: Iterable[File], paths: Iterable[Path], chunks: Iterator[bytes]) -> Iterator[Path]:
+    """Writes each file to its path and gives that, until the stream has ended where it should."""
+    rest = b""
+    for file, path in zip(files, paths, strict=False):
+        with path.open("wb") as copy:
+            while lacking := file.size_bytes - copy.tell():
+                if not (rest := rest or next(filter(None, chunks), b"")):
+                    raise ServiceError(f"{file.name} arrived cut short")
+                rest = rest[copy.write(rest[:lacking]) :]
+        yield path
+    if rest or any(chunks):
+        raise ServiceError("more bytes arrived than the files were said to have")

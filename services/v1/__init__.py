@@ -1,0 +1,1 @@
+"""The stubs that scripts/protos.sh generates from protos/."""

@@ -1,0 +1,103 @@
+"""The vectorization service."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bornage.ingestion import Sheet
+from bornage.legend import Cover
+from bornage.segmentation import SheetMaps
+from bornage.spool import encode
+from bornage.tracer import graph_of, versions
+from bornage.vectorization import SheetGraph
+from bornage_services.errors import ServiceError
+from bornage_services.jobs.book import Book
+from bornage_services.jobs.inputs import check_pixels
+from bornage_services.messages import to_labels, to_maps, to_sheet, to_symbols
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime, Service
+from bornage_services.streams import first_of
+from bornage_services.v1.events_pb2 import (
+    STEP_DETECTION,
+    STEP_INGESTION,
+    STEP_OCR,
+    STEP_SEGMENTATION,
+    STEP_VECTORIZATION,
+    Step,
+    Task,
+)
+from bornage_services.v1.records_pb2 import Tiling
+from bornage_services.v1.sheets_pb2 import TileLabels, TileMaps, TileSymbols
+from bornage_services.v1.vectorization_pb2 import Edge, Face, VectorizeSheetRequest, VectorizeSheetResponse
+from bornage_services.v1.vectorization_pb2_grpc import add_VectorizationServiceServicer_to_server as add
+
+Finding = TileMaps | TileLabels | TileSymbols
+_FINDINGS: dict[Step.ValueType, type[Finding]] = {
+    STEP_SEGMENTATION: TileMaps,
+    STEP_OCR: TileLabels,
+    STEP_DETECTION: TileSymbols,
+}
+
+
+def traced(sheet: Sheet, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph, str]:
+    """What a tracing holds. The last are the versions of the models."""
+    labels, symbols, searched, used = [], [], True, dict.fromkeys(_FINDINGS.values(), "unused")
+    with tempfile.TemporaryDirectory() as scratch:
+        maps = SheetMaps(Path(scratch))
+        for finding in findings:
+            used[type(finding)] = finding.model_version
+            if isinstance(finding, TileMaps):
+                maps.add(to_maps(finding))
+            elif isinstance(finding, TileLabels):
+                labels.append(to_labels(finding))
+            else:
+                symbols.append(to_symbols(finding))
+                searched = not finding.surveyed
+        return sheet, graph_of(sheet, maps, labels, symbols, searched=searched), versions(*used.values())
+
+
+class Vectorization:
+    def __init__(self, runtime: Runtime) -> None:
+        self._settings, self._store, self._book = (
+            runtime.settings,
+            runtime.store,
+            Book(runtime.store, runtime.bus),
+        )
+
+    def handle(self, task: Task) -> None:
+        tiling = self._store.read(keys.output(keys.at(task, STEP_INGESTION)), Tiling)
+        findings: Iterator[Finding] = (
+            self._store.read(keys.output(keys.at(task, step, tile=tile)), kind)
+            for step, kind in _FINDINGS.items()
+            for tile in range(tiling.tile_count)
+        )
+        self._book.keep(task, tiling.key, encode(traced(to_sheet(tiling.sheet), findings)))
+
+    def VectorizeSheet(self, stream: Iterator[VectorizeSheetRequest], _: object) -> VectorizeSheetResponse:
+        sheet = to_sheet(first_of(stream, "sheet").sheet)
+        check_pixels(sheet.name, sheet.width_px, sheet.height_px, self._settings)
+        _, graph, _ = tracing = traced(sheet, self._findings(stream))
+        faces = zip(graph.faces, graph.covers, graph.face_scores, strict=True)
+        edges = zip(graph.edges, graph.sides.tolist(), graph.edge_scores, strict=True)
+        return VectorizeSheetResponse(
+            faces=[
+                Face(shape_wkb=shape.wkb, cover=Cover(cover).name.lower(), score=score)
+                for shape, cover, score in faces
+            ],
+            edges=[Edge(shape_wkb=shape.wkb, sides=sides, score=score) for shape, sides, score in edges],
+            tracing=encode(tracing),
+        )
+
+    def _findings(self, stream: Iterator[VectorizeSheetRequest]) -> Iterator[Finding]:
+        left = self._settings.max_file_mb * 1e6
+        for request in stream:
+            if (part := request.WhichOneof("part")) in (None, "sheet"):
+                raise ServiceError("after the sheet come only maps, labels and symbols")
+            if (left := left - request.ByteSize()) < 0:
+                raise ServiceError(f"the limit for one sheet is {self._settings.max_file_mb:,g} MB")
+            yield getattr(request, str(part))
+
+
+def service(runtime: Runtime) -> Service:
+    stage = Vectorization(runtime)
+    return Service({"VectorizationService": (add, stage)}, {STEP_VECTORIZATION: stage.handle})

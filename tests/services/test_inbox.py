@@ -1,0 +1,85 @@
+import io
+import json
+import time
+
+import pytest
+from PIL import Image
+
+from bornage_services.client.jobs import state_of
+from bornage_services.errors import ServiceError
+from cluster.observer import layers_of, until
+
+ROOT = "s3://bornage-inbox/"
+
+
+@pytest.fixture
+def inbox(store):
+    return store.of("bornage-inbox")
+
+
+def jobs_of(client, key, count):
+    """The oldest first, once there are so many."""
+
+    def found():
+        own = [job for job in client.jobs() if job.title == ROOT + key]
+        return own[::-1] if len(own) >= count else None
+
+    return until(found, f"job {count} of {key}", 120)
+
+
+def test_a_late_world_file_gives_a_job_that_takes_the_place_of_the_first(client, inbox, batch, tmp_path):
+    Image.open(batch[0]).save(picture := io.BytesIO(), "png")
+    inbox.put("canton/plan.png", picture.getvalue())
+    first = client.wait(jobs_of(client, "canton/plan.png", 1)[0].job_id)
+    assert "plan has no georeference yet, and lies in pixels" in first.result.warnings
+
+    inbox.put("canton/plan.pgw", b"0.1\n0\n0\n-0.1\n2500000\n1120000\n")
+    second = client.wait(jobs_of(client, "canton/plan.png", 2)[1].job_id)
+    assert layers_of(*client.download(second.job_id, tmp_path / "new.gpkg"))["faces"].total_bounds[0] > 2e6
+    with pytest.raises(ServiceError, match=f"take job {second.job_id}"):
+        client.download(first.job_id, tmp_path / "old.gpkg")
+    assert client.download(first.job_id, tmp_path / "old.gpkg", superseded=True)
+
+    # Neither a deleted job nor a file that is taken away starts another.
+    client.delete(second.job_id)
+    inbox.remove("canton/plan.pgw")
+    inbox.put("canton/other.tif", b"")
+    jobs_of(client, "canton/other.tif", 1)
+    assert [job.job_id for job in jobs_of(client, "canton/plan.png", 1)] == [first.job_id]
+
+
+def test_a_manifest_waits_for_its_files_and_they_for_it(client, inbox, batch, tmp_path):
+    inbox.upload("batches/Onex/1.tif", batch[0])
+    manifest = {"scans": ["Onex/1.tif", "Onex\\2.tif"], "options": {"Scale": "1000", "red-numbers": "parcel"}}
+    inbox.put("batches/Onex.job.json", json.dumps(manifest).encode("utf-16"))
+    time.sleep(4)
+    inbox.upload("batches/Onex/2.tif", batch[1])
+    (job,) = jobs_of(client, "batches/Onex.job.json", 1)
+    assert not client.wait(job.job_id).failed_sheets
+    assert list(layers_of(*client.download(job.job_id, tmp_path / "out.gpkg"))["sheets"]["scale"]) == [
+        1000,
+        1000,
+    ]
+    assert [each.job_id for each in client.jobs() if "batches/" in each.title] == [job.job_id]
+
+
+def test_a_manifest_takes_the_place_of_its_scans_own_jobs(client, inbox):
+    inbox.put("early/1.tif", b"")
+    (single,) = jobs_of(client, "early/1.tif", 1)
+    inbox.put("early/all.job.json", b'{"scans": ["."]}')
+    (whole,) = jobs_of(client, "early/all.job.json", 1)
+    assert until(lambda: client.get(single.job_id).superseded_by, "the mark", 60) == whole.job_id
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("typo", b'{"scans": ["a.tif"], "options": {"scal": 500}}', 'no field named "scal"'),
+        ("escape", b'{"scans": ["../private/a.tif"]}', "no object of an allowed bucket"),
+    ],
+)
+def test_a_bad_manifest_is_a_failed_job(client, inbox, name, content, cause):
+    inbox.put(f"{name}.job.json", content)
+    job = client.wait(jobs_of(client, f"{name}.job.json", 1)[0].job_id)
+    assert state_of(job) == "failed"
+    assert cause in job.cause

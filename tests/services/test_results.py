@@ -1,0 +1,82 @@
+"""A cluster gives what the local command gives."""
+
+import shutil
+
+import geopandas
+import pytest
+from PIL import Image
+
+from bornage.errors import OutputError
+from bornage.generator.series import generate_series
+from bornage_services.client.saving import Snapshot
+from cluster.observer import differences, layers_of
+
+
+def both_ways(remote, tmp_path, *arguments, status=0):
+    runs = [
+        remote(way, *arguments, "-o", tmp_path / f"{way}.gpkg", status=status)
+        for way in ("vectorize", "submit")
+    ]
+    local, served = (layers_of(tmp_path / f"{way}.gpkg") for way in ("vectorize", "submit"))
+    assert differences(local, served) == []
+    assert runs[0].stdout.splitlines()[:-1] == runs[1].stdout.splitlines()[:-1]
+    return served
+
+
+def test_an_overlapping_series_with_all_its_tables(remote, tmp_path, monkeypatch):
+    series = generate_series(3, tmp_path / "plans", rows=1, columns=2)
+    monkeypatch.chdir(tmp_path)
+    series.border_points.to_file("points.shp")
+    series.areas.to_file("layers.gpkg", layer="areas")
+    series.faces[series.faces["class"] == "building"].to_file("layers.gpkg", layer="cover")
+    series.parcels[["commune", "number"]].to_csv("register.csv", sep=";", index=False)
+    layers = both_ways(
+        *(remote, tmp_path, "plans", "--sheets", "plans/sheets.csv", "--register", "register.csv"),
+        *("--survey", "points.shp", "--markers", "artificial", "--red-numbers", "building"),
+        *("--areas", "layers.gpkg|layername=areas", "--land-cover", "layers.gpkg|layername=cover"),
+    )
+    assert layers["parcels"]["number"].count() > 10
+    assert layers["border_points"]["survey_id"].count() > 20
+    assert layers["sheets"]["commune"].nunique() == 2
+
+
+def test_venice(remote, shared, tmp_path):
+    assert len(both_ways(remote, tmp_path, shared / "plans" / "venice" / "scan.jpg")["faces"]) > 200
+
+
+def test_side_files_and_scans_of_one_name(remote, batch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index, folder in enumerate(("Onex", "l'été #2")):
+        (tmp_path / folder).mkdir()
+        Image.open(batch[index]).save(tmp_path / folder / "1.png")
+        (tmp_path / folder / "1.PGW").write_text(f"0.1\n0\n0\n-0.1\n2500000\n{1120000 - 19.2 * index}\n")
+    layers = both_ways(remote, tmp_path, "Onex/1.png", "l'été #2/1.png", "--crs", "EPSG:2056", "--no-context")
+    assert set(layers["sheets"]["sheet"]) == {"Onex/1.png", "l'été #2/1.png"}
+    assert layers["faces"].total_bounds[0] == pytest.approx(2_500_000, abs=5)
+
+
+def test_an_update_keeps_edits_and_never_replaces_a_file_that_has_changed(remote, client, batch, tmp_path):
+    result = tmp_path / "submit.gpkg"
+    client.download(client.wait(client.submit(batch[0]).job_id).job_id, result)
+    geopandas.read_file(result, layer="sheets").to_file(result, layer="mine")
+    shutil.copy(result, tmp_path / "vectorize.gpkg")
+    layers = both_ways(remote, tmp_path, batch[1], "--update")
+    assert (len(layers["sheets"]), len(layers["mine"])) == (2, 1)
+
+    snapshot, job = Snapshot.of(result), client.wait(client.submit(batch[1], update=result).job_id)
+    layers["mine"].to_file(result, layer="later")
+    with pytest.raises(OutputError, match="has changed meanwhile"):
+        client.download(job.job_id, result, updated=snapshot)
+    assert "later" in layers_of(result)
+
+
+def test_another_format_and_a_report(client, batch, tmp_path):
+    job = client.wait(client.submit(batch[0], format="shp", report=True).job_id)
+    with pytest.raises(OutputError, match="files that end in"):
+        client.download(job.job_id, tmp_path / "plan.gpkg")
+    written = client.download(job.job_id, tmp_path / "plan.shp", report=tmp_path / "page.html")
+    assert {tmp_path / "plan_faces.shp", tmp_path / "page.html"} <= set(written)
+    assert geopandas.read_file(tmp_path / "plan_faces.shp").crs.to_epsg() == 2056
+    assert "tile-0-" in (tmp_path / "page.html").read_text()
+    with pytest.raises(OutputError, match="exists"):
+        client.download(job.job_id, tmp_path / "plan.shp")

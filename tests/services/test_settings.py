@@ -1,0 +1,61 @@
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bornage.errors import SettingsError
+from bornage_services.settings import ServiceSettings, read_settings
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    def set_all(**variables):
+        for name, value in {"S3_ACCESS_KEY": "me", "S3_SECRET_KEY": "hush", **variables}.items():
+            monkeypatch.setitem(os.environ, f"BORNAGE_{name}", value)
+
+    return set_all
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"HOST": "0.0.0.0"}, "beyond loopback"),
+        ({"HOST": "::"}, "beyond loopback"),
+        ({"HOST": "0.0.0.0", "TOKEN": ""}, "beyond loopback"),
+        ({"HOST": "pod", "TLS_CERT_FILE": __file__, "TLS_KEY_FILE": __file__}, "beyond loopback"),
+        ({"HOST": "0.0.0.0", "TLS_CLIENT_CA_FILE": __file__}, "TLS needs both"),
+        ({"HOST": "0.0.0.0", "TOKEN": "hush"}, "at least 16"),
+        ({"KAFKA_USERNAME": "me"}, "go together"),
+        ({"KAFKA_CA_FILE": __file__}, "need BORNAGE_KAFKA_PROTOCOL"),
+        ({"SOURCE_BUCKETS": "archive, bornage"}, "no inbox and no source"),
+        ({"PORT": "tcp://10.0.0.1:7451"}, "BORNAGE_PORT: "),
+        ({"S3_SECRET_KEY": ""}, "BORNAGE_S3_SECRET_KEY: Field required"),
+        ({"MODELS": "lines"}, "BORNAGE_MODELS is JSON"),
+    ],
+)
+def test_what_is_unsafe_or_impossible_is_refused(environment, variables, cause):
+    environment(**variables)
+    with pytest.raises(SettingsError, match=cause) as caught:
+        read_settings()
+    assert "hush" not in str(caught.value)
+
+
+def test_a_refusal_is_one_line_of_the_log(environment, bornage):
+    environment(HOST="0.0.0.0")
+    assert "beyond loopback" in json.loads(bornage("serve", "ocr", status=1).stderr)["message"]
+
+
+def test_the_manual_has_every_setting():
+    named = set(re.findall(r"`([A-Z0-9_]+)`", (CHECKOUT / "docs" / "services.md").read_text()))
+    assert {name.upper() for name in ServiceSettings.model_fields} <= named
+
+
+def test_the_stubs_are_those_of_the_protos(tmp_path):
+    subprocess.run([CHECKOUT / "scripts" / "protos.sh", tmp_path], check=True)
+    committed = {path.name: path.read_text() for path in (CHECKOUT / "services" / "v1").glob("*_pb2*")}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == committed
