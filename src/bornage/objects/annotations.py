@@ -16,11 +16,12 @@ from bornage.errors import TableError
 from bornage.ingestion import Sheet
 from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
 
+KINDS = {".xml": "Pascal VOC", ".json": "COCO"}
 SAME_ASPECT = 0.02
 """Labels that were drawn on a resized copy still fit. On one of other proportions they do not."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Page:
     """What a file says of one image."""
 
@@ -36,6 +37,7 @@ class Pages:
 
     def __init__(self, pages: Iterable[_Page]) -> None:
         self._pages: dict[str, list[_Page]] = defaultdict(list)
+        self._taken: dict[_Page, Path] = {}
         for page in pages:
             self._pages[page.image.stem.casefold()].append(page)
 
@@ -46,6 +48,8 @@ class Pages:
         page, *others = (page for page, like in zip(pages, likeness, strict=True) if like == max(likeness))
         if others:
             raise TableError(f"{sheet.source} is labelled twice, in {page.file} and in {others[0].file}")
+        if (first := self._taken.setdefault(page, sheet.source)) != sheet.source:
+            raise TableError(f"{page.file} could be for {first} or for {sheet.source}: rename one of them")
         scan_size = (sheet.scan_width_px, sheet.scan_height_px)
         width, height = page.size_px if min(page.size_px) > 0 else scan_size
         if not abs(width / height * scan_size[1] / scan_size[0] - 1) <= SAME_ASPECT:
@@ -67,37 +71,35 @@ def _likeness(page: _Page, image: Path) -> tuple[int, int]:
     return sum(a.casefold() == b.casefold() for a, b in named), sum(a == b for a, b in near)
 
 
-def read_labels(paths: Sequence[Path], class_field: str | None = None) -> list[Source]:
+def read_labels(
+    paths: Sequence[Path], images: Sequence[Path], class_field: str | None = None
+) -> list[Source]:
     """Vector files, COCO files, and Pascal VOC files or folders of them."""
     sources: list[Source] = []
     pages: list[_Page] = []
+    stems = {image.stem.casefold() for image in images}
     for path in dict.fromkeys(paths):
-        if path.is_dir() and (files := [file for file in sorted(path.iterdir()) if _may_be_voc(file)]):
-            pages += [page for file in files for page in _read(file)]
-        elif path.suffix.lower() in (".xml", ".json") and path.is_file() and (read := _read(path)):
+        files = sorted(path.glob("[!.]*.[xX][mM][lL]")) if path.is_dir() else [path]
+        if read := [page for file in files for page in _read(file, stems)]:
             pages += read
         else:
             sources.append(Features(path, class_field))
     return [*sources, Pages(pages)]
 
 
-def _may_be_voc(file: Path) -> bool:
-    return file.suffix.lower() == ".xml" and not file.name.startswith(".")
-
-
-def _read(path: Path) -> list[_Page]:
-    """Nothing for another kind of XML or JSON, such as GML or GeoJSON."""
-    is_voc = path.suffix.lower() == ".xml"
-    kind = "Pascal VOC" if is_voc else "COCO"
+def _read(path: Path, stems: set[str]) -> list[_Page]:
+    """Nothing for a file of another kind, such as GML or GeoJSON."""
+    if not (kind := KINDS.get(path.suffix.lower())) or not path.is_file():
+        return []
     try:
-        return list((_voc if is_voc else _coco)(path))
+        return list(_coco(path) if kind == "COCO" else _voc(path, stems))
     except KeyError as error:
         raise TableError(f"cannot read {path} as {kind}: it lacks {error}") from error
     except (ElementTree.ParseError, ValueError, TypeError, AttributeError, LookupError) as error:
         raise TableError(f"cannot read {path} as {kind}: {error}") from error
 
 
-def _voc(path: Path) -> Iterator[_Page]:
+def _voc(path: Path, stems: set[str]) -> Iterator[_Page]:
     root = ElementTree.parse(path).getroot()
     if root.tag != "annotation":
         return
@@ -108,10 +110,8 @@ def _voc(path: Path) -> Iterator[_Page]:
         objects.append((box, (each.findtext("name") or "").strip() or UNNAMED))
     width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
     # Files get renamed in pairs, and the name inside goes stale. So the file's own comes first.
-    yield _Page(path, PureWindowsPath(path.name), (width, height), objects)
-    named = PureWindowsPath((root.findtext("filename") or "").strip())
-    if named.stem and named.stem.casefold() != path.stem.casefold():
-        yield _Page(path, named, (width, height), objects)
+    named = path.name if path.stem.casefold() in stems else root.findtext("filename") or path.name
+    yield _Page(path, PureWindowsPath(named.strip()), (width, height), objects)
 
 
 def _coco(path: Path) -> Iterator[_Page]:

@@ -8,10 +8,11 @@ import shapely
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 
-SAME_IOU = 0.35
+SAME_IOU = 0.3
 """Boxes that overlap more show one object. Those of neighbouring, slanted houses overlap a little less."""
 VOTING_IOU = 0.55
 """Boxes that overlap the best one this much have a say in where its sides lie."""
+ROUND = 256
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Boxes:
 
 
 def areas(bounds: Floats) -> Floats:
-    return np.asarray((bounds[..., 2:] - bounds[..., :2]).clip(0).prod(axis=-1))
+    return np.asarray((bounds[..., 2] - bounds[..., 0]).clip(0) * (bounds[..., 3] - bounds[..., 1]).clip(0))
 
 
 def common_areas(one: Floats, other: Floats) -> Floats:
@@ -57,13 +58,23 @@ def iou(one: Floats, other: Floats) -> Floats:
     return np.asarray(common / np.maximum(areas(one) + areas(other) - common, 1e-12))
 
 
-def leaders(count: int, pairs: Ints) -> Ints:
-    """For things in order of merit, the best one that each is paired with and that follows no other."""
-    leader = list(range(count))
-    for better, worse in sorted(pairs[:, pairs[0] < pairs[1]].T.tolist()):
-        if leader[better] == better and leader[worse] == worse:
-            leader[worse] = better
-    return np.array(leader, int)
+def _leaders(boxes: Boxes) -> Ints:
+    """For boxes in order of merit, the best one that shows the same object and follows no other.
+
+    They are settled a few at a time: all pairs at once would be millions where boxes pile up.
+    """
+    tree, leader = shapely.STRtree(shapes := boxes.shapes), np.full(len(boxes), -1)
+    while len(rows := np.flatnonzero(leader < 0)[:ROUND]):
+        better, worse = tree.query(shapes[rows])
+        pairs = np.stack([rows[better], worse])
+        pairs = pairs[:, (pairs[0] < worse) & (leader[worse] < 0)]
+        pairs = pairs[:, iou(*boxes.bounds[pairs]) > SAME_IOU]
+        ends = np.searchsorted(pairs[0], rows, side="right").tolist()
+        for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
+            if leader[row] < 0:
+                followers = pairs[1, start:end]
+                leader[row] = leader[followers[leader[followers] < 0]] = row
+    return leader
 
 
 def fused(views: list[Boxes]) -> Boxes:
@@ -74,8 +85,7 @@ def fused(views: list[Boxes]) -> Boxes:
     boxes, seen_in = Boxes.joined(views), np.repeat(np.arange(len(views)), list(map(len, views)))
     order = np.lexsort((*boxes.bounds.T, -boxes.scores))
     boxes, seen_in = boxes[order], seen_in[order]
-    pairs = shapely.STRtree(shapes := boxes.shapes).query(shapes)
-    leader = leaders(len(boxes), pairs[:, iou(*boxes.bounds[pairs]) > SAME_IOU])
+    leader = _leaders(boxes)
     kept, group = np.unique(leader, return_inverse=True)
     votes = boxes.scores**2 * (iou(boxes.bounds, boxes.bounds[leader]) > VOTING_IOU) + 1e-12
     bounds, best = np.zeros((len(kept), 4)), np.zeros((len(kept), len(views)))

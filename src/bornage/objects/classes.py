@@ -1,10 +1,27 @@
 """Merging and filtering classes, alike for labels and for what a model finds."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from bornage.errors import SettingsError
 
 MOST_SHOWN = 12
+STRAY = "\\/.,; "
+"""The keys beside Enter and the space bar, which get hit by accident."""
+
+
+def respelt(names: Iterable[str]) -> dict[str, str]:
+    """The commonest spelling of each name, where they differ only by case, spaces or a stray key.
+
+    >>> respelt(["Tree", "tree ", "Tree", "Tree.", "A+", "A"])
+    {'Tree': 'Tree', 'A': 'A', 'A+': 'A+', 'Tree.': 'Tree', 'tree ': 'Tree'}
+    """
+    counts, usual = Counter(names), dict[str, str]()
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    return {
+        name: usual.setdefault(" ".join(name.casefold().split()).strip(STRAY) or name, name)
+        for name in ranked
+    }
 
 
 def renaming(known: Iterable[str], merge: Sequence[str], keep: Sequence[str]) -> dict[str, str]:

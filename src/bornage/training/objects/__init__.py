@@ -1,5 +1,6 @@
 """Trains a model of objects on a user's own images and labels."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,10 @@ from bornage.training.preflight import check_folder, command_line, extras
 if TYPE_CHECKING:
     from bornage.training.objects.lesson import Lesson
 
+log = logging.getLogger(__name__)
+
+POOR_F1 = 0.25
+"""Below it the best threshold is chance, and the usual one stays."""
 FLAGS = {"resolution_m": "resolution", "tile_m": "tile-size", "pretrained": "no-pretrained"}
 MOST_NAMED = 12
 """Files in the card's command."""
@@ -33,7 +38,9 @@ def train(
     lesson = kind(read_study(as_paths(images), as_paths(labels), chosen), chosen)
     command = _command(as_paths(images), as_paths(labels), folder, chosen)
     outcome = trainer.train(lesson, folder, minutes=chosen.minutes, command=command, began=began)
-    if threshold := outcome.after.get("threshold"):
+    if outcome.after.get("F1", 1) < POOR_F1:
+        log.warning("The model found little of what was held back: give it more minutes, or more labels.")
+    elif threshold := outcome.after.get("threshold"):
         card = replace(outcome.card, options={**outcome.card.options, "threshold": threshold})
         card.write(folder)
         return replace(outcome, card=card)

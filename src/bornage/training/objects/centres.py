@@ -1,6 +1,7 @@
 """The small detector: a bell on each object's centre, and from there the distances to its sides."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import cv2
@@ -13,12 +14,10 @@ from torch.nn import functional
 from bornage.arrays import Floats
 from bornage.generator.chance import Dice
 from bornage.objects.decoding import CENTRE_STRIDE, USUAL_REACH_PX, WIDEST_LOG, cell_centres
-from bornage.objects.options import Recipe
 from bornage.training.backbones import Normalised
 from bornage.training.networks import Rise, convolution
 from bornage.training.objects.crops import Crop
-from bornage.training.objects.lesson import Lesson, last_levels
-from bornage.training.objects.study import Study
+from bornage.training.objects.lesson import Lesson, pyramid
 from bornage.training.peaks import finding_losses, levelled
 
 WIDTHS = (96, 64, 48, 32)
@@ -31,7 +30,7 @@ FALSE_ALARM = 0.15
 class CentreNet(nn.Module):
     def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = last_levels(name, len(WIDTHS), pretrained=pretrained)
+        self.backbone = pyramid(name, pretrained=pretrained)
         self.normalised = Normalised(self.backbone)
         channels = self.backbone.feature_info.channels()[::-1]
         self.sides = nn.ModuleList(convolution(*pair, 1) for pair in zip(channels, WIDTHS, strict=True))
@@ -51,10 +50,12 @@ class CentreNet(nn.Module):
 
 
 class Centres(Lesson):
-    def __init__(self, study: Study, recipe: Recipe) -> None:
-        super().__init__(study, recipe)
-        self._cells = cell_centres(self.crop_px, self.crop_px, CENTRE_STRIDE).astype(np.float32)
-        self._crops: list[Crop] = []
+    _crops: list[Crop]
+    """Those of the last batch."""
+
+    @cached_property
+    def _cells(self) -> Floats:
+        return cell_centres(self.crop_px, self.crop_px, CENTRE_STRIDE).astype(np.float32)
 
     def network(self) -> nn.Module:
         return CentreNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
@@ -74,9 +75,10 @@ class Centres(Lesson):
         union = _area(found) + _area(true) - common
         sizing = 2 - common / union - union / hull
         naming = functional.cross_entropy(cells[near][:, 5:], classes[near], reduction="none")
-        objects = weights.sum() + 2
-        loss = (weights[near] * (2 * sizing + naming)).sum() / objects
-        loss += 4 * finding_losses(cells[..., 0], bells).sum() / (bells.sum() + 10)
+        loss = (weights[near] * (3 * sizing + naming)).sum() / (weights.sum() + 2)
+        # A centre is worth only as much as its box is right, so the score tells of both.
+        worth = torch.ones_like(bells).index_put((near,), (common / union).detach())
+        loss += 4 * finding_losses(cells[..., 0], bells * worth).sum() / (bells.sum() + 10)
         return loss + self.cropper.outlined * 3 * functional.binary_cross_entropy_with_logits(drawing, drawn)
 
     def _note_mistakes(self, alarms: Tensor) -> None:
@@ -97,7 +99,9 @@ class Centres(Lesson):
         owners, highest = bells.argmax(axis=0), bells.max(axis=0)
         reaches = (bounds[owners] - np.tile(self._cells, 2)) * np.array([-1, -1, 1, 1], np.float32)
         weights = highest * (highest > 0.1)
-        weights /= np.bincount(owners, weights).clip(1)[owners]  # a small object counts as a large one does
+        weights /= (
+            np.bincount(owners, weights).clip(1)[owners] ** 0.7
+        )  # a large object counts only a little more
         return highest, weights, reaches.clip(0.5), np.append(0, crop.classes)[owners]
 
     def _drawn(self, crop: Crop) -> Floats:

@@ -15,7 +15,7 @@ from bornage.models.engine import Network
 from bornage.objects.verdicts import SHOWN_SHARE
 from bornage.tiling import Box
 from bornage.training.backbones import Normalised
-from bornage.training.objects.lesson import Lesson, last_levels
+from bornage.training.objects.lesson import Lesson, pyramid
 from bornage.training.objects.trial import try_classifier
 from bornage.training.outcome import Scores
 
@@ -30,7 +30,7 @@ class TileNet(nn.Module):
 
     def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = last_levels(name, 1, pretrained=pretrained)
+        self.backbone = pyramid(name, pretrained=pretrained)
         self.normalised = Normalised(self.backbone)
         self.head = nn.Conv2d(self.backbone.feature_info.channels()[-1], classes, 1)
 

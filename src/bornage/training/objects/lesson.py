@@ -45,7 +45,7 @@ class Lesson(Task):
     threshold = 0.35
     """Where no ground is held back to choose one."""
     backbone_rate = 1e-3
-    usual_backbone = "mobilenetv4_conv_small.e2400_r224_in1k"
+    usual_backbone = "efficientnet_lite0.ra_in1k"
 
     def __init__(self, study: Study, recipe: Recipe) -> None:
         self.recipe, grounds = recipe, study.grounds
@@ -103,19 +103,26 @@ class Lesson(Task):
             (old if name.startswith("backbone.") else inner if is_inner else rest).append(weight)
         groups = [{"params": old, "lr": self.backbone_rate, "weight_decay": WEIGHT_DECAY}, {"params": rest}]
         adam = torch.optim.AdamW(groups, HEAD_RATE, weight_decay=0, fused=True)
-        return Optimiser(adam, *([Muon(inner, HEAD_RATE, WEIGHT_DECAY)] if inner else []))
+        return Optimiser(adam, *([Muon([{"params": inner, "lr": HEAD_RATE}], WEIGHT_DECAY)] if inner else []))
 
     def validate(self, model: Network) -> Scores:
         return try_detector(self.trials, model)
 
 
-def last_levels(name: str, count: int, *, pretrained: bool) -> Any:
-    """A backbone that gives its coarsest features."""
-    network = backbone(name, pretrained=pretrained, features_only=True, out_indices=tuple(range(-count, 0)))
-    if network.feature_info.reduction() != STRIDES[-count:] or network.pretrained_cfg.get("fixed_input_size"):
+def pyramid(name: str, *, pretrained: bool) -> Any:
+    """A backbone that gives features at each of the strides.
+
+    Pretrained layers up to the first stay as they are: they suit any picture, and are the dearest to train.
+    """
+    network = backbone(name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1))
+    if network.feature_info.reduction() != STRIDES or network.pretrained_cfg.get("fixed_input_size"):
         raise SettingsError(
             f"the backbone {name} has no pyramid for pictures of any size: choose a convolutional one"
         )
+    if pretrained:
+        network.eval()(torch.zeros(1, 3, ALIGNMENT_PX, ALIGNMENT_PX))[0].sum().backward()
+        for weight in network.parameters():
+            weight.requires_grad_(weight.grad is None).grad = None
     return network
 
 

@@ -1,5 +1,6 @@
 """The paper's detector: RetinaNet, on detectron2."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -101,7 +102,8 @@ class RetinaNet(Lesson):
         return ([_example(self.cropper.crop(dice, self.crop_px)) for _ in range(self.crops)],)
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:
-        with EventStorage():
+        # detectron2 calls meshgrid in a way that torch means to drop.
+        with EventStorage(), warnings.catch_warnings(action="ignore", category=UserWarning):
             return network(inputs)
 
     def loss(self, outputs: Any, truth: Sequence[Any]) -> Tensor:

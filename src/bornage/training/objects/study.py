@@ -1,6 +1,7 @@
 """From a user's images and labels to labelled ground at a resolution that suits the objects."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,11 @@ from statistics import median
 import numpy as np
 import shapely
 
+from bornage.arrays import Floats, Geometries
 from bornage.errors import SettingsError, TableError
 from bornage.ingestion import Sheet, describe_photo, find_scans, open_photo
 from bornage.objects.annotations import read_labels
-from bornage.objects.classes import renaming
+from bornage.objects.classes import renaming, respelt
 from bornage.objects.labels import CROWD, Features, Marks, Source
 from bornage.objects.options import Recipe
 from bornage.training.objects.ground import Ground
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 USUAL_PX = 28
 """The median object is brought down to this size: enough to show what it is, and no dearer than that."""
+FITTING_PX = (10, 150)
 MOST_MEGAPIXELS = 1000
 """Of all images at the working resolution. They are held in memory twice, at 3 bytes a pixel."""
 MOST_CLASSES = 100
@@ -36,7 +39,7 @@ class Study:
     zoom: float
 
     @property
-    def sizes_px(self) -> np.ndarray:
+    def sizes_px(self) -> Floats:
         """The longer side of each object."""
         bounds = shapely.bounds(np.concatenate([ground.shapes for ground in self.grounds]))
         return np.asarray((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
@@ -44,17 +47,16 @@ class Study:
 
 def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -> Study:
     """Every fault of the labels is raised before an image is decoded."""
-    crs, area = recipe.crs, recipe.area
-    sources, limits = read_labels(labels, recipe.class_field), Features(area, classed=False) if area else None
-    labelled = _labelled(sorted(find_scans(images)), sources, crs)
-    known = {name for _, marks in labelled for name in marks.classes.tolist()} - {CROWD}
-    names = renaming(known, recipe.merge, recipe.classes)
+    paths, crs, area = sorted(find_scans(images)), recipe.crs, recipe.area
+    sources, limits = (
+        read_labels(labels, paths, recipe.class_field),
+        Features(area, classed=False) if area else None,
+    )
+    labelled = _labelled(paths, sources, crs)
+    names = _names(
+        [name for _, marks in labelled for name in marks.classes.tolist() if name != CROWD], recipe
+    )
     ordered = sorted(set(names.values()))
-    if len(ordered) > MOST_CLASSES:
-        raise TableError(
-            f"the labels have {len(ordered)} classes, and the limit is {MOST_CLASSES}: "
-            "choose another --class-field, or --merge them"
-        )
     wanted = [(sheet, marks.shapes[np.isin(marks.classes, list(names))]) for sheet, marks in labelled]
     points = _are_points(np.concatenate([shapes for _, shapes in wanted]))
     pixel_m, zoom = _resolution(wanted, recipe.resolution_m, points)
@@ -68,7 +70,7 @@ def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -
     for own, marks in labelled:
         with open_photo(own.source, pixel_m=pixel_m, zoom=zoom, crs=crs) as (sheet, pixels):
             rgb = pixels.read(pixels.box)
-        shapes = shapely.transform(marks.shapes, lambda xy: xy * _size(sheet) / _size(own))  # noqa: B023
+        shapes = _rescaled(marks.shapes, own, sheet)
         counted = sheet.outline.difference(shapely.union_all(shapes[marks.classes == CROWD]))
         if limits:
             counted = counted.intersection(shapely.union_all(limits.on(sheet).shapes))
@@ -78,11 +80,38 @@ def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -
         if counted.area:
             grounds.append(Ground(sheet, rgb, counted, shapes[kept], numbers))
     _check_count(sum(len(ground.shapes) for ground in grounds), "within the --area" if area else "on picture")
-    return Study(grounds, ordered, points, pixel_m, zoom)
+    study = Study(grounds, ordered, points, pixel_m, zoom)
+    if not points and not FITTING_PX[0] <= (usual_px := float(np.median(study.sizes_px))) <= FITTING_PX[1]:
+        log.warning(
+            "The objects are about %.0f px long, and are learnt best at %d to %d px", usual_px, *FITTING_PX
+        )
+    return study
 
 
-def _size(sheet: Sheet) -> tuple[int, int]:
-    return sheet.width_px, sheet.height_px
+def _names(given: list[str], recipe: Recipe) -> dict[str, str]:
+    """The class that each name in the labels is learnt as, if any."""
+    spellings = respelt(given)
+    renamed = renaming(spellings.values(), recipe.merge, recipe.classes)
+    names = {name: renamed[usual] for name, usual in spellings.items() if usual in renamed}
+    counts = Counter(names[name] for name in given if name in names)
+    if len(counts) > MOST_CLASSES:
+        raise TableError(
+            f"the labels have {len(counts)} classes, and the limit is {MOST_CLASSES}: "
+            "choose another --class-field, or --merge them"
+        )
+    for name, usual in spellings.items():
+        if name != usual:
+            log.warning('The class "%s" is taken for "%s"', name, usual)
+    log.info("Labels: %s", ", ".join(f"{name} {count}" for name, count in counts.most_common()))
+    if rare := sorted(name for name, count in counts.items() if count < FEWEST_OBJECTS):
+        log.warning("Too few labels to learn from, unless you --merge them: %s", ", ".join(rare))
+    return names
+
+
+def _rescaled(shapes: Geometries, old: Sheet, new: Sheet) -> Geometries:
+    """Rounding may fold an outline that nearly touches itself, so it is mended."""
+    zoom = (new.width_px / old.width_px, new.height_px / old.height_px)
+    return np.asarray(shapely.make_valid(shapely.transform(shapes, lambda xy: xy * zoom), method="structure"))
 
 
 def _labelled(paths: Sequence[Path], sources: Sequence[Source], crs: str | None) -> list[tuple[Sheet, Marks]]:
@@ -113,7 +142,7 @@ def _check_count(count: int, where: str) -> None:
         )
 
 
-def _are_points(shapes: np.ndarray) -> bool:
+def _are_points(shapes: Geometries) -> bool:
     """A few boxes with no extent are slips of the mouse, and are dropped."""
     _check_count(len(shapes), "in the chosen classes")
     points, flat, outlines = np.bincount(shapely.get_dimensions(shapes).clip(0), minlength=3).tolist()
@@ -127,7 +156,7 @@ def _are_points(shapes: np.ndarray) -> bool:
 
 
 def _resolution(
-    wanted: Sequence[tuple[Sheet, np.ndarray]], resolution_m: float | None, points: bool
+    wanted: Sequence[tuple[Sheet, Geometries]], resolution_m: float | None, points: bool
 ) -> tuple[float | None, float]:
     """The side of a working pixel if any image has a CRS, and the zoom for those that have none."""
     sides_m = [sheet.pixel_m for sheet, _ in wanted if sheet.pixel_m]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Mask
 from bornage.models.engine import Network
 from bornage.objects import scoring
 from bornage.objects.boxes import Boxes
@@ -25,7 +25,7 @@ class Trial:
     ground: Ground
     area: shapely.Geometry
 
-    def holds(self, xy: Floats) -> np.ndarray:
+    def holds(self, xy: Floats) -> Mask:
         return np.asarray(shapely.intersects_xy(self.area, xy))
 
     def truth(self, usage: Usage) -> Boxes:
