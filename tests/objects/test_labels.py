@@ -58,6 +58,7 @@ WRITERS = {
     "a.json": lambda ground, path: ground.truth.to_crs(4326).to_file(path, driver="GeoJSON"),
     "a.shp": lambda ground, path: ground.truth.to_crs(3857).rename(columns={"class": "LABEL"}).to_file(path),
     "multi.gpkg": lambda ground, path: ground.truth.dissolve("class").to_file(path),
+    "wkt.csv": lambda ground, path: ground.truth.to_file(path, GEOMETRY="AS_WKT"),
     "renamed.xml": lambda ground, path: path.write_text(voc(ground)),
     "frame 1.XML": lambda ground, path: path.write_text(voc(ground, "stale.jpg", zoom=1), "utf-16"),
     "coco.json": lambda ground, path: path.write_text(json.dumps(coco(ground)), "utf-8-sig"),
@@ -82,6 +83,16 @@ def test_the_resolution_follows_the_objects(ground, tmp_path):
     ground.truth.centroid.to_file(labels := tmp_path / "b.gpkg")
     study = study_of([tmp_path / "a.tif"], [labels], resolution_m=None)
     assert (study.points, study.pixel_m, study.classes) == (True, 0.25, ["object"])
+
+
+def test_points_from_a_table(ground, image, tmp_path):
+    places = ground.truth.centroid.to_crs(4326)
+    rows = [f"{name};{place.y};{place.x}" for name, place in zip(ground.truth["class"], places, strict=True)]
+    (labels := tmp_path / "a.csv").write_text("\n".join(["Survey of May", "Class;Lat;Lon", *rows]))
+    study = study_of([image], [labels])
+    assert (study.points, len(study.classes)) == (True, 2)
+    centres = np.array([roof[1:] for roof in ground.roofs]).reshape(-1, 2, 2).mean(axis=1)
+    assert shapely.get_coordinates(study.grounds[0].shapes) == pytest.approx(centres, abs=0.01)
 
 
 def test_slips_of_spelling_make_no_class(ground, image, tmp_path, caplog):

@@ -118,7 +118,7 @@ def _coco(path: Path) -> Iterator[_Page]:
     content = json.loads(path.read_bytes())
     if "annotations" not in content:
         return
-    names = {each["id"]: str(each["name"]).strip() or UNNAMED for each in content["categories"]}
+    names = {each["id"]: str(each["name"] or "").strip() or UNNAMED for each in content["categories"]}
     objects: dict[Any, list[tuple[shapely.Geometry, str]]] = {image["id"]: [] for image in content["images"]}
     for each in content["annotations"]:
         image, category = each["image_id"], each["category_id"]
@@ -126,7 +126,9 @@ def _coco(path: Path) -> Iterator[_Page]:
             raise ValueError(
                 f"an annotation has the image {image} and the category {category}, and one is unlisted"
             )
-        objects[image].append((_coco_shape(each), CROWD if each.get("iscrowd") else names[category]))
+        objects[image].append(
+            (_coco_shape(each), CROWD if int(each.get("iscrowd") or 0) else names[category])
+        )
     for image in content["images"]:
         size = float(image.get("width") or 0), float(image.get("height") or 0)
         yield _Page(path, PureWindowsPath(image["file_name"]), size, objects[image["id"]])

@@ -1,5 +1,6 @@
 """Merging and filtering classes, alike for labels and for what a model finds."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -18,10 +19,11 @@ def respelt(names: Iterable[str]) -> dict[str, str]:
     """
     counts, usual = Counter(names), dict[str, str]()
     ranked = sorted(counts, key=lambda name: (-counts[name], name))
-    return {
-        name: usual.setdefault(" ".join(name.casefold().split()).strip(STRAY) or name, name)
-        for name in ranked
-    }
+    return {name: usual.setdefault(_plain(name), name) for name in ranked}
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).strip(STRAY) or name
 
 
 def renaming(known: Iterable[str], merge: Sequence[str], keep: Sequence[str]) -> dict[str, str]:
@@ -51,7 +53,7 @@ def _named(lists: Sequence[str], known: Iterable[str], flag: str) -> set[str]:
     known, found = sorted(known), set()
     for text in lists:
         for word in [text] if text in known else text.split(","):  # a name may hold a comma
-            if not (alike := {name for name in known if name.casefold() == word.strip().casefold()}):
+            if not (alike := {name for name in known if _plain(name) == _plain(word)}):
                 shown = ", ".join(known[:MOST_SHOWN]) + (", …" if len(known) > MOST_SHOWN else "")
                 raise SettingsError(f"{flag} names {word.strip()!r}, but the classes are {shown}")
             found |= alike

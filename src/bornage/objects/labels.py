@@ -8,15 +8,18 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 from pyproj import CRS
 
 from bornage.arrays import Geometries
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
+from bornage.matching.points.coordinates import read_coordinates
+from bornage.tables import TABLE_SUFFIXES, headed, read_rows
 from bornage.vectors import read_features, transformed
 
-CLASS_FIELDS = ("class", "label", "category", "class_name", "classname")
+CLASS_FIELDS = ("class", "label", "category", "class_name")
 UNNAMED = "object"
 CROWD = ""
 """The class of a patch where objects are not told apart. Nothing is learnt from it."""
@@ -47,7 +50,7 @@ class Features:
     """A layer of a vector file, which speaks of all the ground."""
 
     def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
-        table = read_features(path)
+        table = _read(path)
         table = table[~(table.geometry.isna() | table.geometry.is_empty)].explode(ignore_index=False)
         self.path, self._crs = path, table.crs
         if (lines := shapely.get_dimensions(table.geometry.to_numpy()) == 1).any():
@@ -68,8 +71,17 @@ class Features:
         )
 
 
+def _read(path: Path) -> GeoDataFrame:
+    if path.suffix.lower() not in TABLE_SUFFIXES or any(
+        headed(cells, "wkt") for _, cells in read_rows(path)[:1]
+    ):
+        return read_features(path)
+    xy, crs, fields, _ = read_coordinates(path)
+    return GeoDataFrame(fields.loc[:, ~fields.columns.duplicated()], geometry=shapely.points(xy), crs=crs)
+
+
 def _classes(table: pd.DataFrame, path: Path, class_field: str | None) -> NDArray[np.str_]:
-    fields = {str(name).casefold(): name for name in table.columns if name != "geometry"}
+    fields = {str(name).strip().casefold(): name for name in table.columns if name != "geometry"}
     field = next(
         (
             fields[name]
