@@ -1,6 +1,7 @@
 """The years of sheets and of what they show."""
 
 import re
+import unicodedata
 
 from bornage.errors import TableError
 
@@ -11,7 +12,7 @@ _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
 
 def year_in(text: str, where: str | None = None) -> int | None:
     """The last year that a date or a span names. With `where`, a date without its century is refused."""
-    years = _YEAR.findall(text)
+    years = _YEAR.findall(text := unicodedata.normalize("NFKC", text))
     if where and not years and re.search("[1-9]", text):
         raise TableError(f"{where}: {text[:40]!r} is no date with a year of four digits")
     return max(map(int, years), default=None)

@@ -135,6 +135,15 @@ def test_a_password_does_not_follow_a_redirect(server, start_server, tmp_path):
     assert set(other.logins) == {None}
 
 
+def test_a_proxy_is_used(server, start_server, tmp_path, monkeypatch):
+    proxy = start_server()
+    monkeypatch.setattr(client, "LOOPBACK", ())
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    download(server.xyz, tmp_path, **FOUR_TILES)
+    assert (proxy.asked[-1], server.asked) == (server.url + LAST, [])
+
+
 def test_a_redirect_leads_to_no_file(server, tmp_path):
     (tile := tmp_path / "tile.png").write_bytes(server.encoded(NOISE))
     server.fault = lambda path, body: (302, {"Location": tile.as_uri()}, b"")

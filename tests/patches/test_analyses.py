@@ -72,6 +72,11 @@ def test_isolated_patches_go_and_all_else_stays(tmp_path, monkeypatch, in_degree
     assert set(pd.read_csv(out, dtype=str).note) == {"007"}
 
 
+def test_labels_may_count_together(result, tmp_path):
+    _, dropped = drop_isolated(result, tmp_path / "out.csv", ["rail", "building"], together=True)
+    assert dropped == {"rail or building": 2}
+
+
 def test_metres_cross_sheets_and_pixels_do_not(tmp_path):
     pd.concat([table_of(), table_of("b.png", in_degrees=True)]).to_csv(
         path := tmp_path / "result.csv", index=False

@@ -49,7 +49,7 @@ def series(tmp_path_factory):
 
 def test_a_model_is_trained_and_finds_what_it_was_shown(series, tmp_path, monkeypatch):
     # By steps, not by the clock, so that a busy machine learns as much as an idle one.
-    monkeypatch.setattr(trainer, "train", partial(trainer.train, steps=60))
+    monkeypatch.setattr(trainer, "train", partial(trainer.train, steps=40))
     write_weights(timm.create_model(TINY), weights := tmp_path / "start.safetensors")
     options = {"backbone": TINY, "weights": weights, "context": 0, "hold_back": 0.25, "last_rate": 0.01}
     outcome = train_patches(series, series / "labels.csv", model := tmp_path / "model", **options)
@@ -76,7 +76,7 @@ def test_batches_are_balanced_and_rates_rise_by_layer(series):
     task.loss(network(batches[0][0]), batches[0][1:]).backward()
     task.optimiser(network).step(1)
     assert (weights[0] - before[0]).abs().max() < 1e-6
-    assert (weights[-1] - before[-1]).abs().max() == pytest.approx(1e-2, rel=0.01)
+    assert (weights[-1] - before[-1]).abs().max().item() == pytest.approx(1e-2, rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["test_vit", "test_efficientnet", "test_convnext"])

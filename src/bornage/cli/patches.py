@@ -157,12 +157,15 @@ def drop_isolated(
     label: Annotated[list[str], Option(help="A label whose lone patches go. Repeat it.")],
     output: Output,
     within: Within = defaults.ISOLATED_WITHIN,
+    together: Annotated[bool, Option("--together", help="Count the labels as one.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Leave out the patches that have no other of their label nearby."""
     from bornage.patches import neighbours
 
-    tally, dropped = neighbours.drop_isolated(result, output, label, within=within, overwrite=overwrite)
+    tally, dropped = neighbours.drop_isolated(
+        result, output, label, within=within, together=together, overwrite=overwrite
+    )
     typer.echo(f"Dropped: {', '.join(f'{count:,} of {name}' for name, count in dropped.items())}")
     summarise(tally, output)
 

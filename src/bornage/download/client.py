@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import TypeVar
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
@@ -72,7 +72,10 @@ class Client:
             response, body = self._request(address)
             if not (location := response.get_redirect_location()):
                 break
-            address = urljoin(address, location)  # it keeps a password only within one server
+            try:
+                address = urljoin(address, location)  # it keeps a password only within one server
+            except ValueError:
+                raise DownloadError(f"{host} redirects to something that is no address") from None
         else:
             raise DownloadError(f"{host} redirects more than {MOST_REDIRECTS} times")
         if response.status in ABSENT:
@@ -128,8 +131,11 @@ class Client:
 
 
 def _login(address: str) -> str | None:
+    """Its bytes, as the Latin-1 text that urllib3 sends unchanged."""
     parts = urlsplit(address)
-    return unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
+    return (
+        unquote(quote(f"{parts.username}:{parts.password or ''}", "%"), "latin-1") if parts.username else None
+    )
 
 
 def _retry_after_s(response: urllib3.BaseHTTPResponse, host: str) -> float:

@@ -57,7 +57,7 @@ def plan(wish: Wish, client: Client) -> Iterator[Mosaic | DownloadError]:
         if entries is None:
             if not area or wish.sheets or wish.published:
                 raise SettingsError("give an --area, or an --index to choose sheets from")
-            entries = [Entry(Listing(*file_names([wish.name])), area, {})]
+            entries = [Entry(Listing(file_names([wish.name])[0]), area, {})]
         yield from (_tiled(wish, entry, layer) for entry in entries)
     elif wish.zoom is not None or wish.resolution or wish.tile_size:
         raise SettingsError(

@@ -17,7 +17,7 @@ PLACEHOLDER_PIXELS = 2**20
 
 def fetch_tile(client: Client, address: str, box: Box, cache: Path) -> tuple[Bytes, Mask] | None:
     """The colours, and which of them are not transparent. None if the server has no picture there."""
-    name = fingerprint(address)
+    name = fingerprint(address, box)
     file = cache / name[:2] / name  # GDAL lists the folder of each file that it opens
     if file.exists():
         with suppress(ValueError):

@@ -15,7 +15,7 @@ from bornage.output import check_destination, palette, write_custom
 from bornage.output.atomic import check_free, staged
 from bornage.output.styles import Style, dot
 from bornage.patches.neighbours import tree_of
-from bornage.patches.options import File
+from bornage.patches.options import File, listed
 from bornage.patches.places import Places, in_space, read_places
 from bornage.patches.points import read_points, years_of
 from bornage.tables import as_text
@@ -49,7 +49,7 @@ def distances(
     table = read_points(Path(points), crs)
     first, last = (years_of(table, heading, Path(points)) for heading in (opened, closed))
     places = read_places(Path(patches), "m")
-    targets = places.labelled([labels] if isinstance(labels, str) else labels)
+    targets = places.labelled(listed(labels))
     years = np.array([own or year for own in places.years], float)
     if (opened or closed) and np.isnan(years).any():
         raise SettingsError(

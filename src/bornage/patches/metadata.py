@@ -64,6 +64,8 @@ def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
             f"{path} needs a column 'name', and one of 'survey_date', 'published_date' and 'coordinates'"
         )
     header, *body = rows[found[0] :]
+    if not body:
+        raise TableError(f"{path} lists no sheets")
     columns = [find_column(path, header, headings) for headings in VALUE_HEADINGS]
     return {
         sheet_key(from_text(cell_at(cells, found[1]))): _entry(

@@ -11,7 +11,7 @@ from bornage.arrays import Floats, Mask
 from bornage.errors import SettingsError, TableError
 from bornage.patches.columns import DENSITY
 from bornage.patches.lengths import Length
-from bornage.patches.options import DENSITY_WITHIN, ISOLATED_WITHIN, File
+from bornage.patches.options import DENSITY_WITHIN, ISOLATED_WITHIN, File, listed
 from bornage.patches.places import read_places
 from bornage.patches.reading import read_patches
 from bornage.patches.writing import Tally, check_patches_destination, write_patches
@@ -47,17 +47,21 @@ def drop_isolated(
     labels: Sequence[str],
     *,
     within: str = ISOLATED_WITHIN,
+    together: bool = False,
     overwrite: bool = False,
 ) -> tuple[Tally, dict[str, int]]:
-    """Leaves out the patches of these labels that have no other of their label nearby, and counts them."""
+    """Leaves out the patches of these labels that have no other of their label nearby, and counts them.
+
+    With `together`, the labels count as one.
+    """
     reach = Length.parse(within, "m")
     check_patches_destination(Path(output), overwrite=overwrite)
     places = read_places(Path(patches), reach.unit)
     kept, dropped = np.ones(len(places.xyz), bool), {}
-    for label in [labels] if isinstance(labels, str) else labels:
-        rows = np.flatnonzero(places.labelled([label]))
+    for group in [listed(labels)] if together else [[label] for label in listed(labels)]:
+        rows = np.flatnonzero(places.labelled(group))
         alone = rows[isolated(places.xyz[rows], reach.value)]
-        kept[alone], dropped[label] = False, len(alone)
+        kept[alone], dropped[" or ".join(group)] = False, len(alone)
     return write_patches(_selected(places.source, kept), Path(output), overwrite=overwrite), dropped
 
 
@@ -77,7 +81,7 @@ def density(
     reach = Length.parse(within, "m")
     check_patches_destination(Path(output), overwrite=overwrite)
     places = read_places(Path(patches), reach.unit)
-    centres, counted = (places.labelled([each] if isinstance(each, str) else each) for each in (around, of))
+    centres, counted = (places.labelled(listed(each)) for each in (around, of))
     shares = np.full(len(centres), -1.0)
     shares[centres] = shares_around(places.xyz, centres, counted, reach.value)
     tables = _selected(places.source, shares >= at_least, shares.round(5))

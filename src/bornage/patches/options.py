@@ -43,3 +43,8 @@ class PatchOptions:
 
 def paths(files: Files) -> list[Path]:
     return [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
+
+
+def listed(labels: Sequence[str]) -> list[str]:
+    """One label may stand alone."""
+    return [labels] if isinstance(labels, str) else list(labels)

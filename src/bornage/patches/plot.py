@@ -91,7 +91,7 @@ def _panels(
             rgb, scale = _reduced(scans[name], side - 8)
             panel = Image.fromarray(rgb)
         else:
-            scale = (side - 8) / boxes.max()
+            scale = (side - 8) / float(boxes.max())
             panel = Image.new("RGB", [math.ceil(end * scale) for end in boxes[:, 2:].max(axis=0)], BACKGROUND)
         pen = ImageDraw.Draw(panel, "RGBA")
         for (left, top, right, bottom), label in zip(

@@ -68,8 +68,7 @@ def _from_table(path: Path) -> GeoDataFrame:
 
 
 def _number(cell: str, where: str) -> float:
-    if cell and not re.fullmatch(
-        r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell := cell.replace("−", "-"), re.IGNORECASE
-    ):
-        raise TableError(f"{where}: {cell[:40]!r} is no coordinate")
-    return float(cell.replace(",", ".") or "nan")
+    try:
+        return float(re.sub(r"(?i)^#?(n/?a|null)?$", "nan", cell).replace("−", "-").replace(",", "."))
+    except ValueError:
+        raise TableError(f"{where}: {cell[:40]!r} is no coordinate") from None

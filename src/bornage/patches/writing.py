@@ -19,6 +19,7 @@ from bornage.errors import GeoreferenceError, OutputError, TableError
 from bornage.layers import Schema
 from bornage.output import geopackage, palette
 from bornage.output.atomic import check_free, staged
+from bornage.output.database import opened
 from bornage.output.styles import Style, qgis_style, wash
 from bornage.patches.columns import (
     COLUMNS,
@@ -34,6 +35,7 @@ from bornage.patches.columns import (
 from bornage.tables import as_text
 from bornage.vectors import transformed
 
+FORMAT = "bornage patches, format 1"
 LABEL_COLOURS = ("#e6194b", "#0072b2", "#009e73", "#e69f00", "#911eb4", "#56b4e9", "#f032e6", "#9a6324")
 
 
@@ -105,6 +107,8 @@ def _write_layer(tables: Iterator[pa.Table], file: Path, tally: Tally) -> None:
     colours = dict.fromkeys(tally.labels, palette.HALO_COLOUR) | tally.colours()
     style = Style(wash, coloured_by=LABEL, colours=colours, named_by="image_id")
     geopackage.write_styles(file, {LAYER: qgis_style(style, Schema("Polygon", {}))})
+    with opened(file, failure=f"cannot write {file.name}") as db:
+        db.execute("UPDATE gpkg_contents SET description = ? WHERE table_name = ?", (FORMAT, LAYER))
 
 
 def _features(table: pa.Table, own: CRS | None, crs: CRS | None, file: Path) -> GeoDataFrame:

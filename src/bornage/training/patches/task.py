@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from bornage.arrays import Mask
 from bornage.generator.chance import Dice
@@ -29,6 +31,8 @@ SMOOTHING = 0.04
 """Some labels are wrong, so the network is never asked to be sure."""
 EASY_DOUBT = 0.1
 """Added to the doubt by which examples are drawn, so that those already learnt still come up."""
+GLIMPSED_BATCHES = 3
+"""They take about as long as one step."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +105,20 @@ class PatchTask(Task):
         return {**scores, "loss": -np.log(odds[np.arange(count), self._held_labels] + 1e-9).mean()}
 
     def deployed(self, network: nn.Module) -> nn.Module:
-        return Probabilities(network)
+        return self._settled(network, GLIMPSED_BATCHES)
 
     def export(self, network: nn.Module, path: Path) -> None:
         """In floats: many of timm's backbones lose their accuracy in 8 bits."""
         example = torch.zeros(2, self._lens.view_px, self._lens.view_px, 3, dtype=torch.uint8)
         write_onnx(
-            self.deployed(network), example, OUTPUTS, path, {name: {0: "batch"} for name in (INPUT, *OUTPUTS)}
+            self._settled(network, None),
+            example,
+            OUTPUTS,
+            path,
+            {name: {0: "batch"} for name in (INPUT, *OUTPUTS)},
         )
+
+    def _settled(self, network: nn.Module, batches: int | None) -> nn.Module:
+        """Running statistics trail the weights, most of all in a short run, so they are measured afresh."""
+        update_bn(islice(self.examples(), batches), network, next(network.parameters()).device)
+        return Probabilities(network)
