@@ -41,7 +41,9 @@ def test_posts_and_rare_categories_are_left_out():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("symbols --scan a.tif b.tif --truth t", "generated plans alone"),
+        ("symbols --scan a.tif b.tif", "give both --scan and --truth"),
+        ("lines --scan a.tif --truth a.png --truth b.png", "one for each scan"),
+        ("numbers --architecture upernet", "are for lines"),
         ("symbols --method hog --scan a.tif", "give --scan and --truth"),
         ("symbols --method hog --scan a.tif --truth t --minutes 3", "--minutes does not go with"),
         ("symbols --method maskrcnn --single", "--single does not go with"),

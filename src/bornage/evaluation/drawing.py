@@ -54,7 +54,10 @@ class Drawing:
         """As if nothing were known outside a part of the sheet. A face that it cuts in two makes two."""
         shapely.prepare(part)
         lines, faces = shapely.intersects(part, self.lines), shapely.intersects(part, self.faces)
-        pieces, owners = shapely.get_parts(shapely.intersection(self.faces[faces], part), return_index=True)
+        touched = self.faces[faces]
+        crossing = ~shapely.contains(part, touched)
+        touched[crossing] = shapely.intersection(touched[crossing], part)
+        pieces, owners = shapely.get_parts(touched, return_index=True)
         solid = shapely.area(pieces) > 0
         return replace(
             self,

@@ -28,7 +28,11 @@ FIELDS = {
 def drawing_of(layers: Layers, page: Page, *, own: bool = True) -> Drawing:
     """With `own`, the features that name another sheet are left out: this one may not show them."""
     name = _own_name(layers, page) if own else None
-    faces, lines, labels, points, checked = (_layer(layers, each, page, name) for each in FIELDS)
+    faces, labels, points, checked = (
+        _layer(layers, each, page, name) for each in FIELDS if each != "boundaries"
+    )
+    # On a map, a boundary along a seam names only one of its sheets.
+    lines = _layer(layers, "boundaries", page, name if page.georeference.method == "none" else None)
     faces = faces.set_geometry(faces.make_valid(method="structure", keep_collapsed=False))
     faces = faces[faces.area > 0]
     shapes = faces.geometry.to_numpy()
@@ -52,6 +56,19 @@ def drawing_of(layers: Layers, page: Page, *, own: bool = True) -> Drawing:
         return drawing
     part = shapely.union_all(checked.make_valid().to_numpy()) & page.box
     return replace(drawing, area=part if faces.empty else drawing.area).within(part)
+
+
+def is_stale(layers: Layers) -> bool:
+    """Whether boundaries were edited since the faces were made."""
+    faces, lines = (
+        layers[name].geometry.to_numpy() if name in layers else () for name in ("faces", "boundaries")
+    )
+    if not len(faces) or not len(lines):
+        return False
+    corners, drawn = (shapely.get_coordinates(each) @ (1, 1j) for each in (faces, lines))
+    strange = np.setdiff1d(drawn, corners)
+    inside = shapely.STRtree(shapely.points(strange.real, strange.imag)).query(faces, "contains")
+    return bool(inside.size or np.setdiff1d(corners, drawn).size)
 
 
 def sheets_named(layers: Layers) -> set[str]:

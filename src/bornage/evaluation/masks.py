@@ -105,11 +105,26 @@ def _traced(codes: Bytes) -> Drawing:
         ids = label(np.where(codes < LINE, codes, 0), connectivity=1).astype(np.int32)
         return replace(_faced(ids, codes, codes < LINE), parted=False)
     middles = skeletonize(painted)
-    ids = cv2.connectedComponents((~middles & ~ignored).view(np.uint8), connectivity=4)[1]
-    ids[(np.bincount(ids[~painted], minlength=ids.max() + 1) < FEWEST_PX)[ids]] = 0
-    ids[middles] = cv2.dilate(ids.astype(np.float32), square)[middles]
+    ids = cv2.connectedComponents((~painted & ~ignored).view(np.uint8), connectivity=4)[1]
+    ids[(np.bincount(ids.ravel()) < FEWEST_PX)[ids]] = 0
+    for part in (painted & ~middles, middles):
+        _spread(ids, part)
     lines = _lines(middles)
     return replace(_faced(ids, codes, ~ignored), lines=lines, inks=np.full(len(lines), UNKNOWN))
+
+
+def _spread(ids: Ints, part: Mask) -> None:
+    """Lets the faces grow into a part of the picture, as far as they can reach it."""
+    flat, places, width = ids.ravel(), np.flatnonzero(part), ids.shape[1]
+    while len(places):
+        columns = places % width
+        sides = (places - width, places + width, places - (columns > 0), places + (columns < width - 1))
+        flat[places] = np.max(
+            [flat[np.where((side >= 0) & (side < len(flat)), side, places)] for side in sides], axis=0
+        )
+        if len(left := places[flat[places] == 0]) == len(places):
+            return
+        places = left
 
 
 def _faced(ids: Ints, codes: Bytes, known: Mask) -> Drawing:

@@ -8,9 +8,12 @@ from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.arrays import Geometries
+from bornage.errors import TableError
 from bornage.ingestion import Georeference, Sheet
 from bornage.ingestion.georeference import Polynomial
 from bornage.vectors import transformed
+
+SHEET_FIELDS = {"sheet", "width_px", "height_px", "georeference", "dpi", "scale"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Page:
 
 def pages_of(sheets: GeoDataFrame) -> list[Page]:
     """From a result's layer of that name."""
+    if missing := SHEET_FIELDS - set(sheets.columns):
+        raise TableError(f"the result's layer sheets has lost its field {min(missing)}")
     pages = []
     for row in sheets.astype(object).where(sheets.notna(), None).itertuples():
         size = row.width_px, row.height_px

@@ -87,12 +87,7 @@ class Panoptic:
 
 def polygon_matches(truth: Drawing, found: Drawing, pixel_m: float | None) -> pd.DataFrame:
     """A row for each true face, with the face that was `found` at IoU 0.7, or `NONE`."""
-    faces = found.faces.copy()
-    if truth.cut:
-        shapely.prepare(truth.area)
-        crossing = shapely.overlaps(truth.area, faces) | shapely.contains(faces, truth.area)
-        faces[crossing] = shapely.intersection(faces[crossing], truth.area)
-    matches = match_faces(truth.faces, faces, smoothing=SMOOTHING_PX)
+    matches = match_faces(truth.faces, found.faces, smoothing=SMOOTHING_PX)
     table = pd.DataFrame(
         {"found": matches.found, "iou": matches.iou, "hausdorff_px": matches.hausdorff}, matches.true
     )

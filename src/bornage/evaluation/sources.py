@@ -1,5 +1,6 @@
 """Opens a truth of any kind, for training and for scoring alike."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import shapely
 from bornage.errors import TableError
 from bornage.evaluation import masks
 from bornage.evaluation.drawing import Drawing
-from bornage.evaluation.layered import FIELDS, drawing_of, sheets_named
+from bornage.evaluation.layered import FIELDS, drawing_of, is_stale, sheets_named
 from bornage.evaluation.listed import read_listed
 from bornage.evaluation.page import Page
 from bornage.evaluation.truth import FIELDS as STDL_FIELDS
@@ -17,6 +18,8 @@ from bornage.evaluation.truth import PointTruth, read_truth
 from bornage.layers import Layers
 from bornage.tables import TABLE_SUFFIXES
 from bornage.vectors import LAYER_MARK, read_features
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ def open_truth(path: Path) -> Truth:
         own.keys() - {"border_points"}
     ):
         return Truth(read_truth(file))
+    if is_stale(layers):
+        log.warning(
+            "the boundaries of %s differ from its faces: after editing them, run `bornage rebuild`", path
+        )
     return Truth(layers=layers if own else _as_faces(path, layers))
 
 

@@ -74,8 +74,9 @@ class Lessons:
         self._grounds = [] if grounds is None else _usable(grounds, *THINGS[task])
         if missing := len(FONT_FILES) - len(self._fonts):
             log.warning(
-                "%d of the generator's %d typefaces are not installed, so its plans show fewer kinds of lettering "
-                "and the model may forget some: `make fonts` installs them", missing, len(FONT_FILES),
+                "%d of the generator's %d typefaces are not installed, so its plans show fewer kinds of "
+                "lettering and the model may forget some: `make fonts` installs them",
+                missing, len(FONT_FILES),
             )  # fmt: skip
 
     def task(self, name: str, folders: Mapping[str, Path]) -> GeneratedTask:

@@ -1,7 +1,10 @@
 """Optimisers that follow the trainer's schedule, with a state that needs no pickling."""
 
 import math
+from collections import defaultdict
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -52,13 +55,12 @@ class Optimiser:
 class Muon(torch.optim.Optimizer):
     """Torch's own takes no kernels, and works in bfloat16, which most processors only emulate."""
 
-    def __init__(self, weights: list[nn.Parameter], rate: float, decay: float) -> None:
-        super().__init__(weights, {"lr": rate, "weight_decay": decay})
+    def __init__(self, groups: list[dict[str, Any]], decay: float) -> None:
+        super().__init__(groups, {"weight_decay": decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for weight in group["params"]:
+        for group, weight in [(each, own) for each in self.param_groups for own in each["params"]]:
             if weight.grad is None:
                 continue
             last = weight.grad.movedim(1, -1)
@@ -70,12 +72,21 @@ class Muon(torch.optim.Optimizer):
             weight.sub_(update.reshape(last.shape).movedim(-1, 1), alpha=rate)
 
 
-def muon(network: nn.Module, rate: float = PEAK_RATE, decay: float = WEIGHT_DECAY) -> Optimiser:
-    """Muon for the inner layers, and AdamW for the rest."""
-    inner, rest = list[nn.Parameter](), list[nn.Parameter]()
-    for weight in network.parameters():
-        (inner if weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX else rest).append(weight)
-    return Optimiser(Muon(inner, rate, decay), torch.optim.AdamW(rest, rate, weight_decay=0, fused=True))
+def muon(
+    network: nn.Module,
+    rate: float = PEAK_RATE,
+    decay: float = WEIGHT_DECAY,
+    *,
+    first_rate: float | None = None,
+) -> Optimiser:
+    """Muon for the inner layers, and AdamW for the rest. From `first_rate`, the rate rises layer by layer."""
+    weights = list(network.parameters())
+    rates = np.linspace(rate if first_rate is None else first_rate, rate, len(weights)).tolist()
+    inner, rest = defaultdict[float, list[Tensor]](list), defaultdict[float, list[Tensor]](list)
+    for weight, own in zip(weights, rates, strict=True):
+        (inner if weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX else rest)[own].append(weight)
+    matrices, others = ([{"params": each, "lr": own} for own, each in part.items()] for part in (inner, rest))
+    return Optimiser(Muon(matrices, decay), torch.optim.AdamW(others, weight_decay=0, fused=True))
 
 
 def _evened(matrix: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ class TunedLines(TunedTask):
         """Of the faces that vectorization makes, since one gap in a line may lose two."""
         lines, shapes, classes = LineCounts(), Panoptic(), np.zeros((len(Cover), len(Cover)), int)
         for ground, box, truth in self._cells:
-            found = _vectorized(ground, box, model)
+            found = _vectorized(ground, box, model).within(truth.area)
             shared = shared_pixels(truth, found.faces)
             classes += class_pixels(shared, truth, found)
             if len(ground.truth.lines):
@@ -108,4 +108,4 @@ def _vectorized(ground: Ground, box: Box, model: Network) -> Drawing:
         maps = SheetMaps(Path(scratch))
         maps.add(segment(ground.tile(box), PAPER, model))
         graph = build_graph(maps, (), Symbols(), shapely.box(*box) & ground.outline)
-    return Drawing(lines=graph.edges, faces=graph.faces, covers=graph.covers)
+    return Drawing(lines=graph.edges, inks=graph.inks, faces=graph.faces, covers=graph.covers)

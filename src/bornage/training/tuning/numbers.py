@@ -57,14 +57,17 @@ class _TunedNumbers(TunedTask):
         start: Path,
         partner: Network,
     ) -> None:
-        self._lettering, self._partner = {id(each.ground): each for each in lettering}, partner
+        self.lettering, self._partner = lettering, partner
         super().__init__(subject, [each.ground for each in lettering], fonts, start)
+
+    def _of(self, ground: Ground) -> Lettering:
+        return next(each for each in self.lettering if each.ground is ground)
 
     def score(self, model: Network) -> Scores:
         """With no help from the rest of the sheet. Its F1 counts each number by how sure its reading is."""
         networks = {each.card.task: each for each in (model, self._partner)}
         engine, tables, right, claimed = NativeEngine(networks["finder"], networks["reader"]), [], 0.0, 0.0
-        for each in (each for each in self._lettering.values() if each.ground.held):
+        for each in (each for each in self.lettering if each.ground.held):
             ground, held = each.ground, each.ground.held_area
             tiles = (ground.tile(box.grown(32)) for box in ground.held)
             labels = list(
@@ -110,7 +113,7 @@ class TunedReader(_TunedNumbers):
         super().__init__(ReaderSubject(), lettering, fonts, start, finder)
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
-        own = self._lettering[id(ground)]
+        own = self._of(ground)
         for frame, text, ink in zip(own.frames, own.texts, own.inks, strict=True):
             yield _reading(ground, frame, spelt(text), Kind.NUMBER, ink), 1
         weight = min(STRAY_SHARE * len(own.frames) / max(len(own.strays), 1), 1)
@@ -137,7 +140,7 @@ class TunedFinder(_TunedNumbers):
         super().__init__(FinderSubject(), lettering, fonts, start, reader)
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
-        own = self._lettering[id(ground)]
+        own = self._of(ground)
         frames, strays = (np.reshape(each, (-1, len(Frame._fields))) for each in (own.frames, own.strays))
         discs = shapely.buffer(shapely.points(frames[:, :2]), frames[:, 3:].max(axis=1) / 2)
         known = known_around(ground, own.area, discs, own.unsure)

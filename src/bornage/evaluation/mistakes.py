@@ -1,0 +1,120 @@
+"""The map of errors: where a result and its truth differ."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from pyproj import CRS
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats, Geometries
+from bornage.evaluation.drawing import UNKNOWN, Drawing
+from bornage.evaluation.pixels import LINE_REACH_PX, NONE
+from bornage.layers import Layers, Schema
+from bornage.layers.schema import REAL, TEXT
+from bornage.legend import Cover
+from bornage.output import write_custom
+from bornage.output.styles import Style, dot, wash
+from bornage.output.styles import line as line
+
+_FIELDS = {"sheet": TEXT, "error": TEXT, "true": TEXT, "found": TEXT}
+SCHEMAS = {
+    "face_errors": Schema("MultiPolygon", {**_FIELDS, "iou": REAL, "hausdorff_px": REAL}),
+    "line_errors": Schema("LineString", {"sheet": TEXT, "error": TEXT}),
+    "number_errors": Schema("Point", _FIELDS),
+    "point_errors": Schema("Point", _FIELDS),
+}
+MISSED, FALSE, WRONG_CLASS, ASTRAY = "missed", "false", "wrong class", "outline astray"
+COLOURS = {
+    MISSED: "#d55e00",
+    FALSE: "#0072b2",
+    "misread": "#009e73",
+    WRONG_CLASS: "#cc79a7",
+    ASTRAY: "#f0e442",
+}
+ASTRAY_PX = 10
+"""Over three times the Geneva study's median Hausdorff distance."""
+STEP_PX = 2
+SHORTEST_PX = 5
+"""A shorter stretch of line is a corner that was rounded."""
+
+
+def face_errors(truth: Drawing, found: Drawing, matches: pd.DataFrame, shared: pd.DataFrame) -> GeoDataFrame:
+    """The true faces with no match, with another class over most of their area, or with a stray outline."""
+    classes = shared.assign(cover=np.append(found.covers, Cover.MARGIN)[shared["found"]])
+    votes = classes.groupby(["true", "cover"])["pixels"].sum().sort_values().reset_index()
+    given = votes.groupby("true")["cover"].last().reindex(matches.index, fill_value=Cover.MARGIN).to_numpy()
+    tests = [
+        truth.parted & (matches["found"] == NONE),
+        (truth.covers != UNKNOWN) & (truth.covers != given),
+        truth.parted & (matches["hausdorff_px"] > ASTRAY_PX),
+    ]
+    names = {cover.value: cover.name.lower() for cover in Cover}
+    table = matches.assign(
+        error=np.select(tests, [MISSED, WRONG_CLASS, ASTRAY], ""),
+        true=list(map(names.get, truth.covers)),
+        found=list(map(names.get, given)),
+    )
+    parts, owners = shapely.get_parts(truth.faces, return_index=True)
+    return GeoDataFrame(table, geometry=shapely.multipolygons(parts, indices=owners))[table["error"] != ""]
+
+
+def line_errors(truth: Drawing, found: Drawing) -> GeoDataFrame:
+    shapely.prepare(truth.area)
+    true, given = _steps(truth.lines), _steps(found.lines)
+    missed, false = _apart(true, given, truth.area), _apart(given, true, truth.area)
+    return GeoDataFrame(
+        {"error": [MISSED] * len(missed) + [FALSE] * len(false)}, geometry=np.append(missed, false)
+    )
+
+
+def error_layers(parts: Mapping[str, Sequence[GeoDataFrame]], crs: CRS | None) -> Layers:
+    layers = {}
+    for name, schema in SCHEMAS.items():
+        table = pd.concat(
+            [
+                GeoDataFrame(geometry=[]),
+                *(each.set_crs(None, allow_override=True) for each in parts.get(name, ())),
+            ],
+            ignore_index=True,
+        )
+        fields = pd.DataFrame(table).reindex(columns=list(schema.fields))
+        fields = fields.astype({field: kind.dtype for field, kind in schema.fields.items()})
+        layers[name] = GeoDataFrame(fields, geometry=table.geometry.to_numpy(), crs=crs)
+    return layers
+
+
+def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
+    looks = {
+        "face_errors": (wash, (MISSED, WRONG_CLASS, ASTRAY)),
+        "line_errors": (line(0.6), (MISSED, FALSE)),
+        "number_errors": (dot(3.5, "square"), (MISSED, FALSE, "misread")),
+        "point_errors": (dot(3), (MISSED, FALSE, WRONG_CLASS)),
+    }
+    styles = {
+        name: Style(
+            symbol, coloured_by="error", colours={each: COLOURS[each] for each in errors}, named_by="error"
+        )
+        for name, (symbol, errors) in looks.items()
+    }
+    write_custom(layers, path, schemas=SCHEMAS, styles=styles, overwrite=overwrite)
+
+
+def _steps(lines: Geometries) -> Floats:
+    """Short pieces of the lines, each as its two ends."""
+    xy, owners = shapely.get_coordinates(shapely.segmentize(lines, STEP_PX), return_index=True)
+    return np.stack([xy[:-1], xy[1:]], axis=1)[owners[:-1] == owners[1:]]
+
+
+def _apart(steps: Floats, others: Floats, area: shapely.Geometry) -> Geometries:
+    middles = steps.mean(axis=1)
+    far = (
+        KDTree(others.mean(axis=1)).query(middles, distance_upper_bound=LINE_REACH_PX + STEP_PX / 2)[0]
+        == np.inf
+    )
+    far[far] = shapely.contains_xy(area, middles[far])
+    lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(shapely.linestrings(steps[far]))))
+    return np.asarray(shapely.simplify(lines[shapely.length(lines) >= SHORTEST_PX], 0.1))

@@ -1,0 +1,108 @@
+"""Adds up what one truth says of a result, sheet by sheet."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.detection.categories import OUTDATED
+from bornage.evaluation import mistakes
+from bornage.evaluation.confusion import BACKGROUND
+from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.numbers import RIGHT, listed_area, number_figures, number_verdicts
+from bornage.evaluation.page import Page
+from bornage.evaluation.pixels import LineCounts, compare_lines, shared_pixels
+from bornage.evaluation.points import REACH_PX, PointScores, pair_nearest
+from bornage.evaluation.shapes import (
+    Panoptic,
+    class_figures,
+    class_pixels,
+    line_figures,
+    polygon_figures,
+    polygon_matches,
+)
+from bornage.layers import UNDETERMINED
+from bornage.legend import Cover
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.errors: dict[str, list[GeoDataFrame]] = defaultdict(list)
+        """Parts of the map of errors, by layer."""
+        self._lines, self._panoptic = LineCounts(), Panoptic()
+        self._classes = np.zeros((len(Cover), len(Cover)), np.int64)
+        self._matches: list[pd.DataFrame] = []
+        self._numbers: list[pd.DataFrame] = []
+        self._points: list[PointScores] = []
+
+    def add(self, page: Page, truth: Drawing, found: Drawing) -> None:
+        def on_map(table: GeoDataFrame) -> GeoDataFrame:
+            return table.set_geometry(page.to_map(table.geometry.to_numpy())).assign(sheet=page.name)
+
+        if len(truth.lines):
+            self._lines += compare_lines(truth, found.lines)
+            self.errors["line_errors"].append(on_map(mistakes.line_errors(truth, found)))
+        if len(truth.faces):
+            errors = self._add_faces(truth, found.within(truth.area) if truth.cut else found, page.pixel_m)
+            self.errors["face_errors"].append(on_map(errors))
+        if truth.numbers["legible"].any():
+            read = found.numbers[found.numbers["legible"].to_numpy(bool)]
+            verdicts = number_verdicts(truth.numbers, read, listed_area(truth, truth.numbers))
+            self._numbers.append(verdicts)
+            wrong = verdicts[verdicts["verdict"] != RIGHT].rename(columns={"verdict": "error"})
+            self.errors["number_errors"].append(on_map(wrong))
+        if len(truth.points):
+            self.add_points(PointScores(on_map(_paired_points(truth, found))))
+
+    def _add_faces(self, truth: Drawing, found: Drawing, pixel_m: float | None) -> GeoDataFrame:
+        shared, matches = shared_pixels(truth, found.faces), polygon_matches(truth, found, pixel_m)
+        self._classes += class_pixels(shared, truth, found)
+        if truth.parted:
+            self._panoptic += Panoptic.of(shared, found)
+            self._matches.append(matches)
+        return mistakes.face_errors(truth, found, matches, shared)
+
+    def add_points(self, scores: PointScores) -> None:
+        self._points.append(scores)
+        wrong = scores.pairs[scores.pairs["category"] != scores.pairs["found"]].rename(
+            columns={"category": "true"}
+        )
+        tests = [wrong["true"] == BACKGROUND, wrong["found"] == UNDETERMINED]
+        errors = np.select(tests, [mistakes.FALSE, mistakes.MISSED], mistakes.WRONG_CLASS)
+        self.errors["point_errors"].append(wrong.assign(error=errors))
+
+    def sections(self) -> dict[str, Any]:
+        """Only those for which there was truth."""
+        sections: dict[str, Any] = {}
+        if self._lines.true:
+            sections["lines"] = line_figures(self._lines)
+        if self._classes.any():
+            sections["classes"] = class_figures(self._classes)
+        if self._matches:
+            sections["polygons"] = polygon_figures(pd.concat(self._matches))
+            sections["panoptic"] = self._panoptic.figures()
+        if self._numbers:
+            sections["numbers"] = number_figures(pd.concat(self._numbers))
+        if self._points:
+            pairs = pd.concat([each.pairs for each in self._points])
+            sections["border_points"] = PointScores(pairs, sum(each.off_sheets for each in self._points))
+        return sections
+
+
+def _paired_points(truth: Drawing, found: Drawing) -> GeoDataFrame:
+    """Where the truth is complete, a found point with no true one is false."""
+    true = truth.points[truth.points["category"] != OUTDATED]
+    places, given = found.points.geometry.to_numpy(), found.points["category"].to_numpy(object)
+    rows, met = pair_nearest(true.geometry.to_numpy(), places, REACH_PX)
+    answers = np.full(len(true), UNDETERMINED, object)
+    answers[rows] = given[met]
+    allowed = (name.split("|") for name in true["category"])
+    names = [answer if answer in each else each[0] for answer, each in zip(answers, allowed, strict=True)]
+    false = np.setdiff1d(
+        np.flatnonzero(shapely.intersects(truth.area, places) & (given != UNDETERMINED)), met
+    )
+    fields = {"category": [*names, *[BACKGROUND] * len(false)], "found": [*answers, *given[false]]}
+    return GeoDataFrame(fields, geometry=[*true.geometry, *places[false]])

@@ -1,0 +1,211 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+
+pytest.importorskip("torch", reason="the extra `train` is not installed")
+
+import torch
+
+from bornage import vectorize
+from bornage.errors import OutputError, SettingsError, TableError
+from bornage.evaluation.drawing import UNKNOWN
+from bornage.generator import generate_plan
+from bornage.generator.canvas import trace
+from bornage.generator.chance import Dice
+from bornage.generator.wording import Kind
+from bornage.ingestion import open_sheet
+from bornage.models.balance import balance
+from bornage.models.card import SHIPPED, read_card
+from bornage.models.engine import OnnxNetwork
+from bornage.output import write_layers
+from bornage.tiling import Box
+from bornage.training import task as tasks
+from bornage.training.lessons import Lessons
+from bornage.training.lines import LinesSubject
+from bornage.training.plans import Pairs, train
+from bornage.training.symbols import NO_SYMBOL
+from bornage.training.tuning import tuned
+
+SIDE_PX = 640
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr(tasks, "CALIBRATION_BATCHES", 1)
+    monkeypatch.setattr(tuned, "KEPT_SCENES", 1)
+
+
+@pytest.fixture(scope="module")
+def plan():
+    return generate_plan(3, SIDE_PX, SIDE_PX, wear=0.3)
+
+
+@pytest.fixture(scope="module")
+def scan(plan, tmp_path_factory):
+    Image.fromarray(plan.rgb).save(path := tmp_path_factory.mktemp("scan") / "scan.png")
+    return path
+
+
+@pytest.fixture(scope="module")
+def mask(plan, scan):
+    """Of the left two thirds."""
+    picture = np.zeros((SIDE_PX, SIDE_PX), np.uint8)
+    trace(picture, [path for path, _ in plan.lines], 255, 3)
+    picture[:, 420:] = 128
+    Image.fromarray(picture).save(path := scan.with_name("mask.png"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def numbers(plan):
+    labels = [label for label in plan.labels if label.kind == Kind.NUMBER]
+    return pd.DataFrame([(label.text, *label.extent.centre) for label in labels], columns=["text", "x", "y"])
+
+
+def lesson(task, scan, truth, name=None, **options):
+    grounds = list(Pairs([(scan, truth)], **options).grounds())
+    made = Lessons(task, grounds, {task: SHIPPED / task}, None).task(name or task, {})
+    return made, made.grounds[0]
+
+
+def corner(ground):
+    """Where the scan begins in the ground's picture."""
+    return np.array(ground.outline.bounds[:2], int)
+
+
+@pytest.mark.parametrize("zoom", [None, 1.5])
+def test_the_scan_is_seen_as_vectorize_sees_it_and_the_truth_lies_on_its_ink(scan, mask, zoom):
+    _, ground = lesson("lines", scan, mask, zoom=zoom)
+    with open_sheet(scan, zoom=zoom) as reader:
+        seen = balance(reader.tile(Box(0, 0, 320, 320), 0).rgb, reader.sheet.paper_rgb)
+    left, top = corner(ground)
+    assert (ground.rgb[top : top + 320, left : left + 320] == seen).all()
+    xy = shapely.get_coordinates(ground.truth.lines).astype(int)
+    on, beside = (ground.rgb[xy[:, 1] + step, xy[:, 0] + step].mean() for step in (0, 4))
+    assert on < beside - 20
+
+
+def test_neither_ignored_nor_held_back_ground_is_taught(scan, mask):
+    task, ground = lesson("lines", scan, mask)
+    assert ground.held
+    # The pictures of a scene are windows on the ground's, so a mark in that shows where they lie.
+    ground.rgb[:] = 0
+    ground.rgb[:, corner(ground)[0] + round(420 * ground.sheet.zoom) :] = 1
+    for box in ground.held:
+        ground.rgb[box.within(ground.box)] = 1
+    scenes = [scene for scene, _ in task.own_scenes(ground)]
+    assert any(known.any() for *_, known in scenes)
+    assert not any(known[rgb[..., 0] == 1].any() for rgb, *_, known in scenes)
+
+
+def test_what_is_unknown_gives_no_gradient():
+    logits, classes = (
+        torch.randn(1, 1, 16, 16, requires_grad=True),
+        torch.randn(1, 10, 4, 4, requires_grad=True),
+    )
+    known, nothing = (
+        torch.zeros(1, 16, 16, dtype=torch.uint8),
+        torch.full((1, 4, 4), UNKNOWN, dtype=torch.uint8),
+    )
+    known[:, :8] = 1
+    LinesSubject().loss((logits, classes), (known * 255, nothing, nothing, nothing, known)).backward()
+    assert logits.grad[..., :8, :].all()
+    assert not logits.grad[..., 8:, :].any() and not classes.grad.any()
+
+
+def test_lines_are_tuned_validated_and_used(scan, mask, tmp_path):
+    (outcome,) = train("lines", tmp_path, scan=[scan], truth=[mask], minutes=0.01)
+    assert outcome.before["F1 of the lines"] > 0.8 < outcome.after["F1 of the lines"]
+    assert "scan.png" in outcome.card.training_data
+    assert json.loads((tmp_path / "validation.json").read_bytes())["after"] == outcome.after
+    assert outcome.card.version in vectorize(scan, models=tmp_path)["sheets"]["models"][0]
+    with pytest.raises(OutputError, match="differs in its scans or truth"):
+        train("lines", tmp_path, scan=scan, truth=mask, zoom=1.5)
+
+
+def test_numbers_are_framed_from_a_table_and_tune_two_models(scan, numbers, tmp_path):
+    numbers.assign(x=numbers["x"] + 4).to_csv(table := tmp_path / "numbers.csv", index=False)
+    task, ground = lesson("numbers", scan, table, "finder")
+    (lettering,) = task.lettering
+    held = ground.truth.numbers.intersects(ground.held_area)
+    assert held.any() and len(lettering.texts) >= 0.8 * (~held).sum()
+    true = numbers[~held.to_numpy()].groupby("text")
+    for text, frame in zip(lettering.texts, lettering.frames, strict=True):
+        place = (frame[:2] - corner(ground)) / ground.sheet.zoom
+        assert np.hypot(*(true.get_group(text)[["x", "y"]].to_numpy() - place).T).min() < 4
+
+    outcomes = train("numbers", tmp_path / "models", scan=scan, truth=table, minutes=0.01)
+    assert [read_card(tmp_path / "models" / each.card.task) for each in outcomes] == [
+        each.card for each in outcomes
+    ]
+    assert [each.card.task for each in outcomes] == ["reader", "finder"]
+    assert outcomes[1].before["F1 by confidence"] == pytest.approx(outcomes[0].after["F1 by confidence"])
+
+
+@pytest.mark.parametrize("kept", [np.s_[::4], np.s_[1:]], ids=["a selection", "one overlooked"])
+def test_a_number_that_a_table_lacks_is_not_taught_as_none(scan, numbers, tmp_path, kept):
+    numbers = numbers.iloc[np.argsort(np.hypot(numbers["x"] - SIDE_PX / 2, numbers["y"] - SIDE_PX / 2))]
+    numbers[kept].to_csv(table := tmp_path / "numbers.csv", index=False)
+    task, ground = lesson("numbers", scan, table, "finder")
+    x, y = (
+        (numbers.drop(numbers[kept].index)[["x", "y"]].to_numpy() * ground.sheet.zoom + corner(ground))
+        .astype(int)
+        .T
+    )
+    ground.rgb[:] = 0
+    ground.rgb[y, x] = 1
+    assert not any(known[rgb[..., 0] == 1].any() for (rgb, _, known), _ in task.own_scenes(ground))
+
+
+def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
+    write_layers(vectorize(scan), truth := tmp_path / "corrected.gpkg")
+    task, _ = lesson("lines", scan, truth)
+    _, line, cover, ink, *_ = (part[:5] for part in task.batch(Dice(0)))
+    assert line.any() and (cover != UNKNOWN).any() and (ink != UNKNOWN).any()
+    scores = task.validate(OnnxNetwork("lines", task.outputs))
+    assert scores["F1 of the lines"] > 0.9 and "IoU of the classes" in scores
+    with pytest.raises(SettingsError, match="cannot be the truth of several scans"):
+        train("lines", tmp_path / "model", scan=[scan, scan.with_name("mask.png")], truth=truth)
+
+
+def test_symbols_are_tuned_on_the_files_of_stdl(archive, tmp_path):
+    scans = [sheet.scan for sheet in archive.sheets[:2]]
+    task, ground = lesson("symbols", scans[0], archive.truth)
+    rows = np.vstack([table for (_, table, _), _ in task.own_scenes(ground)])
+    rows = rows[rows[:, 3] != NO_SYMBOL]
+    assert {tuple(kind) for kind in rows[:, 3:].tolist()} == {(0, 0), (0, 2), (1, 1)}
+    assert np.median(rows[rows[:, 4] == 2, 2]) * ground.sheet.pixel_m == pytest.approx(1.4, rel=0.05)
+    (outcome,) = train("symbols", tmp_path, scan=scans, truth=archive.truth, minutes=0.01)
+    assert outcome.before["share of the symbols found"] > 0.7
+    assert outcome.after.keys() == outcome.before.keys()
+
+
+def test_a_truth_of_the_wrong_kind_is_refused(scan, mask, tmp_path):
+    with pytest.raises(TableError, match="no legible numbers"):
+        train("numbers", tmp_path, scan=scan, truth=mask)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "encoder"), [("upernet", "tu-convnext_atto"), ("segformer", "mit_b0")])
+def test_the_networks_of_the_geneva_study_run_at_any_size(name, encoder, tmp_path, monkeypatch):
+    pytest.importorskip("segmentation_models_pytorch")
+    from bornage.training.architectures import Architecture
+    from bornage.training.export import load_weights
+    from bornage.training.lessons import design_of
+
+    monkeypatch.setattr(LinesSubject, "crops", 2)
+    train("lines", tmp_path, architecture=name, encoder=encoder, minutes=0.001)
+    assert design_of(None, None, tmp_path) == Architecture(name, encoder)
+    rgb = np.random.default_rng(0).integers(0, 255, (1, 96, 288, 3), np.uint8)
+    outputs, shipped = (OnnxNetwork("lines", LinesSubject.outputs, each)(rgb) for each in (tmp_path, None))
+    with torch.no_grad():
+        own = load_weights(Architecture(name, encoder)(), tmp_path / "weights.safetensors").eval()(
+            torch.from_numpy(rgb)
+        )
+    for output, expected in zip(outputs, own, strict=True):
+        assert outputs[output].shape == shipped[output].shape
+        np.testing.assert_allclose(outputs[output], expected, atol=0.02)
