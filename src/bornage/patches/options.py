@@ -17,7 +17,7 @@ MINUTES = 10.0
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 CONTEXT = 1 / 6
 HOLD_BACK = 0.15
-FIRST_RATE, LAST_RATE = 1e-3, 3e-3
+FIRST_RATE, LAST_RATE = 4e-4, 1.5e-3
 DEGRADE = 0.1
 ISOLATED_WITHIN, DENSITY_WITHIN, POINTS_WITHIN = "250m", "500m", "150m"
 """The distances of the MapReader paper."""

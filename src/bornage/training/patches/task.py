@@ -29,7 +29,7 @@ from bornage.training.task import Task
 
 SMOOTHING = 0.04
 """Some labels are wrong, so the network is never asked to be sure."""
-EASY_DOUBT = 0.1
+EASY_DOUBT = 0.2
 """Added to the doubt by which examples are drawn, so that those already learnt still come up."""
 GLIMPSED_BATCHES = 3
 """They take about as long as one step."""
