@@ -48,6 +48,13 @@ def test_the_threshold_lies_well_inside_the_gap():
     assert scoring.average_precision(scores, right, 4) == 0.75
 
 
+def test_calibrated_scores_are_the_chance_of_being_right():
+    rng = np.random.default_rng(0)
+    found = Boxes(np.zeros((4000, 4)), np.zeros(4000, int), rng.uniform(0.05, 0.95, 4000))
+    right = rng.random(4000) < scoring.calibrated(found, (3, -2)).scores
+    assert scoring.calibration(found.scores, right) == pytest.approx((3, -2), abs=0.25)
+
+
 def test_a_tile_takes_the_best_box_that_it_really_shows():
     tiles = np.array([(0, 0, 100, 100), (100, 0, 200, 100), (200, 0, 300, 100)], float)
     verdicts = judged(tiles, boxes((82, 0, 102, 20, 0.9), (190, 0, 210, 20, 0.3), classes=[0, 1]))

@@ -25,7 +25,7 @@ MOST_PER_PIXEL = 1 / 64
 def cell_centres(rows_px: int, columns_px: int, stride: int) -> Floats:
     """Their x and y, row by row."""
     down, across = np.mgrid[: rows_px // stride, : columns_px // stride]
-    return (np.column_stack([across.ravel(), down.ravel()]) + 0.5) * stride
+    return np.asarray((np.column_stack([across.ravel(), down.ravel()]) + 0.5) * stride)
 
 
 def from_centres(cells: Floats, rows_px: int, columns_px: int) -> Boxes:

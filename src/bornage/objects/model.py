@@ -1,5 +1,6 @@
 """What a model of objects is: its one output, and what its card says of its use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -31,6 +32,8 @@ class Usage:
     """The side of the tiles that get a verdict."""
     threshold: float
     backbone: str
+    calibration: Sequence[float] = (1.0, 0.0)
+    """The slope and the offset that make the logit of a score that of the chance that the object is right."""
 
     @classmethod
     def of(cls, card: Card) -> "Usage":

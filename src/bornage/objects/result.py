@@ -95,7 +95,7 @@ def _layer(
 
 def _objects(placed: Placed, frames: Sequence[Findings]) -> GeoDataFrame:
     sure = placed.scores >= frames[0].threshold
-    rows = (each[sure] for each in (placed.shapes, placed.frames, placed.classes))
+    rows = placed.shapes[sure], placed.frames[sure], placed.classes[sure]
     return _layer("objects", frames, *rows, score=placed.scores[sure].round(3), model=frames[0].model)
 
 

@@ -1,14 +1,20 @@
 """Compares found objects with true ones."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import shapely
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.evaluation import Figures
 from bornage.objects.boxes import Boxes, iou
 
 MATCH_IOU = 0.5
-THRESHOLDS = np.arange(10, 91) / 100
+CALIBRATION_SPREAD = 1.5
+THRESHOLDS = np.arange(20, 81) / 100
 THRESHOLD_BLUR = 0.06
 """On a hundred objects the very best threshold is luck, so the F1 of its neighbours counts too."""
 
@@ -43,6 +49,28 @@ def figures(right: Mask, count: int) -> Figures:
 def average_precision(scores: Floats, right: Mask, count: int) -> float:
     right = right[np.argsort(-scores, kind="stable")]
     return float((right.cumsum() / np.arange(1, len(right) + 1))[right].sum() / (count or 1))
+
+
+def calibration(scores: Floats, right: Mask) -> tuple[float, float]:
+    """Platt's, drawn towards no change. Training meets objects oftener than a search, so it scores high."""
+    logits = _logits(scores)
+
+    def misfit(line: Floats) -> float:
+        odds = (line[0] * logits + line[1]) * np.where(right, 1, -1)
+        return float(
+            np.logaddexp(0, -odds).sum() + np.square(line - (1, 0)).sum() / (2 * CALIBRATION_SPREAD**2)
+        )
+
+    slope, offset = minimize(misfit, (1, 0), bounds=[(0.5, None), (None, None)]).x
+    return round(float(slope), 3), round(float(offset), 3)
+
+
+def calibrated(boxes: Boxes, line: Sequence[float]) -> Boxes:
+    return replace(boxes, scores=expit(line[0] * _logits(boxes.scores) + line[1]))
+
+
+def _logits(scores: Floats) -> Floats:
+    return np.asarray(logit(scores.clip(1e-6, 1 - 1e-6)))
 
 
 def best_threshold(scores: Floats, right: Mask, count: int) -> float:

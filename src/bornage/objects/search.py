@@ -15,6 +15,7 @@ from bornage.objects.boxes import Boxes
 from bornage.objects.classes import renaming
 from bornage.objects.model import Usage
 from bornage.objects.options import Options
+from bornage.objects.scoring import calibrated
 from bornage.objects.sighting import Mapper, Read, sight
 
 DOUBT = 0.1
@@ -58,7 +59,8 @@ def search_image(path: Path, options: Options, network: Network, mapper: Mapper 
         if is_classifier:
             objects, (tiles, activation) = Boxes(), _classify(pixels.read, cuts, network, numbers)
         else:
-            objects, activation = sight(pixels.read, sheet.outline, network, mapper=mapper), Boxes()
+            sighted = sight(pixels.read, sheet.outline, network, mapper=mapper)
+            objects, activation = calibrated(sighted, usage.calibration), Boxes()
             objects = replace(objects, classes=numbers[objects.classes])[numbers[objects.classes] >= 0]
             tiles = verdicts.judged(cuts, objects)
     return Findings(

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-POOR_F1 = 0.25
-"""Below it the best threshold is chance, and the usual one stays."""
 FLAGS = {"resolution_m": "resolution", "tile_m": "tile-size", "pretrained": "no-pretrained"}
 MOST_NAMED = 12
 """Files in the card's command."""
@@ -38,12 +36,12 @@ def train(
     lesson = kind(read_study(as_paths(images), as_paths(labels), chosen), chosen)
     command = _command(as_paths(images), as_paths(labels), folder, chosen)
     outcome = trainer.train(lesson, folder, minutes=chosen.minutes, command=command, began=began)
-    if outcome.after.get("F1", 1) < POOR_F1:
-        log.warning("The model found little of what was held back: give it more minutes, or more labels.")
-    elif threshold := outcome.after.get("threshold"):
-        card = replace(outcome.card, options={**outcome.card.options, "threshold": threshold})
+    if lesson.tried:
+        card = replace(outcome.card, options=asdict(lesson.tried))
         card.write(folder)
         return replace(outcome, card=card)
+    if "F1" in outcome.after:
+        log.warning("The model found little of what was held back: give it more minutes, or more labels.")
     return outcome
 
 

@@ -94,7 +94,7 @@ class Cropper:
             return dice.pick(self._mistakes)
         index = int(np.searchsorted(self._areas, dice.between(0, self._areas[-1])))
         area = self._grounds[index].area
-        places = dice.rng.uniform(*np.reshape(area.bounds, (2, 2)), (20, 2))
+        places = dice.rng.uniform(area.bounds[:2], area.bounds[2:], (20, 2))
         return index, places[shapely.contains_xy(area, places).argmax()]
 
     def _turn(self, dice: Dice) -> Floats:

@@ -44,6 +44,8 @@ class Lesson(Task):
     """A hundred objects measure no finer."""
     threshold = 0.35
     """Where no ground is held back to choose one."""
+    tried: Usage | None = None
+    """With the calibration and the threshold of the last validation, if that showed enough to choose them."""
     backbone_rate = 1e-3
     usual_backbone = "efficientnet_lite0.ra_in1k"
 
@@ -97,16 +99,20 @@ class Lesson(Task):
 
     def optimiser(self, network: nn.Module) -> Optimiser:
         """A backbone learns more slowly than what is new, and is too wide for Muon on a CPU."""
-        old, inner, rest = [], [], []
+        old, inner, rest = (list[nn.Parameter]() for _ in range(3))
         for name, weight in network.named_parameters():
             is_inner = weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX
             (old if name.startswith("backbone.") else inner if is_inner else rest).append(weight)
-        groups = [{"params": old, "lr": self.backbone_rate, "weight_decay": WEIGHT_DECAY}, {"params": rest}]
+        groups: list[dict[str, Any]] = [
+            {"params": old, "lr": self.backbone_rate, "weight_decay": WEIGHT_DECAY},
+            {"params": rest},
+        ]
         adam = torch.optim.AdamW(groups, HEAD_RATE, weight_decay=0, fused=True)
         return Optimiser(adam, *([Muon([{"params": inner, "lr": HEAD_RATE}], WEIGHT_DECAY)] if inner else []))
 
     def validate(self, model: Network) -> Scores:
-        return try_detector(self.trials, model)
+        scores, self.tried = try_detector(self.trials, model)
+        return scores
 
 
 def pyramid(name: str, *, pretrained: bool) -> Any:

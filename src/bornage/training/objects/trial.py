@@ -1,7 +1,7 @@
 """Scores a model on the ground that was held back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -16,6 +16,7 @@ from bornage.objects.verdicts import CLASSIFIER_VERDICT, DETECTOR_VERDICT, class
 from bornage.training.objects.ground import Ground
 from bornage.training.outcome import Scores
 
+POOR_F1 = 0.25
 FEWEST_OBJECTS = 5
 """With fewer, a figure would be chance."""
 
@@ -39,34 +40,43 @@ class Trial:
         return np.asarray(tiles[self.holds((tiles[:, :2] + tiles[:, 2:]) / 2)])
 
 
-def try_detector(trials: Sequence[Trial], model: Network) -> Scores:
-    """An object counts where its true centre is held back, and a false alarm where its own is."""
+def try_detector(trials: Sequence[Trial], model: Network) -> tuple[Scores, Usage | None]:
+    """The figures, and the calibration and threshold that gave them, unless those are chance.
+
+    An object counts where its true centre is held back, and a false alarm where its own is.
+    """
     usage = Usage.of(model.card)
-    scores, rights, agreed, count = [np.empty(0)], [np.empty(0, bool)], [], 0
+    parts, rights, verdicts, shown, count = [], list[bool](), [], list[bool](), 0
     for trial in trials:
         true, ground = trial.truth(usage), trial.ground
         found = sight(ground.read, ground.sheet.outline, model, trial.area.buffer(POINT_PX))
         partners = scoring.matched(found, true, POINT_PX / 2 if usage.points else None)
-        held = trial.holds(true.centres)
+        held, tiles = trial.holds(true.centres), trial.tiles(usage)
         counted = np.where(partners >= 0, np.append(held, False)[partners], trial.holds(found.centres))
-        scores.append(found.scores[counted])
-        rights.append(partners[counted] >= 0)
+        parts.append(found[counted])
+        rights += list(partners[counted] >= 0)
         count += int(held.sum())
-        tiles = trial.tiles(usage)
-        agreed += list((judged(tiles, found).scores > DETECTOR_VERDICT) == (judged(tiles, true).scores > 0))
+        verdicts.append(judged(tiles, found))
+        shown += list(judged(tiles, true).scores > 0)
     if count < FEWEST_OBJECTS:
-        return {}
-    score, right = np.concatenate(scores), np.concatenate(rights)
-    threshold = scoring.best_threshold(score, right, count)
-    figures = scoring.figures(right[score >= threshold], count)
-    return {
-        "average precision": scoring.average_precision(score, right, count),
+        return {}, None
+    found, right = Boxes.joined(parts), np.array(rights, bool)
+    line = scoring.calibration(found.scores, right)
+    chances, tile_chances = (
+        scoring.calibrated(each, line).scores for each in (found, Boxes.joined(verdicts))
+    )
+    threshold = scoring.best_threshold(chances, right, count)
+    figures = scoring.figures(right[chances >= threshold], count)
+    scores = {
+        "average precision": scoring.average_precision(found.scores, right, count),
         "F1": figures.f1,
         "precision": figures.precision,
         "recall": figures.recall,
         "threshold": threshold,
-        **({"tile accuracy": float(np.mean(agreed))} if agreed else {}),
     }
+    if shown:
+        scores["tile accuracy"] = float(np.mean((tile_chances > DETECTOR_VERDICT) == shown))
+    return scores, replace(usage, calibration=line, threshold=threshold) if figures.f1 >= POOR_F1 else None
 
 
 def try_classifier(trials: Sequence[Trial], model: Network) -> Scores:
