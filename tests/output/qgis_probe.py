@@ -25,11 +25,16 @@ TOP_TO_BOTTOM = [
 
 def describe(layer):
     widgets = {field.name(): field.editorWidgetSetup() for field in layer.fields()}
+    defaults = {field.name(): field.defaultValueDefinition().expression() for field in layer.fields()}
+    form = layer.editFormConfig()
     return {
         "count": layer.featureCount(),
         "geometry": core.QgsWkbTypes.displayString(layer.wkbType()),
         "crs": layer.crs().authid() or layer.crs().description(),
         "label": layer.labeling().settings().fieldName if layer.labelsEnabled() else None,
+        "defaults": {name: text for name, text in defaults.items() if text},
+        "fixed": [name for index, name in enumerate(widgets) if form.readOnly(index)],
+        "asks": form.suppress() != form.SuppressOn,
         "lists": {
             name: [value for entry in widget.config()["map"] for value in entry.values()]
             for name, widget in widgets.items()

@@ -15,21 +15,28 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 PAPER = (240, 230, 200)
 
 
-@pytest.fixture(scope="module")
-def open_in_qgis(tmp_path_factory):
+def qgis_environment(home):
     if not Path(SYSTEM_PYTHON).exists() or subprocess.run([SYSTEM_PYTHON, "-Ic", "import qgis"]).returncode:
         pytest.skip("QGIS is not installed (Debian package python3-qgis)")
+    home.chmod(0o700)
+    return {
+        "PATH": os.defpath,
+        "QT_QPA_PLATFORM": "offscreen",
+        "HOME": str(home),
+        "XDG_RUNTIME_DIR": str(home),
+    }
 
+
+@pytest.fixture(scope="module")
+def open_in_qgis(tmp_path_factory):
     def run(layers):
         folder = tmp_path_factory.mktemp("qgis")
         scan, picture = folder / "scan.png", folder / "picture.png"
         Image.new("RGB", (600, 400), PAPER).save(scan)
         [result] = write_layers(layers, folder / "result.gpkg")
-        folder.chmod(0o700)
-        home = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder)}
         done = subprocess.run(
             [SYSTEM_PYTHON, "-I", Path(__file__).with_name("qgis_probe.py"), result, scan, picture],
-            env={"PATH": os.defpath, "QT_QPA_PLATFORM": "offscreen", **home},
+            env=qgis_environment(folder),
             capture_output=True,
             text=True,
             timeout=120,
@@ -85,6 +92,9 @@ def test_parcels_and_labels_show_their_text(seen):
 def test_forms_offer_the_declared_values(seen):
     assert seen["layers"]["faces"]["lists"] == {"class": ["unbuilt", "building", "wall", "road", "water"]}
     assert seen["layers"]["review"]["lists"] == {"status": ["open", "fixed", "dismissed"]}
+    assert seen["layers"]["labels"]["defaults"] == {"role": "'parcel'"}
+    assert seen["layers"]["review"]["fixed"] == ["id", "reason", "doubt"]
+    assert [name for name, layer in seen["layers"].items() if not layer["asks"]] == ["boundaries"]
 
 
 def test_empty_layers_open_with_their_type_crs_and_style(open_in_qgis, empty_result):

@@ -47,3 +47,5 @@ POINT_LOOKS = {
 }
 
 HALO_COLOUR = "#ffffff"
+CHOSEN_COLOUR = "#00e5ff"
+"""Of what was searched for, or is under review."""

@@ -57,7 +57,7 @@ def outline(width_mm: float, dashes: str = "solid") -> Callable[[str], Symbol]:
     return lambda colour: Symbol("fill", {**stroke, "outline_color": _rgba(colour)})
 
 
-def _line(width_mm: float) -> Callable[[str], Symbol]:
+def line(width_mm: float) -> Callable[[str], Symbol]:
     return lambda colour: Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
 
 
@@ -96,7 +96,7 @@ STYLES = {
         outline(width_mm=0.3), palette.BOUNDARY_COLOURS["building"], named_by="number", computed=_COMPUTED
     ),
     "boundaries": Style(
-        _line(width_mm=0.26),
+        line(width_mm=0.26),
         coloured_by="kind",
         colours=palette.BOUNDARY_COLOURS,
         named_by="kind",

@@ -42,6 +42,7 @@ def report(tmp_path_factory, make_result):
     ring = shapely.box(100, -300, 400, -100) - shapely.box(200, -250, 300, -150)
     second = {
         "faces": make_layer("faces", [ring], 2056, sheet=ODD_NAME, **{"class": "water"}),
+        "parcels": make_layer("parcels", [ring], 2056, sheet=ODD_NAME, number="712 bis", commune="<i>Gy"),
         "review": make_layer(
             "review",
             shapely.points([(9, -9)] * 2),
@@ -176,6 +177,54 @@ def test_a_review_item_shows_its_message_and_its_place(page):
     assert picture(page)[200, 310] == pytest.approx(ImageColor.getrgb(palette.STATUS_COLOURS["open"]), abs=40)
 
 
+def test_each_layer_has_its_switch(page):
+    for name, rows, columns in [
+        ("Faces", slice(120, 140), slice(60, 540)),
+        ("Boundaries", slice(45, 55), slice(380, 480)),
+        ("Border points", slice(340, 360), slice(40, 60)),
+        ("Shifts", slice(370, 390), slice(290, 410)),
+        ("Review items", slice(335, 365), slice(485, 515)),
+        ("Parcel numbers", slice(190, 210), slice(130, 170)),
+        ("Building numbers", slice(190, 210), slice(175, 225)),
+    ]:
+        assert np.abs(picture(page)[rows, columns] - PAPER).max() > 30
+        page.get_by_label(name, exact=True).uncheck()
+        assert np.abs(picture(page)[rows, columns] - PAPER).max() <= 3, name
+    page.get_by_label("Scan", exact=True).uncheck()
+    assert np.ptp(picture(page)[70:390, 10:590]) == 0
+
+
+def test_a_search_finds_a_number_however_it_is_written_and_on_any_sheet(page):
+    found, chosen = page.locator("#found b"), pytest.approx(ImageColor.getrgb(palette.CHOSEN_COLOUR), abs=10)
+    page.keyboard.press("/")
+    page.keyboard.type("00712")
+    expect(found).to_have_text(["0712", "712 bis"])
+    page.keyboard.press("Enter")
+    assert picture(page)[120, 160] == chosen
+    page.keyboard.press("Enter")
+    expect(page.locator("#note")).to_have_text(f"712 bis: parcel, <i>Gy, sheet {ODD_NAME}")
+    assert page.title().startswith(ODD_NAME) and picture(page)[200, 90] == chosen
+    page.get_by_label("Search by number").fill("217BIS")
+    expect(page.locator("#found button")).to_have_text("217 bisbuilding, sheet Genève 1")
+    page.get_by_label("Search by number").fill("(9")
+    expect(page.locator("#found-more")).to_have_text("No number starts so.")
+
+
+def test_review_items_are_walked_through_by_reason(visit, tmp_path):
+    places, reasons = shapely.points([(100, -100), (300, -200), (500, -300)]), ["gap", "loose_line", "gap"]
+    items = make_layer("review", places, 2056, sheet="a", reason=reasons, message=list("xyz"), status="open")
+    page = visit(
+        write_report({"review": items}, [make_sheet(tmp_path / "a.png", "a", (0, 0))], tmp_path / "r.html")
+    )
+    page.get_by_label("Reason").select_option(label="gap (2)")
+    for key, position, message in [("n", 1, "x"), ("n", 2, "z"), ("n", 1, "x"), ("p", 2, "z")]:
+        page.keyboard.press(key)
+        expect(page.locator("#position")).to_have_text(f"{position} of 2")
+        expect(page.locator("[aria-current]")).to_have_text(f"gap{message}")
+    assert picture(page)[200, 320] == pytest.approx(ImageColor.getrgb(palette.CHOSEN_COLOUR), abs=20)
+    expect(page.locator("#zoom")).to_have_text("200%")
+
+
 def test_border_points_and_shifts_are_drawn_and_a_point_names_itself(page):
     shown = picture(page)
     assert shown[350, 50] == pytest.approx(ImageColor.getrgb(palette.INK_SWATCHES["red"]), abs=10)
@@ -192,9 +241,9 @@ def test_a_sheet_shows_what_an_overlapping_one_gave(make_result, tmp_path):
 
 
 def test_another_sheet_has_its_own_vectors_and_its_words_stay_text(page):
-    page.get_by_label("Sheet", exact=True).select_option(label=ODD_NAME)
+    page.get_by_label("Sheet", exact=True).select_option(label=f"{ODD_NAME} (2 to review)")
     shown = picture(page)
-    assert shown[200, 150] == washed("water")
+    assert shown[150, 150] == washed("water")
     assert shown[200, 250] == pytest.approx(PAPER, abs=3)
     assert page.title() == f"{ODD_NAME} – bornage"
     expect(page.locator("#review button")).to_have_text([ODD_MESSAGE, "Less"])

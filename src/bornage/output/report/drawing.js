@@ -6,6 +6,7 @@ const POINT_PX_PER_MM = 3.5;
 const POINT_HALO_PX = 2;
 const ARROW_HEAD_PX = 6;
 const RING_RADIUS_PX = 10;
+const CHOSEN_RADIUS_PX = 20;
 const RING_WIDTH_PX = 2;
 const HALO_WIDTH_PX = 4;
 const NUMBER_FONT = "bold 13px system-ui, sans-serif";
@@ -79,66 +80,79 @@ class VectorPainter {
     this.boundaries = traced(sheet.boundaries, palette.boundaries);
   }
 
-  paint(context, viewport) {
-    this.#paintShapes(context, viewport);
-    this.#paintMarks(context, viewport);
+  /** `shown` holds the names of the layers that are switched on. */
+  paint(context, viewport, shown) {
+    this.#paintShapes(context, viewport, shown);
+    this.#paintMarks(context, viewport, shown);
   }
 
   #colour(colours, key) {
     return colours[key] ?? this.palette.unknown;
   }
 
-  #paintShapes(context, viewport) {
+  #paintShapes(context, viewport, shown) {
     const [left, top, right, bottom] = viewport.bounds;
     const inView = ({ box }) => box[0] <= right && box[1] <= bottom && box[2] >= left && box[3] >= top;
     const scale = viewport.scale * devicePixelRatio;
     context.setTransform(scale, 0, 0, scale, -left * scale, -top * scale);
     context.globalAlpha = this.palette.faceOpacity;
-    for (const { path, colour } of this.faces.filter(inView)) {
+    for (const { path, colour } of shown.has("faces") ? this.faces.filter(inView) : []) {
       context.fillStyle = colour;
       context.fill(path, "evenodd");
     }
     context.globalAlpha = 1;
     context.lineWidth = LINE_WIDTH_PX / viewport.scale;
     context.lineJoin = "round";
-    for (const { path, colour } of this.boundaries.filter(inView)) {
+    for (const { path, colour } of shown.has("boundaries") ? this.boundaries.filter(inView) : []) {
       context.strokeStyle = colour;
       context.stroke(path);
     }
   }
 
-  #paintMarks(context, viewport) {
+  #paintMarks(context, viewport, shown) {
     const { sheet, palette } = this;
     const [left, top, right, bottom] = viewport.bounds;
-    const onScreen = (rows) =>
-      rows
+    const onScreen = (layer) =>
+      (shown.has(layer) ? sheet[layer] : [])
         .filter(([[[x, y]]]) => x >= left && x <= right && y >= top && y <= bottom)
         .map(([[[x, y]], value]) => [(x - left) * viewport.scale, (y - top) * viewport.scale, value]);
     const halo = () => Object.assign(context, { strokeStyle: palette.halo, lineWidth: HALO_WIDTH_PX });
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 
     Object.assign(context, { strokeStyle: palette.shift, lineWidth: RING_WIDTH_PX });
-    for (const [[ends]] of sheet.shifts) {
+    for (const [[ends]] of shown.has("shifts") ? sheet.shifts : []) {
       context.stroke(arrow(...ends.map((value, i) => (value - (i % 2 ? top : left)) * viewport.scale)));
     }
     context.strokeStyle = palette.halo;
-    for (const [x, y, category] of onScreen(sheet.borderPoints)) {
+    for (const [x, y, category] of onScreen("borderPoints")) {
       paintPoint(context, x, y, palette.points[category] ?? palette.points.undetermined);
     }
-    const numbers = onScreen(sheet.numbers);
     Object.assign(halo(), { font: NUMBER_FONT, textAlign: "center", textBaseline: "middle" });
-    context.fillStyle = palette.boundaries.parcel;
-    for (const [x, y, number] of numbers.length <= MAX_NUMBERS ? numbers : []) {
-      context.strokeText(number, x, y);
-      context.fillText(number, x, y);
+    for (const [layer, kind] of [["buildings", "building"], ["numbers", "parcel"]]) {
+      const numbers = onScreen(layer);
+      context.fillStyle = palette.boundaries[kind];
+      for (const [x, y, number] of numbers.length <= MAX_NUMBERS ? numbers : []) {
+        context.strokeText(number, x, y);
+        context.fillText(number, x, y);
+      }
     }
-    for (const [x, y, status] of onScreen(sheet.review)) {
+    for (const [x, y, status] of onScreen("review")) {
       const ring = circle(x, y, RING_RADIUS_PX);
       halo().stroke(ring);
       Object.assign(context, { strokeStyle: this.#colour(palette.statuses, status), lineWidth: RING_WIDTH_PX });
       context.stroke(ring);
     }
   }
+}
+
+/** Outlines a shape that was searched for, or rings a point. */
+function paintChosen(context, viewport, paths, palette) {
+  const [left, top] = viewport.bounds;
+  const placed = paths.map((flat) => flat.map((value, i) => (value - (i % 2 ? top : left)) * viewport.scale));
+  const path = placed[0].length > 2 ? trace(placed).path : circle(...placed[0], CHOSEN_RADIUS_PX);
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  Object.assign(context, { strokeStyle: "black", lineWidth: HALO_WIDTH_PX + 2, lineJoin: "round" }).stroke(path);
+  Object.assign(context, { strokeStyle: palette.chosen, lineWidth: HALO_WIDTH_PX }).stroke(path);
 }
 
 /** Paths of the form [x0, y0, x1, y1, ...] as one outline, with its bounding box. */

@@ -14,15 +14,21 @@ from bornage.layers import Layers
 DECIMALS = 1
 """A tenth of a scan pixel is finer than any line is traced."""
 UNCOUNTED = ("sheets", "heatmap", "shifts")
+SEARCHED = (
+    ("parcels", "number", "parcel"),
+    ("parcels", "second_number", "parcel, by its second number"),
+    ("buildings", "number", "building"),
+    ("labels", "text", "label that names nothing"),
+    ("border_points", "survey_id", "border point"),
+)
 
 
 def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
     """Features as rows: a shape, which is a list of paths `[x0, y0, x1, y1, ...]`, and then some fields."""
     own = {name: layer[layer["sheet"].isin([sheet.name])] for name, layer in layers.items()}
-    shown = {
-        name: _shown(layers[name], sheet) for name in ("faces", "parcels", "boundaries", "border_points")
-    }
-    numbered = shown["parcels"].dropna(subset="number")
+    drawn = ("faces", "parcels", "buildings", "boundaries", "border_points")
+    shown = {name: _shown(layers[name], sheet) for name in drawn}
+    numbered, built = (shown[name].dropna(subset="number") for name in ("parcels", "buildings"))
     review = own["review"].sort_values("doubt", ascending=False, kind="stable")
     return {
         "name": sheet.name,
@@ -33,8 +39,26 @@ def sheet_overlay(layers: Layers, sheet: Sheet) -> dict[str, Any]:
         "borderPoints": _rows(shown["border_points"], sheet, "category", "survey_id"),
         "shifts": _rows(own["shifts"], sheet, "shift_m"),
         "numbers": _rows(numbered.set_geometry(numbered.representative_point()), sheet, "number"),
+        "buildings": _rows(built.set_geometry(built.representative_point()), sheet, "number"),
         "review": _rows(review, sheet, "status", "reason", "message"),
     }
+
+
+def sheet_numbers(layers: Layers, sheet: Sheet) -> list[list[Any]]:
+    """What a search finds on a sheet, as rows: a shape, a number, what that names, and its commune."""
+    own = {name: layer[layer["sheet"].isin([sheet.name])] for name, layer in layers.items()}
+    rows: list[list[Any]] = []
+    for name, field, kind in SEARCHED:
+        named = own[name].dropna(subset=field)
+        if name == "labels":
+            named = named[~named[field].isin([row[1] for row in rows])]
+        communes = (
+            named["commune"].to_numpy(object, na_value=None) if name == "parcels" else [None] * len(named)
+        )
+        rows += [
+            [*row, kind, commune] for row, commune in zip(_rows(named, sheet, field), communes, strict=True)
+        ]
+    return rows
 
 
 def _shown(layer: GeoDataFrame, sheet: Sheet) -> GeoDataFrame:

@@ -15,7 +15,7 @@ from bornage.ingestion import Sheet, open_scan
 from bornage.layers import Layers, concat_layers
 from bornage.output import palette
 from bornage.output.atomic import check_free, staged
-from bornage.output.report.overlay import sheet_overlay
+from bornage.output.report.overlay import sheet_numbers, sheet_overlay
 from bornage.output.report.pyramid import TILE_PX, Pyramid
 
 PAGE_BUDGET_PX = 120e6
@@ -24,7 +24,7 @@ PAGE_BUDGET_PX = 120e6
 SUFFIXES = (".html", ".htm")
 """A browser shows nothing else as a page, and a slip of the hand cannot replace a scan or a result."""
 
-_SCRIPTS = ("viewport.js", "drawing.js", "panel.js")
+_SCRIPTS = ("viewport.js", "drawing.js", "search.js", "review.js", "panel.js")
 
 
 def check_report_destination(path: str | PathLike[str], *, overwrite: bool) -> None:
@@ -47,7 +47,7 @@ def write_report(
     before, after = _asset("page.html").split("$data")
     with staged(path, [path], overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as page:
         page.write(Template(before).substitute(style=_asset("page.css")))
-        page.write(_json_block("report", _summary(sheets, failures)))
+        page.write(_json_block("report", _summary(complete, sheets, failures)))
         for index, sheet in enumerate(sheets):
             page.writelines(_sheet_blocks(complete, sheet, index, PAGE_BUDGET_PX / len(sheets)))
         page.write(Template(after).substitute(script="\n".join(map(_asset, _SCRIPTS))))
@@ -60,8 +60,10 @@ def _page_path(path: str | PathLike[str]) -> Path:
     return Path(path)
 
 
-def _summary(sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, Any]:
+def _summary(layers: Layers, sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, Any]:
+    items = layers["review"]["sheet"].value_counts()
     return {
+        "toReview": [int(items.get(sheet.name, 0)) for sheet in sheets],
         "sheets": [sheet.name for sheet in sheets],
         "failures": list(failures.items()),
         "palette": {
@@ -73,6 +75,7 @@ def _summary(sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, 
             "statuses": palette.STATUS_COLOURS,
             "unknown": palette.UNKNOWN_COLOUR,
             "halo": palette.HALO_COLOUR,
+            "chosen": palette.CHOSEN_COLOUR,
         },
     }
 
@@ -92,6 +95,7 @@ def _sheet_blocks(layers: Layers, sheet: Sheet, index: int, budget_px: float) ->
         "tileSize": TILE_PX,
     }
     yield _json_block(f"sheet-{index}", {**sheet_overlay(layers, sheet), "index": index, "scan": picture})
+    yield _json_block(f"numbers-{index}", {"rows": sheet_numbers(layers, sheet)})
 
 
 def _json_block(name: str, content: Mapping[str, Any]) -> str:

@@ -1,6 +1,5 @@
 // Fill the side panel and wire the controls. Users' words enter the page as text nodes only.
 
-const REVIEW_SCALE = 2; // Close enough to see a gap in a line.
 const SWATCH_PX = 14;
 
 const byId = (id) => document.getElementById(id);
@@ -9,7 +8,9 @@ const report = embedded("report");
 const canvas = byId("map");
 const viewport = new Viewport(canvas, requestPaint);
 const scanPainter = new ScanPainter(requestPaint);
-let sheet, vectorPainter, frame;
+const search = new NumberSearch(report.sheets);
+const reviewList = new ReviewList();
+let sheet, vectorPainter, frame, chosen;
 
 function requestPaint() {
   if (!sheet) return;
@@ -23,8 +24,10 @@ function paint() {
   canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
   canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
   const context = canvas.getContext("2d");
-  canvas.ariaBusy = !scanPainter.paint(context, viewport, sheet);
-  if (byId("vectors").checked) vectorPainter.paint(context, viewport);
+  const shown = shownLayers();
+  canvas.ariaBusy = shown.has("scan") && !scanPainter.paint(context, viewport, sheet);
+  vectorPainter.paint(context, viewport, shown);
+  if (chosen && byId("vectors").checked) paintChosen(context, viewport, chosen, report.palette);
   byId("zoom").value = `${Math.round(100 * viewport.scale)}%`;
 }
 
@@ -90,23 +93,39 @@ function factTerms({ facts, scan }) {
   ];
 }
 
-function reviewEntry([[[x, y]], status, reason, message]) {
-  const title = [reason?.replaceAll("_", " "), status && status !== "open" && `(${status})`].filter(Boolean);
-  const button = element("button", element("b", title.join(" ")), message ?? "");
+/** Go to a shape, on whichever sheet it lies, and point it out. */
+function choose(paths, note, index = sheet.index) {
+  if (index !== sheet.index) showSheet(index);
+  chosen = paths;
+  viewport.show(trace(paths).box);
+  byId("note").textContent = note;
+}
+
+/** A row of a list, which stays marked once it is clicked. */
+function choice(title, text, onChoose) {
+  const button = element("button", element("b", title), text);
   button.onclick = () => {
-    viewport.moveTo(x, y, Math.max(viewport.scale, REVIEW_SCALE));
-    byId("note").textContent = message;
+    for (const other of document.querySelectorAll("[aria-current]")) other.ariaCurrent = null;
+    button.ariaCurrent = true;
+    button.scrollIntoView({ block: "nearest" });
+    onChoose();
   };
   return element("li", button);
+}
+
+function shownLayers() {
+  const names = [...byId("switches").querySelectorAll(":checked")].map((box) => box.name);
+  return new Set(names.filter((name) => name === "scan" || byId("vectors").checked));
 }
 
 function showMessageUnder(event) {
   if (!sheet) return;
   const [x, y] = viewport.toScan(event.offsetX, event.offsetY);
   const near = ([[point]]) => Math.hypot(point[0] - x, point[1] - y) * viewport.scale <= RING_RADIUS_PX;
-  const [, category, id] = sheet.borderPoints.find(near) ?? [];
+  const under = (layer) => (shownLayers().has(layer) && sheet[layer].find(near)) || [];
+  const [, category, id] = under("borderPoints");
   const point = [id, report.palette.points[category]?.label].filter(Boolean).join(": ");
-  byId("note").textContent = byId("vectors").checked ? (sheet.review.find(near)?.at(-1) ?? point) : "";
+  byId("note").textContent = under("review").at(-1) ?? point;
 }
 
 function showSheet(index) {
@@ -124,7 +143,9 @@ function showSheet(index) {
   ]);
   fillTerms("counts", Object.entries(sheet.counts).map(([layer, count]) => [layer.replace("_", " "), count]));
   fillTerms("facts", factTerms(sheet));
-  fill("review", sheet.review.map(reviewEntry));
+  reviewList.show(sheet.review);
+  byId("sheet").selectedIndex = index;
+  chosen = null;
   byId("note").textContent = "";
   viewport.fit(sheet.scan);
 }
@@ -135,6 +156,13 @@ const KEYS = {
   "-": () => viewport.zoom(1 / ZOOM_STEP),
   0: () => viewport.fit(),
   v: () => byId("vectors").click(),
+  n: () => reviewList.step(1),
+  p: () => reviewList.step(-1),
+  "/": () => byId("search").focus(),
+  escape: () => {
+    chosen = null;
+    requestPaint();
+  },
   arrowleft: () => viewport.pan(KEY_PAN_PX, 0),
   arrowright: () => viewport.pan(-KEY_PAN_PX, 0),
   arrowup: () => viewport.pan(0, KEY_PAN_PX),
@@ -143,20 +171,21 @@ const KEYS = {
 
 document.addEventListener("keydown", (event) => {
   const action = KEYS[event.key.toLowerCase()];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target === byId("sheet")) return;
+  const isTyped = event.target === byId("search") || (event.target.matches("select") && event.key.startsWith("Arrow"));
+  if (!action || !sheet || isTyped || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
 });
 byId("zoom-in").onclick = KEYS["+"];
 byId("zoom-out").onclick = KEYS["-"];
 byId("fit").onclick = KEYS[0];
-byId("vectors").onchange = requestPaint;
+byId("vectors").onchange = byId("switches").onchange = requestPaint;
 byId("sheet").onchange = (event) => showSheet(event.target.selectedIndex);
 canvas.addEventListener("pointermove", showMessageUnder);
 canvas.addEventListener("pointerdown", showMessageUnder);
 
 fill("failures", report.failures.map(([scan, cause]) => element("li", element("b", scan), cause)));
-fill("sheet", report.sheets.map((name) => element("option", name)));
+fill("sheet", report.sheets.map((name, index) => element("option", `${name} (${report.toReview[index]} to review)`)));
 byId("failed").hidden = !report.failures.length;
 byId("details").hidden = !report.sheets.length;
 if (report.sheets.length) showSheet(0);

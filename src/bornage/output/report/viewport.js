@@ -1,6 +1,8 @@
 // Which part of the scan the canvas shows, and the gestures that move it.
 
 const MAX_SCALE = 16; // Screen pixels to a scan pixel: enough to judge a corner.
+const CLOSE_SCALE = 2; // Close enough to see a gap in a line.
+const BOX_SHARE = 0.7;
 const ZOOM_STEP = 2;
 const WHEEL_PX_PER_DOUBLING = 240; // About two notches.
 const WHEEL_LINE_PX = 40; // For wheels that count in lines.
@@ -49,6 +51,12 @@ class Viewport {
   fit(scan = this.#scan) {
     this.#scan = scan;
     this.moveTo(scan.width / 2, scan.height / 2, this.#fittingScale);
+  }
+
+  /** Centre a box, with some of its surroundings. */
+  show([left, top, right, bottom]) {
+    const fitting = Math.min(this.canvas.clientWidth / (right - left), this.canvas.clientHeight / (bottom - top));
+    this.moveTo((left + right) / 2, (top + bottom) / 2, Math.min(fitting * BOX_SHARE, Math.max(this.scale, CLOSE_SCALE)));
   }
 
   /** The centre stays on the sheet, which therefore cannot be lost. */
