@@ -1,15 +1,14 @@
 """Makes each boundary one edge again, from junction to junction."""
 
-from collections import defaultdict
-
 import numpy as np
 import shapely
 
 from bornage.arrays import Geometries, Ints, Mask
 from bornage.correction.cadastre import Cadastre, own_values
 from bornage.correction.features import DRAWN, Feature, shapes_of
-from bornage.correction.linework import OVERSHOOT_PX, lie_on, sides_of
+from bornage.correction.linework import OVERSHOOT_PX, either_way, lie_on, merged, sides_of
 from bornage.matching.join import segments as seg
+from bornage.vectorization import NOTHING
 
 
 def divide(cadastre: Cadastre, lines: list[Feature], given: seg.Segments, closed: seg.Segments) -> None:
@@ -19,7 +18,7 @@ def divide(cadastre: Cadastre, lines: list[Feature], given: seg.Segments, closed
     counts = [np.bincount(steps["face"], minlength=len(lines)) for steps in (given, closed)]
     kinds = np.unique(np.column_stack([closed["face"], sides]), axis=0)[:, 0]
     changed = (counts[0] != counts[1]) | (np.bincount(kinds, minlength=len(lines)) > 1)
-    changed[closed["face"][~closed["settled"]]] = True
+    changed[closed["face"][~closed["settled"] | (either_way(closed, given) == NOTHING)]] = True
     for index in np.flatnonzero(changed | [bool(line.fresh & DRAWN) for line in lines]).tolist():
         line, own, before = lines[index], closed["face"] == index, given[given["face"] == index]
         edges, loose = _chains(closed[own], sides[own])
@@ -37,16 +36,9 @@ def divide(cadastre: Cadastre, lines: list[Feature], given: seg.Segments, closed
 
 def _chains(steps: seg.Segments, sides: Ints) -> tuple[list[shapely.LineString], Geometries]:
     """Those that part two faces, and the rest."""
-    groups = defaultdict(list)
-    for line, (left, right) in zip(seg.as_lines(steps), sides.tolist(), strict=True):
-        groups[left != right and (min(left, right), max(left, right))].append(line)
-    chains = {
-        key: shapely.get_parts(shapely.line_merge(shapely.MultiLineString(own)))
-        for key, own in groups.items()
-    }
-    return [each for key, own in chains.items() if key for each in own], chains.get(
-        False, np.empty(0, object)
-    )
+    loose, pairs = sides[:, 0] == sides[:, 1], np.sort(sides) @ (1, 1j)
+    edges = [merged(steps[pairs == pair]) for pair in np.unique(pairs[~loose])]
+    return list(shapely.get_parts(np.array(edges, object))), shapely.get_parts(merged(steps[loose]))
 
 
 def _was_cleared(before: seg.Segments, closed: seg.Segments, own: Mask) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 
-from bornage.correction.features import MARK_FIELD, NEW, SHAPE, Feature, outline_keys, shapes_of
+from bornage.correction.features import MARK_FIELD, NEW, SHAPE, Feature, outline_keys, shapes_of, unwrapped
 from bornage.layers import SCHEMAS
 from bornage.output.update import Changes
 from bornage.output.update.table import Row, Table
@@ -90,12 +90,11 @@ def read_features(table: Table, layer: str) -> list[Feature]:
     shapes = np.array([row.shape for row in rows], object)
     raised = shapely.get_coordinate_dimension(shapes) > 2
     shapes[raised] = shapely.force_2d(shapes[raised])
-    dimension = _DIMENSIONS[SCHEMAS[layer].geometry_type]
-    sizes = (shapely.get_num_coordinates(shapes) == 1, shapely.length(shapes), shapely.length(shapes))[
-        dimension
-    ]
-    shapes[~((shapely.get_dimensions(shapes) == dimension) & (sizes > 0) & np.isfinite(sizes))] = None
-    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    kind = SCHEMAS[layer].geometry_type
+    sizes = shapely.get_num_coordinates(shapes) == 1 if kind == "Point" else shapely.length(shapes)
+    usable = (shapely.get_dimensions(shapes) == _DIMENSIONS[kind]) & (sizes > 0) & np.isfinite(sizes)
+    shapes[~(usable & np.isfinite(shapely.bounds(shapes)).all(axis=1))] = None
+    shapes = shapes if kind == "MultiPolygon" else unwrapped(shapes)
     return [Feature(shape, row.values, row.fid) for shape, row in zip(shapes, rows, strict=True)]
 
 
@@ -164,7 +163,8 @@ def _trace_back(layer: str, strange: list[Feature], lost: list[Feature]) -> None
         candidates[untyped(feature)].append(feature)
     for feature in strange:
         if alike := candidates[untyped(feature)] if feature["sheet"] else []:
-            here, there = (shapely.point_on_surface(shapes_of(own)) for own in ([feature], alike))
+            middle = shapely.centroid if layer == "boundaries" else shapely.point_on_surface
+            here, there = (middle(shapes_of(own)) for own in ([feature], alike))
             apart = shapely.distance(here, shapes_of(alike)) + shapely.distance(here, there) / 1000
             feature.was = alike[int(np.nan_to_num(apart).argmin())]
             feature.edit(SHAPE, *_changed(layer, feature.was, feature))

@@ -69,12 +69,16 @@ def shapes_of(features: Iterable[Feature]) -> Geometries:
 
 def outline_keys(shapes: Geometries | list[Any]) -> list[bytes | None]:
     """Equal however a GIS has saved a shape."""
-    normal = shapely.normalize(np.array(shapes, object))
-    lone = (shapely.get_type_id(normal) > shapely.GeometryType.POLYGON) & (
-        shapely.get_num_geometries(normal) == 1
-    )
-    normal[lone] = shapely.get_geometry(normal[lone], 0)
-    return list(shapely.to_wkb(normal))
+    return list(shapely.to_wkb(shapely.normalize(unwrapped(np.array(shapes, object)))))
+
+
+def unwrapped(shapes: Geometries) -> Geometries:
+    """A collection of one part is that part."""
+    lone = shapely.get_type_id(shapes) > shapely.GeometryType.POLYGON
+    lone &= shapely.get_num_geometries(shapes) == 1
+    shapes = shapes.copy()
+    shapes[lone] = shapely.get_geometry(shapes[lone], 0)
+    return shapes
 
 
 def is_congruent(one: shapely.Geometry, other: shapely.Geometry | None) -> bool:

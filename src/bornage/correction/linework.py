@@ -12,7 +12,7 @@ from bornage.matching.join import segments as seg
 STEP = np.dtype(
     [("a", complex), ("b", complex), ("face", int), ("pixel", float), ("settled", bool), ("fresh", bool)]
 )
-"""A segment whose `face` is its line. It is `settled` if it bounded a face, and `fresh` if just drawn."""
+"""A segment whose `face` is its line. It is `settled` if it bounded a face, and `fresh` if drawn by hand."""
 SNAP_PX = 2.0
 """A vertex this near to a line lies in its ink."""
 SHORT_PX = 12.0
@@ -22,8 +22,16 @@ BACKWARDS = -0.3
 """The cosine of the sharpest turn that a line takes to reach another."""
 
 
+def segments_of(lines: Geometries) -> seg.Segments:
+    return seg.along(*shapely.get_parts(lines, return_index=True))
+
+
+def merged(segments: seg.Segments) -> shapely.Geometry:
+    return shapely.line_merge(shapely.MultiLineString(list(seg.as_lines(segments))))
+
+
 def steps_of(lines: Geometries, pixels: Floats) -> seg.Segments:
-    segments = seg.along(*shapely.get_parts(lines, return_index=True))
+    segments = segments_of(lines)
     steps = np.zeros(len(segments), STEP)
     for name in ("a", "b", "face"):
         steps[name] = segments[name]

@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 from bornage.arrays import Floats, Geometries, Ints
 from bornage.correction.cadastre import Cadastre
 from bornage.correction.features import NEW, Feature, shapes_of
-from bornage.correction.linework import either_way, sides_of
+from bornage.correction.linework import either_way, segments_of, sides_of
 from bornage.correction.writing import Scribe
 from bornage.ingestion import Sheet
 from bornage.layers import FACE_CLASSES, Layers
@@ -111,12 +111,12 @@ def _features(layer: GeoDataFrame) -> list[Feature]:
 
 def _edges(lines: list[Feature], faces: Geometries) -> tuple[list[Feature], Ints]:
     """The lines that run between two faces from end to end, each once, and those faces."""
-    steps = seg.along(*shapely.get_parts(shapes_of(lines), return_index=True))[::-1]
+    steps = segments_of(shapes_of(lines))[::-1]
     sides = sides_of(steps, seg.around(faces))
     repeated = steps["face"][either_way(steps, steps)] != steps["face"]
     idle = steps["face"][(sides[:, 0] == sides[:, 1]) | repeated]
     line, first = np.unique(steps["face"], return_index=True)
-    used = ~np.isin(line, idle)
+    used = ~np.isin(line, idle) & (shapely.get_num_geometries(shapes_of(lines)[line]) == 1)
     return [lines[index] for index in line[used]], sides[first[used]]
 
 

@@ -108,20 +108,17 @@ def move_layers(db: sqlite3.Connection, old: Prepared, new: Prepared, changes: C
                 _turn(features, old.sheet, new.sheet)
             shapes = shapely.transform(shapes_of(features), move)
             if name in ("border_points", "review") and old.sheet.georeference.method != "none":
-                fixed = np.array(
-                    [
-                        bool(each["survey_id"]) or (name == "review" and each.shape in surveyed)
-                        for each in features
-                    ],
-                    bool,
-                )
+                fixed = [
+                    bool(each["survey_id"]) or (name == "review" and each.shape in surveyed)
+                    for each in features
+                ]
                 shapes[fixed] = transformed(shapes_of(features)[fixed], source, target, "the survey")
-            for feature, shape, area in zip(features, shapes, areas_m2(shapes, target).tolist(), strict=True):
-                feature.shape = shapely.transform(
-                    shape, np.copy
-                )  # to be written, with the new CRS in its header
-                if "area_m2" in SCHEMAS[name].fields and "area_m2" not in feature.marks:
-                    feature.values["area_m2"] = area
+            # Copies, since even a point that stays is written again: its header names the CRS.
+            for feature, shape in zip(features, shapely.transform(shapes, np.copy), strict=True):
+                feature.shape = shape
+            if "area_m2" in SCHEMAS[name].fields:
+                for feature, area in zip(features, areas_m2(shapes, target).tolist(), strict=True):
+                    feature.values |= {} if "area_m2" in feature.marks else {"area_m2": area}
             store.save(store.features, counted)
 
 

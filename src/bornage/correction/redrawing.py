@@ -9,27 +9,34 @@ from bornage.arrays import Geometries, Mask
 from bornage.correction.cadastre import EFFECT, Cadastre
 from bornage.correction.dividing import divide
 from bornage.correction.enclosing import Enclosure
-from bornage.correction.features import DRAWN, MARK_FIELD, NEW, REBUILT, SHAPE, Feature, shapes_of
+from bornage.correction.features import DRAWN, NEW, SHAPE, Feature, shapes_of
 from bornage.correction.heirs import covered, succeed, valid_shapes
-from bornage.correction.linework import OVERSHOOT_PX, either_way, lie_on, sides_of, steps_of
+from bornage.correction.linework import (
+    OVERSHOOT_PX,
+    either_way,
+    lie_on,
+    merged,
+    segments_of,
+    sides_of,
+    steps_of,
+)
+from bornage.correction.seams import mend_seams
 from bornage.matching.join import segments as seg
 from bornage.vectorization import NOTHING
-
-SEAM_PX = 8
-"""Joining a sheet moves no line farther."""
 
 
 def redraw(cadastre: Cadastre, traced: Callable[[], Geometries]) -> None:
     """`traced` gives the boundaries as they would be with no edits."""
     faces, boundaries = cadastre["faces"], cadastre["boundaries"]
     old = shapes_of(faces.earlier)
-    rings, known = seg.around(old), seg.along(shapely.get_parts(shapes_of(boundaries.earlier)))
+    rings, known = seg.around(old), segments_of(shapes_of(boundaries.earlier))
     drawn = [face for face in faces.usable if face.fresh & DRAWN]
-    implied = [*_outlines(drawn, rings), *_mended_seams(cadastre, rings, known, traced)]
+    implied = [*_outlines(drawn, rings), *mend_seams(cadastre, rings, known, traced)]
     lines = [*boundaries.usable, *implied]
     steps = steps_of(shapes_of(lines), cadastre.atlas.pixels(lines))
     steps["settled"] = (either_way(steps, rings) != NOTHING) & (steps["face"] < len(lines) - len(implied))
-    steps["fresh"] = ~steps["settled"] & (either_way(steps, known) == NOTHING)
+    by_hand = np.array([bool((line.marks | line.fresh) & DRAWN) for line in lines], bool)
+    steps["fresh"] = ~steps["settled"] & by_hand[steps["face"]]
 
     opened = rings["face"][either_way(rings, steps[steps["settled"]]) == NOTHING]
     shifted = shapes_of(face.was for face in drawn if face.was and SHAPE in face.fresh)
@@ -67,31 +74,9 @@ def _outlines(drawn: list[Feature], rings: seg.Segments) -> Iterator[Feature]:
     for face, shape in zip(drawn, valid_shapes(drawn), strict=True):
         own = seg.around(shapely.get_parts(shape))
         if len(own := own[either_way(own, rings) == NOTHING]):
-            line = Feature(_merged(own), {"sheet": face["sheet"]})
+            line = Feature(merged(own), {"sheet": face["sheet"]})
             line.edit(NEW)
             yield line
-
-
-def _mended_seams(
-    cadastre: Cadastre, rings: seg.Segments, known: seg.Segments, traced: Callable[[], Geometries]
-) -> Iterator[Feature]:
-    """An update keeps each layer's edits by themselves. Where it met some, faces and lines may disagree."""
-    boundaries, reach = cadastre["boundaries"], SEAM_PX * cadastre.pixel
-    cuts = [line for line in boundaries.usable if line[MARK_FIELD] == REBUILT and not line["colour"]]
-    lacking = rings[either_way(rings, known) == NOTHING]
-    if not (cuts or len(lacking)):
-        return
-    lines = traced()
-    steps = seg.along(shapes_of(cuts))
-    boundaries.remove([cuts[index] for index in steps["face"][~lie_on(steps, lines, reach)]])
-    lacking = lacking[lie_on(lacking, lines, reach)]
-    for index in np.unique(lacking["face"]).tolist():
-        values = {"sheet": cadastre["faces"].earlier[index]["sheet"], "colour": "black", MARK_FIELD: REBUILT}
-        yield Feature(_merged(lacking[lacking["face"] == index]), values, fresh={NEW})
-
-
-def _merged(segments: seg.Segments) -> shapely.Geometry:
-    return shapely.line_merge(shapely.multilinestrings(seg.as_lines(segments)))
 
 
 def _abandoned(steps: seg.Segments, vacated: Geometries, present: list[Feature], others: Geometries) -> Mask:

@@ -1,0 +1,55 @@
+"""An update keeps the edits of each layer by themselves. Where it met some, faces and lines may disagree."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Geometries
+from bornage.correction.cadastre import Cadastre
+from bornage.correction.features import MARK_FIELD, NEW, REBUILT, Feature, shapes_of
+from bornage.correction.linework import either_way, lie_on, merged, segments_of
+from bornage.matching.join import segments as seg
+from bornage.vectorization import NOTHING
+
+SEAM_PX = 8
+"""Joining a sheet moves no line farther."""
+
+
+def mend_seams(
+    cadastre: Cadastre, rings: seg.Segments, known: seg.Segments, traced: Callable[[], Geometries]
+) -> list[Feature]:
+    """Takes out the lines that the update made obsolete, and gives those that the faces' rings lack."""
+    _drop_repeats(cadastre, rings)
+    boundaries, reach = cadastre["boundaries"], SEAM_PX * cadastre.pixel
+    met = any(item["reason"] == "edit_kept" for item in cadastre["review"].features)
+    cuts = [line for line in boundaries.usable if met and line[MARK_FIELD] == REBUILT and not line["colour"]]
+    lacking = rings[either_way(rings, known) == NOTHING]
+    if not (cuts or len(lacking)):
+        return []
+    steps = segments_of(shapes_of(cuts))
+    standing = steps["face"][lie_on(steps, traced(), reach)]
+    boundaries.remove([cuts[index] for index in np.setdiff1d(steps["face"], standing)])
+    lacking, faces = lacking[lie_on(lacking, traced(), reach)], cadastre["faces"].earlier
+    return [
+        Feature(
+            merged(lacking[lacking["face"] == face]),
+            {"sheet": faces[face]["sheet"], "colour": "black", MARK_FIELD: REBUILT},
+            fresh={NEW},
+        )
+        for face in np.unique(lacking["face"]).tolist()
+    ]
+
+
+def _drop_repeats(cadastre: Cadastre, rings: seg.Segments) -> None:
+    """An update may bring an edge back whole, of which a rebuild had made several."""
+    layer = cadastre["boundaries"]
+    lines = [line for line in layer.usable if not line[MARK_FIELD]]
+    divided = shapes_of(line for line in layer.usable if line[MARK_FIELD] and not line.fresh)
+    steps = segments_of(shapes_of(lines))
+    repeated = (either_way(steps, rings) == NOTHING) | (either_way(steps, segments_of(divided)) != NOTHING)
+    repeated[repeated] = lie_on(steps[repeated], divided, seg.ON_LINE * cadastre.pixel)
+    for index in np.unique(steps["face"][repeated]).tolist():
+        rest = shapely.get_parts(merged(steps[~repeated & (steps["face"] == index)]))
+        layer.remove([lines[index]])
+        layer.features += map(lines[index].offshoot, rest)
