@@ -1,27 +1,33 @@
 """Looks at a cluster from behind: into its bucket, its topics and its results."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
-from unittest.mock import patch
 
 import geopandas
 import pyogrio
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from bornage_services.runtime.store import Store
-from bornage_services.settings import read_settings
+from bornage_services.settings import ServiceSettings
 from cluster.local import Cluster
 
 T = TypeVar("T")
 
 
+def settings_of(cluster: Cluster) -> ServiceSettings:
+    given: dict[str, Any] = {
+        name.removeprefix("BORNAGE_").lower(): value for name, value in cluster.environment.items()
+    }
+    return ServiceSettings(
+        **{name: given[name] for name in given.keys() & ServiceSettings.model_fields.keys()}
+    )
+
+
 def store_of(cluster: Cluster) -> Store:
-    with patch.dict(os.environ, cluster.environment):
-        return Store(read_settings()).patient(Event())
+    return Store(settings_of(cluster)).patient(Event())
 
 
 def until(condition: Callable[[], T], what: str, seconds: float = 300) -> T:

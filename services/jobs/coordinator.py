@@ -60,7 +60,9 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             while not self._runtime.stopping.is_set():
                 events = []
                 with suppress(KafkaError):
-                    events = [each.value for batch in consumer.poll(250).values() for each in batch]
+                    events = [
+                        each.value for batch in self._bus.poll(consumer, 250).values() for each in batch
+                    ]
                 if homes is not self._homes:  # another may have had the jobs meanwhile
                     homes, rounded, self._charges = self._homes, 0, {}
                 for task in filter(None, (self._bus.opened(event, PROGRESS) for event in events)):

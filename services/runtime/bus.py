@@ -77,6 +77,18 @@ class Bus:
             with suppress(KafkaError):
                 consumer.close(autocommit=False, timeout_ms=1000)
 
+    def poll(self, consumer: Any, timeout_ms: int, most: int = 500) -> dict[Any, list[Any]]:
+        """It sees a rebalance through.
+
+        kafka-python 3.0 loses an assignment that arrives between two polls. It then starts another rebalance,
+        or, if new metadata caused this one, stays without partitions for good.
+        """
+        events: dict[Any, list[Any]] = consumer.poll(timeout_ms, most)
+        while (group := consumer._coordinator).rejoining and not self._stopping.is_set():
+            group.request_rejoin()
+            group.ensure_active_group(timeout_ms=1000)
+        return events
+
     def home(self, job_id: str) -> int:
         """The partition of progress whose reader coordinates a job."""
         return zlib.crc32(job_id.encode()) % self.partitions[PROGRESS]

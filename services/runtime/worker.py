@@ -61,7 +61,8 @@ class Worker:
             self._consumer.resume(*self._consumer.paused())
         else:
             self._consumer.pause(*self._consumer.assignment())
-        for partition, events in self._consumer.poll(250 if free else 50, max(free, 1)).items():
+        polled = self._runtime.bus.poll(self._consumer, 250 if free else 1, max(free, 1))
+        for partition, events in polled.items():
             for event in events:
                 if event.value not in self._busy:
                     self._busy[event.value] = self._pool.submit(self._perform, event.value)

@@ -7,10 +7,26 @@ from bornage.errors import BornageError, EditWarning, SkippedScanWarning, Unlist
 
 if TYPE_CHECKING:
     from bornage.correction import rebuild
+    from bornage.evaluation.scoring import evaluate
     from bornage.pipeline import vectorize
+    from bornage.training.plans import train
 
-__all__ = ["BornageError", "EditWarning", "SkippedScanWarning", "UnlistedScanWarning", "rebuild", "vectorize"]
-_MODULES = {"rebuild": "correction", "vectorize": "pipeline"}
+__all__ = [
+    "BornageError",
+    "EditWarning",
+    "SkippedScanWarning",
+    "UnlistedScanWarning",
+    "evaluate",
+    "rebuild",
+    "train",
+    "vectorize",
+]
+_MODULES = {
+    "evaluate": "evaluation.scoring",
+    "rebuild": "correction",
+    "train": "training.plans",
+    "vectorize": "pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

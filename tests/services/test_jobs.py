@@ -28,7 +28,8 @@ def test_a_request_id_gives_one_job_until_it_is_deleted(client, batch, tmp_path)
     assert refusal(client.submit, scan, request_id="night 1")[0] == StatusCode.ALREADY_EXISTS
     client.delete(first)
     assert refusal(client.get, first)[0] == StatusCode.NOT_FOUND
-    assert (second := client.submit(scan, request_id="night 1").job_id) != first
+    second = client.submit(scan, request_id="night 1").job_id
+    assert second != first
     client.delete(second)
 
 

@@ -19,7 +19,8 @@ VALUES = st.recursive(
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_names_start_from_its_folder(encoding):
-    text = '{"Scans": ["é.tif", "..\\\\2.tif", "s3://archive/3.tif"], "options": {"land-cover": "a.gpkg|layername=x/y"}}'
+    text = '{"Scans": ["é.tif", "..\\\\2.tif", "s3://archive/3.tif"], '
+    text += '"options": {"land-cover": "a.gpkg|layername=x/y"}}'
     order = read_manifest(NAME, text.encode(encoding))
     assert list(order.scans) == ["s3://inbox/Onex/é.tif", "s3://inbox/2.tif", "s3://archive/3.tif"]
     assert order.options.land_cover == "s3://inbox/Onex/a.gpkg|layername=x/y"

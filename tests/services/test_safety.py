@@ -48,7 +48,8 @@ def test_no_vector_file_makes_gdal_open_anything_else(client, batch, canary, tmp
     geopandas.GeoDataFrame(geometry=[shapely.Point(2_500_020, 1_119_990)], crs=2056).to_file(secret)
 
     def virtual(source):
-        return f'<OGRVRTDataSource><OGRVRTLayer name="secret"><SrcDataSource>{source}</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>'
+        layer = f'<OGRVRTLayer name="secret"><SrcDataSource>{source}</SrcDataSource></OGRVRTLayer>'
+        return f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>"
 
     point = {"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": [7, 46]}}
     linked = {
@@ -80,7 +81,8 @@ def test_no_raster_makes_gdal_open_anything_else(client, batch, canary, tmp_path
     url, asked = canary
 
     def virtual(source):
-        band = f"<VRTRasterBand band='1'><SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource></VRTRasterBand>"
+        pixels = f"<SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource>"
+        band = f"<VRTRasterBand band='1'>{pixels}</VRTRasterBand>"
         return f"<VRTDataset rasterXSize='1120' rasterYSize='256'>{band}</VRTDataset>"
 
     (tmp_path / "local.tif").write_text(virtual(batch[0]))

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bornage.cli.download import download
 from bornage.cli.evaluate import evaluate
 from bornage.cli.generate import generate
 from bornage.cli.objects import app as objects
@@ -17,7 +18,7 @@ from bornage.cli.vectorize import vectorize
 from bornage.errors import BornageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (vectorize, rebuild, evaluate, generate, train):
+for command in (vectorize, rebuild, evaluate, generate, train, download):
     app.command()(command)
 app.add_typer(patches, name="patches")
 app.add_typer(objects, name="objects")
