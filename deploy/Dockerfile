@@ -8,11 +8,12 @@ RUN apt-get update \
     && useradd --uid 65532 --user-group --home-dir /tmp --no-create-home bornage \
     && install --directory --owner bornage --group bornage /models
 
-RUN --mount=type=bind,target=/context \
-    cp -r /context /tmp/source \
-    && python3 -m venv /opt/bornage \
-    && /opt/bornage/bin/pip install --no-cache-dir --constraint /tmp/source/constraints.txt '/tmp/source[services]' \
-    && rm -rf /tmp/source
+COPY LICENSE README.md constraints.txt pyproject.toml /source/
+COPY src /source/src
+COPY services /source/services
+RUN python3 -m venv /opt/bornage \
+    && /opt/bornage/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[services]' \
+    && rm -rf /source
 
 # The libraries would start a thread for every core of the node, whatever the container may use.
 ENV PATH=/opt/bornage/bin:/usr/local/bin:/usr/bin:/bin \

@@ -5,8 +5,8 @@ import secrets
 import subprocess
 
 import pytest
-from bornage_services.settings import read_settings
 
+from bornage_services.settings import read_settings
 from cluster import SERVICES
 from tests.deploy.manifests import K8S, TOOLS, output, pods, render
 

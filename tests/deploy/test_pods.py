@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -35,14 +36,24 @@ SERVERS = {
 
 
 @pytest.fixture(scope="module")
-def image(tmp_path_factory):
-    """Ours, built from the Dockerfile."""
+def memory(tmp_path_factory):
+    """A folder in memory. Buildah copies the image's files several times, which takes minutes on a disk."""
+    folder = tmp_path_factory.mktemp("image")
+    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], capture_output=True, check=False).returncode:
+        pytest.skip("only root can mount a folder")
+    yield folder
+    output("umount", "--lazy", folder)
+
+
+@pytest.fixture(scope="module")
+def image(memory):
+    """Ours, built from the Dockerfile, and the start of a command that runs in it."""
     if not (shutil.which("buildah") and (DEBIAN / "base.tar").exists()):
         pytest.skip(
             "buildah or the base of the image is missing: `make system` installs them, as root on Debian"
         )
-    folder = tmp_path_factory.mktemp("image")
-    buildah = ["buildah", "--storage-driver", "vfs", "--root", folder / "store", "--runroot", folder / "run"]
+    buildah = ["env", f"TMPDIR={memory}", "buildah", "--storage-driver", "vfs"]
+    buildah += ["--root", memory / "store", "--runroot", memory / "run"]
     base = output(*buildah, "from", "scratch").strip()
     output(*buildah, "add", base, DEBIAN / "base.tar", "/")
     # pip is to trust whom this machine trusts.
@@ -55,11 +66,8 @@ def image(tmp_path_factory):
     config = json.loads(output(*buildah, "inspect", container))["OCIv1"]["config"]
     environment = dict(each.split("=", 1) for each in config["Env"])
     root = Path(output(*buildah, "mount", container).strip())
-    yield (
-        Image(environment, config["Entrypoint"], root),
-        [*buildah, "run", "--isolation", "chroot", container, "--"],
-    )
-    shutil.rmtree(folder)
+    run = [*buildah, "run", "--isolation", "chroot", container, "--"]
+    return Image(environment, config["Entrypoint"], root), run
 
 
 def check_job(node, sample, **client):
@@ -136,4 +144,4 @@ def test_the_production_overlay_over_tls_and_sasl(private_network, sample, tmp_p
         authorities = {"bornage-authorities": {"ca.crt": tls.authority.read_text()}}
         with Node(tmp_path, objects, SERVERS | {IMAGE: ours}, keys, authorities, hosts) as node:
             node.start_all()
-            check_job(node, sample, BORNAGE_TLS_CA_FILE=authority)
+            check_job(node, sample, BORNAGE_CA_FILE=authority)
