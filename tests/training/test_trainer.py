@@ -36,7 +36,7 @@ class Climbing(Task):
 
     card = replace(read_card(SHIPPED / "lines"), task="level")
     outputs = ("level",)
-    quantised, warm_up_steps, rate = False, 1, 0.01
+    quantised, warm_up_steps, rate = False, 1, 0.02
 
     def __init__(self, aim=5.0, baseline=None, breaks_at=None):
         self.aim, self.baseline, self.breaks_at, self.batches = aim, baseline, breaks_at, 0

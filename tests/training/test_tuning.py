@@ -18,6 +18,7 @@ from bornage.generator.canvas import trace
 from bornage.generator.chance import Dice
 from bornage.generator.wording import Kind
 from bornage.ingestion import open_sheet
+from bornage.layers import make_layer
 from bornage.models.balance import balance
 from bornage.models.card import SHIPPED, read_card
 from bornage.models.engine import OnnxNetwork
@@ -132,11 +133,12 @@ def test_numbers_are_framed_from_a_table_and_tune_two_models(scan, numbers, tmp_
     task, ground = lesson("numbers", scan, table, "finder")
     (lettering,) = task.lettering
     held = ground.truth.numbers.intersects(ground.held_area)
-    assert held.any() and len(lettering.texts) >= 0.8 * (~held).sum()
-    true = numbers[~held.to_numpy()].groupby("text")
-    for text, frame in zip(lettering.texts, lettering.frames, strict=True):
+    assert held.any() and len(lettering.numbers) >= 0.8 * (~held).sum()
+    true, misses_px = numbers[~held.to_numpy()].groupby("text"), []
+    for frame, text, _ in lettering.numbers:
         place = (frame[:2] - corner(ground)) / ground.sheet.zoom
-        assert np.hypot(*(true.get_group(text)[["x", "y"]].to_numpy() - place).T).min() < 4
+        misses_px.append(np.hypot(*(true.get_group(text)[["x", "y"]].to_numpy() - place).T).min())
+    assert np.median(misses_px) < 1.5
 
     outcomes = train("numbers", tmp_path / "models", scan=scan, truth=table, minutes=0.01)
     assert [read_card(tmp_path / "models" / each.card.task) for each in outcomes] == [
@@ -168,8 +170,14 @@ def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
     assert line.any() and (cover != UNKNOWN).any() and (ink != UNKNOWN).any()
     scores = task.validate(OnnxNetwork("lines", task.outputs))
     assert scores["F1 of the lines"] > 0.9 and "IoU of the classes" in scores
+
+
+def test_one_truth_serves_only_the_scans_that_it_can_tell_apart(scan, mask, tmp_path):
+    faces = make_layer("faces", [shapely.box(10, -90, 90, -10)], None, sheet="scan")
+    write_layers({"faces": faces}, truth := tmp_path / "corrected.gpkg")
+    assert [ground.sheet.source for ground in Pairs([(mask, truth), (scan, truth)]).grounds()] == [scan]
     with pytest.raises(SettingsError, match="cannot be the truth of several scans"):
-        train("lines", tmp_path / "model", scan=[scan, scan.with_name("mask.png")], truth=truth)
+        train("lines", tmp_path / "model", scan=[scan, mask], truth=mask)
 
 
 def test_symbols_are_tuned_on_the_files_of_stdl(archive, tmp_path):

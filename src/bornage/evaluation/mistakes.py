@@ -17,8 +17,7 @@ from bornage.layers import Layers, Schema
 from bornage.layers.schema import REAL, TEXT
 from bornage.legend import Cover
 from bornage.output import write_custom
-from bornage.output.styles import Style, dot, wash
-from bornage.output.styles import line as line
+from bornage.output.styles import Style, dot, line, wash
 
 _FIELDS = {"sheet": TEXT, "error": TEXT, "true": TEXT, "found": TEXT}
 SCHEMAS = {
@@ -106,7 +105,7 @@ def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
 def _steps(lines: Geometries) -> Floats:
     """Short pieces of the lines, each as its two ends."""
     xy, owners = shapely.get_coordinates(shapely.segmentize(lines, STEP_PX), return_index=True)
-    return np.stack([xy[:-1], xy[1:]], axis=1)[owners[:-1] == owners[1:]]
+    return np.asarray(np.stack([xy[:-1], xy[1:]], axis=1)[owners[:-1] == owners[1:]])
 
 
 def _apart(steps: Floats, others: Floats, area: shapely.Geometry) -> Geometries:

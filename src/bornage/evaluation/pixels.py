@@ -85,7 +85,7 @@ def compare_lines(truth: Drawing, found: Geometries) -> LineCounts:
         judged = np.pad(burnt(np.array([truth.area]), box) != NONE, LINE_REACH_PX)
         true, given = ((burnt(lines, seen) != NONE).view(np.uint8) for lines in (truth.lines, found))
         wide = [cv2.dilate(each, np.ones((3, 3), np.uint8)) for each in (true, given)]
-        masks = (true, true & cv2.dilate(given, _DISC), given, given & cv2.dilate(true, _DISC))
+        masks = [true, true & cv2.dilate(given, _DISC), given, given & cv2.dilate(true, _DISC)]
         masks += (wide[0] & wide[1], wide[0] | wide[1])
         counts += LineCounts(*(int(np.count_nonzero(mask & judged)) for mask in masks))
     return counts

@@ -14,7 +14,7 @@ from bornage.arrays import Geometries
 from bornage.errors import SettingsError, TableError
 from bornage.evaluation.confusion import aligned
 from bornage.evaluation.drawing import Drawing
-from bornage.evaluation.layered import drawing_of, sheets_named
+from bornage.evaluation.layered import drawing_of
 from bornage.evaluation.mistakes import SCHEMAS, error_layers, write_errors
 from bornage.evaluation.page import Page, pages_of
 from bornage.evaluation.picture import draw_errors
@@ -116,14 +116,13 @@ def _read(result: Path) -> Layers:
 
 def _drawings(truth: Truth, pages: list[Page], path: Path) -> Iterator[tuple[Page, Drawing]]:
     """The truth of each page that has some."""
-    named = sheets_named(truth.layers or {})
-    if own := [page for page in pages if page.name in named]:
+    if own := [page for page in pages if page.name in truth.sheets]:
         pages = own
     elif len(pages) > 1:
         if not truth.layers or any(page.georeference.method == "none" for page in pages):
             raise SettingsError(f"the result has {len(pages)} sheets: name the one of {path} with --sheet")
         truth = replace(truth, layers=_shared_out(truth.layers, pages))
-        pages = [page for page in pages if page.name in sheets_named(truth.layers or {})]
+        pages = [page for page in pages if page.name in truth.sheets]
     yield from ((page, truth.on(page)) for page in pages)
 
 

@@ -48,7 +48,7 @@ def class_figures(matrix: Ints) -> dict[str, Figures]:
         if true[cover]
     }
     rows["mean"] = {"pixel_accuracy": float(accuracy[true > 0].mean()), "iou": float(iou[true > 0].mean())}
-    return {**rows, "all": {"pixel_accuracy": share(right.sum(), true.sum()), "iou": None}}
+    return {**rows, "all": {"pixel_accuracy": float(right.sum() / true.sum()), "iou": None}}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Opens a truth of any kind, for training and for scoring alike."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyogrio
@@ -32,9 +32,17 @@ class Truth:
     mask: Path | None = None
 
     @property
-    def names_sheets(self) -> bool:
-        """Whether it tells several sheets apart."""
-        return len(sheets_named(self.layers or {})) > 1
+    def sheets(self) -> set[str]:
+        """Those that its features name."""
+        return sheets_named(self.layers or {})
+
+    def as_drawn(self) -> "Truth":
+        """Without the faces that are joined from several sheets, since no scan shows all of one."""
+        faces = (self.layers or {}).get("faces")
+        if faces is None or not {"sheet", "sheets"} <= set(faces.columns):
+            return self
+        joined = faces["sheets"].notna() & faces["sheet"].notna() & faces["sheets"].ne(faces["sheet"])
+        return replace(self, layers={**(self.layers or {}), "faces": faces[~joined]})
 
     def on(self, page: Page) -> Drawing:
         return masks.read_mask(self.mask, page) if self.mask else drawing_of(self.layers or {}, page)

@@ -122,7 +122,7 @@ class Lessons:
         finder, reader = self._network("finder"), self._network("reader")
         lettering = [lettering_of(ground, finder, reader) for ground in self._grounds]
         taught, true = (
-            sum(len(each.frames) for each in lettering),
+            sum(len(each.numbers) for each in lettering),
             sum(map(len, map(numbered, self._grounds))),
         )
         log.info(

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from bornage.models.card import Card
+from bornage.errors import ModelError
+from bornage.models.card import Card, read_card
 
 Scores: TypeAlias = dict[str, float]
 """Figures on held-back ground. The first ranks the models, and more is better."""
@@ -41,6 +42,19 @@ class Outcome:
     history: list[Moment]
     kept_step: int
     """The step whose weights the model has."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Outcome | None":
+        """None if the folder holds no model that was validated as this release does it."""
+        try:
+            fields = json.loads((folder / OUTCOME_FILE).read_bytes())
+            if fields.pop("format_version") != OUTCOME_VERSION:
+                return None
+            return cls(
+                read_card(folder), **fields | {"history": [Moment(**each) for each in fields["history"]]}
+            )
+        except (OSError, ValueError, TypeError, KeyError, ModelError):
+            return None
 
     def write(self, path: Path) -> None:
         fields = {"format_version": OUTCOME_VERSION, **asdict(self)}

@@ -45,22 +45,27 @@ class Pairs:
         from bornage.ingestion import open_sheet
         from bornage.training.tuning.ground import ground_of
 
-        truths = {path: open_truth(path) for path in dict.fromkeys(truth for _, truth in self.pairs)}
+        truths = {path: open_truth(path).as_drawn() for path in dict.fromkeys(path for _, path in self.pairs)}
         scans = list(dict.fromkeys(scan for scan, _ in self.pairs))
         names, shared = dict(zip(scans, sheet_names(scans), strict=True)), len(truths) == 1 < len(scans)
-        for scan, truth in self.pairs:
-            with open_sheet(scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom) as reader:
-                reader.sheet = replace(reader.sheet, name=names[scan], scale=self.scale)
-                if shared and reader.sheet.georeference.method == "none" and not truths[truth].names_sheets:
-                    raise SettingsError(f"{truth} cannot be the truth of several scans: give each its own")
-                if ground := ground_of(reader, truths[truth]):
-                    yield ground
-                elif shared:
-                    log.warning("%s has no truth on it, and is left out", scan)
-                else:
-                    raise SettingsError(
-                        f"nothing in {truth} lies on {scan}: check their order, and their CRS"
-                    )
+        for scan, path in self.pairs:
+            truth, ground = truths[path], None
+            if not (shared and truth.sheets and names[scan] not in truth.sheets):
+                with open_sheet(scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom) as reader:
+                    reader.sheet = replace(reader.sheet, name=names[scan], scale=self.scale)
+                    if (
+                        shared
+                        and not truth.sheets
+                        and (truth.mask or reader.sheet.georeference.method == "none")
+                    ):
+                        raise SettingsError(f"{path} cannot be the truth of several scans: give each its own")
+                    ground = ground_of(reader, truth)
+            if ground:
+                yield ground
+            elif shared:
+                log.warning("%s has no truth on it, and is left out", scan)
+            else:
+                raise SettingsError(f"nothing in {path} lies on {scan}: check their order, and their CRS")
 
 
 def train(

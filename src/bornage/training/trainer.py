@@ -65,6 +65,8 @@ def train(
         run.before = session.validated(OnnxNetwork(task.card.task, task.outputs, task.baseline))
     if run.seconds < minutes * 60 and run.step < steps:
         session.proceed(folder / STATE_FILE, minutes * 60, steps)
+    elif (done := Outcome.read(folder)) and done.history == run.history:
+        return done
     return _finish(task, run, folder, command)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -14,6 +15,7 @@ from torch.nn import functional
 
 from bornage.arrays import Bytes, Floats, Geometries
 from bornage.evaluation.numbers import REACH_PX, listed_area
+from bornage.evaluation.points import pair_nearest
 from bornage.legend import Ink
 from bornage.models.engine import Network
 from bornage.ocr import Label
@@ -35,6 +37,12 @@ CERTAIN = 0.95
 """A table that lacks so clear a number may have overlooked it."""
 
 
+class TrueNumber(NamedTuple):
+    frame: Frame
+    text: str
+    ink: Ink
+
+
 @dataclass(frozen=True)
 class Lettering:
     """What a ground can teach of numbers. Nothing in it is held back."""
@@ -42,9 +50,7 @@ class Lettering:
     ground: Ground
     area: shapely.Geometry
     """Where the truth lists every number."""
-    frames: list[Frame]
-    texts: list[str]
-    inks: list[Ink]
+    numbers: list[TrueNumber]
     strays: list[Frame]
     """What the old models take for a number, and is none."""
     unsure: Geometries
@@ -74,10 +80,15 @@ def lettering_of(ground: Ground, finder: Network, reader: Network) -> Lettering:
         starts = [_frame(labels[each]) for each in near[rows == row]]
         if fit := _fitted(ground, true.iloc[row], starts, usual, reader):
             fitted[row] = fit
-    frames, texts, inks = ([fit[part] for fit in fitted.values()] for part in range(3))
-    unsure = np.append(np.delete(true.geometry.to_numpy(), list(fitted)), places[unlisted[overlooked]])
+    # Beside a true number, a second find may be a piece of it or a neighbour that the truth lacks.
+    seconds = np.setdiff1d(near, pair_nearest(true.geometry.to_numpy(), places, reach)[1])
+    doubted = [labels[each] for each in (*unlisted[overlooked], *seconds)]
+    unsure = [
+        *shapely.buffer(np.delete(true.geometry.to_numpy(), list(fitted)), 1.5 * reach),
+        *(shapely.Point(each.x, each.y).buffer((each.length_px + each.height_px) / 2) for each in doubted),
+    ]
     stray_frames = [_frame(labels[each]) for each in strays]
-    return Lettering(ground, area, frames, texts, inks, stray_frames, shapely.buffer(unsure, 1.5 * reach))
+    return Lettering(ground, area, list(fitted.values()), stray_frames, np.array(unsure, object))
 
 
 def _frame(label: Label) -> Frame:
@@ -86,7 +97,7 @@ def _frame(label: Label) -> Frame:
 
 def _fitted(
     ground: Ground, true: GeoDataFrame, starts: list[Frame], heights_px: Sequence[float], reader: Network
-) -> tuple[Frame, str, Ink] | None:
+) -> TrueNumber | None:
     """Of the frames that the reader comes to from several starts, the one that best shows the text."""
     text = re.sub(r"(?<=\d)\s*(?=[a-z])", " ", " ".join(true["text"].casefold().replace("½", " 1/2").split()))
     if not NUMBER.fullmatch(text := text.rstrip(".")):
@@ -106,7 +117,7 @@ def _fitted(
     if not (fits := [each for each in fits if each[0] > FAINTEST]):
         return None
     _, frame, inks = max(fits, key=lambda each: each[0])
-    return frame, text, Ink.__members__.get(true["colour"].upper(), Ink(int(inks.argmax())))
+    return TrueNumber(frame, text, Ink.__members__.get(true["colour"].upper(), Ink(int(inks.argmax()))))
 
 
 def _tried(
@@ -118,7 +129,7 @@ def _tried(
     tried = []
     for frame, seen in zip(frames, glance(rgb, frames, reader), strict=True):
         odds = torch.from_numpy(seen.signs).clamp(min=1e-30).log()
-        cost = functional.ctc_loss(odds, torch.tensor(signs), (len(odds),), (len(signs),), reduction="sum")
+        cost = functional.ctc_loss(odds, *map(torch.tensor, (signs, len(odds), len(signs))), reduction="sum")
         upright = 1 - 0.9 * seen.sights[Sight.UPSIDE_DOWN]
         tried.append((math.exp(-cost.item() / len(signs)) * float(upright), frame, seen.inks))
     return tried

@@ -1,13 +1,18 @@
 """Teaches the segmentation network the boundaries and classes of a user's plans."""
 
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
+import cv2
 import numpy as np
 import shapely
+from torch import Tensor
+from torch.nn import functional
 
 from bornage.arrays import Bytes, Geometries
 from bornage.detection import Symbols
@@ -15,12 +20,15 @@ from bornage.evaluation.drawing import UNKNOWN, Drawing
 from bornage.evaluation.pixels import LineCounts, burnt, compare_lines, shared_pixels, windows
 from bornage.evaluation.shapes import Panoptic, class_figures, class_pixels, line_figures
 from bornage.generator.canvas import trace
+from bornage.generator.chance import Dice
+from bornage.ingestion import Tile
 from bornage.legend import Cover
 from bornage.models.engine import Network
 from bornage.segmentation import SheetMaps, segment
 from bornage.tiling import Box
 from bornage.training.lines import CROP_PX, SCENE_PX, line_target
 from bornage.training.outcome import Scores
+from bornage.training.peaks import turned_crop
 from bornage.training.subject import Scene
 from bornage.training.tuning.ground import PAPER, Ground, spilled
 from bornage.training.tuning.tuned import TunedTask, scene_boxes
@@ -30,6 +38,10 @@ RIM_PX = 3
 """So much of the truth's edge is not taught: a line there may only say where the truth ends."""
 BARE_WORTH = 0.01
 """Of a known pixel, beside one on a line, when a scene is chosen."""
+MAPPED = UNKNOWN - 1
+"""The cover of a closed face that has no class: anything but margin."""
+MIDDLE_LEVEL = 200
+RIDGE_WEIGHT = 2.0
 
 
 def lined(ground: Ground) -> Geometries:
@@ -45,11 +57,14 @@ class TunedLines(TunedTask):
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
         area = _traced_area(ground.truth)
         known = ground.taught(area.buffer(-RIM_PX, join_style="bevel"))
+        truth = ground.truth
+        closed = (truth.covers == UNKNOWN) & shapely.contains_properly(truth.area, truth.faces)
+        truth = replace(truth, covers=np.where(closed, MAPPED, truth.covers))
         line, cover, ink = pictures = spilled((3, *known.shape))
         pictures[1:] = UNKNOWN
         for box in windows(area, 1024):
             here = box.within(ground.box)
-            line[here], cover[here], ink[here] = _painted(ground.truth, box, known[here])
+            line[here], cover[here], ink[here] = _painted(truth, box, known[here])
         nowhere = np.zeros((SCENE_PX, SCENE_PX), np.uint8)
         no_hooks = nowhere + UNKNOWN
         for box in scene_boxes(known, SCENE_PX, CROP_PX):
@@ -57,6 +72,24 @@ class TunedLines(TunedTask):
             worth = np.count_nonzero(line[core]) + BARE_WORTH * np.count_nonzero(known[core])
             sure = known[here] if len(ground.truth.lines) else nowhere
             yield (ground.rgb[here], line[here], cover[here], ink[here], no_hooks, sure), worth
+
+    def varied(self, dice: Dice, scene: Scene) -> Scene:
+        """A few sheets show each direction of line beside only a few kinds of lettering and hatching."""
+        if dice.odds(0.5):
+            return scene
+        middle = dice.rng.uniform(0.8 * CROP_PX, SCENE_PX - 0.8 * CROP_PX, 2)
+        view = np.empty((0, 2)), middle, CROP_PX, dice.between(0, math.tau), dice.size(0.9, 1.15)
+        ways = (cv2.INTER_CUBIC, cv2.INTER_LINEAR, *[cv2.INTER_NEAREST] * 4)
+        return tuple(turned_crop(picture, *view, way)[0] for picture, way in zip(scene, ways, strict=True))
+
+    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        line, cover, *rest, known = truth
+        mapped, own = cover == MAPPED, slice(self.own_crops)
+        usual = super().loss(outputs, (line, cover.masked_fill(mapped, UNKNOWN), *rest, known))
+        classes = outputs[1][:, : len(Cover)].float()
+        inside = classes[:, Cover.MARGIN + 1 :].logsumexp(1) - classes.logsumexp(1)
+        ridges = _ridge_loss(outputs[0][own, 0].float(), line[own], known[own])
+        return usual + RIDGE_WEIGHT * ridges - 0.3 * (inside * mapped).mean()
 
     @cached_property
     def _cells(self) -> list[tuple[Ground, Box, Drawing]]:
@@ -70,7 +103,7 @@ class TunedLines(TunedTask):
         """Of the faces that vectorization makes, since one gap in a line may lose two."""
         lines, shapes, classes = LineCounts(), Panoptic(), np.zeros((len(Cover), len(Cover)), int)
         for ground, box, truth in self._cells:
-            found = _vectorized(ground, box, model).within(truth.area)
+            found = _vectorized(ground.tile(box), truth.area & ground.outline, model).within(truth.area)
             shared = shared_pixels(truth, found.faces)
             classes += class_pixels(shared, truth, found)
             if len(ground.truth.lines):
@@ -84,6 +117,19 @@ class TunedLines(TunedTask):
         return {"overall": fmean(scores.values() or [0]), **scores}
 
 
+def _ridge_loss(logits: Tensor, line: Tensor, known: Tensor) -> Tensor:
+    """1 less the F1 of the lines within a pixel.
+
+    A hand traces up to a pixel beside the ink. Judged pixel by pixel alone, the network hedges with faint
+    lines, and vectorization doubts those.
+    """
+    found, middles = logits.sigmoid() * known, (line > MIDDLE_LEVEL) * known.float()
+    highest, near = (functional.max_pool2d(each, 3, 1, 1) for each in (found, middles))
+    recall = ((highest * middles).sum() + 1) / (middles.sum() + 1)
+    precision = ((found * near).sum() + 1) / (found.sum() + 1)
+    return 1 - 2 * precision * recall / (precision + recall)
+
+
 def _traced_area(truth: Drawing) -> shapely.Geometry:
     """Beyond its outermost lines, a mask may be black only because nobody has traced there."""
     if not len(truth.lines):
@@ -95,17 +141,25 @@ def _painted(truth: Drawing, box: Box, known: Bytes) -> tuple[Bytes, Bytes, Byte
     """The line, cover and ink of a window."""
     near = shapely.STRtree(truth.lines).query(shapely.box(*box.grown(RIM_PX)))
     paths = [shapely.get_coordinates(line) - box[:2] for line in truth.lines[near]]
-    ink, classed = np.full_like(known, UNKNOWN), truth.covers != UNKNOWN
+    ink = np.full_like(known, UNKNOWN)
     for path, colour in zip(paths, truth.inks[near].tolist(), strict=True):
         trace(ink, [path], colour, 3)
-    cover = np.append(truth.covers[classed], UNKNOWN).astype(np.uint8)[burnt(truth.faces[classed], box)]
+    cover = np.append(truth.covers, UNKNOWN).astype(np.uint8)[burnt(truth.faces, box)]
     cover[known == 0], ink[known == 0] = UNKNOWN, UNKNOWN
     return line_target(paths, known.shape) * known, cover, ink
 
 
-def _vectorized(ground: Ground, box: Box, model: Network) -> Drawing:
+def _vectorized(tile: Tile, area: shapely.Geometry, model: Network) -> Drawing:
+    """A small square gives no clue to a margin, so the network's vote for one is not heard."""
+    segmented = segment(tile, PAPER, model)
+    segmented.cover[..., Cover.MARGIN] = 0
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         maps = SheetMaps(Path(scratch))
-        maps.add(segment(ground.tile(box), PAPER, model))
-        graph = build_graph(maps, (), Symbols(), shapely.box(*box) & ground.outline)
+        maps.add(segmented)
+        graph = build_graph(maps, (), Symbols(), _solid(area))
     return Drawing(lines=graph.edges, inks=graph.inks, faces=graph.faces, covers=graph.covers)
+
+
+def _solid(area: shapely.Geometry) -> shapely.Geometry:
+    """Without the steps of a mask's pixels, and without lines where two shapes only touch."""
+    return area.buffer(0).simplify(1)

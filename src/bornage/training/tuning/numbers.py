@@ -114,9 +114,9 @@ class TunedReader(_TunedNumbers):
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
         own = self._of(ground)
-        for frame, text, ink in zip(own.frames, own.texts, own.inks, strict=True):
+        for frame, text, ink in own.numbers:
             yield _reading(ground, frame, spelt(text), Kind.NUMBER, ink), 1
-        weight = min(STRAY_SHARE * len(own.frames) / max(len(own.strays), 1), 1)
+        weight = min(STRAY_SHARE * len(own.numbers) / max(len(own.strays), 1), 1)
         yield from ((_reading(ground, frame, [], Kind.WORD, Ink.BLACK), weight) for frame in own.strays)
 
     def varied(self, dice: Dice, scene: Scene) -> Scene:
@@ -141,7 +141,10 @@ class TunedFinder(_TunedNumbers):
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
         own = self._of(ground)
-        frames, strays = (np.reshape(each, (-1, len(Frame._fields))) for each in (own.frames, own.strays))
+        frames, strays = (
+            np.reshape(each, (-1, len(Frame._fields)))
+            for each in ([number.frame for number in own.numbers], own.strays)
+        )
         discs = shapely.buffer(shapely.points(frames[:, :2]), frames[:, 3:].max(axis=1) / 2)
         known = known_around(ground, own.area, discs, own.unsure)
         for box, weight in aimed_boxes(known, np.vstack([frames, strays])[:, :2], SCENE_PX):

@@ -10,6 +10,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints
 from bornage.detection import SURE, Symbols, categories
 from bornage.detection.network import SIGNS, USUAL_PX, NetworkDetector
+from bornage.detection.seams import gathered
 from bornage.evaluation.numbers import listed_area
 from bornage.evaluation.points import REACH_MM, REACH_PX, pair_nearest
 from bornage.evaluation.shapes import share
@@ -81,7 +82,6 @@ class TunedSymbols(TunedTask):
             places, (signs, inks) = ground.truth.points.geometry.to_numpy(), _kinds(ground)
             judged = is_held(ground, places) & (signs != NO_SYMBOL)
             found = _detected(ground, (ground.tile(box.grown(32)) for box in ground.held), model)
-            found = found[np.unique(found.xy.round(), axis=0, return_index=True)[1]]
             found = found[found.scores > SURE]
             rows, given = pair_nearest(places, shapely.points(found.xy), _reaches_px(ground))
             rest = found[np.setdiff1d(np.arange(len(found)), given)]
@@ -119,7 +119,7 @@ def _reaches_px(ground: Ground) -> Floats:
 
 def _detected(ground: Ground, tiles: Iterator[Tile], network: Network) -> Symbols:
     detector, sheet = NetworkDetector(network), replace(ground.sheet, paper_rgb=PAPER)
-    return detector.gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
+    return gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
 
 
 def _symbols(ground: Ground, found: Symbols) -> tuple[Floats, Ints]:

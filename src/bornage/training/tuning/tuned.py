@@ -55,6 +55,11 @@ class TunedTask(GeneratedTask):
         self._own, weights = [scene for scene, _ in own], np.array([weight for _, weight in own], float)
         self._shares = weights / weights.sum()
 
+    @property
+    def own_crops(self) -> int:
+        """They come first in a batch."""
+        return round(self.subject.crops * self.own_share)
+
     @abstractmethod
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
         """Each with its weight. They teach nothing of what is held back."""
@@ -71,7 +76,7 @@ class TunedTask(GeneratedTask):
         return muon(network, self.rate, decay=0)
 
     def batch(self, dice: Dice) -> Sequence[Tensor]:
-        generated, count = self.scenes(dice), round(self.subject.crops * self.own_share)
+        generated, count = self.scenes(dice), self.own_crops
         own = [
             self.varied(dice, self._own[each])
             for each in dice.rng.choice(len(self._own), count, p=self._shares)
@@ -84,7 +89,7 @@ class TunedTask(GeneratedTask):
         if not any(ground.held for ground in self.grounds):
             return {}
         losses = [
-            self.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
+            self.subject.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
             for rgb, *truth in self._kept
         ]
         return {**self.score(model), "loss on generated plans": float(np.mean(losses))}
