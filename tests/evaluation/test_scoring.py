@@ -205,9 +205,10 @@ def test_overlapping_sheets_share_a_truth_out(tmp_path):
         ("black.png", np.zeros((HEIGHT, WIDTH), np.uint8), "nothing in"),
         ("far.csv", "text,x,y\n1,9000,9000\n", "nothing in"),
         ("empty.csv", "text,x,y\n", "nothing in"),
-        ("bare.csv", "x,y\n1,2\n", "needs the columns"),
+        ("bare.csv", "x,y\n1,2\n", "needs a column text"),
         ("typo.csv", "text,x,y\n1,2,3\n2,4O,3\n", "row 3: '4O' is no coordinate"),
-        ("class.csv", "category,x,y\n7z,2,3\n", "row 2: '7z' is no value for category"),
+        ("comma.csv", "text;x;y\n1;1,452;1,366\n2;1,408;974\n", "mark of thousands"),
+        ("class.csv", "category,x,y\n7z,2,3\n", "'7z' is no value for category"),
         ("broken.gpkg", "not a database", "cannot read"),
     ],
 )
@@ -249,7 +250,7 @@ def test_a_footprint_gives_the_georeference_back(turn_deg, bend):
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.floats(0, 15))
 def test_panoptic_quality_is_that_of_icdar(seed, spread):
-    icdar = pytest.importorskip("icdar21_mapseg_eval", reason="icdar21-mapseg-eval is not installed")
+    icdar = pytest.importorskip("icdar21_mapseg_eval", reason="`make env` installs icdar21-mapseg-eval")
     rng, page = np.random.default_rng(seed), shapely.box(0, 0, WIDTH, HEIGHT)
     seeds = rng.random((30, 2)) * (WIDTH, HEIGHT)
     moved = (seeds + rng.normal(0, spread, seeds.shape))[:24].clip(1, (WIDTH - 1, HEIGHT - 1))
