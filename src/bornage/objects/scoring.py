@@ -14,7 +14,7 @@ from bornage.objects.boxes import Boxes, iou
 
 MATCH_IOU = 0.5
 CALIBRATION_SPREAD = 1.5
-THRESHOLDS = np.arange(20, 81) / 100
+THRESHOLDS = np.arange(15, 81) / 100
 THRESHOLD_BLUR = 0.06
 """On a hundred objects the very best threshold is luck, so the F1 of its neighbours counts too."""
 

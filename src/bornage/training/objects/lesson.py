@@ -46,6 +46,7 @@ class Lesson(Task):
     """Where no ground is held back to choose one."""
     tried: Usage | None = None
     """With the calibration and the threshold of the last validation, if that showed enough to choose them."""
+    backbone_prefix = "backbone."
     backbone_rate = 1e-3
     usual_backbone = "efficientnet_lite0.ra_in1k"
 
@@ -102,7 +103,7 @@ class Lesson(Task):
         old, inner, rest = (list[nn.Parameter]() for _ in range(3))
         for name, weight in network.named_parameters():
             is_inner = weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX
-            (old if name.startswith("backbone.") else inner if is_inner else rest).append(weight)
+            (old if name.startswith(self.backbone_prefix) else inner if is_inner else rest).append(weight)
         groups: list[dict[str, Any]] = [
             {"params": old, "lr": self.backbone_rate, "weight_decay": WEIGHT_DECAY},
             {"params": rest},

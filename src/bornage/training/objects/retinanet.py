@@ -18,7 +18,6 @@ from bornage.training import rcnn
 from bornage.training.backbones import backbone
 from bornage.training.objects.crops import Crop
 from bornage.training.objects.lesson import Lesson
-from bornage.training.optimiser import WEIGHT_DECAY, Optimiser
 
 STAGES = ["res3", "res4", "res5"]
 SETTINGS = {
@@ -43,7 +42,6 @@ DEPTHS: dict[str, dict[str, object]] = {
     "resnet50": {},
 }
 """One that is light enough to learn on a CPU, and the original."""
-BACKBONE_RATE, HEAD_RATE = 1e-4, 1e-3
 
 
 class _Tables(nn.Module):
@@ -70,6 +68,9 @@ class _Tables(nn.Module):
 
 class RetinaNet(Lesson):
     usual_backbone = "resnet18.tv_in1k"
+    backbone_prefix = rcnn.BACKBONE
+    backbone_rate = 1e-4
+    """Lower than the others', since detectron2 freezes the batch statistics."""
     threshold = 0.4
     longest_gradient = 5.0
     bfloat16 = False
@@ -88,15 +89,6 @@ class RetinaNet(Lesson):
                 rcnn.as_detectron(backbone(name, pretrained=True).state_dict()), strict=False
             )
         return network
-
-    def optimiser(self, network: nn.Module) -> Optimiser:
-        """The paper's SGD needs its 118 epochs. AdamW gets much further in minutes."""
-        groups: dict[float, list[nn.Parameter]] = {BACKBONE_RATE: [], HEAD_RATE: []}
-        for name, weight in network.named_parameters():
-            is_old = name.startswith(rcnn.BACKBONE) and self.recipe.pretrained
-            groups[BACKBONE_RATE if is_old else HEAD_RATE].append(weight)
-        listed = [{"params": weights, "lr": rate} for rate, weights in groups.items()]
-        return Optimiser(torch.optim.AdamW(listed, weight_decay=WEIGHT_DECAY, fused=True))
 
     def batch(self, dice: Dice) -> Sequence[Any]:
         return ([_example(self.cropper.crop(dice, self.crop_px)) for _ in range(self.crops)],)
