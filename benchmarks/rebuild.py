@@ -31,7 +31,8 @@ FRAME = """() => {
   const began = performance.now();
   document.querySelector("#zoom-in").click();
   document.querySelector("#zoom-out").click();
-  return new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now() - began))));
+  const painted = new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return painted.then(() => performance.now() - began);
 }"""
 
 

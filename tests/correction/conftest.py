@@ -114,7 +114,7 @@ class File:
             for each in self.values("review", "message")
             if "deleted" in each or "shape" in each
         ):
-            numbered = np.array([bool(row.values["parcel_number"]) for row in layers["faces"]])
+            numbered = np.array([bool(row.values["parcel_number"]) for row in layers["faces"]], bool)
             private = faces[~np.isin(classes, ["road", "water"]) | numbered]
             assert shapely.area(parcels).sum() == pytest.approx(shapely.area(private).sum(), rel=1e-7)
 

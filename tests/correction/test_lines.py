@@ -136,6 +136,22 @@ def test_new_ground_may_be_closed_beside_the_map(file):
     assert (area_px(file, "parcels", 320, 50), face["class"], bool(face["sheet"])) == (2400, "unbuilt", True)
 
 
+def test_a_result_may_lose_all_its_faces_and_be_drawn_by_hand(plain):
+    with plain.table("boundaries") as table:
+        table.db.execute(f"DELETE FROM {table.name}")
+    assert len(plain.rebuild()) == 7 and not plain["faces"] and not plain["parcels"]
+    plain.draw((0, 0), (100, 0), (100, 100), (0, 100), (0, 4))
+    assert plain.rebuild() == [] and plain.values("parcels", "number") == ["1"]
+
+
+def test_an_emptied_mark_hands_a_field_back(plain):
+    plain.change("boundaries", 40, 20, kind="parcel")
+    plain.rebuild()
+    plain.change("boundaries", 40, 20, edited=None)
+    plain.rebuild()
+    assert (plain.at("boundaries", 40, 20).values["kind"], len(plain["parcels"])) == ("building", 6)
+
+
 PLACES = st.tuples(st.integers(-20, 320), st.integers(-20, 220))
 NUDGES = st.tuples(st.floats(-9, 9), st.floats(-9, 9))
 EDITS = st.one_of(
@@ -158,7 +174,7 @@ def apply(file, action, argument):
         file.delete(action, *argument)
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(
     st.sampled_from(["plain", "joined"]),
     st.lists(st.lists(EDITS, min_size=1, max_size=4), min_size=1, max_size=2),

@@ -1,5 +1,6 @@
 """`bornage rebuild`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,8 @@ def rebuild(
 ) -> None:
     """Make faces, parcels, buildings and review anew from the edits to a result."""
     settings = Settings(gcps=gcps, crs=crs, scale=scale, survey=survey, land_cover=land_cover)
+
+    gc.disable()  # it would walk through all features again and again, and they form no cycles
 
     from bornage.correction import run
 

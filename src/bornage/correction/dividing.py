@@ -19,7 +19,8 @@ def divide(cadastre: Cadastre, lines: list[Feature], given: seg.Segments, closed
     kinds = np.unique(np.column_stack([closed["face"], sides]), axis=0)[:, 0]
     changed = (counts[0] != counts[1]) | (np.bincount(kinds, minlength=len(lines)) > 1)
     changed[closed["face"][~closed["settled"] | (either_way(closed, given) == NOTHING)]] = True
-    for index in np.flatnonzero(changed | [bool(line.fresh & DRAWN) for line in lines]).tolist():
+    changed |= np.array([bool(line.fresh & DRAWN) for line in lines], bool)
+    for index in np.flatnonzero(changed).tolist():
         line, own, before = lines[index], closed["face"] == index, given[given["face"] == index]
         edges, loose = _chains(closed[own], sides[own])
         if not edges and not (line in listed and _was_cleared(before, closed, own)):

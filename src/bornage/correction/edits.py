@@ -116,6 +116,8 @@ def compared(name: str, before: list[Feature], present: list[Feature]) -> Layer:
                 copies = [each for each in copies if each is not best]
                 best.was = twin
                 best.edit(*_changed(name, twin, best))
+                if best[MARK_FIELD] != twin[MARK_FIELD]:
+                    best.fresh.add(MARK_FIELD)
                 found.add(twin)
         for copy in copies if twins else ():
             copy.was = twins[0]

@@ -3,52 +3,28 @@
 import sqlite3
 import tempfile
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyogrio
 from geopandas import GeoDataFrame
 
-from bornage.correction import placing, surveying
+from bornage.correction.anew import place_anew
 from bornage.correction.fields import MARKED
+from bornage.correction.outcome import Outcome
 from bornage.correction.rematching import rematch
 from bornage.correction.result import Result
 from bornage.correction.reviewing import list_edits
 from bornage.errors import EditWarning, OutputError, SettingsError, SpoolError
-from bornage.ingestion import Sheet
 from bornage.layers import SCHEMAS, Layers
 from bornage.matching import References
 from bornage.output import geopackage
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import copy_database, opened
-from bornage.output.summary import ALARMS, COUNTS, fit_of
 from bornage.output.update import Changes
 from bornage.output.update.transaction import check_system
 from bornage.settings import Settings
-from bornage.spool.archive import rewrite_sheet, write_sources
-
-
-@dataclass
-class Outcome:
-    edits: Counter[str] = field(default_factory=Counter)
-    """How many features of each layer were edited or deleted since the last rebuild."""
-    changes: Changes = field(default_factory=Changes)
-    notices: list[str] = field(default_factory=list)
-    """What could not be honoured."""
-    counts: dict[str, int] = field(default_factory=dict)
-    placed: Sheet | None = None
-    """The sheet that was georeferenced anew."""
-
-    def lines(self) -> Iterator[str]:
-        if self.placed:
-            yield fit_of(self.placed)
-        edits = ", ".join(f"{count} in {name}" for name, count in self.edits.items() if count)
-        yield f"Edits: {edits or 'none'}"
-        yield str(self.changes)
-        yield COUNTS.format_map(self.counts)
 
 
 def rebuild(
@@ -72,10 +48,10 @@ def rebuild(
         for notice in run(Path(edited), file, settings, overwrite=overwrite).notices:
             warnings.warn(notice, EditWarning, stacklevel=2)
         names = set(pyogrio.list_layers(file)[:, 0])
-        return {name: read_layer(file, name) for name in SCHEMAS if name in names}
+        return {name: _read_layer(file, name) for name in SCHEMAS if name in names}
 
 
-def read_layer(file: Path, name: str) -> GeoDataFrame:
+def _read_layer(file: Path, name: str) -> GeoDataFrame:
     layer = pyogrio.read_dataframe(file, layer=name)
     types = {field: each.dtype for field, each in SCHEMAS[name].fields.items() if field in layer}
     return layer.astype(types, errors="ignore")
@@ -97,7 +73,7 @@ def run(edited: Path, output: Path, settings: Settings, *, overwrite: bool = Fal
             check_system(edited, result.atlas.home.georeference.crs, failure)
             _correct(result, outcome)
             if settings.gcps or settings.survey:
-                result = _place(Result(db), settings, given, outcome)
+                result = place_anew(Result(db), settings, given, outcome)
     except SpoolError as error:
         raise OutputError(f"{failure}: {error}") from error
     outcome.counts = {name: len(layer.features) for name, layer in result.layers.items()}
@@ -134,49 +110,3 @@ def _correct(result: Result, outcome: Outcome) -> None:
     result.save(outcome.changes)
     if outcome.edits.total() or outcome.changes != Changes():
         result.remember()
-
-
-def _place(result: Result, settings: Settings, given: References, outcome: Outcome) -> Result:
-    """Takes a new georeference, scale or survey into the archive, and from there into the layers."""
-    atlas, db = result.atlas, result.db
-    sheets = [replace(each, scale=each.scale or settings.scale) for each in atlas.sheets.values()]
-    if len(sheets) > 1 and (settings.gcps or not atlas.placed):
-        raise SettingsError(
-            f"the result has {len(sheets)} sheets, and control points belong to one: "
-            "give them with its scan to bornage vectorize --update"
-        )
-    if settings.gcps:
-        georeference = placing.fitted(atlas.home, Path(settings.gcps), settings.crs)
-        sheets = [replace(atlas.home, georeference=georeference, scale=settings.scale or atlas.home.scale)]
-        (outcome.placed,) = sheets
-    if atlas.references.survey and not (atlas.placed or given.survey):
-        raise SettingsError("the result's survey is in pixels: give it in the new coordinates with --survey")
-    kept = atlas.references if atlas.placed else References()
-    references = References(
-        survey=given.survey or kept.survey, land_cover=given.land_cover or kept.land_cover
-    )
-    for sheet in sheets if references.survey else ():
-        references.survey.on(sheet)  # raises if they cannot be matched
-    sources = replace(atlas.sources, surveys=(), land_cover=()).renewed(references, sheets, [])
-    write_sources(db, sources)
-    refuted = surveying.refuted(result)
-    for entry, sheet in zip(atlas.kept, sheets, strict=True):
-        old = surveying.without_symbols(atlas.prepared(sheet.name), refuted)
-        new = placing.moved_sheet(old, sheet) if settings.gcps else replace(old, sheet=sheet)
-        rewrite_sheet(db, entry, new, sources)
-        if settings.gcps:
-            placing.move_layers(db, old, new, outcome.changes)
-        placing.describe_sheets(db, old, new)
-    result.remember()
-
-    result = Result(db)
-    for cadastre in result.cadastres():
-        surveying.resurvey(result, cadastre)
-    result.save(Changes() if settings.gcps else outcome.changes)
-    result.remember()
-    items = (each for each in result.layers["review"].features if each["status"] == "open")
-    outcome.notices += [f"{each['sheet']}: {each['message']}" for each in items if each["reason"] in ALARMS]
-    if settings.gcps:
-        own = db.execute("SELECT table_name FROM gpkg_geometry_columns ORDER BY 1")
-        outcome.notices += [f"Your layer {name} was not moved." for (name,) in own if name not in SCHEMAS]
-    return result

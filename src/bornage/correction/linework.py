@@ -48,7 +48,7 @@ def once_each(steps: seg.Segments) -> seg.Segments:
     """Of steps that coincide, the one that was there first."""
     steps = steps[steps["a"] != steps["b"]]
     ranked = steps[np.lexsort((-steps["face"], ~steps["fresh"], steps["settled"]))]
-    return ranked[np.unique(either_way(ranked, ranked))]
+    return ranked.take(np.unique(either_way(ranked, ranked)))
 
 
 def snapped(steps: seg.Segments) -> seg.Segments:
@@ -95,7 +95,9 @@ def noded(steps: seg.Segments) -> seg.Segments:
 def reached(steps: seg.Segments) -> seg.Segments:
     """Takes each free end on to the line that it stops short of, if one of the two is fresh."""
     steps, tree = steps.copy(), shapely.STRtree(seg.as_lines(steps))
-    bridges, targets, landings = [steps[:0]], [], []
+    bridges = [steps[:0]]
+    targets: list[int] = []
+    landings: list[complex] = []
     for end, junction, length in list(_free_ends(steps)):
         own = np.flatnonzero((steps["a"] == end) | (steps["b"] == end))[0]
         step, reach = steps[own], SHORT_PX * steps["pixel"][own]
@@ -152,7 +154,7 @@ def _split(steps: seg.Segments, index: Ints, points: seg.Points) -> seg.Segments
     pieces["a"] = np.append(steps["a"], points)[order]
     goes_on = np.flatnonzero(np.diff(owners[order]) == 0)
     pieces["b"][goes_on] = pieces["a"][goes_on + 1]
-    return pieces[pieces["a"] != pieces["b"]]
+    return np.compress(pieces["a"] != pieces["b"], pieces)
 
 
 def _free_ends(steps: seg.Segments) -> Iterator[tuple[complex, complex | None, float]]:

@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats, Geometries, Ints
 from bornage.correction.cadastre import Cadastre
-from bornage.correction.features import NEW, Feature, shapes_of
+from bornage.correction.features import MARK_FIELD, NEW, Feature, shapes_of
 from bornage.correction.linework import either_way, segments_of, sides_of
 from bornage.correction.writing import Scribe
 from bornage.ingestion import Sheet
@@ -75,9 +75,8 @@ def match_features(
             communes[number.label.face] = atlas.sheets[number.sheet].commune
     keys = np.array([*(commune_key(each or "") for each in communes), ""])[sides]
     pairs = np.sort(sides) @ (len(faces) + 1, 1)
-    parted = np.isin(pairs, pairs[[_typed_kind(edge) == "parcel" for edge in edges]]) | (
-        keys[:, 0] != keys[:, 1]
-    )
+    parted = np.isin(pairs, pairs[[_typed_kind(edge) == "parcel" for edge in edges]])
+    parted |= keys[:, 0] != keys[:, 1]
     numbering = with_doubts(graph, number_faces(graph.parted(parted), writing, public))
 
     sheets = [_sheets(cadastre, face) for face in faces]
@@ -101,7 +100,7 @@ def as_features(parts: Iterable[Layers]) -> dict[str, list[Feature]]:
 
 
 def _features(layer: GeoDataFrame) -> list[Feature]:
-    names = [name for name in layer.columns if name not in ("geometry", "edited")]
+    names = [name for name in layer.columns if name not in ("geometry", MARK_FIELD)]
     rows = zip(*(layer[name].to_numpy(object, na_value=None).tolist() for name in names), strict=True)
     shapes = layer.geometry.to_numpy()
     return [

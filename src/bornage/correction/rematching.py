@@ -9,10 +9,11 @@ from collections.abc import Callable
 from bornage.arrays import Geometries
 from bornage.correction import fields, renewing, reviewing
 from bornage.correction.cadastre import UNUSED, Cadastre
-from bornage.correction.features import shapes_of
+from bornage.correction.features import MARK_FIELD, shapes_of
 from bornage.correction.matched import Matched, match_features
 from bornage.correction.points import renew_points
 from bornage.correction.redrawing import redraw
+from bornage.correction.seams import disputed
 from bornage.correction.writing import Scribe, typed_numbers
 from bornage.ingestion import Sheet
 
@@ -25,11 +26,12 @@ def rematch(cadastre: Cadastre, traced: Callable[[], Geometries]) -> None:
     edited = [
         each
         for layer in layers
-        for each in (*layer.deleted, *(own for own in layer.features if own["edited"]))
+        for each in (*layer.deleted, *(own for own in layer.features if own.fresh or own[MARK_FIELD]))
     ]
     edited += [item for item in cadastre["review"].usable if item["reason"] == UNUSED]
     if not edited:
         return
+    edited += disputed(cadastre, cadastre["faces"].earlier)
     near = cadastre.under(shapes_of([*edited, *(each.was for each in edited if each.was)]))
     scribe, typed = Scribe(cadastre, near), list(typed_numbers(cadastre))
     fields.complete(cadastre)
@@ -39,10 +41,11 @@ def rematch(cadastre: Cadastre, traced: Callable[[], Geometries]) -> None:
 
     before = match_features(cadastre, near, scribe, *(cadastre[name].earlier for name in INPUTS))
     after = match_features(cadastre, near, scribe, *(cadastre[name].usable for name in INPUTS))
-    renewing.renew_faces(before, after)
+    unsettled = disputed(cadastre, after.faces)
+    renewing.renew_faces(before, after, unsettled)
     renewing.renew_boundaries(cadastre, before, after)
     for name in ("parcels", "buildings"):
-        renewing.renew_polygons(cadastre, name, before, after)
+        renewing.renew_polygons(cadastre, name, before, after, unsettled)
     for number in typed:
         renewing.check_typed(cadastre, number, after)
     fields.tell_of_nonsense(cadastre)

@@ -28,11 +28,12 @@ def differing(one: list[Feature], other: list[Feature], fields: Iterable[str]) -
     return [feature for feature, key in zip(one, keys(one), strict=True) if key not in known]
 
 
-def renew_faces(before: Matched, after: Matched) -> None:
+def renew_faces(before: Matched, after: Matched, unsettled: list[Feature]) -> None:
+    """`unsettled` faces may disagree with the other layers although no edit reaches them."""
     fields = list(NUMBER_FIELDS["faces"])
-    changed = set(differing(after.layers["faces"], before.layers["faces"], fields))
+    changed = set(differing(after.layers["faces"], before.layers["faces"], fields)) | set(unsettled)
     for face, new in zip(after.faces, after.layers["faces"], strict=True):
-        if new in changed or face.fresh & DRAWN:
+        if new in changed or face in changed or face.fresh & DRAWN:
             face.derive(**_untyped("faces", face, new, [*fields, "sheet", "sheets", "area_m2"]))
 
 
@@ -57,7 +58,9 @@ def renew_boundaries(cadastre: Cadastre, before: Matched, after: Matched) -> Non
             cadastre.tell(UNUSED, line, "This boundary closes no face: it ends nowhere, or lies on another.")
 
 
-def renew_polygons(cadastre: Cadastre, name: str, before: Matched, after: Matched) -> None:
+def renew_polygons(
+    cadastre: Cadastre, name: str, before: Matched, after: Matched, unsettled: list[Feature]
+) -> None:
     """Parcels or buildings. A parcel that a person has shaped stays so."""
     layer, fields = cadastre[name], [*NUMBER_FIELDS[name], "sheet", "sheets"]
     fields += ["commune"] if name == "parcels" else []
@@ -68,10 +71,15 @@ def renew_polygons(cadastre: Cadastre, name: str, before: Matched, after: Matche
     old, new = _region(
         plain,
         made,
-        [*come, *differing(earlier, made, fields), *(each for each in plain if each.fresh & DRAWN)],
+        [
+            *come,
+            *unsettled,
+            *differing(earlier, made, fields),
+            *(each for each in plain if each.fresh & DRAWN),
+        ],
     )
 
-    shapes = valid_shapes(shaped)
+    shapes, come = valid_shapes(shaped), list(new)
     for one, other, common in zip(*overlaps(shapes, shapes_of(come)), strict=True):
         if come[other] in new and common > MOST * max(shapes[one].area, come[other].shape.area):
             shaped[one].derive(**_untyped(name, shaped[one], come[other], fields))

@@ -16,13 +16,24 @@ SEAM_PX = 8
 """Joining a sheet moves no line farther."""
 
 
+def disputed(cadastre: Cadastre, faces: list[Feature]) -> list[Feature]:
+    """The faces that an update kept for their edits, and those beside them."""
+    tree = shapely.STRtree(shapes_of(faces))
+    kept = tree.geometries[tree.query(_clashes(cadastre), "intersects")[1]]
+    return [faces[index] for index in np.unique(tree.query(kept, "dwithin", SEAM_PX * cadastre.pixel)[1])]
+
+
+def _clashes(cadastre: Cadastre) -> Geometries:
+    return shapes_of(item for item in cadastre["review"].usable if item["reason"] == "edit_kept")
+
+
 def mend_seams(
     cadastre: Cadastre, rings: seg.Segments, known: seg.Segments, traced: Callable[[], Geometries]
 ) -> list[Feature]:
     """Takes out the lines that the update made obsolete, and gives those that the faces' rings lack."""
     _drop_repeats(cadastre, rings)
     boundaries, reach = cadastre["boundaries"], SEAM_PX * cadastre.pixel
-    met = any(item["reason"] == "edit_kept" for item in cadastre["review"].features)
+    met = len(_clashes(cadastre))
     cuts = [line for line in boundaries.usable if met and line[MARK_FIELD] == REBUILT and not line["colour"]]
     lacking = rings[either_way(rings, known) == NOTHING]
     if not (cuts or len(lacking)):
@@ -45,7 +56,7 @@ def _drop_repeats(cadastre: Cadastre, rings: seg.Segments) -> None:
     """An update may bring an edge back whole, of which a rebuild had made several."""
     layer = cadastre["boundaries"]
     lines = [line for line in layer.usable if not line[MARK_FIELD]]
-    divided = shapes_of(line for line in layer.usable if line[MARK_FIELD] and not line.fresh)
+    divided = shapes_of(line for line in layer.usable if line[MARK_FIELD] == REBUILT and not line.fresh)
     steps = segments_of(shapes_of(lines))
     repeated = (either_way(steps, rings) == NOTHING) | (either_way(steps, segments_of(divided)) != NOTHING)
     repeated[repeated] = lie_on(steps[repeated], divided, seg.ON_LINE * cadastre.pixel)

@@ -80,7 +80,7 @@ _HEAT = "CASE {} END".format(
     " ".join(f"WHEN unmatched >= {name.split()[0]} THEN '{name}'" for name in reversed(palette.HEAT_COLOURS))
 )
 _WORDS = {category: look.label for category, look in palette.POINT_LOOKS.items()}
-_COMPUTED = ("sheets", "score", "area_m2")
+_COMPUTED = ("sheet", "sheets", "score", "area_m2")
 STYLES = {
     "faces": Style(
         wash, coloured_by="class", colours=palette.FACE_COLOURS, named_by="class", computed=_COMPUTED

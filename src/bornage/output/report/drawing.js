@@ -11,6 +11,9 @@ const RING_WIDTH_PX = 2;
 const HALO_WIDTH_PX = 4;
 const NUMBER_FONT = "bold 13px system-ui, sans-serif";
 const MAX_NUMBERS = 300; // More on one screen hide each other and the plan.
+const MAX_POINTS = 3000;
+const ROOMY_RINGS = 150; // More on one screen are drawn smaller.
+const SMALLEST_RING = 0.2;
 
 class ScanPainter {
   #tiles = new Map(); // In order of last use.
@@ -124,7 +127,8 @@ class VectorPainter {
       context.stroke(arrow(...ends.map((value, i) => (value - (i % 2 ? top : left)) * viewport.scale)));
     }
     context.strokeStyle = palette.halo;
-    for (const [x, y, category] of onScreen("borderPoints")) {
+    const points = onScreen("borderPoints");
+    for (const [x, y, category] of points.length <= MAX_POINTS ? points : []) {
       paintPoint(context, x, y, palette.points[category] ?? palette.points.undetermined);
     }
     Object.assign(halo(), { font: NUMBER_FONT, textAlign: "center", textBaseline: "middle" });
@@ -136,9 +140,11 @@ class VectorPainter {
         context.fillText(number, x, y);
       }
     }
-    for (const [x, y, status] of onScreen("review")) {
-      const ring = circle(x, y, RING_RADIUS_PX);
-      halo().stroke(ring);
+    const items = onScreen("review");
+    const size = clamp(Math.sqrt(ROOMY_RINGS / items.length), SMALLEST_RING, 1);
+    for (const [x, y, status] of items) {
+      const ring = circle(x, y, RING_RADIUS_PX * size);
+      if (size === 1) halo().stroke(ring);
       Object.assign(context, { strokeStyle: this.#colour(palette.statuses, status), lineWidth: RING_WIDTH_PX });
       context.stroke(ring);
     }
