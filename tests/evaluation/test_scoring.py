@@ -247,9 +247,11 @@ def test_a_footprint_gives_the_georeference_back(turn_deg, bend):
     np.testing.assert_allclose(page.georeference.to_scan(mapping(spots)), spots, atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in divide")
 @settings(max_examples=8)
-@given(st.integers(0, 1000), st.floats(0, 15))
+@given(st.integers(0, 1000), st.floats(4, 15))
 def test_panoptic_quality_is_that_of_icdar(seed, spread):
+    """Its mean counts equal IoUs once, so every face is moved, and no two have an IoU of 1."""
     icdar = pytest.importorskip("icdar21_mapseg_eval", reason="`make env` installs icdar21-mapseg-eval")
     rng, page = np.random.default_rng(seed), shapely.box(0, 0, WIDTH, HEIGHT)
     seeds = rng.random((30, 2)) * (WIDTH, HEIGHT)

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 
@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from bornage.arrays import Bytes, Geometries
-from bornage.detection import Symbols
 from bornage.evaluation.drawing import UNKNOWN, Drawing
 from bornage.evaluation.pixels import LineCounts, burnt, compare_lines, shared_pixels, windows
 from bornage.evaluation.shapes import Panoptic, class_figures, class_pixels, line_figures
@@ -32,7 +31,13 @@ from bornage.training.peaks import turned_crop
 from bornage.training.subject import Scene
 from bornage.training.tuning.ground import PAPER, Ground, spilled
 from bornage.training.tuning.tuned import TunedTask, scene_boxes
-from bornage.vectorization import build_graph
+from bornage.vectorization import tracing
+from bornage.vectorization.coverage import enclose
+from bornage.vectorization.evidence import cover_votes
+from bornage.vectorization.linework import linework
+from bornage.vectorization.mending import mend
+from bornage.vectorization.slivers import sliver_edges
+from bornage.vectorization.strokes import StrokeGraph
 
 RIM_PX = 3
 """So much of the truth's edge is not taught: a line there may only say where the truth ends."""
@@ -40,6 +45,8 @@ BARE_WORTH = 0.01
 """Of a known pixel, beside one on a line, when a scene is chosen."""
 MAPPED = UNKNOWN - 1
 """The cover of a closed face that has no class: anything but margin."""
+CONTEXT_PX = 32
+"""A square is vectorized with this much around it, since lines are not traced up to an edge."""
 MIDDLE_LEVEL = 200
 RIDGE_WEIGHT = 2.0
 
@@ -103,7 +110,7 @@ class TunedLines(TunedTask):
         """Of the faces that vectorization makes, since one gap in a line may lose two."""
         lines, shapes, classes = LineCounts(), Panoptic(), np.zeros((len(Cover), len(Cover)), int)
         for ground, box, truth in self._cells:
-            found = _vectorized(ground.tile(box), truth.area & ground.outline, model).within(truth.area)
+            found = _vectorized(ground.tile(box.grown(CONTEXT_PX)), ground.outline, model).within(truth.area)
             shared = shared_pixels(truth, found.faces)
             classes += class_pixels(shared, truth, found)
             if len(ground.truth.lines):
@@ -149,17 +156,16 @@ def _painted(truth: Drawing, box: Box, known: Bytes) -> tuple[Bytes, Bytes, Byte
     return line_target(paths, known.shape) * known, cover, ink
 
 
-def _vectorized(tile: Tile, area: shapely.Geometry, model: Network) -> Drawing:
-    """A small square gives no clue to a margin, so the network's vote for one is not heard."""
-    segmented = segment(tile, PAPER, model)
-    segmented.cover[..., Cover.MARGIN] = 0
+def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> Drawing:
+    """The steps of vectorization that need no whole sheet: a square has no margin and no graticule."""
+    outline &= shapely.box(*tile.box)
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         maps = SheetMaps(Path(scratch))
-        maps.add(segmented)
-        graph = build_graph(maps, (), Symbols(), _solid(area))
-    return Drawing(lines=graph.edges, inks=graph.inks, faces=graph.faces, covers=graph.covers)
-
-
-def _solid(area: shapely.Geometry) -> shapely.Geometry:
-    """Without the steps of a mask's pixels, and without lines where two shapes only touch."""
-    return area.buffer(0).simplify(1)
+        maps.add(segment(tile, PAPER, model))
+        strokes = StrokeGraph(tracing.trace(maps, (), outline))
+        mend(strokes, maps, outline)
+        coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
+        covers = cover_votes(coverage.faces, maps)[:, Cover.MARGIN + 1 :].argmax(axis=1) + Cover.MARGIN + 1
+    return Drawing(
+        lines=coverage.edges, inks=np.full(len(coverage.edges), UNKNOWN), faces=coverage.faces, covers=covers
+    )
