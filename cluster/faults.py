@@ -61,7 +61,7 @@ def run(cluster: Cluster, folder: Path, chosen: Sequence[Drill]) -> tuple[int, l
             getattr(drills, method)(*arguments)
             drills.settle()
         log.info("every event again, now that all jobs have ended")
-        before = list(client.jobs())
+        before = [client.get(job.job_id) for job in client.jobs() if job.job_id in drills.fates]
         drills.echo()
         drills.replay()  # its job ends behind the echoes
         drills.settle()

@@ -49,7 +49,7 @@ class Store:
     def __init__(self, settings: ServiceSettings) -> None:
         self._http = urllib3.PoolManager(
             maxsize=32,
-            timeout=urllib3.Timeout(connect=5, read=60),
+            timeout=urllib3.Timeout(connect=5, read=20),
             retries=urllib3.Retry(1, redirect=False),  # once, for a connection that the server has closed
             ca_certs=str(settings.s3_ca_file) if settings.s3_ca_file else None,
         )
