@@ -1,8 +1,8 @@
 """The paper's question: does a tile show an object or not?"""
 
-from dataclasses import replace
 from itertools import pairwise
 
+import cv2
 import numpy as np
 import shapely
 from scipy.special import expit
@@ -54,13 +54,20 @@ def classified(read: Read, tiles: Floats, network: Network, wanted: list[int]) -
     """
     classes, scores, maps = [], [], []
     for tile in tiles:
-        size = Box.around((0, 0, *(tile[2:] - tile[:2])))
-        left, top = np.rint((tile[:2] + tile[2:] - size[2:]) / 2).astype(int).tolist()
-        (cells,) = network(read(Box(left, top, left + size.width, top + size.height))[None])[OUTPUTS[0]]
+        sides_px = tile[2:] - tile[:2]
+        width, height = map(seen_px, sides_px)
+        rgb = cv2.resize(read(Box(*np.rint(tile).astype(int).tolist())), (width, height))
+        (cells,) = network(rgb[None])[OUTPUTS[0]]
         classes.append(best := wanted[cells[:, wanted].mean(axis=0).argmax()])
         scores.append(expit(cells[:, best].mean()))
-        centres = np.tile(cell_centres(size.height, size.width, ALIGNMENT_PX) + np.array([left, top]), 2)
-        bounds = centres + np.repeat([-1, 1], 2) * ALIGNMENT_PX / 2
-        own = Boxes(bounds, np.full(len(cells), best), cells[:, best].astype(float))
-        maps.append(replace(own, bounds=bounds.clip(np.tile(tile[:2], 2), np.tile(tile[2:], 2))))
+        corners = (
+            cell_centres(height, width, ALIGNMENT_PX)[:, None] + np.array([[-1], [1]]) * ALIGNMENT_PX / 2
+        )
+        bounds = (corners * sides_px / (width, height) + tile[:2]).reshape(-1, 4)
+        maps.append(Boxes(bounds, np.full(len(cells), best), cells[:, best].astype(float)))
     return Boxes(tiles, np.array(classes, int), np.array(scores, float)), maps
+
+
+def seen_px(side_px: float) -> int:
+    """A tile is stretched to whole cells: a margin would show the classifier its neighbours' objects."""
+    return max(round(side_px / ALIGNMENT_PX), 1) * ALIGNMENT_PX

@@ -12,8 +12,7 @@ from bornage.arrays import Bytes, Floats
 from bornage.errors import SettingsError
 from bornage.generator.chance import Dice
 from bornage.models.engine import Network
-from bornage.objects.verdicts import SHOWN_SHARE
-from bornage.tiling import Box
+from bornage.objects.verdicts import SHOWN_SHARE, seen_px
 from bornage.training.backbones import Normalised
 from bornage.training.objects.lesson import Lesson, pyramid
 from bornage.training.objects.trial import try_classifier
@@ -62,7 +61,7 @@ class Classifier(Lesson):
 
     def _tile(self, dice: Dice, *, empty: bool) -> tuple[Bytes, Floats]:
         """A tile, and which classes it shows."""
-        size_px = Box.around((0, 0, self.usage.tile_px, self.usage.tile_px)).width
+        size_px = seen_px(self.usage.tile_px)
         for _ in range(MOST_TRIES):
             crop = self.cropper.crop(dice, size_px, aimed_share=0 if empty else 1)
             shown = (crop.shares >= SHOWN_SHARE) | (shapely.area(crop.shapes) >= SHOWN_SHARE * size_px**2)
