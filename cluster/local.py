@@ -83,11 +83,9 @@ class Cluster:
         ran = [name for name, replica in chosen if self.pid(name, replica)]
         for group in (SERVICES, SERVERS):
             with ThreadPoolExecutor(len(chosen) + 1) as pool:
-                list(
-                    pool.map(
-                        lambda each: self.stop(*each, signal), [each for each in chosen if each[0] in group]
-                    )
-                )
+                stops = [pool.submit(self.stop, name, n, signal) for name, n in chosen if name in group]
+            for stop in stops:
+                stop.result()
         return ran
 
     def start(self, name: str, replica: int = 0, **environment: object) -> None:

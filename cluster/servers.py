@@ -109,7 +109,8 @@ def minio(
         "MINIO_BROWSER": "on" if console_port else "off",
         "MINIO_UPDATE": "off",
     }
-    return Launch(command, environment, lambda: answers(port, "/minio/health/cluster", tls and tls.authority))
+    authority = tls.authority if tls else None
+    return Launch(command, environment, lambda: answers(port, "/minio/health/cluster", authority))
 
 
 def triton(folder: Path, port: int, http_port: int, repository: Path) -> Launch:
