@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pyogrio
@@ -16,15 +17,18 @@ from bornage.correction.outcome import Outcome
 from bornage.correction.rematching import rematch
 from bornage.correction.result import Result
 from bornage.correction.reviewing import list_edits
+from bornage.correction.seams import clashes
 from bornage.errors import EditWarning, OutputError, SettingsError, SpoolError
 from bornage.layers import SCHEMAS, Layers
 from bornage.matching import References
 from bornage.output import geopackage
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import copy_database, opened
-from bornage.output.update import Changes
 from bornage.output.update.transaction import check_system
 from bornage.settings import Settings
+
+MOST_ROUNDS = 3
+"""Where an update met edits, tying the lines together may show more of them to be obsolete."""
 
 
 def rebuild(
@@ -71,7 +75,7 @@ def run(edited: Path, output: Path, settings: Settings, *, overwrite: bool = Fal
         with _transaction(edited, output, failure, overwrite) as db:
             result = Result(db)
             check_system(edited, result.atlas.home.georeference.crs, failure)
-            _correct(result, outcome)
+            result = _correct(result, outcome)
             if settings.gcps or settings.survey:
                 result = place_anew(Result(db), settings, given, outcome)
     except SpoolError as error:
@@ -97,16 +101,26 @@ def _transaction(edited: Path, output: Path, failure: str, overwrite: bool) -> I
             yield db
 
 
-def _correct(result: Result, outcome: Outcome) -> None:
+def _correct(result: Result, outcome: Outcome) -> Result:
     for name in MARKED:
         layer = result.layers[name]
         outcome.edits[name] = len(layer.deleted) + sum(bool(each.fresh) for each in layer.features)
-    for cadastre in result.cadastres():
-        rematch(cadastre, result.traced)
-        for item in list_edits(cadastre):
-            outcome.notices.append(
-                f"{item['sheet']}, at {item.shape.x:.9g} {item.shape.y:.9g}: {item['message']}"
-            )
-    result.save(outcome.changes)
-    if outcome.edits.total() or outcome.changes != Changes():
-        result.remember()
+    told = set()
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        before, mended = replace(outcome.changes), False
+        for cadastre in result.cadastres():
+            rematch(cadastre, result.traced)
+            told |= list_edits(cadastre)
+            mended |= len(clashes(cadastre)) > 0
+        result.save(outcome.changes)
+        if outcome.edits.total() or outcome.changes != before:
+            result.remember()
+        if not (mended and rounds_left and outcome.changes != before):
+            break
+        result = Result(result.db)
+    outcome.notices += [
+        f"{item['sheet']}, at {item.shape.x:.9g} {item.shape.y:.9g}: {item['message']}"
+        for item in result.layers["review"].usable
+        if item["id"] in told and item["status"] == "open"
+    ]
+    return result

@@ -54,8 +54,8 @@ def add_items(cadastre: Cadastre, items: list[Feature]) -> None:
     cadastre["review"].features += [item for item in items if item["id"] not in ids]
 
 
-def list_edits(cadastre: Cadastre) -> list[Feature]:
-    """Lists what there is to tell about the edits, and gives those items that are not closed."""
+def list_edits(cadastre: Cadastre) -> set[str]:
+    """Lists what there is to tell about the edits, and gives the ids of those items."""
     layer, items = cadastre["review"], as_features(review_layers(cadastre.doubts))["review"]
     ids = {item["id"] for item in items}
     layer.remove(
@@ -66,7 +66,7 @@ def list_edits(cadastre: Cadastre) -> list[Feature]:
         ]
     )
     add_items(cadastre, items)
-    return [item for item in layer.features if item["id"] in ids and item["status"] == "open"]
+    return ids
 
 
 def answered(cadastre: Cadastre, before: Matched, after: Matched) -> Iterator[Feature]:

@@ -19,11 +19,11 @@ SEAM_PX = 8
 def disputed(cadastre: Cadastre, faces: list[Feature]) -> list[Feature]:
     """The faces that an update kept for their edits, and those beside them."""
     tree = shapely.STRtree(shapes_of(faces))
-    kept = tree.geometries[tree.query(_clashes(cadastre), "intersects")[1]]
+    kept = tree.geometries[tree.query(clashes(cadastre), "intersects")[1]]
     return [faces[index] for index in np.unique(tree.query(kept, "dwithin", SEAM_PX * cadastre.pixel)[1])]
 
 
-def _clashes(cadastre: Cadastre) -> Geometries:
+def clashes(cadastre: Cadastre) -> Geometries:
     return shapes_of(item for item in cadastre["review"].usable if item["reason"] == "edit_kept")
 
 
@@ -33,15 +33,26 @@ def mend_seams(
     """Takes out the lines that the update made obsolete, and gives those that the faces' rings lack."""
     _drop_repeats(cadastre, rings)
     boundaries, reach = cadastre["boundaries"], SEAM_PX * cadastre.pixel
-    met = len(_clashes(cadastre))
+    met = len(clashes(cadastre))
     cuts = [line for line in boundaries.usable if met and line[MARK_FIELD] == REBUILT and not line["colour"]]
     lacking = rings[either_way(rings, known) == NOTHING]
     if not (cuts or len(lacking)):
         return []
+    faces = cadastre["faces"].earlier
+    outlines = shapely.STRtree(shapely.boundary(shapes_of(faces)))
+
+    def needed(steps: seg.Segments) -> seg.Segments:
+        """All but the former edges of a scan, which now run between two faces."""
+        middles = shapely.points(seg.as_xy(seg.middles(steps)))
+        beside = outlines.query(middles, "dwithin", seg.ON_LINE * cadastre.pixel)[0]
+        return np.compress(
+            (np.bincount(beside, minlength=len(steps)) == 1) | lie_on(steps, traced(), reach), steps
+        )
+
     steps = segments_of(shapes_of(cuts))
-    standing = steps["face"][lie_on(steps, traced(), reach)]
+    standing = needed(steps)["face"]
     boundaries.remove([cuts[index] for index in np.setdiff1d(steps["face"], standing)])
-    lacking, faces = lacking[lie_on(lacking, traced(), reach)], cadastre["faces"].earlier
+    lacking = needed(lacking)
     return [
         Feature(
             merged(lacking[lacking["face"] == face]),
