@@ -4,15 +4,33 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import engines, generated, limits, matching, methods, real, series, speed, symbols
+from benchmarks import (
+    engines,
+    generated,
+    limits,
+    matching,
+    methods,
+    objects,
+    patches,
+    real,
+    rebuild,
+    series,
+    services,
+    speed,
+    symbols,
+    tuning,
+)
 
-USUAL = (real, generated, symbols, matching, limits, series, speed, engines)
-PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, methods)}
+USUAL = (real, generated, symbols, matching, limits, series, speed, engines, rebuild, services)
+TRAINED = (methods, tuning, patches, objects)
+PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, *TRAINED)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Measures accuracy, time and memory.")
     parser.add_argument("shared", type=Path, help="the folder that holds plans/ and digits/")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last")
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last four, which train"
+    )
     options = parser.parse_args()
     for name in options.parts or list(PARTS)[: len(USUAL)]:
         print(f"\n## {name}\n", flush=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from signal import SIGCONT, SIGKILL, SIGSTOP
 
 from grpc import StatusCode
+from kafka import KafkaAdminClient
 
 from bornage_services.client import Client
 from bornage_services.errors import ServiceError
@@ -56,6 +57,12 @@ class Drills:
         until(lambda: any(map(self._is_at_work, SERVICES[1:4])) or self._refill(), "a tile to be worked on")
         self.cluster.stop(name, signal=SIGKILL)
         self.cluster.start(name)
+
+    def wipe(self) -> None:
+        """Kafka loses its topics, with all that waits in them."""
+        self._begun()
+        with KafkaAdminClient(bootstrap_servers=self.cluster.address("kafka")) as admin:
+            admin.delete_topics([f"bornage.{name}" for name in (*SERVICES, "progress")])
 
     def replay(self) -> None:
         """Every event so far comes twice more, shuffled."""

@@ -26,6 +26,7 @@ Drill = tuple[str, ...]
 """A method of `Drills`, and its arguments."""
 STEERING: list[Drill] = [("cancel",), ("delete",), ("retry",), ("odd_scans",)]
 ALL: list[Drill] = [
+    ("wipe",),
     *(("kill", name) for name in SERVICES),
     *(("restart", name) for name in SERVERS),
     ("replay",),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from bornage.ingestion.side_files import names_beside, world_suffixes
 from bornage.settings import Settings
 from bornage_services.v1.files_pb2 import Order
 from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Job
@@ -13,8 +14,8 @@ from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Jo
 SCHEME = "s3://"
 FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas")
 RESULT, REPORT = "result", "report.html"
-SIDE_SUFFIXES = (".wld", ".prj", ".points", ".aux.xml", ".shx", ".dbf", ".cpg", "-wal")
-"""With a scan's own kinds of world file. Overviews and masks are left behind: they can point anywhere."""
+SIDE_SUFFIXES = (".prj", ".points", ".aux.xml", ".shx", ".dbf", ".cpg", "-wal")
+"""And world files. Overviews and masks are left behind: they can point anywhere."""
 
 
 def file_and_layer(name: str) -> tuple[str, str]:
@@ -25,10 +26,9 @@ def file_and_layer(name: str) -> tuple[str, str]:
 
 def beside(name: str) -> list[str]:
     """The names that the side files of a file may have."""
-    stem, suffix = posixpath.splitext(name)
-    ends = (f".{suffix[1:2]}{suffix[-1:]}w", f"{suffix}w", *SIDE_SUFFIXES)
-    names = (base + spelt for end in ends for base in (name, stem) for spelt in (end.lower(), end.upper()))
-    return [each for each in dict.fromkeys(names) if each != name]
+    path = PurePosixPath(name)
+    names = names_beside(path, *world_suffixes(path), *SIDE_SUFFIXES)
+    return [name.removesuffix(path.name) + each for each in dict.fromkeys(names) if each != path.name]
 
 
 def files_of(order: Order) -> list[str]:

@@ -21,8 +21,8 @@ CROPS = {reader.TASK: (crops.CROP_ROWS, crops.CROP_COLUMNS, 3)}
 _TYPES = {"float": "FP32", "double": "FP64", "float16": "FP16"}
 
 
-def served_name(task: str, version: str | None = None, file: str = NETWORK_FILE) -> str:
-    """A shipped model goes by its task alone."""
+def served_name(task: str, version: str, file: str = NETWORK_FILE) -> str:
+    """With the version in it, no call can reach other weights, whichever Triton takes it."""
     name = "-".join(filter(None, (task, version, None if file == NETWORK_FILE else PurePath(file).stem)))
     if not re.fullmatch(r"\w[\w-]{0,99}", name, re.ASCII):
         raise ModelError(f"{task!r} and {version!r} name no model")
@@ -35,7 +35,7 @@ def write_repository(folder: Path, models: Path | None = None) -> list[str]:
     for source in (*model_folders(SHIPPED), *(model_folders(models) if models else ())):
         card = read_card(source)
         for network in sorted(source.glob("*.onnx")):
-            name = served_name(card.task, None if source.parent == SHIPPED else card.version, network.name)
+            name = served_name(card.task, card.version, network.name)
             text, copy = configuration(name, card, network), folder / name / "1" / NETWORK_FILE
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from bornage.ingestion import describe_photo
 from bornage.models.card import Card
 from bornage.models.engine import Network
 from bornage.objects import model as objects
@@ -18,7 +19,7 @@ from bornage.patches.options import PatchOptions
 from bornage.patches.prediction import predict_sheet
 from bornage.patches.writing import write_patches
 from bornage.spool import decode, encode
-from bornage_services.jobs.inputs import Desk, Inputs
+from bornage_services.jobs.inputs import Desk, Inputs, check_pixels
 from bornage_services.v1.files_pb2 import FailedSheet, Order, Result
 
 
@@ -58,7 +59,14 @@ class ObjectSearch:
         check_options(self._options, card)
 
     def look(self, desk: Desk, name: str, network: Network) -> bytes:
-        findings = search_image(desk.fetch_scan(name), self._options, network)
+        path, options, usage = desk.fetch_scan(name), self._options, objects.Usage.of(network.card)
+        working = describe_photo(
+            path, pixel_m=options.resolution_m or usage.pixel_m, zoom=usage.zoom, crs=options.crs
+        )
+        check_pixels(
+            f"{path}, at the working resolution,", working.width_px, working.height_px, desk.inputs.limits
+        )
+        findings = search_image(path, options, network)
         return encode(replace(findings, sheet=replace(findings.sheet, source=desk.inputs.given(name))))
 
     def write(self, found: Iterable[bytes], output: Path) -> Result:

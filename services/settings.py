@@ -98,6 +98,8 @@ class ServiceSettings(BaseSettings):
             )
         if (self.kafka_ca_file or self.kafka_cert_file) and not self.kafka_protocol.endswith("SSL"):
             raise ValueError("Kafka's certificates need BORNAGE_KAFKA_PROTOCOL SSL or SASL_SSL")
+        if self.s3.path != "/" or self.s3.query or self.s3.username:
+            raise ValueError("BORNAGE_S3 is a scheme, a host and a port, with no bucket and no login")
         if self.s3_ca_file and self.s3.scheme != "https":
             raise ValueError("BORNAGE_S3_CA_FILE needs an https address in BORNAGE_S3")
         if self.bucket in self.readable_buckets:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from bornage.cli.options import OUTPUT, Overwrite, Report
-from bornage_services.cli.session import Server, connected, followed, printable, tell
+from bornage_services.cli.session import Server, awaited, connected, followed, printable, tell
 
 if TYPE_CHECKING:
     from bornage_services.v1.jobs_pb2 import Job
@@ -18,18 +18,29 @@ JobId = Annotated[str, Argument(metavar="JOB")]
 JobIds = Annotated[list[str], Argument(metavar="JOB...")]
 Json = Annotated[bool, Option("--json", help="Print one line of JSON for each job.")]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
+Wanted = Annotated[State | None, Option(help="Only jobs in this state.")]
+Limit = Annotated[int, Option(min=0, help="The most jobs to show, or 0 for all.")]
 
 
 @jobs.callback(invoke_without_command=True)
-def _jobs(context: typer.Context) -> None:
-    if not context.invoked_subcommand:
-        list_jobs()
+def _jobs(
+    context: typer.Context,
+    state: Wanted = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+    server: Server = None,
+) -> None:
+    if context.invoked_subcommand:
+        given = {"as_json": as_json, "server": server, "state": state, "limit": limit}
+        context.default_map = {context.invoked_subcommand: given}
+    else:
+        list_jobs(state, limit, as_json, server)
 
 
 @jobs.command("list")
 def list_jobs(
-    state: Annotated[State | None, Option(help="Only jobs in this state.")] = None,
-    limit: Annotated[int, Option(min=0, help="The most jobs to show, or 0 for all.")] = 50,
+    state: Wanted = None,
+    limit: Limit = 50,
     as_json: Json = False,
     server: Server = None,
 ) -> None:
@@ -68,8 +79,12 @@ def download(
     server: Server = None,
 ) -> None:
     """Wait for a job, and write its result."""
+    from bornage.output.atomic import check_free
+
+    for path in filter(None, (output, report)):
+        check_free(path, [path], overwrite=overwrite)
     with connected(server) as client:
-        job = client.wait(job_id)
+        job = awaited(client, job_id)
         written = client.download(job_id, output, report=report, overwrite=overwrite, superseded=superseded)
     tell(job, written)
 

@@ -43,15 +43,19 @@ def connected(server: str | None) -> Iterator["Client"]:
         yield client
 
 
+def awaited(client: "Client", job_id: str) -> "Job":
+    try:
+        return client.wait(job_id)
+    except (KeyboardInterrupt, SystemExit):
+        typer.echo(f"Job {job_id} goes on: see `bornage jobs` to watch, download or cancel it", err=True)
+        raise
+
+
 def followed(client: "Client", job_id: str) -> "Job":
     """Waits for a job, and raises unless it is done."""
     from bornage_services.client.jobs import state_of
 
-    try:
-        job = client.wait(job_id)
-    except (KeyboardInterrupt, SystemExit):
-        typer.echo(f"Job {job_id} goes on: see `bornage jobs` to watch, download or cancel it", err=True)
-        raise
+    job = awaited(client, job_id)
     if (state := state_of(job)) != "done":
         how = "failed" if state == "failed" else "was cancelled"
         raise BornageError(printable(f"job {job_id} {how}{': ' if job.cause else ''}{job.cause}"))

@@ -86,8 +86,12 @@ class Connection:
         try:
             stub.Check(HealthCheckRequest(), timeout=GREETING_S)
         except grpc.RpcError as error:
+            cause = str(error.details()).rpartition("last error: ")[2]
+            advice = (
+                "start one with `make up`, or give --server"
+                if "refused" in cause
+                else "check the address, and whether it takes TLS and your certificates"
+            )
             raise ServiceError(
-                f"no cluster answers at {self.server}: start one with `make up`, or give --server "
-                f"({str(error.details()).rpartition('last error: ')[2]})",
-                StatusCode.UNAVAILABLE,
+                f"no cluster answers at {self.server}: {advice} ({cause})", StatusCode.UNAVAILABLE
             ) from None

@@ -86,6 +86,8 @@ class Client:
         return self.submit_order(order_of(images, models, **fields), request_id)
 
     def submit_order(self, order: Order, request_id: str | None = None) -> pb.Job:
+        if not (request_id or "").isprintable():
+            raise ServiceError("a request id is printable text")
         first = pb.SubmitJobRequest(delivery=delivery_of(order), request_id=request_id or uuid.uuid4().hex)
         uploads, unreadable = first.delivery.uploads, list[OSError]()
         total = sum(file.size_bytes for file in uploads)

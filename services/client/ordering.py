@@ -1,5 +1,6 @@
 """An order and its uploads, from what a user says."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -32,11 +33,19 @@ def order_of(scans: Names, models: Name | Mapping[str, str] | None, **fields: An
     given = list(map(named, [scans] if isinstance(scans, str | Path) else scans))
     files = find_scans(Path(name) for name in given if not name.startswith(SCHEME))
     order = Order(folder=named(Path.cwd()), **fields)
-    order.scans.extend([*map(named, files), *(name for name in given if name.startswith(SCHEME))])
+    order.scans.extend(
+        [*(named(_direct(file)) for file in files), *(name for name in given if name.startswith(SCHEME))]
+    )
     if isinstance(models, str | Path):
         models = {card.task: card.version for card in map(read_card, model_folders(Path(models)))}
     order.options.models.update(models or {})
     return order
+
+
+def _direct(scan: Path) -> Path:
+    """An update knows a scan by where it really lies, and the server cannot follow our links."""
+    real = scan.parent.resolve()
+    return scan if real == Path(os.path.normpath(scan.parent.absolute())) else real / scan.name
 
 
 def options_of(**settings: Any) -> Options:
@@ -48,8 +57,13 @@ def options_of(**settings: Any) -> Options:
 
 def delivery_of(order: Order) -> Delivery:
     names = [name for name in files_of(order) if not name.startswith(SCHEME)]
+    spared = (
+        set(order.scans)
+        if any(each.startswith(SCHEME) or Path(each).is_file() for each in order.scans)
+        else set()
+    )
     for name in names:
-        if not Path(name).is_file():
+        if not (Path(name).is_file() or name in spared):
             raise ScanError(f"{name}: {'not a regular file' if Path(name).exists() else 'no such file'}")
     uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
     return Delivery(

@@ -7,7 +7,6 @@ from bornage.models.engine import OnnxNetwork
 from bornage_services.jobs.book import Book
 from bornage_services.jobs.cache import Attempts
 from bornage_services.messages import from_symbols, to_sheet, to_survey, to_tile
-from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.tiles import tile_handler
 from bornage_services.searches import search_of
@@ -19,7 +18,7 @@ from bornage_services.v1.sheets_pb2 import Sheet, Tile, TileSymbols
 
 class Detection:
     def __init__(self, runtime: Runtime) -> None:
-        self._triton, self._store = runtime.triton, runtime.store
+        self._triton = runtime.triton
         self._attempts, self._book = Attempts(runtime), Book(runtime.store, runtime.bus)
 
     def load(self, models: Mapping[str, str]) -> Detector:
@@ -34,11 +33,11 @@ class Detection:
     def search(self, task: Task) -> None:
         inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
         search, key = search_of(inputs.order), plan.sheets[task.sheet].key
-        if self._store.exists(keys.traced(task.job_id, key)):  # by an earlier attempt
-            return self._book.end_sheet(task)
+        if self._book.reuse(task, key, self._attempts.record(task.job_id).predecessor):
+            return
         network = OnnxNetwork(search.task, search.outputs, self._triton.library(plan.models))
         with inputs.opened() as desk:
-            return self._book.keep(task, key, search.look(desk, inputs.order.scans[task.sheet], network))
+            self._book.keep(task, key, search.look(desk, inputs.order.scans[task.sheet], network))
 
     def DetectSymbols(self, request: DetectSymbolsRequest, _: object) -> DetectSymbolsResponse:
         return DetectSymbolsResponse(symbols=self.detect(request.sheet, request.tile, request.models))

@@ -34,6 +34,7 @@ def service(runtime: Runtime) -> Service:
         {STEP_PLANNING},
         [
             coordinator.run,
+            partial(regularly, runtime.bus.mend, runtime.settings.stall_s, runtime, lambda: True),
             *(partial(regularly, *each, runtime, coordinator.leads) for each in chores.items()),
         ],
     )

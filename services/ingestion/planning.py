@@ -1,5 +1,7 @@
 """An attempt's first task: checks its order as the command would, and pins its models."""
 
+from importlib.metadata import version
+
 from bornage.catalogue import Entry
 from bornage.models.engine import Model, OnnxNetwork
 from bornage.tracer import Networks
@@ -40,12 +42,9 @@ def plan(runtime: Runtime, task: Task) -> None:
         made.warnings[:] = found.warnings
     side_files = filter(None, (options.gcps, options.survey, inputs.order.patches.metadata))
     stamps = [inputs.stamp(file_and_layer(name)[0]) for name in side_files]
-    common = (
-        options.SerializeToString(deterministic=True),
-        sorted(made.models.items()),
-        made.versions,
-        stamps,
-    )
+    search_options = (inputs.order.patches, inputs.order.objects)
+    how = [each.SerializeToString(deterministic=True) for each in (options, *search_options)]
+    common = keys.digest(how, sorted(made.models.items()), made.versions, stamps, version("bornage"))
     for scan, (name, entry) in zip(inputs.order.scans, said, strict=True):
         key = keys.digest(common, str(inputs.path(scan)), inputs.stamp(scan), entry.scale)
         made.sheets.add(name=name, key=key, **vars(entry))

@@ -28,13 +28,14 @@ from bornage_services.v1.sheets_pb2 import Sheet, Tile
 class Ingestion:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._store, self._attempts = runtime, runtime.store, Attempts(runtime)
-        self._book, self._survey = Book(runtime.store, runtime.bus), lru_cache(2)(self._read_survey)
+        self._book = Book(runtime.store, runtime.bus)
+        self._survey = lru_cache(runtime.settings.sheets_in_flight)(self._read_survey)
 
     def handle(self, task: Task) -> None:
         inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
         planned = plan.sheets[task.sheet]
-        if self._store.exists(keys.traced(task.job_id, planned.key)):  # by an earlier attempt
-            return self._book.end_sheet(task)
+        if self._book.reuse(task, planned.key, self._attempts.record(task.job_id).predecessor):
+            return
         survey = self._survey(task.job_id, task.attempt) if inputs.order.options.survey else None
         with _cut(inputs, task.sheet, planned.name, planned.scale or None, survey) as (sheet, tiles):
             tiling = Tiling(sheet=sheet, models=plan.models, ocr=inputs.order.options.ocr, key=planned.key)
@@ -42,7 +43,6 @@ class Ingestion:
                 self._store.put(keys.pixels(keys.at(task, STEP_INGESTION, tile=tiling.tile_count)), tile)
                 tiling.tile_count += 1
         self._store.create(keys.output(task), tiling)
-        return None
 
     def IngestSheet(self, stream: Iterator[IngestSheetRequest], _: object) -> Iterator[IngestSheetResponse]:
         with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs:

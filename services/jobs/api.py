@@ -46,6 +46,10 @@ class Jobs:
         except Exception:
             discard_uploads(self._store, job_id)
             raise
+        if record and record != self._book.claimed(request_id):
+            raise ServiceError(
+                f"job {record.job_id} was deleted meanwhile: send again", StatusCode.UNAVAILABLE
+            )
         new = JobRecord(job_id=job_id, delivery=delivery, request_id=request_id, digest=digest)
         new.title = given.order.scans[0]
         new.create_time.FromDatetime(datetime.now(UTC))

@@ -31,6 +31,7 @@ class Attempt:
         self._is_planning, self._next, self._first_step = False, 0, STEP_INGESTION
         self._flying: dict[int, _Tiles | None] = {}
         self._ended: dict[int, bool] = {}
+        self._ended_before: dict[int, int] = {}
 
     @property
     def load(self) -> int:
@@ -49,13 +50,18 @@ class Attempt:
         """Whether a task has been asked for and is not done."""
         return bool(self.load) or not self.waits
 
+    @property
+    def overtaken(self) -> int:
+        """By how many others the slowest sheet under way has been."""
+        return max((len(self._ended) - self._ended_before[sheet] for sheet in self._flying), default=0)
+
     def begin_next(self) -> Task:
         if self.sheet_count is None:
             self._is_planning = True
             return keys.at(self.task, STEP_PLANNING)
         while self._next in self._flying or self._next in self._ended:
             self._next += 1
-        self._flying[self._next] = None
+        self._flying[self._next], self._ended_before[self._next] = None, len(self._ended)
         return keys.at(self.task, self._first_step, self._next)
 
     def planned(self, plan: Plan) -> None:
@@ -73,6 +79,7 @@ class Attempt:
         ]
         lacking = [task for task in tasks if keys.output(task) not in done]
         self._flying[sheet] = _Tiles({(task.step, task.tile) for task in lacking}, len(tasks))
+        self._ended_before[sheet] = len(self._ended)
         return lacking or [keys.at(self.task, STEP_VECTORIZATION, sheet)]
 
     def tile_done(self, task: Task) -> list[Task]:
@@ -86,6 +93,7 @@ class Attempt:
         if not self.is_open(sheet):
             return []
         self._flying.pop(sheet, None)
+        self._ended_before.pop(sheet, None)
         self._ended[sheet] = failed
         return [keys.at(self.task, STEP_MATCHING)] if len(self._ended) == self.sheet_count else []
 

@@ -1,5 +1,6 @@
 """The state of jobs. Every change is one write, and whatever follows it may be done again by anyone."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from grpc import StatusCode
@@ -8,7 +9,7 @@ from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
 from bornage_services.runtime.bus import Bus
-from bornage_services.runtime.store import Store
+from bornage_services.runtime.store import MissingError, Store
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, Task
 from bornage_services.v1.jobs_pb2 import (
     JOB_STATE_CANCELLED,
@@ -87,6 +88,17 @@ class Book:
         if self.is_running(task):
             self._store.put(keys.traced(task.job_id, key), tracing)
             self.end_sheet(task)
+
+    def reuse(self, task: Task, key: str, predecessor: str) -> bool:
+        """Ends a sheet that an earlier attempt has traced, or the job that this one supersedes."""
+        if self._store.exists(keys.traced(task.job_id, key)):
+            self.end_sheet(task)
+            return True
+        with suppress(MissingError):
+            if predecessor:
+                self.keep(task, key, self._store.get(keys.traced(predecessor, key)))
+                return True
+        return False
 
     def end_sheet(self, task: Task, cause: str = "") -> None:
         self._store.create(keys.end(task), cause.encode(errors="replace"))

@@ -12,12 +12,13 @@ from bornage_services.v1.records_pb2 import Plan
 
 class Attempts:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._book = runtime, Book(runtime.store, runtime.bus)
-        self.inputs, self._plan = lru_cache(8)(self._inputs), lru_cache(8)(runtime.store.read)
+        self._runtime, cached = runtime, lru_cache(runtime.settings.sheets_in_flight)
+        self.record = cached(Book(runtime.store, runtime.bus).record)
+        self.inputs, self._plan = cached(self._inputs), cached(runtime.store.read)
 
     def plan(self, task: Task) -> Plan:
         plan: Plan = self._plan(keys.output(keys.at(task, STEP_PLANNING)), Plan)
         return plan
 
     def _inputs(self, job_id: str) -> Inputs:
-        return Inputs(self._runtime.store, self._runtime.settings, job_id, self._book.record(job_id).delivery)
+        return Inputs(self._runtime.store, self._runtime.settings, job_id, self.record(job_id).delivery)

@@ -26,6 +26,8 @@ ROUND_S = 3
 PROGRESS_EVERY_S = 0.5
 MOST_PATIENCE = 4
 """Work that stays stalled is ordered again less often, down to once in this many times `stall_s`."""
+MOST_LAPS = 4
+"""A sheet has stalled too if all the other places have been filled so many times while it is under way."""
 
 
 @dataclass
@@ -119,12 +121,13 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             return
         attempt.planned(plan)
         charge.is_changed = True
-        for index in range(len(plan.sheets)):
-            sheet = keys.at(task, STEP_INGESTION, index)
+        sheets = [keys.at(task, STEP_INGESTION, index) for index in range(len(plan.sheets))]
+        for sheet in sheets:
             if end := found.get(keys.end(sheet)):
-                self._order(attempt.sheet_ended(index, failed=bool(end.size)))
-            elif keys.output(sheet) in found and (tiling := self._store.find(keys.output(sheet), Tiling)):
-                self._order(attempt.tiled(index, tiling.tile_count, found))
+                self._order(attempt.sheet_ended(sheet.sheet, failed=bool(end.size)))
+        for sheet in sheets:
+            if keys.output(sheet) in found and (tiling := self._store.find(keys.output(sheet), Tiling)):
+                self._order(attempt.tiled(sheet.sheet, tiling.tile_count, found))
 
     def _round(self) -> None:
         marks = {each.key for each in self._store.entries(keys.ACTIVE)} if self._homes else set()
@@ -133,15 +136,18 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             task, charge = keys.attempt_of(mark.removeprefix(keys.ACTIVE)), self._charges.get(mark)
             if not charge:
                 self._adopt(task)
-            elif charge.attempt.is_busy and (
-                time.monotonic() - charge.ordered > charge.patience * self._runtime.settings.stall_s
-            ):
+            elif self._has_stalled(charge):
                 log.info("ordering again what may have stalled", extra={"job_id": task.job_id})
                 self._adopt(task, charge)
         busy = [charge for charge in self._charges.values() if charge.attempt.is_busy]
         JOBS.labels("running").set(len(busy))
         JOBS.labels("queued").set(len(self._charges) - len(busy))
         JOB_IDLE.set(max((time.monotonic() - charge.advanced for charge in busy), default=0))
+
+    def _has_stalled(self, charge: _Charge) -> bool:
+        settings, attempt = self._runtime.settings, charge.attempt
+        is_silent = time.monotonic() - charge.ordered > charge.patience * settings.stall_s
+        return attempt.is_busy and (is_silent or attempt.overtaken > MOST_LAPS * settings.sheets_in_flight)
 
     def _fill(self) -> None:
         """A free place goes to the job that has the fewest, and of those to the oldest."""

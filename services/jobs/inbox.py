@@ -40,14 +40,15 @@ class _Drop:
 
     @property
     def digest(self) -> str:
-        """The time of its latest file, then what stands for all of them."""
-        files = [(each.key, each.etag, round(each.modified.timestamp() * 1000)) for each in self.files]
-        return f"{max(ms for _, _, ms in files):014d}-{len(files):06d}-{keys.digest(*files)[:16]}"
+        """The time of its latest file, their count, and what stands for their content."""
+        latest_ms = round(1000 * max(each.modified.timestamp() for each in self.files))
+        content = keys.digest(*((each.key, each.etag) for each in self.files))[:16]
+        return f"{latest_ms:014d}-{len(self.files):06d}-{content}"
 
     def is_news(self, known: str) -> bool:
-        """A file that is taken away is none: the job that had it stands."""
-        (arrival, count, _), (known_arrival, known_count, _) = self.digest.split("-"), known.split("-")
-        return self.digest != known and (arrival, count) >= (known_arrival, known_count)
+        """Neither the same bytes again are, nor a file that is taken away: the job that had it stands."""
+        (*arrival, content), (*known_arrival, known_content) = self.digest.split("-"), known.split("-")
+        return content != known_content and arrival >= known_arrival
 
 
 class Inbox:
@@ -107,6 +108,7 @@ class Inbox:
             job_id=keys.new_job_id(), title=drop.name, delivery=drop.delivery, fault=drop.fault
         )
         record.request_id = keys.INBOX + drop.digest
+        record.predecessor = self._marks.get(keys.digest(drop.name), ("", ""))[1]
         record.create_time.FromDatetime(datetime.now(UTC))
         job_id = self._book.open(record).job_id
         log.info("submitted from the inbox", extra={"job_id": job_id, "object": drop.name})

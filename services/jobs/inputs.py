@@ -91,7 +91,9 @@ class Desk:
     def fetch(self, name: str) -> Path:
         sources, most_mb = self.inputs.sources(name), self.inputs.limits.max_file_mb
         if name not in sources:
-            raise ServiceError(f"{name}: no such object", StatusCode.NOT_FOUND)
+            raise ServiceError(
+                f"{name}: no such {'object' if name.startswith(SCHEME) else 'file'}", StatusCode.NOT_FOUND
+            )
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         self._origins[f"{folder}/"] = name.removesuffix(posixpath.basename(name))
         for each, source in sources.items():

@@ -36,11 +36,17 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
     _check_uploads(delivery, limits)
     _check_count(len(order.scans), limits)
     uploaded = {file.name for file in delivery.uploads}
+    # A scan that is missing among others fails alone, as it does on its owner's computer.
+    spared = (
+        set(order.scans)
+        if any(each in uploaded or each.startswith(SCHEME) for each in order.scans)
+        else set()
+    )
     for name in files_of(order):
         _check_name(name)
         if name.startswith(SCHEME):
             located(name.rstrip("/"), limits)
-        elif name not in uploaded:
+        elif name not in uploaded and name not in spared:
             raise ServiceError(
                 f"{name} is neither among the uploads nor an object such as {SCHEME}BUCKET/KEY"
             )

@@ -17,8 +17,8 @@ def read_manifest(name: str, content: bytes) -> Order:
     """`name` is that of its object. Keys may have any letter case, and dashes for underscores."""
 
     def whole(file: str) -> str:
-        if file.startswith(SCHEME):
-            return file
+        if file.lower().startswith(SCHEME):
+            return SCHEME + file[len(SCHEME) :]
         folder = posixpath.dirname(name.removeprefix(SCHEME))
         return SCHEME + posixpath.normpath(posixpath.join(folder, file.strip().replace("\\", "/")))
 
@@ -27,14 +27,16 @@ def read_manifest(name: str, content: bytes) -> Order:
         if not isinstance(fields, dict):
             raise ValueError('it must be an object, such as {"scans": ["a.tif", "b.tif"]}')
         order = json_format.ParseDict(fields, Order())
-    except (ValueError, RecursionError, json_format.ParseError) as error:
-        raise ServiceError(f"{name} is no manifest: {' '.join(str(error).split())}") from error
+    except Exception as error:  # what protobuf raises for odd values has no common class
+        cause = " ".join(str(error).split()).encode(errors="replace").decode()
+        raise ServiceError(f"{name} is no manifest: {cause[:500]}") from error
+    order.format = order.format.lower().lstrip(".")
     rename(order, whole)
     return order
 
 
 def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    spelt = {"landcover": "land_cover", "rednumbers": "red_numbers"}
+    spelt = {"landcover": "land_cover", "rednumbers": "red_numbers", "resolutionm": "resolution_m"}
     fields = {spelt.get(name := key.strip().lower().replace("-", "_"), name): value for key, value in pairs}
     if len(fields) < len(pairs):
         raise ValueError("a key stands twice")

@@ -99,7 +99,7 @@ class Matching:
             references = References.read(settings)
             result = write_result(desk, settings, references, archive, traced, fetch, plan.versions, failed)
         result.warnings[:0] = plan.warnings
-        if self._book.record(task.job_id).request_id.startswith(keys.INBOX) and not settings.crs:
+        if self._attempts.record(task.job_id).request_id.startswith(keys.INBOX) and not settings.crs:
             unplaced = (sheet for sheet in traced.values() if sheet.georeference.method == "none")
             result.warnings.extend(
                 f"{sheet.name} has no georeference yet, and lies in pixels" for sheet in unplaced

@@ -9,8 +9,16 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    AuthorizationError,
+    InvalidReplicationFactorError,
+    InvalidSessionTimeoutError,
+    KafkaError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+)
 
+from bornage.errors import SettingsError
 from bornage_services import NAMES
 from bornage_services.runtime import keys
 from bornage_services.runtime.patience import OutageError, patiently
@@ -21,6 +29,13 @@ from bornage_services.v1.events_pb2 import STEP_PLANNING, STEP_SEARCH, DeadLette
 log = logging.getLogger(__name__)
 PROGRESS, DEAD = "progress", "dead-letters"
 ANSWER_S = 10
+REFUSALS = (
+    AuthorizationError,
+    InvalidReplicationFactorError,
+    InvalidSessionTimeoutError,
+    PolicyViolationError,
+)
+"""No waiting mends these."""
 _GUESTS = {STEP_PLANNING: "ingestion", STEP_SEARCH: "detection"}
 """The steps that have no service of their name."""
 
@@ -97,13 +112,11 @@ class Bus:
         """It does not wait: the coordinator orders again what stalls."""
         name = _GUESTS.get(task.step) or keys.step_name(task.step)
         turn = zlib.crc32(task.job_id.encode()) + task.sheet + task.tile
-        with suppress(KafkaError):
-            self._send(name, task, turn % self.partitions[name])
+        self._post(name, task, turn % self.partitions[name])
 
     def hint(self, task: Task) -> None:
         """A report that may be lost, since the coordinator also looks at the bucket."""
-        with suppress(KafkaError):
-            self._send(PROGRESS, task, self.home(task.job_id))
+        self._post(PROGRESS, task, self.home(task.job_id))
 
     def report(self, task: Task) -> None:
         self._patiently(lambda: self._send(PROGRESS, task, self.home(task.job_id)).get(ANSWER_S))
@@ -126,6 +139,19 @@ class Bus:
     def close(self) -> None:
         with suppress(KafkaError):
             self._producer.close(timeout=1)
+
+    def mend(self) -> None:
+        """Makes again the topics that Kafka has lost."""
+        self._patiently(self._make_topics)
+
+    def _post(self, name: str, task: Task, partition: int) -> None:
+        def warn(error: Exception) -> None:
+            log.warning("could not write to %s: %s", self.topic(name), error, extra={"job_id": task.job_id})
+
+        try:
+            self._send(name, task, partition).add_errback(warn)
+        except KafkaError as error:
+            warn(error)
 
     def _send(self, name: str, event: Task | DeadLetter, partition: int) -> Any:
         job_id = event.job_id if isinstance(event, Task) else event.task.job_id
@@ -154,6 +180,8 @@ class Bus:
         def explained() -> Any:
             try:
                 return call()
+            except REFUSALS as error:
+                raise SettingsError(f"Kafka refuses: {error}") from error
             except KafkaError as error:
                 raise OutageError(f"Kafka does not answer: {error}") from error
 

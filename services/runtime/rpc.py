@@ -13,6 +13,7 @@ import grpc
 from grpc import StatusCode
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
+from tritonclient.utils import InferenceServerException
 
 from bornage.errors import BornageError, ModelError, SettingsError
 from bornage_services.errors import ServiceError
@@ -142,6 +143,8 @@ def _status(error: Exception) -> tuple[StatusCode, str]:
             return StatusCode.FAILED_PRECONDITION, str(error)
         case BornageError():
             return StatusCode.INVALID_ARGUMENT, str(error)
+        case InferenceServerException() if error.status() == str(StatusCode.UNAVAILABLE):
+            return StatusCode.UNAVAILABLE, "Triton does not answer"
         case OutageError() | MissingError():
             log.warning("%s", error)
             return StatusCode.UNAVAILABLE, str(error).partition(":")[0]

@@ -47,8 +47,5 @@ def start_logging(service: str, level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("bornage_services").setLevel(level)
-    # Ours tell an outage once for each wait. And urllib3 would log the addresses, which are signed.
-    for library in ("kafka", "urllib3"):
-        logging.getLogger(library).setLevel(
-            logging.INFO if (library, level) == ("kafka", "DEBUG") else logging.CRITICAL
-        )
+    logging.getLogger("kafka").setLevel(logging.INFO if level == "DEBUG" else logging.WARNING)
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # it would log the addresses, which are signed

@@ -1,7 +1,6 @@
 """Takes one task to its end: done, dropped as no longer needed, or failed with a cause."""
 
 import logging
-import math
 import os
 import threading
 import time
@@ -13,8 +12,9 @@ from bornage_services.jobs.book import Book
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.patience import OutageError, patiently, pause
+from bornage_services.runtime.store import Entry
 from bornage_services.runtime.telemetry import TASK_SECONDS, TASKS, about
-from bornage_services.v1.events_pb2 import STEP_MATCHING, STEP_VECTORIZATION, DeadLetter, Task
+from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, DeadLetter, Task
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ LONE_TURN_S = 3
 """Nor does another suspect of any worker begin within the same so many seconds."""
 BEAT_S, SILENCE_S = 2, 7
 """A try's object is written anew while it runs. One that has been silent for longer died with its worker."""
-MATCHING_LIMITS = 24
-"""Matching has all sheets of a job at once, so it may take this many times as long as another task."""
+JOB_LIMITS = 24
+"""Planning and matching have all sheets of a job at once, so their time limit is this many times longer."""
 
 
 class Tries:
@@ -48,8 +48,9 @@ class Tries:
 
     def withdraw(self) -> None:
         """Tries that a planned stop cuts short do not count."""
+        running, self._running = self._running, set()
         with suppress(OutageError):
-            self._runtime.hasty.remove(*self._running)
+            self._runtime.hasty.remove(*running)
 
     def _advance(self, task: Task) -> str | None:
         if not self._store.exists(keys.active(task)):
@@ -63,11 +64,11 @@ class Tries:
         if self._store.exists(keys.output(task)):
             self._runtime.bus.report(task)
             return "repeated"
-        earlier = self._store.entries(keys.tries(task))
+        earlier = sorted(self._store.entries(keys.tries(task)), key=_number)
         if not earlier or (not earlier[-1].size and earlier[-1].age_s < SILENCE_S):
             return None
         if len(earlier) < MOST_TRIES:
-            return self._try(task, len(earlier) + 1)
+            return self._try(task, _number(earlier[-1]) + 1)
         last = self._store.get(earlier[-1].key).decode() or "it killed its worker, perhaps for want of memory"
         return self._give_up(task, f"failed {len(earlier)} times, the last time with: {last}")
 
@@ -125,15 +126,17 @@ class Tries:
 
     @contextmanager
     def _beating(self, task: Task, key: str) -> Iterator[None]:
-        limit_s = self._runtime.settings.task_limit_s * (MATCHING_LIMITS if task.step == STEP_MATCHING else 1)
+        limit_s = self._runtime.settings.task_limit_s * (1 if task.step in keys.SHEET_STEPS else JOB_LIMITS)
         over = threading.Event()
 
         def beat() -> None:
-            for _ in range(math.ceil(limit_s / BEAT_S)):
-                if over.wait(BEAT_S):
+            spent_s = 0
+            while spent_s < limit_s:
+                if over.wait(BEAT_S) or key not in self._running:
                     return
-                with suppress(OutageError):
+                with suppress(OutageError):  # the task waits too, which does not count
                     self._runtime.hasty.put(key)
+                    spent_s += BEAT_S
             self._give_up(task, f"took longer than {limit_s:g} s")
             os._exit(1)  # nothing else ends a thread that hangs
 
@@ -150,3 +153,8 @@ class Tries:
         finally:
             over.set()
             heart.join()
+
+
+def _number(entry: Entry) -> int:
+    """Withdrawn tries leave gaps."""
+    return int(entry.key.rpartition(".")[2])

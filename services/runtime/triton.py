@@ -1,8 +1,8 @@
 """The models that Triton serves, as a `Library`."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ from tritonclient import grpc as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from bornage.errors import ModelError
-from bornage.models.card import NETWORK_FILE, SHIPPED, Card
+from bornage.models.card import NETWORK_FILE, SHIPPED, Card, model_folders, read_card
 from bornage.models.engine import INPUT, Folder, Library, Session, check_ends
 from bornage_services.repository import CARD_PARAMETER, CROPS, served_name
 from bornage_services.runtime.patience import OutageError
 from bornage_services.settings import ServiceSettings
 
 ANSWER_S, INFERENCE_S = 10, 300
+PODS_ASKED = 8
+"""During a rollout, only some of Triton's pods have a model."""
 TRIAL_SHAPE = (128, 128, 3)
 _CHANNEL = [
     ("grpc.max_send_message_length", -1),
@@ -33,9 +35,8 @@ _CHANNEL = [
 class Triton:
     def __init__(self, settings: ServiceSettings) -> None:
         self.client = triton.InferenceServerClient(settings.triton, channel_args=_CHANNEL)
-        self._usual = settings.models
-        self.fitting: set[tuple[str, str]] = set()
-        """The tasks and versions that have passed their trial."""
+        shipped = {card.task: card.version for card in map(read_card, model_folders(SHIPPED))}
+        self._usual, self._served = shipped | settings.models, cache(partial(_Served, self))
 
     def check_ready(self) -> None:
         try:
@@ -45,56 +46,49 @@ class Triton:
             raise OutageError(f"Triton does not answer: {error.message()}") from error
 
     def library(self, versions: Mapping[str, str]) -> Library:
-        """Take a new one for each task: a Triton that was restarted may have other models."""
+        """The usual versions are the shipped ones, unless the settings name others."""
         wanted = {**self._usual, **versions}
 
-        @cache
         def served(task: str) -> _Served:
-            version = wanted.get(task)
-            for name in dict.fromkeys((served_name(task), served_name(task, version))):
-                if config := self.configuration(name):
-                    model = _Served(self, config, task)
-                    if version in (None, model.card.version):
-                        return model
-            self.check_ready()
-            which = f"version {version} of {task}" if version else f"a model for {task}"
-            raise ModelError(f"Triton does not serve {which}: add it with `bornage repository --models`")
+            if not (version := wanted.get(task)):
+                raise ModelError(f"there is no usual model for {task}: name one with --models")
+            return self._served(task, version)
 
         return served
 
     def configuration(self, name: str) -> Any:
         try:
-            return self.client.get_model_config(name, client_timeout=ANSWER_S).config
+            return _from_any_pod(lambda: self.client.get_model_config(name, client_timeout=ANSWER_S).config)
         except InferenceServerException as error:
-            if "unknown model" in error.message():
-                return None
-            raise OutageError(f"Triton does not answer: {error.message()}") from error
+            if not _is_unknown(error):
+                raise OutageError(f"Triton does not answer: {error.message()}") from error
+            self.check_ready()
+            raise ModelError(f"Triton does not serve {name}: add it with `bornage repository`") from error
 
 
 class _Served:
-    def __init__(self, server: Triton, config: Any, task: str) -> None:
-        self._server, self._config = server, config
+    def __init__(self, server: Triton, task: str, version: str) -> None:
+        self._server, self._config = server, server.configuration(served_name(task, version))
+        self._sessions: dict[tuple[str, ...], Session] = {}
         try:
-            self.card = Card(**json.loads(config.parameters[CARD_PARAMETER].string_value))
+            self.card = Card(**json.loads(self._config.parameters[CARD_PARAMETER].string_value))
         except (ValueError, TypeError) as error:
             raise ModelError(f"{self} has no card: write it with `bornage repository`") from error
-        if self.card.task != task:
-            raise ModelError(f"{self} is a model for {self.card.task}, not for {task}")
+        if (self.card.task, self.card.version) != (task, version):
+            raise ModelError(f"{self} has the card of version {self.card.version} of {self.card.task}")
 
     def __str__(self) -> str:
         return f"Triton's model {self._config.name}"
 
     def session(self, file: str, *ends: str) -> Session:
-        card, config = self.card, self._config
-        if file != NETWORK_FILE:
-            config = self._server.configuration(served_name(card.task, card.version, file))
-        present = [each.name for each in (*config.input, *config.output)] if config else []
-        check_ends(self, card.task, ends, present)
-        session = _Remote(self._server.client, config)
-        if card.method == "network" and (card.task, card.version) not in self._server.fitting:
-            self._try(session, [end for end in ends if end != INPUT])
-            self._server.fitting.add((card.task, card.version))
-        return session
+        if (file, *ends) not in self._sessions:
+            config = self._server.configuration(served_name(self.card.task, self.card.version, file))
+            check_ends(self, self.card.task, ends, [each.name for each in (*config.input, *config.output)])
+            session = _Remote(self._server.client, config)
+            if self.card.method == "network":
+                self._try(session, [end for end in ends if end != INPUT])
+            self._sessions[file, *ends] = session
+        return self._sessions[file, *ends]
 
     def _try(self, session: Session, outputs: list[str]) -> None:
         """Its answers must have the shapes of the shipped model's, if there is one."""
@@ -135,5 +129,21 @@ class _Remote:
             for name, rows in inputs.items()
         ]
         asked = [triton.InferRequestedOutput(name) for name in outputs]
-        answer = self._client.infer(self._name, given, outputs=asked, client_timeout=INFERENCE_S)
+        answer = _from_any_pod(
+            partial(self._client.infer, self._name, given, outputs=asked, client_timeout=INFERENCE_S)
+        )
         return [answer.as_numpy(name) for name in outputs]
+
+
+def _from_any_pod(call: Callable[[], Any]) -> Any:
+    for _ in range(PODS_ASKED - 1):
+        try:
+            return call()
+        except InferenceServerException as error:
+            if not _is_unknown(error):
+                raise
+    return call()
+
+
+def _is_unknown(error: InferenceServerException) -> bool:
+    return "unknown model" in error.message()

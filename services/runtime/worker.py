@@ -10,6 +10,8 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
+from bornage.errors import SettingsError
+from bornage_services.runtime.bus import REFUSALS
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.patience import pause
 from bornage_services.runtime.tries import Tries
@@ -39,6 +41,8 @@ class Worker:
                     committed = time.monotonic()
                     if offsets := self._ended():
                         self._consumer.commit_async(offsets)
+            except REFUSALS as error:
+                raise SettingsError(f"Kafka refuses: {error}") from error
             except KafkaError as error:
                 log.warning("waiting: Kafka does not answer: %s", error)
                 self._runtime.stopping.wait(1)

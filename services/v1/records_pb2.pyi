@@ -37,6 +37,7 @@ class JobRecord(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    PREDECESSOR_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """1. A later release reads every earlier format."""
     job_id: _builtins.str
@@ -49,6 +50,8 @@ class JobRecord(_message.Message):
     """Stands for the order as it was given, and the content of its uploads."""
     fault: _builtins.str
     """Why an order from the inbox cannot be run."""
+    predecessor: _builtins.str
+    """The job that it supersedes, whose tracings it may take over."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was submitted."""
@@ -68,10 +71,11 @@ class JobRecord(_message.Message):
         request_id: _builtins.str = ...,
         digest: _builtins.str = ...,
         fault: _builtins.str = ...,
+        predecessor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "predecessor", b"predecessor", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -37,7 +37,9 @@ def confine() -> None:
     if others := set(pyogrio.list_drivers()) - allowed:
         pyogrio.set_gdal_config_options({"GDAL_SKIP": ",".join([*others, ""])})
         pyogrio._ogr._register_drivers()
-    pyogrio.set_gdal_config_options(proxies | {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"})
+    # And a table of a GeoPackage may be a virtual one, which these extensions of SQLite fill from any file.
+    extensions = dict.fromkeys(("SPATIALITE_LOAD", "OGR_SQLITE_STATIC_VIRTUAL_OGR"), "NO")
+    pyogrio.set_gdal_config_options(proxies | extensions | {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"})
     if left := set(pyogrio.list_drivers()) - allowed:
         raise SettingsError(f"this build of GDAL does not let go of its drivers {', '.join(sorted(left))}")
 

@@ -1,10 +1,10 @@
 import os
-import subprocess
-import sys
+import shutil
 
 import pytest
 
 from bornage_services import Client
+from bornage_services.repository import write_repository
 from cluster import Cluster
 from cluster.faults import SETTINGS, write_batch
 from cluster.observer import store_of
@@ -16,12 +16,27 @@ LIMITS = {"BORNAGE_MAX_FILE_MB": 40, "BORNAGE_MAX_UPLOAD_MB": 100, "BORNAGE_MAX_
 def cluster(tmp_path_factory):
     """Its Triton has a repository of its own, to which tests may add."""
     folder = tmp_path_factory.mktemp("cluster")
-    subprocess.run([sys.executable, "-m", "bornage", "repository", "-o", folder / "models"], check=True)
+    write_repository(folder / "models")
     settings = SETTINGS | LIMITS | {"BORNAGE_INBOX_SETTLE_S": 1, "BORNAGE_SOURCE_BUCKETS": "archive"}
     with Cluster(folder, repository=folder / "models", settings=settings) as running:
         running.up()
         store_of(running).prepare("archive", "private")
         yield running
+
+
+@pytest.fixture(scope="module")
+def serve(cluster, bornage):
+    """Has Triton serve a folder of models too."""
+
+    def restart(folder):
+        bornage("repository", "-o", cluster.repository, "--models", folder)
+        cluster.stop("triton")
+        cluster.start("triton")
+
+    shipped = set(cluster.repository.iterdir())
+    yield restart
+    for path in set(cluster.repository.iterdir()) - shipped:
+        shutil.rmtree(path)
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,8 @@ def test_work_that_keeps_killing_its_worker_fails_its_sheet_alone(cluster, clien
     deadly = Task(job_id=job_id, attempt=1, step=STEP_VECTORIZATION, sheet=1)
     for number in range(MOST_TRIES):  # what so many deaths leave
         store.put(f"{keys.tries(deadly)}{number + 1}")
+    for number in (1, 3):  # the other sheet's second try was withdrawn
+        store.put(f"{keys.tries(keys.at(deadly, STEP_VECTORIZATION, 0))}{number}", b"it failed")
     cluster.start("vectorization")
     job = client.wait(job_id)
     (failed,) = job.failed_sheets

@@ -40,7 +40,10 @@ def test_a_late_world_file_gives_a_job_that_takes_the_place_of_the_first(client,
         client.download(first.job_id, tmp_path / "old.gpkg")
     assert client.download(first.job_id, tmp_path / "old.gpkg", superseded=True)
 
-    # Neither a deleted job nor a file that is taken away starts another.
+    # Neither the same bytes again, nor a deleted job, nor a file that is taken away starts another.
+    inbox.put("canton/plan.png", picture.getvalue())
+    inbox.put("canton/marker.tif", b"")
+    jobs_of(client, "canton/marker.tif", 1)
     client.delete(second.job_id)
     inbox.remove("canton/plan.pgw")
     inbox.put("canton/other.tif", b"")
@@ -61,6 +64,17 @@ def test_a_manifest_waits_for_its_files_and_they_for_it(client, inbox, batch, tm
         1000,
     ]
     assert [each.job_id for each in client.jobs() if "batches/" in each.title] == [job.job_id]
+
+
+def test_a_mended_scan_is_the_only_one_traced_again(client, cluster, inbox, batch):
+    inbox.upload("batches/mended/1.tif", batch[0])
+    inbox.put("batches/mended/2.tif", b"")
+    inbox.put("mended.job.json", b'{"scans": ["batches/mended"]}')
+    assert len(client.wait(jobs_of(client, "mended.job.json", 1)[0].job_id).failed_sheets) == 1
+    inbox.upload("batches/mended/2.tif", batch[1])
+    job = client.wait(jobs_of(client, "mended.job.json", 2)[1].job_id)
+    assert (state_of(job), job.progress.traced_count) == ("done", 2)
+    assert cluster.log("vectorization").count(job.job_id) == 1
 
 
 def test_a_manifest_takes_the_place_of_its_scans_own_jobs(client, inbox):

@@ -84,12 +84,13 @@ def test_jobs_are_listed_by_pages_newest_first(client):
 
 def test_the_commands(remote, client, batch, tmp_path):
     (bad := tmp_path / "\x9b[31mbad.tif").write_bytes(b"II*\0")
-    job_id = remote("submit", batch[0], bad, "--detach").stdout.strip()
+    job_id = remote("submit", batch[0], bad, tmp_path / "absent.tif", "--detach").stdout.strip()
     done = remote("jobs", "download", job_id, "-o", tmp_path / "out.gpkg", status=3)
     assert "Sheets: 1," in done.stdout
     assert f"Left out: {tmp_path}/\\x9b[31mbad.tif: " in done.stderr
-    assert f"{job_id}  done " in remote("jobs").stdout
-    assert json.loads(remote("jobs", "get", job_id, "--json").stdout)["progress"]["failed_count"] == 1
+    assert "absent.tif: no such file" in done.stderr
+    assert f"{job_id}  done " in remote("jobs", "--state", "done").stdout
+    assert json.loads(remote("jobs", "--json", "get", job_id).stdout)["progress"]["failed_count"] == 2
     remote("jobs", "delete", job_id)
     assert f"there is no job '{job_id}'" in remote("jobs", "watch", job_id, status=1).stderr
 

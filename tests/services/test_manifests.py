@@ -30,6 +30,8 @@ def test_names_start_from_its_folder(encoding):
     ("text", "cause"),
     [
         ("", "Expecting value"),
+        ('{"scans": ["a.tif"], "\\ud800": 1}', ""),
+        (f'{{"options": {{"dpi": {10**400}}}}}', "too large"),
         ('["a.tif"]', "must be an object"),
         ('{"scans": [], "SCANS": []}', "twice"),
         ('{"scans": "a.tif"}', "scans"),

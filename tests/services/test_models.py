@@ -32,24 +32,25 @@ def after_line(graph, operator, constant):
 
 
 @pytest.fixture(scope="module")
-def own(cluster, tmp_path_factory):
+def own(serve, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     altered(folder / "timid", lambda graph: after_line(graph, "Sub", np.float32([2])))
     altered(folder / "fragile", lambda graph: after_line(graph, "Add", np.zeros((128, 128), np.float32)))
     altered(folder / "misfit", lambda graph: after_line(graph, "Tile", np.int64([1, 1, 2, 1])))
-    write_repository(cluster.repository, folder)
-    cluster.stop("triton")
-    cluster.start("triton")
-    yield folder
-    for path in cluster.repository.glob("*-*"):
-        shutil.rmtree(path)
+    serve(folder)
+    return folder
 
 
 def test_the_committed_repository_is_that_of_the_shipped_models(tmp_path):
     def content(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
-    assert write_repository(tmp_path) == ["finder", "lines", "reader", "symbols"]
+    assert [name.partition("-")[0] for name in write_repository(tmp_path)] == [
+        "finder",
+        "lines",
+        "reader",
+        "symbols",
+    ]
     assert content(Path(__file__).parents[2] / "triton_models") == content(tmp_path)
     assert all("dynamic_batching" in path.read_text() for path in tmp_path.glob("*/config.pbtxt"))
 
@@ -65,7 +66,7 @@ def test_a_job_takes_the_model_that_it_names(own, client, bornage, batch, tmp_pa
 @pytest.mark.parametrize(
     ("models", "cause"),
     [
-        ({"lines": "0123abcd"}, "does not serve version 0123abcd of lines"),
+        ({"lines": "0123abcd"}, "does not serve lines-0123abcd"),
         ({"line": "1"}, "does not serve"),
         ({"lines": "../x"}, "name no model"),
     ],

@@ -1,7 +1,9 @@
 import json
 import shutil
+import sqlite3
 import threading
 import zipfile
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import geopandas
@@ -75,6 +77,27 @@ def test_no_vector_file_makes_gdal_open_anything_else(client, batch, canary, tmp
     jobs = [client.submit(batch[0], survey=tmp_path / name, scale=1000) for name in (*files, "packed.zip")]
     assert [state_of(client.wait(job.job_id)) for job in jobs] == ["failed"] * len(jobs)
     assert asked == []
+
+
+@pytest.mark.parametrize(
+    "module", ["VirtualText('{}', 'UTF-8', 1, POINT, DOUBLEQUOTE, ',')", "VirtualOGR('{}')"]
+)
+def test_no_geopackage_has_a_table_filled_from_another_file(client, batch, tmp_path, module):
+    (secret := tmp_path / "secret.csv").write_text("id,x\nSECRET,1\n")
+    survey, point = tmp_path / "points.gpkg", shapely.Point(2_500_020, 1_119_990)
+    geopandas.GeoDataFrame(geometry=[point], crs=2056).to_file(survey, layer="own")
+    with closing(sqlite3.connect(survey)) as db, db:
+        db.execute(
+            "CREATE VIEW mixed AS SELECT own.fid AS fid, own.geom AS geom, other.id AS id FROM own, other"
+        )
+        db.execute("PRAGMA writable_schema = ON")
+        table = f"CREATE VIRTUAL TABLE other USING {module.format(secret)}"
+        db.execute("INSERT INTO sqlite_master VALUES ('table', 'other', 'other', 0, ?)", (table,))
+        for listing in ("gpkg_contents", "gpkg_geometry_columns"):
+            db.execute(f"UPDATE {listing} SET table_name = 'mixed'")
+    job = client.wait(client.submit(batch[0], survey=survey, scale=1000).job_id)
+    assert state_of(job) == "failed"
+    assert "SECRET" not in str(job)
 
 
 def test_no_raster_makes_gdal_open_anything_else(client, batch, canary, tmp_path):

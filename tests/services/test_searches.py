@@ -1,6 +1,5 @@
 """Patches and objects on the cluster, with networks that look for dark ink."""
 
-import shutil
 from dataclasses import asdict
 
 import onnx
@@ -9,7 +8,6 @@ import pytest
 from bornage.models.card import NETWORK_FILE, Card, version_of
 from bornage.objects.decoding import CENTRE_STRIDE
 from bornage.objects.model import Usage
-from bornage_services.repository import write_repository
 from cluster.observer import differences, layers_of
 
 PATCHES = """
@@ -34,7 +32,7 @@ OBJECTS = """
 
 
 @pytest.fixture(scope="module")
-def own(cluster, tmp_path_factory):
+def own(serve, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     lens, usage = (
         {"size": "100px", "context": 0.1, "view_px": 32},
@@ -47,12 +45,8 @@ def own(cluster, tmp_path_factory):
         (network := folder / task / NETWORK_FILE).parent.mkdir()
         onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + graph), network)
         Card(task, version_of(network), classes, "", "", "", "", **how).write(folder / task)
-    write_repository(cluster.repository, folder)
-    cluster.stop("triton")
-    cluster.start("triton")
-    yield folder
-    for path in cluster.repository.glob("*-*"):
-        shutil.rmtree(path)
+    serve(folder)
+    return folder
 
 
 def test_patches(own, remote, batch, tmp_path):
@@ -74,4 +68,4 @@ def test_objects(own, remote, batch, tmp_path):
 
 
 def test_a_search_needs_its_model(client, batch):
-    assert "does not serve a model for objects" in client.wait(client.submit_objects(batch).job_id).cause
+    assert "no usual model for objects" in client.wait(client.submit_objects(batch).job_id).cause

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 
@@ -27,20 +27,28 @@ class PointsFile:
     crs_text: str | None
 
 
-def find_beside(scan: Path, *suffixes: str) -> Path | None:
-    """The first file named as the scan plus a suffix, with or without the scan's own, in either case."""
-    names = (
+def names_beside(scan: PurePath, *suffixes: str) -> list[str]:
+    """The scan's name plus a suffix, with or without the scan's own, in either case."""
+    return [
         base + spelling
         for suffix in suffixes
         for base in (scan.name, scan.stem)
         for spelling in (suffix.lower(), suffix.upper())
-    )
+    ]
+
+
+def find_beside(scan: Path, *suffixes: str) -> Path | None:
+    names = names_beside(scan, *suffixes)
     return next((path for name in names if (path := scan.with_name(name)).is_file()), None)
 
 
-def find_world_file(scan: Path) -> Path | None:
+def world_suffixes(scan: PurePath) -> tuple[str, ...]:
     kind = scan.suffix[1:]
-    return find_beside(scan, f".{kind[:1]}{kind[-1:]}w", f".{kind}w", ".wld")
+    return f".{kind[:1]}{kind[-1:]}w", f".{kind}w", ".wld"
+
+
+def find_world_file(scan: Path) -> Path | None:
+    return find_beside(scan, *world_suffixes(scan))
 
 
 def read_text(path: Path) -> str:
