@@ -60,6 +60,12 @@ def test_a_number_that_a_label_overrules_is_reported(plain):
     assert ["overruled" in each for each in plain.rebuild()] == [True]
 
 
+def test_a_scale_typed_into_the_sheets_stays_and_is_reported(plain):
+    plain.change("sheets", 0, 0, scale=500)
+    assert ["scale typed into sheets" in each for each in plain.rebuild()] == [True]
+    assert plain.values("sheets", "scale") == [500]
+
+
 def test_faces_that_are_split_merged_or_reshaped_move_the_boundaries(plain):
     was = plain.at("faces", 150, 50).values
     plain.change("faces", 150, 50, box(100, 0, 170, 100))

@@ -59,6 +59,15 @@ def tell_of_nonsense(cadastre: Cadastre) -> None:
                 cadastre.tell(UNUSED, feature, message)
 
 
+def tell_of_sheets(cadastre: Cadastre) -> None:
+    for feature in cadastre["sheets"].usable:
+        sheet = cadastre.atlas.sheet_of(feature)
+        for name, used in (("scale", sheet.scale), ("commune", sheet.commune)):
+            if feature[name] not in (None, used):
+                message = f"The {name} typed into sheets was not used: give it to --update with --sheets."
+                cadastre.tell(UNUSED, feature, message)
+
+
 def _pass_buildings_on(cadastre: Cadastre) -> None:
     """A building is a face: drawing, reshaping or deleting it does the same to that, or to its class."""
     buildings, faces = cadastre["buildings"], cadastre["faces"]

@@ -12,7 +12,7 @@ import pyogrio
 from geopandas import GeoDataFrame
 
 from bornage.correction.anew import place_anew
-from bornage.correction.fields import MARKED
+from bornage.correction.fields import MARKED, tell_of_sheets
 from bornage.correction.outcome import Outcome
 from bornage.correction.rematching import rematch
 from bornage.correction.result import Result
@@ -110,6 +110,7 @@ def _correct(result: Result, outcome: Outcome) -> Result:
         before, mended = replace(outcome.changes), False
         for cadastre in result.cadastres():
             rematch(cadastre, result.traced)
+            tell_of_sheets(cadastre)
             told |= list_edits(cadastre)
             mended |= len(clashes(cadastre)) > 0
         result.save(outcome.changes)
