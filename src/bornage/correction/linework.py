@@ -48,7 +48,7 @@ def once_each(steps: seg.Segments) -> seg.Segments:
     """Of steps that coincide, the one that was there first."""
     steps = steps[steps["a"] != steps["b"]]
     ranked = steps[np.lexsort((-steps["face"], ~steps["fresh"], steps["settled"]))]
-    return ranked.take(np.unique(either_way(ranked, ranked)))
+    return np.compress(either_way(ranked, ranked) == np.arange(len(ranked)), ranked)
 
 
 def snapped(steps: seg.Segments) -> seg.Segments:
