@@ -45,11 +45,6 @@ class _Drop:
         content = keys.digest(*((each.key, each.etag) for each in self.files))[:16]
         return f"{latest_ms:014d}-{len(self.files):06d}-{content}"
 
-    def is_news(self, known: str) -> bool:
-        """Neither the same bytes again are, nor a file that is taken away: the job that had it stands."""
-        (*arrival, content), (*known_arrival, known_content) = self.digest.split("-"), known.split("-")
-        return content != known_content and arrival >= known_arrival
-
 
 class Inbox:
     def __init__(self, runtime: Runtime) -> None:
@@ -69,7 +64,7 @@ class Inbox:
         taken = {name for batch in batches for name in batch.delivery.order.scans}
         alone = (name for name in found if is_scan(name) and not name.startswith(self._root + BATCHES))
         drops = [*batches, *(self._drop(name, found) for name in alone if name not in taken)]
-        new = [drop for drop in drops if drop.is_news(self._marks.get(keys.digest(drop.name), ("--",))[0])]
+        new = [drop for drop in drops if self._is_news(drop)]
         settled = sorted(filter(self._has_settled, new), key=lambda drop: drop.files[0].modified)
         for drop in settled:
             try:
@@ -98,6 +93,14 @@ class Inbox:
         if entry.size > manifests.LARGEST_BYTES:
             raise ServiceError(f"{name} is no manifest: it has over {manifests.LARGEST_BYTES >> 20} MB")
         return manifests.read_manifest(name, self._inbox.get(entry.key))
+
+    def _is_news(self, drop: _Drop) -> bool:
+        """Neither the same bytes again are, nor a file that is taken away: the job that had it stands."""
+        known, job_id = self._marks.get(keys.digest(drop.name), ("--", ""))
+        (*arrival, content), (*known_arrival, known_content) = drop.digest.split("-"), known.split("-")
+        if content == known_content:
+            self._mark(drop, job_id, job_id)
+        return content != known_content and arrival >= known_arrival
 
     def _has_settled(self, drop: _Drop) -> bool:
         quiet_s = self._limits.inbox_settle_s * (LACKING_SETTLES if drop.is_lacking else 1)
