@@ -106,6 +106,14 @@ def cell_at(cells: list[str], column: int | None) -> str:
     return cells[column] if column is not None and column < len(cells) else ""
 
 
+def check_width(path: Path, header: Row, row: Row) -> None:
+    """A separator in a cell that is not quoted would shift the cells after it."""
+    if any(row[1][len(header[1]) :]):
+        raise TableError(
+            f"{path}, row {row[0]} has more cells than there are headings: quote those with a separator"
+        )
+
+
 def commune_key(name: str) -> str:
     """Equal for the ways of typing one name: letter case, spacing and punctuation do not count."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))

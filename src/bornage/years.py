@@ -14,5 +14,5 @@ def year_in(text: str, where: str | None = None) -> int | None:
     """The last year that a date or a span names. With `where`, a date without its century is refused."""
     years = _YEAR.findall(text := unicodedata.normalize("NFKC", text))
     if where and not years and re.search("[1-9]", text):
-        raise TableError(f"{where}: {text[:40]!r} is no date with a year of four digits")
+        raise TableError(f"{where}: {text[:40]!r} has no year from 1400 to 2099, in four digits")
     return max(map(int, years), default=None)

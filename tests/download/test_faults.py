@@ -135,10 +135,17 @@ def test_a_password_does_not_follow_a_redirect(server, start_server, tmp_path):
     assert set(other.logins) == {None}
 
 
-def test_a_proxy_is_used(server, start_server, tmp_path, monkeypatch):
+def test_a_refusal_is_told_in_the_servers_words_without_the_key(server, tmp_path):
+    server.fault = lambda path, body: (400, {}, f"<Exception>No such layer for {KEY}</Exception>".encode())
+    with pytest.raises(DownloadError, match='status 400: a page that says "No such layer for …"'):
+        download(server.xyz.replace("//", f"//{KEY}@"), tmp_path, **FOUR_TILES)
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_a_proxy_is_used(server, start_server, tmp_path, monkeypatch, scheme):
     proxy = start_server()
     monkeypatch.setattr(client, "LOOPBACK", ())
-    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("http_proxy", proxy.url.replace("http://", scheme))
     monkeypatch.setenv("no_proxy", "")
     download(server.xyz, tmp_path, **FOUR_TILES)
     assert (proxy.asked[-1], server.asked) == (server.url + LAST, [])

@@ -6,7 +6,7 @@ from pyproj import Transformer
 
 from bornage.download import download
 from bornage.download.manifests import read_pictures
-from bornage.errors import DownloadError
+from bornage.errors import DownloadError, OutputError
 from bornage.ingestion import describe_photo, open_scan
 from bornage.patches.metadata import metadata_of
 
@@ -30,6 +30,11 @@ def annotation(service, east=0, scale=1):
         "target": target,
         "body": {"features": features},
     }
+
+
+def canvas(service, **more):
+    painting = {"body": {"service": [{"id": service}]}}
+    return {"type": "Canvas", "width": 700, "height": 500, "items": [{"items": [painting]}], **more}
 
 
 def read(path, server):
@@ -62,10 +67,6 @@ def test_annotations_place_mask_and_choose_sheets(server, tmp_path):
 
 
 def test_a_manifest_gives_each_canvas_and_one_that_fails_is_named(server, tmp_path):
-    def canvas(service, **more):
-        painting = {"body": {"service": [{"id": service}]}}
-        return {"type": "Canvas", "width": 700, "height": 500, "items": [{"items": [painting]}], **more}
-
     notes = [{"items": [annotation("the canvas")]}]
     canvases = [canvas(f"{server.url}/iiif3/a", annotations=notes), canvas(f"{server.url}/gone/b")]
     server.documents["/manifest"] = {"type": "Manifest", "navDate": "1852-01-01T00:00:00Z", "items": canvases}
@@ -73,6 +74,23 @@ def test_a_manifest_gives_each_canvas_and_one_that_fails_is_named(server, tmp_pa
     assert result.failures == ["b: 127.0.0.1 has no such thing (status 404)"]
     assert describe_photo(tmp_path / "a.tif").georeference.crs == "EPSG:3857"
     assert metadata_of(tmp_path / "a.tif", None).published == 1852
+
+
+def test_a_corrected_annotation_is_not_taken_for_the_old_one(server, tmp_path):
+    (note := tmp_path / "note.json").write_text(json.dumps(annotation(f"{server.url}/iiif2/a")))
+    download(note, tmp_path, rate=1000)
+    assert not download(note, tmp_path, rate=1000).received[0].is_new
+    note.write_text(json.dumps(annotation(f"{server.url}/iiif2/a", east=0.001)))
+    with pytest.raises(OutputError, match="exists already"):
+        download(note, tmp_path, rate=1000)
+
+
+def test_an_area_finds_the_maps_behind_an_atlass_title_pages(server, tmp_path):
+    pages = [canvas(f"{server.url}/iiif3/{name}") for name in "abc"]
+    pages.append(canvas(f"{server.url}/iiif3/map", annotations=[{"items": [annotation("the canvas")]}]))
+    server.documents["/manifest"] = {"type": "Manifest", "items": pages}
+    result = download(f"{server.url}/manifest", tmp_path, area="6,46,7,47", rate=1000, dry_run=True)
+    assert ([each.listing.name for each in result.planned], len(result.failures)) == (["map"], 3)
 
 
 def test_an_index_names_each_sheets_annotation(server, tmp_path):

@@ -88,6 +88,13 @@ def test_an_index_gives_neatlines_and_dates(server, tmp_path):
         assert next(csv.DictReader(file))["title"] == f"'{title}"
 
 
+def test_a_misspelt_sheet_is_not_passed_over(server, tmp_path):
+    index = write_index(tmp_path / "index.json", (TRIANGLE, {"name": "Bern"}), (TRIANGLE, {"name": "Thun"}))
+    with pytest.raises(BornageError, match="no sheet is named 'Tuhn'"):
+        download(server.xyz, tmp_path, index=index, sheets=["bern", "Tuhn"], zoom=6)
+    assert not server.asked
+
+
 def test_what_a_user_adds_to_the_table_is_kept(server, tmp_path):
     download(server.xyz, tmp_path, area=AREA, zoom=8, name="a")
     header, row = (tmp_path / "sheets.csv").read_text().splitlines()

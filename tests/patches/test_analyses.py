@@ -142,6 +142,18 @@ def test_points_count_on_the_sheets_of_their_time(tmp_path, bornage):
     assert "Within 150m: 50.0%" in done.stdout
 
 
+def test_a_point_is_measured_only_to_the_editions_of_its_time(tmp_path):
+    later = table_of("later.png", 1920)
+    later.loc[later.image_id == "2,2", "predicted_label"] = "rail"
+    earliest = table_of("earliest.png", 1850).assign(predicted_label="no")
+    pd.concat([earliest, table_of(), later]).to_csv(result := tmp_path / "result.csv", index=False)
+    rows = [f"{WEST + 250},{NORTH - 250},{closed}" for closed in (1860, 1900, "")]
+    (points := tmp_path / "points.csv").write_text("\n".join(["x,y,closed", *rows]))
+    linked = distances(result, points, "rail", closed="closed", crs="EPSG:32630")
+    assert list(linked.link) == ["counted"] * 3
+    assert list(linked.distance_m) == pytest.approx([np.nan, np.hypot(100, 200), 0], abs=0.2, nan_ok=True)
+
+
 def test_points_of_a_vector_file(result, tmp_path):
     points = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([WEST + 50], [NORTH - 80]), crs=32630)
     points.to_crs(3857).to_file(tmp_path / "points.gpkg")

@@ -143,6 +143,12 @@ def test_a_file_that_cannot_be_added_to_is_left_alone(sheet, file, before, messa
     assert file.read_bytes() == before
 
 
+def test_a_new_tsv_file_has_tabs(sheet, tmp_path):
+    with annotating(sheet, file := tmp_path / "labels.tsv", LABELS) as address:
+        post(address, "label", labels=[[0, 1]])
+    assert file.read_text().splitlines()[1].split("\t") == [FIRST, "a.tif", "(0, 0, 100, 100)", "red"]
+
+
 def test_undo_spares_what_another_program_has_written(sheet, file):
     with annotating(sheet, file, LABELS) as one, annotating(sheet, file, LABELS) as other:
         post(one, "label", labels=[[0, 0]])

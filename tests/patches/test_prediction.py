@@ -80,6 +80,27 @@ def test_mapreaders_metadata_place_and_date_a_plain_picture(make_sheet, model, t
     assert first.published_date == 1898
 
 
+@pytest.mark.parametrize("name", ["map_1.2.png", "MAP_1.2", "C:\\maps\\map_1.2.tif"])
+def test_metadata_fit_a_sheet_however_they_name_it(make_sheet, model, tmp_path, name):
+    (table := tmp_path / "metadata.csv").write_text(f"name,published_date\nmap_1.3,1700\n{name},1898")
+    predict(make_sheet(tmp_path / "map_1.2.tif"), model, tmp_path / "out.csv", metadata=table)
+    assert set(pd.read_csv(tmp_path / "out.csv").published_date) == {1898}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("b.tif,1898\na.2,1900", "none of the sheets, such as a.tif"),
+        ("a.tif,1898\na.tif,1920", "row 3 gives a.tif other years"),
+        ("a.tif,1898\nb.tif,1898\nc.tif,1850,1898", "row 4 has more cells"),
+    ],
+)
+def test_metadata_that_do_not_fit_are_refused(make_sheet, model, tmp_path, rows, message):
+    (table := tmp_path / "metadata.csv").write_text(f"name,published_date\n{rows}")
+    with pytest.raises(TableError, match=message):
+        predict(make_sheet(tmp_path / "a.tif"), model, tmp_path / "out.csv", metadata=table)
+
+
 def test_a_geopackage_is_in_one_crs_and_names_what_it_lacks(make_sheet, model, tmp_path):
     make_sheet(tmp_path / "a.tif", "EPSG:32632", (2, 0, 300_000, 0, -2, 5_200_000))
     make_sheet(tmp_path / "b.tif", "EPSG:4326", (2e-5, 0, 9, 0, -2e-5, 47))
@@ -103,6 +124,10 @@ def test_a_sheet_without_picture_gives_an_empty_result(make_sheet, model, tmp_pa
 
 def test_plots_show_the_rare_label_where_it_is(make_sheet, model, tmp_path):
     predict(make_sheet(tmp_path / "a.tif"), model, tmp_path / "out.gpkg", plot=tmp_path / "over.png")
+    (tmp_path / "sheets").mkdir()
+    (tmp_path / "a.tif").rename(tmp_path / "sheets/a.tif")
+    write_plot(tmp_path / "out.gpkg", tmp_path / "again.png", tmp_path / "sheets")
+    assert (tmp_path / "again.png").read_bytes() == (tmp_path / "over.png").read_bytes()
     write_plot(tmp_path / "out.gpkg", tmp_path / "map.png")
     with Image.open(tmp_path / "over.png") as over, Image.open(tmp_path / "map.png") as plan:
         assert over.getpixel((900, 200)) == (240, 230, 200)

@@ -141,3 +141,20 @@ def test_faults_are_named(series, tmp_path, rows, options, message):
     with pytest.raises(BornageError, match=message):
         train_patches(series, tmp_path / "labels.csv", tmp_path / "model", pretrained=False, **options)
     assert not (tmp_path / "model").exists()
+
+
+def test_a_masked_patch_is_not_learnt_as_paper(tmp_path):
+    rgba = np.full((50, 150, 4), (200, 180, 160, 255), np.uint8)
+    rgba[:, :50] = 0
+    Image.fromarray(rgba).save(sheet := tmp_path / "a.png")
+    examples = [
+        Example(sheet, Box(left, 0, left + 50, 50), label)
+        for left, label in ((0, "pond"), (50, "no"), (100, "pond"))
+    ]
+    recipe = Recipe(Backbone(TINY, pretrained=False), None, 1e-9, 1e-2, 0)
+    with pytest.warns(LabelWarning, match="wholly masked: 1 labels"):
+        pictures, labels, _ = PatchTask(examples, np.zeros(3, bool), LENS, recipe).batch(Dice(0))
+    assert set(labels.tolist()) == {0, 1}
+    assert pictures[:, 32, 32, 2].max() < 230
+    with pytest.raises(BornageError, match="every patch of 'pond'"):
+        PatchTask(examples[:2], np.zeros(2, bool), LENS, recipe)

@@ -1,5 +1,6 @@
 """`bornage patches`."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -213,7 +214,7 @@ def distances(
     lines = [
         f"Points: {', '.join(f'{n:,} {link}' for link, n in linked['link'].value_counts().items()) or 0}"
     ]
-    if len(metres := linked["distance_m"].dropna()):
+    if len(metres := linked.loc[linked["link"] == linking.COUNTED, "distance_m"].fillna(math.inf)):
         lines.append(f"Within {reach}: {(metres <= reach.value).mean():.1%}, median {metres.median():.0f} m")
     conclude((), lines, [output], ())
 

@@ -30,16 +30,18 @@ def fingerprint(address: str, *more: object) -> str:
     """The same for an address whose key has been renewed."""
     parts = urlsplit(address)
     plain = [pair for pair in parse_qsl(parts.query) if not _SECRET_NAME.search(pair[0])]
-    return hashlib.sha256(repr((parts.hostname, parts.port, parts.path, plain, more)).encode()).hexdigest()[
-        :24
-    ]
+    told = repr((parts.hostname, parts.port, parts.path, plain, more))
+    return hashlib.sha256(told.encode()).hexdigest()[:24]
 
 
 def scrubbed(text: str, address: str) -> str:
     """A server's words as one short line, without what they may quote of the address."""
     parts = urlsplit(address)
     pairs = [pair.partition("=")[::2] for pair in parts.query.split("&")]
-    named = [parts.password or "", *(value for name, value in pairs if _SECRET_NAME.search(name))]
+    named = [
+        parts.password or parts.username or "",
+        *(value for name, value in pairs if _SECRET_NAME.search(name)),
+    ]
     others = [*parts.path.split("/"), *(value or name for name, value in pairs if name.lower() != "layers")]
     secrets = {*filter(None, named), *(part for part in others if len(part) >= SHORTEST_SECRET)}
     for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):

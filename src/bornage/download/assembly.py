@@ -134,4 +134,5 @@ def _read_back(draft: Path) -> None:
 def _request(mosaic: Mosaic) -> str:
     first = mosaic.address(Box(0, 0, *mosaic.tile_px))
     neatline = mosaic.neatline and shapely.to_wkt(mosaic.neatline, rounding_precision=1)
-    return f"{FORMAT_VERSION}:{fingerprint(first, mosaic.width_px, mosaic.height_px, neatline)}"
+    points = [f"{p.col:.1f} {p.row:.1f} {p.x:.2f} {p.y:.2f}" for p in mosaic.placing.get("gcps", ())]
+    return f"{FORMAT_VERSION}:{fingerprint(first, mosaic.width_px, mosaic.height_px, neatline, *points)}"

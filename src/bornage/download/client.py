@@ -9,7 +9,14 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from urllib3.exceptions import HTTPError, InvalidHeader, NewConnectionError, SSLError, TimeoutError
+from urllib3.exceptions import (
+    HTTPError,
+    InvalidHeader,
+    NewConnectionError,
+    ProxyError,
+    SSLError,
+    TimeoutError,
+)
 
 from bornage.download.addresses import host_of, scrubbed
 from bornage.errors import DownloadError
@@ -67,7 +74,7 @@ class Client:
         self._free_at = max(self._free_at, time.monotonic() + seconds)
 
     def _follow(self, address: str) -> bytes:
-        host = host_of(address)
+        host, asked = host_of(address), address
         for _ in range(MOST_REDIRECTS + 1):
             response, body = self._request(address)
             if not (location := response.get_redirect_location()):
@@ -84,8 +91,8 @@ class Client:
             self._hold(_retry_after_s(response, host))
             raise PassingError(f"answered with status {response.status}")
         if response.status != 200:
-            hint = ": check the key in the address" if response.status in (401, 403) else ""
-            raise DownloadError(f"{host} refused with status {response.status}{hint}")
+            hint = "check the key in the address" if response.status in (401, 403) else _told(body, asked)
+            raise DownloadError(f"{host} refused with status {response.status}{f': {hint}' if hint else ''}")
         return body
 
     def _request(self, address: str) -> tuple[urllib3.BaseHTTPResponse, bytes]:
@@ -109,7 +116,11 @@ class Client:
         except SSLError:
             raise DownloadError(f"{host} offers no secure connection that can be trusted") from None
         except HTTPError as error:
-            causes = {NewConnectionError: "cannot be reached", TimeoutError: "took too long to answer"}
+            causes = {
+                ProxyError: "cannot be reached through the proxy",
+                NewConnectionError: "cannot be reached",
+                TimeoutError: "took too long to answer",
+            }
             told = (cause for kind, cause in causes.items() if isinstance(error, kind))
             raise PassingError(next(told, "broke off the connection")) from None
         return response, bytes(body)
@@ -117,6 +128,8 @@ class Client:
     def _pool(self, address: str) -> urllib3.PoolManager:
         host = host_of(address)
         proxy = None if host in LOOPBACK or proxy_bypass(host) else getproxies().get(urlsplit(address).scheme)
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
         if proxy not in self._pools:
             self._pools[proxy] = (
                 urllib3.ProxyManager(

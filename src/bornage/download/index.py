@@ -97,6 +97,13 @@ def is_chosen(listing: Listing, texts: Sequence[str], published: range | None) -
     return (not texts or any(named)) and (published is None or listing.published in published)
 
 
+def check_names(listings: Sequence[Listing], texts: Sequence[str]) -> None:
+    """A misspelt name would otherwise pass unseen beside the right ones."""
+    for text in texts:
+        if not any(is_chosen(listing, [text], None) for listing in listings):
+            raise SettingsError(f"no sheet is named {text!r}, or has those words in its title")
+
+
 def years_in(text: str) -> tuple[int | None, int | None]:
     """Of the last survey and of publication, from words like "Revised: 1895, Published: 1896"."""
     surveyed, published = (

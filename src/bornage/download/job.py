@@ -31,10 +31,10 @@ class Downloads:
 
 
 def download(
-    source: str,
+    source: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    area: str | None = None,
+    area: str | PathLike[str] | None = None,
     index: str | PathLike[str] | None = None,
     sheets: Sequence[str] = (),
     published: str | None = None,
@@ -64,8 +64,8 @@ def download(
         if value is not None and not low <= value <= high:
             raise SettingsError(f"--{option} must lie between {low:g} and {high:g}, not {value:g}")
     wish = Wish(
-        source,
-        area,
+        str(source),
+        str(area) if area else None,
         Path(index) if index else None,
         [sheets] if isinstance(sheets, str) else sheets,
         _years(published) if published else None,

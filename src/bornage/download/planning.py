@@ -11,7 +11,7 @@ from pyproj import CRS
 from bornage.download.addresses import host_of, is_address
 from bornage.download.client import Client, StayAwayError
 from bornage.download.iiif import iiif_mosaic
-from bornage.download.index import Entry, Outline, is_chosen, read_area, read_index
+from bornage.download.index import Entry, Outline, check_names, is_chosen, read_area, read_index
 from bornage.download.manifests import Picture, read_pictures
 from bornage.download.mosaic import Listing, Mosaic, file_names
 from bornage.download.services import WEB_MERCATOR, WMS_TILE_PX, wms_mosaic, wms_parameters, xyz_mosaic
@@ -43,6 +43,7 @@ def plan(wish: Wish, client: Client) -> Iterator[Mosaic | DownloadError]:
     area = read_area(wish.area, wish.crs) if wish.area else None
     entries = read_index(wish.index, wish.crs) if wish.index else None
     if entries:
+        check_names([each.listing for each in entries], wish.sheets)
         chosen = (each for each in entries if is_chosen(each.listing, wish.sheets, wish.published))
         entries = [each for each in chosen if not area or each.outline.meets(area)]
     is_remote = is_address(wish.source)
@@ -65,6 +66,9 @@ def plan(wish: Wish, client: Client) -> Iterator[Mosaic | DownloadError]:
         )
     elif entries is None:
         pictures = _named(read_pictures(_filled(wish.source, {}), client))
+        check_names([each.listing for each in pictures], wish.sheets)
+        if area:  # an atlas opens with pages that have no place, and three failures would end the run
+            pictures.sort(key=lambda each: each.points is None)
         chosen_pictures = (each for each in pictures if is_chosen(each.listing, wish.sheets, wish.published))
         yield from _pictured(chosen_pictures, area, client)
     else:
@@ -136,5 +140,7 @@ def _named(pictures: Sequence[Picture]) -> list[Picture]:
 def _filled(template: str, fields: Mapping[str, str]) -> str:
     """With a sheet's fields from the index in place of their names. They stay text in the address."""
     if unknown := [name for name in _FIELD.findall(template) if name not in fields]:
-        raise SettingsError(f"the address has {{{unknown[0]}}}, which is no field of the --index")
+        raise SettingsError(
+            f"the address has {{{unknown[0]}}}: write its value, or {{z}}, {{x}}, {{y}} or a field of --index"
+        )
     return _FIELD.sub(lambda match: quote(fields[match[1]], safe=""), template)

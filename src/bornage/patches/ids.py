@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from bornage.errors import SettingsError
+from bornage.ingestion.discovery import SCAN_SUFFIXES
 from bornage.tiling import Box
 
+T = TypeVar("T")
 _ID = re.compile(r"(?:.*[/\\])?patch-(\d{1,9})-(\d{1,9})-(\d{1,9})-(\d{1,9})-#(.+)#(?:\.\w+)?", re.IGNORECASE)
 
 
@@ -36,15 +39,16 @@ def by_name(sheets: Sequence[Path]) -> dict[str, Path]:
     return found
 
 
-def with_stems(named: dict[str, Path]) -> dict[str, Path]:
+def with_stems(named: dict[str, T]) -> dict[str, T]:
     """Also by their stems, where those tell them apart: labels outlive the conversion of a PNG to a TIFF."""
     stems = defaultdict(list)
-    for key, path in named.items():
-        stems[Path(key).stem].append(path)
-    return {stem: paths[0] for stem, paths in stems.items() if len(paths) == 1} | named
+    for key, sheet in named.items():
+        if Path(key).suffix in SCAN_SUFFIXES:
+            stems[Path(key).stem].append(sheet)
+    return {stem: sheets[0] for stem, sheets in stems.items() if len(sheets) == 1} | named
 
 
-def find_sheet(parent: str, sheets: dict[str, Path]) -> Path | None:
+def find_sheet(parent: str, sheets: Mapping[str, T]) -> T | None:
     """Among sheets `with_stems`."""
     key = sheet_key(parent)
     return sheets.get(key) or sheets.get(Path(key).stem)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bornage.errors import TableError
 from bornage.patches.ids import parse_id, sheet_key
-from bornage.tables import Row, cell_at, find_column, find_heading, from_text, headed, read_rows
+from bornage.tables import Row, cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
 from bornage.tiling import Box
 
 ID_HEADINGS = ("imageid", "patchid|patch", "imagepath", "id|name")
@@ -42,10 +42,7 @@ def labels_in(path: Path, rows: Sequence[Row]) -> Iterator[tuple[Patch, str]]:
         name, label = cell_at(cells, layout.id_column), cell_at(cells, layout.label_column)
         if number <= layout.header[0] or cells == layout.header[1] or not label:
             continue
-        if any(cells[len(layout.header[1]) :]):
-            raise TableError(
-                f"{path}, row {number} has more cells than there are headings: quote those with a separator"
-            )
+        check_width(path, layout.header, (number, cells))
         if not (parsed := parse_id(name)) or min(parsed[1].width, parsed[1].height) <= 0:
             raise TableError(
                 f"{path}, row {number}: {name[:60]!r} is no id like patch-0-0-100-100-#sheet.png#.png"

@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from bornage.arrays import Floats, Ints
+from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import SettingsError
 from bornage.layers import Schema
 from bornage.output import check_destination, palette, write_custom
@@ -42,7 +42,7 @@ def distances(
     """The points, with the distance to the nearest centre of a patch that has one of these labels.
 
     `opened` and `closed` name the points' columns of dates. A point is counted if it lies on a sheet whose
-    year falls between them. `year` is for the sheets that have none.
+    year falls between them, and is measured only to such sheets. `year` is for the sheets that have none.
     """
     if output is not None:
         _check(Path(output), overwrite)
@@ -59,14 +59,15 @@ def distances(
     xy, rows = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
     xyz = in_space(xy, table.crs, str(points))
     candidates = _sheets_under(xyz, places)
-    fitting = (
-        (candidates >= 0) & ~(years[candidates] < first[rows, None]) & ~(years[candidates] > last[rows, None])
-    )
+    fitting = (candidates >= 0) & _between(years[candidates], first[rows, None], last[rows, None])
     sheets = np.full(len(table), -1)
     sheets[rows] = candidates[np.arange(len(rows)), (fitting * 1 + (candidates >= 0)).argmax(axis=1)]
     link, metres = np.where(sheets < 0, OFF_SHEETS, OTHER_DATE), np.full(len(table), np.nan)
     link[counted := rows[fitting.any(axis=1)]] = COUNTED
-    metres[counted] = tree_of(places.xyz[targets]).query(xyz[fitting.any(axis=1)], workers=-1)[0].round(1)
+    dates = years[places.sheets[targets]] if opened or closed else np.zeros(targets.sum())
+    metres[counted] = _nearest(
+        xyz[fitting.any(axis=1)], first[counted], last[counted], places.xyz[targets], dates
+    ).round(1)
     linked = table.assign(
         link=link,
         parent_id=np.array([*places.sheet_names, None])[sheets],
@@ -76,6 +77,21 @@ def distances(
     if output is not None:
         _write(linked, Path(output), overwrite)
     return linked
+
+
+def _between(years: Floats, first: Floats, last: Floats) -> Mask:
+    """NaN sets no bound."""
+    return ~(years < first) & ~(years > last)
+
+
+def _nearest(xyz: Floats, first: Floats, last: Floats, targets: Floats, years: Floats) -> Floats:
+    """From each point to the nearest target of its time, or NaN if there is none."""
+    metres = np.full(len(xyz), np.nan)
+    for year in np.unique(years):
+        there = _between(year, first, last)
+        gaps, _ = tree_of(targets[years == year]).query(xyz[there], workers=-1)
+        metres[there] = np.fmin(metres[there], gaps)
+    return metres
 
 
 def _sheets_under(xyz: Floats, places: Places) -> Ints:

@@ -1,9 +1,10 @@
 """What is known of a sheet beside its pixels: its years, and for MapReader's plain pictures, its place."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from pyproj import CRS
@@ -13,8 +14,8 @@ from bornage.ingestion import Georeference
 from bornage.ingestion.georeference import Polynomial
 from bornage.ingestion.rasters import gdal_session, open_dataset
 from bornage.patches.columns import crs_in
-from bornage.patches.ids import sheet_key
-from bornage.tables import cell_at, find_column, find_heading, from_text, headed, read_rows
+from bornage.patches.ids import find_sheet, sheet_key, with_stems
+from bornage.tables import cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
 from bornage.years import PUBLISHED, SURVEYED, year_in
 
 NAME_HEADINGS = ("name", "parentid", "imageid", "file(name)?", "sheet")
@@ -43,15 +44,20 @@ class Metadata:
 
 def metadata_of(sheet: Path, table: Path | None) -> Metadata:
     """The sheet's row in the table, completed by the years that `bornage download` leaves in the file."""
-    rows = read_metadata(table) if table else {}
-    row = rows.get(sheet_key(sheet.name)) or rows.get(sheet_key(sheet.stem)) or Metadata()
+    row = find_sheet(sheet.name, _rows(table) if table else {}) or Metadata()
     with gdal_session(sheet), open_dataset(sheet) as dataset:
         surveyed, published = (year_in(dataset.tags().get(name, "")) for name in (SURVEYED, PUBLISHED))
     return replace(row, surveyed=row.surveyed or surveyed, published=row.published or published)
 
 
-def read_metadata(path: Path) -> dict[str, Metadata]:
-    """A table like MapReader's `metadata.csv`, by `sheet_key`."""
+def check_metadata(table: Path, sheets: Sequence[Path]) -> None:
+    """Raises if the table cannot be read, or is about other sheets."""
+    if sheets and not any(find_sheet(sheet.name, _rows(table)) for sheet in sheets):
+        raise TableError(f"{table} has a row for none of the sheets, such as {sheets[0].name}")
+
+
+def _rows(path: Path) -> dict[str, Metadata]:
+    """A table like MapReader's `metadata.csv`, for `find_sheet`."""
     return _read(path, path.stat().st_mtime_ns if path.exists() else 0)
 
 
@@ -67,13 +73,16 @@ def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
     if not body:
         raise TableError(f"{path} lists no sheets")
     columns = [find_column(path, header, headings) for headings in VALUE_HEADINGS]
-    return {
-        sheet_key(from_text(cell_at(cells, found[1]))): _entry(
-            f"{path}, row {number}", *(cell_at(cells, column) for column in columns)
-        )
-        for number, cells in body
-        if cells != header[1]
-    }
+    entries: dict[str, Metadata] = {}
+    for number, cells in body:
+        name, where = PureWindowsPath(from_text(cell_at(cells, found[1]))).name, f"{path}, row {number}"
+        if not name or cells == header[1]:
+            continue
+        check_width(path, header, (number, cells))
+        entry = _entry(where, *(cell_at(cells, column) for column in columns))
+        if entries.setdefault(sheet_key(name), entry) != entry:
+            raise TableError(f"{where} gives {name} other years or coordinates than an earlier row")
+    return with_stems(entries)
 
 
 def _entry(where: str, surveyed: str, published: str, coordinates: str, crs: str) -> Metadata:

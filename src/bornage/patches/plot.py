@@ -12,6 +12,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from bornage.arrays import Bytes
 from bornage.errors import OutputError
+from bornage.ingestion import find_scans
 from bornage.ingestion.resampling import resample
 from bornage.ingestion.store import PixelStore
 from bornage.output.atomic import check_free, staged
@@ -39,7 +40,7 @@ def check_plot_destination(path: Path, *, overwrite: bool) -> None:
 
 def write_plot(patches: File, output: File, sheets: Files = (), *, overwrite: bool = False) -> None:
     """Sheets that are not all placed get a panel each, as far as they fit."""
-    source, path, scans = Path(patches), Path(output), {scan.name: scan for scan in paths(sheets)}
+    source, path, scans = Path(patches), Path(output), {scan.name: scan for scan in find_scans(paths(sheets))}
     check_plot_destination(path, overwrite=overwrite)
     tally, is_placed, shown = Tally(), True, dict[str, list[pa.Table]]()
     for table in read_patches(source, ("parent_id", "pixel_bounds", "crs")):

@@ -11,7 +11,7 @@ from bornage.ingestion.pool import tile_pool
 from bornage.patches.columns import LABEL
 from bornage.patches.ids import by_name, parse_id, sheet_key
 from bornage.patches.labels import read_labels
-from bornage.patches.metadata import read_metadata
+from bornage.patches.metadata import check_metadata
 from bornage.patches.model import open_classifier
 from bornage.patches.options import File, Files, PatchOptions, paths
 from bornage.patches.plot import check_plot_destination, write_plot
@@ -40,7 +40,7 @@ def predict(
         check_plot_destination(Path(plot), overwrite=overwrite)
     scans = list(by_name(find_scans(paths(sheets))).values())
     if options.metadata:
-        read_metadata(options.metadata)
+        check_metadata(options.metadata, scans)
     network = open_classifier(Path(models))
     failures: list[Exception] = []
 
@@ -77,6 +77,6 @@ def evaluate(patches: File, labels: Files) -> dict[str, float]:
         sheet, box = min(missing)
         raise TableError(
             f"{patches} lacks {len(missing)} of the {len(truth)} labelled patches, such as {tuple(box)} of "
-            f"{sheet}: predict every labelled sheet, at the size of the labels"
+            f"{sheet}: predict every labelled sheet, at the size of the labels and with none of them masked"
         )
     return scores_of(list(truth.values()), [found[patch] for patch in truth])

@@ -25,7 +25,7 @@ class Ledger:
         self.path = path
         if not path.exists() or not path.stat().st_size:
             with staged(path, [path], overwrite=path.exists()) as draft:
-                draft.write_bytes(HEADER)
+                draft.write_bytes(HEADER.replace(b",", b"\t") if path.suffix.lower() == ".tsv" else HEADER)
         if not os.access(path, os.W_OK):
             raise OutputError(f"cannot add to {path}: it is read-only")
         self.labels: dict[Patch, str] = {}

@@ -57,7 +57,7 @@ async function act(route, content = {}) {
 
 function setBusy(busy) {
   isBusy = busy;
-  document.body.ariaBusy = busy;
+  document.body.ariaBusy = $("order").disabled = $("proposed").disabled = busy;
 }
 
 async function show(state) {

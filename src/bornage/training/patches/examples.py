@@ -5,6 +5,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 
@@ -115,19 +116,23 @@ def choose_lens(size: Length, side_px: float, context: float) -> Lens:
     return Lens(size, context, round(seen_px / ALIGNMENT_PX) * ALIGNMENT_PX)
 
 
-def cut(examples: Sequence[Example], indices: Ints, lens: Lens, slack_px: int = 0) -> Bytes:
-    """The pictures of some examples. They lie in a nameless temporary file, so any number of them fits."""
+def cut(examples: Sequence[Example], indices: Ints, lens: Lens, slack_px: int = 0) -> tuple[Bytes, Ints]:
+    """The pictures of those of some examples that are not wholly masked, and their indices.
+
+    They lie in a nameless temporary file, so any number of them fits.
+    """
     view_px = lens.view_px + 2 * slack_px
     context = lens.context + slack_px / lens.view_px * (1 + 2 * lens.context)
-    rows = defaultdict(list)
-    for row, index in enumerate(indices):
-        rows[examples[index].sheet].append((row, with_context(examples[index].box, context)))
+    kept = []
     with tempfile.TemporaryFile() as file:
-        for path, boxes in rows.items():
+        for path, own in groupby(indices, lambda index: examples[index].sheet):
             with open_pixels(path) as pixels:
-                for row, box in boxes:
-                    file.seek(row * view_px**2 * 3)
-                    file.write(Cutting.of(pixels, box).view(box, view_px).data)
+                for index in own:
+                    cutting = Cutting.of(pixels, box := with_context(examples[index].box, context))
+                    if cutting.shown[examples[index].box.within(box)].any():
+                        file.write(cutting.view(box, view_px).data)
+                        kept.append(index)
         file.flush()
-        shape = (len(indices), view_px, view_px, 3)
-        return np.memmap(file, np.uint8, "r", shape=shape) if rows else np.empty(shape, np.uint8)
+        shape = (len(kept), view_px, view_px, 3)
+        pictures = np.memmap(file, np.uint8, "r", shape=shape) if kept else np.empty(shape, np.uint8)
+    return pictures, np.array(kept, int)

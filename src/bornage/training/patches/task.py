@@ -1,6 +1,7 @@
 """The classifying of patches, as a task for the trainer."""
 
 import hashlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,9 +15,11 @@ from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from bornage.arrays import Mask
+from bornage.errors import TableError
 from bornage.generator.chance import Dice
 from bornage.models.card import Card
 from bornage.models.engine import INPUT, Network
+from bornage.patches.labels import LabelWarning
 from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens
 from bornage.patches.scores import scores_of
 from bornage.training.export import write_onnx
@@ -54,9 +57,13 @@ class PatchTask(Task):
         classes = sorted({example.label for example in examples})
         labels = np.array([classes.index(example.label) for example in examples])
         self._lens, self._recipe = lens, recipe
-        self._labels, self._held_labels = labels[~held], labels[held]
-        self._pictures = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
-        self._held_pictures = cut(examples, np.flatnonzero(held), lens)
+        self._pictures, learnt = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
+        self._held_pictures, checked = cut(examples, np.flatnonzero(held), lens)
+        self._labels, self._held_labels = labels[learnt], labels[checked]
+        if lost := [name for code, name in enumerate(classes) if code not in self._labels]:
+            raise TableError(f"every patch of {lost[0]!r} to learn from lies where its sheet is masked")
+        if masked := len(examples) - len(learnt) - len(checked):
+            warnings.warn(f"Left out, as their patches are wholly masked: {masked} labels", LabelWarning, 2)
         self._doubts = np.full(len(self._labels), 0.5)
         backbones = [each.name for each in (recipe.backbone, recipe.context_backbone) if each]
         kept = {example.sheet.name for example, is_held in zip(examples, held, strict=True) if is_held}
