@@ -100,7 +100,7 @@ def _fitted(
 ) -> TrueNumber | None:
     """Of the frames that the reader comes to from several starts, the one that best shows the text."""
     text = re.sub(r"(?<=\d)\s*(?=[a-z])", " ", " ".join(true["text"].casefold().replace("½", " 1/2").split()))
-    if not NUMBER.fullmatch(text := text.rstrip(".")):
+    if not (NUMBER.fullmatch(text := text.rstrip(".")) and text.isascii()):
         return None
     x, y = true.geometry.x, true.geometry.y
     around = [

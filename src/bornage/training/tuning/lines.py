@@ -11,6 +11,7 @@ from statistics import fmean
 import cv2
 import numpy as np
 import shapely
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -40,8 +41,8 @@ from bornage.vectorization.slivers import sliver_edges
 from bornage.vectorization.strokes import StrokeGraph
 
 RIM_PX = 3
-"""So much of the truth's edge is not taught: a line there may only say where the truth ends."""
-BARE_WORTH = 0.01
+"""So much is not taught of the edge of true faces: a result closes them where no line is drawn."""
+BARE_WORTH = 0.03
 """Of a known pixel, beside one on a line, when a scene is chosen."""
 MAPPED = UNKNOWN - 1
 """The cover of a closed face that has no class: anything but margin."""
@@ -49,6 +50,8 @@ CONTEXT_PX = 32
 """A square is vectorized with this much around it, since lines are not traced up to an edge."""
 MIDDLE_LEVEL = 200
 RIDGE_WEIGHT = 2.0
+CAUTION = 0.8
+"""In log-odds. On real ground a doubtful line is mostly hatching or lettering, and makes false faces."""
 
 
 def lined(ground: Ground) -> Geometries:
@@ -62,9 +65,8 @@ class TunedLines(TunedTask):
     least_gain = 0.01
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
-        area = _traced_area(ground.truth)
-        known = ground.taught(area.buffer(-RIM_PX, join_style="bevel"))
-        truth = ground.truth
+        truth, area = ground.truth, _traced_area(ground.truth)
+        known = ground.taught(area if truth.cut else area.buffer(-RIM_PX, join_style="bevel"))
         closed = (truth.covers == UNKNOWN) & shapely.contains_properly(truth.area, truth.faces)
         truth = replace(truth, covers=np.where(closed, MAPPED, truth.covers))
         line, cover, ink = pictures = spilled((3, *known.shape))
@@ -92,10 +94,11 @@ class TunedLines(TunedTask):
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         line, cover, *rest, known = truth
         mapped, own = cover == MAPPED, slice(self.own_crops)
-        usual = super().loss(outputs, (line, cover.masked_fill(mapped, UNKNOWN), *rest, known))
+        logits = torch.cat([outputs[0][own] + CAUTION, outputs[0][own.stop :]]).float()
+        usual = super().loss((logits, outputs[1]), (line, cover.masked_fill(mapped, UNKNOWN), *rest, known))
         classes = outputs[1][:, : len(Cover)].float()
         inside = classes[:, Cover.MARGIN + 1 :].logsumexp(1) - classes.logsumexp(1)
-        ridges = _ridge_loss(outputs[0][own, 0].float(), line[own], known[own])
+        ridges = _ridge_loss(logits[own, 0], line[own], known[own])
         return usual + RIDGE_WEIGHT * ridges - 0.3 * (inside * mapped).mean()
 
     @cached_property

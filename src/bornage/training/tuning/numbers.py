@@ -19,8 +19,8 @@ from bornage.legend import Ink
 from bornage.models.engine import Network
 from bornage.ocr.alphabet import BLANK, spelt
 from bornage.ocr.crops import Frame
-from bornage.ocr.labels import FOUND_SCORE
-from bornage.ocr.native import NativeEngine
+from bornage.ocr.labels import FOUND_SCORE, Label, without_repeats
+from bornage.ocr.native import SEAM_PX, NativeEngine
 from bornage.tiling import Box
 from bornage.training.finder import FinderSubject
 from bornage.training.outcome import Scores
@@ -66,35 +66,17 @@ class _TunedNumbers(TunedTask):
     def score(self, model: Network) -> Scores:
         """With no help from the rest of the sheet. Its F1 counts each number by how sure its reading is."""
         networks = {each.card.task: each for each in (model, self._partner)}
-        engine, tables, right, claimed = NativeEngine(networks["finder"], networks["reader"]), [], 0.0, 0.0
-        for each in (each for each in self.lettering if each.ground.held):
-            ground, held = each.ground, each.ground.held_area
-            tiles = (ground.tile(box.grown(32)) for box in ground.held)
-            labels = list(
-                {
-                    (round(one.x), round(one.y)): one for tile in tiles for one in engine.read(tile, PAPER)
-                }.values()
-            )
-            found = GeoDataFrame(
-                {
-                    "text": [label.readings[0].text for label in labels],
-                    "score": [label.score for label in labels],
-                },
-                geometry=[shapely.Point(label.x, label.y) for label in labels],
-            )
-            true = ground.truth.numbers.assign(
-                legible=ground.truth.numbers["legible"] & ground.truth.numbers.intersects(held)
-            )
-            area = each.area & held
-            tables.append(number_verdicts(true, found[found["score"] > FOUND_SCORE], area, reach_px(ground)))
-            for row in (
-                number_verdicts(true, found, area, reach_px(ground)).query("found_row >= 0").itertuples()
-            ):
+        engine = NativeEngine(networks["finder"], networks["reader"])
+        tables, right, claimed = [], 0.0, 0.0
+        for lettering in (each for each in self.lettering if each.ground.held):
+            tiles = (lettering.ground.tile(box.grown(SEAM_PX)) for box in lettering.ground.held)
+            labels = without_repeats([label for tile in tiles for label in engine.read(tile, PAPER)])
+            tables.append(_verdicts(lettering, [label for label in labels if label.score > FOUND_SCORE]))
+            verdicts = _verdicts(lettering, labels)
+            for row in verdicts[verdicts["found_row"] >= 0].itertuples():
                 label = labels[row.found_row]
-                claimed += label.score
-                right += label.score * sum(
-                    one.score for one in label.readings if plain(one.text) == plain(row.true)
-                )
+                chances = (each.score for each in label.readings if plain(each.text) == plain(row.true))
+                right, claimed = right + label.score * sum(chances), claimed + label.score
         figures = number_figures(pd.concat(tables))
         return {
             "F1 by confidence": share(2 * right, (figures["true"] or 0) + claimed),
@@ -150,6 +132,15 @@ class TunedFinder(_TunedNumbers):
         for box, weight in aimed_boxes(known, np.vstack([frames, strays])[:, :2], SCENE_PX):
             here = box.within(ground.box)
             yield (ground.rgb[here], rows_in(frames, box), known[here]), weight
+
+
+def _verdicts(lettering: Lettering, labels: list[Label]) -> GeoDataFrame:
+    """A true number that is not held back only excuses its label."""
+    ground, texts = lettering.ground, [label.readings[0].text for label in labels]
+    true, held = ground.truth.numbers, ground.held_area
+    true = true.assign(legible=true["legible"] & true.intersects(held))
+    found = GeoDataFrame({"text": texts}, geometry=[shapely.Point(label.x, label.y) for label in labels])
+    return number_verdicts(true, found, lettering.area & held, reach_px(ground))
 
 
 def _reading(ground: Ground, frame: Frame, spelling: list[int], kind: Kind, ink: Ink) -> Scene:
