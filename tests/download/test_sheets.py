@@ -13,6 +13,7 @@ from bornage.catalogue import read_catalogue
 from bornage.download import download
 from bornage.download.index import read_index, years_in
 from bornage.download.mosaic import file_names
+from bornage.download.table import HEADINGS
 from bornage.errors import BornageError
 from bornage.patches.metadata import Metadata, metadata_of
 from bornage.tiling import Box
@@ -102,6 +103,17 @@ def test_what_a_user_adds_to_the_table_is_kept(server, tmp_path):
     download(server.xyz, tmp_path, area=AREA, zoom=8, name="b")
     entries = read_catalogue(tmp_path / "sheets.csv").describe([tmp_path / "a.tif", tmp_path / "b.tif"])
     assert [entry.scale for entry in entries] == [25000, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("file,scale\na.tif,500\n", "lacks 'name'"), (f"{','.join(HEADINGS)},x,x\n", "a heading of its own")],
+)
+def test_another_table_of_that_name_is_left_alone(server, tmp_path, text, message):
+    (tmp_path / "sheets.csv").write_text(text)
+    with pytest.raises(BornageError, match=message):
+        download(server.xyz, tmp_path, area=AREA, zoom=8)
+    assert (tmp_path / "sheets.csv").read_text() == text
 
 
 def test_the_national_library_of_scotland_is_cut_as_mapreader_cuts_it(shared, server, tmp_path):

@@ -36,6 +36,11 @@ def test_untidy_files_give_the_same_labels(tmp_path, text):
     assert read_labels([path]) == CLEAN
 
 
+def test_an_accent_is_one_however_it_is_stored(tmp_path):
+    (path := tmp_path / "labels.csv").write_text(f"image_id,label\n{A},pr\u00e9\n{B},pre\u0301\n", "utf-8")
+    assert set(read_labels([path]).values()) == {"pré"}
+
+
 def test_a_patch_with_two_labels_is_left_out(tmp_path):
     (path := tmp_path / "labels.csv").write_text(f"image_id,label\n{A},no\n{A},rail\n{B},rail\n")
     with pytest.warns(LabelWarning, match="two labels"):

@@ -22,8 +22,12 @@ class SheetTable:
         header, *body = (
             [cells for _, cells in read_rows(self._path)] or [[]] if self._path.exists() else [[*HEADINGS]]
         )
-        if not set(HEADINGS) <= set(header) or len(set(header)) < max(map(len, (header, *body))):
-            raise TableError(f"{self._path} is not a table that bornage can add to: move it away")
+        if lacking := [name for name in HEADINGS if name not in header]:
+            raise TableError(
+                f"cannot add to {self._path}, whose first row lacks {lacking[0]!r}: move it away"
+            )
+        if len(set(header)) < max(map(len, (header, *body))):
+            raise TableError(f"cannot add to {self._path}: give each of its columns a heading of its own")
         self._header = header
         self._rows = [dict(zip(header, map(from_text, cells), strict=False)) for cells in body]
         self._named = {row.get("name"): row for row in self._rows}

@@ -67,5 +67,5 @@ def boxes_in(table: pa.Table, name: str, source: Path) -> Floats:
 
 
 @lru_cache
-def crs_in(cell: str) -> CRS | None:
-    return parse_crs(cell, "the column crs") if cell else None
+def crs_in(cell: str, where: str = "the column crs") -> CRS | None:
+    return parse_crs(cell, where) if cell else None

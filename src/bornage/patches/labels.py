@@ -1,6 +1,7 @@
 """Reads tables of labelled patches, in any of MapReader's layouts."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,11 @@ class Layout:
     label_column: int
 
 
+def tidy_label(text: str) -> str:
+    """With one way to write spaces, accents and whole numbers, which are often exported with decimals."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", text).split()))
+
+
 def find_layout(path: Path, rows: Sequence[Row]) -> Layout:
     found = find_heading(rows, ID_HEADINGS, lambda cells: bool(headed(cells, "|".join(LABEL_HEADINGS))))
     if not found or (label := find_column(path, rows[found[0]], LABEL_HEADINGS)) is None:
@@ -47,8 +53,7 @@ def labels_in(path: Path, rows: Sequence[Row]) -> Iterator[tuple[Patch, str]]:
             raise TableError(
                 f"{path}, row {number}: {name[:60]!r} is no id like patch-0-0-100-100-#sheet.png#.png"
             )
-        # A column of numbers that has gaps is often exported with decimals.
-        yield (sheet_key(parsed[0]), parsed[1]), re.sub(r"^(\d+)[.,]0+$", r"\1", from_text(label))
+        yield (sheet_key(parsed[0]), parsed[1]), tidy_label(from_text(label))
 
 
 def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:

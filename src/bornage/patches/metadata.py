@@ -79,17 +79,17 @@ def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
         if not name or cells == header[1]:
             continue
         check_width(path, header, (number, cells))
-        entry = _entry(where, *(cell_at(cells, column) for column in columns))
+        entry = _entry(path, where, *(cell_at(cells, column) for column in columns))
         if entries.setdefault(sheet_key(name), entry) != entry:
             raise TableError(f"{where} gives {name} other years or coordinates than an earlier row")
     return with_stems(entries)
 
 
-def _entry(where: str, surveyed: str, published: str, coordinates: str, crs: str) -> Metadata:
+def _entry(path: Path, where: str, surveyed: str, published: str, coordinates: str, crs: str) -> Metadata:
     bounds = tuple(map(float, _NUMBER.findall(coordinates)))
     if coordinates and not (len(bounds) == 4 and bounds[0] < bounds[2] and bounds[1] < bounds[3]):
         raise TableError(f"{where}: {coordinates[:60]!r} is not (west, south, east, north)")
-    system = crs_in(crs or "EPSG:4326") if bounds else None
+    system = crs_in(crs or "EPSG:4326", f"{path}, column crs") if bounds else None
     if system and system.is_geographic and max(map(abs, bounds[1::2])) > 90:
         raise TableError(f"{where}: the coordinates are not degrees; name their CRS in a column 'crs'")
     return Metadata(year_in(surveyed, where), year_in(published, where), bounds, system)

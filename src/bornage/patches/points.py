@@ -26,7 +26,7 @@ def read_points(path: Path, crs: str | None) -> GeoDataFrame:
     if not set(points.geom_type.dropna()) <= {"Point", "MultiPoint"}:
         raise TableError(f"{path} must hold points only")
     if crs and (points.crs is None or path.suffix.lower() in TABLE_SUFFIXES):
-        points = points.set_crs(crs_in(crs), allow_override=True)
+        points = points.set_crs(crs_in(crs, "--crs"), allow_override=True)
     if points.crs is None:
         raise TableError(f"{path} names no CRS: give --crs")
     return points.set_geometry(shapely.centroid(points.geometry.to_numpy()), crs=points.crs)

@@ -137,6 +137,6 @@ def _typed(table: pa.Table, name: str) -> pa.ChunkedArray:
     if column.type != pa.string() or kind == pa.string():
         return column
     try:
-        return pc.replace_substring(column, ",", ".").cast(pa.float64()).cast(kind)
+        return pc.replace_substring(pc.ascii_trim(column, " "), ",", ".").cast(pa.float64()).cast(kind)
     except pa.ArrowInvalid as error:
         raise TableError(f"the column {name} must hold numbers: {error}") from error

@@ -14,6 +14,7 @@ from bornage.patches.annotation.server import Server
 from bornage.patches.annotation.session import Session
 from bornage.patches.annotation.stock import Stock
 from bornage.patches.cutting import describe
+from bornage.patches.labels import tidy_label
 from bornage.patches.lengths import Length
 from bornage.patches.metadata import metadata_of
 from bornage.patches.model import Lens, open_classifier
@@ -84,7 +85,7 @@ def annotating(
 def _offered(labels: Iterable[str]) -> list[str]:
     """Each once, in its first spelling."""
     spellings: dict[str, str] = {}
-    for label in filter(None, (" ".join(label.split()) for label in labels)):
+    for label in filter(None, map(tidy_label, labels)):
         spellings.setdefault(label.casefold(), label)
     if not 2 <= len(spellings) <= len(KEYS):
         raise SettingsError(f"give 2 to {len(KEYS)} labels, like --label no --label railspace")

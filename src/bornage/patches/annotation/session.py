@@ -10,6 +10,7 @@ import numpy as np
 from bornage.errors import OutputError, SettingsError
 from bornage.patches.annotation.ledger import Ledger
 from bornage.patches.annotation.stock import Stock
+from bornage.patches.labels import tidy_label
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Session:
     def __init__(self, stock: Stock, ledger: Ledger, labels: Sequence[str], classes: Sequence[str]) -> None:
         self.stock, self.labels, self._ledger = stock, list(labels), ledger
         self._spellings = {label.casefold(): label for label in labels}
-        codes = np.array([self.labels.index(self._spellings[name.casefold()]) for name in classes], int)
+        codes = np.array(
+            [self.labels.index(self._spellings[tidy_label(name).casefold()]) for name in classes], int
+        )
         self._predicted = codes[stock.odds.argmax(axis=1)] if classes else None
         self._take_stock()
 
