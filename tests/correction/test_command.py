@@ -77,7 +77,8 @@ def test_layers_may_be_saved_anew_or_deleted(plain):
     with closing(sqlite3.connect(plain.path)) as db:
         db.executescript("DELETE FROM faces; DELETE FROM gpkg_geometry_columns WHERE table_name = 'review'")
     plain.add("labels", Point(250, 150), text="6")
-    layers = package.rebuild(plain.path)
+    with pytest.warns(package.EditWarning, match="boundaries lacked score"):
+        layers = package.rebuild(plain.path)
     assert layers["boundaries"]["edited"].isna().all()
     assert sorted(layers["faces"]["parcel_number"]) == list("1123456")
 
@@ -90,8 +91,11 @@ def test_what_cannot_be_rebuilt_is_refused_in_one_line(results, plain, tmp_path)
     geopandas.read_file(turned, layer="labels").to_crs(4326).to_file(turned, layer="labels")
     out, before = tmp_path / "out.gpkg", set(tmp_path.iterdir())
     for arguments, options, cause in [
-        ((tmp_path / "export.gpkg", out), {}, "only an export"),
+        ((tmp_path / "export.gpkg", out), {}, "only a copy of layers.*--original"),
         ((tmp_path / "notes.gpkg", out), {}, "not a database"),
+        ((tmp_path / "export.gpkg", out), {"original": tmp_path / "notes.gpkg"}, "notes.gpkg: file is not"),
+        ((plain.path, out), {"original": turned}, "leave out --original"),
+        ((Path(__file__), out), {}, r"only a \.gpkg result"),
         ((tmp_path / "none.gpkg", out), {}, "no such file"),
         ((turned, out), {}, "labels was given another CRS"),
         ((plain.path, plain.path), {}, "exists already"),

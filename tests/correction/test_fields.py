@@ -169,3 +169,29 @@ def test_edits_outlive_an_update_and_the_next_rebuild_mends_the_seam(results, ha
     file.draw((170, 20), (200, 20))
     assert file.rebuild() == []
     assert (area_px(file, "parcels", 150, 10), area_px(file, "parcels", 150, 50)) == (2000, 8000)
+
+
+def test_a_dismissed_item_stays_so_when_a_house_is_drawn_around_it(file):
+    file.change("review", 250, 150, status="dismissed")
+    file.draw((240, 140), (260, 140), (260, 160), (240, 160), (240, 140), kind="building")
+    file.rebuild()
+    assert file.values("review", "status") == ["dismissed"]
+
+
+def test_parcels_with_no_number_that_are_joined_keep_one_item(plain):
+    plain.draw((200, 120), (300, 120))
+    plain.rebuild()
+    assert plain.values("review", "reason").count("unnumbered_parcel") == 2
+    plain.delete("boundaries", 250, 120)
+    plain.rebuild()
+    assert plain.values("review", "reason").count("unnumbered_parcel") == 1
+
+
+@pytest.mark.parametrize(("mark", "number"), [(None, "8"), ("role", None)])
+def test_a_reading_that_was_not_used_counts_once_it_is_retyped(plain, mark, number):
+    plain.change("labels", 50, 150, role="other")
+    plain.rebuild()
+    plain.change("labels", 50, 150, edited=mark)
+    plain.rebuild()
+    plain.change("labels", 50, 150, text="8")
+    assert plain.rebuild() == [] and plain.at("parcels", 50, 150).values["number"] == number

@@ -120,3 +120,16 @@ def test_a_stored_result_is_placed_anew_by_points_in_its_old_coordinates(tmp_pat
         for each in (before, after)
     )
     assert old == new and before["border_points"] != after["border_points"]
+
+
+def test_items_that_were_deleted_do_not_return(plain, place, survey):
+    plain.draw((120, 20), (160, 60))
+    place(survey=survey, scale=2000)
+    assert {"edit_unused", "undetermined_point"} <= set(plain.values("review", "reason"))
+    with plain.table("review") as table:
+        table.db.execute("DELETE FROM review")
+    plain.change("labels", 50, 50, text="01")
+    assert plain.rebuild() == [] and not plain["review"]
+    assert place(east_m=0.5) == [] and not plain["review"]
+    plain.change("labels", 50, 50, text="1")
+    assert plain.rebuild() == [] and not plain["review"]

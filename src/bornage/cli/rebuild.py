@@ -16,6 +16,9 @@ def rebuild(
     edited: Annotated[Path, Argument(help="A result that was corrected in a GIS.", metavar="EDITED.gpkg")],
     output: Annotated[Path, Option("--output", "-o", help="The new .gpkg. It may be the edited one.")],
     overwrite: Overwrite = False,
+    original: Annotated[
+        Path | None, Option(help="The result that the layers came from, if they were saved in a new file.")
+    ] = None,
     gcps: Annotated[Path | None, Option(help="A QGIS .points file, to georeference the result anew.")] = None,
     crs: Annotated[str | None, Option(help="The CRS of control points that name none.")] = None,
     scale: Annotated[int | None, Option(help="The plan's scale, which a survey needs.")] = None,
@@ -31,7 +34,7 @@ def rebuild(
 
     from bornage.correction import run
 
-    outcome = run(edited, output, settings, overwrite=overwrite)
+    outcome = run(edited, output, settings, overwrite=overwrite, original=original)
     notices = outcome.notices[:MOST_NOTICES]
     if more := len(outcome.notices) - len(notices):
         notices.append(f"The review layer lists {more} more.")

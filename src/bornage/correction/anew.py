@@ -7,7 +7,6 @@ from bornage.correction import placing, surveying
 from bornage.correction.outcome import Outcome
 from bornage.correction.result import Result
 from bornage.errors import SettingsError
-from bornage.layers import SCHEMAS
 from bornage.matching import References
 from bornage.output.summary import ALARMS
 from bornage.output.update import Changes
@@ -57,6 +56,5 @@ def place_anew(result: Result, settings: Settings, given: References, outcome: O
     items = (each for each in result.layers["review"].features if each["status"] == "open")
     outcome.notices += [f"{each['sheet']}: {each['message']}" for each in items if each["reason"] in ALARMS]
     if settings.gcps:
-        own = db.execute("SELECT table_name FROM gpkg_geometry_columns ORDER BY 1")
-        outcome.notices += [f"Your layer {name} was not moved." for (name,) in own if name not in SCHEMAS]
+        outcome.notices += [f"Your layer {name} was not moved." for name in result.own_layers]
     return result

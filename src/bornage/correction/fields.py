@@ -18,16 +18,24 @@ def complete(cadastre: Cadastre) -> None:
         for feature in cadastre[layer].features:
             if feature.fresh and str(feature[name]).lower() in SCHEMAS[layer].fields[name].choices:
                 feature.values[name] = feature[name].lower()
-    for label in cadastre["labels"].usable:
-        if label.fresh & {NEW, "text"} and label["text"]:
-            label.values |= BY_HAND
-            label.values["role"] = label["role"] or (
-                "parcel" if parse_numeral(str(label["text"])) else "other"
-            )
+    _complete_labels(cadastre["labels"].usable)
     for point in cadastre["border_points"].usable:
         if point.fresh & {NEW, "category"}:
             name_point(point, cadastre)
     _pass_buildings_on(cadastre)
+
+
+def _complete_labels(labels: list[Feature]) -> None:
+    """A number that was typed names something, even over a reading that was not used."""
+    built = {
+        (each["sheet"], each["colour"]) for each in labels if each["role"] == "building" and not each.marks
+    }
+    for label in labels:
+        if label.fresh & {NEW, "text"} and label["text"]:
+            label.values |= BY_HAND
+            if not label["role"] or (label["role"] == "other" and not label.marks & {NEW, "role"}):
+                role = "building" if (label["sheet"], label["colour"]) in built else "parcel"
+                label.values["role"] = role if parse_numeral(str(label["text"])) else "other"
 
 
 def name_point(point: Feature, cadastre: Cadastre) -> None:

@@ -12,8 +12,10 @@ import pyogrio
 from geopandas import GeoDataFrame
 
 from bornage.correction.anew import place_anew
+from bornage.correction.features import MARK_FIELD
 from bornage.correction.fields import MARKED, tell_of_sheets
 from bornage.correction.outcome import Outcome
+from bornage.correction.record import check_record, take_record
 from bornage.correction.rematching import rematch
 from bornage.correction.result import Result
 from bornage.correction.reviewing import list_edits
@@ -24,7 +26,6 @@ from bornage.matching import References
 from bornage.output import geopackage
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import copy_database, opened
-from bornage.output.update.transaction import check_system
 from bornage.settings import Settings
 
 MOST_ROUNDS = 3
@@ -36,6 +37,7 @@ def rebuild(
     output: str | Path | None = None,
     *,
     overwrite: bool = False,
+    original: str | Path | None = None,
     gcps: str | Path | None = None,
     crs: str | None = None,
     scale: int | None = None,
@@ -49,7 +51,8 @@ def rebuild(
     settings = Settings(gcps=gcps, crs=crs, scale=scale, survey=survey, land_cover=land_cover)
     with tempfile.TemporaryDirectory(prefix="bornage-") as folder:
         file = Path(output or Path(folder, "rebuilt.gpkg"))
-        for notice in run(Path(edited), file, settings, overwrite=overwrite).notices:
+        source = Path(original) if original else None
+        for notice in run(Path(edited), file, settings, overwrite=overwrite, original=source).notices:
             warnings.warn(notice, EditWarning, stacklevel=2)
         names = set(pyogrio.list_layers(file)[:, 0])
         return {name: _read_layer(file, name) for name in SCHEMAS if name in names}
@@ -61,21 +64,28 @@ def _read_layer(file: Path, name: str) -> GeoDataFrame:
     return layer.astype(types, errors="ignore")
 
 
-def run(edited: Path, output: Path, settings: Settings, *, overwrite: bool = False) -> Outcome:
+def run(
+    edited: Path, output: Path, settings: Settings, *, overwrite: bool = False, original: Path | None = None
+) -> Outcome:
+    """`original` is the result that the layers were taken from, if they were written to a new file."""
     if settings.crs and not settings.gcps:
         raise SettingsError("--crs names the CRS of control points: give --gcps too")
     if settings.scale and not (settings.gcps or settings.survey):
         raise SettingsError("a rebuild takes --scale only with --gcps or --survey")
-    if not edited.is_file():
-        raise OutputError(f"cannot rebuild {edited}: there is no such file")
+    for file in filter(None, (edited, original)):
+        if not file.is_file():
+            raise OutputError(f"cannot read {file}: there is no such file")
+        if file.suffix.lower() != ".gpkg":
+            raise OutputError(f"cannot read {file}: only a .gpkg result can be rebuilt")
     if output.suffix.lower() != ".gpkg":
         raise OutputError(f"cannot write {output}: a rebuilt result's name must end in .gpkg")
     given, failure, outcome = References.read(settings), f"cannot rebuild {edited}", Outcome()
     try:
+        check_record(edited, original, failure)
         with _transaction(edited, output, failure, overwrite) as db:
-            result = Result(db)
-            check_system(edited, result.atlas.home.georeference.crs, failure)
-            result = _correct(result, outcome)
+            if original:
+                take_record(db, original)
+            result = _correct(Result(db), outcome)
             if settings.gcps or settings.survey:
                 result = place_anew(Result(db), settings, given, outcome)
     except SpoolError as error:
@@ -105,6 +115,13 @@ def _correct(result: Result, outcome: Outcome) -> Result:
     for name in MARKED:
         layer = result.layers[name]
         outcome.edits[name] = len(layer.deleted) + sum(bool(each.fresh) for each in layer.features)
+    outcome.notices += result.notices
+    if not outcome.edits.total():
+        outcome.notices += [
+            f"Your layer {name} was not read. To have it count as edits, write it in place of its original."
+            for name, table in result.own_layers.items()
+            if {"sheet", MARK_FIELD} <= table.fields.keys()
+        ]
     told = set()
     for rounds_left in reversed(range(MOST_ROUNDS)):
         before, mended = replace(outcome.changes), False

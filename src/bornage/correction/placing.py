@@ -29,7 +29,7 @@ from bornage.matching.numbering import Writing
 from bornage.matching.valid import Areas, valid_area
 from bornage.ocr import Reading
 from bornage.output.update import Changes
-from bornage.output.update.baseline import baseline
+from bornage.output.update.baseline import baseline, rebuilt
 from bornage.output.update.table import Table
 from bornage.vectorization import NOTHING, PlacedLabel
 from bornage.vectors import transformed
@@ -99,8 +99,9 @@ def move_layers(db: sqlite3.Connection, old: Prepared, new: Prepared, changes: C
     surveyed, move = {point.shape for point in points if point["survey_id"]}, _motion(old, new)
     source, target = old.sheet.georeference.crs, new.sheet.georeference.crs
     for name in SCHEMAS:
-        for table, counted in ((Table.of_layer(db, name), changes), (baseline(db, name), Changes())):
-            if not table:
+        copies = [baseline(db, name), *([rebuilt(db, name)] if name == "review" else [])]
+        for table in (Table.of_layer(db, name), *copies):
+            if not (table and table.fields):
                 continue
             store = Store(name, table)
             features = [each for each in store.features if each.shape is not None]
@@ -119,7 +120,7 @@ def move_layers(db: sqlite3.Connection, old: Prepared, new: Prepared, changes: C
             if "area_m2" in SCHEMAS[name].fields:
                 for feature, area in zip(features, areas_m2(shapes, target).tolist(), strict=True):
                     feature.values |= {} if "area_m2" in feature.marks else {"area_m2": area}
-            store.save(store.features, counted)
+            store.save(store.features, Changes() if table in copies else changes)
 
 
 def describe_sheets(db: sqlite3.Connection, old: Prepared, new: Prepared) -> None:

@@ -52,9 +52,7 @@ def rematch(cadastre: Cadastre, traced: Callable[[], Geometries]) -> None:
 
     cadastre["review"].remove(list(reviewing.answered(cadastre, before, after)))
     old, new = renew_points(cadastre, before, after)
-    reviewing.renew_review(
-        cadastre, before.layers["review"] + old, after.layers["review"] + new, after.graph.faces
-    )
+    reviewing.renew_review(cadastre, before.layers["review"] + old, after.layers["review"] + new, after)
 
 
 def match_present(cadastre: Cadastre, sheets: list[Sheet]) -> Matched:

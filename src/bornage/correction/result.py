@@ -7,6 +7,7 @@ from functools import cache
 from bornage.arrays import Geometries
 from bornage.correction.atlas import Atlas
 from bornage.correction.cadastre import UNUSED, Cadastre
+from bornage.correction.columns import mend_columns, restore_columns
 from bornage.correction.edits import Layer, Store, compared, read_features
 from bornage.correction.features import Feature, shapes_of
 from bornage.correction.fields import MARKED
@@ -14,25 +15,38 @@ from bornage.errors import SpoolError
 from bornage.layers import SCHEMAS
 from bornage.output.update import Changes
 from bornage.output.update.baseline import baseline, rebuilt
-from bornage.output.update.table import Table
+from bornage.output.update.table import Row, Table
 
-NEEDED = {"faces": ("sheet", "class"), "boundaries": ("sheet",), "labels": ("sheet", "text", "role")}
+NEEDED = {"faces": ("class",), "boundaries": (), "labels": ("text", "role")}
 
 
 class Result:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db, self.atlas = db, Atlas(db)
         tables = {name: table for name in SCHEMAS if (table := Table.of_layer(db, name))}
+        for name, table in tables.items():
+            mend_columns(table, name)
         for name, fields in NEEDED.items():
+            if name not in tables:
+                raise SpoolError(f"its layer {name} was deleted or renamed")
             for field in fields:
-                if name not in tables or field not in tables[name].fields:
-                    what = f"the field {field} of its" if name in tables else "its"
-                    raise SpoolError(f"{what} layer {name} was deleted or renamed")
+                if field not in tables[name].fields:
+                    raise SpoolError(f"the field {field} of its layer {name} was deleted or renamed")
+        self.notices: list[str] = []
         self.stores = {name: Store(name, table) for name, table in tables.items()}
         self.layers = {name: self._compared(name) for name in SCHEMAS}
         for name in MARKED:
             self.atlas.name_sheets(self.layers[name].features, self.layers["faces"].earlier)
         self.traced = cache(self._traced)
+        self._deleted_items = self._items_but(self.layers["review"].features)
+        """They count as dismissed, and are kept only in the hidden copy."""
+        self.layers["review"].features += self._deleted_items
+
+    @property
+    def own_layers(self) -> dict[str, Table]:
+        """Those that a person has added."""
+        listed = self.db.execute("SELECT table_name, column_name FROM gpkg_geometry_columns ORDER BY 1")
+        return {name: Table(self.db, name, column) for name, column in listed if name not in SCHEMAS}
 
     def cadastres(self) -> Iterator[Cadastre]:
         """What the caller does to each is part of the result once the next one is asked for."""
@@ -57,22 +71,43 @@ class Result:
             layer.features = [feature for part in own[name].values() for feature in part.features]
 
     def save(self, changes: Changes) -> None:
+        hidden = set(self._deleted_items)
         for name, store in self.stores.items():
-            store.save(self.layers[name].features, changes)
+            store.save([each for each in self.layers[name].features if each not in hidden], changes)
 
     def remember(self) -> None:
         """From now on, only what differs from the layers as they are is an edit."""
-        for name in MARKED:
+        ids = {item["id"] for item in self._deleted_items}
+        items = [item for item in self._items_but([]) if item["id"] in ids]  # they may have moved since
+        for name in (*MARKED, "review"):
             if table := Table.of_layer(self.db, name):
                 rebuilt(self.db, name).copy_of(table)
+        copy = rebuilt(self.db, "review")
+        for item in items:
+            copy.insert(Row(item.shape, item.values))
+
+    def _last(self, name: str) -> Table:
+        copy = rebuilt(self.db, name)
+        return copy if copy.fields else baseline(self.db, name)
+
+    def _items_but(self, present: list[Feature]) -> list[Feature]:
+        """The other review items that bornage last left, as dismissed."""
+        ids = {None, *(item["id"] for item in present)}
+        listed = read_features(self._last("review"), "review") if "review" in self.stores else []
+        return [
+            Feature(item.shape, item.values | {"status": "dismissed"})
+            for item in listed
+            if item["id"] not in ids
+        ]
 
     def _compared(self, name: str) -> Layer:
         """A layer that was deleted stays so. Faces that were all deleted are asked for anew."""
         present = self.stores[name].features if name in self.stores else []
         if name not in MARKED or name not in self.stores:
             return Layer(name, features=list(present))
-        last = rebuilt(self.db, name)
-        before = read_features(last if last.fields else baseline(self.db, name), name)
+        before = read_features(last := self._last(name), name)
+        if lost := restore_columns(self.stores[name].table, last, name, before, present):
+            self.notices.append(f"The layer {name} lacked {', '.join(lost)}: the earlier values are back.")
         if not present and name in ("faces", "parcels", "buildings"):
             present = [Feature(each.shape, dict(each.values)) for each in before]
         return compared(name, before, present)

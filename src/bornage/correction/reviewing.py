@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 
-from bornage.arrays import Geometries
 from bornage.correction.cadastre import UNUSED, Cadastre, own_values
 from bornage.correction.features import DRAWN, Feature, shapes_of
 from bornage.correction.matched import Matched, as_features
@@ -12,8 +11,9 @@ from bornage.matching.points.doubts import REASONS
 from bornage.matching.review import review_layers
 from bornage.vectorization import NOTHING
 
-OF_A_FACE = ("unnumbered_parcel", "guessed_parcel")
-"""They lie anywhere in their face, so a new vertex may move them."""
+UNNUMBERED = "unnumbered_parcel"
+OF_A_FACE = (UNNUMBERED, "guessed_parcel")
+"""They lie anywhere in their parcel or face, so a new vertex may move them."""
 OF_A_MISSING_LINE = ("loose_line", "faint_line")
 OF_A_LINE = ("faint_boundary", "closed_gap", "open_seam", "carried_line")
 OF_NO_FACE = ("gap", "left_out", "no_plan")
@@ -26,11 +26,11 @@ def is_pending(item: Feature) -> bool:
     return item["status"] == "open" and not own_values("review", item)
 
 
-def renew_review(cadastre: Cadastre, before: list[Feature], after: list[Feature], faces: Geometries) -> None:
+def renew_review(cadastre: Cadastre, before: list[Feature], after: list[Feature], now: Matched) -> None:
     """`before` and `after` are the items that matching gives without the edits and with them."""
     layer = cadastre["review"]
     old, new, present = (
-        dict(zip(own, _keys(own, faces), strict=True)) for own in (before, after, layer.usable)
+        dict(zip(own, _keys(own, now), strict=True)) for own in (before, after, layer.usable)
     )
     arising = {key: item for item, key in new.items()}
     known = {key: item for item, key in old.items()}
@@ -45,7 +45,11 @@ def renew_review(cadastre: Cadastre, before: list[Feature], after: list[Feature]
     layer.remove(
         [item for item, key in present.items() if key in known and key not in arising and is_pending(item)]
     )
-    listed = set(present.values())
+    listed = set()
+    for item in sorted(present, key=is_pending):
+        if present[item] in listed and item["reason"] in OF_A_FACE and is_pending(item):
+            layer.remove([item])  # its face or parcel was joined to another's
+        listed.add(present[item])
     add_items(cadastre, [item for key, item in arising.items() if key not in known and key not in listed])
 
 
@@ -90,11 +94,11 @@ def answered(cadastre: Cadastre, before: Matched, after: Matched) -> Iterator[Fe
     yield from on(tuple(REASONS.keys() - set(OF_THE_SURVEY)), settled, cadastre.pixel)
 
 
-def _keys(items: list[Feature], faces: Geometries) -> list[Hashable]:
+def _keys(items: list[Feature], now: Matched) -> list[Hashable]:
     keys: list[Hashable] = []
-    for item, face in zip(items, holders(shapes_of(items), faces).tolist(), strict=True):
+    for item, face in zip(items, holders(shapes_of(items), now.graph.faces).tolist(), strict=True):
         if item["reason"] in OF_A_FACE and face != NOTHING:
-            keys.append((item["reason"], face))
+            keys.append((item["reason"], now.parcel_of_face[face] if item["reason"] == UNNUMBERED else face))
         else:
             keys.append(item["id"] if item["reason"] == "not_found" else (item["reason"], item.shape))
     return keys

@@ -97,8 +97,12 @@ class Archive:
             raise OutputError(f"cannot update {self._earlier}: {error}") from error
 
 
+def has_archive(db: sqlite3.Connection) -> bool:
+    return {(_TABLE,), (_SOURCES,)} <= set(db.execute("SELECT name FROM sqlite_master"))
+
+
 def read_archive(db: sqlite3.Connection) -> tuple[list[Kept], Sources]:
-    if not {(_TABLE,), (_SOURCES,)} <= set(db.execute("SELECT name FROM sqlite_master")):
+    if not has_archive(db):
         raise SpoolError("it is no GeoPackage that bornage vectorize wrote, or only an export of one")
     *kept, sources = map(_unpacked, _listing(db))
     return kept, sources

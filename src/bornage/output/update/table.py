@@ -8,6 +8,7 @@ from typing import Any
 import shapely
 
 from bornage.arrays import Geometries
+from bornage.errors import OutputError
 from bornage.output.database import blob_of, quoted, wkb_of
 
 CHUNK = 5000
@@ -59,7 +60,13 @@ class Table:
     def chunks(self) -> Iterator[list[Row]]:
         cursor = self.db.execute(self.select("rowid", list(self.fields)))
         while records := cursor.fetchmany(CHUNK):
-            yield rows_of(records, list(self.fields))
+            try:
+                rows = rows_of(records, list(self.fields))
+            except NotImplementedError as error:
+                raise OutputError(
+                    f"the layer {self._layer} holds curves: save it with straight segments"
+                ) from error
+            yield rows
 
     def add_field(self, name: str, kind: str) -> None:
         if name.casefold() not in map(str.casefold, self.fields):

@@ -71,7 +71,8 @@ def check_system(file: Path, written: str | CRS | None, failure: str) -> None:
 
     for layer, _ in pyogrio.list_layers(file):
         if layer in SCHEMAS and system(pyogrio.read_info(file, layer)["crs"]) != system(written):
-            raise OutputError(f"{failure}: its layer {layer} was given another CRS")
+            own = f"is in {CRS(written).name}" if written else "has none until rebuild --gcps places it"
+            raise OutputError(f"{failure}: its layer {layer} was given another CRS, and the result {own}")
 
 
 def _ground(sheets: Table) -> tuple[float, bool]:
