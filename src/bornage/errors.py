@@ -51,3 +51,8 @@ class SkippedScanWarning(UserWarning):
 
 class EditWarning(UserWarning):
     """An edit of a result could not be honoured. It is listed in the review layer."""
+
+
+def check_between(option: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise SettingsError(f"--{option} must lie between {low:g} and {high:g}, not {value:g}")

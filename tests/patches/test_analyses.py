@@ -121,7 +121,7 @@ def test_points_count_on_the_sheets_of_their_time(tmp_path, bornage):
         ("away", 5000, 50, "", ""),
     ]
     rows = [(name, *DEGREES.transform(WEST + x, NORTH - y), *dates) for name, x, y, *dates in stations]
-    columns = ["name", "Longitude", "Latitude", "Opening", "Closing"]
+    columns = ["name", "selected_entity_longitude", "selected_entity_latitude", "Opening", "Closing"]
     points = pd.DataFrame([*rows, ("nowhere", None, None, "", "")], columns=columns)
     points.to_csv(tmp_path / "points.csv", sep=";", decimal=",", index=False)
     options = [
@@ -152,6 +152,21 @@ def test_a_point_is_measured_only_to_the_editions_of_its_time(tmp_path):
     linked = distances(result, points, "rail", closed="closed", crs="EPSG:32630")
     assert list(linked.link) == ["counted"] * 3
     assert list(linked.distance_m) == pytest.approx([np.nan, np.hypot(100, 200), 0], abs=0.2, nan_ok=True)
+
+
+def test_the_points_own_columns_are_kept_whatever_their_names(result, tmp_path):
+    (points := tmp_path / "points.csv").write_text(
+        "fid;Name;name;Link;Ost;Nord\nS1;a;b;http://x;499'750,0;6'199'920\nS2;c;d;;n/a;\n"
+    )
+    distances(result, points, "rail", tmp_path / "out.gpkg", crs="EPSG:32630")
+    first, second = geopandas.read_file(tmp_path / "out.gpkg", layer="points").to_dict("records")
+    assert [first[name] for name in ("point_fid", "Name", "name_2", "point_Link")] == [
+        "S1",
+        "a",
+        "b",
+        "http://x",
+    ]
+    assert (first["link"], first["distance_m"], second["link"]) == ("counted", 30, "off_sheets")
 
 
 def test_points_of_a_vector_file(result, tmp_path):

@@ -15,7 +15,7 @@ from bornage.download.client import Client, StayAwayError
 from bornage.download.mosaic import Mosaic
 from bornage.download.planning import Wish, plan
 from bornage.download.table import SheetTable
-from bornage.errors import DownloadError, SettingsError
+from bornage.errors import DownloadError, SettingsError, check_between
 from bornage.ingestion.placing import parse_crs
 
 FAILURES_IN_A_ROW = 3
@@ -61,8 +61,7 @@ def download(
         ("rate", rate, 0.001, 10_000),
         ("retries", retries, 0, 100),
     ):
-        if value is not None and not low <= value <= high:
-            raise SettingsError(f"--{option} must lie between {low:g} and {high:g}, not {value:g}")
+        check_between(option, value, low, high)
     wish = Wish(
         str(source),
         str(area) if area else None,

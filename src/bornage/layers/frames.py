@@ -51,13 +51,16 @@ def concat_layers(results: Sequence[Layers]) -> Layers:
     return joined
 
 
-def with_free_names(table: pd.DataFrame, layer: str, *, prefix: str) -> pd.DataFrame:
+def with_free_names(table: pd.DataFrame, layer: str | Sequence[str], *, prefix: str) -> pd.DataFrame:
     """A user's columns under names that can stand beside a layer's own, in any letter case and format.
+
+    The layer is given by its name, or by those of its fields.
 
     >>> list(with_free_names(pd.DataFrame(columns=["Score", "", "a", "A"]), "faces", prefix="my_"))
     ['my_Score', 'column', 'a', 'A_2']
     """
-    reserved = {name.casefold() for name in (*SCHEMAS[layer].fields, *FORMATS_OWN_NAMES)}
+    fields = SCHEMAS[layer].fields if isinstance(layer, str) else layer
+    reserved = {name.casefold() for name in (*fields, *FORMATS_OWN_NAMES)}
     taken, names = set(reserved), []
     for given in table.columns:
         stem = " ".join(str(given).split()) or "column"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from bornage.errors import SettingsError
+from bornage.errors import SettingsError, check_between
 from bornage.objects.model import Method
 
 LEAST_SCORE = 0.05
@@ -38,7 +38,7 @@ class Recipe:
         if self.method not in get_args(Method):
             raise SettingsError(f"--method is one of {', '.join(get_args(Method))}, not {self.method!r}")
         _check_positive({"minutes": self.minutes, "resolution": self.resolution_m, "tile-size": self.tile_m})
-        _check_between("hold-back", self.hold_back, 0, 0.5)
+        check_between("hold-back", self.hold_back, 0, 0.5)
         _check_lists(self)
 
 
@@ -57,8 +57,8 @@ class Options:
 
     def __post_init__(self) -> None:
         _check_positive({"resolution": self.resolution_m})
-        _check_between("threshold", self.threshold, LEAST_SCORE, 1)
-        _check_between("verdict", self.verdict, LEAST_SCORE, 1)
+        check_between("threshold", self.threshold, LEAST_SCORE, 1)
+        check_between("verdict", self.verdict, LEAST_SCORE, 1)
         _check_lists(self)
 
 
@@ -66,11 +66,6 @@ def _check_positive(values: dict[str, float | None]) -> None:
     for name, value in values.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingsError(f"--{name} must be a positive number, not {value:g}")
-
-
-def _check_between(name: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
-        raise SettingsError(f"--{name} must lie between {low:g} and {high:g}, not {value:g}")
 
 
 def _check_lists(options: Recipe | Options) -> None:

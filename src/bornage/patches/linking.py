@@ -21,6 +21,7 @@ from bornage.patches.points import read_points, years_of
 from bornage.tables import as_text
 
 LAYER = "points"
+FIELDS = ("link", "parent_id", "sheet_year", "distance_m")
 COUNTED, OTHER_DATE, OFF_SHEETS = "counted", "other_date", "off_sheets"
 CANDIDATES = 16
 """The patches nearest to a point, among which are those of every edition that covers it."""
@@ -46,7 +47,7 @@ def distances(
     """
     if output is not None:
         _check(Path(output), overwrite)
-    table = read_points(Path(points), crs)
+    table = read_points(Path(points), crs, FIELDS)
     first, last = (years_of(table, heading, Path(points)) for heading in (opened, closed))
     places = read_places(Path(patches), "m")
     targets = places.labelled(listed(labels))

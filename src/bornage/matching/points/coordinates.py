@@ -18,14 +18,19 @@ EAST, NORTH = (
     _AXIS % "n|north(ing)?|nord(wert)?|hoch(wert)?",
 )
 X, Y = _AXIS % "x", _AXIS % "y"
-LONGITUDE, LATITUDE = "lon|lng|long|longitude", "lat|latitude"
+LONGITUDE, LATITUDE = "(selectedentity)?(lon|lng|long|longitude)", "(selectedentity)?(lat|latitude)"
+"""With the headings of StopsGB."""
 TOTAL = "total|sum|somme|summe"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_GAP = re.compile(r"#?(n/?a|nan|null)?", re.IGNORECASE)
 _SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
 
 
-def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool]:
-    """The points, their CRS, the other columns as text, and whether east and north may be swapped."""
+def read_coordinates(path: Path, *, gaps: bool = False) -> tuple[Floats, CRS | None, pd.DataFrame, bool]:
+    """The points, their CRS, the other columns as text, and whether east and north may be swapped.
+
+    With `gaps`, a missing coordinate is NaN.
+    """
     rows = read_rows(path)
     start, axes = _header(path, rows)
     (_, headings), body = rows[start], rows[start + 1 :]
@@ -34,7 +39,7 @@ def read_coordinates(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame, bool
     columns = [find_column(path, header, [axis]) for axis in axes]
     if body and _is_total(path, body, columns):
         body.pop()
-    xy = np.array([[_number(path, row, column) for column in columns] for row in body]).reshape(-1, 2)
+    xy = np.array([[_number(path, row, column, gaps) for column in columns] for row in body]).reshape(-1, 2)
     width = max(len(cells) for _, cells in rows[start:])
     others = [
         (cell_at(headings, column), [cell_at(cells, column) or None for _, cells in body])
@@ -70,9 +75,11 @@ def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, str]]:
     raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude{where}")
 
 
-def _number(path: Path, row: Row, column: int | None) -> float:
+def _number(path: Path, row: Row, column: int | None, gaps: bool = False) -> float:
     """Takes 2'570'918.74, 2 570 918,74, 2.570.918,74 and 2,570,918.74 alike."""
     cell = cell_at(row[1], column)
+    if gaps and _GAP.fullmatch(cell):
+        return math.nan
     text = cell.translate(_SPELLING)
     if "," in text or text.count(".") > 1:
         last = max(",.", key=text.rfind)

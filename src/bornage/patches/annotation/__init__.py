@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
-from bornage.errors import SettingsError
+from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.annotation.ledger import Ledger
 from bornage.patches.annotation.server import Server
@@ -46,8 +46,7 @@ def annotating(
     orders = [name for name in get_args(Order) if models or name != "doubt"]
     if order not in orders:
         raise SettingsError(f"--order must be one of {', '.join(orders)}; 'doubt' needs --models")
-    if not 0 <= context <= WIDEST_CONTEXT:
-        raise SettingsError(f"--context must lie between 0 and {WIDEST_CONTEXT}, not {context:g}")
+    check_between("context", context, 0, WIDEST_CONTEXT)
     if not 1 <= len(scans := find_scans(paths(sheets))) <= MOST_SHEETS:
         raise SettingsError(f"label 1 to {MOST_SHEETS} sheets at a time, not {len(scans)}")
     table = Path(metadata) if metadata else None

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bornage.errors import SettingsError
+from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.labels import read_labels
 from bornage.patches.lengths import Length
@@ -100,7 +100,6 @@ def _check(
         ("last-rate", last_rate, 1e-9, 1),
         ("degrade", degrade, 0, 1),
     ):
-        if not low <= value <= high:
-            raise SettingsError(f"--{name} must lie between {low:g} and {high:g}, not {value:g}")
+        check_between(name, value, low, high)
     if weights and not (Path(weights).suffix == ".safetensors" and Path(weights).is_file()):
         raise SettingsError(f"--weights takes a .safetensors file, and {weights} is none")
