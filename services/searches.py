@@ -15,6 +15,7 @@ from bornage.objects.result import merge_findings
 from bornage.objects.search import check_options, search_image
 from bornage.patches import model as patches
 from bornage.patches.ids import by_name
+from bornage.patches.metadata import check_metadata
 from bornage.patches.options import PatchOptions
 from bornage.patches.prediction import predict_sheet
 from bornage.patches.writing import write_patches
@@ -31,7 +32,10 @@ class PatchSearch:
 
     def check(self, inputs: Inputs, card: Card) -> None:
         patches.Lens.of(card)
-        by_name([inputs.path(name) for name in inputs.order.scans])
+        by_name(sheets := [inputs.path(name) for name in inputs.order.scans])
+        if table := inputs.order.patches.metadata:
+            with inputs.opened() as desk:
+                check_metadata(desk.fetch(table), sheets)
 
     def look(self, desk: Desk, name: str, network: Network) -> bytes:
         metadata, sink = desk.inputs.order.patches.metadata, pa.BufferOutputStream()
