@@ -42,7 +42,7 @@ class Lesson(Task):
     warm_up_steps = 40
     least_gain = 0.04
     """A hundred objects measure no finer."""
-    threshold = 0.35
+    threshold = 0.4
     """Where no ground is held back to choose one."""
     tried: Usage | None = None
     """With the calibration and the threshold of the last validation, if that showed enough to choose them."""

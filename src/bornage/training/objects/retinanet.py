@@ -71,7 +71,6 @@ class RetinaNet(Lesson):
     backbone_prefix = rcnn.BACKBONE
     backbone_rate = 1e-4
     """Lower than the others', since detectron2 freezes the batch statistics."""
-    threshold = 0.4
     longest_gradient = 5.0
     bfloat16 = False
 
