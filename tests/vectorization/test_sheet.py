@@ -129,6 +129,13 @@ def test_a_scale_bar_is_left_out_but_not_a_block_across_the_road(drawing):
     assert shapely.total_bounds(sheet.graph().faces) == pytest.approx((40, 40, 450, 300), abs=1)
 
 
+def test_the_blocks_of_a_town_whose_streets_open_into_the_margin_are_kept(drawing):
+    sheet = drawing(640, 480).ring(box(60, 60, 140, 140), Cover.BUILDING)
+    for left, top in [(x, y) for x in range(60, 460, 100) for y in range(60, 360, 100)][1:]:
+        sheet.ring(box(left, top, left + 80, top + 80))
+    assert shapely.area(sheet.graph().faces) == pytest.approx([6400] * 12, rel=0.02)
+
+
 def test_a_map_that_runs_up_to_its_frame_is_kept(drawing):
     graph = (
         drawing().ring(box(20, 20, 300, 300)).line((20, 150), (300, 170)).line((150, 20), (170, 300)).graph()

@@ -20,6 +20,9 @@ SURE_BUILDING = 0.7
 LETTER_FACES = 3
 ORNAMENT_VOTE = 0.35
 """It is one, even beside the map, if it has so few faces or so high a vote for margin."""
+TOWN_BLOCKS = 8
+BLOCK_VOTE = 0.02
+"""So many islands, each with a lower vote, are the blocks of a town whose streets open into the margin."""
 FARM_FACES = 12
 FRAME_FILL = 0.95
 FRAME_SHARE = 0.15
@@ -73,8 +76,10 @@ def find_furniture(coverage: Coverage, votes: Floats, mapped: Mask, numbered: Ma
 
     built = total(votes[:, Cover.BUILDING] > SURE_BUILDING) > 0
     bare = mapped & ~built & (total(numbered) == 0) & (total(area) < ISLAND_SHARE * area.sum())
-    furniture: Mask = mapped & ~built & (total(votes[:, Cover.MARGIN] * area) > ORNAMENT_VOTE * total(area))
-    furniture |= bare & (total(mapped) <= LETTER_FACES)
+    voted, few = total(votes[:, Cover.MARGIN] * area), bare & (total(mapped) <= LETTER_FACES)
+    furniture: Mask = mapped & ~built & (voted > ORNAMENT_VOTE * total(area))
+    blocks = few & (voted < BLOCK_VOTE * total(area))
+    furniture |= few & ~blocks if len(np.unique(piece[blocks])) >= TOWN_BLOCKS else few
 
     # A bare island is a block of fields if only a road parts it from the map, or from another such block.
     remote = bare & ~furniture
