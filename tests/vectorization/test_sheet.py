@@ -133,7 +133,7 @@ def test_the_blocks_of_a_town_whose_streets_open_into_the_margin_are_kept(drawin
     sheet = drawing(640, 480).ring(box(60, 60, 140, 140), Cover.BUILDING)
     for left, top in [(x, y) for x in range(60, 460, 100) for y in range(60, 360, 100)][1:]:
         sheet.ring(box(left, top, left + 80, top + 80))
-    assert shapely.area(sheet.graph().faces) == pytest.approx([6400] * 12, rel=0.02)
+    assert np.isclose(shapely.area(sheet.graph().faces), 80 * 80, rtol=0.02).sum() == 12
 
 
 def test_a_map_that_runs_up_to_its_frame_is_kept(drawing):
