@@ -126,10 +126,10 @@ def _tried(
     """Each frame after some rounds of straightening, between its fit and the odds of its ink."""
     for _ in range(rounds):
         frames = [each.better for each in glance(rgb, frames, reader)]
-    tried = []
+    tried, spelling, length = [], torch.tensor(signs), torch.tensor(len(signs))
     for frame, seen in zip(frames, glance(rgb, frames, reader), strict=True):
         odds = torch.from_numpy(seen.signs).clamp(min=1e-30).log()
-        cost = functional.ctc_loss(odds, *map(torch.tensor, (signs, len(odds), len(signs))), reduction="sum")
+        cost = functional.ctc_loss(odds, spelling, torch.tensor(len(odds)), length, reduction="sum")
         upright = 1 - 0.9 * seen.sights[Sight.UPSIDE_DOWN]
         tried.append((math.exp(-cost.item() / len(signs)) * float(upright), frame, seen.inks))
     return tried

@@ -168,7 +168,8 @@ def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> Drawin
         strokes = StrokeGraph(tracing.trace(maps, (), outline))
         mend(strokes, maps, outline)
         coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
-        covers = cover_votes(coverage.faces, maps)[:, Cover.MARGIN + 1 :].argmax(axis=1) + Cover.MARGIN + 1
+        votes = cover_votes(coverage.faces, maps)
+    covers = votes[:, Cover.UNBUILT : len(Cover)].argmax(axis=1) + Cover.UNBUILT
     return Drawing(
         lines=coverage.edges, inks=np.full(len(coverage.edges), UNKNOWN), faces=coverage.faces, covers=covers
     )
