@@ -8,13 +8,17 @@ from pathlib import Path
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
+from PIL import Image
 
 import bornage
+from benchmarks.generated import SEEDS, SIZE_PX
 from benchmarks.real import scan_of, score
+from bornage.evaluation import match_faces
 from bornage.evaluation.layered import drawing_of
 from bornage.evaluation.listed import read_listed
 from bornage.evaluation.numbers import RIGHT, number_verdicts
 from bornage.evaluation.page import pages_of
+from bornage.generator import generate_plan
 from bornage.layers import Layers
 
 PARIS_MINUTES, BLAJAN_MINUTES = 10, 5
@@ -35,6 +39,19 @@ def compare(sheet: Path, models: Path, scratch: Path, *names: str) -> None:
     )
     for name in names:
         print(f"{sheet.name:12} {name:18} {before[name]:7} {after[name]:7}", flush=True)
+
+
+def compare_generated(models: Path, scratch: Path, seeds: range = SEEDS) -> None:
+    """Prints the share of true faces that are met at IoU 0.7, before and after."""
+    counts = []
+    for seed in seeds:
+        plan = generate_plan(seed, *SIZE_PX, whole_sheet=True)
+        Image.fromarray(plan.rgb).save(scratch / "plan.png", compress_level=1)
+        true = shapely.transform(plan.faces, lambda xy: xy * (1, -1))
+        found = (bornage.vectorize(scratch / "plan.png", models=each)["faces"] for each in (None, models))
+        counts.append([len(true), *(len(match_faces(true, each.geometry.to_numpy()).true) for each in found)])
+    total, before, after = map(sum, zip(*counts, strict=True))
+    print(f"{'generated':12} {f'of {total} faces':18} {before / total:7.3f} {after / total:7.3f}")
 
 
 def number_errors(layers: Layers, truth: Path, half: shapely.Polygon) -> int:
@@ -65,6 +82,7 @@ def main(shared: Path, scratch: Path) -> None:
     compare(plans / "paris-test", models, scratch, "shapes_pq", "lines_f1")
     compare(plans / "venice", models, scratch, "faces_found", "faces_iou", "face_count")
     compare(plans / "blajan", models, scratch, "buildings_found", "numbers_alone", "face_count")
+    compare_generated(models, scratch)
 
     blajan = plans / "blajan"
     for name, (table, rest) in halves(blajan, scratch).items():
@@ -78,7 +96,5 @@ def main(shared: Path, scratch: Path) -> None:
                 )
                 for each in (None, models)
             )
-            print(
-                f"other half, context {context}: {before} errors, then {after} (target: a third fewer)"
-            )
+            print(f"other half, context {context}: {before} errors, then {after} (target: a third fewer)")
         compare(plans / "venice", models, scratch, "numbers_read", "numbers_right")
