@@ -6,7 +6,9 @@ import shapely
 from PIL import Image
 
 from bornage.errors import SettingsError, TableError
+from bornage.ingestion import describe_photo
 from bornage.objects.options import Recipe
+from bornage.training.objects.resolution import choose_resolution
 from bornage.training.objects.study import read_study
 
 
@@ -179,6 +181,40 @@ def test_labels_go_to_no_image_but_their_own(field, tmp_path):
     (tmp_path / "more").mkdir()
     with pytest.raises(TableError, match="could be for"):
         study_of([tmp_path, field.scattered(5).save(tmp_path / "more" / "a.tif")], [tmp_path])
+
+
+@pytest.mark.parametrize("other", ["b", "a - Copy"])
+def test_a_stale_name_inside_never_beats_a_files_own(field, tmp_path, caplog, other):
+    for seed, name in enumerate(("a", other)):
+        (tmp_path / f"{name}.xml").write_text(voc(field.scattered(seed), "a.tif", zoom=1))
+    images = [field.scattered(seed).save(tmp_path / f"{name}.tif") for seed, name in enumerate("ab")]
+    (own,) = study_of(images[:1], [tmp_path]).grounds
+    assert shapely.bounds(own.shapes).tolist() == [list(roof[1:]) for roof in field.scattered(0).roofs]
+    assert ("Copy.xml is not used" in caplog.text) == (other != "b")
+    if other == "b":
+        with pytest.raises(TableError, match="0 labels lie"):
+            study_of(images[:1], [tmp_path / "b.xml"])
+
+
+@pytest.mark.filterwarnings("ignore:Ignoring invalid WKT")
+def test_labels_that_are_not_learnt_are_named(ground, image, tmp_path, caplog):
+    ground.truth.set_geometry(ground.truth.translate(9999)).to_file(tmp_path / "astray.gpkg")
+    ground.truth.to_file(table := tmp_path / "a.csv", GEOMETRY="AS_WKT")
+    table.write_text(table.read_text() + "POLYGON ((,Historical\n")
+    assert len(study_of([image], [table, tmp_path / "astray.gpkg"]).sizes_px) == 20
+    assert "astray.gpkg lies on the images" in caplog.text
+    assert "a.csv with no readable geometry, left out: 1" in caplog.text
+    table.write_text("Survey of May\n" + table.read_text())
+    with pytest.raises(TableError, match="heading WKT in row 2"):
+        study_of([image], [table])
+    with pytest.raises(TableError, match="holds no Pascal VOC file"):
+        study_of([image], [tmp_path])
+
+
+def test_villages_on_fine_images_get_a_resolution_that_can_be_read(image):
+    sheet = describe_photo(image)
+    pixel_m, _ = choose_resolution([(sheet, np.array([shapely.box(0, 0, 3000, 3000)]))], None, points=False)
+    assert describe_photo(image, pixel_m=pixel_m).zoom == pytest.approx(1 / 63, rel=0.01)
 
 
 def test_real_voc_files(shared):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import geopandas
 import numpy as np
@@ -6,14 +7,15 @@ import pytest
 import shapely
 import torch
 
-from bornage.errors import ModelError, SettingsError, SkippedScanWarning
+from bornage.errors import ModelError, OutputError, SettingsError, SkippedScanWarning
 from bornage.generator.chance import Dice
 from bornage.ingestion.photos import VOID_RGB
 from bornage.models.card import SHIPPED
 from bornage.models.engine import OnnxNetwork
 from bornage.objects import decoding, detect
+from bornage.objects.job import run
 from bornage.objects.model import OUTPUTS, TASK
-from bornage.objects.options import Recipe
+from bornage.objects.options import Options, Recipe
 from bornage.training import trainer
 from bornage.training.objects import lesson, train
 from bornage.training.objects.centres import Centres
@@ -62,6 +64,19 @@ def test_detection_from_python(field, model, tmp_path):
     assert len(geopandas.read_file(tmp_path / "out_objects.geojson")) == len(layers["objects"])
     with pytest.raises(ModelError, match="none is shipped"):
         detect(image, SHIPPED)
+
+
+def test_a_run_goes_on_only_with_its_own_labels_and_images(field, model, tmp_path, caplog):
+    folder, ground = shutil.copytree(model, tmp_path / "model"), field.scattered(0, 640, 320)
+    image, labels = model.parent / "0.tif", model.parent / "labels.gpkg"
+    assert train(image, labels, folder, minutes=0.001, **TINY).after["F1"] > 0.8
+    assert "found little" not in caplog.text
+    ground.truth.assign(**{"class": ground.truth["class"].to_numpy()[::-1]}).to_file(tmp_path / "a.gpkg")
+    with pytest.raises(OutputError, match="differs in its labels"):
+        train(image, tmp_path / "a.gpkg", folder, minutes=0.001, **TINY)
+    bare = field(99, 99, []).save(tmp_path / "bare.tif", shift=(5000, 0))
+    with pytest.raises(OutputError, match="differs in its images"):
+        train([image, bare], labels, folder, minutes=0.001, **TINY)
 
 
 def test_the_network_takes_any_batch_and_size(model):
@@ -114,6 +129,9 @@ def test_the_classifiers_activation_lies_on_what_it_was_never_shown(field, tmp_p
     cells = layers["activation"]
     assert cells.geometry[cells["activation"].idxmax()].intersects(other.truth.geometry[0].buffer(8))
     assert layers["objects"].empty
+    assert "verdicts only" in run([tmp_path / "new.tif"], tmp_path / "model", Options()).summary[0]
+    with pytest.raises(SettingsError, match="give --verdict"):
+        detect(tmp_path / "new.tif", tmp_path / "model", threshold=0.8)
 
 
 def test_a_classifier_needs_tiles_that_show_nothing(field, tmp_path):

@@ -14,6 +14,7 @@ import shapely
 
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
+from bornage.ingestion.discovery import SCAN_SUFFIXES
 from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
 
 KINDS = {".xml": "Pascal VOC", ".json": "COCO"}
@@ -38,6 +39,7 @@ class Pages:
     def __init__(self, pages: Iterable[_Page]) -> None:
         self._pages: dict[str, list[_Page]] = defaultdict(list)
         self._taken: dict[_Page, Path] = {}
+        self._rivals: dict[_Page, _Page] = {}
         for page in pages:
             self._pages[page.image.stem.casefold()].append(page)
 
@@ -50,6 +52,7 @@ class Pages:
             raise TableError(f"{sheet.source} is labelled twice, in {page.file} and in {others[0].file}")
         if (first := self._taken.setdefault(page, sheet.source)) != sheet.source:
             raise TableError(f"{page.file} could be for {first} or for {sheet.source}: rename one of them")
+        self._rivals |= dict.fromkeys(pages, page)
         scan_size = (sheet.scan_width_px, sheet.scan_height_px)
         width, height = page.size_px if min(page.size_px) > 0 else scan_size
         if not abs(width / height * scan_size[1] / scan_size[0] - 1) <= SAME_ASPECT:
@@ -62,13 +65,21 @@ class Pages:
         names = np.array([name for _, name in page.objects], str)
         return Marks(shapely.transform(shapes, lambda xy: xy * zoom), names)
 
+    def unused(self) -> list[str]:
+        return [
+            f"{page.file} is not used for {self._taken[rival]}, which has its labels from {rival.file}"
+            for page, rival in self._rivals.items()
+            if page not in self._taken
+        ]
 
-def _likeness(page: _Page, image: Path) -> tuple[int, int]:
-    """How many of the last parts of its path the page names, and how near to it the page's file lies."""
+
+def _likeness(page: _Page, image: Path) -> tuple[bool, int, int]:
+    """Whether its file is named after the image, how much of its path it names, and how near it lies."""
     own = image.resolve().parts
     named = zip(reversed(page.image.parts), reversed(own), strict=False)
     near = zip(page.file.resolve().parts, own, strict=False)
-    return sum(a.casefold() == b.casefold() for a, b in named), sum(a == b for a, b in near)
+    is_namesake = page.file.stem.casefold() == image.stem.casefold()
+    return is_namesake, sum(a.casefold() == b.casefold() for a, b in named), sum(a == b for a, b in near)
 
 
 def read_labels(
@@ -77,11 +88,20 @@ def read_labels(
     """Vector files, COCO files, and Pascal VOC files or folders of them."""
     sources: list[Source] = []
     pages: list[_Page] = []
-    stems = {image.stem.casefold() for image in images}
+    # An image that is not to be learnt from still keeps its own file from going to another.
+    beside = (file for folder in {image.parent for image in images} for file in folder.glob("*"))
+    stems = {
+        file.stem.casefold()
+        for file in (*images, *(each for each in beside if each.suffix.lower() in SCAN_SUFFIXES))
+    }
     for path in dict.fromkeys(paths):
         files = sorted(path.glob("[!.]*.[xX][mM][lL]")) if path.is_dir() else [path]
         if read := [page for file in files for page in _read(file, stems)]:
             pages += read
+        elif path.is_dir() and not any(path.glob("*.[sS][hH][pP]")) and path.suffix.lower() != ".gdb":
+            raise TableError(
+                f"the folder {path} holds no Pascal VOC file: name other files of labels themselves"
+            )
         else:
             sources.append(Features(path, class_field))
     return [*sources, Pages(pages)]

@@ -16,7 +16,7 @@ from bornage.arrays import Geometries
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
 from bornage.matching.points.coordinates import read_coordinates
-from bornage.tables import TABLE_SUFFIXES, headed, read_rows
+from bornage.tables import TABLE_SUFFIXES, TITLE_ROWS, headed, read_rows
 from bornage.vectors import read_features, transformed
 
 CLASS_FIELDS = ("class", "label", "category", "class_name")
@@ -45,14 +45,18 @@ class Source(Protocol):
     def on(self, sheet: Sheet) -> Marks | None:
         """None if it says nothing of that image. No marks mean that the image shows no object."""
 
+    def unused(self) -> list[str]:
+        """After all images: a warning for each lot of labels that the user may think were learnt."""
+
 
 class Features:
     """A layer of a vector file, which speaks of all the ground."""
 
     def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
         table = _read(path)
-        table = table[~(table.geometry.isna() | table.geometry.is_empty)].explode(ignore_index=False)
-        self.path, self._crs = path, table.crs
+        shapeless = table.geometry.isna() | table.geometry.is_empty
+        table = table[~shapeless].explode(ignore_index=False)
+        self.path, self._crs, self._shapeless, self._is_used = path, table.crs, int(shapeless.sum()), False
         if (lines := shapely.get_dimensions(table.geometry.to_numpy()) == 1).any():
             raise TableError(f"{path} holds {lines.sum()} lines: mark with polygons, boxes or points")
         if not np.isfinite(table.geometry.bounds.to_numpy()).all():
@@ -66,16 +70,29 @@ class Features:
         if crs not in self._trees:
             self._trees[crs] = shapely.STRtree(transformed(self._shapes, self._crs, crs, str(self.path)))
         rows = np.sort(self._trees[crs].query(sheet.footprint, predicate="intersects"))
+        self._is_used |= bool(len(rows))
         return Marks(
             shapely.transform(self._trees[crs].geometries[rows], sheet.from_map), self._classes[rows]
         )
 
+    def unused(self) -> list[str]:
+        if not self._is_used:
+            return [f"No label of {self.path} lies on the images: check its CRS"]
+        if self._shapeless:
+            return [f"Features of {self.path} with no readable geometry, left out: {self._shapeless}"]
+        return []
+
 
 def _read(path: Path) -> GeoDataFrame:
-    if path.suffix.lower() not in TABLE_SUFFIXES or any(
-        headed(cells, "wkt") for _, cells in read_rows(path)[:1]
-    ):
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         return read_features(path)
+    if rows := [row for row, cells in read_rows(path)[:TITLE_ROWS] if headed(cells, "wkt")]:
+        try:
+            return read_features(path)
+        except TableError as error:
+            if rows[0] == 1:
+                raise
+            raise TableError(f"{path} has its heading WKT in row {rows[0]}: delete the rows above") from error
     xy, crs, fields, _ = read_coordinates(path)
     return GeoDataFrame(fields.loc[:, ~fields.columns.duplicated()], geometry=shapely.points(xy), crs=crs)
 

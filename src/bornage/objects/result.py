@@ -29,6 +29,7 @@ class Result:
     layers: Layers
     classes: list[str]
     points: bool
+    is_classifier: bool
     warnings: list[str]
     failures: list[str]
     """Why each image was left out."""
@@ -38,8 +39,13 @@ class Result:
         objects, tiles, review = (self.layers[name] for name in ("objects", "tiles", "review"))
         images, counts = tiles["sheet"].nunique(), objects["class"].value_counts()
         by_class = ", ".join(f"{name} {counts.get(name, 0)}" for name in self.classes)
+        found = (
+            "a classifier gives verdicts only"
+            if self.is_classifier
+            else f"objects: {len(objects)} ({by_class})"
+        )
         return [
-            f"Images: {images}, objects: {len(objects)} ({by_class}), to review: {len(review)}",
+            f"Images: {images}, {found}, to review: {len(review)}",
             f"Tiles that show an object: {(tiles['verdict'] == 'present').sum()} of {len(tiles)}",
         ]
 
@@ -78,7 +84,7 @@ def merge_findings(findings: Iterable[Findings], failures: Iterable[str] = ()) -
         "review": _review(placed, frames),
     }
     warnings = [f"{each.sheet.name}: {each.warning}" for each in frames if each.warning]
-    return Result(layers, first.classes, first.points, warnings, failed)
+    return Result(layers, first.classes, first.points, first.is_classifier, warnings, failed)
 
 
 def _layer(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bornage.arrays import Floats, Ints
-from bornage.errors import ScanError
+from bornage.errors import ScanError, SettingsError
 from bornage.ingestion import Sheet, open_photo
 from bornage.models.card import Card
 from bornage.models.engine import Network
@@ -37,12 +37,15 @@ class Findings:
     tiles: Boxes
     activation: Boxes
     """The classifier's cells that spoke for a class: the hottest of a tile has the tile's score."""
+    is_classifier: bool
     warning: str | None = None
 
 
 def check_options(options: Options, card: Card) -> None:
     """Raises now what `search_image` would raise for every image."""
     Usage.of(card)
+    if options.threshold and card.method == "classifier":
+        raise SettingsError("a classifier finds no objects, so --threshold cannot apply: give --verdict")
     _numbering(options, card)
 
 
@@ -74,6 +77,7 @@ def search_image(path: Path, options: Options, network: Network, mapper: Mapper 
         objects=objects[objects.scores >= threshold - DOUBT],
         tiles=tiles,
         activation=activation,
+        is_classifier=is_classifier,
         warning=_warning(sheet, usage),
     )
 

@@ -7,8 +7,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bornage.models.card import CARD_FILE
 from bornage.objects.job import Name, as_paths
 from bornage.objects.options import Recipe
+from bornage.output.atomic import staged
 from bornage.training.outcome import Outcome
 from bornage.training.preflight import check_folder, command_line, extras
 
@@ -31,6 +33,7 @@ def train(
     with extras():
         from bornage.training import trainer
         from bornage.training.objects.study import read_study
+        from bornage.training.objects.trial import POOR_F1
 
         kind = _lesson(chosen.method)
     lesson = kind(read_study(as_paths(images), as_paths(labels), chosen), chosen)
@@ -38,9 +41,12 @@ def train(
     outcome = trainer.train(lesson, folder, minutes=chosen.minutes, command=command, began=began)
     if lesson.tried:
         card = replace(outcome.card, options=asdict(lesson.tried))
-        card.write(folder)
+        with staged(folder / CARD_FILE, [folder / CARD_FILE], overwrite=True) as draft:
+            card.write(draft.parent)
         return replace(outcome, card=card)
-    if "F1" in outcome.after:
+    if not outcome.after and chosen.hold_back:
+        log.warning("Too little was held back to score the model: give more labels, or a larger --hold-back.")
+    elif outcome.after.get("F1", 1) < POOR_F1:
         log.warning("The model found little of what was held back: give it more minutes, or more labels.")
     return outcome
 

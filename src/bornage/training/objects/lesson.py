@@ -86,11 +86,13 @@ class Lesson(Task):
             options=asdict(self.usage),
         )
         shapes = shapely.to_wkb(np.concatenate([ground.shapes for ground in learnt]))
+        classes = np.concatenate([ground.classes for ground in learnt]).astype(np.uint8)
         self.identity = {
             "method": recipe.method,
             "classes": study.classes,
             "settings": {**self.card.options, "pretrained": recipe.pretrained},
-            "labels": hashlib.sha256(b"".join(shapes)).hexdigest(),
+            "labels": hashlib.sha256(b"".join(shapes) + classes.tobytes()).hexdigest(),
+            "images": hashlib.sha256(b"".join(each.area.wkb for each in learnt)).hexdigest(),
         }
 
     @property

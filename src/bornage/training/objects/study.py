@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import shapely
@@ -18,11 +17,10 @@ from bornage.objects.classes import renaming, respelt
 from bornage.objects.labels import CROWD, Features, Marks, Source
 from bornage.objects.options import Recipe
 from bornage.training.objects.ground import Ground
+from bornage.training.objects.resolution import choose_resolution
 
 log = logging.getLogger(__name__)
 
-USUAL_PX = 28
-"""The median object is brought down to this size: enough to show what it is, and no dearer than that."""
 FITTING_PX = (10, 150)
 MOST_MEGAPIXELS = 1000
 """Of all images at the working resolution. They are held in memory twice, at 3 bytes a pixel."""
@@ -59,7 +57,7 @@ def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -
     ordered = sorted(set(names.values()))
     wanted = [(sheet, marks.shapes[np.isin(marks.classes, list(names))]) for sheet, marks in labelled]
     points = _are_points(np.concatenate([shapes for _, shapes in wanted]))
-    pixel_m, zoom = _resolution(wanted, recipe.resolution_m, points)
+    pixel_m, zoom = choose_resolution(wanted, recipe.resolution_m, points)
     sheets = [describe_photo(sheet.source, pixel_m=pixel_m, zoom=zoom, crs=crs) for sheet, _ in labelled]
     if (megapixels := sum(sheet.width_px * sheet.height_px for sheet in sheets) / 1e6) > MOST_MEGAPIXELS:
         raise SettingsError(
@@ -129,6 +127,8 @@ def _labelled(paths: Sequence[Path], sources: Sequence[Source], crs: str | None)
         else:
             log.warning("%s is not among the labelled images, and is left out", sheet.source)
     _check_count(sum(len(marks.shapes) for _, marks in labelled), "on the images")
+    for message in (message for source in sources for message in source.unused()):
+        log.warning("%s", message)
     if bare := [sheet.source for sheet, marks in labelled if not len(marks.shapes)]:
         log.warning("Images with no label, taken to show no object: %d, such as %s", len(bare), bare[0])
     return labelled
@@ -153,22 +153,3 @@ def _are_points(shapes: Geometries) -> bool:
     if dropped := flat + (points if outlines else 0):
         log.warning("Labels with no extent, left out: %d", dropped)
     return not outlines
-
-
-def _resolution(
-    wanted: Sequence[tuple[Sheet, Geometries]], resolution_m: float | None, points: bool
-) -> tuple[float | None, float]:
-    """The side of a working pixel if any image has a CRS, and the zoom for those that have none."""
-    sides_m = [sheet.pixel_m for sheet, _ in wanted if sheet.pixel_m]
-    if resolution_m and not sides_m:
-        raise SettingsError("--resolution needs images with a CRS: give --crs if they have a world file")
-    own_m = median(sides_m) if sides_m else None
-    if resolution_m and own_m:
-        return resolution_m, own_m / resolution_m
-    sizes_px = [
-        np.sqrt(shapely.area(shapely.envelope(shapes)))
-        * (sheet.pixel_m / own_m if sheet.pixel_m and own_m else 1)
-        for sheet, shapes in wanted
-    ]
-    zoom = 1.0 if points else min(1.0, USUAL_PX / float(np.median(np.concatenate(sizes_px))))
-    return own_m and float(f"{own_m / zoom:.3g}"), zoom
