@@ -37,6 +37,7 @@ def open_photo(
     with ExitStack() as stack:
         with open_scan(path) as scan:
             sheet = _described(scan, pixel_m, zoom, crs)
+            scan.show_faint()  # GDAL takes a fourth band for opacity, but an orthophoto's is often infrared
             picture = stack.enter_context(decoded(scan, BLACK_LEVEL))
         yield stack.enter_context(picture.as_sheet(sheet, VOID_RGB))
 

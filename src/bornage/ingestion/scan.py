@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,10 @@ class Scan:
     @property
     def box(self) -> Box:
         return Box(0, 0, self.width_px, self.height_px)
+
+    def show_faint(self) -> None:
+        """From now on only what is wholly transparent is no picture."""
+        self._layout = replace(self._layout, min_alpha=1)
 
     def read(self, box: Box) -> tuple[Bytes, Mask]:
         """The colours of `box`, and which of them are picture: not transparent, masked or off the scan."""
