@@ -15,7 +15,9 @@ from bornage.training.subject import batch_of  # noqa: E402
 
 @pytest.mark.parametrize("task", [FinderSubject(), ReaderSubject()], ids=lambda task: task.name)
 def test_the_shipped_model_has_learnt_what_its_task_teaches(task):
-    rgb, *truth = batch_of(task, Dice(1), [task.scene((7, index), ()) for index in range(6)] * (task.crops // 6))
+    rgb, *truth = batch_of(
+        task, Dice(1), [task.scene((7, index), ()) for index in range(6)] * (task.crops // 6)
+    )
     network = task.network()
     untrained = task.loss(network(rgb), truth)
     untrained.backward()
