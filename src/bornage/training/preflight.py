@@ -28,6 +28,8 @@ def extras() -> Iterator[None]:
 
 def check_folder(folder: Path, method: str = "network") -> None:
     """Raises unless the folder is free, or holds a run that can go on."""
+    if folder.is_file():
+        raise OutputError(f"{folder} is a file: a model is a folder")
     if (folder / CARD_FILE).exists() and not (
         (folder / STATE_FILE).exists() and read_card(folder).method == method
     ):
