@@ -91,12 +91,9 @@ def train(
     given = {name: value for name, value in options.items() if value is not None}
     _check(task, method, given, output)
     show_progress()
-    named = {
-        "o": output,
-        "method": None if method == "network" else method,
-        **given,
-        "single": double is False,
-    }
+    named: dict[str, object] = {"o": output, "method": None if method == "network" else method}
+    for name, value in given.items():
+        named |= {"single": True} if (name, value) == ("double", False) else {name: value}
     command = command_line(["train", task], named)
     if method == "network":
         outcomes = plans.train(task, output, command=command, **given)
