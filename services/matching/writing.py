@@ -2,16 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from bornage.delivery import Destination, deliver
+from bornage.errors import SpoolError
 from bornage.ingestion import Sheet
 from bornage.matching import References
 from bornage.pipeline import Fetch, join
 from bornage.settings import Settings
-from bornage.spool import Archive
+from bornage.spool import Archive, decode
+from bornage.vectorization import SheetGraph
+from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Desk
 from bornage_services.orders import REPORT
 from bornage_services.v1.files_pb2 import FailedSheet, Result
+
+
+def read_tracing(data: bytes, name: str | Path) -> tuple[Sheet, SheetGraph, str]:
+    try:
+        match decode(data):
+            case Sheet() as sheet, SheetGraph() as graph, str() as versions:
+                return sheet, graph, versions
+        raise SpoolError("it holds something else")
+    except SpoolError as error:
+        raise ServiceError(f"{name} is no tracing: {error}") from error
 
 
 def write_result(

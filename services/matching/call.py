@@ -1,0 +1,55 @@
+"""`MatchingService`."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bornage.ingestion import Sheet
+from bornage.vectorization import SheetGraph
+from bornage_services.errors import ServiceError
+from bornage_services.jobs.checking import archive_of, check
+from bornage_services.jobs.intake import lent
+from bornage_services.matching.writing import read_tracing, write_result
+from bornage_services.runtime import keys
+from bornage_services.runtime.context import Runtime
+from bornage_services.streams import chunks_of
+from bornage_services.v1.matching_pb2 import MatchSheetsRequest, MatchSheetsResponse
+
+
+class Matching:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def MatchSheets(self, stream: Iterator[MatchSheetsRequest], _: object) -> Iterator[MatchSheetsResponse]:
+        with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs, inputs.opened() as desk:
+            if inputs.order.report or inputs.order.HasField("search"):
+                raise ServiceError("a report or a search needs the scans: submit a job")
+            files = {keys.digest(secrets.token_hex(), name): desk.fetch(name) for name in inputs.order.scans}
+
+            def read(key: str) -> tuple[Sheet, SheetGraph, str]:
+                return read_tracing(files[key].read_bytes(), files[key])
+
+            sheets, versions = zip(*(read(key)[::2] for key in files), strict=True)
+            by_path, settings = {sheet.source: sheet for sheet in sheets}, desk.settings()
+            if len(by_path) < len(sheets):
+                raise ServiceError("two tracings are of scans with one name: give them their folders")
+            with archive_of(desk, settings) as archive:
+                found = check(desk, [*by_path], [*by_path], settings, archive, lambda path, _: by_path[path])
+                traced = {
+                    key: replace(sheet, name=name, commune=entry.commune, date=entry.date)
+                    for key, sheet, name, entry in zip(files, sheets, found.names, found.entries, strict=True)
+                }
+                result = write_result(
+                    desk,
+                    settings,
+                    found.references,
+                    archive,
+                    traced,
+                    lambda key: read(key)[:2],
+                    max(versions, key=len),
+                    {},
+                )
+            result.warnings[:0] = found.warnings
+            yield MatchSheetsResponse(result=result)
+            for chunk in chunks_of(desk.folder / file.name for file in result.files):
+                yield MatchSheetsResponse(data=chunk)
