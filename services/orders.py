@@ -37,6 +37,13 @@ def files_of(order: Order) -> list[str]:
     return [*order.scans, *filter(None, (*options, order.update, order.patches.metadata))]
 
 
+def lacking_files(order: Order, exists: Callable[[str], bool]) -> list[str]:
+    """The uploads that an order cannot go without. A scan that is missing among others fails alone."""
+    missing = [name for name in files_of(order) if not (name.startswith(SCHEME) or exists(name))]
+    scans = set(order.scans)
+    return missing if scans <= set(missing) else [name for name in missing if name not in scans]
+
+
 def rename(order: Order, new: Callable[[str], str]) -> None:
     order.scans[:] = [new(scan) for scan in order.scans]
     others = ((order, "update"), (order.patches, "metadata"))

@@ -11,7 +11,7 @@ from bornage.errors import ScanError
 from bornage.ingestion.discovery import find_scans
 from bornage.models.card import model_folders, read_card
 from bornage.settings import Settings
-from bornage_services.orders import FILE_OPTIONS, SCHEME, beside, files_of
+from bornage_services.orders import FILE_OPTIONS, SCHEME, beside, files_of, lacking_files
 from bornage_services.v1.files_pb2 import Delivery, File, Options, Order
 
 Name: TypeAlias = str | Path
@@ -56,15 +56,11 @@ def options_of(**settings: Any) -> Options:
 
 
 def delivery_of(order: Order) -> Delivery:
+    if lacking := lacking_files(order, lambda name: Path(name).is_file()):
+        raise ScanError(
+            f"{lacking[0]}: {'not a regular file' if Path(lacking[0]).exists() else 'no such file'}"
+        )
     names = [name for name in files_of(order) if not name.startswith(SCHEME)]
-    spared = (
-        set(order.scans)
-        if any(each.startswith(SCHEME) or Path(each).is_file() for each in order.scans)
-        else set()
-    )
-    for name in names:
-        if not (Path(name).is_file() or name in spared):
-            raise ScanError(f"{name}: {'not a regular file' if Path(name).exists() else 'no such file'}")
     uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
     return Delivery(
         order=order, uploads=[File(name=name, size_bytes=Path(name).stat().st_size) for name in uploads]

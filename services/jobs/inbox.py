@@ -12,10 +12,11 @@ from datetime import UTC, datetime
 from grpc import StatusCode
 
 from bornage.errors import BornageError
+from bornage.ingestion.discovery import is_scan
 from bornage_services.errors import ServiceError
 from bornage_services.jobs import manifests
 from bornage_services.jobs.book import Book
-from bornage_services.jobs.intake import admitted, check_room, is_scan
+from bornage_services.jobs.intake import admitted, check_room
 from bornage_services.orders import SCHEME, beside, files_of
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime

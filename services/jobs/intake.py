@@ -11,10 +11,10 @@ from typing import Any
 
 from grpc import StatusCode
 
-from bornage.ingestion.discovery import SCAN_SUFFIXES
+from bornage.ingestion.discovery import is_scan
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Inputs, listed, located
-from bornage_services.orders import SCHEME, files_of, settings_of, whole_path
+from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path
 from bornage_services.runtime import keys
 from bornage_services.runtime.patience import OutageError
 from bornage_services.runtime.store import Store
@@ -36,17 +36,12 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
     _check_uploads(delivery, limits)
     _check_count(len(order.scans), limits)
     uploaded = {file.name for file in delivery.uploads}
-    # A scan that is missing among others fails alone, as it does on its owner's computer.
-    spared = (
-        set(order.scans)
-        if any(each in uploaded or each.startswith(SCHEME) for each in order.scans)
-        else set()
-    )
+    lacking = set(lacking_files(order, lambda name: name in uploaded))
     for name in files_of(order):
         _check_name(name)
         if name.startswith(SCHEME):
             located(name.rstrip("/"), limits)
-        elif name not in uploaded and name not in spared:
+        elif name in lacking:
             raise ServiceError(
                 f"{name} is neither among the uploads nor an object such as {SCHEME}BUCKET/KEY"
             )
@@ -98,11 +93,6 @@ def lent(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterat
 def discard_uploads(store: Store, job_id: str) -> None:
     with suppress(OutageError):  # then the janitor does
         store.clear(keys.upload(job_id))
-
-
-def is_scan(name: str) -> bool:
-    last = posixpath.basename(name)
-    return posixpath.splitext(last)[1].lower() in SCAN_SUFFIXES and not last.startswith(".")
 
 
 def _scans_of(name: str, store: Store, limits: ServiceSettings) -> list[str]:

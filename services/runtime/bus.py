@@ -40,6 +40,17 @@ _GUESTS = {STEP_PLANNING: "ingestion", STEP_SEARCH: "detection"}
 """The steps that have no service of their name."""
 
 
+@contextmanager
+def explained() -> Iterator[None]:
+    """Tells Kafka's refusals from its outages."""
+    try:
+        yield
+    except REFUSALS as error:
+        raise SettingsError(f"Kafka refuses: {error}") from error
+    except KafkaError as error:
+        raise OutageError(f"Kafka does not answer: {error}") from error
+
+
 class Bus:
     def __init__(self, settings: ServiceSettings, stopping: Event) -> None:
         self._settings, self._stopping = settings, stopping
@@ -177,12 +188,4 @@ class Bus:
         return {name: found[self.topic(name)] for name in wanted}
 
     def _patiently(self, call: Any) -> Any:
-        def explained() -> Any:
-            try:
-                return call()
-            except REFUSALS as error:
-                raise SettingsError(f"Kafka refuses: {error}") from error
-            except KafkaError as error:
-                raise OutageError(f"Kafka does not answer: {error}") from error
-
-        return patiently(explained, self._stopping)
+        return patiently(explained()(call), self._stopping)

@@ -10,10 +10,9 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
-from bornage.errors import SettingsError
-from bornage_services.runtime.bus import REFUSALS
+from bornage_services.runtime.bus import explained
 from bornage_services.runtime.context import Runtime, Service
-from bornage_services.runtime.patience import pause
+from bornage_services.runtime.patience import OutageError, pause
 from bornage_services.runtime.tries import Tries
 from bornage_services.v1.events_pb2 import DeadLetter
 
@@ -36,15 +35,14 @@ class Worker:
         committed = time.monotonic()
         while not self._runtime.stopping.is_set():
             try:
-                self._take()
-                if time.monotonic() - committed > COMMIT_EVERY_S:
-                    committed = time.monotonic()
-                    if offsets := self._ended():
-                        self._consumer.commit_async(offsets)
-            except REFUSALS as error:
-                raise SettingsError(f"Kafka refuses: {error}") from error
-            except KafkaError as error:
-                log.warning("waiting: Kafka does not answer: %s", error)
+                with explained():
+                    self._take()
+                    if time.monotonic() - committed > COMMIT_EVERY_S:
+                        committed = time.monotonic()
+                        if offsets := self._ended():
+                            self._consumer.commit_async(offsets)
+            except OutageError as error:
+                log.warning("waiting: %s", error)
                 self._runtime.stopping.wait(1)
 
     def finish(self, deadline: float) -> None:

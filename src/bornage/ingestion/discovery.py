@@ -1,5 +1,6 @@
 """Which files a user means by a list of files and folders."""
 
+import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,13 +21,15 @@ def find_scans(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
+def is_scan(name: str) -> bool:
+    """By the last part of a file's name or an object's key."""
+    last = posixpath.basename(name)
+    return posixpath.splitext(last)[1].lower() in SCAN_SUFFIXES and not last.startswith(".")
+
+
 def _scans_in(folder: Path) -> list[Path]:
     try:
-        scans = sorted(
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in SCAN_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-        )
+        scans = sorted(path for path in folder.iterdir() if is_scan(path.name) and not path.is_dir())
     except OSError as error:
         raise ScanError(f"{folder}: cannot list the folder: {error.strerror}") from error
     if not scans:
