@@ -15,19 +15,28 @@ def shell(script, ready=lambda: True):
     return Launch(["/bin/sh", "-c", script], {}, ready)
 
 
+def runs(pid):
+    """By its state: a process has no command line while it starts a program."""
+    try:
+        return Path("/proc", pid, "stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+    except OSError:
+        return False
+
+
 def test_a_later_run_finds_a_process_and_stops_it_with_its_children(tmp_path):
     first = Process(tmp_path)
     first.start(shell("sleep 600 & echo $!; wait", lambda: first.log.endswith("\n")))
     later = Process(tmp_path)
     later.start(shell("echo twice"))
     assert later.pid == first.pid
-    child = Path("/proc", first.log.strip(), "cmdline")
-    assert child.read_bytes()
+    assert runs(first.log.strip())
 
     later.stop()
-    time.sleep(0.5)
     assert first.pid is None
-    assert not child.exists() or not child.read_bytes()
+    deadline = time.monotonic() + 10
+    while runs(first.log.strip()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_a_pid_that_now_belongs_to_another_process_is_left_alone(tmp_path):
