@@ -13,7 +13,8 @@ from bornage_services import Client
 from bornage_services.runtime import keys
 from cluster import SERVERS, SERVICES, Cluster
 from cluster.faults import write_batch
-from cluster.observer import store_of, until
+from cluster.observer import store_of
+from cluster.waiting import until
 
 QUEUE, PARTS = 200, 4
 

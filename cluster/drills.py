@@ -18,7 +18,8 @@ from bornage_services.runtime import keys
 from bornage_services.runtime.store import Store
 from bornage_services.v1.events_pb2 import Step, Task
 from cluster.local import SERVICES, Cluster
-from cluster.observer import events, send, until
+from cluster.observer import events, send
+from cluster.waiting import until
 
 DELETED = "deleted"
 
@@ -116,7 +117,7 @@ class Drills:
         self.fates[self.client.submit([*self.batch, self.truncated]).job_id] = "done", self.batch
 
     def settle(self) -> None:
-        until(lambda: not self.store.entries(keys.ACTIVE), "all jobs to end", 600)
+        until(lambda: not self.store.entries(keys.ACTIVE), "all jobs to end")
 
     def _strike(self, blow: Callable[[str], object], fate: str) -> None:
         """Matching is frozen meanwhile, so that the job cannot end first."""

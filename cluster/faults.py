@@ -19,7 +19,8 @@ from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
 from cluster.drills import DELETED, Drills
 from cluster.local import SERVERS, SERVICES, Cluster
-from cluster.observer import differences, events, layers_of, store_of, until
+from cluster.observer import differences, events, layers_of, store_of
+from cluster.waiting import PATIENCE_S, until, within
 
 log = logging.getLogger("faults")
 Drill = tuple[str, ...]
@@ -102,9 +103,13 @@ def _wrong_ends(drills: Drills, folder: Path) -> Iterator[str]:
 
 def _leftovers(drills: Drills) -> Iterator[str]:
     until(lambda: not drills.store.entries(keys.WORK), "the work to be cleared away")
-    for job_id in (job_id for job_id, (fate, _) in drills.fates.items() if fate == DELETED):
-        if left := [each.key for each in drills.store.entries("") if job_id in each.key]:
-            yield f"the deleted job {job_id} has left {left[0]}"
+    deleted = [job_id for job_id, (fate, _) in drills.fates.items() if fate == DELETED]
+
+    def left() -> list[str]:
+        return [each.key for each in drills.store.entries("") if any(name in each.key for name in deleted)]
+
+    if not within(PATIENCE_S, lambda: not left()):  # what a task wrote too late waits for the janitor
+        yield f"deleted jobs have left {', '.join(left())}"
     if letters := [
         each for each in events(drills.cluster, "dead-letters") if each.key.decode() in drills.fates
     ]:

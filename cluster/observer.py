@@ -1,10 +1,9 @@
 """Looks at a cluster from behind: into its bucket, its topics and its results."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 import geopandas
 import pyogrio
@@ -13,8 +12,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from bornage_services.runtime.store import Store
 from bornage_services.settings import ServiceSettings
 from cluster.local import Cluster
-
-T = TypeVar("T")
+from cluster.waiting import PATIENCE_S
 
 
 def settings_of(cluster: Cluster) -> ServiceSettings:
@@ -28,15 +26,6 @@ def settings_of(cluster: Cluster) -> ServiceSettings:
 
 def store_of(cluster: Cluster) -> Store:
     return Store(settings_of(cluster)).patient(Event())
-
-
-def until(condition: Callable[[], T], what: str, seconds: float = 300) -> T:
-    deadline = time.monotonic() + seconds
-    while not (met := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {seconds:g} s for {what}")
-        time.sleep(0.1)
-    return met
 
 
 def events(cluster: Cluster, *names: str) -> list[Any]:
@@ -58,7 +47,7 @@ def send(cluster: Cluster, letters: list[tuple[str, int, bytes]]) -> None:
     """Each has its topic, partition and content."""
     with KafkaProducer(bootstrap_servers=cluster.address("kafka"), enable_idempotence=False) as producer:
         for sent in [producer.send(topic, content, partition=part) for topic, part, content in letters]:
-            sent.get(60)
+            sent.get(PATIENCE_S)
 
 
 def layers_of(result: Path) -> dict[str, Any]:

@@ -2,16 +2,15 @@
 
 import os
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from signal import SIGCONT, SIGKILL, SIGTERM
 
-START_S = 180  # far more than any needs, even on a busy machine
+from cluster.waiting import PATIENCE_S, within
+
 GRACE_S = 30  # what Kubernetes allows a pod by default
-POLL_S = 0.05
 
 
 class ClusterError(Exception):
@@ -63,8 +62,8 @@ class Process:
                     start_new_session=True,
                 )
             (self.folder / "pid").write_text(f"{self._child.pid} {_birth(self._child.pid)}")
-        _wait(lambda: not self.pid or launch.ready(), START_S)
-        if not (self.pid and launch.ready()):
+        # One good answer is enough: a server that has just started may miss the next question.
+        if not (within(PATIENCE_S, lambda: not self.pid or launch.ready()) and self.pid):
             self.stop(SIGKILL)
             # Triton ends with wide tables, even when it fails.
             last = "\n".join([line for line in self.log.splitlines() if line[:1] not in "|+"][-20:])
@@ -84,7 +83,7 @@ class Process:
 
     def wait(self) -> int | None:
         """Gives it the grace period to end. Gives its exit status if it has, and was started from here."""
-        _wait(lambda: not self.pid, GRACE_S)
+        within(GRACE_S, lambda: not self.pid)
         return self._child.poll() if self._child else None
 
 
@@ -98,9 +97,3 @@ def _birth(pid: int | str) -> str | None:
     if state in "ZX" and int(threads) <= 1:
         return None
     return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {tick}"
-
-
-def _wait(done: Callable[[], bool], limit_s: float) -> None:
-    deadline = time.monotonic() + limit_s
-    while not done() and time.monotonic() < deadline:
-        time.sleep(POLL_S)

@@ -62,7 +62,7 @@ class Janitor:
         with suppress(ServiceError):  # deleted meanwhile
             if (
                 has_ended(job := self._book.job(job_id))
-                and time.time() - job.end_time.seconds > self._expire_s
+                and time.time() - job.end_time.ToMilliseconds() / 1000 > self._expire_s
             ):
                 self._book.delete(job_id)
                 log.info("expired", extra={"job_id": job_id})

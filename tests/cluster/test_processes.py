@@ -9,6 +9,7 @@ import pytest
 from cluster import Cluster, ClusterError
 from cluster.ports import HOST, listens, reserve
 from cluster.processes import Launch, Process
+from cluster.waiting import until
 
 
 def shell(script, ready=lambda: True):
@@ -33,10 +34,7 @@ def test_a_later_run_finds_a_process_and_stops_it_with_its_children(tmp_path):
 
     later.stop()
     assert first.pid is None
-    deadline = time.monotonic() + 10
-    while runs(first.log.strip()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    until(lambda: not runs(first.log.strip()), "the child to end")
 
 
 def test_a_pid_that_now_belongs_to_another_process_is_left_alone(tmp_path):
@@ -45,13 +43,19 @@ def test_a_pid_that_now_belongs_to_another_process_is_left_alone(tmp_path):
     birth = (tmp_path / "pid").read_text().partition(" ")[2]
     assert process.stop(signal.SIGKILL) == -signal.SIGKILL
 
-    time.sleep(0.05)  # a few ticks of the clock
+    time.sleep(0.05)  # so that the next is born in another tick of the clock; longer does no harm
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as other:
         (tmp_path / "pid").write_text(f"{other.pid} {birth}")
         Process(tmp_path).stop()
         survived = other.poll() is None
         other.kill()
     assert survived
+
+
+def test_one_good_answer_is_enough(tmp_path):
+    process, answers = Process(tmp_path), iter([False, True, False])
+    process.start(shell("exec sleep 600", lambda: next(answers)))
+    assert process.stop(signal.SIGKILL) == -signal.SIGKILL
 
 
 def test_a_process_that_fails_to_start_shows_its_log(tmp_path):

@@ -13,6 +13,7 @@ from cluster import SERVICES
 from cluster.ports import HOST, answers, listens
 from cluster.processes import Launch, Process
 from cluster.servers import CHECKOUT
+from cluster.waiting import PATIENCE_S
 from tests.deploy.manifests import named, output, port_number, workloads
 
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/nsswitch.conf", CHECKOUT]
@@ -76,7 +77,7 @@ class Node:
     def run(self, name, container):
         """Runs a container of a pod to its end."""
         command, environment = self._command(name, container)
-        return output(*command, env=environment, timeout=300)
+        return output(*command, env=environment, timeout=PATIENCE_S)
 
     def probe(self, name, kind):
         (container,) = self.pod(name)["containers"]

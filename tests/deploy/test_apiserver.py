@@ -4,7 +4,6 @@ import json
 import secrets
 import signal
 import subprocess
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -13,6 +12,7 @@ import yaml
 from cluster.certificates import Certificates
 from cluster.ports import HOST, answers, reserve
 from cluster.processes import Launch, Process
+from cluster.waiting import PATIENCE_S, within
 from tests.deploy.manifests import K8S, TOOLS, named, output, render, workloads
 
 VARIANTS = {
@@ -56,6 +56,7 @@ def kubectl(tmp_path_factory):
             listen_client_urls=etcd,
             advertise_client_urls=etcd,
             listen_peer_urls=f"http://{HOST}:{peer}",
+            unsafe_no_fsync="true",  # on a busy disk, its writes would time out
         )
         start(
             "kube-apiserver",
@@ -98,14 +99,12 @@ def apply(kubectl, objects):
 
 
 def await_listing(kubectl, namespace, kind, describe, expected):
-    deadline = time.monotonic() + 60
-    while True:
+    def found():
         items = json.loads(output(*kubectl, "get", kind, "-n", namespace, "-o", "json"))["items"]
-        found = sorted(map(describe, items))
-        if found == sorted(expected) or time.monotonic() > deadline:
-            break
-        time.sleep(0.3)
-    assert found == sorted(expected), output(*kubectl, "get", "events", "-n", namespace)
+        return sorted(map(describe, items))
+
+    if not within(PATIENCE_S, lambda: found() == sorted(expected)):
+        assert found() == sorted(expected), output(*kubectl, "get", "events", "-n", namespace)
 
 
 def await_pods(kubectl, namespace, names):

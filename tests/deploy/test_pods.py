@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import geopandas
@@ -15,6 +16,7 @@ from cluster import SERVICES, Cluster
 from cluster.certificates import Certificates
 from cluster.ports import HOST
 from cluster.servers import CHECKOUT, JARS, PREFIX, TRITON, TRITON_ENVIRONMENT
+from cluster.waiting import until
 from tests.deploy.manifests import DEBIAN, IMAGE, output, render
 from tests.deploy.node import Image, Node
 
@@ -73,8 +75,8 @@ def image(memory):
 def check_job(node, sample, **client):
     """Submits from a container like a service's, and then stops the services as Kubernetes would."""
     for name in node.workloads:
-        assert node.probe(name, "readinessProbe"), name
-        assert node.probe(name, "livenessProbe"), name
+        for kind in ("readinessProbe", "livenessProbe"):
+            until(partial(node.probe, name, kind), f"the {kind} of {name}")
     scratch = node.volume("matching", "tmp")
     for path in sample.parent.glob(f"{sample.stem}.*"):
         shutil.copy(path, scratch)

@@ -1,16 +1,19 @@
+import json
 import os
-import shutil
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
 import urllib3
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bornage.errors import BornageError
 from bornage.patches import annotating
 from bornage.patches.labels import read_labels
+from tests.browser import PATIENCE_S, chromium, new_page
 
 LABELS = ["no", "red", '=<img src=x> "é"']
 FIRST = "patch-0-0-100-100-#a.tif#.png"
@@ -26,18 +29,12 @@ def file(tmp_path):
     return tmp_path / "labels.csv"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH (Debian package chromium)")
-    offline = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=offline)
+browser = pytest.fixture(chromium, scope="module", name="browser")
 
 
 @pytest.fixture
 def page(browser):
-    page, errors = browser.new_page(), []
+    page, errors = new_page(browser), []
     page.on("pageerror", errors.append)
     yield page
     page.close()
@@ -51,10 +48,16 @@ def press(page, *keys):
             page.keyboard.press(key)
 
 
+def get(address, **options):
+    return urllib3.request("GET", address, timeout=PATIENCE_S, **options)
+
+
 def post(address, route, headers=None, **content):
     headers = headers or {"Origin": f"http://{urlsplit(address).netloc}"}
     view = {"order": 0, "count": 30, "predicted": None}
-    return urllib3.request("POST", address + route, json=view | content, headers=headers, retries=False)
+    return urllib3.request(
+        "POST", address + route, json=view | content, headers=headers, retries=False, timeout=PATIENCE_S
+    )
 
 
 def saved(file):
@@ -169,15 +172,27 @@ def test_a_failed_write_is_told_and_leaves_no_half_row(sheet, file, monkeypatch)
         assert post(address, "state").json()["left"] == 18
 
 
+def test_a_connection_that_outlasts_the_session_is_dropped(sheet, file):
+    with annotating(sheet, file, LABELS) as address:
+        parts = urlsplit(address)
+        (early := HTTPConnection(parts.netloc, timeout=PATIENCE_S)).connect()
+        post(address, "state")  # connections are accepted in their order
+    request = json.dumps({"order": 0, "count": 1, "predicted": None, "labels": [[0, 0]]})
+    with closing(early), pytest.raises(ConnectionError):
+        early.request("POST", f"{parts.path}label", request, {"Origin": f"http://{parts.netloc}"})
+        early.getresponse()
+    assert file.read_text().count("\n") == 1
+
+
 def test_only_its_own_page_is_served(sheet, file):
     with annotating(sheet, file, LABELS) as address:
         root, label = f"http://{urlsplit(address).netloc}", {"labels": [[0, 0]]}
         assert urlsplit(address).hostname == "127.0.0.1"
-        assert urllib3.request("GET", address + "context/17.png").data.startswith(b"\x89PNG")
+        assert get(address + "context/17.png").data.startswith(b"\x89PNG")
         for route in ("context/18.png", "context/-1.png", "labels.csv", "..%2Fserver.py", "server.py"):
-            assert urllib3.request("GET", address + route).status == 404
-        assert urllib3.request("GET", f"{root}/").status == 403
-        assert urllib3.request("GET", address, headers={"Host": "maps.example"}).status == 403
+            assert get(address + route).status == 404
+        assert get(f"{root}/").status == 403
+        assert get(address, headers={"Host": "maps.example"}).status == 403
         for headers in ({"Origin": "http://maps.example"}, {"Accept": "*/*"}):
             assert post(address, "label", headers, **label).status == 403
         for labels in ([[18, 0]], [[0, 3]], [[-1, 0]], [[0, "no"]], "x"):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -8,6 +9,7 @@ from bornage_services.repository import write_repository
 from cluster import Cluster
 from cluster.faults import SETTINGS, write_batch
 from cluster.observer import store_of
+from cluster.waiting import until
 
 LIMITS = {"BORNAGE_MAX_FILE_MB": 40, "BORNAGE_MAX_UPLOAD_MB": 100, "BORNAGE_MAX_MEGAPIXELS": 30}
 
@@ -42,6 +44,21 @@ def serve(cluster, bornage):
 @pytest.fixture(scope="session")
 def store(cluster):
     return store_of(cluster)
+
+
+@pytest.fixture
+def tracings(cluster):
+    """Counts the sheets that were traced for a job, once so many are logged. An event may come twice."""
+
+    def count(job_id, least):
+        def logged():
+            lines = map(json.loads, cluster.log("vectorization").split("\n")[:-1])
+            return sum((each.get("job_id"), each["message"]) == (job_id, "task done") for each in lines)
+
+        until(lambda: logged() >= least, "the log")
+        return logged()
+
+    return count
 
 
 @pytest.fixture

@@ -108,4 +108,4 @@ def test_health_reflection_metrics_and_logs(cluster, channels, name):
     assert described.FindFileContainingSymbol(full).service[0].method
     with urlopen(f"http://127.0.0.1:{cluster.ports(name)[1]}/metrics") as page:
         assert f'bornage_dead_letters_total{{stage="{name}"}}' in page.read().decode()
-    assert {json.loads(line)["service"] for line in cluster.log(name).splitlines()} == {name}
+    assert {json.loads(line)["service"] for line in cluster.log(name).split("\n")[:-1]} == {name}

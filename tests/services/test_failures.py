@@ -5,7 +5,8 @@ from bornage_services.runtime import keys
 from bornage_services.runtime.tries import MOST_TRIES
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, DeadLetter, Task
 from cluster import faults
-from cluster.observer import events, send, until
+from cluster.observer import events, send
+from cluster.waiting import until
 
 
 def dead_letters(cluster):
@@ -42,7 +43,5 @@ def test_an_unreadable_event_is_buried(cluster):
     def buried():
         return {(each.topic, each.event) for each in dead_letters(cluster)}
 
-    until(
-        lambda: {("bornage.ocr", b"\xff no task"), ("bornage.progress", b"")} <= buried(), "two letters", 60
-    )
+    until(lambda: {("bornage.ocr", b"\xff no task"), ("bornage.progress", b"")} <= buried(), "two letters")
     assert cluster.pid("ocr")

@@ -1,13 +1,13 @@
 import io
 import json
-import time
 
 import pytest
 from PIL import Image
 
 from bornage_services.client.jobs import state_of
 from bornage_services.errors import ServiceError
-from cluster.observer import layers_of, until
+from cluster.observer import layers_of
+from cluster.waiting import until, within
 
 ROOT = "s3://bornage-inbox/"
 
@@ -24,7 +24,7 @@ def jobs_of(client, key, count):
         own = [job for job in client.jobs() if job.title == ROOT + key]
         return own[::-1] if len(own) >= count else None
 
-    return until(found, f"job {count} of {key}", 120)
+    return until(found, f"job {count} of {key}")
 
 
 def test_a_late_world_file_gives_a_job_that_takes_the_place_of_the_first(client, inbox, batch, tmp_path):
@@ -36,6 +36,7 @@ def test_a_late_world_file_gives_a_job_that_takes_the_place_of_the_first(client,
     inbox.put("canton/plan.pgw", b"0.1\n0\n0\n-0.1\n2500000\n1120000\n")
     second = client.wait(jobs_of(client, "canton/plan.png", 2)[1].job_id)
     assert layers_of(*client.download(second.job_id, tmp_path / "new.gpkg"))["faces"].total_bounds[0] > 2e6
+    until(lambda: client.get(first.job_id).superseded_by, "the mark")
     with pytest.raises(ServiceError, match=f"take job {second.job_id}"):
         client.download(first.job_id, tmp_path / "old.gpkg")
     assert client.download(first.job_id, tmp_path / "old.gpkg", superseded=True)
@@ -55,7 +56,9 @@ def test_a_manifest_waits_for_its_files_and_they_for_it(client, inbox, batch, tm
     inbox.upload("batches/Onex/1.tif", batch[0])
     manifest = {"scans": ["Onex/1.tif", "Onex\\2.tif"], "options": {"Scale": "1000", "red-numbers": "parcel"}}
     inbox.put("batches/Onex.job.json", json.dumps(manifest).encode("utf-16"))
-    time.sleep(4)
+    # Once a later file has its job, the manifest was seen and left waiting. It does so for only 30 s.
+    inbox.put("later.tif", b"")
+    within(10, lambda: any(job.title == f"{ROOT}later.tif" for job in client.jobs()))
     inbox.upload("batches/Onex/2.tif", batch[1])
     (job,) = jobs_of(client, "batches/Onex.job.json", 1)
     assert not client.wait(job.job_id).failed_sheets
@@ -66,7 +69,7 @@ def test_a_manifest_waits_for_its_files_and_they_for_it(client, inbox, batch, tm
     assert [each.job_id for each in client.jobs() if "batches/" in each.title] == [job.job_id]
 
 
-def test_a_mended_scan_is_the_only_one_traced_again(client, cluster, inbox, batch):
+def test_a_mended_scan_is_the_only_one_traced_again(client, tracings, inbox, batch):
     inbox.upload("batches/mended/1.tif", batch[0])
     inbox.put("batches/mended/2.tif", b"")
     inbox.put("mended.job.json", b'{"scans": ["batches/mended"]}')
@@ -74,7 +77,7 @@ def test_a_mended_scan_is_the_only_one_traced_again(client, cluster, inbox, batc
     inbox.upload("batches/mended/2.tif", batch[1])
     job = client.wait(jobs_of(client, "mended.job.json", 2)[1].job_id)
     assert (state_of(job), job.progress.traced_count) == ("done", 2)
-    assert cluster.log("vectorization").count(job.job_id) == 1
+    assert tracings(job.job_id, 1) == 1
 
 
 def test_a_manifest_takes_the_place_of_its_scans_own_jobs(client, inbox):
@@ -82,7 +85,7 @@ def test_a_manifest_takes_the_place_of_its_scans_own_jobs(client, inbox):
     (single,) = jobs_of(client, "early/1.tif", 1)
     inbox.put("early/all.job.json", b'{"scans": ["."]}')
     (whole,) = jobs_of(client, "early/all.job.json", 1)
-    assert until(lambda: client.get(single.job_id).superseded_by, "the mark", 60) == whole.job_id
+    assert until(lambda: client.get(single.job_id).superseded_by, "the mark") == whole.job_id
 
 
 @pytest.mark.parametrize(

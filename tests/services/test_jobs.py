@@ -10,7 +10,8 @@ from grpc import StatusCode
 from bornage_services.client.jobs import Client, state_of
 from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
-from cluster.observer import layers_of, until
+from cluster.observer import layers_of
+from cluster.waiting import until
 
 
 def refusal(call, *arguments, **keywords):
@@ -33,7 +34,7 @@ def test_a_request_id_gives_one_job_until_it_is_deleted(client, batch, tmp_path)
     client.delete(second)
 
 
-def test_failed_sheets_are_retried_together_and_the_others_kept(client, cluster, store, batch, tmp_path):
+def test_failed_sheets_are_retried_together_and_the_others_kept(client, tracings, store, batch, tmp_path):
     archive = store.of("archive")
     archive.upload("Onex/a.tif", batch[0])
     archive.put("Onex/b.tif", batch[1].read_bytes()[:50_000])
@@ -56,14 +57,13 @@ def test_failed_sheets_are_retried_together_and_the_others_kept(client, cluster,
     assert list(
         layers_of(*client.download(job.job_id, tmp_path / "all.gpkg"))["sheets"]["sheet"].sort_values()
     ) == ["a", "b", "late"]
-    logged = [json.loads(line) for line in cluster.log("vectorization").splitlines()]
-    assert sum(each.get("job_id") == job.job_id and each["message"] == "task done" for each in logged) == 3
+    assert tracings(job.job_id, 3) == 3
     assert refusal(client.retry, job.job_id)[0] == StatusCode.FAILED_PRECONDITION
 
     def objects():
         return sorted(each.key.rpartition("/")[2] for each in store.entries("") if job.job_id in each.key)
 
-    until(lambda: objects() == sorted(["1", "2", "3", job.job_id, "result.gpkg"]), "the cleaning", 60)
+    until(lambda: objects() == sorted(["1", "2", "3", job.job_id, "result.gpkg"]), "the cleaning")
 
 
 def test_a_table_that_cannot_be_read_fails_the_job_before_any_tracing(client, batch, tmp_path):

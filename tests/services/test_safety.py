@@ -3,7 +3,7 @@ import shutil
 import sqlite3
 import threading
 import zipfile
-from contextlib import closing
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import geopandas
@@ -20,7 +20,8 @@ from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
 from bornage_services.v1.jobs_pb2 import SubmitJobRequest
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
-from cluster.observer import layers_of, until
+from cluster.observer import layers_of
+from cluster.waiting import until
 
 TOKEN = "0123456789abcdef"
 
@@ -209,8 +210,9 @@ def test_a_token_mutual_tls_a_full_queue_and_expiry(cluster, store, tmp_path):
             with pytest.raises(ServiceError, match="2 jobs are unfinished"):
                 client.submit("s3://archive/a.tif")
             assert client.submit("s3://archive/a.tif", request_id="1").job_id == first
-            client.cancel(first)
-            until(lambda: [job.job_id for job in client.jobs()] == [second], "the first to expire", 60)
+            with suppress(ServiceError):  # it may expire before the call has answered
+                client.cancel(first)
+            until(lambda: [job.job_id for job in client.jobs()] == [second], "the first to expire")
     finally:
         assert cluster.stop("ingestion", 9) == 0
     assert TOKEN not in cluster.log("ingestion", 9)

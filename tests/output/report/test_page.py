@@ -1,11 +1,10 @@
 import io
-import shutil
 
 import numpy as np
 import pytest
 import shapely
 from PIL import Image, ImageColor, ImageDraw
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pyproj import CRS
 
 from bornage.errors import OutputError, ScanError
@@ -15,12 +14,12 @@ from bornage.layers import FACE_CLASSES, concat_layers, make_layer
 from bornage.output import check_report_destination, palette, write_report
 from bornage.output.report import page as page_module
 from bornage.output.report.overlay import sheet_overlay
+from tests.browser import chromium, new_page
 
 PAPER, STAMP = (240, 230, 200), (20, 20, 20)
 ORIGIN = (2_500_000, 1_117_000)
 ODD_NAME = 'Pré <b>#2</b> </script><!-- "$data" & co'
 ODD_MESSAGE = "Gap <i>here</i> &amp; $script"
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def make_sheet(path, name, origin=ORIGIN):
@@ -56,18 +55,13 @@ def report(tmp_path_factory, make_result):
     return write_report(layers, sheets, folder / "report.html", failures={"<u>c</u>.tif": ODD_MESSAGE})
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH (Debian package chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+browser = pytest.fixture(chromium, scope="module", name="browser")
 
 
 @pytest.fixture
 def visit(browser):
     """Opens a report with a canvas of 600 × 400 px, and fails on any error or request that it causes."""
-    page = browser.new_page(viewport={"width": 920, "height": 400}, has_touch=True)
+    page = new_page(browser, viewport={"width": 920, "height": 400}, has_touch=True)
     complaints = []
     page.on("pageerror", complaints.append)
     page.on("console", lambda message: complaints.append(message.text))

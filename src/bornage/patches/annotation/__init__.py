@@ -74,7 +74,6 @@ def annotating(
             server = Server(port, Session(stock, ledger, offered, classes), {**setup, "model": bool(network)})
         except OSError as error:
             raise SettingsError(f"cannot serve on port {port}: {error.strerror}") from error
-        stack.callback(server.lock.acquire)  # lets a label that is being saved finish
         stack.enter_context(server)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(server.shutdown)

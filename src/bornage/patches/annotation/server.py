@@ -35,12 +35,18 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, port: int, session: Session, setup: Mapping[str, Any]) -> None:
+        self.session, self.lock, self.is_closed = session, threading.Lock(), False
         super().__init__((HOST, port), _Handler)
-        self.session, self.lock = session, threading.Lock()
         self.setup = {**setup, "labels": session.labels, "gridContext": GRID_CONTEXT}
         self.secret = secrets.token_urlsafe(12)
         """The start of every path. It keeps out the computer's other users."""
         self.address = f"http://{HOST}:{self.server_port}/{self.secret}/"
+
+    def server_close(self) -> None:
+        """Lets a label that is being saved finish. A connection that is still open can save no other."""
+        with self.lock:
+            self.is_closed = True
+        super().server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -75,14 +81,14 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.NOT_FOUND, {"error": "There is no such page"})
 
     def do_POST(self) -> None:
-        if (route := self._route()) is None:
-            return
         try:
-            request = json.loads(
-                self.rfile.read(_below(LARGEST_REQUEST, int(self.headers["Content-Length"])))
-            )
+            # Read first: closing on unread bytes would reset the connection, and could lose a refusal.
+            body = self.rfile.read(_below(LARGEST_REQUEST, int(self.headers["Content-Length"])))
+            if (route := self._route()) is None:
+                return
             with self.server.lock:
-                self._answer(HTTPStatus.OK, self._act(route, request))
+                if not self.server.is_closed:
+                    self._answer(HTTPStatus.OK, self._act(route, json.loads(body)))
         except (ValueError, KeyError, TypeError, RecursionError):
             self._answer(HTTPStatus.BAD_REQUEST, {"error": "The request makes no sense"})
         except BornageError as error:
