@@ -8,7 +8,7 @@ import shapely
 from PIL import Image
 from rasterio import Affine
 
-from bornage.errors import ScanError
+from bornage.errors import ScanError, SettingsError
 from bornage.ingestion import open_sheet, paper_colour
 from bornage.tiling import Box, Grid
 
@@ -76,7 +76,7 @@ def test_only_credible_dpi_tags_count(tmp_path, paper, suffix, tag, dpi):
 
 @pytest.mark.parametrize("option", [{"dpi": 0}, {"zoom": 0}, {"zoom": float("nan")}])
 def test_senseless_options_are_refused(write, paper, option):
-    with pytest.raises(ScanError, match="must"):
+    with pytest.raises(SettingsError, match="must"):
         sheet_of(write(paper(9, 9)), **option)
 
 

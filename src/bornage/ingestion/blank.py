@@ -1,11 +1,14 @@
 """Tell the cells of a sheet that hold drawing from blank paper."""
 
+from functools import cache, partial
+
 import cv2
 import numpy as np
 
-from bornage.arrays import Bytes, Mask
+from bornage.arrays import Bytes, Floats, Mask
 from bornage.ingestion.bands import Rgb
 from bornage.ingestion.cells import cell_maxima, grown, in_cells, shrunk, square
+from bornage.ingestion.pool import tile_pool
 from bornage.ingestion.store import PixelStore
 from bornage.tiling import ALIGNMENT_PX, Box
 
@@ -33,24 +36,58 @@ WASH_SHARE = 0.7
 """A wash fills its enclosure, where a stain darkens only a part of the open paper."""
 
 
-def find_drawing(pixels: PixelStore, paper_rgb: Rgb) -> Mask:
-    """For each cell, whether it or a neighbour holds a stroke or a wash."""
-    cells = in_cells(pixels.box, CELL_PX)
-    lines, spots, edges, tints = np.zeros((4, cells.height, cells.width), np.uint8)
-    kernels = _line_kernels()
-    for window in pixels.blocks(size_px=WINDOW_PX):
-        where = in_cells(window, CELL_PX).within(cells)
-        half = cv2.resize(_with_margin(pixels, window), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        lines[where], spots[where] = (depths[1:-1, 1:-1] for depths in _depths(half, kernels))
-        coarse = shrunk(half, EDGE_STEP_PX // 2)
-        contrast = _strongest(cv2.morphologyEx(cv2.medianBlur(coarse, 3), cv2.MORPH_GRADIENT, square(3)))
-        edges[where] = cell_maxima(contrast, CELL_PX // EDGE_STEP_PX)[1:-1, 1:-1]
-        darkening = np.subtract(paper_rgb, shrunk(coarse, CELL_PX // EDGE_STEP_PX)[1:-1, 1:-1])
-        tints[where] = darkening.max(axis=2).clip(0)
+class DrawingSearch:
+    """Measures a picture window by window. It can begin on the scan while that is being decoded."""
+
+    def __init__(self) -> None:
+        self._pixels: PixelStore | None = None
+        self._waiting: list[Box] = []
+        self._early: dict[Box, Bytes] = {}
+
+    def advance(self, pixels: PixelStore, rows: int) -> bool:
+        """Measures one more window, if there is one within the first rows."""
+        if self._pixels is None:
+            self._pixels, self._waiting = pixels, list(pixels.blocks(size_px=WINDOW_PX))[::-1]
+        if not self._waiting or self._waiting[-1].bottom + CELL_PX > rows:
+            return False
+        window = self._waiting.pop()
+        self._early[window] = _measures(pixels, window)
+        return True
+
+    def finish(self, pixels: PixelStore, painted: PixelStore, paper_rgb: Rgb) -> Mask:
+        """For each cell, whether it or a neighbour holds a stroke or a wash.
+
+        Early measures count unless the scan was resampled since, or `painted` near them.
+        """
+        early = self._early if pixels is self._pixels else {}
+        known = {window: each for window, each in early.items() if not painted.holds(window.grown(CELL_PX))}
+        left = [window for window in pixels.blocks(size_px=WINDOW_PX) if window not in known]
+        with tile_pool() as pool:
+            known.update(zip(left, pool.map(partial(_measures, pixels), left), strict=True))
+        cells = in_cells(pixels.box, CELL_PX)
+        measures = np.zeros((cells.height, cells.width, 6), np.uint8)
+        for window, each in known.items():
+            measures[in_cells(window, CELL_PX).within(cells)] = each
+        lines, spots, edges, *_ = np.moveaxis(measures, 2, 0)
+        return _drawing(
+            lines, spots, edges, np.subtract(paper_rgb, measures[..., 3:]).max(axis=2) >= WASH_DEPTH
+        )
+
+
+def _measures(pixels: PixelStore, window: Box) -> Bytes:
+    """For each cell, the depth of its lines and of its spots, the contrast of its edges, and its colour."""
+    half = shrunk(_with_margin(pixels, window), 2)
+    coarse = shrunk(half, EDGE_STEP_PX // 2)
+    contrast = _strongest(cv2.morphologyEx(cv2.medianBlur(coarse, 3), cv2.MORPH_GRADIENT, square(3)))
+    steps = CELL_PX // EDGE_STEP_PX
+    return np.dstack([*_depths(half), cell_maxima(contrast, steps), shrunk(coarse, steps)])[1:-1, 1:-1]
+
+
+def _drawing(lines: Bytes, spots: Bytes, edges: Bytes, tinted: Mask) -> Mask:
     faint = (lines > _line_threshold(lines)) | (edges >= EDGE_CONTRAST)
     plain = (spots > PLAIN_DEPTH * LINE_GAIN) | (edges >= 2 * EDGE_CONTRAST)
     marked = plain | _chains(faint | plain)
-    return grown(marked | _washes(marked, tints >= WASH_DEPTH), 1)
+    return grown(marked | _washes(marked, tinted), 1)
 
 
 def _with_margin(pixels: PixelStore, window: Box) -> Bytes:
@@ -68,19 +105,20 @@ def _strongest(channels: Bytes) -> Bytes:
     return np.asarray(np.maximum(np.maximum(red, green), blue))
 
 
-def _line_kernels() -> list[Bytes]:
-    kernels = []
+@cache
+def _line_kernels() -> list[Floats]:
+    kernels: list[Floats] = []
     steps = np.arange(LINE_TAPS) - LINE_TAPS // 2
     for angle in np.arange(LINE_ANGLES) * np.pi / LINE_ANGLES:
         direction = np.array([np.sin(angle), np.cos(angle)])
         rows, columns = np.rint(np.outer(direction / np.abs(direction).max(), steps)).astype(int) + steps[-1]
         kernel = np.zeros((LINE_TAPS, LINE_TAPS), np.uint8)
         kernel[rows, columns] = 1
-        kernels.append(kernel)
+        kernels.append(kernel / np.float32(LINE_TAPS))
     return kernels
 
 
-def _depths(half: Bytes, kernels: list[Bytes]) -> tuple[Bytes, Bytes]:
+def _depths(half: Bytes) -> tuple[Bytes, Bytes]:
     """For each cell, how far its darkest short line and its darkest spot lie below the surroundings."""
     grey = cv2.cvtColor(half, cv2.COLOR_RGB2GRAY)
     middle = 128
@@ -88,8 +126,8 @@ def _depths(half: Bytes, kernels: list[Bytes]) -> tuple[Bytes, Bytes]:
     spots = np.maximum(cv2.blur(relief, (3, 3)), np.full_like(relief, middle))
     relief = np.minimum(relief, np.full_like(relief, middle + SPECK_DEPTH * LINE_GAIN))
     deepest = np.full_like(relief, middle)
-    for kernel in kernels:
-        np.maximum(deepest, cv2.filter2D(relief, -1, kernel / np.float32(LINE_TAPS)), out=deepest)
+    for kernel in _line_kernels():
+        np.maximum(deepest, cv2.filter2D(relief, -1, kernel), out=deepest)
     lines, spots = (cell_maxima(depths, CELL_PX // 2) - np.uint8(middle) for depths in (deepest, spots))
     return lines, spots
 

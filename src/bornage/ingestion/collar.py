@@ -22,6 +22,8 @@ BLACK_LEVEL = 32
 NODATA_TOLERANCE = 2
 """Lossy compression moves a flat nodata value by about this much."""
 CELL_PX = 8
+FEW_CELLS = 0.03
+"""Beyond this share, picking cells out is slower than going through all."""
 CORE_CELLS = 3
 """A collar is somewhere this thick, which no pen stroke is."""
 REACH_PX = 32
@@ -74,13 +76,12 @@ class CollarSurvey:
 
     def add(self, box: Box, rgb: Bytes, valid: Mask) -> None:
         where = in_cells(box, CELL_PX).within(self._cells)
-        black = _is_black(rgb, self._black_level)
         if not valid.all():
-            black |= ~valid
+            self._black[where] = ~_any_in_cell(valid & ~_is_black(rgb, self._black_level))
             self._invalid[where] = ~_any_in_cell(valid)
             self._cells_with_invalid += int(_any_in_cell(~valid).sum())
-        if black.any():
-            self._black[where] = ~_any_in_cell(~black)
+        else:
+            self._black[where] = _black_cells(rgb, self._black_level)
         if self._nodata_rgb is not None:
             nodata = _is_nodata(rgb, self._nodata_rgb)
             self._nodata[where] = ~_any_in_cell(~nodata)
@@ -96,7 +97,7 @@ class CollarSurvey:
         cores = np.zeros_like(cells) if is_clear else _cores(cells, self._invalid)
         rims = _rims(void)
         pieces = []
-        for block in pixels.blocks():
+        for block in pixels.blocks() if cores.any() or rims else filter(invalid.holds, pixels.blocks()):
             collar = _collar_in(block, void, cores, rims)
             if collar.any():
                 pieces += _polygons(collar, block)
@@ -109,6 +110,19 @@ class CollarSurvey:
 
 def _is_black(rgb: Bytes, level: int) -> Mask:
     return np.asarray(cv2.inRange(rgb, (0, 0, 0), (level,) * 3) > 0)
+
+
+def _black_cells(rgb: Bytes, level: int) -> Mask:
+    """The first pixel of a cell rules out nearly all, so only the other cells are looked at whole."""
+    cells = _is_black(np.ascontiguousarray(rgb[::CELL_PX, ::CELL_PX]), level)
+    if cells.mean() > FEW_CELLS:
+        return ~_any_in_cell(~_is_black(rgb, level))
+    rows, columns = (
+        np.minimum(first[:, None] * CELL_PX + np.arange(CELL_PX), side - 1)
+        for first, side in zip(np.nonzero(cells), rgb.shape, strict=False)
+    )
+    cells[cells] = (rgb[rows[:, :, None], columns[:, None]] <= level).all(axis=(1, 2, 3))
+    return cells
 
 
 def _is_nodata(rgb: Bytes, nodata_rgb: Rgb) -> Mask:

@@ -1,9 +1,12 @@
 """What plans and photographs share: one pass over the file, and one resampling."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -21,6 +24,9 @@ from bornage.tiling import Box
 
 SQUARE_TOLERANCE = 0.03
 """Pixels this near to square, as from shrunken paper, are not worth the blur of resampling."""
+WINDOWS_AHEAD = 2
+Chore: TypeAlias = Callable[[PixelStore, int], bool]
+"""Does a little work on the rows above the one given, if any is left, and says whether it did."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +62,20 @@ class Decoded:
 
 
 @contextmanager
-def decoded(scan: Scan, black_level: int = BLACK_LEVEL) -> Iterator[Decoded]:
-    """What is darker than `black_level` may be a collar."""
+def decoded(scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = None) -> Iterator[Decoded]:
+    """What is darker than `black_level` may be a collar. The `chore` fills the waits for the decoder."""
     size = (scan.width_px, scan.height_px)
     with closing(PixelStore(*size, WHITE)) as pixels, closing(PixelStore(*size, (0,))) as hidden:
-        with closing(PixelStore(*size, (0,))) as invalid:
+        with closing(PixelStore(*size, (0,))) as invalid, ThreadPoolExecutor(1) as decoder:
             survey = CollarSurvey(scan.box, scan.neutral_nodata_rgb, black_level)
-            for window in scan.windows(BLOCK_PX):
-                rgb, valid = scan.read(window)
+            windows = list(scan.windows(BLOCK_PX))
+            ahead = deque(decoder.submit(scan.decode, window) for window in windows[:WINDOWS_AHEAD])
+            for later, window in enumerate(windows, WINDOWS_AHEAD):
+                while chore and not ahead[0].done() and chore(pixels, window.top):
+                    pass
+                picture = ahead.popleft().result()
+                ahead.extend(decoder.submit(scan.decode, each) for each in windows[later : later + 1])
+                rgb, valid = picture()
                 if not valid.all():
                     # The colour under transparency is arbitrary, and where the paper is clear it shows white.
                     np.maximum(rgb, (~valid).view(np.uint8)[..., None] * np.uint8(255), out=rgb)

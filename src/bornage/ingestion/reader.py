@@ -1,14 +1,13 @@
 """Decode a scan once, learn what the other stages need of it, and serve its tiles."""
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from bornage.arrays import Mask
-from bornage.errors import ScanError
-from bornage.ingestion.blank import find_drawing
+from bornage.errors import check_between
+from bornage.ingestion.blank import DrawingSearch
 from bornage.ingestion.cores import drawn_boxes
 from bornage.ingestion.decoding import decoded, described, pixel_aspect
 from bornage.ingestion.paper import paper_of
@@ -22,6 +21,7 @@ from bornage.tiling import ALIGNMENT_PX, Box, Grid
 
 ZOOM_LIMITS = (1 / 16, 4.0)
 """Wider than any scan needs; beyond them the option is a slip that would fill the disk or the memory."""
+DPI_LIMITS = (1, 100_000)
 
 
 class SheetReader:
@@ -57,18 +57,17 @@ def open_sheet(
     `crs` names the CRS of a georeference that has none; "none" gives pixel coordinates whatever the
     scan says. `gcps` is a QGIS `.points` file. `dpi` and `zoom` replace what is read and measured.
     """
-    if dpi is not None and not 0 < dpi < math.inf:
-        raise ScanError(f"--dpi must be a positive number, not {dpi:g}")
-    if zoom is not None and not ZOOM_LIMITS[0] <= zoom <= ZOOM_LIMITS[1]:
-        raise ScanError(f"the zoom must lie between {ZOOM_LIMITS[0]:g} and {ZOOM_LIMITS[1]:g}, not {zoom:g}")
+    check_between("dpi", dpi, *DPI_LIMITS)
+    check_between("zoom", zoom, *ZOOM_LIMITS)
+    search = DrawingSearch()
     with ExitStack() as stack:
         with open_scan(path) as scan:
             georeference = place(scan, crs=crs, gcps=gcps)
-            picture = stack.enter_context(decoded(scan))
+            picture = stack.enter_context(decoded(scan, chore=search.advance if zoom in (None, 1) else None))
         patches = sample_drawing(picture.read, scan.width_px, scan.height_px)
         stroke_px = measure_strokes(patches, pixel_aspect(scan, georeference))
         sheet = described(scan, georeference, zoom or choose_zoom(stroke_px))
         sheet = replace(sheet, dpi=dpi or sheet.dpi, stroke_px=stroke_px)
         sheet, pixels = stack.enter_context(picture.as_sheet(sheet, paper_of(patches)))
         del patches
-        yield SheetReader(sheet, pixels, find_drawing(pixels, sheet.paper_rgb))
+        yield SheetReader(sheet, pixels, search.finish(pixels, picture.hidden, sheet.paper_rgb))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from PIL import Image
 
+from bornage.ingestion.pool import tile_pool
 from bornage.ingestion.store import BLOCK_PX, PixelStore
 from bornage.tiling import Box
 
@@ -21,7 +22,8 @@ def resample(source: PixelStore, target: PixelStore) -> None:
     # Hamming's window is as sharp as a mean over the area, without its ripple at uneven ratios.
     method = Image.Resampling.HAMMING if min(across, down) >= 1 else Image.Resampling.BICUBIC
     margin_px = math.ceil(SUPPORT_PX * max(across, down, 1))
-    for block in target.blocks(size_px=2 * BLOCK_PX):
+
+    def fill(block: Box) -> None:
         left, top, right, bottom = np.multiply(block, (across, down, across, down)).tolist()
         area = Box(int(left), int(top), int(right), int(bottom)).grown(margin_px)
         area = area.overlap(source.box) or area
@@ -33,3 +35,6 @@ def resample(source: PixelStore, target: PixelStore) -> None:
         )
         picture = Image.fromarray(source.read(area)).resize((block.width, block.height), method, within)
         target.write(block, np.asarray(picture))
+
+    with tile_pool() as pool:
+        list(pool.map(fill, target.blocks(size_px=2 * BLOCK_PX)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from bornage.arrays import Bytes, Mask
 from bornage.ingestion.cells import grown, square
+from bornage.ingestion.pool import tile_pool
 from bornage.tiling import Box
 
 PATCH_PX = 256
@@ -47,12 +48,14 @@ def make_patch(rgb: Bytes, valid: Mask) -> Patch:
 def sample_drawing(read: Callable[[Box], tuple[Bytes, Mask]], width_px: int, height_px: int) -> list[Patch]:
     """Patches spread over the drawing, or over the whole picture if it has none."""
     columns, rows = math.ceil(width_px / PATCH_PX), math.ceil(height_px / PATCH_PX)
-    patches = []
-    for index in _spread(columns * rows, MAX_CANDIDATES):
+
+    def patch_at(index: int) -> Patch | None:
         top, left = (PATCH_PX * step for step in divmod(index, columns))
         rgb, valid = read(Box(left, top, min(left + PATCH_PX, width_px), min(top + PATCH_PX, height_px)))
-        if valid.any():
-            patches.append(make_patch(rgb, valid))
+        return make_patch(rgb, valid) if valid.any() else None
+
+    with tile_pool() as pool:
+        patches = list(filter(None, pool.map(patch_at, _spread(columns * rows, MAX_CANDIDATES))))
     if not patches:
         return []
     ink = np.array([np.count_nonzero(patch.ink) for patch in patches])

@@ -1,7 +1,7 @@
 """A scan file, read by windows as 8-bit RGB."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -61,13 +61,20 @@ class Scan:
             if inside is not None:
                 rgb[inside.within(box)], valid[inside.within(box)] = self.read(inside)
             return rgb, valid
+        return self.decode(box)()
+
+    def decode(self, box: Box) -> Callable[[], tuple[Bytes, Mask]]:
+        """The part of `read` that one thread must do alone. Any other can call the result for the rest."""
         window = ((box.top, box.bottom), (box.left, box.right))
         with self._lock, gdal_session(self.path):
             bands = self._dataset.read(window=window)
+            mask = self._dataset.read_masks(1, window=window) if self._has_mask else None
+
+        def picture() -> tuple[Bytes, Mask]:
             valid = self._layout.valid(bands)
-            if self._has_mask:
-                valid &= self._dataset.read_masks(1, window=window) > 0
-        return self._layout.rgb(bands), valid
+            return self._layout.rgb(bands), valid if mask is None else valid & (mask > 0)
+
+        return picture
 
     def windows(self, multiple_px: int) -> Iterator[Box]:
         """Boxes that start on multiples of `multiple_px` and cover the scan in the order it is stored."""

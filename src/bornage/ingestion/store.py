@@ -43,7 +43,7 @@ class PixelStore:
 
     def holds(self, box: Box) -> bool:
         """Whether any block that meets `box` was written."""
-        return any(block in self._offsets for block in self.blocks(box))
+        return bool(self._offsets) and any(block in self._offsets for block in self.blocks(box))
 
     def write(self, box: Box, pixels: Bytes) -> None:
         """Store `box`, which is made of whole blocks."""
