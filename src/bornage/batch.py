@@ -89,8 +89,7 @@ def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:
     target = shapely.get_coordinates(places)
     for order in range(1, HIGHEST_ORDER + 1) if np.isfinite(target).all() else ():
         frame = Polynomial((), order, (float(size[0] / 2), float(size[1] / 2)), float(size.max()))
-        shares = np.linalg.lstsq(frame.terms(lattice), target)[0]
-        mapping = replace(frame, coefficients=tuple((x, y) for x, y in shares.tolist()))
+        mapping = frame.fitted(lattice, target)
         if np.abs(mapping(lattice) - target).max() < REFIT_PX * np.linalg.norm(mapping.linear, -2):
             method = f"{own.method if order == 1 else f'polynomial {order}'}, from {own.crs.name}"
             return replace(own, crs=crs, method=method, mapping=mapping)

@@ -95,9 +95,8 @@ def _fit(points: ControlPoints, order: int) -> _Fit:
     x, y = points.scan_xy.mean(axis=0).tolist()
     frame = Polynomial((), order, (x, y), float(np.ptp(points.scan_xy, axis=0).max()))
     terms = frame.terms(points.scan_xy)
-    solver = np.linalg.pinv(terms)
-    mapping = replace(frame, coefficients=tuple((x, y) for x, y in (solver @ points.map_xy).tolist()))
-    freedom = np.maximum(1 - np.einsum("ij,ji->i", terms, solver), 1e-9)
+    mapping = frame.fitted(points.scan_xy, points.map_xy)
+    freedom = np.maximum(1 - np.einsum("ij,ji->i", terms, np.linalg.pinv(terms)), 1e-9)
     return _Fit(mapping, _misses_px(mapping, points), freedom)
 
 

@@ -1,7 +1,7 @@
 """The mapping between a scan's pixels and the map."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pyproj import CRS
@@ -32,6 +32,11 @@ class Polynomial:
     def from_affine(cls, matrix: Floats) -> "Polynomial":
         (a, b, c), (d, e, f) = matrix.tolist()
         return cls(((c, f), (a, d), (b, e)))
+
+    def fitted(self, xy: Floats, target: Floats) -> "Polynomial":
+        """The mapping of this order, centre and scale that takes points nearest to their targets."""
+        shares = np.linalg.lstsq(self.terms(xy), target)[0]
+        return replace(self, coefficients=tuple((x, y) for x, y in shares.tolist()))
 
     def __call__(self, xy: Floats) -> Floats:
         # Summed term by term: a matrix product may round one point differently in another batch,
