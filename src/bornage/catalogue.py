@@ -1,14 +1,13 @@
 """The table that gives each scan its scale, commune and date."""
 
-import os
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bornage.errors import TableError
+from bornage.naming import Key, key_of, keys_for
 from bornage.settings import SMALLEST_SCALE
 from bornage.tables import (
     COMMUNE_HEADINGS,
@@ -16,6 +15,7 @@ from bornage.tables import (
     OF_WORD,
     Row,
     cell_at,
+    check_width,
     commune_key,
     find_column,
     find_heading,
@@ -46,10 +46,6 @@ _SCALE = re.compile(
 )
 _EXPONENT = re.compile(r"\d([.,]\d{1,15})?e\+?0?\d", re.IGNORECASE)
 _UNKNOWN = re.compile(r"[-–—?]*|#?n/a|nan?|null|unknown|inconnue?|unbekannt", re.IGNORECASE)
-_AS_TEXT = re.compile(r'^="(.*)"$')
-"""How a CSV file keeps a spreadsheet from taking a name for a number."""
-Key = tuple[str, ...]
-"""A file's name or stem, after as many of its folders as the table gives."""
 
 
 @dataclass(frozen=True)
@@ -93,15 +89,9 @@ class Catalogue:
             yield f"{self.path} gives no commune for: {', '.join(nowhere)}"
 
     def _rows_of(self, scan: Path) -> dict[int, Entry]:
-        whole = Path(os.path.normpath(scan.absolute()))
-        # A column of numbers that has gaps is often exported with decimals.
-        for names in ((whole.name, whole.stem), [whole.stem + end for end in (".0", ".00", ",0", ",00")]):
-            keys = (_key(str(whole.parent / name)) for name in names)
-            tails = [key[start:] for key in keys for start in range(len(key))]
-            rows = {number: entry for tail in tails for number, entry in self.rows.get(tail, {}).items()}
-            if rows or not whole.stem.isdecimal():
-                break
-        return rows
+        return {
+            number: entry for key in keys_for(scan, self.rows) for number, entry in self.rows[key].items()
+        }
 
 
 def read_catalogue(path: Path) -> Catalogue:
@@ -111,12 +101,11 @@ def read_catalogue(path: Path) -> Catalogue:
     rows: dict[Key, dict[int, Entry]] = {}
     spellings = {"": ""}
     for number, cells in body:
-        key = _key(_AS_TEXT.sub(r"\1", cell_at(cells, file) or cell_at(cells, name)))
+        key = key_of(cell_at(cells, file) or cell_at(cells, name))
         if not key or cells == header[1]:
             continue
         where = f"{path}, row {number}"
-        if any(cells[len(header[1]) :]):
-            raise TableError(f"{where} has more cells than there are headings: quote those with a separator")
+        check_width(path, header, (number, cells))
         scale, commune, date = (
             "" if _UNKNOWN.fullmatch(cell := cell_at(cells, column)) else cell for column in columns
         )
@@ -137,11 +126,6 @@ def _from_header(path: Path, rows: list[Row]) -> list[Row]:
             f"{path} needs one column headed 'file' or 'sheet', and one headed 'scale', 'commune' or 'date'"
         )
     return rows[found[0] :]
-
-
-def _key(name: str) -> Key:
-    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", name).casefold())
-    return tuple(" ".join(part.split()) for part in parts if part not in ("", "."))
 
 
 def _scale(cell: str, where: str) -> int | None:

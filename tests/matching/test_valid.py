@@ -1,6 +1,6 @@
 import json
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,5 +148,5 @@ def test_scans_with_no_area_are_listed_and_a_file_for_none_is_refused(sheet, sav
 @given(st.floats(20, 80), st.floats(20, 80), st.floats(1, 30) | st.floats(100, 900))
 def test_an_area_never_reaches_beyond_the_picture(sheet, x, y, radius):
     disc = shapely.Point(EAST + x, NORTH - y).buffer(radius)
-    areas = Areas(Path("a.gpkg"), None, {PureWindowsPath("Genève_07"): disc})
+    areas = Areas(Path("a.gpkg"), None, {("genève_07",): disc})
     assert (valid_area(sheet, BARE, areas) ^ (disc & PAGE)).area < 1e-3

@@ -1,11 +1,9 @@
 """The part of a sheet that counts: what the user draws, what its limit line encloses, or all of it."""
 
-import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -16,6 +14,7 @@ from pyproj import CRS
 
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
+from bornage.naming import Key, key_of, keys_for
 from bornage.tables import NUMBER_WORD, OF_WORD, TABLE_SUFFIXES, cell_at, find_heading, headed, read_rows
 from bornage.vectorization import SheetGraph
 from bornage.vectors import read_features, transformed
@@ -45,25 +44,18 @@ SIDE_STEPS = 200
 class Areas:
     path: Path | None = None
     crs: CRS | None = None
-    shapes: Mapping[PureWindowsPath, Area] = field(default_factory=dict)
-    """By a file's name or stem, with any folders. Such a path takes both slashes and any letter case."""
+    shapes: Mapping[Key, Area] = field(default_factory=dict)
 
-    def names(self, scan: Path) -> list[PureWindowsPath]:
+    def names(self, scan: Path) -> list[Key]:
         """The names here that stand for a scan."""
-        whole = _key(os.path.normpath(scan.absolute()))
-        tails = (
-            PureWindowsPath(*path.parts[start:])
-            for path in (whole, whole.parent / whole.stem)
-            for start in range(len(path.parts))
-        )
-        return [tail for tail in dict.fromkeys(tails) if tail in self.shapes]
+        return keys_for(scan, self.shapes)
 
     def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
         """A message that lists the scans with no area. It raises if none has one."""
         lacking = [str(scan) for scan in scans if self.shapes and not self.names(scan)]
         if lacking and len(lacking) == len(scans):
             raise TableError(
-                f"{self.path} has no area for any scan: it names {str(next(iter(self.shapes)))!r}, "
+                f"{self.path} has no area for any scan: it names {'/'.join(next(iter(self.shapes)))!r}, "
                 f"and the first scan is {scans[0].name!r}"
             )
         if lacking:
@@ -94,7 +86,7 @@ def read_areas(path: Path) -> Areas:
         if drawn and not name.strip():
             raise TableError(f"{path}: feature {number} names no sheet in its field {column!r}")
         if name.strip():
-            parts[_key(name)].append(_mended(shape, f"{path}: the area of {name!r}"))
+            parts[key_of(name)].append(_mended(shape, f"{path}: the area of {name!r}"))
     if not parts:
         raise TableError(f"{path} holds no areas")
     return Areas(path, features.crs, {name: shapely.union_all(own) for name, own in parts.items()})
@@ -120,10 +112,6 @@ def _name_column(path: Path, columns: list[str]) -> str:
         if found:
             return found[0]
     raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
-
-
-def _key(name: str) -> PureWindowsPath:
-    return PureWindowsPath(" ".join(unicodedata.normalize("NFC", name).split()))
 
 
 def _mended(shape: shapely.Geometry | None, what: str) -> Area:

@@ -1,0 +1,33 @@
+"""Which scan a name in a user's table or layer stands for."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Container
+from pathlib import Path
+
+Key = tuple[str, ...]
+"""A file's name or stem, after as many of its folders as the user gives."""
+_AS_TEXT = re.compile(r'^="(.*)"$')
+"""How a CSV file keeps a spreadsheet from taking a name for a number."""
+_DECIMALS = (".0", ".00", ",0", ",00")
+"""A column of numbers that has gaps is often exported with these."""
+
+
+def key_of(name: str) -> Key:
+    """Equal for the ways of typing one name: either slash, any letter case, spacing and form of accents."""
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", _AS_TEXT.sub(r"\1", name)).casefold())
+    return tuple(tidy for part in parts if (tidy := " ".join(part.split())) not in ("", "."))
+
+
+def keys_for(scan: Path, known: Container[Key]) -> list[Key]:
+    """Those of the `known` keys that stand for a scan."""
+    whole = Path(os.path.normpath(scan.absolute()))
+
+    def among(*names: str) -> list[Key]:
+        keys = (key_of(str(whole.parent / name)) for name in names)
+        tails = (key[start:] for key in keys for start in range(len(key)))
+        return [tail for tail in dict.fromkeys(tails) if tail in known]
+
+    as_number = (whole.stem + end for end in _DECIMALS if whole.stem.isdecimal())
+    return among(whole.name, whole.stem) or among(*as_number)
