@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bornage.delivery import Destination, deliver
+from bornage.arguments import quietly
+from bornage.delivery import deliver
 from bornage.errors import SpoolError
 from bornage.ingestion import Sheet
 from bornage.matching import References
+from bornage.output.destination import Destination
 from bornage.pipeline import Fetch, join
 from bornage.settings import Settings
 from bornage.spool import Archive, decode
@@ -49,7 +51,7 @@ def write_result(
     to = Destination(
         desk.output, desk.folder / REPORT if inputs.order.report else None, update=bool(inputs.order.update)
     )
-    summary = deliver(job, to, archive, lambda *_: None)
+    summary = deliver(job, to, archive, quietly)
     return Result(
         files=desk.results(),
         summary=summary.lines,

@@ -7,6 +7,7 @@ from bornage.errors import BornageError, EditWarning, SkippedScanWarning, Unlist
 
 if TYPE_CHECKING:
     from bornage.correction import rebuild
+    from bornage.delivery import vectorize_to
     from bornage.evaluation.scoring import evaluate
     from bornage.pipeline import vectorize
     from bornage.training.plans import train
@@ -20,12 +21,14 @@ __all__ = [
     "rebuild",
     "train",
     "vectorize",
+    "vectorize_to",
 ]
 _MODULES = {
     "evaluate": "evaluation.scoring",
     "rebuild": "correction",
     "train": "training.plans",
     "vectorize": "pipeline",
+    "vectorize_to": "delivery",
 }
 
 

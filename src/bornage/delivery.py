@@ -1,42 +1,23 @@
-"""Writes a job's result where it was asked for, and says what it holds."""
+"""From scans to files: writes a job's result where it was asked for, and says what it holds."""
 
+import tempfile
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from bornage.arguments import File, Files, Progress, paths, quietly
+from bornage.errors import SkippedScanWarning, UnlistedScanWarning
 from bornage.layers import Layers
-from bornage.output import (
-    check_destination,
-    check_report_destination,
-    check_updatable,
-    gathered,
-    update_parts,
-    write_parts,
-    write_report,
-)
+from bornage.output import gathered, update_parts, write_parts, write_report
+from bornage.output.destination import Destination
 from bornage.output.summary import ALARMS, COUNTS, fit_of
 from bornage.output.update import Changes
-from bornage.pipeline import Job
-from bornage.spool import Archive
-from bornage.tracer import Progress
-
-
-@dataclass(frozen=True)
-class Destination:
-    output: Path
-    report: Path | None = None
-    overwrite: bool = False
-    update: bool = False
-
-    def check(self) -> None:
-        """Raises now what writing would raise after the long work."""
-        if self.update:
-            check_updatable(self.output)
-        else:
-            check_destination(self.output, overwrite=self.overwrite)
-        if self.report:
-            check_report_destination(self.report, overwrite=self.overwrite)
+from bornage.pipeline import Job, start
+from bornage.settings import Settings
+from bornage.spool import Archive, Spool
 
 
 @dataclass(frozen=True)
@@ -44,18 +25,66 @@ class Summary:
     written: list[Path]
     lines: list[str]
     warnings: list[str]
+    failures: dict[str, str]
+    """The cause for each scan that was left out."""
+
+
+def vectorize_to(
+    scans: Files,
+    output: File,
+    *,
+    report: File | None = None,
+    overwrite: bool = False,
+    update: bool = False,
+    progress: Progress = quietly,
+    **settings: Any,
+) -> Summary:
+    """What `bornage vectorize` does. The other keywords are those of `Settings`.
+
+    Unlike `vectorize`, it writes a result that can be updated and rebuilt, and never holds a GeoPackage
+    whole in memory. An interrupted call goes on from the sheets that it had traced.
+    """
+    to = Destination(Path(output), Path(report) if report else None, overwrite, update)
+    summary = produce(
+        paths(scans),
+        Settings(**settings),
+        to,
+        progress,
+        lambda gap: warnings.warn(gap, UnlistedScanWarning, 6),
+    )
+    for cause in summary.failures.values():
+        warnings.warn(cause, SkippedScanWarning, stacklevel=2)
+    return summary
+
+
+def spool_for(output: Path) -> Spool:
+    return Spool(output.parent, output.name)
+
+
+def produce(
+    scans: list[Path], settings: Settings, to: Destination, progress: Progress, warn: Callable[[str], None]
+) -> Summary:
+    to.check()
+    spool = spool_for(to.output)
+    with tempfile.TemporaryFile(dir=to.output.parent) as scratch:
+        archive = Archive(scratch, settings, to.output if to.update else None) if to.keeps_sheets else None
+        job = start(scans, settings, spool, progress, warn, archive=archive)
+        summary = deliver(job, to, archive, progress, spool.folder)
+    spool.clear()
+    return summary
 
 
 def deliver(
-    job: Job, to: Destination, archive: Archive, progress: Progress, drafts: Path | None = None
+    job: Job, to: Destination, archive: Archive | None, progress: Progress, drafts: Path | None = None
 ) -> Summary:
     tally, changes, written = _Tally(), None, [to.output]
     parts = list(map(tally.add, job.parts)) if to.report else map(tally.add, job.parts)
     progress(to.output.name, "matching and writing", 0)
-    if to.update:
+    if archive and to.update:
         changes = update_parts(parts, to.output, archive.write, drafts=drafts, motions=job.replaced)
     else:
-        written = write_parts(parts, to.output, overwrite=to.overwrite, drafts=drafts, annex=archive.write)
+        annex = archive.write if archive else None
+        written = write_parts(parts, to.output, overwrite=to.overwrite, drafts=drafts, annex=annex)
     if to.report:
         progress(to.report.name, "writing", 0)
         write_report(gathered(parts), job.sheets, to.report, overwrite=to.overwrite, failures=job.failures)
@@ -63,6 +92,7 @@ def deliver(
         [*written, *filter(None, [to.report])],
         [*_lines(job, tally), *(_update_lines(job, changes) if changes else ())],
         [*tally.alarms, *_without_areas(job)],
+        job.failures,
     )
 
 

@@ -1,5 +1,18 @@
 """The errors that bornage raises on purpose. Each message is one line that names the cause."""
 
+NO_MEMORY = (
+    "bad_alloc",
+    "allocate memory",
+    "failed to allocate",
+    "cannot allocate",
+    "out of memory",
+    "insufficient memory",
+    "can't start new thread",
+    "failed to map segment",
+    "cannot map zero-fill",
+)
+"""How the libraries and the system say it, where they raise no `MemoryError`."""
+
 
 class BornageError(Exception):
     """Base of every error that a user can mend."""
@@ -51,6 +64,22 @@ class SkippedScanWarning(UserWarning):
 
 class EditWarning(UserWarning):
     """An edit of a result could not be honoured. It is listed in the review layer."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError):
+        return True
+    if not isinstance(error, BornageError) and any(words in str(error).lower() for words in NO_MEMORY):
+        return True
+    return error.__cause__ is not None and is_out_of_memory(error.__cause__)
+
+
+def cause_of(error: BaseException) -> str:
+    """One line for the user, of any error."""
+    if is_out_of_memory(error):
+        return "there is not enough memory"
+    text = str(error) if isinstance(error, BornageError | OSError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.splitlines())
 
 
 def check_between(option: str, value: float | None, low: float, high: float) -> None:

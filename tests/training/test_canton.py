@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from bornage.cli import app
+from bornage.cli.commands import app
 from bornage.errors import SettingsError
 from bornage.tiling import Box
 from bornage.training.canton import held_out, learnable

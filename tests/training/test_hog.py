@@ -8,7 +8,7 @@ pytest.importorskip("optuna", reason="the extra `train` is not installed")
 
 from benchmarks.symbols import score
 from bornage import vectorize
-from bornage.cli import app
+from bornage.cli.commands import app
 from bornage.detection import SURE
 from bornage.detection.hog import INPUT, OUTPUT, Classifier
 from bornage.errors import BornageError, TableError

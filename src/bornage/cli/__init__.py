@@ -1,50 +1,27 @@
-"""The `bornage` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+"""The `bornage` command. Whatever ends it, the user gets one line and an exit status."""
 
-import signal
 import sys
-from importlib.metadata import entry_points, version
-from typing import Annotated
 
-import typer
+from bornage.cli import process
+from bornage.errors import BornageError, cause_of, is_out_of_memory
 
-from bornage.cli.download import download
-from bornage.cli.evaluate import evaluate
-from bornage.cli.generate import generate
-from bornage.cli.objects import app as objects
-from bornage.cli.patches import patches
-from bornage.cli.rebuild import rebuild
-from bornage.cli.train import train
-from bornage.cli.vectorize import vectorize
-from bornage.errors import BornageError
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (vectorize, rebuild, evaluate, generate, train, download):
-    app.command()(command)
-app.add_typer(patches, name="patches")
-app.add_typer(objects, name="objects")
-for extension in entry_points(group="bornage.commands"):
-    extension.load()(app)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"bornage {version('bornage')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _bornage(
-    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
-) -> None:
-    """Turn scans of old cadastral plans into GIS data."""
+FAILED, OWN_FAULT = 1, 70
 
 
 def main() -> None:
-    # Leave by an exception, as on Ctrl-C, so that drafts and scratch files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        app()
-    except (BornageError, OSError) as error:
-        sys.exit(f"Error: {error}")
-    except MemoryError:
-        sys.exit("Error: there is not enough memory")
+    with process.managed():
+        try:
+            with process.loading():
+                from bornage.cli.commands import app
+            app()
+        except Exception as error:
+            if process.was_stopped() or sys.flags.dev_mode:
+                raise
+            if isinstance(error, BornageError | OSError) or is_out_of_memory(error):
+                _fail(cause_of(error), FAILED)
+            _fail(f"a fault in bornage: {cause_of(error)}; PYTHONDEVMODE=1 shows where", OWN_FAULT)
+
+
+def _fail(cause: str, status: int) -> None:
+    sys.stderr.write(f"Error: {cause}\n")
+    sys.exit(status)
