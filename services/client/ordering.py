@@ -2,23 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from bornage.errors import ScanError
+from bornage.arguments import File, Files, paths
+from bornage.errors import ScanError, SettingsError
 from bornage.ingestion.discovery import find_scans
 from bornage.models.card import model_folders, read_card
 from bornage.settings import Settings
 from bornage_services.orders import FILE_OPTIONS, SCHEME, beside, files_of, lacking_files
-from bornage_services.v1.files_pb2 import Delivery, File, Options, Order
-
-Name: TypeAlias = str | Path
-Names: TypeAlias = Name | Iterable[Name]
+from bornage_services.v1.files_pb2 import Delivery, Options, Order
 
 
-def named(file: Name) -> str:
+def named(file: File) -> str:
     """A `Path` has lost one slash of s3://."""
     name, is_object = re.subn(r"^s3:/+", SCHEME, Path(file).as_posix())
     try:
@@ -28,15 +26,15 @@ def named(file: Name) -> str:
     return name.rstrip("/") if is_object else name
 
 
-def order_of(scans: Names, models: Name | Mapping[str, str] | None, **fields: Any) -> Order:
+def order_of(scans: Files, models: File | Mapping[str, str] | None, **fields: Any) -> Order:
     """`models` is a folder of models that the cluster serves too, or their versions by task."""
-    given = list(map(named, [scans] if isinstance(scans, str | Path) else scans))
+    given = list(map(named, paths(scans)))
     files = find_scans(Path(name) for name in given if not name.startswith(SCHEME))
     order = Order(folder=named(Path.cwd()), **fields)
     order.scans.extend(
         [*(named(_direct(file)) for file in files), *(name for name in given if name.startswith(SCHEME))]
     )
-    if isinstance(models, str | Path):
+    if isinstance(models, str | os.PathLike):
         models = {card.task: card.version for card in map(read_card, model_folders(Path(models)))}
     order.options.models.update(models or {})
     return order
@@ -49,7 +47,10 @@ def _direct(scan: Path) -> Path:
 
 
 def options_of(**settings: Any) -> Options:
+    if "device" in settings:
+        raise SettingsError("a job takes no device: the cluster's networks run where its Triton does")
     fields = asdict(Settings(**settings))
+    del fields["device"]
     fields.update({name: named(fields[name]) for name in FILE_OPTIONS if fields[name]})
     fields["scale"] = fields["scale"] and int(fields["scale"])
     return Options(**fields)
@@ -63,5 +64,5 @@ def delivery_of(order: Order) -> Delivery:
     names = [name for name in files_of(order) if not name.startswith(SCHEME)]
     uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
     return Delivery(
-        order=order, uploads=[File(name=name, size_bytes=Path(name).stat().st_size) for name in uploads]
+        order=order, uploads=[{"name": name, "size_bytes": Path(name).stat().st_size} for name in uploads]
     )

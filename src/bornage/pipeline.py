@@ -2,13 +2,16 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from bornage import arguments
+from bornage.arguments import Files, Progress, quietly
 from bornage.batch import in_one_system, moved, sheet_names
 from bornage.catalogue import Catalogue, Entry, read_catalogue
 from bornage.errors import (
@@ -18,8 +21,10 @@ from bornage.errors import (
     SkippedScanWarning,
     SpoolError,
     UnlistedScanWarning,
+    cause_of,
 )
 from bornage.ingestion import Sheet, find_scans
+from bornage.ingestion.pool import staggered, tile_pool
 from bornage.layers import Layers
 from bornage.matching import Prepared, References, match
 from bornage.motion import motion
@@ -30,11 +35,10 @@ from bornage.settings import Settings
 from bornage.spool import Archive, Kept, Spool
 from bornage.succession import succeed
 from bornage.tiling import Grid
-from bornage.tracer import Progress, Tracer
+from bornage.tracer import Traced, Tracer
 from bornage.vectorization import SheetGraph
 
-Scans: TypeAlias = str | Path | Iterable[str | Path]
-Fetch: TypeAlias = Callable[[str], tuple[Sheet, SheetGraph]]
+Fetch: TypeAlias = Callable[[str], Traced]
 """Gives a sheet as it was traced, and its graph, by its key."""
 
 
@@ -60,7 +64,7 @@ class Job:
     """How many sheets an interrupted run had traced."""
 
 
-def vectorize(scans: Scans, *, resume: str | Path | None = None, **settings: Any) -> Layers:
+def vectorize(scans: Files, *, resume: str | Path | None = None, **settings: Any) -> Layers:
     """The layers of one or more scans or folders, as GeoDataFrames. The keywords are those of `Settings`.
 
     A scan that fails among others gives a `SkippedScanWarning`. If all fail, a `BornageError` is raised.
@@ -73,14 +77,14 @@ def vectorize(scans: Scans, *, resume: str | Path | None = None, **settings: Any
 
 
 def run(
-    scans: Scans,
+    scans: Files,
     settings: Settings,
-    progress: Progress = lambda *_: None,
+    progress: Progress = quietly,
     grid: Grid | None = None,
     *,
     resume: str | Path | None = None,
 ) -> Result:
-    given = [Path(scan) for scan in ([scans] if isinstance(scans, str | Path) else scans)]
+    given = arguments.paths(scans)
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         spool = Spool(Path(resume or scratch), str([scan.resolve() for scan in given]))
         job = start(
@@ -112,24 +116,31 @@ def start(
     traced: dict[str, Sheet] = {}
     errors: dict[str, BornageError] = {}
     resumed = 0
-    for path, name, entry in zip(paths, names, entries, strict=True):
-        try:
-            progress(name, "ingestion", 0)
+
+    def trace(pool: Executor, path: Path, name: str, entry: Entry) -> Generator[None, None, None]:
+        nonlocal resumed
+        with _failing_alone(path, errors), ExitStack() as stack:
             key = tracing_key(path, entry.scale, settings, references.survey, grid, tracer.models)
-            trace = partial(tracer.trace, path, name, entry.scale)
-            if archive and key in unchanged:
-                trace = partial(archive.traced, unchanged[key])
-            sheet, was_kept = _kept_or_traced(spool, key, trace)
+            finish: Callable[[], Traced]
+            if sheet := _spooled(spool, key):
+                resumed += 1
+            elif archive and key in unchanged:
+                finish = partial(archive.traced, unchanged[key])
+            else:
+                finish = stack.enter_context(tracer.begin(pool, path, name, entry.scale))
+            yield
+            progress(name, "ingestion", 0)
+            if not sheet:
+                sheet, graph = finish()
+                spool.put(key, sheet, graph)
             traced[key] = replace(sheet, name=name, source=path, commune=entry.commune, date=entry.date)
-            resumed += was_kept
-        except SpoolError:
-            raise
-        except BornageError as error:
-            errors[str(path)] = type(error)(str(error))  # without the frames, which hold the sheet's arrays
-        except Exception as error:  # whatever it is, it must not cost a night's other sheets
-            errors[str(path)] = ScanError(f"{path}: could not be vectorized ({error!r})")
+
+    progress(names[0], "ingestion", 0)
+    with tile_pool() as pool:
+        staggered(trace(pool, *scan) for scan in zip(paths, names, entries, strict=True))
     progress("result", "matching", 0)
-    job = join(traced, errors, spool.get, settings, references, tracer.models, archive)
+    failed = {name: errors[name] for name in map(str, paths) if name in errors}
+    job = join(traced, failed, spool.get, settings, references, tracer.models, archive)
     return replace(job, resumed=resumed)
 
 
@@ -195,14 +206,22 @@ def checked(
     return names, entries, references
 
 
-def _kept_or_traced(
-    spool: Spool, key: str, trace: Callable[[], tuple[Sheet, SheetGraph]]
-) -> tuple[Sheet, bool]:
+@contextmanager
+def _failing_alone(path: Path, errors: dict[str, BornageError]) -> Iterator[None]:
+    try:
+        yield
+    except SpoolError:
+        raise
+    except BornageError as error:
+        errors[str(path)] = type(error)(str(error))  # without the frames, which hold the sheet's arrays
+    except Exception as error:  # whatever it is, it must not cost a night's other sheets
+        errors[str(path)] = ScanError(f"{path}: could not be vectorized ({cause_of(error)})")
+
+
+def _spooled(spool: Spool, key: str) -> Sheet | None:
     with suppress(SpoolError):
-        return spool.get(key)[0], True
-    sheet, graph = trace()
-    spool.put(key, sheet, graph)
-    return sheet, False
+        return spool.get(key)[0]
+    return None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ SMALLEST_SCALE = 1_000_000
 RedNumbers = Literal["auto", "building", "parcel"]
 OcrEngine = Literal["bornage", "easyocr"]
 Markers = Literal["stone", "artificial"]
+Device = Literal["cpu", "cuda"]
 AFTER_TRACING = frozenset(
     {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
 )
@@ -52,9 +53,12 @@ class Settings:
     ocr: OcrEngine = "bornage"
     context: bool = True
     """Whether the rest of a sheet, and the register, may choose among the readings of a number."""
+    device: Device = "cpu"
+    """Where the networks run. "cuda" needs an NVIDIA GPU and onnxruntime-gpu."""
 
     def __post_init__(self) -> None:
-        for name, choices in (("red_numbers", RedNumbers), ("ocr", OcrEngine), ("markers", Markers)):
+        kinds = {"red_numbers": RedNumbers, "ocr": OcrEngine, "markers": Markers, "device": Device}
+        for name, choices in kinds.items():
             if getattr(self, name) not in get_args(choices):
                 raise SettingsError(
                     f"{name} is one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}"

@@ -52,7 +52,8 @@ class Box(NamedTuple):
 class Grid:
     """Square tiles of `size_px`, each seen with `halo_px` of its neighbours, moved by `shift_px`."""
 
-    size_px: int = 1024
+    size_px: int = 2048
+    """The networks see 1.2 times the sheet. At half the size it is 1.4 times."""
     halo_px: int = 96
     shift_px: int = 0
 

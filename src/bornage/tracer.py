@@ -2,8 +2,10 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -11,12 +13,13 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from bornage import detection, segmentation
+from bornage.arguments import Progress
 from bornage.arrays import Floats
 from bornage.detection import Symbols, load_detector
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.ingestion.pool import tile_pool
 from bornage.matching import Survey
-from bornage.models.engine import Models, OnnxNetwork
+from bornage.models.engine import Local, Models, OnnxNetwork
 from bornage.ocr import Label, load_engine
 from bornage.segmentation import segment
 from bornage.settings import Settings
@@ -24,8 +27,8 @@ from bornage.tiling import Box, Grid
 from bornage.vectorization import SheetGraph, build_graph
 
 T = TypeVar("T")
-Progress: TypeAlias = Callable[[str, str, float], None]
-"""Is told a sheet's name, the stage that it is in, and the share of that stage that is done."""
+Traced: TypeAlias = tuple[Sheet, SheetGraph]
+"""A sheet, and its graph in map coordinates."""
 
 
 class Networks:
@@ -82,34 +85,60 @@ class Tracer:
 
     def __init__(self, settings: Settings, grid: Grid, progress: Progress, survey: Survey | None) -> None:
         self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
-        self._networks = Networks(settings.ocr, _path(settings.models), surveyed=survey is not None)
+        models = Local(_path(settings.models), settings.device)
+        self._networks = Networks(settings.ocr, models, surveyed=survey is not None)
         self.models = self._networks.versions
 
-    def trace(self, path: Path, name: str, scale: int | None) -> tuple[Sheet, SheetGraph]:
-        """The sheet, and its graph in map coordinates."""
+    def trace(self, path: Path, name: str, scale: int | None) -> Traced:
+        with tile_pool() as pool, self.begin(pool, path, name, scale) as finish:
+            return finish()
+
+    @contextmanager
+    def begin(
+        self, pool: Executor, path: Path, name: str, scale: int | None
+    ) -> Iterator[Callable[[], Traced]]:
+        """Decodes a scan and leaves its tiles to the pool, which works on them while the caller goes on.
+
+        It gives the function that waits for them and makes the graph.
+        """
         lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
-        self._progress(name, "ingestion", 0)
         with (
             ingest(path, name, scale, self._settings, self._survey, self._grid) as scan,
             tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
+            ExitStack() as tasks,
         ):
-            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(Path(scratch))
-            self._each_tile(scan, "segmentation", lambda tile: maps.add(segment(tile, paper, lines)))
-            labels = self._each_tile(scan, "ocr", lambda tile: engine.read(tile, paper))
-            symbols = self._each_tile(
-                scan, "detection", lambda tile: detector.detect(tile, sheet, scan.survey_px)
-            )
-            self._progress(name, "vectorization", 0)
-            return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
 
-    def _each_tile(self, scan: Ingested, stage: str, work: Callable[[Tile], T]) -> list[T]:
+            def on_tiles(work: Callable[[Tile], T]) -> list[Future[T]]:
+                read = partial(scan.reader.tile, halo_px=self._grid.halo_px)
+                futures = [pool.submit(lambda box: work(read(box)), box) for box in scan.boxes]
+                tasks.callback(_withdraw, futures)
+                return futures
+
+            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(Path(scratch))
+            segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
+            reading = on_tiles(lambda tile: engine.read(tile, paper))
+            detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
+
+            def finish() -> Traced:
+                self._wait(name, "segmentation", segmenting)
+                labels, symbols = self._wait(name, "ocr", reading), self._wait(name, "detection", detecting)
+                self._progress(name, "vectorization", 0)
+                return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
+
+            yield finish
+
+    def _wait(self, name: str, stage: str, futures: list[Future[T]]) -> list[T]:
         results = []
-        self._progress(scan.sheet.name, stage, 0)
-        with tile_pool() as pool:
-            for result in pool.map(lambda box: work(scan.reader.tile(box, self._grid.halo_px)), scan.boxes):
-                results.append(result)
-                self._progress(scan.sheet.name, stage, len(results) / len(scan.boxes))
+        self._progress(name, stage, 0)
+        for future in futures:
+            results.append(future.result())
+            self._progress(name, stage, len(results) / len(futures))
         return results
+
+
+def _withdraw(futures: list[Future[T]]) -> None:
+    """Those that have begun must end before their scan is closed."""
+    wait([future for future in futures if not future.cancel()])
 
 
 def _path(name: str | Path | None) -> Path | None:

@@ -9,13 +9,14 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from bornage.settings import Markers, OcrEngine, RedNumbers, Settings
+from bornage.settings import Device, Markers, OcrEngine, RedNumbers, Settings
 
 SOME_FAILED = 3
 """The exit status when the result is written but lacks a scan."""
 OUTPUT = Option("--output", "-o", help="The result: .gpkg, .geojson, .shp or .parquet.")
 Report = Annotated[Path | None, Option(help="Also write a page that shows the result over the scan.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+OnDevice = Annotated[Device, Option(help="Where the networks run: cuda is an NVIDIA GPU.")]
 Update = Annotated[
     bool, Option("--update", help="Add or replace sheets in an existing result, and keep its edits.")
 ]

@@ -2,13 +2,14 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument
 
-from bornage.cli.options import OUTPUT, Overwrite, Report, Update, conclude, with_settings
+from bornage.cli.options import OUTPUT, OnDevice, Overwrite, Report, Update, conclude, with_settings
 from bornage.cli.process import loading, was_stopped
 from bornage.cli.progress import progress_bar
 from bornage.settings import Settings
@@ -22,6 +23,7 @@ def vectorize(
     report: Report = None,
     overwrite: Overwrite = False,
     update: Update = False,
+    device: OnDevice = "cpu",
 ) -> None:
     """Trace the parcels and buildings of scanned plans, and read their numbers."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
@@ -31,6 +33,7 @@ def vectorize(
         from bornage.delivery import produce, spool_for
         from bornage.output.destination import Destination
 
+    settings = replace(settings, device=device)
     to = Destination(output, report, overwrite, update)
     try:
         with progress_bar() as progress:

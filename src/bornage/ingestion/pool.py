@@ -1,9 +1,9 @@
-"""The threads that work on an image's tiles."""
+"""The threads that work on an image's tiles, and how to keep them busy from one image to the next."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import cv2
 
@@ -22,3 +22,17 @@ def tile_pool() -> Iterator[ThreadPoolExecutor]:
             yield pool
     finally:
         cv2.setNumThreads(before)
+
+
+def staggered(jobs: Iterable[Generator[None, None, None]]) -> None:
+    """Runs jobs that pause once, when they have given the pool its work.
+
+    Each is taken to its pause before the one ahead is ended, so the pool works while that one ends.
+    """
+    with ExitStack() as unfinished:
+        ahead: Iterator[None] = iter(())
+        for job in jobs:
+            next(unfinished.enter_context(closing(job)), None)
+            next(ahead, None)
+            ahead = job
+        next(ahead, None)

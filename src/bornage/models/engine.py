@@ -1,7 +1,7 @@
 """Runs a model's networks: in this process, or wherever a `Library` has them."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, Card, find_model, read_card
+from bornage.models.runtime import start_session
+from bornage.settings import Device
 
 INPUT = "rgb"
 
@@ -44,19 +46,34 @@ Models: TypeAlias = Path | Library | None
 class Folder:
     """A model in ONNX Runtime. A call uses one core, and calls may overlap."""
 
-    def __init__(self, path: Path) -> None:
-        self.card, self._path = read_card(path), path
+    def __init__(self, path: Path, device: Device = "cpu") -> None:
+        self.card, self._path, self._device = read_card(path), path, device
 
     def __str__(self) -> str:
         return str(self._path)
 
     def session(self, file: str, *ends: str) -> Session:
-        session: Session = open_session(self._path / file, self.card.task, *ends)
+        session: Session = open_session(self._path / file, self.card.task, *ends, device=self._device)
         return session
 
 
+@dataclass(frozen=True)
+class Local:
+    """The library of this machine: the models in a folder, and the shipped ones for the other tasks."""
+
+    folder: Path | None = None
+    device: Device = "cpu"
+
+    def __call__(self, task: str) -> Model:
+        return Folder(find_model(task, self.folder), self.device)
+
+
+def library_of(models: Models) -> Library:
+    return models if callable(models) else Local(models)
+
+
 def open_model(task: str, models: Models = None) -> Model:
-    return models(task) if callable(models) else Folder(find_model(task, models))
+    return library_of(models)(task)
 
 
 class OnnxNetwork:
@@ -69,18 +86,9 @@ class OnnxNetwork:
         return dict(zip(self._outputs, self._session.run(self._outputs, {INPUT: rgb}), strict=True))
 
 
-def open_session(path: Path, task: str, *ends: str) -> Any:
+def open_session(path: Path, task: str, *ends: str, device: Device = "cpu") -> Any:
     """An ONNX file, ready to run, that has the inputs and outputs named."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # it keeps a block of memory for every size of tile
-    try:
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    except Exception as error:  # its errors share no base class
-        raise ModelError(f"{path} is missing, or no readable ONNX network") from error
+    session = start_session(path, device)
     check_ends(path.parent, task, ends, [end.name for end in (*session.get_inputs(), *session.get_outputs())])
     return session
 

@@ -17,6 +17,7 @@ from bornage.ocr.crops import Frame
 from bornage.ocr.finder import holds
 from bornage.ocr.inks import ink_of
 from bornage.ocr.labels import FOUND_SCORE, Label, Reading, label_at
+from bornage.settings import Device
 
 WEIGHT_FILES = ("craft_mlt_25k.pth", "english_g2.pth")
 TEXT_THRESHOLD = 0.2
@@ -25,7 +26,7 @@ LINE_TOLERANCE = 0.9
 
 
 class EasyEngine:
-    def __init__(self, models: Path | None = None) -> None:
+    def __init__(self, models: Path | None = None, device: Device = "cpu") -> None:
         try:
             easyocr = importlib.import_module("easyocr")
         except ImportError as error:
@@ -38,7 +39,7 @@ class EasyEngine:
                 warnings.simplefilter("ignore")  # it quantises its reader in a way that torch has deprecated
                 self._reader = easyocr.Reader(
                     ["en"],
-                    gpu=False,
+                    gpu=device == "cuda",
                     model_storage_directory=folder,
                     user_network_directory=folder,  # or it makes one in the home folder
                     download_enabled=False,

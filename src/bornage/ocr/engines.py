@@ -1,10 +1,9 @@
 """Chooses an engine by its name."""
 
-from pathlib import Path
 from typing import get_args
 
 from bornage.errors import ModelError
-from bornage.models.engine import Models, OnnxNetwork
+from bornage.models.engine import Local, Models, OnnxNetwork, library_of
 from bornage.ocr import finder, reader
 from bornage.ocr.easy import EasyEngine
 from bornage.ocr.labels import Engine
@@ -21,5 +20,9 @@ def load_engine(name: str = "bornage", models: Models = None) -> Engine:
             OnnxNetwork(finder.TASK, finder.OUTPUTS, models), OnnxNetwork(reader.TASK, reader.OUTPUTS, models)
         )
     if name == "easyocr":
-        return EasyEngine(models if isinstance(models, Path) else None)
+        return (
+            EasyEngine(local.folder, local.device)
+            if isinstance(local := library_of(models), Local)
+            else EasyEngine()
+        )
     raise ModelError(f"there is no OCR engine named {name!r}: choose {' or '.join(ENGINES)}")

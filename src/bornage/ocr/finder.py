@@ -1,6 +1,7 @@
 """Finds where numbers may stand, with their size and axis."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,13 +25,17 @@ SHRINKS = {1: 0.0, 2: 24.0}
 """The picture is searched at these reductions, each for digits higher than so many pixels."""
 
 
-def find(rgb: Bytes, within: Box, network: Network) -> list[tuple[Frame, float]]:
-    """The frames centred in a part of a balanced picture, each with its strength from 0 to 1.
+class Peak(NamedTuple):
+    frame: Frame
+    """It may be upside down."""
+    strength: float
+    """From 0 to 1."""
 
-    A frame may be upside down.
-    """
+
+def find(rgb: Bytes, within: Box, network: Network) -> list[Peak]:
+    """The frames centred in a part of a balanced picture."""
     return [
-        (frame, strength)
+        Peak(frame, strength)
         for shrink, lowest_px in SHRINKS.items()
         for frame, strength in _peaks(rgb, shrink, network)
         if frame.height_px > lowest_px and holds(within, frame.x, frame.y)
@@ -41,7 +46,7 @@ def holds(box: Box, x: float, y: float) -> bool:
     return box.left <= x < box.right and box.top <= y < box.bottom
 
 
-def _peaks(rgb: Bytes, shrink: int, network: Network) -> list[tuple[Frame, float]]:
+def _peaks(rgb: Bytes, shrink: int, network: Network) -> list[Peak]:
     if shrink > 1:
         rgb = cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     below, beside = (-side % (ALIGNMENT_PX // 2) for side in rgb.shape[:2])
@@ -64,4 +69,4 @@ def _peaks(rgb: Bytes, shrink: int, network: Network) -> list[tuple[Frame, float
         ]
     )
     strengths = expit(logits[rows, columns]).tolist()
-    return [(Frame(*row), strength) for row, strength in zip(found.tolist(), strengths, strict=True)]
+    return [Peak(Frame(*row), strength) for row, strength in zip(found.tolist(), strengths, strict=True)]

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from bornage.arrays import Bytes
 from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
+from bornage.ocr.finder import Peak
 from bornage.ocr.reader import Glance, Sight, glance
 
 UPRIGHT_BIAS = 0.8
 """Most sheets are scanned the right way up. At this value, 66 is 9 times as likely as 99 upside down."""
 SQUARISH = 1.8
 """A frame that is no longer than this many heights may have been laid across its number."""
+WORTH_TURNING = 0.15
+"""The strength of the faintest peak at which that is tried."""
 
 
 @dataclass(frozen=True)
@@ -31,27 +34,30 @@ class Pose:
         return 1 - math.sqrt(self.ahead.sights[Sight.OTHER] * self.behind.sights[Sight.OTHER])
 
 
-def pose(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Pose]:
-    glances = glance(rgb, [way for frame in frames for way in (frame, frame.flipped())], network)
+def pose(rgb: Bytes, glances: Sequence[Glance], network: Network) -> list[Pose]:
+    """Adds to each glance one from the other side."""
+    others = glance(rgb, [each.frame.flipped() for each in glances], network)
     poses = []
-    for one, other in zip(glances[::2], glances[1::2], strict=True):
+    for one, other in zip(glances, others, strict=True):
         share = _odds(one, other) / (_odds(one, other) + _odds(other, one))
         poses.append(Pose(one, other, 1 - share) if share >= 0.5 else Pose(other, one, share))
     return poses
 
 
-def first_poses(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Pose]:
-    """The pose of each of the finder's frames, or of the one across it if only that shows a number."""
-    poses = pose(rgb, frames, network)
+def first_glances(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[Glance]:
+    """At each of the finder's frames, or at the one across it if only that shows a number."""
+    glances = glance(rgb, [peak.frame for peak in peaks], network)
     turned = {
         index: Frame(frame.x, frame.y, frame.angle_rad + math.pi / 2, frame.length_px, frame.height_px)
-        for index, frame in enumerate(frames)
-        if poses[index].verdict <= 0.5 and frame.length_px <= SQUARISH * frame.height_px
+        for index, (frame, strength) in enumerate(peaks)
+        if strength > WORTH_TURNING
+        and glances[index].verdict <= 0.5
+        and frame.length_px <= SQUARISH * frame.height_px
     }
-    for index, across in zip(turned, pose(rgb, list(turned.values()), network), strict=True):
+    for index, across in zip(turned, glance(rgb, list(turned.values()), network), strict=True):
         if across.verdict > 0.9:
-            poses[index] = across
-    return poses
+            glances[index] = across
+    return glances
 
 
 def _odds(ahead: Glance, behind: Glance) -> float:

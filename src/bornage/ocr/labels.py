@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Protocol
 
 from bornage.ingestion import Tile
 from bornage.legend import Ink
 from bornage.ocr.crops import Frame
+from bornage.ocr.overlaps import distinct
 from bornage.tiling import Box
 
 FOUND_SCORE = 0.5
 """A label with a lower score is a weak candidate, which only the rest of the sheet can confirm."""
 WEAKEST_SCORE = 0.05
-REPEAT_HEIGHTS = 0.55
-"""A centre this near to a label's axis lies on that label: the next line of writing is a height away."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,9 @@ def label_at(frame: Frame, seen: Box, ink: Ink, readings: tuple[Reading, ...], s
 
 def without_repeats(labels: list[Label]) -> list[Label]:
     """One label for each piece of writing: the surest, and of two as sure the one that takes in more."""
-    kept: list[Label] = []
-    for label in sorted(labels, key=lambda each: -each.score * each.length_px**0.3):
-        if not any(_covers(other, label) or _covers(label, other) for other in kept):
-            kept.append(label)
-    return kept
-
-
-def _covers(label: Label, other: Label) -> bool:
-    if abs(label.x - other.x) + abs(label.y - other.y) > label.length_px + label.height_px:
-        return False
-    frame = Frame(label.x, label.y, -math.radians(label.angle_deg), label.height_px, label.length_px)
-    onwards, down = frame.local(other.x, other.y)
-    reach_px = REPEAT_HEIGHTS * label.height_px
-    return abs(onwards) < max(label.length_px / 2, reach_px) and abs(down) < reach_px
+    ranked = sorted(labels, key=lambda each: -each.score * each.length_px**0.3)
+    frames = [
+        Frame(each.x, each.y, -math.radians(each.angle_deg), each.height_px, each.length_px)
+        for each in ranked
+    ]
+    return list(compress(ranked, distinct(frames)))

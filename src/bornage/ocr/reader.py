@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -35,11 +36,25 @@ class Sight(IntEnum):
 class Glance:
     """What the reader makes of one crop."""
 
+    frame: Frame
     signs: Floats
     """Columns by signs."""
     sights: Floats
     inks: Floats
     better: Frame
+
+    @property
+    def verdict(self) -> float:
+        """The probability that this is a number, either way up."""
+        return 1 - float(self.sights[Sight.OTHER])
+
+    @cached_property
+    def numbers(self) -> dict[str, float]:
+        return likeliest_numbers(self.signs)
+
+    @cached_property
+    def best(self) -> tuple[str, float]:
+        return max(self.numbers.items(), key=lambda each: each[1], default=("", 0))
 
 
 def glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
@@ -56,13 +71,13 @@ def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glanc
         frame.moved(*move)
         for frame, move in zip(frames, moves.clip(-FURTHEST, FURTHEST).tolist(), strict=True)
     ]
-    return list(map(Glance, signs, sights, inks, better))
+    return list(map(Glance, frames, signs, sights, inks, better))
 
 
 def numbers_in(views: Sequence[Glance]) -> dict[str, float]:
     """The numbers read in several views of one frame, with their mean probabilities."""
     numbers: defaultdict[str, float] = defaultdict(float)
     for view in views:
-        for text, chance in likeliest_numbers(view.signs).items():
+        for text, chance in view.numbers.items():
             numbers[text] += chance / len(views)
     return with_broken_fours(numbers)

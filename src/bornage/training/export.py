@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from bornage.arrays import Bytes
 from bornage.errors import ModelError
 from bornage.models.engine import INPUT
+from bornage.training.streamlining import streamline
 
 ANY_SIZE = {INPUT: {0: "batch", 1: "rows", 2: "columns"}}
 
@@ -53,12 +54,14 @@ def write_quantised(
 ) -> None:
     """In 8-bit integers, whose range the examples set."""
     with tempfile.TemporaryDirectory() as scratch:
-        plain, folded = Path(scratch, "plain.onnx"), Path(scratch, "folded.onnx")
+        plain, folded, quantised = (
+            Path(scratch, f"{step}.onnx") for step in ("plain", "folded", "quantised")
+        )
         write_onnx(network, examples[0][:2], outputs, plain)
         quant_pre_process(plain, folded, skip_symbolic_shape=True)
         quantize_static(
             folded,
-            path,
+            quantised,
             _Batches(examples),
             op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "MaxPool"],
             activation_type=QuantType.QUInt8,
@@ -66,6 +69,7 @@ def write_quantised(
             # Weights of 7 bits cannot overflow on processors without VNNI, so all give the same result.
             reduce_range=True,
         )
+        streamline(quantised, path)
 
 
 def write_weights(network: nn.Module, path: Path) -> None:

@@ -7,6 +7,9 @@ from torch.nn import functional
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL
 
+DARKNESS_STEP = 1 / 64
+"""What a grey level is worth to a network."""
+
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
@@ -18,7 +21,7 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
 
 def darkness(rgb: Tensor) -> Tensor:
     """Balanced bytes, channels last, as floats that are 0 on bare paper."""
-    return (PAPER_LEVEL - rgb.permute(0, 3, 1, 2).float()) / 64
+    return (PAPER_LEVEL - rgb.permute(0, 3, 1, 2).float()) / (1 / DARKNESS_STEP)
 
 
 class Level(nn.Module):

@@ -1,0 +1,54 @@
+"""Weighs what the finder and the reader say of a frame."""
+
+import math
+
+from bornage.ocr.labels import WEAKEST_SCORE
+from bornage.ocr.reader import Glance, Sight
+
+FINDER_WEIGHT, READER_WEIGHT, CLARITY_WEIGHT = 1.3, 0.65, 0.4
+"""Of each one's log-odds. Only the finder sees the surroundings, and only numbers read clearly."""
+DOUBT = 0.6
+"""In log-odds: real sheets hold more kinds of stray marks than generated ones."""
+LONE_DOUBT = 0.7
+"""And many a letter, dash or arrowhead passes for a single digit."""
+SURE = 0.995
+"""No verdict of one network counts for more, so that the other can still overrule it."""
+PLAIN_STRENGTH, PLAIN_SIGHT, PLAIN_MOVE = 0.4, 0.95, 0.25
+PLAIN_READINGS = (0.97, 0.85)
+"""At the first glance, and at a second that agrees with it. More views hardly change such readings."""
+MAYBE_UPSIDE_DOWN = 0.2
+"""What may be upside down is not judged by how it reads."""
+
+
+def score_of(strength: float, verdict: float, best: tuple[str, float] | None = None) -> float:
+    """The probability of a number, by the finder, the reader and, once it is known, the best reading."""
+    evidence = FINDER_WEIGHT * _log_odds(strength) + READER_WEIGHT * _log_odds(verdict)
+    if best:
+        text, chance = best
+        evidence += CLARITY_WEIGHT * _log_odds(chance) - DOUBT - LONE_DOUBT * (len(text) == 1)
+    return 1 / (1 + math.exp(-evidence))
+
+
+def is_plain(strength: float, *glances: Glance) -> bool:
+    """Whether the last of one or two glances shows an upright number, well framed and clearly read."""
+    first, last = glances[0], glances[-1]
+    return (
+        (strength > PLAIN_STRENGTH or first is not last)
+        and last.sights[Sight.NUMBER] > PLAIN_SIGHT
+        and max(map(abs, last.frame.move_to(last.better))) < PLAIN_MOVE
+        and last.best[1] > PLAIN_READINGS[len(glances) - 1]
+        and last.best[0] == first.best[0]
+    )
+
+
+def is_hopeless(strength: float, seen: Glance) -> bool:
+    """Whether no better frame will make a label of it. Most of the finder's faint peaks end here."""
+    if seen.sights[Sight.UPSIDE_DOWN] >= MAYBE_UPSIDE_DOWN:
+        return score_of(strength, seen.verdict) < WEAKEST_SCORE
+    at_best = score_of(strength, seen.verdict, ("", 1))  # which spares most of them the decoding
+    return at_best < WEAKEST_SCORE or score_of(strength, seen.verdict, seen.best) < WEAKEST_SCORE
+
+
+def _log_odds(chance: float) -> float:
+    chance = min(max(chance, 1 - SURE), SURE)
+    return math.log(chance / (1 - chance))
