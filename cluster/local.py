@@ -12,17 +12,18 @@ from pathlib import Path
 from signal import SIGKILL, SIGTERM
 from typing import Self
 
+from bornage_services import FIRST_METRICS_PORT, FIRST_PORT, NAMES
 from cluster import servers
 from cluster.certificates import Certificates
 from cluster.ports import HOST, answers, listens, reserve
 from cluster.processes import ClusterError, Launch, Process
 
 SERVERS = ("kafka", "minio", "triton")
-SERVICES = ("ingestion", "segmentation", "detection", "ocr", "vectorization", "matching")
+SERVICES = NAMES
 
 # Each has a second port: Kafka's controller, MinIO's console, Triton's HTTP, a service's metrics.
 DEFAULT_PORTS = {"kafka": (9092, 9093), "minio": (9000, 9001), "triton": (8001, 8000)} | {
-    name: (7451 + index, 9451 + index) for index, name in enumerate(SERVICES)
+    name: (FIRST_PORT + index, FIRST_METRICS_PORT + index) for index, name in enumerate(SERVICES)
 }
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from bornage.arguments import File, Files, Progress, quietly
 from bornage_services.client.connection import Connection
-from bornage_services.client.ordering import Name, Names, delivery_of, named, options_of, order_of
+from bornage_services.client.ordering import delivery_of, named, options_of, order_of
 from bornage_services.client.saving import Snapshot, save
 from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
@@ -15,20 +16,14 @@ from bornage_services.v1 import jobs_pb2 as pb
 from bornage_services.v1.files_pb2 import ObjectSearch, Order, PatchSearch
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
 
-Progress: TypeAlias = Callable[[str, str, float], None]
-"""Is told what is being worked on, the stage that it is in, and the share of that stage that is done."""
-Models: TypeAlias = Name | Mapping[str, str] | None
+Models: TypeAlias = File | Mapping[str, str] | None
 ANSWER_S = 120
-
-
-def _quiet(_subject: str, _stage: str, _share: float) -> None:
-    pass
 
 
 class Client:
     """The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code."""
 
-    def __init__(self, server: str | None = None, *, progress: Progress = _quiet, **connection: Any) -> None:
+    def __init__(self, server: str | None = None, *, progress: Progress = quietly, **connection: Any) -> None:
         self._connection, self._progress = Connection(server, **connection), progress
         self._stub: Any = JobServiceStub(self._connection.channel)
 
@@ -40,11 +35,11 @@ class Client:
 
     def submit(
         self,
-        scans: Names,
+        scans: Files,
         *,
         format: str = "gpkg",
         report: bool = False,
-        update: Name | None = None,
+        update: File | None = None,
         models: Models = None,
         request_id: str | None = None,
         **settings: Any,
@@ -57,12 +52,12 @@ class Client:
 
     def submit_patches(
         self,
-        sheets: Names,
+        sheets: Files,
         models: Models = None,
         *,
         format: str = "csv",
         size: str | None = None,
-        metadata: Name | None = None,
+        metadata: File | None = None,
         crs: str | None = None,
         request_id: str | None = None,
     ) -> pb.Job:
@@ -73,7 +68,7 @@ class Client:
 
     def submit_objects(
         self,
-        images: Names,
+        images: Files,
         models: Models = None,
         *,
         format: str = "gpkg",
@@ -149,9 +144,9 @@ class Client:
     def download(
         self,
         job_id: str,
-        output: Name,
+        output: File,
         *,
-        report: Name | None = None,
+        report: File | None = None,
         overwrite: bool = False,
         superseded: bool = False,
         updated: Snapshot | None = None,

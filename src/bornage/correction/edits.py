@@ -33,10 +33,6 @@ class Layer:
     def earlier(self) -> list[Feature]:
         return [feature for feature in self.before if feature.shape is not None]
 
-    @property
-    def is_edited(self) -> bool:
-        return bool(self.deleted) or any(feature.fresh for feature in self.features)
-
     def by_sheet(self) -> dict[str, "Layer"]:
         parts: dict[str, Layer] = {}
         for role in ("before", "features", "deleted"):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
+from bornage.arguments import File, Progress, quietly
 from bornage.download import MOST_TILES, RATE, RETRIES
 from bornage.download.assembly import CACHE, HolesError, Received, already_there, assemble
 from bornage.download.client import Client, StayAwayError
@@ -31,11 +31,11 @@ class Downloads:
 
 
 def download(
-    source: str | PathLike[str],
-    output: str | PathLike[str],
+    source: File,
+    output: File,
     *,
-    area: str | PathLike[str] | None = None,
-    index: str | PathLike[str] | None = None,
+    area: File | None = None,
+    index: File | None = None,
     sheets: Sequence[str] = (),
     published: str | None = None,
     name: str = "area",
@@ -51,7 +51,7 @@ def download(
     max_tiles: int = MOST_TILES,
     dry_run: bool = False,
     overwrite: bool = False,
-    progress: Callable[[str, str, float], None] = lambda *_: None,
+    progress: Progress = quietly,
 ) -> Downloads:
     """Writes a GeoTIFF for each sheet, and `sheets.csv`. The same call goes on where one has stopped."""
     for option, value, low, high in (
@@ -112,7 +112,7 @@ def _fetch_all(
     downloads: Downloads,
     folder: Path,
     fetch: Callable[..., Received],
-    progress: Callable[[str, str, float], None],
+    progress: Progress,
     overwrite: bool,
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)

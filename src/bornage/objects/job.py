@@ -1,11 +1,11 @@
 """Detection in this process: every image in turn, and then the merge."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import BornageError, ModelError, SettingsError, SkippedScanWarning
 from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
@@ -17,17 +17,11 @@ from bornage.objects.options import Options
 from bornage.objects.result import Result, check_output, merge_findings
 from bornage.objects.search import check_options, search_image
 
-Name: TypeAlias = str | PathLike[str]
-
-
-def as_paths(names: Name | Sequence[Name]) -> list[Path]:
-    return [Path(names)] if isinstance(names, str | PathLike) else list(map(Path, names))
-
 
 def detect(
-    images: Name | Sequence[Name],
-    models: Name,
-    output: Name | None = None,
+    images: Files,
+    models: File,
+    output: File | None = None,
     *,
     overwrite: bool = False,
     **options: Any,
@@ -38,7 +32,7 @@ def detect(
     """
     if output:
         check_output(Path(output), overwrite=overwrite)
-    result = run(as_paths(images), Path(models), Options(**options))
+    result = run(paths(images), Path(models), Options(**options))
     for cause in result.failures:
         warnings.warn(cause, SkippedScanWarning, stacklevel=2)
     if output:
@@ -50,7 +44,7 @@ def run(
     images: Sequence[Path],
     models: Path,
     options: Options,
-    progress: Callable[[str, str, float], None] = lambda *_: None,
+    progress: Progress = quietly,
 ) -> Result:
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(
@@ -58,12 +52,12 @@ def run(
         )
     network = OnnxNetwork(TASK, OUTPUTS, models)
     check_options(options, network.card)
-    if not (paths := find_scans(images)):
+    if not (scans := find_scans(images)):
         raise SettingsError("no image was given")
     findings, failures = [], []
     with tile_pool() as pool:
-        for index, path in enumerate(paths):
-            progress(path.stem, "searching", index / len(paths))
+        for index, path in enumerate(scans):
+            progress(path.stem, "searching", index / len(scans))
             try:
                 findings.append(search_image(path, options, network, pool.map))
             except BornageError as error:

@@ -1,7 +1,8 @@
 """Search a map series by patch, after MapReader. `bornage.training.patches` trains the model."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from bornage.patches.annotation import annotating
@@ -11,11 +12,13 @@ if TYPE_CHECKING:
     from bornage.patches.search import evaluate, predict
 
 __all__ = ["annotating", "density", "distances", "drop_isolated", "evaluate", "predict", "write_plot"]
-_MODULES = ("annotation", "neighbours", "linking", "neighbours", "search", "search", "plot")
-
-
-def __getattr__(name: str) -> Any:
-    """Imports on first use, so that the command's help need not wait."""
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.{_MODULES[__all__.index(name)]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "annotation": ["annotating"],
+        "linking": ["distances"],
+        "neighbours": ["density", "drop_isolated"],
+        "plot": ["write_plot"],
+        "search": ["evaluate", "predict"],
+    },
+)[0]

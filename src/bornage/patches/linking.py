@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from bornage.arguments import File
 from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import SettingsError
 from bornage.layers import Schema
@@ -15,7 +16,7 @@ from bornage.output import check_destination, palette, write_custom
 from bornage.output.atomic import check_free, staged
 from bornage.output.styles import Style, dot
 from bornage.patches.neighbours import tree_of
-from bornage.patches.options import File, listed
+from bornage.patches.options import listed
 from bornage.patches.places import Places, in_space, read_places
 from bornage.patches.points import read_points, years_of
 from bornage.tables import as_text

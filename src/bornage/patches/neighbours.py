@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from scipy.spatial import KDTree
 
+from bornage.arguments import File
 from bornage.arrays import Floats, Mask
 from bornage.errors import SettingsError, TableError
 from bornage.patches.columns import DENSITY
 from bornage.patches.lengths import Length
-from bornage.patches.options import DENSITY_WITHIN, ISOLATED_WITHIN, File, listed
+from bornage.patches.options import DENSITY_WITHIN, ISOLATED_WITHIN, listed
 from bornage.patches.places import read_places
 from bornage.patches.reading import read_patches
 from bornage.patches.writing import Tally, check_patches_destination, write_patches

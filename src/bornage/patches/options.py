@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from bornage.patches.lengths import Length
 
-File: TypeAlias = str | PathLike[str]
-Files: TypeAlias = File | Sequence[File]
 Order = Literal["random", "dark", "light", "busy", "plain", "doubt"]
 
 SIZE = "100px"
@@ -39,10 +36,6 @@ class PatchOptions:
 
     def length(self) -> Length | None:
         return None if self.size is None else Length.parse(self.size, "px")
-
-
-def paths(files: Files) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
 
 
 def listed(labels: Sequence[str]) -> list[str]:

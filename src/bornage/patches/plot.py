@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from bornage.arguments import File, Files, paths
 from bornage.arrays import Bytes
 from bornage.errors import OutputError
 from bornage.ingestion import find_scans
@@ -18,7 +19,6 @@ from bornage.ingestion.store import PixelStore
 from bornage.output.atomic import check_free, staged
 from bornage.patches.columns import LABEL, boxes_in, factorised
 from bornage.patches.cutting import open_pixels
-from bornage.patches.options import File, Files, paths
 from bornage.patches.places import read_places
 from bornage.patches.reading import read_patches
 from bornage.patches.writing import Tally

@@ -1,10 +1,11 @@
 """Predicts a series of sheets into one file, and scores such a file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
+from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import GeoreferenceError, ScanError, TableError
 from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
@@ -13,7 +14,7 @@ from bornage.patches.ids import by_name, parse_id, sheet_key
 from bornage.patches.labels import read_labels
 from bornage.patches.metadata import check_metadata
 from bornage.patches.model import open_classifier
-from bornage.patches.options import File, Files, PatchOptions, paths
+from bornage.patches.options import PatchOptions
 from bornage.patches.plot import check_plot_destination, write_plot
 from bornage.patches.prediction import predict_sheet
 from bornage.patches.reading import read_patches
@@ -31,7 +32,7 @@ def predict(
     metadata: File | None = None,
     plot: File | None = None,
     overwrite: bool = False,
-    progress: Callable[[str, str, float], None] = lambda *_: None,
+    progress: Progress = quietly,
 ) -> Tally:
     """Writes a label for every patch. A sheet that cannot be read is left out, unless all are."""
     options = PatchOptions(size, crs, Path(metadata) if metadata else None)

@@ -4,12 +4,12 @@ import json
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
-from os import PathLike
 from pathlib import Path
 from string import Template
 from types import MappingProxyType
 from typing import Any
 
+from bornage.arguments import File
 from bornage.errors import OutputError
 from bornage.ingestion import Sheet, open_scan
 from bornage.layers import Layers, concat_layers
@@ -27,7 +27,7 @@ SUFFIXES = (".html", ".htm")
 _SCRIPTS = ("viewport.js", "drawing.js", "search.js", "review.js", "panel.js")
 
 
-def check_report_destination(path: str | PathLike[str], *, overwrite: bool) -> None:
+def check_report_destination(path: File, *, overwrite: bool) -> None:
     """Raise now the `OutputError` that `write_report` would raise after the long work."""
     path = _page_path(path)
     check_free(path, [path], overwrite=overwrite)
@@ -36,7 +36,7 @@ def check_report_destination(path: str | PathLike[str], *, overwrite: bool) -> N
 def write_report(
     layers: Layers,
     sheets: Sequence[Sheet],
-    path: str | PathLike[str],
+    path: File,
     *,
     overwrite: bool = False,
     failures: Mapping[str, str] = MappingProxyType({}),
@@ -54,7 +54,7 @@ def write_report(
     return path
 
 
-def _page_path(path: str | PathLike[str]) -> Path:
+def _page_path(path: File) -> Path:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise OutputError(f"cannot write {path}: a report's name must end in .html")
     return Path(path)

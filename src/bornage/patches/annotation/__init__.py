@@ -2,11 +2,12 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
+from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.annotation.ledger import Ledger
@@ -18,7 +19,7 @@ from bornage.patches.labels import tidy_label
 from bornage.patches.lengths import Length
 from bornage.patches.metadata import metadata_of
 from bornage.patches.model import Lens, open_classifier
-from bornage.patches.options import SIZE, File, Files, Order, paths
+from bornage.patches.options import SIZE, Order
 
 MOST_SHEETS = 100
 """Each stays decoded in the temporary folder, at 3 MB a megapixel."""
@@ -40,7 +41,7 @@ def annotating(
     crs: str | None = None,
     metadata: File | None = None,
     port: int = 0,
-    progress: Callable[[str, str, float], None] = lambda *_: None,
+    progress: Progress = quietly,
 ) -> Iterator[str]:
     """Serves the page while the block lasts, and gives its address. Labels are added to `output`."""
     orders = [name for name in get_args(Order) if models or name != "doubt"]

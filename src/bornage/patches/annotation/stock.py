@@ -1,6 +1,6 @@
 """The patches of the sheets that are being labelled, and the orders in which they can come."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bornage.arguments import Progress
 from bornage.arrays import Ints
 from bornage.errors import SettingsError
 from bornage.ingestion import Sheet
@@ -59,9 +60,7 @@ class Stock:
                 "give that --size, or name a new file"
             )
 
-    def load(
-        self, stack: ExitStack, network: Network | None, progress: Callable[[str, str, float], None]
-    ) -> None:
+    def load(self, stack: ExitStack, network: Network | None, progress: Progress) -> None:
         """Decodes the sheets for as long as the stack lasts."""
         surveys = []
         with tile_pool() as pool:

@@ -2,13 +2,12 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bornage.arguments import File, Files, paths
 from bornage.models.card import CARD_FILE
-from bornage.objects.job import Name, as_paths
 from bornage.objects.options import Recipe
 from bornage.output.atomic import staged
 from bornage.training.outcome import Outcome
@@ -24,11 +23,10 @@ MOST_NAMED = 12
 """Files in the card's command."""
 
 
-def train(
-    images: Name | Sequence[Name], labels: Name | Sequence[Name], output: Name, **recipe: Any
-) -> Outcome:
+def train(images: Files, labels: Files, output: File, **recipe: Any) -> Outcome:
     """Leaves a model in the folder `output`, or resumes the run there. The keywords are those of `Recipe`."""
     began, chosen, folder = time.monotonic(), Recipe(**recipe), Path(output)
+    files = paths(images), paths(labels)
     check_folder(folder, chosen.method)
     with extras():
         from bornage.training import trainer
@@ -36,8 +34,8 @@ def train(
         from bornage.training.objects.trial import POOR_F1
 
         kind = _lesson(chosen.method)
-    lesson = kind(read_study(as_paths(images), as_paths(labels), chosen), chosen)
-    command = _command(as_paths(images), as_paths(labels), folder, chosen)
+    lesson = kind(read_study(*files, chosen), chosen)
+    command = _command(*files, folder, chosen)
     outcome = trainer.train(lesson, folder, minutes=chosen.minutes, command=command, began=began)
     if lesson.tried:
         card = replace(outcome.card, options=asdict(lesson.tried))
@@ -67,7 +65,7 @@ def _command(images: list[Path], labels: list[Path], folder: Path, recipe: Recip
     given = {name: value for name, value in vars(recipe).items() if value != usual[name]}
     flags = {FLAGS.get(name, name): value is False or value for name, value in given.items()}
     files = {
-        name: paths if len(paths) <= MOST_NAMED else [*paths[:MOST_NAMED], "..."]
-        for name, paths in (("images", images), ("labels", labels))
+        name: own if len(own) <= MOST_NAMED else [*own[:MOST_NAMED], "..."]
+        for name, own in (("images", images), ("labels", labels))
     }
     return command_line(["objects", "train"], {**files, "o": folder, **flags})

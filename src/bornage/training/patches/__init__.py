@@ -6,22 +6,12 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bornage.arguments import File, Files, paths
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.labels import read_labels
 from bornage.patches.lengths import Length
-from bornage.patches.options import (
-    BACKBONE,
-    CONTEXT,
-    DEGRADE,
-    FIRST_RATE,
-    HOLD_BACK,
-    LAST_RATE,
-    MINUTES,
-    File,
-    Files,
-    paths,
-)
+from bornage.patches.options import BACKBONE, CONTEXT, DEGRADE, FIRST_RATE, HOLD_BACK, LAST_RATE, MINUTES
 from bornage.training.patches.examples import choose_lens, gather, match
 from bornage.training.patches.split import held_back
 from bornage.training.preflight import check_folder, command_line, extras
@@ -53,10 +43,11 @@ def train_patches(
     metadata: File | None = None,
 ) -> "Outcome":
     """Leaves a model and its learning curves in the folder `output`. A run in it is resumed."""
+    sheets, labels = paths(sheets), paths(labels)
     given, began, folder = dict(locals()), time.monotonic(), Path(output)
     _check(minutes, context, hold_back, first_rate, last_rate, degrade, weights)
     check_folder(folder)
-    matched = match(read_labels(paths(labels)), find_scans(paths(sheets)))
+    matched = match(read_labels(labels), find_scans(sheets))
     length = Length.parse(size, "px") if size else None
     examples, length, side_px = gather(matched, length, crs, Path(metadata) if metadata else None)
     with extras():
@@ -73,7 +64,7 @@ def train_patches(
     second = Backbone(context_backbone, pretrained) if context_backbone else None
     recipe = Recipe(first, second, first_rate, last_rate, degrade)
     task = PatchTask(examples, held, choose_lens(length, side_px, context), recipe)
-    for name in ("sheets", "labels", "output", "weights", "metadata"):
+    for name in ("output", "weights", "metadata"):
         given[name] = given[name] and paths(given[name])
     given["no_pretrained"] = not given.pop("pretrained")
     outcome = train(

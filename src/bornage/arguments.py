@@ -1,0 +1,19 @@
+"""What the commands' Python functions take: names of files, and a function that is told the progress."""
+
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+File: TypeAlias = str | PathLike[str]
+Files: TypeAlias = File | Iterable[File]
+Progress: TypeAlias = Callable[[str, str, float], None]
+"""Is told what is being worked on, the stage that it is in, and the share of that stage that is done."""
+
+
+def paths(files: Files) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
+
+
+def quietly(_subject: str, _stage: str, _share: float) -> None:
+    """The `Progress` that tells nobody."""
