@@ -196,9 +196,50 @@ def test_overlapping_sheets_share_a_truth_out(tmp_path):
     assert evaluate(result, tmp_path / "mask.png", sheet="A").as_dict()["polygons"]["share"] == 1
 
 
+def series():
+    """B shows the last 100 px of A too. There, a number and a point of B lie in a face of A."""
+    where = {"placing": SWISS @ Affine.translation(200, 0), "crs": 2056, "sheet": "B"}
+    other = layers((100, 300), ["road"], [("15", 70, 50)], [("1n", 100, 80)], **where)
+    return concat_layers([corrected(placing=SWISS, crs=2056), other])
+
+
+@pytest.mark.parametrize("names", ["kept", "partly emptied", "dropped"])
+def test_a_series_is_perfect_against_itself(tmp_path, names):
+    for name, layer in series().items():
+        if names == "partly emptied":
+            layer.loc[layer.index[-1:], "sheet"] = None
+        layer.drop(columns=["sheet"] * (names == "dropped")).to_file(tmp_path / "truth.gpkg", layer=name)
+    evaluation = evaluate(series(), tmp_path / "truth.gpkg")
+    figures = evaluation.as_dict()
+    assert (figures["numbers"]["true"], figures["numbers"]["precision"]) == (4, 1)
+    assert figures["border_points"]["confusion"] == {"1n": {"1n": 3}}
+    assert (figures["polygons"]["true"], figures["panoptic"]["pq"]) == (4, 1)
+    assert all(layer.empty for layer in evaluation.errors.values())
+
+
+def test_a_checked_part_may_span_sheets(tmp_path):
+    faces = series()["faces"][["geometry"]]
+    faces.to_file(tmp_path / "truth.gpkg", layer="faces")
+    faces[1:].dissolve().to_file(tmp_path / "truth.gpkg", layer="checked")
+    polygons = evaluate(series(), tmp_path / "truth.gpkg").as_dict()["polygons"]
+    assert (polygons["true"], polygons["share"]) == (3, 1)
+
+
+def test_true_faces_end_with_the_scan_and_their_fields_may_be_in_capitals(tmp_path, caplog):
+    where = {"placing": SWISS, "crs": 2056}
+    faces = layers((-100, 0, 100, 200, 700), ["road", *CLASSES], **where)["faces"]
+    faces = GeoDataFrame({"CLASS": ["road", "Building", "unbuilt", "Wiese"]}, geometry=faces.geometry)
+    faces.to_file(tmp_path / "faces.shp")
+    figures = evaluate(corrected(**where), tmp_path / "faces.shp").as_dict()
+    assert (figures["polygons"]["true"], figures["polygons"]["share"]) == (3, 1)
+    assert list(figures["classes"]) == ["unbuilt", "building", "mean", "all"]
+    assert "not scored, such as 'wiese'" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
+        ("inverted.png", 255 - line_mask(), "white on black"),
         ("small.png", np.zeros((20, 30), np.uint8), "as large as its scan"),
         ("scan.png", np.full((HEIGHT, WIDTH, 3), (220, 200, 150), np.uint8), "is no mask"),
         ("grey.png", np.full((HEIGHT, WIDTH), 128, np.uint8), "nothing in"),

@@ -35,7 +35,7 @@ class Drawing:
     cut: bool = False
     """Whether the edge of the area may run through faces."""
     numbers: GeoDataFrame = field(default_factory=lambda: _no_table("text", "role", "colour", "legible"))
-    """One that is not `legible` only says that something is written there."""
+    """One that is not `legible` only says that something is written there. `row` is that in its layer."""
     points: GeoDataFrame = field(default_factory=lambda: _no_table("category", "surveyed"))
     """Border points. A `surveyed` one may lie beside its symbol, and "1b|2b" is either."""
 

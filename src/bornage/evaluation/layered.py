@@ -49,8 +49,8 @@ def drawing_of(layers: Layers, page: Page, *, own: bool = True) -> Drawing:
         _codes(lines["colour"], Ink),
         shapes,
         _codes(faces["class"], Cover),
-        numbers=labels.set_geometry(labels.centroid).reset_index(drop=True),
-        points=points.set_geometry(points.centroid).drop(columns="survey_id").reset_index(drop=True),
+        numbers=labels.set_geometry(labels.centroid).reset_index(names="row"),
+        points=points.set_geometry(points.centroid).drop(columns="survey_id").reset_index(names="row"),
     )
     if CHECKED not in layers:
         return drawing
@@ -84,7 +84,7 @@ def _own_name(layers: Layers, page: Page) -> str | None:
 
 
 def _layer(layers: Layers, name: str, page: Page, sheet: str | None) -> GeoDataFrame:
-    table = layers.get(name, GeoDataFrame(geometry=no_shapes()))
+    table = layers.get(name, GeoDataFrame(geometry=no_shapes())).reset_index(drop=True)
     kept = ~(table.geometry.isna() | table.geometry.is_empty)
     if sheet and "sheet" in table:
         kept &= table["sheet"].fillna(sheet).eq(sheet)

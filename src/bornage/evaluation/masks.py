@@ -40,6 +40,8 @@ STDL_COLOURS = {
 COLOUR_SLACK = 24
 STRANGE_SHARE = 0.1
 """Soft edges give some pixels colours of their own. With more, the picture is no mask."""
+MOST_LINE_SHARE = 0.6
+"""More is the paper of a drawing in black on white."""
 FEWEST_PX = 8
 """A smaller face is a crumb between two strokes of a brush."""
 
@@ -73,7 +75,7 @@ def _drawing(scan: Scan) -> Drawing:
     if band is not None and band.dtype.kind in "iu":
         if band.min() >= 0 and band.max() <= Cover.WATER + 1:
             table = [BARE, LINE] if band.max() <= 1 else list(STDL_COLOURS.values())
-            return _traced(np.array(table, np.uint8)[band])
+            return _traced(np.array(table, np.uint8)[band], scan.path)
         if band.itemsize > 1 and not np.isin(band, (0, 128, 255, 32896, 65535)).all():
             faces, _ = _polygons(band.astype(np.int32))
             return Drawing(_area(band > 0), faces=faces, covers=np.full(len(faces), UNKNOWN))
@@ -84,7 +86,7 @@ def _drawing(scan: Scan) -> Drawing:
             f"{scan.path} is no mask: a line mask has 0, 128 and 255, and a colour mask has STDL's colours"
         )
     codes[~valid] = IGNORED
-    return _traced(codes)
+    return _traced(codes, scan.path)
 
 
 def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
@@ -94,8 +96,10 @@ def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
     return codes
 
 
-def _traced(codes: Bytes) -> Drawing:
+def _traced(codes: Bytes, path: Path) -> Drawing:
     """Lines are thinned to their middles, and faces reach up to those."""
+    if np.count_nonzero(codes == LINE) > MOST_LINE_SHARE * codes.size:
+        raise TableError(f"{path} is mostly white, which stands for lines: they must be white on black")
     square = np.ones((3, 3), np.uint8)
     # The rim of a soft line passes through the grey of ignored ground, and other colours, on its way.
     doubtful = codes >= IGNORED

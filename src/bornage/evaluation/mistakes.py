@@ -11,9 +11,11 @@ from pyproj import CRS
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries
+from bornage.evaluation.confusion import BACKGROUND
 from bornage.evaluation.drawing import UNKNOWN, Drawing
+from bornage.evaluation.numbers import FALSE, MISREAD, MISSED
 from bornage.evaluation.pixels import LINE_REACH_PX, NONE
-from bornage.layers import Layers, Schema
+from bornage.layers import UNDETERMINED, Layers, Schema
 from bornage.layers.schema import REAL, TEXT
 from bornage.legend import Cover
 from bornage.output import write_custom
@@ -26,11 +28,11 @@ SCHEMAS = {
     "number_errors": Schema("Point", _FIELDS),
     "point_errors": Schema("Point", _FIELDS),
 }
-MISSED, FALSE, WRONG_CLASS, ASTRAY = "missed", "false", "wrong class", "outline astray"
+WRONG_CLASS, ASTRAY = "wrong class", "outline astray"
 COLOURS = {
     MISSED: "#d55e00",
     FALSE: "#0072b2",
-    "misread": "#009e73",
+    MISREAD: "#009e73",
     WRONG_CLASS: "#cc79a7",
     ASTRAY: "#f0e442",
 }
@@ -70,6 +72,12 @@ def line_errors(truth: Drawing, found: Drawing) -> GeoDataFrame:
     )
 
 
+def point_errors(pairs: GeoDataFrame) -> GeoDataFrame:
+    wrong = pairs[pairs["category"] != pairs["found"]].rename(columns={"category": "true"})
+    tests = [wrong["true"] == BACKGROUND, wrong["found"] == UNDETERMINED]
+    return wrong.assign(error=np.select(tests, [FALSE, MISSED], WRONG_CLASS))
+
+
 def error_layers(parts: Mapping[str, Sequence[GeoDataFrame]], crs: CRS | None) -> Layers:
     layers = {}
     for name, schema in SCHEMAS.items():
@@ -90,7 +98,7 @@ def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
     looks = {
         "face_errors": (wash, (MISSED, WRONG_CLASS, ASTRAY)),
         "line_errors": (line(0.6), (MISSED, FALSE)),
-        "number_errors": (dot(3.5, "square"), (MISSED, FALSE, "misread")),
+        "number_errors": (dot(3.5, "square"), (MISSED, FALSE, MISREAD)),
         "point_errors": (dot(3), (MISSED, FALSE, WRONG_CLASS)),
     }
     styles = {

@@ -1,30 +1,27 @@
 """`bornage evaluate`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from os import PathLike
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyogrio
-import shapely
 
+from bornage.arguments import File, Files, paths
 from bornage.arrays import Geometries
 from bornage.errors import SettingsError, TableError
 from bornage.evaluation.confusion import aligned
-from bornage.evaluation.drawing import Drawing
 from bornage.evaluation.layered import drawing_of
 from bornage.evaluation.mistakes import SCHEMAS, error_layers, write_errors
-from bornage.evaluation.page import Page, pages_of
+from bornage.evaluation.page import pages_of
 from bornage.evaluation.picture import draw_errors
 from bornage.evaluation.points import PointScores, score_points
-from bornage.evaluation.sources import Truth, open_truth
+from bornage.evaluation.sharing import drawings
+from bornage.evaluation.sources import open_truth
 from bornage.evaluation.tally import Tally
 from bornage.layers import Layers, make_layer
 from bornage.output import check_destination
 from bornage.output.atomic import check_free, staged
-from bornage.vectors import transformed
 
 RESULT_LAYERS = {"faces", "boundaries", "labels", "border_points"}
 SECTIONS = ("lines", "classes", "polygons", "panoptic", "numbers", "border_points")
@@ -53,7 +50,7 @@ class Evaluation:
     def as_dict(self) -> dict[str, Any]:
         return {name: _plain(section) for name, section in self.sections.items()}
 
-    def write_map(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def write_map(self, path: File, *, overwrite: bool = False) -> None:
         """As a picture if its name ends in .png, and else as layers in any format of a result."""
         if Path(path).suffix.lower() != ".png":
             write_errors(self.errors, Path(path), overwrite=overwrite)
@@ -66,8 +63,8 @@ class Evaluation:
 
 
 def evaluate(
-    result: str | PathLike[str] | Layers,
-    truth: str | PathLike[str] | Sequence[str | PathLike[str]],
+    result: File | Layers,
+    truth: Files,
     *,
     sheet: str | None = None,
 ) -> Evaluation:
@@ -81,12 +78,14 @@ def evaluate(
         )
     sections: dict[str, Any] = {}
     errors: dict[str, Any] = {}
-    for path in [truth] if isinstance(truth, str | PathLike) else truth:
-        given, tally = open_truth(Path(path)), Tally()
+    for path in paths(truth):
+        given, tally = open_truth(path), Tally()
         if given.points:
             tally.add_points(score_points({**layers, "sheets": sheets}, given.points))
         else:
-            for page, drawing in _drawings(given, pages_of(sheets), Path(path)):
+            for page, drawing in drawings(
+                given, pages_of(sheets), path, layers["sheets"].geometry.to_numpy()
+            ):
                 # On a map the sheets are joined, but in pixels they all lie on one another.
                 tally.add(page, drawing, drawing_of(layers, page, own=page.georeference.method == "none"))
         if not (own := tally.sections()):
@@ -112,31 +111,6 @@ def _read(result: Path) -> Layers:
         return {name: pyogrio.read_dataframe(result, layer=name) for name in names}
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise TableError(f"{result} is no GeoPackage of bornage: {error}") from error
-
-
-def _drawings(truth: Truth, pages: list[Page], path: Path) -> Iterator[tuple[Page, Drawing]]:
-    """The truth of each page that has some."""
-    if own := [page for page in pages if page.name in truth.sheets]:
-        pages = own
-    elif len(pages) > 1:
-        if not truth.layers or any(page.georeference.method == "none" for page in pages):
-            raise SettingsError(f"the result has {len(pages)} sheets: name the one of {path} with --sheet")
-        truth = replace(truth, layers=_shared_out(truth.layers, pages))
-        pages = [page for page in pages if page.name in truth.sheets]
-    yield from ((page, truth.on(page)) for page in pages)
-
-
-def _shared_out(layers: Layers, pages: list[Page]) -> Layers:
-    """Sheets overlap, so each feature goes to the one whose edge is farthest from it."""
-    footprints, shared = np.array([page.footprint for page in pages]), {}
-    for name, table in layers.items():
-        shapes = transformed(table.geometry.to_numpy(), table.crs, pages[0].georeference.crs, "the truth")
-        spots = shapely.point_on_surface(shapes)
-        rows, under = shapely.STRtree(footprints).query(spots, "intersects")
-        order = np.argsort(-shapely.distance(spots[rows], shapely.boundary(footprints)[under]), kind="stable")
-        rows, first = np.unique(rows[order], return_index=True)
-        shared[name] = table.iloc[rows].assign(sheet=[pages[each].name for each in under[order][first]])
-    return shared
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyogrio
 import shapely
+from geopandas import GeoDataFrame
 
 from bornage.errors import TableError
 from bornage.evaluation import masks
@@ -15,7 +16,7 @@ from bornage.evaluation.listed import read_listed
 from bornage.evaluation.page import Page
 from bornage.evaluation.truth import FIELDS as STDL_FIELDS
 from bornage.evaluation.truth import PointTruth, read_truth
-from bornage.layers import Layers
+from bornage.layers import FACE_CLASSES, Layers
 from bornage.tables import TABLE_SUFFIXES
 from bornage.vectors import LAYER_MARK, read_features
 
@@ -58,7 +59,7 @@ def open_truth(path: Path) -> Truth:
         return Truth(mask=path)
     if path.suffix.lower() in TABLE_SUFFIXES:
         return Truth(layers=read_listed(path))
-    names = layer_names(file) if file == path and path.suffix.lower() != ".parquet" else []
+    names = _layer_names(file) if file == path and path.suffix.lower() != ".parquet" else []
     if own := {name.lower(): name for name in names if name.lower() in FIELDS}:
         layers = {name: read_features(Path(f"{path}{LAYER_MARK}{given}")) for name, given in own.items()}
     else:
@@ -68,14 +69,30 @@ def open_truth(path: Path) -> Truth:
         own.keys() - {"border_points"}
     ):
         return Truth(read_truth(file))
+    layers = {name: _in_lower_case(table) for name, table in layers.items()}
     if is_stale(layers):
         log.warning(
             "the boundaries of %s differ from its faces: after editing them, run `bornage rebuild`", path
         )
-    return Truth(layers=layers if own else _as_faces(path, layers))
+    layers = layers if own else _as_faces(path, layers)
+    classes = layers["faces"].get("class") if "faces" in layers else None
+    given = set() if classes is None else {str(name).strip().lower() for name in classes.dropna()}
+    if unknown := given - {"", *FACE_CLASSES}:
+        log.warning(
+            "%s has classes that are not scored, such as %r: ours are %s",
+            path,
+            min(unknown),
+            ", ".join(FACE_CLASSES),
+        )
+    return Truth(layers=layers)
 
 
-def layer_names(path: Path) -> list[str]:
+def _in_lower_case(table: GeoDataFrame) -> GeoDataFrame:
+    """A Shapefile's fields are often in capitals."""
+    return table.rename(columns={name: name.lower() for name in table.columns if name.lower() not in table})
+
+
+def _layer_names(path: Path) -> list[str]:
     try:
         return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
     except pyogrio.errors.DataSourceError as error:

@@ -12,9 +12,9 @@ from bornage.detection.categories import OUTDATED
 from bornage.evaluation import mistakes
 from bornage.evaluation.confusion import BACKGROUND
 from bornage.evaluation.drawing import Drawing
-from bornage.evaluation.numbers import RIGHT, listed_area, number_figures, number_verdicts
+from bornage.evaluation.numbers import FALSE, RIGHT, listed_area, number_figures, number_verdicts
 from bornage.evaluation.page import Page
-from bornage.evaluation.pixels import LineCounts, compare_lines, shared_pixels
+from bornage.evaluation.pixels import NONE, LineCounts, compare_lines, shared_pixels
 from bornage.evaluation.points import REACH_PX, PointScores, pair_nearest
 from bornage.evaluation.shapes import (
     Panoptic,
@@ -51,9 +51,9 @@ class Tally:
         if truth.numbers["legible"].any():
             read = found.numbers[found.numbers["legible"].to_numpy(bool)]
             verdicts = number_verdicts(truth.numbers, read, listed_area(truth, truth.numbers))
-            self._numbers.append(verdicts)
-            wrong = verdicts[verdicts["verdict"] != RIGHT].rename(columns={"verdict": "error"})
-            self.errors["number_errors"].append(on_map(wrong))
+            self._numbers.append(
+                on_map(verdicts.assign(row=np.append(read["row"], NONE)[verdicts["found_row"]]))
+            )
         if len(truth.points):
             self.add_points(PointScores(on_map(_paired_points(truth, found))))
 
@@ -67,15 +67,9 @@ class Tally:
 
     def add_points(self, scores: PointScores) -> None:
         self._points.append(scores)
-        wrong = scores.pairs[scores.pairs["category"] != scores.pairs["found"]].rename(
-            columns={"category": "true"}
-        )
-        tests = [wrong["true"] == BACKGROUND, wrong["found"] == UNDETERMINED]
-        errors = np.select(tests, [mistakes.FALSE, mistakes.MISSED], mistakes.WRONG_CLASS)
-        self.errors["point_errors"].append(wrong.assign(error=errors))
 
     def sections(self) -> dict[str, Any]:
-        """Only those for which there was truth."""
+        """Only those for which there was truth. It completes the `errors`."""
         sections: dict[str, Any] = {}
         if self._lines.true:
             sections["lines"] = line_figures(self._lines)
@@ -85,11 +79,23 @@ class Tally:
             sections["polygons"] = polygon_figures(pd.concat(self._matches))
             sections["panoptic"] = self._panoptic.figures()
         if self._numbers:
-            sections["numbers"] = number_figures(pd.concat(self._numbers))
+            verdicts = _false_once(pd.concat(self._numbers), "verdict", FALSE)
+            sections["numbers"] = number_figures(verdicts)
+            wrong = verdicts[verdicts["verdict"] != RIGHT]
+            self.errors["number_errors"] = [wrong.rename(columns={"verdict": "error"})]
         if self._points:
-            pairs = pd.concat([each.pairs for each in self._points])
+            pairs = _false_once(pd.concat([each.pairs for each in self._points]), "category", BACKGROUND)
+            self.errors["point_errors"] = [mistakes.point_errors(pairs)]
             sections["border_points"] = PointScores(pairs, sum(each.off_sheets for each in self._points))
         return sections
+
+
+def _false_once(table: GeoDataFrame, column: str, false: str) -> GeoDataFrame:
+    """What was found where sheets overlap may have its truth on any of them. `row` tells it from the rest."""
+    if not (is_false := (table[column] == false).to_numpy(bool)).any():
+        return table
+    repeated = table["row"].isin(table["row"][~is_false]) | table["row"].duplicated()
+    return table[~(is_false & repeated.to_numpy())]
 
 
 def _paired_points(truth: Drawing, found: Drawing) -> GeoDataFrame:
@@ -98,11 +104,13 @@ def _paired_points(truth: Drawing, found: Drawing) -> GeoDataFrame:
     places, given = found.points.geometry.to_numpy(), found.points["category"].to_numpy(object)
     rows, met = pair_nearest(true.geometry.to_numpy(), places, REACH_PX)
     answers = np.full(len(true), UNDETERMINED, object)
-    answers[rows] = given[met]
+    own, partners = found.points["row"].to_numpy(), np.full(len(true), NONE)
+    answers[rows], partners[rows] = given[met], own[met]
     allowed = (name.split("|") for name in true["category"])
     names = [answer if answer in each else each[0] for answer, each in zip(answers, allowed, strict=True)]
     false = np.setdiff1d(
         np.flatnonzero(shapely.intersects(truth.area, places) & (given != UNDETERMINED)), met
     )
     fields = {"category": [*names, *[BACKGROUND] * len(false)], "found": [*answers, *given[false]]}
+    fields["row"] = [*partners, *own[false]]
     return GeoDataFrame(fields, geometry=[*true.geometry, *places[false]])
