@@ -9,7 +9,7 @@ from bornage.ingestion.photos import VOID_RGB
 
 def saved(path, rgb, crs="EPSG:2056", placing=(0.5, 0, 2_600_000, 0, -0.5, 1_200_000)):
     with rasterio.open(
-        path, "w", "GTiff", *rgb.shape[1::-1], rgb.shape[2], crs, rasterio.Affine(*placing), "uint8"
+        path, "w", "GTiff", *rgb.shape[1::-1], rgb.shape[2], crs, rasterio.Affine(*placing), rgb.dtype
     ) as file:
         file.write(rgb.transpose(2, 0, 1))
     return path
@@ -21,6 +21,13 @@ def test_black_is_collar_but_dark_water_is_picture(tmp_path):
     with open_photo(saved(tmp_path / "a.tif", rgb), pixel_m=1) as (sheet, pixels):
         assert sheet.outline.bounds == pytest.approx((50, 0, 200, 100), abs=1.5)
         assert pixels.read(pixels.box)[50, [20, 180]].tolist() == [list(VOID_RGB), [8, 14, 20]]
+
+
+@pytest.mark.parametrize("gain", [1, 4.1, 8.1, 16, 40, 130, 257])
+def test_sixteen_bits_are_as_bright_as_eight_however_many_are_used(tmp_path, gain):
+    rgb = np.tile(np.arange(20, 256)[None, :, None], (64, 1, 3))
+    with open_photo(saved(tmp_path / "a.tif", (rgb * gain).astype(np.uint16))) as (_, pixels):
+        assert np.abs(pixels.read(pixels.box) - rgb).max() <= 1
 
 
 def test_an_infrared_band_hides_nothing(tmp_path):

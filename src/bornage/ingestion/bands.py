@@ -63,7 +63,11 @@ class Layout:
         return (red, green, blue) if max(red, green, blue) - min(red, green, blue) <= NEUTRAL_SPREAD else None
 
 
-def find_layout(dataset: Dataset, nodata: float | None, path: Path) -> Layout:
+def find_layout(dataset: Dataset, nodata: float | None, path: Path, *, photograph: bool = False) -> Layout:
+    """A photograph has no paper to be balanced by later, so one of over 8 bits is stretched here.
+
+    GDAL takes its fourth band for opacity, but that is often infrared, so only 0 is no picture.
+    """
     dtype = dataset.dtypes[0]
     if dtype not in ("uint8", "uint16"):
         raise ScanError(
@@ -75,7 +79,7 @@ def find_layout(dataset: Dataset, nodata: float | None, path: Path) -> Layout:
     roles = [role.name for role in dataset.colorinterp]
     colours = _colour_bands(roles)
     alpha = roles.index("alpha") if "alpha" in roles else None
-    white, opaque = _full_scales(dataset, colours, alpha, key)
+    white, opaque = _full_scales(dataset, colours, alpha, key, stretched=photograph)
     levels: Bytes | None = None
     if roles[0] == "palette":
         colours, levels = (0,), _palette(dataset, values, key)
@@ -83,7 +87,7 @@ def find_layout(dataset: Dataset, nodata: float | None, path: Path) -> Layout:
         levels = 255 - _ramp(values, white)
     elif (values, white) != (256, 255):
         levels = _ramp(values, white)
-    return Layout(colours, levels, alpha, MIN_OPACITY * opaque, key)
+    return Layout(colours, levels, alpha, 1 if photograph else MIN_OPACITY * opaque, key)
 
 
 def _colour_bands(roles: list[str]) -> tuple[int, ...]:
@@ -109,11 +113,11 @@ def _palette(dataset: Dataset, values: int, nodata: int | None) -> Bytes:
 
 
 def _full_scales(
-    dataset: Dataset, colours: tuple[int, ...], alpha: int | None, nodata: int | None
+    dataset: Dataset, colours: tuple[int, ...], alpha: int | None, nodata: int | None, *, stretched: bool
 ) -> tuple[int, int]:
     """The stored values of white and of full opacity."""
     declared = 2 ** int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) - 1
-    if declared or dataset.dtypes[0] == "uint8":
+    if (declared and not stretched) or dataset.dtypes[0] == "uint8":
         return declared or 255, declared or 255
     height, width = dataset.shape
     tops = range(0, height, max(DEPTH_STRIP_ROWS, height // DEPTH_STRIPS))
@@ -123,14 +127,16 @@ def _full_scales(
     picture = sample[list(colours)]
     if alpha is not None:
         picture = picture[:, sample[alpha] > 0]
-    white = _full_scale(picture[(picture != nodata) & (picture > 0)])
+    white = _full_scale(picture[(picture != nodata) & (picture > 0)], stretched=stretched)
     if len(colours) == 4 or dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
         # These store ink, not light, so a pale sheet says nothing of their range.
         white = 65535
     return white, 255 if alpha is None else _full_scale(sample[alpha][sample[alpha] > 0])
 
 
-def _full_scale(samples: Ints) -> int:
+def _full_scale(samples: Ints, *, stretched: bool = False) -> int:
+    """The lightest of the samples, or else the most that its bits can hold."""
     if not samples.size:
         return 65535
-    return (1 << max(8, int(np.quantile(samples, 1 - STRAY_SHARE)).bit_length())) - 1
+    lightest = max(255, int(np.quantile(samples, 1 - STRAY_SHARE)))
+    return lightest if stretched else (1 << lightest.bit_length()) - 1

@@ -35,9 +35,8 @@ def open_photo(
 ) -> Iterator[tuple[Sheet, PixelStore]]:
     """A picture whose pixels measure `pixel_m` on the ground. Where no CRS tells that, `zoom` serves."""
     with ExitStack() as stack:
-        with open_scan(path) as scan:
+        with open_scan(path, photograph=True) as scan:
             sheet = _described(scan, pixel_m, zoom, crs)
-            scan.show_faint()  # GDAL takes a fourth band for opacity, but an orthophoto's is often infrared
             picture = stack.enter_context(decoded(scan, BLACK_LEVEL))
         yield stack.enter_context(picture.as_sheet(sheet, VOID_RGB))
 

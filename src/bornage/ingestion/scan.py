@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +29,13 @@ MAX_WINDOW_ROWS = 2048
 class Scan:
     """An open scan. Get one from `open_scan`."""
 
-    def __init__(self, path: Path, dataset: Dataset, tags: Tags) -> None:
+    def __init__(self, path: Path, dataset: Dataset, tags: Tags, *, photograph: bool = False) -> None:
         self.path = path
         self.tags = tags
         self.width_px: int = dataset.width
         self.height_px: int = dataset.height
         self._dataset = dataset
-        self._layout = find_layout(dataset, tags.nodata, path)
+        self._layout = find_layout(dataset, tags.nodata, path, photograph=photograph)
         self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
         self._lock = threading.Lock()
         self.neutral_nodata_rgb = self._layout.neutral_nodata_rgb
@@ -45,10 +44,6 @@ class Scan:
     @property
     def box(self) -> Box:
         return Box(0, 0, self.width_px, self.height_px)
-
-    def show_faint(self) -> None:
-        """From now on only what is wholly transparent is no picture."""
-        self._layout = replace(self._layout, min_alpha=1)
 
     def read(self, box: Box) -> tuple[Bytes, Mask]:
         """The colours of `box`, and which of them are picture: not transparent, masked or off the scan."""
@@ -89,7 +84,7 @@ class Scan:
 
 
 @contextmanager
-def open_scan(path: Path) -> Iterator[Scan]:
+def open_scan(path: Path, *, photograph: bool = False) -> Iterator[Scan]:
     """Open a local TIFF, JPEG, PNG or JPEG 2000 file, or raise a `ScanError` that says why not."""
     tags = read_tags(path)
     with ExitStack() as stack:
@@ -97,7 +92,7 @@ def open_scan(path: Path) -> Iterator[Scan]:
             dataset = open_dataset(path)
             stack.callback(dataset.close)
             _check(dataset, path)
-            scan = Scan(path, dataset, tags)
+            scan = Scan(path, dataset, tags, photograph=photograph)
         yield scan
 
 
