@@ -5,6 +5,8 @@ x-confined: &confined
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # Unlike the default driver, this one does not let logs fill the disk.
+  logging: {driver: local}
 
 x-service: &service
   <<: *confined
@@ -26,7 +28,7 @@ x-service: &service
     BORNAGE_S3_SECRET_KEY: &s3-key ${BORNAGE_S3_SECRET_KEY:?set it to at least 8 random characters}
     BORNAGE_TRITON: triton:8001
   healthcheck:
-    test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9450/metrics')"]
+    test: [CMD, python, -I, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9450/metrics')"]
     start_period: 5m
 
 x-kafka: &kafka
@@ -63,7 +65,8 @@ services:
     user: "65532:65532"
     restart: unless-stopped
     depends_on:
-      models: {condition: service_completed_successfully}
+      # Triton reads the models once, and a new image may bring new ones.
+      models: {condition: service_completed_successfully, restart: true}
     entrypoint: [tritonserver]
     command:
       - --model-repository=/models/repository

@@ -44,6 +44,10 @@ def test_it_runs_the_containers_of_the_self_contained_overlay(services):
     }
 
 
+def test_triton_starts_again_with_new_models(services):
+    assert services["triton"]["depends_on"]["models"]["restart"]
+
+
 def test_its_ports_are_open_to_the_machine_only(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {(port["host_ip"], port["target"]) for port in ports} == {

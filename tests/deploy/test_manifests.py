@@ -80,6 +80,7 @@ def test_keda_alone_scales_each_service_by_its_own_topic(overlay, component):
     }
     scalers, logins = named(objects, "ScaledObject"), named(objects, "TriggerAuthentication")
     assert scalers.keys() == set(SERVICES)
+    assert scalers["ingestion"]["spec"]["minReplicaCount"] == (2 if overlay == "production" else 1)
     for name, scaler in scalers.items():
         (trigger,) = scaler["spec"]["triggers"]
         assert scaler["spec"]["scaleTargetRef"]["name"] == name

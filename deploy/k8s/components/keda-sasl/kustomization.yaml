@@ -12,3 +12,7 @@ patches:
       - {op: add, path: /spec/triggers/0/authenticationRef, value: {name: kafka}}
       - {op: add, path: /spec/triggers/0/metadata/sasl, value: scram_sha512}
       - {op: add, path: /spec/triggers/0/metadata/tls, value: enable}
+  # As with the autoscaler that it replaces, the Jobs API stays up while a node is drained.
+  - target: {kind: ScaledObject, name: ingestion}
+    patch: |
+      - {op: add, path: /spec/minReplicaCount, value: 2}
