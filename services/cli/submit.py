@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from bornage.cli.objects import Classes, Crs, Merge
-from bornage.cli.options import OUTPUT, Overwrite, Report, Update, with_settings
+from bornage.cli.objects import Classes, Merge, Resolution, Threshold, Verdict
+from bornage.cli.options import OUTPUT, Crs, Overwrite, Report, Update, with_settings
+from bornage.cli.patches import OUTPUT as PATCH_OUTPUT
+from bornage.cli.patches import Metadata, Size
 from bornage.errors import SettingsError
 from bornage.settings import Settings
 from bornage_services.cli.session import Server, connected, extra, followed, tell
@@ -41,16 +43,12 @@ def submit(
     """Vectorize on a cluster, and download the result."""
     with extra():
         from bornage_services.client.saving import Snapshot
-    from bornage.output import check_destination, check_report_destination, check_updatable
+    from bornage.output.destination import Destination
 
     if update and not output:
         raise SettingsError("--update needs the result that is to be updated: give -o")
-    if output and update:
-        check_updatable(output)
-    elif output and not detach:
-        check_destination(output, overwrite=overwrite)
-    if report and not detach:
-        check_report_destination(report, overwrite=overwrite)
+    if output and (update or not detach):
+        Destination(output, None if detach else report, overwrite, update).check()
     earlier = Snapshot.of(output) if output and update else None
 
     def order(client: "Client", format: str) -> "Job":
@@ -63,10 +61,10 @@ def submit(
 def patches(
     sheets: Scans,
     models: Served = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="The result: .csv or .gpkg.")] = None,
-    size: Annotated[str | None, Option(help="Such as 100px or 100m.", show_default="the model's")] = None,
+    output: Annotated[Path | None, PATCH_OUTPUT] = None,
+    size: Size = None,
     crs: Crs = None,
-    metadata: Annotated[Path | None, Option(help="A table of the sheets' years and bounds.")] = None,
+    metadata: Metadata = None,
     overwrite: Overwrite = False,
     detach: Detach = False,
     request_id: RequestId = None,
@@ -90,9 +88,9 @@ def objects(
     images: Scans,
     models: Served = None,
     output: Output = None,
-    threshold: Annotated[float | None, Option(help="The least score of an object.")] = None,
-    verdict: Annotated[float | None, Option(help="A tile shows an object above this score.")] = None,
-    resolution: Annotated[float | None, Option(help="Metres to a working pixel.")] = None,
+    threshold: Threshold = None,
+    verdict: Verdict = None,
+    resolution: Resolution = None,
     merge: Merge = None,
     classes: Classes = None,
     crs: Crs = None,

@@ -1,7 +1,8 @@
 """Turn scans of old cadastral plans into GIS data."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from bornage.errors import BornageError, EditWarning, SkippedScanWarning, UnlistedScanWarning
 
@@ -23,17 +24,13 @@ __all__ = [
     "vectorize",
     "vectorize_to",
 ]
-_MODULES = {
-    "evaluate": "evaluation.scoring",
-    "rebuild": "correction",
-    "train": "training.plans",
-    "vectorize": "pipeline",
-    "vectorize_to": "delivery",
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Imports the work on first use, so that the command's help need not wait for it."""
-    if name in _MODULES:
-        return getattr(import_module(f"bornage.{_MODULES[name]}"), name)
-    raise AttributeError(f"module 'bornage' has no attribute {name!r}")
+__getattr__ = lazy_loader.attach(  # so that the command's help need not wait for the work
+    __name__,
+    submod_attrs={
+        "correction": ["rebuild"],
+        "delivery": ["vectorize_to"],
+        "evaluation.scoring": ["evaluate"],
+        "pipeline": ["vectorize"],
+        "training.plans": ["train"],
+    },
+)[0]

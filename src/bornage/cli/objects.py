@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from bornage.cli.options import OUTPUT, Overwrite, conclude
+from bornage.cli.options import OUTPUT, Crs, OnDevice, Overwrite, conclude
 from bornage.cli.progress import progress_bar
 from bornage.objects.model import Method
 from bornage.objects.options import Options, Recipe
@@ -20,7 +20,12 @@ Merge = Annotated[
     Option(help="Merge classes under a name. The name alone merges all.", metavar="NAME=CLASS,CLASS"),
 ]
 Classes = Annotated[list[str] | None, Option(help="Keep only these classes.", metavar="CLASS,CLASS")]
-Crs = Annotated[str | None, Option(help="The CRS of a georeference that names none, or 'none'.")]
+Threshold = Annotated[float | None, Option(help="The least score of an object.", show_default="the model's")]
+Verdict = Annotated[
+    float | None,
+    Option(help="A tile shows an object above this score.", show_default="0.2; for a classifier 0.5"),
+]
+Resolution = Annotated[float | None, Option(help="Metres to a working pixel.", show_default="the model's")]
 
 
 class _Listing(TyperCommand):
@@ -103,19 +108,13 @@ def detect(
     models: Annotated[Path, Option(help="A model of `bornage objects train`. None is shipped.")],
     output: Annotated[Path, OUTPUT],
     overwrite: Overwrite = False,
-    threshold: Annotated[
-        float | None, Option(help="The least score of an object.", show_default="the model's")
-    ] = None,
-    verdict: Annotated[
-        float | None,
-        Option(help="A tile shows an object above this score.", show_default="0.2; for a classifier 0.5"),
-    ] = None,
-    resolution: Annotated[
-        float | None, Option(help="Metres to a working pixel.", show_default="the model's")
-    ] = None,
+    threshold: Threshold = None,
+    verdict: Verdict = None,
+    resolution: Resolution = None,
     merge: Merge = None,
     classes: Classes = None,
     crs: Crs = None,
+    device: OnDevice = "cpu",
 ) -> None:
     """Find objects, each once over all images, and say of each tile whether it shows one."""
     options = Options(threshold, verdict, resolution, tuple(merge or ()), tuple(classes or ()), crs)
@@ -125,6 +124,6 @@ def detect(
 
     check_output(output, overwrite=overwrite)
     with progress_bar() as progress:
-        result = run(images, models, options, progress)
+        result = run(images, models, options, progress, device)
         written = result.write(output, overwrite=overwrite)
     conclude(result.warnings, result.summary, written, result.failures)

@@ -16,6 +16,7 @@ SOME_FAILED = 3
 OUTPUT = Option("--output", "-o", help="The result: .gpkg, .geojson, .shp or .parquet.")
 Report = Annotated[Path | None, Option(help="Also write a page that shows the result over the scan.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Crs = Annotated[str | None, Option(help="The CRS of a georeference that names none, or 'none'.")]
 OnDevice = Annotated[Device, Option(help="Where the networks run: cuda is an NVIDIA GPU.")]
 Update = Annotated[
     bool, Option("--update", help="Add or replace sheets in an existing result, and keep its edits.")
@@ -44,7 +45,7 @@ def _settings(
         int | None, Option(help="The plan's scale: 1250 for 1:1250. --sheets comes first.")
     ] = None,
     dpi: Annotated[float | None, Option(help="The scans' resolution, in place of their own tag.")] = None,
-    crs: Annotated[str | None, Option(help="The CRS of a georeference that names none, or 'none'.")] = None,
+    crs: Crs = None,
     gcps: Annotated[Path | None, Option(help="A QGIS .points file, for a single scan.")] = None,
     zoom: Annotated[
         float | None, Option(help="Resample by this factor, not by the width of the lines.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bornage.cli.options import Overwrite, conclude
+from bornage.cli.options import Crs, OnDevice, Overwrite, conclude
 from bornage.cli.progress import progress_bar
 from bornage.errors import SettingsError
 from bornage.patches import options as defaults
@@ -25,11 +25,12 @@ patches = typer.Typer(
 
 Sheets = Annotated[list[Path], Argument(help="Sheets, or folders of sheets.", metavar="SHEET...")]
 Result = Annotated[Path, Argument(help="Predicted patches: .csv or .gpkg.", metavar="PATCHES")]
-Output = Annotated[Path, Option("--output", "-o", help="The result: .csv or .gpkg.")]
-Crs = Annotated[str | None, Option(help="The CRS of a georeference that names none, or 'none'.")]
+OUTPUT = Option("--output", "-o", help="The result: .csv or .gpkg.")
+Output = Annotated[Path, OUTPUT]
 Metadata = Annotated[Path | None, Option(help="A table of the sheets' years and bounds, like MapReader's.")]
 Within = Annotated[str, Option(help="The distance between centres, such as 250m or 250px.")]
 SIZE_HELP = "The side of a patch, such as 100px or 100m."
+Size = Annotated[str | None, Option(help=SIZE_HELP, show_default="the model's")]
 
 
 @patches.command()
@@ -112,9 +113,10 @@ def predict(
     models: Annotated[Path, Option(help="The folder that `train` made.")],
     output: Output,
     plot: Annotated[Path | None, Option(help="Also draw the result, as a .png.")] = None,
-    size: Annotated[str | None, Option(help=SIZE_HELP, show_default="the model's")] = None,
+    size: Size = None,
     crs: Crs = None,
     metadata: Metadata = None,
+    device: OnDevice = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
     """Label every patch of the sheets."""

@@ -82,8 +82,7 @@ def _mapping(footprint: shapely.Polygon, size: tuple[int, int], method: str) -> 
     page = np.array([(1, 0), (0, 0), (0, 1), (1, 1), (1, 0)]) * size
     pixels = np.column_stack([np.interp(range(len(ring)), corners, axis) for axis in page.T])
     frame = Polynomial((), 1 if len(ahead) == 4 else 3, (size[0] / 2, size[1] / 2), max(size))
-    shares = np.linalg.lstsq(frame.terms(pixels), ring)[0]
-    return Polynomial(tuple(map(tuple, shares.tolist())), frame.order, frame.centre, frame.scale)
+    return frame.fitted(pixels, ring)
 
 
 def _area_m2(footprint: shapely.Polygon, crs: CRS) -> float:

@@ -11,11 +11,12 @@ from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
 from bornage.layers import Layers
 from bornage.models.card import SHIPPED, find_model
-from bornage.models.engine import OnnxNetwork
+from bornage.models.engine import Local, OnnxNetwork
 from bornage.objects.model import OUTPUTS, TASK
 from bornage.objects.options import Options
 from bornage.objects.result import Result, check_output, merge_findings
 from bornage.objects.search import check_options, search_image
+from bornage.settings import Device
 
 
 def detect(
@@ -24,6 +25,7 @@ def detect(
     output: File | None = None,
     *,
     overwrite: bool = False,
+    device: Device = "cpu",
     **options: Any,
 ) -> Layers:
     """The layers of one or more images or folders, as GeoDataFrames. The keywords are those of `Options`.
@@ -32,7 +34,7 @@ def detect(
     """
     if output:
         check_output(Path(output), overwrite=overwrite)
-    result = run(paths(images), Path(models), Options(**options))
+    result = run(paths(images), Path(models), Options(**options), device=device)
     for cause in result.failures:
         warnings.warn(cause, SkippedScanWarning, stacklevel=2)
     if output:
@@ -45,12 +47,13 @@ def run(
     models: Path,
     options: Options,
     progress: Progress = quietly,
+    device: Device = "cpu",
 ) -> Result:
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(
             f"{models} holds no model of objects, and none is shipped: see `bornage objects train`"
         )
-    network = OnnxNetwork(TASK, OUTPUTS, models)
+    network = OnnxNetwork(TASK, OUTPUTS, Local(models, device))
     check_options(options, network.card)
     if not (scans := find_scans(images)):
         raise SettingsError("no image was given")

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from bornage.errors import ModelError
 from bornage.models.card import SHIPPED, Card, find_model
-from bornage.models.engine import OnnxNetwork
+from bornage.models.engine import Local, OnnxNetwork
 from bornage.patches.lengths import Length
+from bornage.settings import Device
 
 TASK = "patches"
 OUTPUTS = ("probabilities",)
@@ -37,7 +38,7 @@ class Lens:
         return {"size": str(self.size), "context": self.context, "view_px": self.view_px}
 
 
-def open_classifier(models: Path) -> OnnxNetwork:
+def open_classifier(models: Path, device: Device = "cpu") -> OnnxNetwork:
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(f"{models} holds no model for patches: make one with `bornage patches train`")
-    return OnnxNetwork(TASK, OUTPUTS, models)
+    return OnnxNetwork(TASK, OUTPUTS, Local(models, device))

@@ -20,6 +20,7 @@ from bornage.patches.prediction import predict_sheet
 from bornage.patches.reading import read_patches
 from bornage.patches.scores import scores_of
 from bornage.patches.writing import Tally, check_patches_destination, write_patches
+from bornage.settings import Device
 
 
 def predict(
@@ -31,6 +32,7 @@ def predict(
     crs: str | None = None,
     metadata: File | None = None,
     plot: File | None = None,
+    device: Device = "cpu",
     overwrite: bool = False,
     progress: Progress = quietly,
 ) -> Tally:
@@ -42,7 +44,7 @@ def predict(
     scans = list(by_name(find_scans(paths(sheets))).values())
     if options.metadata:
         check_metadata(options.metadata, scans)
-    network = open_classifier(Path(models))
+    network = open_classifier(Path(models), device)
     failures: list[Exception] = []
 
     def tables() -> Iterator[pa.Table]:
