@@ -14,6 +14,7 @@ from grpc import StatusCode
 from PIL import Image
 
 from bornage.generator import generate_plan
+from bornage.tiling import Grid
 from bornage_services.client.jobs import Client, state_of
 from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
@@ -36,7 +37,7 @@ ALL: list[Drill] = [
 ]
 SHORT: list[Drill] = [("kill", "ingestion"), ("restart", "triton"), ("restart", "minio"), *STEERING]
 SETTINGS = {"BORNAGE_KAFKA_SESSION_S": 6, "BORNAGE_STALL_S": 30}
-WIDTH_PX, HEIGHT_PX, STEP_PX = 1120, 256, 192
+WIDTH_PX, HEIGHT_PX, STEP_PX = Grid().size_px + 96, 160, 128
 """Each scan has two tiles, and overlaps the next."""
 
 

@@ -15,7 +15,8 @@ from bornage.ocr import crops, reader
 CARD_PARAMETER = "card"
 UNBATCHED_METHODS = ("maskrcnn", "hog")
 """Their outputs have no row for each picture."""
-CROPS_IN_A_BATCH, TILES_IN_A_BATCH = 256, 4
+CROPS_IN_A_BATCH, TILES_IN_A_BATCH = 256, 2
+"""A tile takes about 250 MB in a network."""
 CROPS = {reader.TASK: (crops.CROP_ROWS, crops.CROP_COLUMNS, 3)}
 """The sizes of the inputs that are fixed, though their networks do not say so."""
 _TYPES = {"float": "FP32", "double": "FP64", "float16": "FP16"}

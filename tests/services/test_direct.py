@@ -58,6 +58,7 @@ def test_the_chain_of_calls_equals_the_command(channels, batch, bornage, store, 
     for scan in batch:
         stream = upload(IngestSheetRequest, {scan.name: scan.read_bytes()})
         first, *tiles = IngestionServiceStub(channels["ingestion"]).IngestSheet(stream)
+        assert len(tiles) > 1
         stream = findings(channels, first.sheet, [each.tile for each in tiles])
         graph = VectorizationServiceStub(channels["vectorization"]).VectorizeSheet(stream)
         assert shapely.coverage_is_valid(shapely.from_wkb([face.shape_wkb for face in graph.faces]))

@@ -1,5 +1,6 @@
 """Patches and objects on the cluster, with networks that look for dark ink."""
 
+import math
 from dataclasses import asdict
 
 import onnx
@@ -8,6 +9,7 @@ import pytest
 from bornage.models.card import NETWORK_FILE, Card, version_of
 from bornage.objects.decoding import CENTRE_STRIDE
 from bornage.objects.model import Usage
+from cluster.faults import HEIGHT_PX, WIDTH_PX
 from cluster.observer import differences, layers_of
 
 PATCHES = """
@@ -55,7 +57,9 @@ def test_patches(own, remote, batch, tmp_path):
     remote("patches", "predict", *given, tmp_path / "local.csv", status=3)
     assert "bad.tif" in remote("jobs", "patches", *given, tmp_path / "served.csv", status=3).stderr
     assert (tmp_path / "served.csv").read_text() == (tmp_path / "local.csv").read_text()
-    assert (tmp_path / "served.csv").read_text().count("\n") == 1 + 2 * 18 * 4
+    assert (tmp_path / "served.csv").read_text().count("\n") == 1 + 2 * math.ceil(WIDTH_PX / 64) * math.ceil(
+        HEIGHT_PX / 64
+    )
 
 
 def test_objects(own, remote, batch, tmp_path):

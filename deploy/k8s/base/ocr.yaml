@@ -19,7 +19,7 @@ spec:
           readinessProbe:
             grpc: {port: 7454}
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
+            requests: {cpu: 500m, memory: 1Gi}
             limits: {cpu: "2", memory: 2Gi}
 ---
 apiVersion: v1

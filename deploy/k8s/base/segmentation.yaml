@@ -19,7 +19,7 @@ spec:
           readinessProbe:
             grpc: {port: 7452}
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests: {cpu: 250m, memory: 1Gi}
             limits: {cpu: "2", memory: 2Gi}
 ---
 apiVersion: v1
