@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from bornage.catalogue import Entry
 from bornage.models.engine import Model, OnnxNetwork
+from bornage.settings import AFTER_TRACING
 from bornage.tracer import Networks
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
@@ -15,6 +16,9 @@ from bornage_services.runtime.context import Runtime
 from bornage_services.searches import search_of
 from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_SEARCH, Task
 from bornage_services.v1.records_pb2 import Plan
+
+UNUSED = (AFTER_TRACING - {"survey"}) | {"models"}
+"""The options that do not go into a sheet's key. The survey's layer does, and the models go in as pinned."""
 
 
 def plan(runtime: Runtime, task: Task) -> None:
@@ -42,9 +46,11 @@ def plan(runtime: Runtime, task: Task) -> None:
         made.warnings[:] = found.warnings
     side_files = filter(None, (options.gcps, options.survey, inputs.order.patches.metadata))
     stamps = [inputs.stamp(file_and_layer(name)[0]) for name in side_files]
-    search_options = (inputs.order.patches, inputs.order.objects)
-    how = [each.SerializeToString(deterministic=True) for each in (options, *search_options)]
-    common = keys.digest(how, sorted(made.models.items()), made.versions, stamps, version("bornage"))
+    how = [
+        each.SerializeToString(deterministic=True) for each in (inputs.order.patches, inputs.order.objects)
+    ]
+    used = [(field.name, value) for field, value in options.ListFields() if field.name not in UNUSED]
+    common = keys.digest(how, used, sorted(made.models.items()), made.versions, stamps, version("bornage"))
     for scan, (name, entry) in zip(inputs.order.scans, said, strict=True):
         key = keys.digest(common, str(inputs.path(scan)), inputs.stamp(scan), entry.scale)
         made.sheets.add(name=name, key=key, **vars(entry))

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from bornage.matching import Survey
-from bornage.matching.points import read_survey
+from bornage.errors import BornageError
+from bornage.matching import References, Survey
+from bornage.matching.valid import given_area
 from bornage.tiling import Grid
 from bornage.tracer import ingest
 from bornage_services.errors import ServiceError
@@ -16,10 +17,10 @@ from bornage_services.jobs.cache import Attempts
 from bornage_services.jobs.checking import archive_of, check_scans
 from bornage_services.jobs.inputs import Inputs
 from bornage_services.jobs.intake import lent
-from bornage_services.messages import from_sheet, from_tile
+from bornage_services.messages import from_sheet, from_tile, to_sheet
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
-from bornage_services.v1.events_pb2 import STEP_INGESTION, Task
+from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_PLANNING, Task
 from bornage_services.v1.ingestion_pb2 import IngestSheetRequest, IngestSheetResponse
 from bornage_services.v1.records_pb2 import Tiling
 from bornage_services.v1.sheets_pb2 import Sheet, Tile
@@ -29,15 +30,24 @@ class Ingestion:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._store, self._attempts = runtime, runtime.store, Attempts(runtime)
         self._book = Book(runtime.store, runtime.bus)
-        self._survey = lru_cache(runtime.settings.sheets_in_flight)(self._read_survey)
+        self._references = lru_cache(runtime.settings.sheets_in_flight)(self._read_references)
 
     def handle(self, task: Task) -> None:
         inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
         planned = plan.sheets[task.sheet]
         if self._book.reuse(task, planned.key, self._attempts.record(task.job_id).predecessor):
             return
-        survey = self._survey(task.job_id, task.attempt) if inputs.order.options.survey else None
-        with _cut(inputs, task.sheet, planned.name, planned.scale or None, survey) as (sheet, tiles):
+        references = self._references(task.job_id, task.attempt)
+        with _cut(inputs, task.sheet, planned.name, planned.scale or None, references.survey) as (
+            sheet,
+            tiles,
+        ):
+            try:
+                if references.areas.names((placed := to_sheet(sheet)).source):
+                    given_area(placed, references.areas)
+            except BornageError as error:  # as in a local run, a wrong file of areas fails the whole job
+                self._book.fail(keys.at(task, STEP_PLANNING), str(error))
+                return
             tiling = Tiling(sheet=sheet, models=plan.models, ocr=inputs.order.options.ocr, key=planned.key)
             for tile in tiles:
                 self._store.put(keys.pixels(keys.at(task, STEP_INGESTION, tile=tiling.tile_count)), tile)
@@ -57,10 +67,14 @@ class Ingestion:
                 yield IngestSheetResponse(sheet=sheet)
                 yield from (IngestSheetResponse(tile=tile) for tile in tiles)
 
-    def _read_survey(self, job_id: str, _attempt: int) -> Survey:
+    def _read_references(self, job_id: str, _attempt: int) -> References:
+        """The survey and the areas, under the names that their owner knows."""
         with self._attempts.inputs(job_id).opened() as desk:
-            survey = read_survey(Path(str(desk.settings("survey").survey)))
-            return replace(survey, name=desk.plain(survey.name))
+            read = References.read(desk.settings("survey", "areas"))
+        survey = read.survey and replace(read.survey, name=desk.plain(read.survey.name))
+        return References(
+            survey=survey, areas=replace(read.areas, path=Path(desk.plain(str(read.areas.path))))
+        )
 
 
 @contextmanager

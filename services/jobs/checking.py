@@ -11,6 +11,7 @@ from bornage.batch import sheet_names
 from bornage.catalogue import Entry
 from bornage.ingestion import Sheet
 from bornage.matching import References
+from bornage.matching.valid import read_areas
 from bornage.pipeline import checked
 from bornage.prospect import Peek, header
 from bornage.settings import Settings
@@ -36,6 +37,7 @@ def archive_of(desk: Desk, settings: Settings) -> Iterator[Archive]:
 
 
 def check_scans(desk: Desk, settings: Settings, archive: Archive) -> Checked:
+    """Whether each scan lies under its area is asked when it is ingested, or all would be fetched for it."""
     inputs = desk.inputs
     scans = {inputs.path(name): name for name in inputs.order.scans}
 
@@ -44,7 +46,9 @@ def check_scans(desk: Desk, settings: Settings, archive: Archive) -> Checked:
             return replace(header(own.fetch(scans[path]), scale, settings)[0], source=path)
 
     given = list(map(inputs.given, scans.values()))
-    return check(desk, list(scans), given, settings, archive, cache(peek))
+    found = check(desk, list(scans), given, replace(settings, areas=None), archive, cache(peek))
+    gaps = read_areas(Path(settings.areas)).gaps(list(scans)) if settings.areas else ()
+    return replace(found, warnings=[*found.warnings, *map(desk.plain, gaps)])
 
 
 def check(

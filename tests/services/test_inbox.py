@@ -80,6 +80,15 @@ def test_a_mended_scan_is_the_only_one_traced_again(client, tracings, inbox, bat
     assert tracings(job.job_id, 1) == 1
 
 
+def test_an_option_that_tracing_does_not_use_has_nothing_traced_again(client, tracings, inbox, batch):
+    inbox.upload("batches/stone/1.tif", batch[0])
+    for count, markers in enumerate(("stone", "artificial"), 1):
+        manifest = {"scans": ["batches/stone"], "options": {"markers": markers}}
+        inbox.put("stone.job.json", json.dumps(manifest).encode())
+        job = client.wait(jobs_of(client, "stone.job.json", count)[-1].job_id)
+    assert (job.progress.traced_count, tracings(job.job_id, 0)) == (1, 0)
+
+
 def test_a_manifest_takes_the_place_of_its_scans_own_jobs(client, inbox):
     inbox.put("early/1.tif", b"")
     (single,) = jobs_of(client, "early/1.tif", 1)

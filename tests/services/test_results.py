@@ -4,11 +4,13 @@ import shutil
 
 import geopandas
 import pytest
+import shapely
 from PIL import Image
 
 from bornage.errors import OutputError
 from bornage.generator.series import generate_series
 from bornage_services.client.saving import Snapshot
+from cluster.faults import STEP_PX
 from cluster.observer import differences, layers_of
 
 
@@ -40,6 +42,16 @@ def test_an_overlapping_series_with_all_its_tables(remote, tmp_path, monkeypatch
     assert layers["sheets"]["commune"].nunique() == 2
 
 
+def test_an_area_that_misses_its_sheet_fails_the_job_as_it_does_the_command(remote, batch, tmp_path):
+    areas = tmp_path / "areas.gpkg"
+    geopandas.GeoDataFrame({"sheet": [batch[1].stem]}, geometry=[shapely.box(0, 0, 9, 9)], crs=2056).to_file(
+        areas
+    )
+    for way in ("vectorize", "submit"):
+        done = remote(way, *batch, "--areas", areas, "-o", tmp_path / "out.gpkg", status=1)
+        assert f"{areas}: the area of strip-1 misses that sheet" in done.stderr
+
+
 def test_venice(remote, shared, tmp_path):
     assert len(both_ways(remote, tmp_path, shared / "plans" / "venice" / "scan.jpg")["faces"]) > 200
 
@@ -49,7 +61,9 @@ def test_side_files_and_scans_of_one_name(remote, batch, tmp_path, monkeypatch):
     for index, folder in enumerate(("Onex", "l'été #2")):
         (tmp_path / folder).mkdir()
         Image.open(batch[index]).save(tmp_path / folder / "1.png")
-        (tmp_path / folder / "1.PGW").write_text(f"0.1\n0\n0\n-0.1\n2500000\n{1120000 - 19.2 * index}\n")
+        (tmp_path / folder / "1.PGW").write_text(
+            f"0.1\n0\n0\n-0.1\n2500000\n{1120000 - 0.1 * STEP_PX * index}\n"
+        )
     layers = both_ways(remote, tmp_path, "Onex/1.png", "l'été #2/1.png", "--crs", "EPSG:2056", "--no-context")
     assert set(layers["sheets"]["sheet"]) == {"Onex/1.png", "l'été #2/1.png"}
     assert layers["faces"].total_bounds[0] == pytest.approx(2_500_000, abs=5)
