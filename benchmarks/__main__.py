@@ -7,6 +7,8 @@ from pathlib import Path
 from benchmarks import (
     engines,
     generated,
+    huge,
+    large,
     limits,
     matching,
     methods,
@@ -21,7 +23,7 @@ from benchmarks import (
     tuning,
 )
 
-USUAL = (real, generated, symbols, matching, limits, series, speed, engines, rebuild, services)
+USUAL = (real, generated, symbols, matching, limits, series, speed, large, huge, engines, rebuild, services)
 TRAINED = (methods, tuning, patches, objects)
 PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, *TRAINED)}
 

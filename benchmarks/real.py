@@ -56,7 +56,11 @@ def scan_of(sheet: Path) -> Path:
 
 def score(sheet: Path, layers: Layers, scratch: Path) -> dict[str, float]:
     write_layers(layers, scratch / "result.gpkg", overwrite=True)
-    command = [sys.executable, "-B", sheet.parent / "score.py", sheet, scratch / "result.gpkg"]
+    return judged(sheet.parent, sheet, scratch / "result.gpkg")
+
+
+def judged(plans: Path, sheet: Path, result: Path) -> dict[str, float]:
+    command = [sys.executable, "-B", plans / "score.py", sheet, result]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

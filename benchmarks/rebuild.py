@@ -11,9 +11,10 @@ import shapely
 from playwright.sync_api import sync_playwright
 
 import bornage
+from benchmarks.mosaic import write_scan
 from benchmarks.real import scan_of
 from benchmarks.series import cut, many
-from benchmarks.speed import command, mosaic
+from benchmarks.speed import command
 from bornage.layers import SCHEMAS, concat_layers
 from bornage.output import write_report
 from bornage.output.database import opened
@@ -79,16 +80,12 @@ def both_ways(name: str, result: Path, scratch: Path) -> float:
 
 
 def large_page(scan: Path, scratch: Path) -> Path:
-    """The scan and its result, mirrored again and again."""
+    """The scan and its result, repeated again and again."""
     layers, (sheet, _) = bornage.vectorize(scan), header(scan, None, Settings())
     size, copies = np.array([sheet.width_px, -sheet.height_px]), []
     for place in product(*(range(PAGE_PX // side + 1) for side in abs(size))):
-        (a, d), (x, y) = 1 - 2 * (np.array(place) % 2), (place + np.array(place) % 2) * size
-        copies.append(
-            {name: own.set_geometry(own.affine_transform([a, 0, 0, d, x, y])) for name, own in layers.items()}
-        )
-    (scratch / "large").mkdir(exist_ok=True)
-    large = header(mosaic(scan, scratch / "large" / f"{scan.stem}.tif", PAGE_PX), None, Settings())[0]
+        copies.append({name: own.set_geometry(own.translate(*place * size)) for name, own in layers.items()})
+    large = header(write_scan(scan.parent, scratch / "large", PAGE_PX, PAGE_PX), None, Settings())[0]
     began, whole = time.process_time(), concat_layers(copies)
     page = write_report(whole, [large], scratch / "large.html", overwrite=True)
     print(

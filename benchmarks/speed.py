@@ -1,50 +1,46 @@
 """Time and peak memory: of the command as a whole, and of each stage through Python."""
 
 import multiprocessing
+import os
+import shutil
 import subprocess
 import sys
 import time
-import warnings
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import rasterio
 from PIL import Image
-from rasterio.windows import Window
 
 from benchmarks.real import scan_of
 
-HUGE_PX = 20_000
+BATCH = 8
+RUNS = 3
+"""Of a short command, whose median is given."""
 
 
-def mosaic(source: Path, path: Path, side_px: int) -> Path:
-    """A sheet with ink all over it: the source, mirrored again and again so that its lines run on."""
-    piece = np.asarray(Image.open(source))
-    piece = np.pad(piece, [(0, piece.shape[0]), (0, side_px - piece.shape[1]), (0, 0)], mode="symmetric")
-    profile = {
-        "count": 3,
-        "dtype": "uint8",
-        "tiled": True,
-        "compress": "jpeg",
-        "photometric": "ycbcr",
-        "jpeg_quality": 90,
-    }
-    with (
-        warnings.catch_warnings(action="ignore"),
-        rasterio.open(path, "w", width=side_px, height=side_px, **profile) as file,
-    ):
-        for top in range(0, side_px, 1024):
-            rows = np.arange(top, min(top + 1024, side_px)) % len(piece)
-            file.write(np.moveaxis(piece[rows], -1, 0), window=Window(0, top, side_px, len(rows)))
-    return path
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} CPU s, {self.peak_mb:.0f} MB)"
 
 
-def command(*arguments: object) -> str:
+def command(*arguments: object, runs: int = 1) -> Cost:
+    """What the whole process costs, from its start to its end."""
+    return sorted(_once([sys.executable, "-m", "bornage", *map(str, arguments)]) for _ in range(runs))[
+        runs // 2
+    ]
+
+
+def _once(words: list[str]) -> Cost:
     began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "bornage", *map(str, arguments)], stdout=subprocess.DEVNULL, check=True
-    )
-    return f"{time.perf_counter() - began:.2f} s"
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), words)
+    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def stages(scan: Path, scratch: Path) -> None:
@@ -80,10 +76,13 @@ def apart(work: object, *arguments: object) -> None:
 
 
 def main(shared: Path, scratch: Path) -> None:
-    print("--help:", command("--help"))
-    scans = {name: scan_of(shared / "plans" / name) for name in ("geneva-urban", "venice", "blajan")}
-    for name, scan in scans.items():
-        print(f"{name}, the command:", command("vectorize", scan, "-o", scratch / f"{name}.gpkg"), flush=True)
+    print("--help:", command("--help", runs=RUNS))
+    scans = {name: scan_of(shared / "plans" / name) for name in ("venice", "blajan")}
+    Image.open(scans["venice"]).crop((600, 400, 1600, 1400)).save(scratch / "megapixel.jpg", quality=90)
+    output = ("-o", scratch / "result.gpkg", "--overwrite")
+    for name, scan in {"a megapixel of venice": scratch / "megapixel.jpg", **scans}.items():
+        print(f"{name}, the command:", command("vectorize", scan, *output, runs=RUNS), flush=True)
         apart(stages, scan, scratch)
-    print("400 megapixels of town:", flush=True)
-    apart(stages, mosaic(scans["venice"], scratch / "huge.tif", HUGE_PX), scratch)
+    for name, scan in scans.items():
+        copies = [shutil.copy(scan, scratch / f"{name}-{index}.jpg") for index in range(BATCH)]
+        print(f"{name} {BATCH} times, the command:", command("vectorize", *copies, *output), flush=True)

@@ -122,3 +122,17 @@ def test_a_scan_in_another_crs_is_transformed(corner, tmp_path):
     assert faces[faces["sheet"] == "b"].total_bounds == pytest.approx(
         alone.to_crs(2154).total_bounds, abs=0.01
     )
+
+
+def test_a_gpu_that_is_not_there_is_refused_and_not_replaced_by_the_cpu(corner):
+    with pytest.raises(SettingsError, match="onnxruntime-gpu"):
+        bornage.vectorize(corner, device="cuda")
+
+
+def test_a_sheet_of_a_batch_comes_out_as_it_does_alone(corner, sample, layers, tmp_path):
+    (tmp_path / "broken.png").write_bytes(corner.read_bytes()[:9000])
+    result = run([corner, tmp_path / "broken.png", sample, shutil.copy(corner, tmp_path)], Settings())
+    faces = result.layers["faces"]
+    assert list(result.failures) == [str(tmp_path / "broken.png")]
+    assert len(result.sheets) == 3
+    assert faces[faces["sheet"] == sample.stem].geometry.tolist() == layers["faces"].geometry.tolist()

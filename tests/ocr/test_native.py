@@ -10,7 +10,8 @@ import pytest
 from bornage.errors import ModelError
 from bornage.ingestion import open_sheet
 from bornage.legend import Ink
-from bornage.ocr import load_engine
+from bornage.models.engine import OnnxNetwork
+from bornage.ocr import NativeEngine, finder, load_engine, reader
 from bornage.tiling import Box, Grid
 
 
@@ -110,9 +111,9 @@ def test_an_unknown_engine_is_refused():
 )
 def test_reads_real_sheets(engine, shared, name, least):
     folder = shared / "plans" / name
-    with open_sheet(next(folder.glob("scan.*"))) as reader:
-        sheet = reader.sheet
-        tiles = (reader.tile(box, Grid().halo_px) for box in reader.boxes(Grid()))
+    with open_sheet(next(folder.glob("scan.*"))) as scan:
+        sheet = scan.sheet
+        tiles = (scan.tile(box, Grid().halo_px) for box in scan.boxes(Grid()))
         labels = [
             label for tile in tiles for label in engine.read(tile, sheet.paper_rgb) if label.score >= 0.5
         ]
@@ -122,3 +123,16 @@ def test_reads_real_sheets(engine, shared, name, least):
     hits = near & (truth["text"].to_numpy(object)[:, None] == np.array(texts(labels), object))
     assert hits.any(axis=1).mean() >= least
     assert near.any(axis=0).mean() >= 0.85
+
+
+def test_a_plain_number_costs_the_reader_two_glances_at_most(page):
+    crops, network = [], OnnxNetwork(reader.TASK, reader.OUTPUTS)
+
+    def counting(rgb):
+        crops.extend(rgb)
+        return network(rgb)
+
+    counting.card = network.card
+    page.write("2754")
+    assert texts(page.found(NativeEngine(OnnxNetwork(finder.TASK, finder.OUTPUTS), counting))) == ["2754"]
+    assert 1 <= len(crops) <= 2

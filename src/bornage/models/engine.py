@@ -11,7 +11,7 @@ from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, Card, find_model, read_card
 from bornage.models.runtime import start_session
-from bornage.settings import Device
+from bornage.settings import Device, Settings
 
 INPUT = "rgb"
 
@@ -63,6 +63,9 @@ class Local:
 
     folder: Path | None = None
     device: Device = "cpu"
+
+    def __post_init__(self) -> None:
+        Settings(device=self.device)  # which refuses an unknown one
 
     def __call__(self, task: str) -> Model:
         return Folder(find_model(task, self.folder), self.device)

@@ -1,7 +1,8 @@
 """From the reader's odds of signs in each column to the likeliest numbers."""
 
 import re
-from collections import defaultdict
+
+import numpy as np
 
 from bornage.arrays import Floats
 from bornage.ocr.alphabet import BLANK, NUMBER, SIGNS
@@ -19,30 +20,38 @@ def likeliest_numbers(odds: Floats) -> dict[str, float]:
 
     They add up to less than 1 as far as the crop reads as a measure or as nothing.
     """
-    # Each spelling has two probabilities: with a blank as the latest column, and with its last sign.
-    beam: list[tuple[tuple[int, ...], list[float]]] = [((), [1.0, 0.0])]
-    for column in odds.tolist():
-        signs = [
-            (chance, sign) for sign, chance in enumerate(column) if chance > RAREST_SHARE and sign != BLANK
-        ]
-        signs.sort(reverse=True)
+    # A spelling has a character for each sign. Its probability is in two parts: with a blank as the latest
+    # column, and with its last sign.
+    beam = [(1.0, 1.0, 0.0, "")]
+    for blank, signs in _columns(odds):
         if not signs:
-            beam = [(spelling, [sum(ends) * column[BLANK], 0.0]) for spelling, ends in beam]
+            beam = [(total * blank, total * blank, 0.0, spelling) for total, _, _, spelling in beam]
             continue
-        longer: defaultdict[tuple[int, ...], list[float]] = defaultdict([0.0, 0.0].copy)
-        rarest = RAREST_SHARE * sum(beam[0][1]) * max(column)
-        for spelling, (closed, running) in beam:
-            longer[spelling][0] += (closed + running) * column[BLANK]
+        rarest = RAREST_SHARE * beam[0][0] * max(blank, signs[0][0])
+        longer = {spelling: [total * blank, 0.0] for total, _, _, spelling in beam}
+        for total, closed, running, spelling in beam:
             for chance, sign in signs:
-                if (closed + running) * chance < rarest:
+                if total * chance < rarest:
                     break
-                repeated = spelling[-1:] == (sign,)
-                if repeated:
+                if repeated := spelling.endswith(sign):
                     longer[spelling][1] += running * chance
-                longer[*spelling, sign][1] += (closed if repeated else closed + running) * chance
-        beam = sorted(longer.items(), key=lambda entry: -sum(entry[1]))[:BEAM]
-    texts = (("".join(SIGNS[sign] for sign in spelling), sum(ends)) for spelling, ends in beam)
+                longer.setdefault(spelling + sign, [0.0, 0.0])[1] += (closed if repeated else total) * chance
+        beam = [(closed + running, closed, running, each) for each, (closed, running) in longer.items()]
+        beam = sorted(beam, reverse=True)[:BEAM]
+    texts = ((spelling.translate(SIGNS), total) for total, _, _, spelling in beam)
     return {text: chance for text, chance in texts if chance > 0 and NUMBER.fullmatch(text)}
+
+
+def _columns(odds: Floats) -> list[tuple[float, list[tuple[float, str]]]]:
+    """The odds of a blank, and of the signs that are worth following, the likeliest first."""
+    signs: list[list[tuple[float, str]]] = [[] for _ in odds]
+    worth = odds > RAREST_SHARE
+    worth[:, BLANK] = False
+    for (column, sign), chance in zip(np.argwhere(worth).tolist(), odds[worth].tolist(), strict=True):
+        signs[column].append((chance, chr(sign)))
+    return [
+        (blank, sorted(own, reverse=True)) for blank, own in zip(odds[:, BLANK].tolist(), signs, strict=True)
+    ]
 
 
 def with_broken_fours(numbers: dict[str, float]) -> dict[str, float]:

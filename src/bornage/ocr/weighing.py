@@ -16,6 +16,8 @@ SURE = 0.995
 PLAIN_STRENGTH, PLAIN_SIGHT, PLAIN_MOVE = 0.4, 0.95, 0.25
 PLAIN_READINGS = (0.97, 0.85)
 """At the first glance, and at a second that agrees with it. More views hardly change such readings."""
+REVERSIBLE = frozenset("01689")
+"""A number of these digits alone is a number upside down too, so it is looked at both ways."""
 MAYBE_UPSIDE_DOWN = 0.2
 """What may be upside down is not judged by how it reads."""
 
@@ -38,6 +40,7 @@ def is_plain(strength: float, *glances: Glance) -> bool:
         and max(map(abs, last.frame.move_to(last.better))) < PLAIN_MOVE
         and last.best[1] > PLAIN_READINGS[len(glances) - 1]
         and last.best[0] == first.best[0]
+        and not REVERSIBLE.issuperset(last.best[0])
     )
 
 

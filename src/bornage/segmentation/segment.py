@@ -87,7 +87,9 @@ def _without_ink(rgb: Bytes) -> Bytes:
 
 
 def _probability(logits: Floats) -> Bytes:
-    return (np.tanh(logits / 2) * 127.5 + 128).astype(np.uint8)
+    halved = logits / 2
+    scaled: Bytes = cv2.convertScaleAbs(np.tanh(halved, out=halved), alpha=127.5, beta=127.5)
+    return scaled
 
 
 def coarse(box: Box) -> Box:
