@@ -34,9 +34,7 @@ def tracing_key(
     sheet, tags = header(path, scale, settings)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
-    options = {
-        name: str(value) for name, value in asdict(settings).items() if name not in {*AFTER_TRACING, "device"}
-    }
+    options = {name: str(value) for name, value in asdict(settings).items() if name not in AFTER_TRACING}
     survey_px = survey.on(sheet) if survey else None
     place_and_scale = (path.resolve(), sheet.georeference, scale)
     digest.update(encode((place_and_scale, tags, survey_px, options, grid, models, version("bornage"))))

@@ -15,8 +15,9 @@ Markers = Literal["stone", "artificial"]
 Device = Literal["cpu", "cuda"]
 AFTER_TRACING = frozenset(
     {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
+    | {"device"}
 )
-"""The options that tracing does not use, or only by what they say of the one sheet."""
+"""The options that do not change a tracing, or only by what they say of the one sheet."""
 
 
 @dataclass(frozen=True, kw_only=True)
