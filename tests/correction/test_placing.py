@@ -67,6 +67,18 @@ def test_a_result_is_placed_with_its_edits_and_takes_a_neighbour(plain, place, h
         assert (row.shape, row.values) == before[layer][row.fid]
 
 
+def test_placing_keeps_the_corners_that_rebuilds_made_unless_they_were_deleted(plain, place):
+    plain.change("boundaries", 200, 150, shapely.LineString([(203, 100), (203, 200)]))
+    plain.draw((70, 100), (70, 200))
+    plain.rebuild()
+    plain.delete("border_points", 70, 200)
+    plain.rebuild()
+    before = plain.contents()["border_points"].keys()
+    place()
+    assert plain.contents()["border_points"].keys() == before
+    assert plain.at("border_points", 203, 200).shape.distance(plain.to_map(Point(203, 200))) < 0.01
+
+
 def test_a_first_survey_meets_the_edited_lines_and_points_and_is_never_moved(plain, place, survey):
     plain.draw((170, 0), (170, 100))
     plain.change("border_points", 100, 100, category="1r", note="seen")

@@ -95,8 +95,11 @@ def resurvey(result: Result, cadastre: Cadastre) -> None:
 
 
 def _without(points: list[Feature], gone: list[Feature], cadastre: Cadastre) -> list[Feature]:
-    ids = {each["survey_id"] for each in gone}
-    there = set(near(points, shapes_of(gone), CORNER_PX * cadastre.pixel))
+    """Rebuilds have kept the bare corners in step with the lines, so just those that are present count."""
+    ids, reach = {each["survey_id"] for each in gone}, CORNER_PX * cadastre.pixel
+    there = {*near(points, shapes_of(gone), reach)}
+    there |= {each for each in points if each["method"] == "corner"}
+    there -= {*near(points, shapes_of(each for each in cadastre[POINTS].usable if not each.marks), reach)}
     return [
         each for each in points if (each["survey_id"] not in ids if each["survey_id"] else each not in there)
     ]
