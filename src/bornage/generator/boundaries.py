@@ -19,7 +19,7 @@ def draw_boundaries(
     """Returns the edges that were drawn, unlike the open mouth of a road, and where hooks cross them."""
     open_mouths, light = dice.odds(0.6), dice.heading()
     hedge, hook = dice.pick((0, 0, 1, 1, 2)), dice.count(0, 2)
-    dash_px = dice.size(2.5, 9) * max(style.pen.width_px, 1) ** 0.5
+    dash_px = dice.size(2.5, style.longest_dash_px) * max(style.pen.width_px, 1) ** 0.5
     washed_edges = dice.rate(0.25, 0.3, 0.9)  # the wash shows such an edge better than its line does
     quay_px = dice.rate(0.35, 2, 7)
     drawn, shadows, hooks = [], [], []
@@ -30,7 +30,8 @@ def draw_boundaries(
         built = edge.covers.count(Cover.BUILDING)
         ink = _ink(dice, style, edge)
         drawn.append((edge.path, ink))
-        pen = style.pens[ink].times(dice.size(0.8, 1.25), 1 - style.unevenness * dice.between(0, 1))
+        width = dice.size(1 / style.pen_spread, style.pen_spread)
+        pen = style.pens[ink].times(width, 1 - style.unevenness * dice.between(0, 1))
         pen = pen.times(1, style.faintness * (dice.between(0.6, 1) if ink == Ink.RED else 1))
         if built == 1 and style.roof == "pink" and dice.odds(washed_edges):
             pen = pen.times(1, dice.between(0.1, 0.5))

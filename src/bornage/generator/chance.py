@@ -13,8 +13,12 @@ T = TypeVar("T")
 
 
 class Dice:
-    def __init__(self, seed: int | Sequence[int]) -> None:
+    def __init__(self, seed: int | Sequence[int] | np.random.Generator) -> None:
         self.rng = np.random.default_rng(seed)
+
+    def apart(self) -> "Dice":
+        """Other dice, whose throws do not change those of these."""
+        return Dice(self.rng.spawn(1)[0])
 
     def odds(self, probability: float) -> bool:
         return self.rng.random() < probability

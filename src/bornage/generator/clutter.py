@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from bornage.arrays import Floats
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import Canvas, Pen, stain
 from bornage.generator.chance import Dice, across, direction
@@ -15,7 +16,7 @@ from bornage.legend import Cover, Ink
 
 def draw_clutter(dice: Dice, canvas: Canvas, style: Style, layout: Layout, ground: Ground) -> None:
     if dice.odds(0.2):
-        _graticule(dice, canvas, style)
+        _pale_graticule(dice, canvas, style)
     if dice.odds(0.3):
         _pencil(dice, canvas, style)
     if dice.odds(0.35):
@@ -30,13 +31,18 @@ def draw_clutter(dice: Dice, canvas: Canvas, style: Style, layout: Layout, groun
             _struck_out(dice, canvas, style, face)
 
 
-def _graticule(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _pale_graticule(dice: Dice, canvas: Canvas, style: Style) -> None:
     along = direction(dice.about(0.01) if dice.odds(0.6) else dice.between(0, 3))
-    reach, spacing = float(np.hypot(*canvas.size)), dice.between(220, 600)
+    spacing_px = dice.between(220, 600)
     ink = dice.weighted({Ink.RED: 5, Ink.BLUE: 1.5, Ink.BLACK: 2.5})
     pen = style.pens[ink].times(dice.between(0.6, 1), dice.between(0.2, 0.5) * style.faintness)
+    graticule(dice, canvas, along, spacing_px, pen)
+
+
+def graticule(dice: Dice, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
+    reach = float(np.hypot(*canvas.size))
     for way in (along, across(along)):
-        middles = np.arange(-reach + dice.between(0, spacing), reach, spacing)[:, None] * across(way)
+        middles = np.arange(-reach + dice.between(0, spacing_px), reach, spacing_px)[:, None] * across(way)
         canvas.marks.draw(np.stack([middles - way * reach, middles + way * reach], axis=1), pen)
 
 

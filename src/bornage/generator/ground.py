@@ -43,7 +43,7 @@ def survey(layout: Layout) -> Ground:
     face, patch = shapely.STRtree(patches).query(shapely.point_on_surface(faces), predicate="within")
     topmost = np.zeros(len(faces), int)
     np.maximum.at(topmost, face, patch)
-    faces, covers = _join(faces, np.array(patch_covers)[topmost])
+    faces, covers = _join(faces, np.array(patch_covers)[topmost], layout.carriageway)
     parcels = _parcels(faces, covers, layout)
     by_size = np.argsort(-shapely.area(faces), kind="stable")
     largest = np.isin(np.arange(len(faces)), by_size[np.unique(parcels[by_size], return_index=True)[1]])
@@ -61,8 +61,8 @@ def _parcels(faces: Geometries, covers: Ints, layout: Layout) -> Ints:
     return parcels
 
 
-def _join(faces: Geometries, covers: Ints) -> tuple[Geometries, Ints]:
-    """Gives each sliver to a neighbour, and opens the roads into one another."""
+def _join(faces: Geometries, covers: Ints, carriageway: shapely.Geometry) -> tuple[Geometries, Ints]:
+    """Gives each sliver to a neighbour, and opens the roads into one another, though not across a kerb."""
     slim = np.flatnonzero(shapely.area(faces) < 3 * shapely.length(faces))
     radii = shapely.length(shapely.maximum_inscribed_circle(faces[slim], 0.2))
     tree, kept = shapely.STRtree(faces.copy()), np.ones(len(faces), bool)
@@ -74,7 +74,8 @@ def _join(faces: Geometries, covers: Ints) -> tuple[Geometries, Ints]:
         if shared.any():
             faces[near[shared.argmax()]] |= faces[sliver]
     road = kept & (covers == Cover.ROAD)
-    roads, others = shapely.get_parts(shapely.union_all(faces[road])), kept & ~road
+    driven, others = shapely.contains(carriageway, shapely.point_on_surface(faces)), kept & ~road
+    roads = shapely.get_parts([shapely.union_all(faces[road & side]) for side in (driven, ~driven)])
     return np.concatenate([faces[others], roads]), np.append(
         covers[others], [Cover.ROAD] * len(roads)
     ).astype(int)

@@ -7,12 +7,14 @@ import numpy as np
 import shapely
 from shapely import LineString, Polygon
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Geometries
 from bornage.generator.chance import Dice, across, direction
 from bornage.generator.paths import curve
 from bornage.legend import Cover
 
 SETTLEMENTS = {"town": 0.22, "street": 0.23, "village": 0.33, "strips": 0.1, "fields": 0.12}
+BLOCKS_AND_STREETS = {"town": ((3.5, 8), (0.3, 0.8)), "city": ((4.5, 9), (0.6, 2.2))}
+"""The ranges of their widths, in houses. A city is drawn with its bare blocks and public buildings only."""
 OVERSHOOT_PX = 0.05
 """Cuts end this far past the line that they meet, so that rounding leaves no gap."""
 THINNEST_PX = 5.0
@@ -32,6 +34,17 @@ class Layout:
     """The land of each parcel, with all that stands on it."""
     repeats_numbers: bool = False
     """Whether a parcel's number is written in each of its faces, or once, with hooks to the others."""
+    carriageway: shapely.Geometry = field(default_factory=Polygon)
+    """The part of the roads that kerbs divide from the pavements."""
+    monuments: list[Polygon] = field(default_factory=list)
+    beds: list[Polygon] = field(default_factory=list)
+    sketches: list[Polygon] = field(default_factory=list)
+    """Garden beds that are only hinted at, and are no faces."""
+
+    def covered_by(self, cover: Cover) -> shapely.Geometry:
+        """All that a cover was laid on, without the seams between its patches."""
+        patches = [patch for patch, own in self.patches if own == cover]
+        return shapely.union_all(shapely.buffer(patches, OVERSHOOT_PX, join_style="mitre"))
 
     def add(self, patch: Polygon, cover: Cover, inside: Polygon) -> Polygon:
         """Draws the part of a patch that lies inside another, and returns that part."""
@@ -48,8 +61,8 @@ def lay_out(dice: Dice, area: Polygon, settlement: str, unit_px: float) -> Layou
     if dice.odds(0.4):
         width = unit_px * dice.size(0.2, 3.5)
         land = carve(dice, layout, area, Cover.WATER, width, winding=settlement != "town")
-    block_px = unit_px * (dice.between(3.5, 8) if settlement == "town" else dice.between(6, 14))
-    street_px = unit_px * (dice.size(0.3, 0.8) if settlement == "town" else dice.size(0.4, 1.6))
+    blocks, streets = BLOCKS_AND_STREETS.get(settlement, ((6, 14), (0.4, 1.6)))
+    block_px, street_px = unit_px * dice.between(*blocks), unit_px * dice.size(*streets)
     while land:
         block = land.pop()
         if block.area > (block_px * dice.between(0.8, 1.3)) ** 2:
@@ -72,7 +85,7 @@ def island(dice: Dice, bounds: tuple[float, float, float, float]) -> Polygon:
     )
 
 
-def polygons_of(shape: shapely.Geometry) -> list[Polygon]:
+def polygons_of(shape: shapely.Geometry | Geometries) -> list[Polygon]:
     return [part for part in shapely.get_parts(shape) if isinstance(part, Polygon) and part.area > 1]
 
 
@@ -167,6 +180,7 @@ def _settle(dice: Dice, layout: Layout, block: Polygon, kind: str, unit_px: floa
         "street": (4, dice.between(1, 6), 0.25),
         "village": (6, dice.between(1, 4), 0.2),
         "strips": (9, dice.between(8, 30), 0),
+        "city": (25, 1.5, 0.3),
         "fields": (30, dice.between(1, 4), 0.15),
     }[kind]
     for lot in _divide(dice, layout, block, houses * unit_px**2, slimness, steps):

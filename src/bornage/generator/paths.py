@@ -3,9 +3,20 @@
 from functools import cache
 
 import numpy as np
+import shapely
 from scipy.interpolate import CubicSpline
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Geometries
+
+
+def paths_of(lines: shapely.Geometry | Geometries) -> list[Floats]:
+    return [shapely.get_coordinates(part) for part in shapely.get_parts(lines) if part.length]
+
+
+def ramp(way: Floats, shape: tuple[int, ...]) -> Floats:
+    """How far each pixel of a picture lies along a direction."""
+    far: Floats = np.add.outer(np.arange(shape[0]) * way[1], np.arange(shape[1]) * way[0], dtype=np.float32)
+    return far
 
 
 def length_of(path: Floats) -> float:

@@ -10,6 +10,7 @@ from shapely import affinity
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.detection import Symbols
+from bornage.generator.additions import draw_additions
 from bornage.generator.ageing import age
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour
@@ -17,11 +18,15 @@ from bornage.generator.captions import write_captions
 from bornage.generator.chance import Dice
 from bornage.generator.clutter import draw_clutter
 from bornage.generator.decoys import draw_decoys
+from bornage.generator.engraving import engrave, write_names
 from bornage.generator.furniture import draw_frame, draw_furniture
 from bornage.generator.ground import OUTSIDE, survey
+from bornage.generator.handling import handle
 from bornage.generator.layout import SETTLEMENTS, island, lay_out, polygons_of
+from bornage.generator.manners import Manner, choose_manner
 from bornage.generator.style import Style, choose_style
 from bornage.generator.symbols import choose_custom, draw_symbols, place_symbols
+from bornage.generator.townscape import embellish
 from bornage.generator.washes import paint_faces
 from bornage.generator.wording import Caption
 from bornage.legend import Ink
@@ -51,35 +56,45 @@ def generate_plan(
     *,
     whole_sheet: bool = False,
     wear: float = 1.0,
+    varied: bool = False,
     fonts: tuple[Path, ...] = (),
     restyle: Callable[[Style], Style] = lambda style: style,
 ) -> Plan:
     """Draws a part of a sheet, or a whole one with its frame and furniture.
 
     The same arguments give the same plan. Without `fonts`, all writing is made of pen strokes.
+    A `varied` plan may be in a rarer manner, such as that of a printed atlas, and bear later additions.
     """
     dice = Dice(seed)
+    aside = dice.apart()
+    manner = choose_manner(aside) if varied else Manner()
     page = shapely.box(0, 0, width_px, height_px)
     area, frame = _whole_sheet(dice, page) if whole_sheet else _part_of_sheet(dice, page)
     unit_px = dice.size(28, 100)
-    style = restyle(choose_style(dice, unit_px))
-    layout = lay_out(dice, area, dice.weighted(SETTLEMENTS), unit_px)
+    style = restyle(manner.restyle(aside, choose_style(dice, unit_px)))
+    settlement = "city" if manner.city_unit_px else dice.weighted(SETTLEMENTS)
+    layout = lay_out(dice, area, settlement, manner.city_unit_px or unit_px)
+    embellish(aside, layout, manner)
     ground = survey(layout)
 
     canvas = Canvas(width_px, height_px)
     paint_faces(dice, canvas, style, ground)
     draw_clutter(dice, canvas, style, layout, ground)
     lines, hooks = draw_boundaries(dice, canvas, style, ground)
+    engrave(aside, canvas, style, manner, layout, ground)
+    draw_additions(aside, canvas, style, manner, layout, ground)
     symbols = place_symbols(dice, style, ground, lines)
     draw_symbols(dice, canvas, style, symbols, choose_custom(dice))
     draw_decoys(dice, canvas, style, ground)
     captions = write_captions(dice, canvas, style, layout, ground, fonts)
+    captions += write_names(aside, canvas, style, manner.names, ground, fonts)
     margin = page - area
     if frame:
         lines.append((draw_frame(dice, canvas, style, frame), Ink.BLACK))
         margin -= frame.boundary.buffer(25)
     draw_furniture(dice, canvas, style, margin, fonts)
     rgb, paper_rgb = age(dice, canvas, wear)
+    rgb = handle(aside, rgb, manner)
 
     faces, source = shapely.get_parts(shapely.intersection(ground.faces, page), return_index=True)
     seen = shapely.area(faces) > 0

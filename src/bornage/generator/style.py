@@ -82,6 +82,13 @@ class Style:
     symbols: float
     coloured_lines: float
     gaps: float
+    pen_spread: float = 1.25
+    """How many times wider or finer than its pen a line may be."""
+    longest_dash_px: float = 9
+    widest_hatching_px: float = 6
+    hatching_width: float = 0.6
+    """Against that of the outline."""
+    deepest_crop: float = 1
 
     @property
     def pen(self) -> Pen:

@@ -9,21 +9,22 @@ from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, overlay, 
 from bornage.generator.chance import Dice, across
 from bornage.generator.ground import Ground
 from bornage.generator.layout import extent
-from bornage.generator.paths import ring
+from bornage.generator.paths import paths_of, ring
 from bornage.generator.style import BANDS, CROPS, OTHER_ROOFS, Style
 from bornage.legend import Cover, Ink
 
 
 def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground, *, ribbons: bool = True) -> None:
-    hatch_px, slope = style.pen.width_px * 1.5 + dice.size(1.5, 6), dice.heading()
+    hatch_px, slope = style.pen.width_px * 1.5 + dice.size(1.5, style.widest_hatching_px), dice.heading()
     hatch_strength = style.faintness * (1 - style.unevenness) * dice.between(0.55, 1)
+    hatch_pen = style.pens[style.building_ink].times(style.hatching_width, hatch_strength)
     odd_roofs, variety = dice.rate(0.5, 0.02, 0.12), dice.between(0, 0.25)
     for face, cover in zip(ground.faces, ground.covers, strict=True):
         small = face.area < (3 * style.digit_px) ** 2
         colour = _colour(dice, style, Cover(cover), odd_roofs * (1 + 2 * small))
         fill(canvas.wash, face, thinned(colour, 1 + dice.between(-variety, variety)))
         if cover == Cover.BUILDING and dice.odds(0.85 if style.roof == "hatched" else 0.015):
-            _hatch(canvas, face, slope, hatch_px, style.pens[style.building_ink].times(0.6, hatch_strength))
+            hatch(canvas, face, slope, hatch_px, hatch_pen)
         elif cover == Cover.UNBUILT and dice.odds(style.woods):
             _plant(dice, canvas, style, face)
     water = shapely.union_all(ground.faces[ground.covers == Cover.WATER])
@@ -49,21 +50,17 @@ def _colour(dice: Dice, style: Style, cover: Cover, odd_roofs: float) -> Colour:
     if cover == Cover.ROAD and style.road_colour:
         return style.road_colour
     if cover == Cover.UNBUILT and dice.odds(style.crops):
-        return thinned(dice.pick(CROPS), dice.between(0.3, 1))
+        return thinned(dice.pick(CROPS), dice.between(0.3, style.deepest_crop))
     return style.roof_colour if cover == Cover.WALL and dice.odds(0.4) else WHITE
 
 
-def _paths(lines: shapely.Geometry) -> list[Floats]:
-    return [shapely.get_coordinates(part) for part in shapely.get_parts(lines) if part.length]
-
-
-def _hatch(canvas: Canvas, face: shapely.Polygon, along: Floats, spacing_px: float, pen: Pen) -> None:
+def hatch(canvas: Canvas, face: shapely.Polygon, along: Floats, spacing_px: float, pen: Pen) -> None:
     reach = shapely.minimum_bounding_radius(face) * 2
     middles = np.array(face.centroid.coords[0]) + np.arange(-reach, reach, spacing_px)[:, None] * across(
         along
     )
     rules = shapely.multilinestrings(np.stack([middles - along * reach, middles + along * reach], axis=1))
-    canvas.marks.draw(_paths(rules & face), pen)
+    canvas.marks.draw(paths_of(rules & face), pen)
 
 
 def _plant(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
@@ -94,7 +91,7 @@ def _water(dice: Dice, canvas: Canvas, style: Style, water: shapely.Geometry) ->
         offset, step = 0.0, style.pen.width_px + dice.between(1.8, 3.5)
         pen = style.pens[dice.pick((Ink.BLACK, Ink.BLUE))].times(0.7, 0.85)
         while not (inner := water.buffer(-(offset := offset + step))).is_empty:
-            canvas.marks.draw(_paths(inner.boundary), pen)
+            canvas.marks.draw(paths_of(inner.boundary), pen)
             step *= 1.1
         return
     mask = np.zeros(canvas.wash.shape[:2], np.uint8)
@@ -116,7 +113,7 @@ def _bands(dice: Dice, canvas: Canvas, ground: Ground) -> None:
         if dice.odds(limit if edge.covers[1] == Cover.MARGIN else inner):
             trace(
                 bands,
-                _paths(shapely.offset_curve(shapely.LineString(edge.path), side * width / 2)),
+                paths_of(shapely.offset_curve(shapely.LineString(edge.path), side * width / 2)),
                 colour,
                 width,
             )

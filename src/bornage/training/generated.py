@@ -10,11 +10,14 @@ from torch import Tensor, nn
 from bornage.generator.chance import Dice
 from bornage.models.card import CHECKPOINT_FILE, Card
 from bornage.training.export import load_weights
+from bornage.training.optimiser import Optimiser, muon
 from bornage.training.subject import Scene, Subject, batch_of
 from bornage.training.task import Task
 from bornage.training.trainer import TRAINING_SEED
 
 MOST_SCENES = 1200
+GENTLE_RATE = 1.2e-3
+"""For weights that have learnt already: the full rate would undo more than a short run can teach."""
 
 
 class GeneratedTask(Task):
@@ -24,7 +27,7 @@ class GeneratedTask(Task):
     def __init__(self, subject: Subject, fonts: tuple[Path, ...], start: Path | None = None) -> None:
         """`start` is a model folder."""
         self.subject, self._fonts, self._start = subject, fonts, start
-        self.outputs, self.frozen_share = subject.outputs, subject.frozen_share
+        self.outputs, self.frozen_share = subject.outputs, 1.0 if start else subject.frozen_share
         self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
         self._batches = 0
         names = ", ".join(font.stem for font in fonts) or "none"
@@ -42,6 +45,9 @@ class GeneratedTask(Task):
     def network(self) -> nn.Module:
         network = self.subject.network()
         return load_weights(network, self._start / CHECKPOINT_FILE) if self._start else network
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        return muon(network, min(self.rate, GENTLE_RATE) if self._start else self.rate)
 
     def scenes(self, dice: Dice) -> Sequence[Scene]:
         """Those for one more batch."""

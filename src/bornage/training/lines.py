@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from bornage.arrays import Bytes, Floats
 from bornage.evaluation.drawing import UNKNOWN
-from bornage.generator import generate_plan
-from bornage.generator.canvas import FINE, coarsened, fill, trace
+from bornage.generator import Plan, generate_plan
+from bornage.generator.canvas import FINE, Colour, coarsened, fill, trace
 from bornage.generator.chance import Dice, direction
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL, balance
@@ -25,7 +25,9 @@ STRIDE = 4
 LINE_WIDTH_PX = 7 / 3
 """Every boundary is taught at one width, whatever its pen: wide enough to trace, narrow enough for walls."""
 HOOK_PX = 10
-SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70))
+SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70), (0, 0, 0))
+PALE_WASH = 20
+"""In grey levels."""
 MISS_COST = 2.0
 """A gap in a line loses two faces, while a false stub loses none."""
 
@@ -36,7 +38,7 @@ class LinesSubject:
     outputs: tuple[str, ...] = ("line", "cover")
     working_resolution = "hairlines of 1 to 3.5 px, best near 2 px"
     crops = 8
-    steps_per_scene = 7.0
+    steps_per_scene = 5.0
     frozen_share = 0.8
 
     def __init__(self, design: Callable[[], nn.Module] = LineNet) -> None:
@@ -47,7 +49,7 @@ class LinesSubject:
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
         """A picture, then its lines, cover, ink and hooks, and where its lines are known."""
-        plan = generate_plan(seed, SCENE_PX, SCENE_PX, fonts=fonts)
+        plan = generate_plan(seed, SCENE_PX, SCENE_PX, varied=True, fonts=fonts)
         cover = np.full((SCENE_PX, SCENE_PX), Cover.MARGIN, np.uint8)
         for face, value in zip(plan.faces, plan.covers, strict=True):
             fill(cover, face, int(value))
@@ -57,7 +59,8 @@ class LinesSubject:
         hook = np.zeros_like(cover)
         trace(hook, [np.array([spot, spot]) for spot in plan.hooks], 1, HOOK_PX)
         line = line_target([path for path, _ in plan.lines], cover.shape)
-        return balance(plan.rgb, plan.paper_rgb), line, cover, ink, hook, np.ones_like(line)
+        paper_rgb = _as_measured(Dice(seed).apart().apart(), plan)
+        return balance(plan.rgb, paper_rgb), line, cover, ink, hook, np.ones_like(line)
 
     def example(self, dice: Dice, scene: Scene) -> tuple[Any, ...]:
         pictures = random_crop(dice, scene, CROP_PX)
@@ -81,6 +84,13 @@ class LinesSubject:
             classes[:, -1], (hooks == 1).float(), (hooks != UNKNOWN).float()
         )
         return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * hook
+
+
+def _as_measured(dice: Dice, plan: Plan) -> Colour:
+    """The paper's colour. Where a pale wash covers most of a sheet, the two cannot be told apart."""
+    wash = (np.median(plan.rgb[::8, ::8], axis=(0, 1)) - plan.paper_rgb).clip(-PALE_WASH, PALE_WASH)
+    red, green, blue = plan.paper_rgb + wash * dice.rate(0.3, 0.3, 1)
+    return red, green, blue
 
 
 def line_target(paths: Sequence[Floats], shape: tuple[int, ...]) -> Bytes:

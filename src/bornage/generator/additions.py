@@ -1,0 +1,122 @@
+"""What other hands put on a plan: public and new buildings, relief, field work and overprints."""
+
+import cv2
+import numpy as np
+import shapely
+
+from bornage.generator.boundaries import dashed
+from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, stain, thinned
+from bornage.generator.chance import Dice, across, direction
+from bornage.generator.clutter import graticule
+from bornage.generator.engraving import ruling
+from bornage.generator.ground import Ground
+from bornage.generator.layout import Layout
+from bornage.generator.manners import Manner
+from bornage.generator.paths import curve, length_of, paths_of, ring
+from bornage.generator.style import Style
+from bornage.generator.washes import hatch
+from bornage.legend import Cover, Ink
+
+SLATES: tuple[Colour, ...] = (
+    (150, 180, 200),
+    (120, 150, 185),
+    (140, 150, 165),
+    (165, 195, 215),
+    (95, 105, 125),
+)
+OVERPRINTS: tuple[Colour, ...] = ((215, 70, 45), (225, 40, 40), (100, 205, 40), (240, 150, 40), (60, 150, 90))
+GRAPHITE: Colour = (75, 75, 78)
+SEPIA: Colour = (120, 90, 55)
+SAP_GREEN: Colour = (90, 120, 60)
+
+
+def draw_additions(
+    dice: Dice, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Ground
+) -> None:
+    """Over the washes and boundaries."""
+    if style.roof != "hatched":
+        for monument in layout.monuments:
+            _public_building(dice, canvas, style, monument)
+    for house in ground.faces[ground.covers == Cover.BUILDING]:
+        if dice.odds(manner.new_houses):
+            pen = style.pens[dice.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, dice.between(0.6, 1))
+            fill(canvas.wash, house, WHITE)
+            hatch(canvas, house, dice.heading(), pen.width_px + dice.size(3, 13), pen)
+    sketching = Pen(SAP_GREEN, style.pen.width_px, style.pen.strength * style.faintness * 0.45)
+    canvas.marks.draw(paths_of(shapely.boundary(layout.sketches)), sketching)
+    if manner.shaded:
+        _relief(dice, canvas, style)
+    if manner.pencilled:
+        _field_work(dice, canvas, style, ground)
+    if manner.gridded:
+        ink = dice.weighted({Ink.RED: 4, Ink.BLUE: 1})
+        pen = style.pens[ink].times(dice.between(0.7, 1.2), dice.between(0.4, 0.8))
+        graticule(dice, canvas, direction(dice.about(0.004)), dice.between(300, 600), pen)
+    if manner.overprinted:
+        _overprint(dice, canvas, layout)
+
+
+def _public_building(dice: Dice, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
+    """Washed in slate or a deeper red, and marked with a cross if it is a church."""
+    inside = np.zeros(canvas.wash.shape[:2], np.uint8)
+    fill(inside, house, 1)
+    fill(canvas.wash, house, WHITE)
+    depth = cv2.blur(inside.astype(np.float32), (2, 2)) * (
+        1 + 0.12 * dice.cloud(inside.shape, dice.size(5, 40))
+    )
+    colour = dice.pick(SLATES) if dice.odds(0.75) else thinned(style.roof_colour, 1.6)
+    stain(canvas.wash, depth * dice.between(0.65, 1.15), colour)
+    if dice.odds(0.5):
+        centre, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(house, 1))
+        arm = dice.heading() * min(np.hypot(*(rim - centre)) * 0.6, dice.between(7, 16))
+        flare = dice.between(0.15, 0.45)
+        for way in (arm, -arm, across(arm), -across(arm)):
+            tips = centre + way + np.outer((-flare, flare), across(way))
+            canvas.marks.fill(np.vstack([centre, tips]), style.pen.colour)
+
+
+def _relief(dice: Dice, canvas: Canvas, style: Style) -> None:
+    """Slopes shaded with fine strokes, which may cross, and the scribble of rocks."""
+    shape, strength = canvas.wash.shape[:2], style.pen.strength * style.faintness
+    slope = np.clip(dice.between(0.1, 0.7) + 0.5 * dice.cloud(shape, dice.size(100, 300)), 0, 1)
+    strokes = sum(ruling(dice, shape, dice.size(3, 8), dice.between(5, 40)) for _ in range(dice.count(1, 2)))
+    stain(
+        canvas.wash, slope * (strokes + 0.3) * strength * dice.between(0.2, 0.6), dice.pick((SEPIA, GRAPHITE))
+    )
+    crag, way = canvas.size * dice.rng.random(2), dice.heading()
+    for _ in range(int(dice.rate(0.4, 15, 50))):
+        knots = crag + dice.rng.normal(0, 40, 2) + np.outer(np.arange(dice.count(3, 8)), way * 7)
+        stroke = curve(knots + dice.rng.normal(0, 2, knots.shape))
+        canvas.marks.draw([stroke], Pen(style.pen.colour, dice.size(0.8, 3.5), dice.between(0.4, 0.9)))
+
+
+def _field_work(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
+    """A web of pencilled sights, many of them through the corners that they fix, and freehand strokes."""
+    corners, softness = np.array([edge.path[0] for edge in ground.edges]), dice.between(0.18, 0.42)
+    for _ in range(int(dice.between(5, 16) * canvas.size.prod() / 2.6e5)):
+        pen = Pen(GRAPHITE, dice.between(0.9, 1.5), softness * dice.between(0.5, 1.15))
+        spot = dice.pick(list(corners)) if dice.odds(0.5) else canvas.size * dice.rng.random(2)
+        sight = spot + np.outer((-dice.size(10, 300), dice.size(60, 500)), dice.heading())
+        canvas.marks.draw([sight, ring(sight[1], dice.between(4, 14))][: dice.count(1, 2)], pen)
+    for _ in range(dice.count(0, 5)):
+        knots = canvas.size * dice.rng.random(2) + np.outer(np.arange(5), dice.heading() * dice.size(6, 35))
+        crayon = Pen(GRAPHITE, dice.between(2, 7), dice.between(0.15, 0.45))
+        stroke = curve(knots + dice.rng.normal(0, 5, knots.shape))
+        canvas.marks.draw([stroke], dice.pick((crayon, style.pens[Ink.RED].times(1, 0.7))))
+
+
+def _overprint(dice: Dice, canvas: Canvas, layout: Layout) -> None:
+    """Heavy coloured lines: the limits of districts, planned roads, a grid. They may hide what they cross."""
+    pen = Pen(dice.pick(OVERPRINTS), dice.between(4.5, 10), dice.between(0.7, 1))
+    way = dice.pick((dice.heading(), direction(0)))
+    paths = [axis for axis, width_px in layout.axes if len(axis) > 1 and width_px > 2.5 * pen.width_px][:2]
+    paths += [
+        canvas.size * dice.rng.random(2) + np.outer((-1, 1), each) * canvas.size.max()
+        for each in (way, across(way))[: dice.count(not paths, 2)]
+    ]
+    dash_px, opaque = dice.rate(0.5, 15, 50), dice.odds(0.5)
+    for path in paths:
+        length_px = dash_px or length_of(path)
+        dashed(canvas.marks, path, pen, length_px, pen.width_px * 2.5)
+        if opaque:
+            dashed(canvas.lines, path, Pen(WHITE, pen.width_px), length_px, pen.width_px * 2.5)

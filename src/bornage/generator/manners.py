@@ -1,0 +1,139 @@
+"""The rarer manners of drawing, and what befell a sheet later. Most plans have none of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from bornage.generator.canvas import thinned
+from bornage.generator.chance import Dice
+from bornage.generator.style import EARTHS, PINKS, Style
+from bornage.legend import Ink
+
+
+@dataclass(frozen=True)
+class Manner:
+    """Fields named in the plural are the share of lots, faces, roads or edges that get that thing."""
+
+    restyle: Callable[[Dice, Style], Style] = lambda _, style: style
+    city_unit_px: float = 0
+    """If given, the ground is a city whose houses are so many pixels across."""
+    pavement_px: float = 0
+    monuments: float = 0
+    ponds: float = 0
+    gardens: float = 0
+    sketched_gardens: float = 0
+    textures: float = 0
+    new_houses: float = 0
+    tramways: float = 0
+    names: float = 0
+    pencilled: bool = False
+    shaded: bool = False
+    overprinted: bool = False
+    gridded: bool = False
+    creased: bool = False
+    yellowed: bool = False
+    grainy: bool = False
+
+
+def choose_manner(dice: Dice) -> Manner:
+    any_sheet = Manner(
+        monuments=dice.rate(0.3, 0.1, 0.4),
+        ponds=dice.rate(0.25, 0.1, 0.3),
+        sketched_gardens=dice.rate(0.06, 0.2, 0.5),
+        names=dice.rate(0.2, 0.03, 0.15),
+        shaded=dice.odds(0.08),
+        overprinted=dice.odds(0.1),
+        gridded=dice.odds(0.1),
+        creased=dice.odds(0.15),
+        yellowed=dice.odds(0.3),
+        grainy=dice.odds(0.06),
+    )
+    printed_atlas = replace(
+        any_sheet,
+        restyle=_engraved,
+        city_unit_px=dice.between(26, 46),
+        pavement_px=dice.rate(0.65, 6, 15),
+        monuments=dice.between(0.2, 0.6),
+        ponds=any_sheet.ponds / 3,
+        gardens=dice.rate(0.7, 0.2, 0.6),
+        sketched_gardens=0,
+        textures=dice.rate(0.5, 0.05, 0.2),
+        tramways=dice.rate(0.7, 0.4, 0.9),
+        names=dice.between(0.08, 0.3),
+        overprinted=dice.odds(0.3),
+    )
+    revised_plan = replace(
+        any_sheet, restyle=_revised, new_houses=dice.between(0.3, 0.8), shaded=dice.odds(0.3)
+    )
+    field_sheet = replace(any_sheet, restyle=_inked_in, pencilled=True, grainy=dice.odds(0.7))
+    coloured_plan = replace(any_sheet, restyle=_coloured, textures=dice.rate(0.5, 0.05, 0.3))
+    return dice.weighted(
+        {any_sheet: 0.5, printed_atlas: 0.22, revised_plan: 0.11, field_sheet: 0.1, coloured_plan: 0.07}
+    )
+
+
+def _engraved(dice: Dice, style: Style) -> Style:
+    black = replace(style.pen, width_px=dice.between(1.1, 2.3), strength=dice.between(0.65, 1))
+    return replace(
+        style,
+        pens={**style.pens, Ink.BLACK: black},
+        building_ink=Ink.BLACK,
+        faintness=1,
+        unevenness=dice.between(0.05, 0.25),
+        pen_spread=1.5,
+        shadow=black.times(dice.between(1.3, 2)) if dice.odds(0.3) else None,
+        roof=dice.weighted({"hatched": 0.8, "grey": 0.1, "pink": 0.1}),
+        widest_hatching_px=2.8,
+        hatching_width=dice.between(0.6, 1.1),
+        water=dice.weighted({"lined": 0.8, "flat": 0.2}),
+        digit_px=dice.between(11, 19),
+        crops=style.crops / 4,
+        dashes=0,
+        twins=style.twins / 4,
+        hedges=0,
+        hooks=0,
+        measures=0,
+        symbols=0,
+        coloured_lines=0,
+        gaps=style.gaps / 2,
+    )
+
+
+def _revised(dice: Dice, style: Style) -> Style:
+    """Kept up to date for a century, with whatever pen was at hand."""
+    later = {
+        ink: replace(style.pens[ink], width_px=dice.size(0.8, widest_px), strength=dice.between(0.5, 1))
+        for ink, widest_px in ((Ink.RED, 2.2), (Ink.BLUE, 4))
+    }
+    return replace(
+        style,
+        pens={**style.pens, **later},
+        building_ink=Ink.RED,
+        pen_spread=1.4,
+        dashes=dice.between(0.05, 0.35),
+        longest_dash_px=20,
+        symbols=dice.between(0.4, 0.95),
+        coloured_lines=dice.between(0.2, 0.5),
+    )
+
+
+def _inked_in(dice: Dice, style: Style) -> Style:
+    """Firm enough to stand out from the pencil under it."""
+    pens = {
+        ink: replace(pen, width_px=max(pen.width_px, 1.1), strength=dice.between(0.75, 1))
+        for ink, pen in style.pens.items()
+    }
+    return replace(style, pens=pens, faintness=1, unevenness=style.unevenness / 2, longest_dash_px=14)
+
+
+def _coloured(dice: Dice, style: Style) -> Style:
+    """Every field has the wash of its crop, as in the Austrian cadastre."""
+    return replace(
+        style,
+        faintness=max(style.faintness, 0.8),
+        roof="pink",
+        roof_colour=thinned(dice.pick(PINKS), dice.between(0.9, 1.6)),
+        road_colour=thinned(dice.pick(EARTHS), dice.between(0.8, 2)),
+        crops=dice.between(0.7, 1),
+        deepest_crop=dice.between(1.2, 2.2),
+        woods=dice.between(0.1, 0.4),
+    )
