@@ -1,12 +1,13 @@
 """The segmented tiles of a sheet, kept on disk and read back by any window."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from bornage.arrays import Bytes
+from bornage.arrays import Bytes, Ints
 from bornage.legend import Cover
 from bornage.segmentation.segment import TileMaps, coarse
 from bornage.tiling import Box
@@ -19,17 +20,28 @@ class SheetMaps:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._tiles_in: dict[Box, list[Box]] = defaultdict(list)
+        self._pieces_of: dict[Box, list[Box]] = defaultdict(list)
 
     def add(self, tile: TileMaps) -> None:
-        for name in ("line", "cover", "ink", "hook", "tint", "hues", "pen"):
-            self._file(name, tile.box).write_bytes(getattr(tile, name).tobytes())
         for window in _windows_over(tile.box):
-            self._tiles_in[window].append(tile.box)
+            if piece := window.overlap(tile.box):
+                for name in ("line", "cover", "ink", "hook", "tint", "hues", "pen"):
+                    cells = _cells(name, piece).within(_cells(name, tile.box))
+                    Path(self._file(name, piece)).write_bytes(getattr(tile, name)[cells].tobytes())
+                self._pieces_of[window].append(piece)
 
     def windows(self) -> list[Box]:
         """Windows that cover every tile, and lie alike however the sheet was cut into tiles."""
-        return sorted(self._tiles_in)
+        return sorted(self._pieces_of)
+
+    def by_window(self, columns: Ints, rows: Ints) -> list[Ints]:
+        """For each of the `windows` that holds any of these pixels, their indices."""
+        keys = (columns // WINDOW_PX << 32) + rows // WINDOW_PX
+        order = np.argsort(keys, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []
+        return [
+            own for own in groups if _window_at(int(columns[own[0]]), int(rows[own[0]])) in self._pieces_of
+        ]
 
     def line(self, window: Box) -> Bytes:
         return self._read("line", window)
@@ -53,23 +65,36 @@ class SheetMaps:
         return self._read("pen", window)
 
     def _read(self, name: str, window: Box, *channels: int) -> Bytes:
-        scaled = (lambda box: box) if name in ("line", "pen") else coarse
-        wanted = scaled(window)
+        wanted = _cells(name, window)
         picture = np.zeros((wanted.height, wanted.width, *channels), np.uint8)
-        for box in {box for near in _windows_over(window) for box in self._tiles_in.get(near, ())}:
-            whole = scaled(box)
+        for piece in (piece for near in _windows_over(window) for piece in self._pieces_of.get(near, ())):
+            whole = _cells(name, piece)
             if part := whole.overlap(wanted):
-                stored = np.memmap(  # which would resolve a Path each time, slowly
-                    str(self._file(name, box)), np.uint8, "r", shape=(whole.height, whole.width, *channels)
-                )
-                picture[part.within(wanted)] = stored[part.within(whole)]
+                rows, columns = part.within(whole)
+                row_bytes = whole.width * math.prod(channels)
+                stored = np.fromfile(
+                    self._file(name, piece), np.uint8, part.height * row_bytes, offset=rows.start * row_bytes
+                ).reshape(part.height, whole.width, *channels)
+                if part == wanted:
+                    return np.ascontiguousarray(stored[:, columns])
+                picture[part.within(wanted)] = stored[:, columns]
         return picture
 
-    def _file(self, name: str, box: Box) -> Path:
-        return self._folder / f"{name}-{box.left}-{box.top}"
+    def _file(self, name: str, piece: Box) -> str:
+        return f"{self._folder}/{name}-{piece.left}-{piece.top}"
+
+
+def _cells(name: str, box: Box) -> Box:
+    return box if name in ("line", "pen") else coarse(box)
+
+
+def _window_at(column: int, row: int) -> Box:
+    left, top = column - column % WINDOW_PX, row - row % WINDOW_PX
+    return Box(left, top, left + WINDOW_PX, top + WINDOW_PX)
 
 
 def _windows_over(box: Box) -> Iterator[Box]:
-    for top in range(box.top // WINDOW_PX * WINDOW_PX, box.bottom, WINDOW_PX):
-        for left in range(box.left // WINDOW_PX * WINDOW_PX, box.right, WINDOW_PX):
-            yield Box(left, top, left + WINDOW_PX, top + WINDOW_PX)
+    first = _window_at(box.left, box.top)
+    for top in range(first.top, box.bottom, WINDOW_PX):
+        for left in range(first.left, box.right, WINDOW_PX):
+            yield _window_at(left, top)

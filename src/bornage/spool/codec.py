@@ -2,6 +2,7 @@
 
 They are `MAGIC`, the SHA-256 of the rest, one line of JSON, and the arrays and WKB that it points into.
 In the JSON, whatever is no plain value is an object with one key, which names its kind.
+A long list of one kind is written column by column.
 """
 
 import hashlib
@@ -10,6 +11,8 @@ import sys
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, lru_cache
+from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,8 @@ from bornage.errors import SpoolError
 FORMAT = b"bornage spool "
 MAGIC = FORMAT + b"1\n"
 _DIGEST_BYTES = 32
+_PLAIN = {type(None), bool, int, float, str}
+_LONG_LIST = 8
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, frozenset, set)}
 
 
@@ -47,10 +52,11 @@ def decode(data: bytes) -> Any:
 
 def _packed(value: Any, blob: bytearray) -> Any:
     kind: Any = type(value)
-    if value is None or kind in (bool, int, float, str):
+    if kind in _PLAIN:
         return value
     if kind is list:
-        return [_packed(each, blob) for each in value]
+        columns = _packed_columns(value, blob) if len(value) >= _LONG_LIST else None
+        return columns or [_packed(each, blob) for each in value]
     if kind in _COLLECTIONS.values():
         return {kind.__name__: _packed(list(value), blob)}
     if kind is dict:
@@ -60,6 +66,23 @@ def _packed(value: Any, blob: bytearray) -> Any:
     if (names := _field_names(kind)) is not None:
         return {_name(kind): [names, [_packed(getattr(value, name), blob) for name in names]]}
     return _packed_foreign(value, blob)
+
+
+def _packed_columns(values: list[Any], blob: bytearray) -> Any:
+    """None if the values are not of one kind."""
+    kind, *others = set(map(type, values))
+    if others:
+        return None
+    if kind is float or issubclass(kind, shapely.Geometry):
+        return {"list": _packed(np.fromiter(values, float if kind is float else object), blob)}
+    if kind is tuple:
+        return {"tuples": [list(map(len, values)), _packed(list(chain.from_iterable(values)), blob)]}
+    if issubclass(kind, Enum):
+        return {"members": [_name(kind), [each.value for each in values]]}
+    if names := _field_names(kind):
+        columns = [_packed(list(map(attrgetter(name), values)), blob) for name in names]
+        return {"columns": [_name(kind), names, columns]}
+    return values if kind in _PLAIN else None
 
 
 def _packed_foreign(value: Any, blob: bytearray) -> dict[str, Any]:
@@ -100,17 +123,29 @@ def _unpacked(tagged: dict[str, Any], blob: bytes) -> Any:
             )
         case "objects", [shape, items]:
             return np.fromiter(items, object).reshape(shape)
-    build = _BUILDERS.get(tag)
-    return build(content) if build else _built(_class(tag), content)
-
-
-def _built(kind: Any, content: Any) -> Any:
-    if issubclass(kind, Enum):
-        return kind(content)
+    if build := _BUILDERS.get(tag):
+        return build(content)
+    if issubclass(_class(tag), Enum):
+        return _class(tag)(content)
     names, values = content
+    return _rows(tag, names, [[value] for value in values])[0]
+
+
+def _rows(name: str, names: list[str], columns: list[list[Any]]) -> list[Any]:
+    kind = _class(name)
     if names != _field_names(kind):
         raise ValueError(f"{kind.__name__} has other fields")
-    return kind(**dict(zip(names, values, strict=True)))
+    return [kind(**dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+
+
+def _members(name: str, values: list[Any]) -> list[Enum]:
+    by_value = {member.value: member for member in _class(name)}
+    return [by_value[value] for value in values]
+
+
+def _tuples(lengths: list[int], items: list[Any]) -> list[tuple[Any, ...]]:
+    rest = iter(items)
+    return [tuple(islice(rest, length)) for length in lengths]
 
 
 @cache
@@ -133,4 +168,13 @@ def _class(name: str) -> Any:
     return kind
 
 
-_BUILDERS: dict[str, Any] = {**_COLLECTIONS, "dict": dict, "path": Path, "crs": lru_cache(CRS)}
+_BUILDERS: dict[str, Any] = {
+    **_COLLECTIONS,
+    "dict": dict,
+    "path": Path,
+    "crs": lru_cache(CRS),
+    "list": np.ndarray.tolist,
+    "tuples": lambda content: _tuples(*content),
+    "members": lambda content: _members(*content),
+    "columns": lambda content: _rows(*content),
+}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -9,12 +10,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.vectorization.edges import NOTHING, merged, sides_of, straightened
 
-NOTHING = -1
-"""In place of a face, beyond the edge of a coverage."""
 PRECISION_PX = 1 / 128
-COLLINEAR_PX = 0.4
-"""A vertex this near to the line between its neighbours is left over from a junction that is gone."""
+NEAR_PX = 0.5
+"""An edge that keeps farther from new lines is not moved by their rounding."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Coverage:
 
     def only(self, kept: Mask) -> "Coverage":
         """Some of the faces, in their order, with their edges joined across junctions that are gone."""
-        edges = _merged(self.edges[np.append(kept, False)[self.sides].any(axis=1)])
-        return Coverage(self.faces[kept], edges, _sides(edges, self.faces[kept]))
+        own = np.append(kept, False)[self.sides].any(axis=1)
+        return Coverage(self.faces[kept], *merged(self.edges[own], _renumbered(self.sides[own], kept)))
 
     @property
     def rim_px(self) -> Floats:
@@ -41,27 +41,27 @@ class Coverage:
         return np.bincount(self.sides.ravel() + 1, lengths.ravel(), len(self.faces) + 1)[1:].astype(float)
 
 
+FalseEdges: TypeAlias = Callable[[Coverage], list[int]]
+
+
 def enclose(
-    lines: Sequence[shapely.Geometry] | Geometries,
-    outline: shapely.Geometry,
-    false_edges: Callable[[Coverage], list[int]],
+    lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geometry, false_edges: FalseEdges
 ) -> Coverage:
     """The faces into which lines divide an outline, once `false_edges` finds none to remove."""
-    edges = shapely.get_parts(shapely.union_all([*lines, outline.boundary], grid_size=PRECISION_PX))
-    shapely.prepare(outline)
-    while True:
-        faces = _faces(edges, outline)
-        sides = _sides(edges, faces)
-        dividing = sides[:, 0] != sides[:, 1]
-        edges, sides = edges[dividing], sides[dividing]
-        false = false_edges(Coverage(faces, edges, sides))
-        if not len(false):
-            break
-        edges = _merged(np.delete(edges, false))
-    edges = _merged(edges)
-    straightened = shapely.get_parts(shapely.simplify(shapely.multilinestrings(edges), COLLINEAR_PX))
-    faces = _faces(straightened, outline)
-    return Coverage(faces, straightened, _sides(straightened, faces))
+    edges = _noded([*lines, outline.boundary])
+    faces = _faces(edges, outline)
+    return _cleaned(Coverage(faces, edges, sides_of(edges, faces)), outline, false_edges)
+
+
+def divide(
+    coverage: Coverage, lines: Sequence[shapely.Geometry], outline: shapely.Geometry, false_edges: FalseEdges
+) -> Coverage:
+    """`enclose` with more lines. Only the faces that they touch are made anew."""
+    tree, crossed = shapely.STRtree(lines), np.zeros(len(coverage.edges), bool)
+    crossed[tree.query(coverage.edges, "dwithin", NEAR_PX)[0]] = True
+    touched = tree.query(coverage.faces, "intersects")[0]
+    new = _noded([*coverage.edges[crossed], *lines])
+    return _cleaned(_redrawn(coverage, crossed, new, touched, outline), outline, false_edges)
 
 
 def pieces(neighbours: Ints, among: Mask) -> Ints:
@@ -71,33 +71,50 @@ def pieces(neighbours: Ints, among: Mask) -> Ints:
     return np.where(among, connected_components(links, directed=False)[1], NOTHING)
 
 
-def _merged(edges: Geometries) -> Geometries:
-    merged: Geometries = (
-        shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges))) if len(edges) else edges
-    )
-    return merged
+def _noded(lines: list[shapely.Geometry]) -> Geometries:
+    edges: Geometries = shapely.get_parts(shapely.union_all(lines, grid_size=PRECISION_PX))
+    return edges
+
+
+def _cleaned(coverage: Coverage, outline: shapely.Geometry, false_edges: FalseEdges) -> Coverage:
+    while True:
+        dividing = coverage.sides[:, 0] != coverage.sides[:, 1]
+        coverage = Coverage(coverage.faces, coverage.edges[dividing], coverage.sides[dividing])
+        false = np.isin(np.arange(len(coverage.edges)), false_edges(coverage))
+        if not false.any():
+            break
+        coverage = _redrawn(coverage, false, np.empty(0, object), np.empty(0, int), outline)
+        coverage = Coverage(coverage.faces, *merged(coverage.edges, coverage.sides))
+    edges, sides = merged(coverage.edges, coverage.sides)
+    edges, faces = straightened(edges, sides, coverage.faces)
+    return Coverage(faces, edges, sides)
+
+
+def _redrawn(
+    coverage: Coverage, gone: Mask, new: Geometries, touched: Ints, outline: shapely.Geometry
+) -> Coverage:
+    """Without some edges, and with `new` ones in their place or in the `touched` faces."""
+    kept = ~np.isin(np.arange(len(coverage.faces)), np.append(coverage.sides[gone], touched))
+    edges = np.append(coverage.edges[~gone], new)
+    sides = np.vstack([_renumbered(coverage.sides[~gone], kept), np.full((len(new), 2), NOTHING)])
+    open_sides = np.vstack([np.append(~kept, False)[coverage.sides[~gone]], np.ones((len(new), 2), bool)])
+    around = open_sides.any(axis=1)
+    faces = _faces(edges[around], outline)
+    found = sides_of(edges[around], faces)
+    # Those edges also go round islands of faces that are kept.
+    real = ~np.isin(np.arange(len(faces)), found[~open_sides[around]])
+    found = _renumbered(found, real)
+    sides[around] = np.where(found == NOTHING, sides[around], found + kept.sum())
+    return Coverage(np.append(coverage.faces[kept], faces[real]), edges, sides)
+
+
+def _renumbered(sides: Ints, kept: Mask) -> Ints:
+    renumbered: Ints = np.append(np.where(kept, kept.cumsum() - 1, NOTHING), NOTHING)[sides]
+    return renumbered
 
 
 def _faces(edges: Geometries, outline: shapely.Geometry) -> Geometries:
+    shapely.prepare(outline)
     faces: Geometries = shapely.get_parts(shapely.polygonize(edges))
     inside: Mask = shapely.contains(outline, shapely.point_on_surface(faces))
     return faces[inside]
-
-
-def _sides(edges: Geometries, faces: Geometries) -> Ints:
-    """Looks up the first segment of each edge, both ways round, among the segments of the faces' rings."""
-    rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    starts = np.flatnonzero(ring[:-1] == ring[1:])
-    places = (corners @ (1, 1j)).tolist()
-    owner = {
-        (places[i], places[i + 1]): face
-        for i, face in zip(starts.tolist(), face_of_ring[ring[starts]].tolist(), strict=True)
-    }
-    first, second = (
-        (shapely.get_coordinates(shapely.get_point(edges, i)) @ (1, 1j)).tolist() for i in (0, 1)
-    )
-    sides = [
-        (owner.get((a, b), NOTHING), owner.get((b, a), NOTHING)) for a, b in zip(first, second, strict=True)
-    ]
-    return np.array(sides, int).reshape(-1, 2)

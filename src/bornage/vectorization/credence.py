@@ -12,6 +12,7 @@ from bornage.arrays import Floats, Mask
 from bornage.detection import Symbols
 from bornage.legend import Sign
 from bornage.ocr import Label
+from bornage.vectorization.bulk import strokes_near
 from bornage.vectorization.pinning import SHORT_PX
 
 IN_WRITING = 2.0
@@ -29,10 +30,8 @@ def weigh(symbols: Symbols, numbers: Sequence[Label], strokes: Sequence[Floats])
     """The same symbols, with lower scores where they are out of place."""
     if not len(symbols):
         return symbols
-    points = shapely.points(symbols.xy)
-    lines = shapely.STRtree([shapely.LineString(stroke[:, :2]) for stroke in strokes])
     off = np.ones(len(symbols), bool)
-    off[lines.query(points, "dwithin", symbols.diameters_px / 2 + SHORT_PX)[0]] = False
+    off[strokes_near(symbols.xy, symbols.diameters_px / 2 + SHORT_PX, strokes)[:, 0]] = False
     odds = logit(symbols.scores.clip(1e-6, 1 - 1e-6)) - OFF_THE_LINES * off
     odds -= IN_WRITING * _in_writing(symbols.xy, numbers)
     for family in (symbols.signs == Sign.DOT, symbols.signs != Sign.DOT):

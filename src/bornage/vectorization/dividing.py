@@ -9,7 +9,9 @@ from scipy.cluster.hierarchy import DisjointSet
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.coverage import NOTHING, enclose
+from bornage.vectorization.bulk import middles_of
+from bornage.vectorization.coverage import enclose
+from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.gaps import close_gaps
 from bornage.vectorization.labels import faces_of, rivals
@@ -28,7 +30,7 @@ def find_dividers(
     faces: Geometries, numbers: Sequence[Label], left_out: list[Floats], maps: SheetMaps
 ) -> list[shapely.LineString]:
     """Lines made of the strokes that were `left_out`, which part the numbers of a face."""
-    middles = shapely.STRtree([shapely.Point(stroke[len(stroke) // 2, :2]) for stroke in left_out])
+    middles = shapely.STRtree(middles_of(left_out))
     dividers = []
     for (face, _), group in rivals(numbers, faces_of(numbers, faces)).items():
         if shapely.get_num_coordinates(faces[face]) > STREET_VERTICES:

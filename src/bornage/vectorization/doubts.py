@@ -1,17 +1,19 @@
 """The places where vectorization had to decide on little evidence."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats, Geometries
+from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
+from bornage.vectorization.bulk import middles_of
 from bornage.vectorization.classing import WALL_WIDTH_PX
-from bornage.vectorization.coverage import NOTHING
+from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.graph import Doubt, SheetGraph
 from bornage.vectorization.mending import WEAKEST_BOUNDARY
-from bornage.vectorization.strokes import strength_of
+from bornage.vectorization.strokes import strength_of, strengths_of
 
 LOOSE_LINE_PX = 15
 """A shorter line that ends nowhere is an overshoot, a hook or part of a letter."""
@@ -23,38 +25,33 @@ SURE_CLASS = 0.6
 
 
 def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
-    """Those of the strokes that lie in a face and became no edge."""
-    long = [
-        stroke
-        for stroke in strokes
-        if stroke[:, 2].sum() >= LOOSE_LINE_PX and strength_of(stroke) > WEAKEST_BOUNDARY
-    ]
-    edges = shapely.STRtree(graph.edges)
-    for stroke in _unused(long, graph):
-        ends = shapely.points(stroke[[0, -1], :2])
-        apart = shapely.distance(ends, graph.edges[edges.nearest(ends)])
-        place = ends[apart.argmax()] if apart.max() > ON_EDGE_PX else _middle(stroke)
+    """Those of the strokes, which became no edge, that are clear and lie in a face."""
+    loose = _long_in_faces(strokes, strengths_of(strokes) > WEAKEST_BOUNDARY, graph)
+    ends = shapely.points(np.reshape([stroke[[0, -1], :2] for stroke in loose], (-1, 2)))
+    (end, _), distances = shapely.STRtree(graph.edges).query_nearest(ends, return_distance=True)
+    apart = np.zeros(len(ends))
+    apart[end] = distances
+    for stroke, middle, own, far in zip(
+        loose, middles_of(loose), ends.reshape(-1, 2), apart.reshape(-1, 2), strict=True
+    ):
+        place = own[far.argmax()] if far.max() > ON_EDGE_PX else middle
         message = "This line ends nowhere and was left out. If it is a boundary, two faces are joined here."
         yield Doubt(place, "loose_line", message, min(0.4 + float(stroke[:, 2].sum()) / 200, 0.95))
 
 
 def faint_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
-    long = [
-        stroke
-        for stroke in strokes
-        if stroke[:, 2].sum() >= LOOSE_LINE_PX and strength_of(stroke) <= WEAKEST_BOUNDARY
-    ]
-    for stroke in _unused(long, graph):
+    loose = _long_in_faces(strokes, strengths_of(strokes) <= WEAKEST_BOUNDARY, graph)
+    for stroke, middle in zip(loose, middles_of(loose), strict=True):
         message = "This line was too faint to be taken for a boundary."
-        yield Doubt(_middle(stroke), "faint_line", message, strength_of(stroke))
+        yield Doubt(middle, "faint_line", message, strength_of(stroke))
 
 
 def closed_gaps(bridges: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
-    edges = shapely.STRtree(graph.edges)
-    for bridge in bridges:
-        if len(bridge) >= LONG_GAP_PX and len(edges.query(_middle(bridge), predicate="dwithin", distance=2)):
-            message = "The boundary was carried across a gap in the ink."
-            yield Doubt(_middle(bridge), "closed_gap", message, min(len(bridge) / 80, 0.7))
+    long = [bridge for bridge in bridges if len(bridge) >= LONG_GAP_PX]
+    middles = middles_of(long)
+    for index in np.unique(shapely.STRtree(graph.edges).query(middles, "dwithin", 2)[0]):
+        message = "The boundary was carried across a gap in the ink."
+        yield Doubt(middles[index], "closed_gap", message, min(len(long[index]) / 80, 0.7))
 
 
 def weak_features(graph: SheetGraph) -> Iterator[Doubt]:
@@ -91,12 +88,7 @@ def left_out(furniture: Geometries) -> Iterator[Doubt]:
         yield Doubt(shape.point_on_surface(), "left_out", message, 0.2)
 
 
-def _middle(stroke: Floats) -> shapely.Point:
-    return shapely.Point(stroke[len(stroke) // 2, :2])
-
-
-def _unused(strokes: list[Floats], graph: SheetGraph) -> list[Floats]:
-    middles = shapely.STRtree([_middle(stroke) for stroke in strokes])
-    mapped = middles.query(graph.faces, predicate="contains")[1]
-    used = middles.query(graph.edges, predicate="dwithin", distance=ON_EDGE_PX)[1]
-    return [strokes[index] for index in np.setdiff1d(mapped, used)]
+def _long_in_faces(strokes: list[Floats], among: Mask, graph: SheetGraph) -> list[Floats]:
+    long = [stroke for stroke in compress(strokes, among) if stroke[:, 2].sum() >= LOOSE_LINE_PX]
+    mapped = shapely.STRtree(middles_of(long)).query(graph.faces, predicate="contains")[1]
+    return [long[index] for index in np.unique(mapped)]

@@ -1,18 +1,17 @@
 """What the segmentation says of each face and edge, gathered window by window."""
 
-from itertools import pairwise
+from itertools import groupby
 
 import cv2
 import numpy as np
 import shapely
-from rasterio.features import rasterize
-from rasterio.transform import Affine
-from scipy.sparse import csc_array
 
-from bornage.arrays import Floats, Geometries, Ints
+from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE, SheetMaps
+from bornage.tiling import Box
+from bornage.vectorization.bulk import in_threads, spans
 
 TINT = slice(len(Cover), None)
 """The columns of the votes that hold a face's mean red, green and blue, from 0 to 1."""
@@ -22,50 +21,78 @@ SAMPLE_PX = 3.0
 
 def cover_votes(faces: Geometries, maps: SheetMaps) -> Floats:
     """For each face, the mean probability of each `Cover`, and then its `TINT`. Blank paper abstains."""
-    sums = np.zeros((len(faces) + 1, len(Cover) + 3))
-    tree = shapely.STRtree(faces)
-    for window in maps.windows():
-        near = tree.query(shapely.box(*window))
-        parts, index = shapely.get_parts(
-            shapely.clip_by_rect(faces[near], *window.grown(1)), return_index=True
-        )
-        if not (seen := shapely.area(parts) > 0).any():
-            continue
-        cover = np.concatenate([maps.cover(window), maps.tint(window)], axis=-1)
-        placing = Affine(COVER_STRIDE, 0, window.left, 0, COVER_STRIDE, window.top)
-        shapes = zip(_as_geojson(parts[seen]), (index[seen] + 1).tolist(), strict=True)
-        owner = rasterize(shapes, cover.shape[:2], transform=placing, dtype="int32").ravel()
-        pixels = csc_array(
-            (np.ones(len(owner)), owner, np.arange(len(owner) + 1)), (len(near) + 1, len(owner))
-        )
-        sums[np.append(-1, near)] += pixels @ cover.reshape(len(owner), -1)
+    face, rows, columns, signs = _crossings(faces)
+
+    def sums_in(band: Box) -> tuple[Ints, Floats]:
+        """By Green's theorem: each crossing adds or takes away all that lies to its left in its row."""
+        top, bottom = band.top // COVER_STRIDE, band.bottom // COVER_STRIDE
+        own = np.flatnonzero((rows >= top) & (rows < bottom))
+        if not len(own):
+            return own, np.empty((0, len(Cover) + 3))
+        width = band.width // COVER_STRIDE + 1
+        above = (rows[own] - top) * width + (columns[own] - band.left // COVER_STRIDE).clip(0, width - 1)
+        totals = [cv2.integral(picture(band)).reshape(-1, depth) for picture, depth in pictures]
+        lefts = np.hstack([each.take(above + width, axis=0) - each.take(above, axis=0) for each in totals])
+        starts = np.flatnonzero(np.diff(face[own], prepend=-1))
+        return face[own[starts]], np.add.reduceat(lefts * signs[own, None], starts, dtype=float)
+
+    pictures = (maps.cover, len(Cover)), (maps.tint, 3)
+    sums = np.zeros((len(faces), len(Cover) + 3))
+    for seen, part in in_threads(sums_in, _bands(maps.windows())):
+        sums[seen] += part
     sums[:, Cover.UNBUILT] += 1
     sums[:, TINT] += PAPER_LEVEL / 255
-    means: Floats = sums[:-1] / sums[:-1, : len(Cover)].sum(axis=1, keepdims=True)
+    means: Floats = sums / sums[:, : len(Cover)].sum(axis=1, keepdims=True)
     return means
 
 
 def edge_evidence(edges: Geometries, maps: SheetMaps) -> tuple[Ints, Floats, Floats]:
     """The commonest `Ink` of each edge, its mean line probability, and its highest hook probability."""
-    counts, hooks, inks = np.zeros(len(edges)), np.zeros(len(edges)), np.zeros((len(edges), len(Ink)))
-    tree = shapely.STRtree(edges)
-    for window in maps.windows():
-        near = tree.query(shapely.box(*window))
-        if not len(near):
-            continue
-        points, edge = shapely.get_coordinates(shapely.segmentize(edges[near], SAMPLE_PX), return_index=True)
-        x, y = np.floor(points - window[:2]).astype(int).T
-        inside = (x >= 0) & (x < window.width) & (y >= 0) & (y < window.height)
-        x, y, edge = x[inside], y[inside], near[edge[inside]]
-        line = cv2.dilate(maps.line(window), np.ones((3, 3), np.uint8))
-        np.add.at(inks, (edge, maps.ink(window)[y // COVER_STRIDE, x // COVER_STRIDE]), line[y, x] / 255)
-        np.maximum.at(hooks, edge, maps.hook(window)[y // COVER_STRIDE, x // COVER_STRIDE] / 255)
-        np.add.at(counts, edge, 1)
-    return inks.argmax(axis=1), inks.sum(axis=1) / np.maximum(counts, 1), hooks
+    points, edge = shapely.get_coordinates(shapely.segmentize(edges, SAMPLE_PX), return_index=True)
+    columns, rows = np.floor(points.T).astype(int, order="C")
+    lines, inks, hooks = np.zeros((3, len(edge)), np.uint8)
+    seen = np.zeros(len(edge), bool)
+
+    def sample(own: Ints) -> None:
+        x, y = columns[own], rows[own]
+        box = Box.around((x.min(), y.min(), x.max() + 1, y.max() + 1))
+        x, y = x - box.left, y - box.top
+        lines[own] = peaks_at(maps.line(box.grown(1)), x + 1, y + 1)
+        cells = y // COVER_STRIDE, x // COVER_STRIDE
+        inks[own], hooks[own], seen[own] = maps.ink(box)[cells], maps.hook(box)[cells], True
+
+    in_threads(sample, maps.by_window(columns, rows))
+    votes = np.bincount(edge * len(Ink) + inks, lines, len(edges) * len(Ink)).reshape(-1, len(Ink)) / 255
+    highest = np.zeros(len(edges), np.uint8)
+    np.maximum.at(highest, edge, hooks)
+    counts = np.bincount(edge[seen], minlength=len(edges))
+    return votes.argmax(axis=1), votes.sum(axis=1) / np.maximum(counts, 1), highest / 255
 
 
-def _as_geojson(faces: Geometries) -> list[dict[str, object]]:
-    """Many times faster than asking each polygon for its own."""
-    _, points, (ring_starts, face_starts) = shapely.to_ragged_array(faces)
-    rings = [ring.tolist() for ring in np.split(points, ring_starts[1:-1])]
-    return [{"type": "Polygon", "coordinates": rings[a:b]} for a, b in pairwise(face_starts)]
+def peaks_at(line: Bytes, columns: Ints, rows: Ints) -> Bytes:
+    """The highest of the nine pixels around each of some that do not lie on the picture's edge."""
+    around = np.add.outer(np.arange(-1, 2) * line.shape[1], np.arange(-1, 2)).reshape(-1, 1)
+    peaks: Bytes = line.take(rows * line.shape[1] + columns + around).max(axis=0)
+    return peaks
+
+
+def _crossings(faces: Geometries) -> tuple[Ints, Ints, Ints, Ints]:
+    """Where outlines cross the middle of a row of cells: the face, the row, the next column, and the way."""
+    rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    x, y = corners.T / COVER_STRIDE - 0.5
+    next_rows = np.ceil(y).astype(int)
+    steps = np.diff(next_rows) * (ring[:-1] == ring[1:])
+    sides = np.flatnonzero(steps)
+    counts = np.abs(steps[sides])
+    rows, _ = spans(np.minimum(next_rows[sides], next_rows[sides + 1]), counts)
+    slopes = np.repeat(np.diff(x)[sides] / np.diff(y)[sides], counts)
+    side = np.repeat(sides, counts)
+    columns = np.floor(x[side] + (rows - y[side]) * slopes).astype(int) + 1
+    return face_of_ring[ring[side]], rows, columns, np.sign(steps).astype(np.int8)[side]
+
+
+def _bands(windows: list[Box]) -> list[Box]:
+    """The rows of windows, each as one box."""
+    rows = [list(row) for _, row in groupby(sorted(windows, key=lambda box: box.top), lambda box: box.top)]
+    return [row[0]._replace(right=row[-1].right) for row in rows]

@@ -4,15 +4,17 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Geometries, Ints, Places
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
-from bornage.vectorization.strokes import Node, StrokeGraph, end_of, start_of
+from bornage.vectorization.bulk import as_places, as_xy, in_a_row, lines_of
+from bornage.vectorization.evidence import peaks_at
+from bornage.vectorization.strokes import Node, StrokeGraph, end_of, start_of, strengths_of
 
 NEAR_PX = 7.0
 """Any end is closed over this distance: a pen that stopped short, or a symbol on a corner."""
@@ -31,52 +33,45 @@ FACING = math.cos(math.radians(25))
 
 
 @dataclass(frozen=True)
-class _End:
-    node: Node
-    key: int
-    tip: Floats
-    heading: Floats
-    reach_px: float
-    rest: shapely.LineString | None
-    """Its own stroke from a little way off, which it may come back to."""
+class _Ends:
+    nodes: list[Node]
+    strokes: list[Floats]
+    """Each turned to start at its end."""
+    tips: Places
+    headings: Places
+    reaches_px: Floats
 
 
-@dataclass(frozen=True)
-class _Bridge:
+class _Bridge(NamedTuple):
     """Straight legs from an end to another end, to a stroke, or else to the scan's edge."""
 
     cost: float
-    end: _End
+    nodes: set[Node]
     path: Floats
-    other: _End | None = None
     stroke: int | None = None
 
 
 def close_gaps(graph: StrokeGraph, outline: shapely.Geometry, boldness: float = 1) -> list[Floats]:
     """Bridges the gaps, the shortest first, and returns the bridges."""
-    ends = [_end(graph, node, boldness) for node in graph.loose_ends()]
-    if not ends:
+    if not (loose := graph.loose_ends()):
         return []
-    keys = list(graph.strokes)
-    lines = [shapely.LineString(np.vstack([s[:-1:3, :2], s[-1:, :2]])) for s in graph.strokes.values()]
-    tree = shapely.STRtree([*lines, outline.boundary])
-    options = _between_ends(ends) + [bridge for end in ends for bridge in _onto_lines(end, tree, keys)]
+    ends = _ends(graph, loose, boldness)
+    options = _between_ends(ends) + _onto_lines(ends, graph, outline)
 
     closed: set[Node] = set()
     splits: dict[int, set[int]] = defaultdict(set)
     bridges = []
     for bridge in sorted(options, key=lambda bridge: bridge.cost):
-        nodes = {end.node for end in (bridge.end, bridge.other) if end}
-        if nodes & closed:
+        if bridge.nodes & closed:
             continue
-        closed |= nodes
+        closed |= bridge.nodes
         path = bridge.path
         if bridge.stroke is not None:
             target = graph.strokes[bridge.stroke][:, :2]
             splits[bridge.stroke].add(nearest := int(np.square(target - path[-1]).sum(axis=1).argmin()))
             path = np.vstack([path[:-1], target[nearest]])
         bridges.append(stroke := stroke_along(path))
-        if bridge.stroke is None and bridge.other is None:
+        if bridge.stroke is None and len(bridge.nodes) == 1:
             graph.anchors.add(end_of(stroke))
     for key, places in splits.items():
         stroke = graph.remove(key)
@@ -92,14 +87,11 @@ def close_gaps(graph: StrokeGraph, outline: shapely.Geometry, boldness: float = 
 
 def follow_ghosts(graph: StrokeGraph, maps: SheetMaps) -> None:
     """Joins ends that face each other from afar, if a line too faint to trace runs between them."""
-    ends = [
-        _end(graph, node, 1)
-        for node in graph.loose_ends()
-        if len(graph.strokes[graph.at[node][0]]) > HEADING_POINTS
-    ]
-    tips, headings = (
-        np.reshape(part, (-1, 2)) for part in ([end.tip for end in ends], [end.heading for end in ends])
-    )
+    long = [node for node in graph.loose_ends() if len(graph.strokes[graph.at[node][0]]) > HEADING_POINTS]
+    if not long:
+        return
+    ends = _ends(graph, long, 1)
+    tips, headings = as_xy(ends.tips), as_xy(ends.headings)
     points = shapely.points(tips)
     i, j = shapely.STRtree(points).query(points, predicate="dwithin", distance=GHOST_PX)
     gaps = tips[j] - tips[i]
@@ -108,77 +100,95 @@ def follow_ghosts(graph: StrokeGraph, maps: SheetMaps) -> None:
         np.minimum((headings[i] * gaps).sum(axis=1), -(headings[j] * gaps).sum(axis=1)) > FACING * lengths
     )
     for pair in np.flatnonzero(facing)[np.argsort(lengths[facing], kind="stable")]:
-        nodes = ends[i[pair]].node, ends[j[pair]].node
+        nodes = long[i[pair]], long[j[pair]]
         if all(map(graph.is_loose, nodes)):
             ghost = stroke_along(tips[[i[pair], j[pair]]])
             pixels = ghost[:, :2].astype(int)
             window = Box(*pixels.min(axis=0).tolist(), *pixels.max(axis=0).tolist()).grown(2)
             x, y = (pixels - window[:2]).T
-            ghost[:, 2] = cv2.dilate(maps.line(window), np.ones((3, 3), np.uint8))[y, x] / 255
+            ghost[:, 2] = peaks_at(maps.line(window), x, y) / 255
             if np.quantile(ghost[:, 2], 0.1) >= FAINTEST_GHOST:
                 graph.add(ghost)
                 graph.join(nodes)
 
 
-def _end(graph: StrokeGraph, node: Node, boldness: float) -> _End:
-    (key,) = graph.at[node]
-    stroke = graph.leaving(node, key)
-    last = stroke[2 * (len(stroke) > 8) : HEADING_POINTS, :2]  # the very tip curls
-    heading = last[: len(last) // 2].mean(axis=0) - last[len(last) // 2 :].mean(axis=0)
-    reach = min(max(GAP_SHARE * float(stroke[:, 2].sum()), NEAR_PX), FAR_PX)
-    rest = shapely.LineString(stroke[HEADING_POINTS:, :2]) if len(stroke) > HEADING_POINTS + 1 else None
-    return _End(node, key, stroke[0, :2], heading / max(np.hypot(*heading), 1e-6), reach * boldness, rest)
+def _ends(graph: StrokeGraph, nodes: list[Node], boldness: float) -> _Ends:
+    strokes = [graph.leaving(node, graph.at[node][0]) for node in nodes]
+    lengths = np.array([len(stroke) for stroke in strokes])
+    places, firsts, lasts = in_a_row([stroke[:HEADING_POINTS] for stroke in strokes])
+    near = firsts + 2 * (lengths > 8)  # the very tip curls
+    far = (near + lasts + 1) // 2
+    sums = np.add.reduceat(places, np.column_stack([firsts, near, far]).ravel()).reshape(-1, 3)
+    headings = sums[:, 1] / (far - near) - sums[:, 2] / (lasts + 1 - far)
+    reaches = (GAP_SHARE * strengths_of(strokes) * lengths).clip(NEAR_PX, FAR_PX) * boldness
+    return _Ends(nodes, strokes, places[firsts], headings / np.abs(headings).clip(1e-6), reaches)
 
 
-def _between_ends(ends: list[_End]) -> list[_Bridge]:
+def _between_ends(ends: _Ends) -> list[_Bridge]:
     """Two ends of one broken line, or the two sides of a corner that is missing."""
-    tips = shapely.points([end.tip for end in ends])
-    reaches, bridges = [end.reach_px + NEAR_PX for end in ends], []
-    for i, j in shapely.STRtree(tips).query(tips, predicate="dwithin", distance=reaches).T.tolist():
-        if i == j:
-            continue
-        one, other = ends[i], ends[j]
-        gap = other.tip - one.tip
-        length = math.hypot(*gap)
-        facing = min(one.heading @ gap, -other.heading @ gap) / length
-        turn = _cross(one.heading, other.heading)
-        if facing > FACING or (length < NEAR_PX and facing > 0):
-            bridges.append(_Bridge(length * (1.5 - facing), one, np.array([one.tip, other.tip]), other))
-        elif abs(turn) > 0.5:
-            ahead, behind = _cross(gap, other.heading) / turn, _cross(gap, one.heading) / turn
-            if min(ahead, behind) > -CURL_PX and ahead + behind < (one.reach_px + other.reach_px) / 2:
-                corner = one.tip + one.heading * ahead
-                bridges.append(
-                    _Bridge(abs(ahead) + abs(behind) + 2, one, np.array([one.tip, corner, other.tip]), other)
-                )
-    return bridges
+    points = shapely.points(as_xy(ends.tips))
+    pairs = shapely.STRtree(points).query(points, "dwithin", ends.reaches_px + NEAR_PX)
+    pairs = pairs[:, pairs[0] != pairs[1]]
+    (tips, other_tips), (one, other) = ends.tips[pairs], ends.headings[pairs]
+    gaps = other_tips - tips
+    lengths = np.abs(gaps)
+    facing = np.minimum((gaps * one.conj()).real, -(gaps * other.conj()).real) / lengths
+    straight = (facing > FACING) | ((lengths < NEAR_PX) & (facing > 0))
+    turns = (one.conj() * other).imag
+    turned = np.abs(turns) > 0.5
+    ahead, behind = ((gaps.conj() * way).imag / np.where(turned, turns, 1) for way in (other, one))
+    turned &= (np.minimum(ahead, behind) > -CURL_PX) & (ahead + behind < ends.reaches_px[pairs].mean(axis=0))
+    costs = np.where(straight, lengths * (1.5 - facing), np.abs(ahead) + np.abs(behind) + 2)
+    paths = as_xy(np.column_stack([tips, tips + one * ahead, other_tips]))
+    return [
+        _Bridge(costs.item(i), {ends.nodes[end] for end in pairs[:, i]}, paths[i, :: 2 if straight[i] else 1])
+        for i in np.flatnonzero(straight | turned).tolist()
+    ]
 
 
-def _onto_lines(end: _End, tree: shapely.STRtree, keys: list[int]) -> list[_Bridge]:
-    """The lines straight ahead of an end, and those that it all but touches."""
-    tip = shapely.Point(end.tip)
-    ray = shapely.LineString(end.tip + np.outer((0.3, end.reach_px), end.heading))
-    bridges = []
-    for index in tree.query(ray, predicate="dwithin", distance=NEAR_PX).tolist():
-        line, key = tree.geometries[index], keys[index] if index < len(keys) else None
-        for hit in shapely.get_coordinates(shapely.intersection(ray, line)):
-            bridges.append(_Bridge(math.dist(hit, end.tip), end, np.array([end.tip, hit]), stroke=key))
-        if key == end.key:
-            line = end.rest
-        if line:
-            path = shapely.get_coordinates(shapely.shortest_line(tip, line))
-            length = math.dist(*path)
-            if length < NEAR_PX and (key is None or (path[1] - path[0]) @ end.heading >= -0.1 * length):
-                bridges.append(_Bridge(2 * length + 3, end, path, stroke=key))
-    return bridges
+def _onto_lines(ends: _Ends, graph: StrokeGraph, outline: shapely.Geometry) -> list[_Bridge]:
+    """The lines straight ahead of each end, and those that it all but touches."""
+    keys = [*graph.strokes, None]
+    tree = shapely.STRtree(np.append(lines_of(list(graph.strokes.values()), 3), outline.boundary))
+
+    def bridges(costs: Floats, end: Ints, line: Ints, places: Places) -> list[_Bridge]:
+        paths = as_xy(np.column_stack([ends.tips[end], places]))
+        each = zip(costs.tolist(), end.tolist(), paths, line.tolist(), strict=True)
+        return [_Bridge(cost, {ends.nodes[own]}, path, keys[target]) for cost, own, path, target in each]
+
+    along = np.column_stack([np.full(len(ends.tips), 0.3), ends.reaches_px])
+    rays = shapely.linestrings(as_xy(ends.tips[:, None] + along * ends.headings[:, None]))
+    end, line = tree.query(rays, "intersects")
+    xy, pair = shapely.get_coordinates(
+        shapely.intersection(rays[end], tree.geometries[line]), return_index=True
+    )
+    ahead = bridges(np.abs(as_places(xy) - ends.tips[end[pair]]), end[pair], line[pair], as_places(xy))
+
+    tips = shapely.points(as_xy(ends.tips))
+    end, line = tree.query(tips, "dwithin", NEAR_PX)
+    own = np.array([graph.at[node][0] for node in ends.nodes])[end] == np.array(keys)[line]
+    targets = np.where(own, _rests(ends.strokes)[end], tree.geometries[line])
+    xy, pair = shapely.get_coordinates(shapely.shortest_line(tips[end], targets), return_index=True)
+    end, line, places = end[pair[1::2]], line[pair[1::2]], as_places(xy[1::2])
+    steps = places - ends.tips[end]
+    lengths, forwards = np.abs(steps), (steps * ends.headings[end].conj()).real
+    near = (lengths < NEAR_PX) & ((line == len(graph.strokes)) | (forwards >= -0.1 * lengths))
+    return ahead + bridges(2 * lengths[near] + 3, end[near], line[near], places[near])
 
 
-def _cross(a: Floats, b: Floats) -> float:
-    return float(a[0] * b[1] - a[1] * b[0])
+def _rests(strokes: list[Floats]) -> Geometries:
+    """Each long stroke from a little way off its end, which may come back to it."""
+    long = [index for index, stroke in enumerate(strokes) if len(stroke) > HEADING_POINTS + 1]
+    rests = np.empty(len(strokes), object)
+    rests[long] = lines_of([strokes[index][HEADING_POINTS:] for index in long])
+    return rests
 
 
 def stroke_along(path: Floats) -> Floats:
     """A stroke with no ink in it."""
-    legs = [np.linspace(a, b, int(math.dist(a, b)) + 1, endpoint=False) for a, b in pairwise(path)]
-    points = np.vstack([*legs, path[-1:]])
-    return np.column_stack([points, np.zeros(len(points))]).astype(np.float32)
+    legs = []
+    for a, b in pairwise(path):
+        steps = int(math.dist(a, b)) + 1
+        legs.append(a + np.arange(steps)[:, None] * ((b - a) / steps))
+    points = np.concatenate([*legs, path[-1:]])
+    return np.concatenate([points, np.zeros((len(points), 1))], axis=1, dtype=np.float32)

@@ -13,6 +13,7 @@ import shapely
 from bornage.arrays import Floats, Mask
 from bornage.legend import Ink
 from bornage.segmentation import SheetMaps
+from bornage.vectorization.bulk import as_xy, batches, in_a_row
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.strokes import StrokeGraph
 
@@ -30,15 +31,14 @@ INK_SHARE = 0.25
 
 
 def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geometry) -> None:
-    long = [stroke for stroke in strokes.strokes.values() if len(stroke) >= PIECE_PX]
-    grid = _find_grid(_marks(long)[_is_pale_and_straight(_marks(long), maps)], outline)
+    marks = _marks([stroke for stroke in strokes.strokes.values() if len(stroke) >= PIECE_PX])
+    grid = _find_grid(marks[_is_pale_and_straight(marks, maps)], outline)
     if grid.is_empty:
         return
     shapely.prepare(grid)
+    near = shapely.dwithin(grid, shapely.points(_marks(list(strokes.strokes.values()))), ASTRAY_PX)
     runs = []
-    for key, stroke in list(strokes.strokes.items()):
-        if not shapely.dwithin(grid, shapely.points(_marks([stroke])[0]), ASTRAY_PX).any():
-            continue
+    for key, stroke in compress(strokes.strokes.items(), near.any(axis=1)):
         # Where the grid line is broken, its stroke may run on round a corner, into a boundary.
         on = shapely.dwithin(grid, shapely.points(stroke[:, :2]), ASTRAY_PX)
         for first, last in np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).tolist():
@@ -56,7 +56,10 @@ def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geo
 
 def _marks(strokes: list[Floats]) -> Floats:
     """The start, middle and end of each stroke."""
-    return np.reshape([stroke[[0, len(stroke) // 2, -1], :2] for stroke in strokes], (-1, 3, 2))
+    marks = [np.empty((0, 3, 2))]
+    for places, firsts, lasts in map(in_a_row, batches(strokes)):
+        marks.append(as_xy(places[np.column_stack([firsts, (firsts + lasts + 1) // 2, lasts])]))
+    return np.concatenate(marks)
 
 
 def _is_pale_and_straight(marks: Floats, maps: SheetMaps) -> Mask:

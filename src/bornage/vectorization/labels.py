@@ -12,7 +12,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints
 from bornage.legend import Ink
 from bornage.ocr import FOUND_SCORE, Label, Reading
-from bornage.vectorization.coverage import NOTHING
+from bornage.vectorization.edges import NOTHING
 
 SURE_NUMBER = 0.8
 """Only labels this sure have a say in where boundaries and the margin are."""
@@ -94,13 +94,14 @@ def labels_on_map(
 
     def turned(reading: Reading, right: complex, up: complex) -> Reading:
         angle = math.radians(reading.angle_deg)
-        return replace(
-            reading, angle_deg=math.degrees(cmath.phase(right * math.cos(angle) + up * math.sin(angle)))
-        )
+        way = right * math.cos(angle) + up * math.sin(angle)
+        return Reading(reading.text, reading.score, math.degrees(cmath.phase(way)))
 
     return tuple(
         replace(label, place=place, readings=tuple(turned(reading, right, up) for reading in label.readings))
-        for label, place, right, up in zip(labels, shapely.points(places), rights, ups, strict=True)
+        for label, place, right, up in zip(
+            labels, shapely.points(places), rights.tolist(), ups.tolist(), strict=True
+        )
     )
 
 

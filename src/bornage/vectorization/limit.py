@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import shapely
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
@@ -119,10 +119,13 @@ def _join_ends(strokes: StrokeGraph) -> list[Floats]:
     """Bridges from the ends of long ribbons to near ones whichever way they point: a gap may hold a step."""
     ends = strokes.loose_ends()
     long = {end for end in ends if len(strokes.strokes[strokes.at[end][0]]) >= LONG}
+    near = KDTree(places := np.reshape(ends, (-1, 2))).query_ball_point(places, BLIND_GAP_PX / COVER_STRIDE)
     pairs = [
-        (other not in long, math.dist(end, other), end, other)
-        for end, other in product(long, ends)
-        if 0 < math.dist(end, other) * COVER_STRIDE <= BLIND_GAP_PX
+        (ends[other] not in long, math.dist(end, ends[other]), end, ends[other])
+        for end, others in zip(ends, near, strict=True)
+        if end in long
+        for other in others
+        if ends[other] != end
     ]
     bridges = []
     for _, _, end, other in sorted(pairs):

@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Floats
+from bornage.vectorization.bulk import as_xy, corners_of
 from bornage.vectorization.fitting import FARTHEST_PX, fit
 from bornage.vectorization.strokes import StrokeGraph
 
@@ -13,15 +14,15 @@ OVERSHOOT_PX = 0.3
 
 def linework(strokes: StrokeGraph, outline: shapely.Geometry) -> list[shapely.LineString]:
     """The fitted strokes. Those that end on the outline are drawn on across it."""
-    polylines, rim = fit(strokes), outline.boundary
-    ends = np.reshape([polyline[[0, -1]] for polyline in polylines], (-1, 2))
-    places, counts = np.unique(ends, axis=0, return_counts=True)
-    tips = shapely.points(places[counts == 1])
+    lines, rim = fit(strokes), outline.boundary
+    corners, firsts, lasts = corners_of(lines)
+    places, counts = np.unique(corners[np.append(firsts, lasts)], return_counts=True)
+    tips = shapely.points(as_xy(places[counts == 1]))
     anchors = shapely.STRtree(shapely.points(np.reshape(sorted(strokes.anchors), (-1, 2))))
     anchored = tips[np.unique(anchors.query(tips, predicate="dwithin", distance=FARTHEST_PX + 1)[0])]
     inside = anchored[shapely.contains(outline, anchored)]
     reaches = shapely.get_coordinates(shapely.shortest_line(inside, rim)).reshape(-1, 2, 2)
-    return [*map(shapely.LineString, polylines), *map(overshooting, reaches)]
+    return [*lines, *map(overshooting, reaches)]
 
 
 def overshooting(points: Floats) -> shapely.LineString:

@@ -10,8 +10,9 @@ from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization.at_limit import close_at_limit, leaking
-from bornage.vectorization.coverage import NOTHING, Coverage, enclose
+from bornage.vectorization.coverage import Coverage, divide, enclose
 from bornage.vectorization.dividing import find_dividers
+from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit import Limit
@@ -65,7 +66,7 @@ def map_area(
         known = np.concatenate([known[~taken.contains(shapely.point_on_surface(known))], closed])
         ornaments = ornaments[~limit.area.intersects(ornaments)]
     if added := added + find_dividers(known, numbers, left_out, maps):
-        coverage = enclose([*coverage.edges, *added], outline, partial(sliver_edges, maps))
+        coverage = divide(coverage, added, outline, partial(sliver_edges, maps))
         middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
         mapped = np.isin(np.arange(len(coverage.faces)), middles.query(known, predicate="contains")[1])
         return coverage.only(mapped), cover_votes(coverage.faces[mapped], maps), ornaments

@@ -1,14 +1,14 @@
 """Decides which of the traced strokes are boundaries, and mends those."""
 
-from itertools import pairwise
-
+import numpy as np
 import shapely
 
 from bornage.arrays import Floats
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.fitting import bends_of
+from bornage.vectorization.bulk import in_a_row
 from bornage.vectorization.gaps import close_gaps, follow_ghosts
-from bornage.vectorization.strokes import StrokeGraph, strength_of
+from bornage.vectorization.sides import straight_runs
+from bornage.vectorization.strokes import Node, StrokeGraph, strength_of
 
 SPUR_PX = 5
 """Thinning leaves spurs of up to this length on any line."""
@@ -46,13 +46,24 @@ def mend(
 
 
 def _cut_tails(strokes: StrokeGraph) -> None:
+    # A stroke that is loose at both ends has its second tail measured once the first is off.
+    for nodes in _first_and_second_ends(strokes):
+        nodes = [node for node in nodes if strokes.is_loose(node)]
+        heads = [strokes.leaving(node, strokes.at[node][0]) for node in nodes]
+        places, starts, ends = in_a_row([head[: 4 * RULED_PX] for head in heads])
+        firsts, lasts = straight_runs(places, starts, ends)
+        ruled = np.append(firsts[lasts - firsts >= RULED_PX], len(places))
+        tails = np.minimum(ruled[np.searchsorted(ruled, starts)], ends)
+        for node, head, tail in zip(nodes, heads, ((tails - starts) * (tails < ends)).tolist(), strict=True):
+            if 0 < tail < RULED_PX * 1.5:
+                strokes.remove(strokes.at[node][0])
+                strokes.add(head[tail:])
+
+
+def _first_and_second_ends(strokes: StrokeGraph) -> tuple[list[Node], list[Node]]:
+    of_stroke: dict[int, list[Node]] = {}
     for node in strokes.loose_ends():
-        if not strokes.is_loose(node):  # the cut at its stroke's other end reached it
-            continue
-        (key,) = strokes.at[node]
-        stroke = strokes.leaving(node, key)
-        sides = pairwise(bends_of(stroke[: 4 * RULED_PX, :2]))
-        tail = next((first for first, last in sides if last - first >= RULED_PX), 0)
-        if 0 < tail < RULED_PX * 1.5:
-            strokes.remove(key)
-            strokes.add(stroke[tail:])
+        of_stroke.setdefault(strokes.at[node][0], []).append(node)
+    return [nodes[0] for nodes in of_stroke.values()], [
+        node for _, *more in of_stroke.values() for node in more
+    ]

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Geometries
 from bornage.detection import SURE, Symbols
 from bornage.legend import Sign
+from bornage.vectorization.bulk import strokes_near
 from bornage.vectorization.coverage import Coverage
 from bornage.vectorization.strokes import StrokeGraph, end_of, start_of, strength_of
 
@@ -32,10 +33,8 @@ def tie_to_symbols(strokes: StrokeGraph, symbols: Symbols) -> None:
     tree = KDTree(centres)
     radii = np.minimum(symbols.diameters_px / 2 + BLUR_PX, tree.query(centres, [2])[0][:, 0] * 0.6)
     keys = list(strokes.strokes)
-    lines = [shapely.LineString(stroke[:, :2]) for stroke in strokes.strokes.values()]
     near = defaultdict(list)
-    reaches = radii + SHORT_PX
-    for symbol, line in shapely.STRtree(lines).query(shapely.points(centres), "dwithin", reaches).T.tolist():
+    for symbol, line in strokes_near(centres, radii + SHORT_PX, list(strokes.strokes.values())).tolist():
         near[keys[line]].append(symbol)
 
     touched = []

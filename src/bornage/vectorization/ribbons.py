@@ -4,16 +4,17 @@ Lengths are in cells of `COVER_STRIDE` pixels, unless their names say otherwise.
 """
 
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
 
 from bornage.arrays import Bytes, Floats, Ints, Mask
 from bornage.ingestion.cells import square
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
+from bornage.vectorization.bulk import in_threads
 from bornage.vectorization.strokes import StrokeGraph, stretches
 from bornage.vectorization.tracing import OVERLAP_PX, follow_ridges
 
@@ -48,13 +49,9 @@ class Ribbons:
 
 def trace_ribbons(maps: SheetMaps, sheet_area: float, shortest: float) -> list[Ribbons]:
     """Those of each colour that has long ones. The others are not traced at all, which saves the time."""
-    lengths, counts = np.zeros(len(COLOURS)), np.zeros((len(COLOURS), 256))
-    for window in maps.windows():
-        for index, hue in enumerate(map(np.asarray, cv2.split(maps.hues(window)))):
-            if hue.max() >= PALEST:
-                extents = _painted(hue)[2]
-                lengths[index] += extents[extents >= LONG].sum()
-                counts[index] += cv2.calcHist([hue], [0], None, [256], [0, 256]).ravel()
+    tallies = in_threads(lambda window: _tally(maps.hues(window)), maps.windows())
+    totals = sum(tallies, np.zeros((len(COLOURS), 257)))
+    lengths, counts = totals[:, 0], totals[:, 1:]
     # Where half of a sheet has the hue, strips of it between other marks are no ribbons.
     medians = (counts[:, :0:-1].cumsum(axis=1) > sheet_area / 2).sum(axis=1)
     return [
@@ -62,23 +59,40 @@ def trace_ribbons(maps: SheetMaps, sheet_area: float, shortest: float) -> list[R
     ]
 
 
+def _tally(hues: Bytes) -> Floats:
+    """For each colour, the length of its long pieces, and then how many cells have each depth of it."""
+    tally = np.zeros((len(COLOURS), 257))
+    for row, hue in zip(tally, map(np.asarray, cv2.split(hues)), strict=True):
+        if hue.max() >= PALEST:
+            extents = _painted(hue)[2]
+            row[0] = extents[extents >= LONG].sum()
+            row[1:] = cv2.calcHist([hue], [0], None, [256], [0, 256]).ravel()
+    return tally
+
+
 def _trace(maps: SheetMaps, colour: int, ground: int) -> Ribbons:
-    runs = []
-    for window in maps.windows():
+    def runs_in(window: Box) -> list[Floats]:
         hue = maps.hues(window.grown(OVERLAP_PX * COVER_STRIDE))[..., colour]
-        runs += _trace_window(np.maximum(hue, ground), maps, window)
-    whole = StrokeGraph(runs)
+        return _trace_window(np.maximum(hue, ground), maps, window)
+
+    whole = StrokeGraph(chain(*in_threads(runs_in, maps.windows())))
     whole.tidy(SPUR)
     pieces = [
-        piece
-        for stroke in whole.strokes.values()
-        for piece in stretches(stroke, median_filter(stroke[:, 2], SHORTEST_FLANK) > 0)
+        piece for stroke in whole.strokes.values() for piece in stretches(stroke, _mostly(stroke[:, 2] > 0))
     ]
     strokes = StrokeGraph(
         np.column_stack([piece[:, :2], np.ones(len(piece), np.float32)]) for piece in pieces
     )
     strokes.tidy(SPUR)
     return Ribbons(COLOURS[colour], strokes, np.vstack([np.empty((0, 4)), *pieces])[:, [0, 1, 3]])
+
+
+def _mostly(free: Mask) -> Mask:
+    """What most of the `SHORTEST_FLANK` points around each one are."""
+    if free.all():
+        return free
+    half = SHORTEST_FLANK // 2
+    return np.convolve(np.pad(free, half, "symmetric"), np.ones(SHORTEST_FLANK), "valid") > half
 
 
 def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
@@ -89,7 +103,7 @@ def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
     _, pieces, boxes, _ = cv2.connectedComponentsWithStats(painted, connectivity=8)
     lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
     lengths[0] = 0
-    return depth, np.asarray(pieces, int), lengths * (SLENDER * boxes[:, cv2.CC_STAT_AREA] < lengths**2)
+    return depth, np.asarray(pieces, np.int32), lengths * (SLENDER * boxes[:, cv2.CC_STAT_AREA] < lengths**2)
 
 
 def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:
@@ -98,19 +112,18 @@ def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:
     if lengths.max() < SHORTEST:
         return []
     painted = (lengths >= SHORTEST).view(np.uint8)[pieces]
-    points, _, _, runs = follow_ridges(depth * painted, coarse(window))
+    points, _, _, stops = follow_ridges(depth * painted, coarse(window))
     columns, rows = points.astype(int).T
     widths = 2 * cv2.distanceTransform(painted, cv2.DIST_L2, 3)[rows, columns] - 0.5
-    normals = np.zeros_like(points)
-    for run in runs:
-        steps = np.arange(len(run))
-        ahead, behind = (points[np.take(run, steps + step, mode="clip")] for step in (2, -2))
-        normals[run] = (ahead - behind)[:, ::-1] * (1, -1)
+    run = np.searchsorted(stops, np.arange(len(points)), "right")
+    firsts, lasts = np.take(stops, run - 1), np.take(stops, run) - 1
+    ahead, behind = (points[(np.arange(len(points)) + step).clip(firsts, lasts)] for step in (2, -2))
+    normals = (ahead - behind)[:, ::-1] * (1, -1)
     normals /= np.maximum(np.hypot(*normals.T), 1e-6)[:, None]
     points += coarse(window).grown(OVERLAP_PX)[:2]
     free = ~_is_flanked(points * COVER_STRIDE, normals, widths * COVER_STRIDE, maps, window)
     strokes = np.column_stack([points, free, widths]).astype(np.float32)
-    return [strokes[run] for run in runs]
+    return [strokes[start:stop] for start, stop in pairwise(stops)]
 
 
 def _is_flanked(points_px: Floats, normals: Floats, widths_px: Floats, maps: SheetMaps, window: Box) -> Mask:

@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
+from bornage.arrays import Floats
 from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import doubts
 from bornage.vectorization.at_limit import WithoutRibbon, along_boundaries
 from bornage.vectorization.classing import class_faces
-from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.credence import weigh
+from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
-from bornage.vectorization.leftovers import leftovers
+from bornage.vectorization.leftovers import smoothed, unused
 from bornage.vectorization.limit import Limit, find_limit
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.mending import mend
@@ -31,6 +34,13 @@ PLAN_NUMBERS = 3
 """A picture with fainter edges and fewer numbers is a photograph, noise or another kind of map."""
 UNDRAWN = 0.4
 """An outer edge that is fainter was not drawn: it only closes a face."""
+
+
+class _Lines(NamedTuple):
+    strokes: StrokeGraph
+    bridges: list[Floats]
+    left_out: list[Floats]
+    symbols: Symbols
 
 
 def build_graph(
@@ -47,31 +57,29 @@ def build_graph(
     """
     numbers = sure_numbers(labels)
     limit, unsure = find_limit(maps, numbers, outline)
+
+    @lru_cache(maxsize=1)
+    def lines_on(maps: SheetMaps) -> _Lines:
+        strokes = StrokeGraph(trace(maps, numbers, outline))
+        remove_graticule(strokes, maps, outline)
+        weighed = weigh(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
+        tie_to_symbols(strokes, weighed)
+        return _Lines(strokes, *mend(strokes, maps, outline), weighed)
+
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
-        graph = _graph(plain, labels, symbols, outline, limit, searched)
+        graph = _graph(plain, labels, lines_on(plain), outline, limit)
         if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
             return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
-    graph = _graph(maps, labels, symbols, outline, None, searched)
+    graph = _graph(maps, labels, lines_on(maps), outline, None)
     return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
 
 
 def _graph(
-    maps: SheetMaps,
-    labels: Sequence[Label],
-    symbols: Symbols,
-    outline: shapely.Geometry,
-    limit: Limit | None,
-    searched: bool,
+    maps: SheetMaps, labels: Sequence[Label], lines: _Lines, outline: shapely.Geometry, limit: Limit | None
 ) -> SheetGraph:
-    numbers = sure_numbers(labels)
-    strokes = StrokeGraph(trace(maps, numbers, outline))
-    remove_graticule(strokes, maps, outline)
-    if searched:
-        symbols = weigh(symbols, numbers, list(strokes.strokes.values()))
-    tie_to_symbols(strokes, symbols)
-    bridges, left_out = mend(strokes, maps, outline)
+    numbers, (strokes, bridges, left_out, symbols) = sure_numbers(labels), lines
     coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
     coverage = pin(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
@@ -90,13 +98,13 @@ def _graph(
     graph = SheetGraph(
         coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, edge_scores, hooks, placed
     )
-    traced = [*left_out, *strokes.strokes.values()]
+    taken_out, kept = (unused(each, graph.edges) for each in (left_out, list(strokes.strokes.values())))
     found = (
         *doubts.unclear_sheet(clarity, outline),
-        *doubts.loose_lines(traced, graph),
-        *doubts.faint_lines(left_out, graph),
+        *doubts.loose_lines(taken_out + kept, graph),
+        *doubts.faint_lines(taken_out, graph),
         *doubts.closed_gaps(bridges, graph),
         *doubts.weak_features(graph),
         *doubts.left_out(furniture),
     )
-    return replace(graph, doubts=found, symbols=symbols, loose=leftovers(traced, graph.edges))
+    return replace(graph, doubts=found, symbols=symbols, loose=smoothed(taken_out + kept))

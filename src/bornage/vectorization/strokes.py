@@ -2,14 +2,15 @@
 
 import heapq
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import TypeAlias
 
 import numpy as np
 
 from bornage.arrays import Floats, Mask
+from bornage.vectorization.bulk import batches
 
 Node: TypeAlias = tuple[float, float]
 RULED_ACROSS_PX = 60.0
@@ -29,6 +30,14 @@ def strength_of(stroke: Floats) -> float:
     return float(stroke[:, 2].sum()) / len(stroke)
 
 
+def strengths_of(strokes: Sequence[Floats]) -> Floats:
+    strengths = [np.empty(0)]
+    for batch in batches(strokes):
+        counts = np.array([len(stroke) for stroke in batch])
+        strengths.append(np.add.reduceat(np.concatenate(batch)[:, 2], counts.cumsum() - counts) / counts)
+    return np.concatenate(strengths)
+
+
 def stretches(stroke: Floats, kept: Mask) -> list[Floats]:
     """The pieces of a stroke that are left of it where only some points are kept."""
     stops = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
@@ -45,6 +54,7 @@ class StrokeGraph:
 
     def __init__(self, strokes: Iterable[Floats] = ()) -> None:
         self.strokes: dict[int, Floats] = {}
+        self.ends: dict[int, tuple[Node, Node]] = {}
         self.at: dict[Node, list[int]] = defaultdict(list)
         self.anchors: set[Node] = set()
         """Ends that lie on the edge of the scan, and so are not loose."""
@@ -56,22 +66,22 @@ class StrokeGraph:
     def add(self, stroke: Floats) -> int:
         key = next(self._keys)
         self.strokes[key] = stroke
-        self.at[start_of(stroke)].append(key)
-        self.at[end_of(stroke)].append(key)
+        start, end = self.ends[key] = start_of(stroke), end_of(stroke)
+        self.at[start].append(key)
+        self.at[end].append(key)
         return key
 
     def remove(self, key: int) -> Floats:
-        stroke = self.strokes.pop(key)
-        for node in (start_of(stroke), end_of(stroke)):
+        for node in self.ends.pop(key):
             self.at[node].remove(key)
             if not self.at[node]:
                 del self.at[node]
-        return stroke
+        return self.strokes.pop(key)
 
     def leaving(self, node: Node, key: int) -> Floats:
         """A stroke, turned to start at one of its nodes."""
         stroke = self.strokes[key]
-        return stroke if start_of(stroke) == node else stroke[::-1]
+        return stroke if self.ends[key][0] == node else stroke[::-1]
 
     def join(self, nodes: Iterable[Node]) -> list[int]:
         """Makes one stroke of two wherever just two meet. Returns the keys of the new strokes."""
@@ -82,7 +92,7 @@ class StrokeGraph:
                 first, second = (self.leaving(node, key) for key in keys)
                 for key in list(keys):
                     self.remove(key)
-                joined.append(self.add(np.vstack([first[:0:-1], second])))
+                joined.append(self.add(np.concatenate([first[:0:-1], second])))
         return [key for key in joined if key in self.strokes]
 
     def is_loose(self, node: Node) -> bool:
@@ -99,11 +109,11 @@ class StrokeGraph:
 
     def prune(self, shortest_px: float = np.inf) -> list[Floats]:
         """Removes strokes that end nowhere and are shorter than `shortest_px`, until none is left."""
-        pruned = []
-        while keys := {
-            key for node in self.loose_ends() if len(self.strokes[key := self.at[node][0]]) < shortest_px
-        }:
+        pruned, nodes = [], self.loose_ends()
+        while keys := {key for node in nodes if len(self.strokes[key := self.at[node][0]]) < shortest_px}:
+            freed = {node for key in keys for node in self.ends[key]}
             pruned += self.take(sorted(keys))
+            nodes = list(filter(self.is_loose, freed))
         return pruned
 
     def tidy(self, spur_px: float) -> None:
@@ -114,28 +124,31 @@ class StrokeGraph:
 
     def untangle(self) -> bool:
         """Opens the eyelets that a blot or a doubled stroke leaves, which would hide a loose end."""
-        between: dict[frozenset[Node], list[int]] = defaultdict(list)
-        for key, stroke in self.strokes.items():
-            between[frozenset((start_of(stroke), end_of(stroke)))].append(key)
+        pairs = [(start, end) if start < end else (end, start) for start, end in self.ends.values()]
+        counts = Counter(pairs)
+        between: dict[tuple[Node, Node], list[int]] = defaultdict(list)
+        for key, pair in zip(self.ends, pairs, strict=True):
+            if pair[0] == pair[1] or counts[pair] > 1:
+                between[pair].append(key)
         needless = set()
-        for nodes, keys in between.items():
-            if len(nodes) == 1:
+        for (node, other), keys in between.items():
+            if node == other:
                 needless |= {key for key in keys if _area(self.strokes[key]) < EYELET_PX}
-            elif len(keys) > 1:
-                node = min(nodes)
+            else:
                 best, *others = sorted(keys, key=lambda key: -strength_of(self.strokes[key]))
                 there = self.leaving(node, best)
                 needless |= {
                     key
                     for key in others
-                    if _area(np.vstack([there, self.leaving(node, key)[::-1]]))
+                    if _area(np.concatenate([there, self.leaving(node, key)[::-1]]))
                     < max(EYELET_PX, 2.5 * len(there))
                 }
         return bool(self.take(sorted(needless)))
 
     def drop_faint(self, weakest: float, weakest_ruled: float) -> list[Floats]:
         """Removes faint strokes, the faintest first, so that each is judged with all that continues it."""
-        queue = sorted((strength_of(stroke), key) for key, stroke in self.strokes.items())
+        strengths = strengths_of(list(self.strokes.values())).tolist()
+        queue = sorted(pair for pair in zip(strengths, self.strokes, strict=True) if pair[0] < weakest)
         dropped = []
         while queue and queue[0][0] < weakest:
             strength, key = heapq.heappop(queue)
@@ -147,8 +160,7 @@ class StrokeGraph:
 
     def _is_ruled_across(self, key: int) -> bool:
         """Whether a stroke is long and straight and stops at a line on both ends, as no stray line does."""
-        stroke = self.strokes[key]
-        ends = start_of(stroke), end_of(stroke)
+        stroke, ends = self.strokes[key], self.ends[key]
         return math.dist(*ends) >= max(RULED_ACROSS_PX, 0.95 * len(stroke)) and all(
             len(self.at[end]) == 3 for end in ends
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from bornage.arrays import Bytes, Floats
+from bornage.arrays import Bytes, Floats, Ints
 from bornage.legend import Cover
 from bornage.ocr import Label
 from bornage.segmentation import COVER_STRIDE
@@ -27,20 +27,17 @@ def supported(
     """
     written = np.zeros(cover.shape[:2], np.uint8)
     for label in numbers:
-        if window.left - label.length_px < label.x < window.right + label.length_px:
-            centre = (label.x - window.left) / COVER_STRIDE - 0.5, (label.y - window.top) / COVER_STRIDE - 0.5
-            size = label.length_px / COVER_STRIDE, label.height_px / COVER_STRIDE
-            cv2.fillConvexPoly(
-                written, np.rint(cv2.boxPoints((centre, size, -label.angle_deg))).astype(np.int32), 1
-            )
+        centre = (label.x - window.left) / COVER_STRIDE - 0.5, (label.y - window.top) / COVER_STRIDE - 0.5
+        size = label.length_px / COVER_STRIDE, label.height_px / COVER_STRIDE
+        corners = np.rint(cv2.boxPoints((centre, size, -label.angle_deg))).astype(np.int32)
+        cv2.fillConvexPoly(written, corners, 1)
 
-    def at(picture: Bytes, places: Floats) -> Bytes:
-        columns, rows = np.clip(places // COVER_STRIDE, 0, np.array(picture.shape[1::-1]) - 1).astype(int).T
-        return picture[rows, columns]
+    def cells(places: Floats) -> Ints:
+        columns, rows = (places / COVER_STRIDE).astype(int).T
+        return np.asarray(np.ravel_multi_index((rows, columns), written.shape, "clip"))
 
-    one, other = (
-        at(cover, points + normals * side)[:, WASHES].astype(float) for side in (-BESIDE_PX, BESIDE_PX)
-    )
-    contrast = np.abs(one - other).max(axis=1) / 255
-    strengths = np.where(at(written, points), strengths**2, strengths)
+    one, other = (cells(points + normals * side) * len(Cover) for side in (-BESIDE_PX, BESIDE_PX))
+    changes = [cover.take(one + wash).astype(float) - cover.take(other + wash) for wash in WASHES]
+    contrast = np.abs(changes).max(axis=0) / 255
+    strengths = np.where(written.take(cells(points)), strengths**2, strengths)
     return np.asarray(strengths + (1 - strengths) * WASH_TRUST * contrast)

@@ -1,6 +1,7 @@
 """Follows the ridges of the line probability, one window at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import cv2
@@ -8,13 +9,15 @@ import numpy as np
 import shapely
 from rasterio.features import rasterize
 from rasterio.transform import Affine
-from skimage.morphology import skeletonize
 
 from bornage.arrays import Bytes, Floats, Ints, Mask
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
+from bornage.vectorization.bulk import in_threads
+from bornage.vectorization.chains import chained
 from bornage.vectorization.support import supported
+from bornage.vectorization.thinning import thin
 
 FAINTEST = 50
 """Of 255. Doubtful lines are traced too: they are judged later, each as a whole."""
@@ -25,74 +28,78 @@ OVERLAP_PX = 32
 RIM_PX = 3
 """The edge of a scan often shows as a line. It closes faces anyway, so nothing is traced along it."""
 _DISC = np.array([(x, y) for x in range(-2, 3) for y in range(-2, 3) if abs(x * y) < 4])
+_MOMENTS = np.array([(1, x, y, x * x - y * y, 2 * x * y) for x, y in _DISC], np.float32).T
 
 
 class Ridges(NamedTuple):
-    """Points along the ridges of a picture, and the runs of them that belong to one window."""
+    """Points along the ridges of a picture, run after run. Each run starts at one of the `stops`."""
 
     points: Floats
     peaks: Floats
     normals: Floats
-    runs: list[list[int]]
+    stops: list[int]
 
 
-def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) -> Iterator[Floats]:
+def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) -> list[Floats]:
     """Runs of (x, y, probability) that end at junctions, loose ends and window edges.
 
     Runs that meet have exactly the same end point.
     """
     inner = outline.buffer(-RIM_PX, join_style="mitre")
-    for window in maps.windows() if not inner.is_empty else ():
+    places = np.reshape([(label.x, label.y, label.length_px + label.height_px) for label in numbers], (-1, 3))
+
+    def runs_in(window: Box) -> list[Floats]:
         seen = window.grown(OVERLAP_PX)
         line = maps.line(seen)
         if not inner.contains(shapely.box(*seen)):
             placing = Affine.translation(seen.left, seen.top)
             line *= rasterize([inner], line.shape, transform=placing, dtype="uint8")
-        if line.max() >= FAINTEST:
-            yield from trace_window(line, maps.cover(seen), numbers, window)
+        if line.max() < FAINTEST:
+            return []
+        near = (np.maximum(seen[:2] - places[:, :2], places[:, :2] - seen[2:]) < places[:, 2:]).all(axis=1)
+        return trace_window(line, maps.cover(seen), [numbers[i] for i in np.flatnonzero(near)], window)
+
+    return [] if inner.is_empty else list(chain(*in_threads(runs_in, maps.windows())))
 
 
 def trace_window(line: Bytes, cover: Bytes, numbers: Sequence[Label], window: Box) -> list[Floats]:
     """The maps reach `OVERLAP_PX` beyond the window."""
-    seen, (points, peaks, normals, runs) = window.grown(OVERLAP_PX), follow_ridges(line, window)
+    seen, (points, peaks, normals, stops) = window.grown(OVERLAP_PX), follow_ridges(line, window)
     strengths = supported(peaks, points, normals, cover, numbers, seen)
     strokes = np.column_stack([points + seen[:2], strengths]).astype(np.float32)
-    return [strokes[run] for run in runs]
+    return [strokes[start:stop] for start, stop in pairwise(stops)]
 
 
 def follow_ridges(line: Bytes, window: Box) -> Ridges:
     """In the pixels of a picture that reaches `OVERLAP_PX` beyond the window."""
     ridges = _ridges(line)
-    rows, columns = np.divmod(np.flatnonzero(ridges), ridges.shape[1])
-    links, degree = _links(ridges, rows, columns)
+    places = np.flatnonzero(ridges)
+    rows, columns = np.divmod(places, ridges.shape[1])
+    links, degree = _links(ridges, places)
     # A link belongs to the window that holds its first pixel.
     x, y = columns - OVERLAP_PX, rows - OVERLAP_PX
     links = links[((x >= 0) & (x < window.width) & (y >= 0) & (y < window.height))[links[:, 0]]]
     through = (degree == 2) & (np.bincount(links.ravel(), minlength=len(rows)) == 2)
+    pixels, stops = _runs(links, through)
 
-    weights = line[rows[:, None] + _DISC[:, 1], columns[:, None] + _DISC[:, 0]].astype(np.int32) + 1
-    offsets = 0.5 + weights @ _DISC / weights.sum(axis=1)[:, None]
-    along = np.angle(weights @ np.square(_DISC @ (1, 1j))) / 2
-    peaks = weights[:, np.abs(_DISC).sum(axis=1) <= 1].max(axis=1) / 256
-    normals, pixels = np.column_stack([-np.sin(along), np.cos(along)]), np.column_stack([columns, rows])
-    return Ridges(pixels + offsets, peaks, normals, list(_runs(links, through)))
+    weights = line.take(places[pixels] + (_DISC @ (1, line.shape[1]))[:, None])
+    mass, *moments = (_MOMENTS @ np.add(weights, 1, dtype=np.float32)).astype(float)
+    points = np.column_stack([columns[pixels], rows[pixels]]) + (0.5 + np.transpose(moments[:2] / mass))
+    along = np.arctan2(moments[3], moments[2]) / 2
+    peaks = (weights[np.abs(_DISC).sum(axis=1) <= 1].max(axis=0) + 1.0) / 256
+    return Ridges(points, peaks, np.column_stack([-np.sin(along), np.cos(along)]), stops)
 
 
 def _ridges(line: Bytes) -> Mask:
     dip = cv2.morphologyEx(line, cv2.MORPH_BLACKHAT, np.ones((3, 3), np.uint8))
-    inked = (line >= FAINTEST) & (dip <= VALLEY)
-    left, top, width, height = cv2.boundingRect(inked.view(np.uint8))
-    used = np.s_[top : top + height, left : left + width]
-    inked[used] = skeletonize(inked[used])
-    inked[:2] = inked[-2:] = inked[:, :2] = inked[:, -2:] = False
-    ridges: Mask = inked
+    ridges = thin((line >= FAINTEST) & (dip <= VALLEY))
+    ridges[:2] = ridges[-2:] = ridges[:, :2] = ridges[:, -2:] = False
     return ridges
 
 
-def _links(ridges: Mask, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+def _links(ridges: Mask, places: Ints) -> tuple[Ints, Ints]:
     """Pairs of neighbouring pixels, and how many links each pixel has. No link cuts a corner."""
-    width = ridges.shape[1]
-    flat, places = ridges.ravel(), rows * width + columns
+    flat, width = ridges.ravel(), ridges.shape[1]
     east, south, west = flat[places + 1], flat[places + width], flat[places - 1]
     linked = {
         1: east,
@@ -109,20 +116,9 @@ def _links(ridges: Mask, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
     return links, np.bincount(links.ravel(), minlength=len(places))
 
 
-def _runs(links: Ints, through: Mask) -> Iterator[list[int]]:
-    """Strings links together at the pixels that they merely pass `through`."""
-    ends = links.ravel()  # link i has the ends 2i and 2i + 1
-    passing = np.flatnonzero(through[ends])
-    pairs = passing[np.argsort(ends[passing], kind="stable")].reshape(-1, 2)
-    onward = np.full(len(ends), -1)
-    onward[pairs] = pairs[:, ::-1]
-    pixel, following, taken = ends.tolist(), onward.tolist(), [False] * len(links)
-    for end in (*np.flatnonzero(onward < 0).tolist(), *pairs[:, 0].tolist()):  # open runs first, then rings
-        if taken[end // 2]:
-            continue
-        run = [pixel[end]]
-        while end >= 0 and not taken[end // 2]:
-            taken[end // 2] = True
-            run.append(pixel[end ^ 1])
-            end = following[end ^ 1]
-        yield run
+def _runs(links: Ints, through: Mask) -> tuple[Ints, list[int]]:
+    """The pixels of all runs, and `Ridges.stops`."""
+    entries, starts = chained(links, through)
+    firsts = np.flatnonzero(starts)
+    pixels = links.take(np.insert(entries ^ 1, firsts, entries[firsts]))
+    return pixels, [*(firsts + np.arange(len(firsts))).tolist(), len(pixels)]

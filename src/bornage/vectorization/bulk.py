@@ -1,0 +1,110 @@
+"""Work on many strokes at once. A place (x, y) is the complex number x + iy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats, Geometries, Ints, Places
+from bornage.ingestion.pool import tile_pool
+
+T = TypeVar("T")
+R = TypeVar("R")
+BATCH_POINTS = 60_000
+"""The arrays of so many points stay in a core's cache."""
+PIECE_STEPS = 16
+"""A long stroke is searched in pieces of this length."""
+FEWEST_SHARED = 5
+"""Fewer tasks are done before threads would have started."""
+
+
+def in_threads(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    if len(tasks) < FEWEST_SHARED:
+        return [work(task) for task in tasks]
+    with tile_pool() as pool:
+        return list(pool.map(work, tasks))
+
+
+def batches(strokes: Sequence[Floats]) -> list[Sequence[Floats]]:
+    batch = np.cumsum([len(stroke) for stroke in strokes]) // BATCH_POINTS
+    starts = np.flatnonzero(np.diff(batch, prepend=-1)).tolist()
+    return [strokes[start:stop] for start, stop in pairwise([*starts, len(strokes)])]
+
+
+def as_places(xy: Floats) -> Places:
+    return np.ascontiguousarray(xy[..., :2], float).view(complex)[..., 0]
+
+
+def as_xy(places: Places) -> Floats:
+    return np.ascontiguousarray(places)[..., None].view(float)
+
+
+def in_a_row(strokes: Sequence[Floats]) -> tuple[Places, Ints, Ints]:
+    """The points of all strokes, and the index of each stroke's first and last."""
+    counts = np.array([len(stroke) for stroke in strokes], int)
+    stops = counts.cumsum()
+    return as_places(np.concatenate(strokes) if len(strokes) else np.empty((0, 2))), stops - counts, stops - 1
+
+
+def spans(firsts: Ints, counts: Ints, step: int = 1) -> tuple[Ints, Ints]:
+    """So many numbers from each first one, all in a row, and where each span starts in that row."""
+    starts = counts.cumsum() - counts
+    return np.arange(0, step * counts.sum(), step) + np.repeat(firsts - step * starts, counts), starts
+
+
+def corners_of(lines: Geometries) -> tuple[Places, Ints, Ints]:
+    """As `in_a_row`."""
+    counts = shapely.get_num_coordinates(lines)
+    stops = counts.cumsum()
+    return as_places(shapely.get_coordinates(lines)), stops - counts, stops - 1
+
+
+def as_lines(places: Places, firsts: Ints) -> Geometries:
+    line = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(places)))
+    lines: Geometries = shapely.linestrings(as_xy(places), indices=line)
+    return lines
+
+
+def lines_of(strokes: Sequence[Floats], step: int = 1) -> Geometries:
+    """Through both ends of each stroke, and every `step`th point between them."""
+    return np.concatenate([np.empty(0, object), *map(partial(_lines, step), batches(strokes))])
+
+
+def middles_of(strokes: Sequence[Floats]) -> Geometries:
+    middles: Geometries = shapely.points(
+        np.reshape([stroke[len(stroke) // 2, :2] for stroke in strokes], (-1, 2))
+    )
+    return middles
+
+
+def strokes_near(xy: Floats, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
+    """Pairs of a point and a stroke within its reach, in the order of the points."""
+    pairs, first, tree = [np.empty((0, 2), int)], 0, KDTree(xy)
+    for batch in batches(strokes):
+        places, firsts, lasts = in_a_row(batch)
+        counts = (lasts - firsts) // PIECE_STEPS + 1
+        stroke = np.repeat(np.arange(len(batch)), counts)
+        index = spans(firsts, counts, PIECE_STEPS)[0][:, None] + np.arange(PIECE_STEPS + 1)
+        pieces = places[np.minimum(index, lasts[stroke, None])]
+        middles = pieces[:, PIECE_STEPS // 2]
+        widest = np.abs(np.diff(pieces)).max() * PIECE_STEPS / 2 + reaches_px.max()
+        near = tree.sparse_distance_matrix(KDTree(as_xy(middles)), widest, output_type="ndarray")
+        point, piece = near["i"], near["j"]
+        within = shapely.dwithin(
+            shapely.linestrings(as_xy(pieces[piece])), shapely.points(xy[point]), reaches_px[point]
+        )
+        pairs.append(np.column_stack([point, first + stroke[piece]])[within])
+        first += len(batch)
+    return np.unique(np.concatenate(pairs), axis=0)
+
+
+def _lines(step: int, strokes: Sequence[Floats]) -> Geometries:
+    places, firsts, lasts = in_a_row(strokes)
+    counts = -((firsts - lasts) // step) + 1
+    kept, starts = spans(firsts, counts, step)
+    kept[starts + counts - 1] = lasts
+    return as_lines(places[kept], starts)
