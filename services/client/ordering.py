@@ -47,10 +47,9 @@ def _direct(scan: Path) -> Path:
 
 
 def options_of(**settings: Any) -> Options:
-    if "device" in settings:
-        raise SettingsError("a job takes no device: the cluster's networks run where its Triton does")
     fields = asdict(Settings(**settings))
-    del fields["device"]
+    if fields.pop("device") != Settings.device:
+        raise SettingsError("a job takes no device: the cluster's networks run where its Triton does")
     fields.update({name: named(fields[name]) for name in FILE_OPTIONS if fields[name]})
     fields["scale"] = fields["scale"] and int(fields["scale"])
     return Options(**fields)
