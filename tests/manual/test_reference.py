@@ -13,6 +13,7 @@ from bornage.layers import SCHEMAS
 from bornage.matching.points.doubts import REASONS
 from bornage.output.shapefile import SHORT_NAMES
 from bornage.settings import Settings
+from bornage_services.settings import ServiceSettings
 from tests.manual.pages import CHECKOUT, PAGES, examples, rows, spans
 
 FOREIGN_OPTIONS = {"--build-arg", "--replicas"}
@@ -108,3 +109,13 @@ def test_every_call_and_metric_of_the_services_is_listed():
     assert metrics == {
         row[0].removesuffix("_total") for row in rows("docs/services.md") if "bornage_" in row[0]
     }
+
+
+def test_the_numbers_that_settings_default_to_are_in_their_rows():
+    table = [
+        (row[0].split(", "), re.findall(r"\d+", row[1].replace(",", ""))) for row in rows("docs/services.md")
+    ]
+    for name, setting in ServiceSettings.model_fields.items():
+        if isinstance(setting.default, int):
+            defaults = next(numbers for names, numbers in table if name.upper() in names)
+            assert str(setting.default) in defaults, name
