@@ -14,11 +14,13 @@ from pyproj import CRS
 from bornage.errors import SpoolError
 from bornage.ingestion import Georeference
 from bornage.legend import Ink
+from bornage.ocr import Reading
 from bornage.settings import Settings
 from bornage.spool import decode, encode
 from bornage.spool.codec import MAGIC
 from bornage.tiling import Box, Grid
 from bornage.tracer import Tracer
+from bornage.vectorization import PlacedLabel
 
 
 def exactly(value):
@@ -57,6 +59,16 @@ def test_any_value_comes_back_exactly(value):
     assert exactly(decode(encode(value))) == exactly(value)
 
 
+@given(st.lists(st.tuples(st.floats(), st.text(), st.sampled_from(Ink), st.integers(0, 3)), max_size=20))
+def test_long_lists_of_one_kind_come_back_exactly(rows):
+    labels = [
+        PlacedLabel(shapely.Point(count, 1), count, real, ink, (Reading(text, real),) * count, 0.5)
+        for real, text, ink, count in rows
+    ]
+    value = labels, rows, [Box(count, 1, 2, 3) for *_, count in rows]
+    assert exactly(decode(encode(value))) == exactly(value)
+
+
 def test_any_cut_or_changed_byte_is_noticed():
     data = encode((Grid(), np.arange(3)))
     for at in range(len(data)):
@@ -69,6 +81,8 @@ def test_any_cut_or_changed_byte_is_noticed():
     "text",
     [
         b'{"bornage.tiling:Grid":[["size_px"],[64]]}',
+        b'{"columns":["bornage.tiling:Grid",["size_px"],[[64]]]}',
+        b'{"members":["bornage.legend:Ink",[7]]}',
         b'{"bornage.tiling:Gone":[[],[]]}',
         b'{"bornage.spool.codec:Path":[[],[]]}',
         b'{"bornage.spool.folder:Spool":[[],[]]}',

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def assemble(part: Part) -> Layers:
         "geometry": graph.faces,
         "sheet": np.array([sheets[0].name for sheets in part.sheets], object),
         "sheets": np.array([_names(sheets) for sheets in part.sheets], object),
-        "class": np.array([Cover(cover).name.lower() for cover in graph.covers], object),
+        "class": np.array([cover.name.lower() for cover in Cover], object)[graph.covers],
         "parcel_number": np.array([*parcels.numbers, None])[parcels.of_face],
         "second_number": np.array([*parcels.second_numbers, None])[parcels.of_face],
         "building_number": np.array(
@@ -176,21 +176,22 @@ def _boundary_columns(part: Part) -> dict[str, Any]:
     owners = np.append(parcels.of_face, NOTHING)[sides]
     numbered = np.array([*map(bool, parcels.numbers), False])[owners].all(axis=1)
     built = (np.append(graph.covers, Cover.MARGIN)[sides] == Cover.BUILDING).any(axis=1)
-    drawn = inks != NOTHING
+    drawn, common = inks != NOTHING, cache(_common_sheet)
+    names = [tuple(sheet.name for sheet in sheets) for sheets in (*part.sheets, ())]
     return {
         "geometry": graph.edges[due],
-        "sheet": [_common_sheet(part, pair) for pair in sides.tolist()],
+        "sheet": [common(names[one], names[other]) for one, other in sides.tolist()],
         "kind": np.select(
             [(drawn | numbered) & (owners[:, 0] != owners[:, 1]), drawn & built],
             ["parcel", "building"],
             "other",
         ),
-        "colour": [None if ink == NOTHING else Ink(ink).name.lower() for ink in inks.tolist()],
+        "colour": np.array([*(ink.name.lower() for ink in Ink), None])[inks],
         "score": graph.edge_scores[due].round(3),
     }
 
 
-def _common_sheet(part: Part, faces: list[int]) -> str:
+def _common_sheet(one: tuple[str, ...], other: tuple[str, ...]) -> str:
     """A sheet that shows both sides of an edge, if there is one."""
-    names = Counter(sheet.name for face in faces if face != NOTHING for sheet in part.sheets[face])
+    names = Counter(one + other)
     return min(names, key=lambda name: (-names[name], name))

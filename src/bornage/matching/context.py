@@ -104,7 +104,7 @@ def in_context(
         expected = expectation.odds(beliefs, chosen, first)
         weights = read * expected * listed
         total = np.bincount(label_of, weights)
-        rival = _rivals(faces, [numerals[index] for index in chosen], beliefs[chosen], is_number)
+        rival = _rivals(faces, [numerals[index] for index in chosen.tolist()], beliefs[chosen], is_number)
         is_number = _updated(
             found, standing * (1 - rival * (1 - SHARED_FACE)) * (total + UNLISTED * unlisted)
         )
@@ -140,8 +140,8 @@ def _best(weights: Floats, label_of: Ints, first: Ints) -> Ints:
 
 def _rivals(faces: Ints, numerals: list[Numeral], sureness: Floats, is_number: Floats) -> Floats:
     """For each label, how likely the surest one of its face is a number, if that reads otherwise."""
-    surest = {faces[index]: index for index in np.argsort(sureness, kind="stable")}
-    leaders = [surest[face] for face in faces]
+    order = np.lexsort((sureness, faces))
+    leaders = order[np.searchsorted(faces[order], faces, "right") - 1].tolist()
     differs = [numerals[leader] != numeral for leader, numeral in zip(leaders, numerals, strict=True)]
     return np.asarray(is_number[leaders] * differs * (faces != NOTHING))
 

@@ -30,12 +30,14 @@ class Ledger:
     def add(self, numbering: Numbering) -> None:
         rows = []
         for series in ("second", "parcel"):
-            for number in numbering.numbers[series]:
-                face, place = number.label.face, number.label.place
+            numbers = numbering.numbers[series]
+            places = shapely.get_coordinates([number.label.place for number in numbers]).tolist()
+            for number, place in zip(numbers, places, strict=True):
+                face = number.label.face
                 names = face != NOTHING and numbering.of_face[series][face] is number
                 parcel = self._parcels + numbering.parcels.of_face[face] if names else NOTHING
                 text = self._texts.setdefault(number.reading.text, len(self._texts))
-                rows.append((place.coords[0], self._index[number.sheet], text, series == "second", parcel))
+                rows.append((place, self._index[number.sheet], text, series == "second", parcel))
         self._entries.append(np.array(rows, _ENTRY))
         self._parcels += len(numbering.parcels.shapes)
 

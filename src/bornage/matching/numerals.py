@@ -17,7 +17,7 @@ class Numeral(NamedTuple):
         return f"{self.value}{'' if self.suffix.startswith('/') else ' '}{self.suffix}".strip()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65536)
 def parse_numeral(text: str) -> Numeral | None:
     match = _NUMERAL.fullmatch(text.casefold().replace("½", " 1/2").strip().rstrip("."))
     return Numeral(int(match[1]), match[2].replace(" ", "")) if match else None

@@ -53,7 +53,8 @@ def group_faces(graph: SheetGraph, first: Sequence[str | None], second: Sequence
 
     def join_namesakes() -> None:
         for one, other in graph.sides[np.append(private, False)[graph.sides].all(axis=1)].tolist():
-            if any(a & b for a, b in zip(named[groups[one]], named[groups[other]], strict=True)):
+            own, others = named[groups[one]], named[groups[other]]
+            if own[0] & others[0] or own[1] & others[1]:
                 join(one, other)
 
     join_namesakes()
@@ -92,19 +93,20 @@ def _hooks(graph: SheetGraph) -> list[tuple[int, int]]:
 
 def _claims(graph: SheetGraph, private: Mask, numbered: Mask) -> dict[int, list[tuple[float, int]]]:
     """For each face with no number, the neighbours that it may belong to and how strongly, the best first."""
-    shares: dict[tuple[int, int], float] = defaultdict(float)
-    hooks: dict[tuple[int, int], float] = defaultdict(float)
-    perimeters, inner = shapely.length(graph.faces), np.append(private, False)[graph.sides].all(axis=1)
-    for sides, length, hook in zip(
-        graph.sides[inner].tolist(), shapely.length(graph.edges[inner]), graph.hooks[inner], strict=True
-    ):
-        for face, beside in (sides, sides[::-1]):
-            shares[face, beside] += length / perimeters[face]
-            hooks[face, beside] = max(hooks[face, beside], hook)
+    inner = np.append(private, False)[graph.sides].all(axis=1)
+    own, other = graph.sides[inner].ravel(), graph.sides[inner, ::-1].ravel()
+    _, firsts, pair = np.unique(own * len(private) + other, return_index=True, return_inverse=True)
+    faces, besides = own[firsts], other[firsts]
+    shares = np.bincount(
+        pair, shapely.length(graph.edges[inner]).repeat(2) / shapely.length(graph.faces)[own]
+    )
+    hooks = np.zeros(len(firsts))
+    np.maximum.at(hooks, pair, graph.hooks[inner].repeat(2))
+    strengths, covers = shares + FAINT_HOOK_SHARE * hooks, graph.covers[[faces, besides]]
+    stands_in = np.any([(each == covers.T).all(axis=1) for each in _STANDS_IN], axis=0)
+    likely = strengths >= np.where(stands_in, YARD_SHARE, ENCLOSED_SHARE)
     claims = defaultdict(list)
-    for (face, beside), share in shares.items():
-        least = YARD_SHARE if tuple(graph.covers[[face, beside]]) in _STANDS_IN else ENCLOSED_SHARE
-        strength = share + FAINT_HOOK_SHARE * hooks[face, beside]
-        if not numbered[face] and strength >= least and graph.covers[beside] != Cover.WALL:
-            claims[face].append((strength * (1 if numbered[beside] else 0.5), beside))
+    for index in np.flatnonzero(likely & ~numbered[faces] & (covers[1] != Cover.WALL)).tolist():
+        beside = besides.item(index)
+        claims[faces.item(index)].append((strengths.item(index) * (1 if numbered[beside] else 0.5), beside))
     return {face: sorted(each, reverse=True) for face, each in claims.items()}

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import shapely
@@ -39,9 +40,10 @@ class ReviewList:
     def layers(self, doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
         for part in review_layers(doubts):
             items, new = part["review"], []
-            for sheet, name in zip(items["sheet"], items["id"], strict=True):
-                new.append(name not in self._ids[sheet])
-                self._ids[sheet] += f"{name} "
+            for sheet, rows in groupby(zip(items["sheet"], items["id"], strict=True), lambda row: row[0]):
+                names, known = [name for _, name in rows], set(self._ids[sheet].split())
+                new += [name not in known for name in names]
+                self._ids[sheet] = " ".join([self._ids[sheet], *names])
             yield part if all(new) else {"review": items[new]}
 
 

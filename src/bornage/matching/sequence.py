@@ -5,7 +5,6 @@ sheet's range, to be as long as the others, or to be anything at all. How often 
 the sheet itself, so a sheet whose numbers are in no sequence comes to expect nothing.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Ints
 from bornage.matching.numerals import Numeral
+from bornage.vectorization.bulk import spans
 
 NEIGHBOURS = 8
 STEPS = (1.0, 4.0, 20.0)
@@ -46,22 +46,18 @@ class Expectation:
 
         codes: dict[Numeral, int] = {}
         self._numeral_of = np.array([codes.setdefault(numeral, len(codes)) for numeral in numerals])
-        claims: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for candidate, claim in enumerate(zip(label_of.tolist(), self._numeral_of.tolist(), strict=True)):
-            claims[claim].append(candidate)
-        # Pairs of candidates that read the same and do not compete: in one label, or in touching faces.
-        self._allies = np.array(
-            [
-                (one, ally)
-                for (label, code), own in claims.items()
-                for other in (label, *touching[label])
-                for ally in claims.get((other, code), ())
-                for one in own
-            ]
-        )
         self._touching = np.array([(a, b) for a, around in enumerate(touching) for b in around], int).reshape(
             -1, 2
         )
+        # Pairs of candidates that read the same and do not compete: in one label, or in touching faces.
+        label, other = np.vstack([self._touching, np.repeat(np.arange(len(touching)), 2).reshape(-1, 2)]).T
+        readings = np.bincount(label_of)
+        one, _ = spans((readings.cumsum() - readings)[label], readings[label])
+        claims = label_of * len(codes) + self._numeral_of
+        order = np.argsort(claims, kind="stable")
+        sought = np.repeat(other, readings[label]) * len(codes) + self._numeral_of[one]
+        first, stop = np.searchsorted(claims[order], [sought, sought + 1])
+        self._allies = np.column_stack([np.repeat(one, stop - first), order[spans(first, stop - first)[0]]])
         self.in_sequence = False
 
     def odds(self, beliefs: Floats, chosen: Ints, first: Ints) -> Floats:
@@ -98,24 +94,48 @@ class Expectation:
         near = self._neighbours[self._label_of]
         trust = sureness[near] / (1 + np.arange(near.shape[1]) / 2)
         trust /= trust.sum(axis=1, keepdims=True) + 0.1
-        apart = self._values[:, None] - self._values[chosen][near]
-        rules = [(_geometric(apart, step) * trust).sum(axis=1) for step in STEPS]
+        beyond = _beyond_next(self._values[:, None] - self._values[chosen][near])
+        rules = [np.einsum("ij,ij->i", _geometric(beyond, step), trust) for step in STEPS]
         return [*rules, self._in_range(chosen, sureness)]
 
     def _in_range(self, chosen: Ints, sureness: Floats) -> Floats:
         trust = np.zeros(len(sureness))
         sample = np.argsort(-sureness, kind="stable")[:RANGE_SAMPLE]
         trust[sample] = sureness[sample]
-        values, copies = np.unique(self._values, return_inverse=True)
-        every = _geometric(values[:, None] - self._values[chosen][sample], RANGE_STEP) @ trust[sample]
+        every = _summed(self._values, self._values[chosen][sample], trust[sample])
         own_trust = trust[self._label_of]
-        own = _geometric(self._values - self._values[chosen][self._label_of], RANGE_STEP) * own_trust
-        return np.asarray((every[copies] - own).clip(0) / (trust.sum() - own_trust + 0.1))
+        own = _geometric(_beyond_next(self._values - self._values[chosen][self._label_of]), RANGE_STEP)
+        return np.asarray((every - own * own_trust).clip(0) / (trust.sum() - own_trust + 0.1))
 
 
-def _geometric(apart: Floats, step: float) -> Floats:
-    """Falls off on both sides of a number. The same value with another suffix counts as the next one."""
-    return np.asarray((1 - np.exp(-1 / step)) / 2 * np.exp(-np.maximum(np.abs(apart) - 1, 0) / step))
+def _beyond_next(apart: Floats) -> Floats:
+    """The same value with another suffix counts as the next one."""
+    return np.maximum(np.abs(apart) - 1, 0)
+
+
+def _geometric(beyond: Floats, step: float) -> Floats:
+    """Falls off on both sides of a number."""
+    return np.asarray((1 - np.exp(-1 / step)) / 2 * _fading(beyond, step))
+
+
+def _fading(apart: Floats, step: float) -> Floats:
+    """It stops short of the tiniest floats, with which processors are many times slower."""
+    return np.exp(np.maximum(np.abs(apart) / -step, -200))
+
+
+def _summed(values: Floats, known: Floats, trust: Floats) -> Floats:
+    """The weighted sum of `_geometric` around all `known` values, from the sums at the nearest two."""
+    known, copies = np.unique(known, return_inverse=True)
+    trust = np.bincount(copies, trust).astype(float)
+    fading = _fading(known[:, None] - known, RANGE_STEP)
+    rising, falling = np.tril(fading) @ trust, np.triu(fading) @ trust
+    total = np.zeros(len(values))
+    above = np.searchsorted(known, values)
+    for index, sums in ((above - 1, rising), (above, falling)):
+        nearest = index.clip(0, len(known) - 1)
+        total += (nearest == index) * sums[nearest] * _fading(values - known[nearest], RANGE_STEP)
+    same = (known[nearest] == values) * trust[nearest]
+    return _geometric(np.zeros(1), RANGE_STEP) * ((total - same) * np.exp(1 / RANGE_STEP) + same)
 
 
 def _mixture(fits: Floats, counts: Floats) -> Floats:

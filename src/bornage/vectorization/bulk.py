@@ -36,7 +36,9 @@ def batches(strokes: Sequence[Floats]) -> list[Sequence[Floats]]:
 
 
 def as_places(xy: Floats) -> Places:
-    return np.ascontiguousarray(xy[..., :2], float).view(complex)[..., 0]
+    places = np.empty(xy.shape[:-1], complex)
+    places.real, places.imag = xy[..., 0], xy[..., 1]
+    return places
 
 
 def as_xy(places: Places) -> Floats:
@@ -71,7 +73,7 @@ def as_lines(places: Places, firsts: Ints) -> Geometries:
 
 def lines_of(strokes: Sequence[Floats], step: int = 1) -> Geometries:
     """Through both ends of each stroke, and every `step`th point between them."""
-    return np.concatenate([np.empty(0, object), *map(partial(_lines, step), batches(strokes))])
+    return np.concatenate([np.empty(0, object), *in_threads(partial(_lines, step), batches(strokes))])
 
 
 def middles_of(strokes: Sequence[Floats]) -> Geometries:
@@ -83,23 +85,27 @@ def middles_of(strokes: Sequence[Floats]) -> Geometries:
 
 def strokes_near(xy: Floats, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
     """Pairs of a point and a stroke within its reach, in the order of the points."""
-    pairs, first, tree = [np.empty((0, 2), int)], 0, KDTree(xy)
-    for batch in batches(strokes):
-        places, firsts, lasts = in_a_row(batch)
-        counts = (lasts - firsts) // PIECE_STEPS + 1
-        stroke = np.repeat(np.arange(len(batch)), counts)
-        index = spans(firsts, counts, PIECE_STEPS)[0][:, None] + np.arange(PIECE_STEPS + 1)
-        pieces = places[np.minimum(index, lasts[stroke, None])]
-        middles = pieces[:, PIECE_STEPS // 2]
-        widest = np.abs(np.diff(pieces)).max() * PIECE_STEPS / 2 + reaches_px.max()
-        near = tree.sparse_distance_matrix(KDTree(as_xy(middles)), widest, output_type="ndarray")
-        point, piece = near["i"], near["j"]
-        within = shapely.dwithin(
-            shapely.linestrings(as_xy(pieces[piece])), shapely.points(xy[point]), reaches_px[point]
-        )
-        pairs.append(np.column_stack([point, first + stroke[piece]])[within])
-        first += len(batch)
-    return np.unique(np.concatenate(pairs), axis=0)
+    tree, parts = KDTree(xy), batches(strokes)
+    found = in_threads(partial(_near, tree, reaches_px), parts)
+    firsts = np.cumsum([0, *map(len, parts)])
+    pairs = [np.add(own, (0, first)) for own, first in zip(found, firsts, strict=False)]
+    return np.unique(np.concatenate([np.empty((0, 2), int), *pairs]), axis=0)
+
+
+def _near(tree: KDTree, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
+    places, firsts, lasts = in_a_row(strokes)
+    counts = (lasts - firsts) // PIECE_STEPS + 1
+    stroke, starts = np.repeat(np.arange(len(strokes)), counts), spans(firsts, counts, PIECE_STEPS)[0]
+    steps = np.diff(places)
+    steps[lasts[:-1]] = 0
+    farthest = np.abs(as_xy(steps)).max() * 2**0.5 * PIECE_STEPS / 2 + reaches_px.max()
+    middles = KDTree(as_xy(places[np.minimum(starts + PIECE_STEPS // 2, lasts[stroke])]), balanced_tree=False)
+    near = tree.sparse_distance_matrix(middles, farthest, output_type="ndarray")
+    point, piece = near["i"], near["j"]
+    index = np.minimum(starts[piece, None] + np.arange(PIECE_STEPS + 1), lasts[stroke[piece], None])
+    lines = shapely.linestrings(as_xy(places[index]))
+    within = shapely.dwithin(lines, shapely.points(tree.data[point]), reaches_px[point])
+    return np.column_stack([point, stroke[piece]]).compress(within, axis=0)
 
 
 def _lines(step: int, strokes: Sequence[Floats]) -> Geometries:

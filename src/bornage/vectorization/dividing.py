@@ -50,6 +50,8 @@ def _divide(
     if not strokes.strokes:
         return []
     parts = enclose(linework(strokes, face), face, lambda _: [])
+    if len(parts.faces) < 2:
+        return []
     _, strengths, _ = edge_evidence(parts.edges, maps)
     texts: dict[int, set[str]] = {part: set() for part in range(NOTHING, len(parts.faces))}
     for number, part in zip(numbers, faces_of(numbers, parts.faces).tolist(), strict=True):

@@ -10,8 +10,10 @@ from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE, SheetMaps
+from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
-from bornage.vectorization.bulk import in_threads, spans
+from bornage.vectorization.bulk import in_threads
+from bornage.vectorization.scanlines import Crossings
 
 TINT = slice(len(Cover), None)
 """The columns of the votes that hold a face's mean red, green and blue, from 0 to 1."""
@@ -21,20 +23,19 @@ SAMPLE_PX = 3.0
 
 def cover_votes(faces: Geometries, maps: SheetMaps) -> Floats:
     """For each face, the mean probability of each `Cover`, and then its `TINT`. Blank paper abstains."""
-    face, rows, columns, signs = _crossings(faces)
+    crossings = Crossings.of(faces, COVER_STRIDE)
 
     def sums_in(band: Box) -> tuple[Ints, Floats]:
         """By Green's theorem: each crossing adds or takes away all that lies to its left in its row."""
-        top, bottom = band.top // COVER_STRIDE, band.bottom // COVER_STRIDE
-        own = np.flatnonzero((rows >= top) & (rows < bottom))
-        if not len(own):
-            return own, np.empty((0, len(Cover) + 3))
-        width = band.width // COVER_STRIDE + 1
-        above = (rows[own] - top) * width + (columns[own] - band.left // COVER_STRIDE).clip(0, width - 1)
+        face, rows, columns, signs = crossings.in_rows(coarse(band))
+        if not len(face):
+            return face, np.empty((0, len(Cover) + 3))
+        width = coarse(band).width + 1
+        above = rows * width + columns
         totals = [cv2.integral(picture(band)).reshape(-1, depth) for picture, depth in pictures]
         lefts = np.hstack([each.take(above + width, axis=0) - each.take(above, axis=0) for each in totals])
-        starts = np.flatnonzero(np.diff(face[own], prepend=-1))
-        return face[own[starts]], np.add.reduceat(lefts * signs[own, None], starts, dtype=float)
+        starts = np.flatnonzero(np.diff(face, prepend=-1))
+        return face[starts], np.add.reduceat(lefts * signs[:, None], starts, dtype=float)
 
     pictures = (maps.cover, len(Cover)), (maps.tint, 3)
     sums = np.zeros((len(faces), len(Cover) + 3))
@@ -74,22 +75,6 @@ def peaks_at(line: Bytes, columns: Ints, rows: Ints) -> Bytes:
     around = np.add.outer(np.arange(-1, 2) * line.shape[1], np.arange(-1, 2)).reshape(-1, 1)
     peaks: Bytes = line.take(rows * line.shape[1] + columns + around).max(axis=0)
     return peaks
-
-
-def _crossings(faces: Geometries) -> tuple[Ints, Ints, Ints, Ints]:
-    """Where outlines cross the middle of a row of cells: the face, the row, the next column, and the way."""
-    rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    x, y = corners.T / COVER_STRIDE - 0.5
-    next_rows = np.ceil(y).astype(int)
-    steps = np.diff(next_rows) * (ring[:-1] == ring[1:])
-    sides = np.flatnonzero(steps)
-    counts = np.abs(steps[sides])
-    rows, _ = spans(np.minimum(next_rows[sides], next_rows[sides + 1]), counts)
-    slopes = np.repeat(np.diff(x)[sides] / np.diff(y)[sides], counts)
-    side = np.repeat(sides, counts)
-    columns = np.floor(x[side] + (rows - y[side]) * slopes).astype(int) + 1
-    return face_of_ring[ring[side]], rows, columns, np.sign(steps).astype(np.int8)[side]
 
 
 def _bands(windows: list[Box]) -> list[Box]:

@@ -14,7 +14,7 @@ SMOOTHING_PX = 0.5
 def unused(strokes: list[Floats], edges: Geometries) -> list[Floats]:
     """Those that are long enough to matter."""
     long = [stroke for stroke in strokes if len(stroke) >= LOOSE_LINE_PX]
-    used = shapely.STRtree(middles_of(long)).query(edges, "dwithin", ON_EDGE_PX)[1]
+    used = shapely.STRtree(edges).query(middles_of(long), "dwithin", ON_EDGE_PX)[0]
     return [long[index] for index in np.setdiff1d(np.arange(len(long)), used)]
 
 

@@ -100,10 +100,17 @@ def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
     relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square(WIDEST))
     depth = np.asarray(cv2.divide(relief, cv2.dilate(relief, square(5)), scale=255))
     painted = ((relief >= PALEST) & (depth > 127)).view(np.uint8)
-    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(painted, connectivity=8)
-    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
-    lengths[0] = 0
-    return depth, np.asarray(pieces, np.int32), lengths * (SLENDER * boxes[:, cv2.CC_STAT_AREA] < lengths**2)
+    count, pieces = cv2.connectedComponents(painted, connectivity=8)
+    cells = np.flatnonzero(painted.view(bool))
+    piece, extents = pieces.take(cells), []
+    for along in np.divmod(cells, painted.shape[1]):
+        least, most = np.full(count, painted.size), np.full(count, -1)
+        np.minimum.at(least, piece, along)
+        np.maximum.at(most, piece, along)
+        extents.append((most - least + 1).clip(0))
+    lengths = np.hypot(*extents)
+    slender = SLENDER * np.bincount(piece, minlength=count) < lengths**2
+    return depth, np.asarray(pieces, np.int32), lengths * slender
 
 
 def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shapely
-from rasterio.features import rasterize
-from rasterio.transform import Affine
 
 from bornage.arrays import Bytes, Floats, Ints, Mask
 from bornage.ocr import Label
@@ -16,6 +14,7 @@ from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
 from bornage.vectorization.bulk import in_threads
 from bornage.vectorization.chains import chained
+from bornage.vectorization.scanlines import Crossings
 from bornage.vectorization.support import supported
 from bornage.vectorization.thinning import thin
 
@@ -45,21 +44,19 @@ def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) 
 
     Runs that meet have exactly the same end point.
     """
-    inner = outline.buffer(-RIM_PX, join_style="mitre")
+    inner = Crossings.of(shapely.get_parts(outline.buffer(-RIM_PX, join_style="mitre")), 1)
     places = np.reshape([(label.x, label.y, label.length_px + label.height_px) for label in numbers], (-1, 3))
 
     def runs_in(window: Box) -> list[Floats]:
         seen = window.grown(OVERLAP_PX)
         line = maps.line(seen)
-        if not inner.contains(shapely.box(*seen)):
-            placing = Affine.translation(seen.left, seen.top)
-            line *= rasterize([inner], line.shape, transform=placing, dtype="uint8")
+        line *= inner.inside(seen)
         if line.max() < FAINTEST:
             return []
         near = (np.maximum(seen[:2] - places[:, :2], places[:, :2] - seen[2:]) < places[:, 2:]).all(axis=1)
         return trace_window(line, maps.cover(seen), [numbers[i] for i in np.flatnonzero(near)], window)
 
-    return [] if inner.is_empty else list(chain(*in_threads(runs_in, maps.windows())))
+    return list(chain(*in_threads(runs_in, maps.windows())))
 
 
 def trace_window(line: Bytes, cover: Bytes, numbers: Sequence[Label], window: Box) -> list[Floats]:

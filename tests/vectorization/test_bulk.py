@@ -1,0 +1,81 @@
+"""Each shortcut gives what the plain way gives."""
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage.morphology import skeletonize
+
+from bornage.tiling import Box
+from bornage.vectorization import bulk
+from bornage.vectorization.chains import chained
+from bornage.vectorization.scanlines import Crossings
+from bornage.vectorization.sides import TOLERANCE_PX, straight_runs, straight_sides
+from bornage.vectorization.thinning import thin
+
+DICE = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def wanderings(dice):
+    return [
+        dice.uniform(0, 80, 3) + dice.normal(dice.normal(size=3), 0.7, (count, 3)).cumsum(axis=0)
+        for count in dice.integers(2, 70, dice.integers(1, 12))
+    ]
+
+
+@given(DICE, st.floats(0, 1))
+def test_thinning_is_that_of_scikit_image(dice, share):
+    inked = dice.random(dice.integers(1, 60, 2)) < share
+    assert (thin(inked) == skeletonize(inked)).all()
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12))))
+def test_chains_take_each_link_once_and_stop_only_at_junctions(pairs):
+    links = np.array(pairs, int).reshape(-1, 2)
+    through = np.bincount(links.ravel(), minlength=13) == 2
+    entries, starts = chained(links, through)
+    assert sorted(entries // 2) == list(range(len(links)))
+    for chain in np.split(entries, np.flatnonzero(starts))[1:]:
+        entered, left = links.take(chain), links.take(chain ^ 1)
+        assert (entered[1:] == left[:-1]).all() and through[entered[1:]].all()
+        assert entered[0] == left[-1] or not through[[entered[0], left[-1]]].any()
+
+
+@given(DICE, st.sampled_from([1, 4]))
+def test_a_cell_is_inside_if_its_centre_is(dice, cell_px):
+    blots = shapely.union_all(shapely.buffer(shapely.points(dice.uniform(0, 80, (9, 2))), 15, quad_segs=2))
+    blots -= shapely.Point(dice.uniform(0, 80, 2)).buffer(9)
+    cells = Box(3, 5, 70 // cell_px, 60 // cell_px)
+    y, x = (np.mgrid[cells.top : cells.bottom, cells.left : cells.right] + 0.5) * cell_px
+    inside = Crossings.of(shapely.get_parts(blots), cell_px).inside(cells)
+    assert (inside == shapely.contains_xy(blots, x, y)).all()
+
+
+@given(DICE)
+def test_strokes_near_a_point_are_found_in_any_batch(dice):
+    strokes, xy, reaches = wanderings(dice), dice.uniform(0, 80, (30, 2)), dice.uniform(1, 9, 30)
+    lines = [shapely.LineString(stroke[:, :2]) for stroke in strokes]
+    wanted = np.argwhere(shapely.distance(shapely.points(xy)[:, None], lines) <= reaches[:, None])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bulk, "BATCH_POINTS", 40)
+        assert list(bulk.lines_of(strokes)) == lines
+        assert bulk.strokes_near(xy, reaches, strokes).tolist() == wanted.tolist()
+
+
+@given(DICE)
+def test_straight_runs_keep_near_their_points(dice):
+    places, starts, ends = bulk.in_a_row(wanderings(dice))
+    firsts, lasts = straight_runs(places, starts, ends)
+    assert (lasts - firsts).sum() == (ends - starts).sum()
+    for first, last in zip(firsts, lasts, strict=True):
+        if abs(chord := places[last] - places[first]) > 2:
+            assert np.abs(((places[first:last] - places[first]) / np.sign(chord)).imag).max() <= TOLERANCE_PX
+
+
+@given(DICE)
+def test_the_sides_of_a_stroke_do_not_depend_on_the_others(dice):
+    strokes = wanderings(dice)
+    for stroke, sides in zip(strokes, straight_sides(strokes), strict=True):
+        assert np.allclose(sides, straight_sides([stroke])[0])
+        assert (sides[0].first, sides[-1].last) == (0, len(stroke) - 1)
