@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bornage.errors import OutputError
-from bornage.output import geopackage, shapefile
+from bornage.output import geopackage
 from bornage.output.atomic import staged
+from bornage.output.formats import FORMATS
 from bornage_services.errors import ServiceError
 from bornage_services.orders import REPORT, RESULT
 from bornage_services.streams import received
 from bornage_services.v1.files_pb2 import Result
-
-_COMPANIONS = {".gpkg": geopackage.companions, ".shp": shapefile.companions}
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def save(
         raise OutputError(f"cannot write {output}: the job made files that end in {kinds}")
     if report and len(targets) == len(result.files):
         raise OutputError(f"cannot write {report}: the job made no report")
-    stale = [each for path in main if suffix in _COMPANIONS for each in _COMPANIONS[suffix](path)]
+    stale = [each for path in main if suffix in FORMATS for each in FORMATS[suffix].companions(path)]
     with ExitStack() as stack:
         files = list(dict.fromkeys([*targets.values(), *stale]))
         folder = stack.enter_context(staged(output, files, overwrite=overwrite or bool(updated))).parent

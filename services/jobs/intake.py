@@ -12,6 +12,8 @@ from typing import Any
 from grpc import StatusCode
 
 from bornage.ingestion.discovery import is_scan
+from bornage.output.formats import FORMATS
+from bornage.patches.writing import SUFFIXES
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Inputs, listed, located
 from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path
@@ -22,7 +24,6 @@ from bornage_services.settings import ServiceSettings
 from bornage_services.streams import first_of, received
 from bornage_services.v1.files_pb2 import Delivery, Order
 
-FORMATS, PATCH_FORMATS = ("gpkg", "geojson", "shp", "parquet"), ("gpkg", "csv")
 MOST_REPORTED_SHEETS = 100
 """All their scans lie on one worker's disk while the page is drawn."""
 LONGEST_NAME, LONGEST_LAST_NAME = 1024, 255
@@ -133,8 +134,8 @@ def _check_name(name: str) -> None:
 
 
 def _check_output(order: Order, sheets: int) -> None:
-    formats, options = PATCH_FORMATS if order.HasField("patches") else FORMATS, order.options.ListFields()
-    foreign = [field.name for field, _ in options if field.name not in ("crs", "models")]
+    formats = [suffix.removeprefix(".") for suffix in (SUFFIXES if order.HasField("patches") else FORMATS)]
+    foreign = [field.name for field, _ in order.options.ListFields() if field.name not in ("crs", "models")]
     if order.HasField("search") and (foreign or order.report or order.update):
         raise ServiceError(f"a search takes no {foreign[0] if foreign else 'report and no update'}")
     if order.format and order.format not in formats:

@@ -3,6 +3,7 @@ from ast import literal_eval
 import geopandas
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from bornage.models.card import SHIPPED
 from bornage.patches import evaluate, predict, write_plot
 from bornage.patches.cutting import Lattice
 from bornage.patches.ids import parse_id, patch_id
-from bornage.patches.writing import LABEL_COLOURS
+from bornage.patches.writing import LABEL_COLOURS, write_patches
 from bornage.tiling import Box
 
 
@@ -175,3 +176,14 @@ def test_the_command_goes_on_past_a_bad_sheet(make_sheet, model, tmp_path, borna
     done = bornage("patches", "predict", *sheets, "--models", model, "-o", tmp_path / "out.csv", status=3)
     assert "Patches: 18, no: 15, red: 3" in done.stdout
     assert "gone.tif: no such file" in done.stderr
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, TableError])
+def test_what_stops_a_geopackage_midway_is_raised_and_leaves_nothing(tmp_path, stop):
+    def tables():
+        yield pa.table({"predicted_label": ["red"], "pixel_bounds": ["(0, 0, 100, 100)"]})
+        raise stop
+
+    with pytest.raises(stop):
+        write_patches(tables(), tmp_path / "out.gpkg")
+    assert not list(tmp_path.iterdir())

@@ -35,7 +35,7 @@ class _Format:
         return [each for file in self.main_files(path, layers) for each in (file, *self.companions(file))]
 
 
-_FORMATS = {
+FORMATS = {
     ".gpkg": _Format(geopackage.write, one_file=True, companions=geopackage.companions),
     ".geojson": _Format(geojson.write),
     ".shp": _Format(shapefile.write, companions=shapefile.companions),
@@ -126,8 +126,8 @@ def update_parts(
 
 def _choose(path: Path) -> tuple[Path, _Format]:
     suffix = path.suffix.lower()
-    if suffix not in _FORMATS:
-        raise OutputError(f"cannot write {path}: its name must end in one of {', '.join(_FORMATS)}")
-    chosen = _FORMATS[suffix]
+    if suffix not in FORMATS:
+        raise OutputError(f"cannot write {path}: its name must end in one of {', '.join(FORMATS)}")
+    chosen = FORMATS[suffix]
     # GDAL gives the parts of a Shapefile lower-case suffixes, whatever it is asked for.
     return (path if chosen.one_file else path.with_suffix(suffix)), chosen

@@ -16,6 +16,12 @@ VERSION = "1.2"
 
 GEOMETRY_COLUMN = "geom"
 
+OPTIONS = {
+    "driver": "GPKG",
+    "dataset_options": {"VERSION": VERSION},
+    "layer_options": {"GEOMETRY_NAME": GEOMETRY_COLUMN},
+}
+
 BATCH_FEATURES = 20_000
 """Opening the file to append takes as long as writing a thousand features, and these fit in some 30 MB."""
 
@@ -26,16 +32,7 @@ def companions(file: Path) -> list[Path]:
 
 
 def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str, *, append: bool = False) -> None:
-    write_table(
-        layer,
-        file,
-        driver="GPKG",
-        layer=name,
-        append=append,
-        geometry_type=geometry_type,
-        dataset_options={"VERSION": VERSION},
-        layer_options={"GEOMETRY_NAME": GEOMETRY_COLUMN},
-    )
+    write_table(layer, file, layer=name, append=append, geometry_type=geometry_type, **OPTIONS)
 
 
 def write_parts(parts: Iterable[Layers], file: Path) -> None:

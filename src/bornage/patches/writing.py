@@ -7,11 +7,9 @@ from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
-from geopandas import GeoDataFrame
 from pyarrow import csv
 from pyproj import CRS
 
@@ -20,6 +18,7 @@ from bornage.layers import Schema
 from bornage.output import geopackage, palette
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import opened
+from bornage.output.ogr import write_stream
 from bornage.output.styles import Style, qgis_style, wash
 from bornage.patches.columns import (
     COLUMNS,
@@ -36,6 +35,7 @@ from bornage.tables import as_text
 from bornage.vectors import transformed
 
 FORMAT = "bornage patches, format 1"
+SUFFIXES = (".gpkg", ".csv")
 LABEL_COLOURS = ("#e6194b", "#0072b2", "#009e73", "#e69f00", "#911eb4", "#56b4e9", "#f032e6", "#9a6324")
 
 
@@ -75,7 +75,7 @@ def write_patches(tables: Iterable[pa.Table], path: Path, *, overwrite: bool = F
 
 
 def _files(path: Path) -> list[Path]:
-    if path.suffix.lower() not in (".csv", ".gpkg"):
+    if path.suffix.lower() not in SUFFIXES:
         raise OutputError(f"cannot write {path}: its name must end in .csv or .gpkg")
     return [path, *(geopackage.companions(path) if path.suffix.lower() == ".gpkg" else ())]
 
@@ -89,21 +89,18 @@ def _write_rows(tables: Iterator[pa.Table], file: Path, tally: Tally) -> None:
 
 
 def _write_layer(tables: Iterator[pa.Table], file: Path, tally: Tally) -> None:
-    system: str | None = None
-    for table in tables:
-        codes, systems = factorised(table["crs"]) if "crs" in table.column_names else (0, [""])
-        for code, own in enumerate(systems):
-            part = table if len(systems) == 1 else table.filter(np.asarray(codes == code))
-            system = own if system is None else system
-            try:
-                layer = _features(part, crs_in(own), crs_in(system), file)
-            except GeoreferenceError as error:
-                tally.failures.append(str(error))
-                continue
-            geopackage.write(LAYER, layer, file, "Polygon", append=file.exists())
-            tally.add(part)
-    if not file.exists():
-        geopackage.write(LAYER, _features(table, None, None, file), file, "Polygon")
+    parts = _in_one_crs(tables, file, tally)
+    first, crs = next(parts)
+    write_stream(
+        first,
+        (part for part, _ in parts),
+        file,
+        layer=LAYER,
+        geometry_name=GEOMETRY,
+        geometry_type="Polygon",
+        crs=crs and crs.to_wkt(),
+        **geopackage.OPTIONS,
+    )
     colours = dict.fromkeys(tally.labels, palette.HALO_COLOUR) | tally.colours()
     style = Style(wash, coloured_by=LABEL, colours=colours, named_by="image_id")
     geopackage.write_styles(file, {LAYER: qgis_style(style, Schema("Polygon", {}))})
@@ -111,7 +108,28 @@ def _write_layer(tables: Iterator[pa.Table], file: Path, tally: Tally) -> None:
         db.execute("UPDATE gpkg_contents SET description = ? WHERE table_name = ?", (FORMAT, LAYER))
 
 
-def _features(table: pa.Table, own: CRS | None, crs: CRS | None, file: Path) -> GeoDataFrame:
+def _in_one_crs(
+    tables: Iterator[pa.Table], file: Path, tally: Tally
+) -> Iterator[tuple[pa.Table, CRS | None]]:
+    """At least one table, which may be empty."""
+    system: str | None = None
+    for table in tables:
+        codes, systems = factorised(table["crs"]) if "crs" in table.column_names else (0, [""])
+        for code, own in enumerate(systems):
+            part = table if len(systems) == 1 else table.filter(np.asarray(codes == code))
+            system = own if system is None else system
+            try:
+                features = _features(part, crs_in(own), crs_in(system), file)
+            except GeoreferenceError as error:
+                tally.failures.append(str(error))
+                continue
+            tally.add(part)
+            yield features, crs_in(system)
+    if not tally.labels:
+        yield _features(table.slice(0, 0), None, None, file), None
+
+
+def _features(table: pa.Table, own: CRS | None, crs: CRS | None, file: Path) -> pa.Table:
     names = table.column_names
     sheets = ", ".join(factorised(table["parent_id"])[1][:5]) if "parent_id" in names else "a sheet"
     if (own is None) != (crs is None):
@@ -125,9 +143,8 @@ def _features(table: pa.Table, own: CRS | None, crs: CRS | None, file: Path) -> 
     else:
         shapes = shapely.box(*(boxes_in(table, "pixel_bounds", file) * (1, -1, 1, -1)).T)
     fields = {name: _typed(table, name) for name in names if name != GEOMETRY and name.lower() != "fid"}
-    frame = pa.table(fields).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    return GeoDataFrame(
-        frame.assign(**{GEOMETRY: transformed(shapes, own, crs, sheets)}), geometry=GEOMETRY, crs=crs
+    return pa.table(
+        fields | {GEOMETRY: pa.array(shapely.to_wkb(transformed(shapes, own, crs, sheets)), pa.binary())}
     )
 
 
