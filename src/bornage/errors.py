@@ -1,11 +1,14 @@
 """The errors that bornage raises on purpose. Each message is one line that names the cause."""
 
+MAX_COORDINATE = 1e12
+"""Beyond the Earth's girth in millimetres, and far from overflow: a larger one is refused."""
 NO_MEMORY = (
     "bad_alloc",
     "allocate memory",
     "failed to allocate",
     "cannot allocate",
     "out of memory",
+    "out-of-memory",
     "insufficient memory",
     "can't start new thread",
     "failed to map segment",

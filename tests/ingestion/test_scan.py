@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from PIL import Image
 from rasterio.enums import ColorInterp
 
@@ -120,11 +121,57 @@ def test_an_absurd_header_is_refused(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-def test_pages_are_refused_but_overviews_are_not(write, tmp_path):
-    page = Image.fromarray(PICTURE)
-    page.save(tmp_path / "pages.tif", save_all=True, append_images=[page.resize((30, 20))])
+def saved_pages(path, *pages):
+    """Each is a size, and whether it is marked as reduced."""
+    with tifffile.TiffWriter(path) as file:
+        for size, reduced in pages:
+            file.write(np.array(Image.fromarray(PICTURE).resize(size)), subfiletype=reduced, metadata=None)
+    return path
+
+
+@pytest.mark.parametrize("other", [(60, 40), (45, 30), (20, 30)])
+def test_several_pages_are_refused(tmp_path, other):
     with pytest.raises(ScanError, match="2 pages"):
-        read(tmp_path / "pages.tif")
+        read(saved_pages(tmp_path / "a.tif", ((60, 40), 0), (other, 0), ((15, 10), 0)))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("marked", [0, 1])
+def test_a_thumbnail_is_passed_over(tmp_path, order, marked):
+    path = saved_pages(tmp_path / "l'été: #1.tif", *[((60, 40), 0), ((15, 10), marked)][::order])
+    assert np.array_equal(read(path)[0], PICTURE)
+
+
+def test_the_preview_of_a_raw_file_is_not_taken_for_the_scan(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(PICTURE[::4, ::4], subfiletype=1, subifds=1, metadata=None)
+        file.write(PICTURE, metadata=None)
+    with pytest.raises(ScanError, match="preview"):
+        read(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "lost"),
+    [("a.png", {}, 1024), ("a.tif", {"compression": "jpeg"}, 4096), ("a.jp2", {}, None)],
+)
+def test_a_file_with_zeros_for_some_of_its_data_is_refused(sample, tmp_path, name, options, lost):
+    Image.open(sample).crop((500, 400, 1000, 800)).save(path := tmp_path / name, **options)
+    content = np.fromfile(path, np.uint8)
+    content[len(content) // 2 :][:lost] = 0
+    content.tofile(path)
+    with pytest.raises(ScanError, match="damaged"):
+        read(path)
+
+
+def test_a_large_progressive_jpeg_meets_no_limit_of_memory(tmp_path):
+    Image.fromarray(PICTURE).save(path := tmp_path / "a.jpg", progressive=True, subsampling=0)
+    size = struct.pack(">HH", 40, 60)
+    path.write_bytes(path.read_bytes().replace(size, struct.pack(">HH", 12_000, 12_000), 1))
+    with open_scan(path) as scan, pytest.raises(ScanError, match="premature end"):
+        scan.read(Box(0, 0, 8, 8))
+
+
+def test_overviews_are_no_pages(write):
     with rasterio.open(path := write(PICTURE), "r+") as dataset:
         dataset.build_overviews([2, 4])
     assert np.array_equal(read(path)[0], PICTURE)

@@ -1,8 +1,11 @@
 """The one door to GDAL: local files of four formats, and failures turned into one line."""
 
+import logging
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,7 +13,8 @@ import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
-from bornage.errors import ScanError
+from bornage.errors import ScanError, is_out_of_memory
+from bornage.ingestion.pages import main_page
 
 Dataset: TypeAlias = Any
 """An open rasterio dataset; the library ships no types."""
@@ -27,7 +31,7 @@ DRIVERS = {
 }
 """By first bytes. Naming the driver keeps out the formats that can point to other files or to servers."""
 
-PNG_TAIL_BYTES = 2**16
+TAIL_BYTES = 2**16
 """Where the end mark is sought; some programs append notes after it."""
 
 SETTINGS = {
@@ -37,10 +41,28 @@ SETTINGS = {
     "GDAL_GEOREF_SOURCES": "PAM,INTERNAL",
     # Otherwise the missing part of a damaged file is filled in and passes for picture.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
-    # A progressive JPEG can only be decoded whole.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    # A progressive JPEG can only be decoded whole. GDAL stops at 500 MB unless a limit is named.
+    "JPEGMEM": "0",
     "GDAL_ALLOW_LARGE_LIBJPEG_MEM_ALLOC": "YES",
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
 }
+
+
+class _Gaps(logging.Filter, threading.local):
+    """Where a TIFF's JPEG data is damaged, GDAL only warns. This notes it for the thread that reads."""
+
+    found = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (gap := "Corrupt JPEG data: premature end") in record.getMessage():
+            self.found = gap
+        return True
+
+
+_GAPS = _Gaps()
+for _logger in ("rasterio._env", "rasterio._err"):
+    logging.getLogger(_logger).addFilter(_GAPS)
 
 
 @contextmanager
@@ -53,10 +75,15 @@ def gdal_session(path: Path, *, side_files: bool = False) -> Iterator[None]:
     listing = "FALSE" if side_files else "EMPTY_DIR"
     try:
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing, **SETTINGS):
+            _GAPS.found = ""
             yield
+            if _GAPS.found:
+                raise RasterioError(_GAPS.found)
     except UnicodeEncodeError as error:
         raise ScanError(f"{str(path)!a}: the name is not valid UTF-8, so rename the file") from error
     except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
+        if is_out_of_memory(error):
+            raise ScanError(f"{path}: there is not enough memory to decode it") from error
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
@@ -71,7 +98,15 @@ def open_dataset(path: Path) -> Dataset:
     with warnings.catch_warnings():
         # Most scans have no georeference, which is no fault.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        if driver == "GTiff":
+            with rasterio.open(path.absolute(), driver=driver) as first:
+                if (number := main_page(path, first, partial(_open_page, path))) > 1:
+                    return _open_page(path, number)
         return rasterio.open(path.absolute(), driver=driver)
+
+
+def _open_page(path: Path, number: int) -> Dataset:
+    return rasterio.open(f"GTIFF_DIR:{number}:{path.absolute()}", driver="GTiff")
 
 
 def _driver(path: Path) -> str:
@@ -80,18 +115,24 @@ def _driver(path: Path) -> str:
             raise ScanError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
         with path.open("rb") as file:
             start = file.read(16)
-            file.seek(max(0, path.stat().st_size - PNG_TAIL_BYTES))
+            file.seek(max(0, path.stat().st_size - TAIL_BYTES))
             tail = file.read()
     except OSError as error:
         raise ScanError(f"{path}: cannot read the file: {error.strerror}") from error
     if not start:
         raise ScanError(f"{path}: the file is empty")
-    if start.startswith(b"\x89PNG") and b"IEND" not in tail:
-        # GDAL's fast path for small PNGs fills in what is missing without a word.
-        raise ScanError(f"{path}: the file is damaged or cut short (it has no PNG end mark)")
     for signature, driver in DRIVERS.items():
         if start.startswith(signature):
+            if _lacks_end(driver, tail):
+                raise ScanError(f"{path}: the file is damaged or cut short (it has no end mark)")
             return driver
     if start.startswith(b"%PDF"):
         raise ScanError(f"{path}: this is a PDF; export its page as TIFF, JPEG or PNG")
     raise ScanError(f"{path}: not a TIFF, JPEG, PNG or JPEG 2000 picture")
+
+
+def _lacks_end(driver: str, tail: bytes) -> bool:
+    """A copy that broke off may have its full length, in zeros, which JPEG 2000 takes for a picture."""
+    if driver == "JP2OpenJPEG":
+        return tail.endswith(bytes(256)) and b"\xff\xd9" not in tail
+    return driver == "PNG" and b"IEND" not in tail

@@ -108,5 +108,3 @@ def _check(dataset: Dataset, path: Path) -> None:
         )
     if not 1 <= dataset.count <= MAX_BANDS:
         raise ScanError(f"{path}: has {dataset.count} bands; a scan has 1 to {MAX_BANDS}")
-    if (pages := len(dataset.subdatasets)) > 1:
-        raise ScanError(f"{path}: holds {pages} pages; save each as a file of its own, as `tiffsplit` does")

@@ -9,15 +9,13 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from bornage.arrays import Floats
-from bornage.errors import GeoreferenceError
+from bornage.errors import MAX_COORDINATE, GeoreferenceError
 from bornage.ingestion.control_points import ControlPoints
 
 COLUMNS = ("sourcex", "sourcey", "mapx", "mapy")
 SYNONYMS = {"pixelx": "sourcex", "pixely": "sourcey", "enabled": "enable"}
 """The names that older versions of QGIS write."""
 SWITCHES = {"1": True, "true": True, "0": False, "false": False}
-MAX_COORDINATE = 1e12
-"""Beyond the Earth's girth in millimetres, and far from overflow in a fit."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class PixelStore:
         self._offsets: dict[Box, int] = {}
         self._size = 0
         self._lock = threading.Lock()
-        with _disk_errors():
+        with scratch_errors():
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lives until `close`)
 
     def close(self) -> None:
@@ -49,7 +49,7 @@ class PixelStore:
         """Store `box`, which is made of whole blocks."""
         for block in self.blocks(box):
             data = np.ascontiguousarray(pixels[block.within(box)]).data.cast("B")
-            with self._lock, _disk_errors():
+            with self._lock, scratch_errors():
                 if block not in self._offsets:
                     self._offsets[block] = self._size
                     self._size += len(data)
@@ -67,7 +67,7 @@ class PixelStore:
         for block in blocks:
             if block in self._offsets and (part := block.overlap(box)):
                 rows = np.empty((part.height, block.width, channels), np.uint8)
-                with self._lock, _disk_errors():
+                with self._lock, scratch_errors():
                     self._file.seek(self._offsets[block] + (part.top - block.top) * block.width * channels)
                     self._file.readinto(rows.data)
                 pixels[part.within(box)] = rows[:, part.within(block)[1]]
@@ -75,11 +75,12 @@ class PixelStore:
 
 
 @contextmanager
-def _disk_errors() -> Iterator[None]:
+def scratch_errors() -> Iterator[None]:
+    """For whatever is kept of a scan while it is traced."""
     try:
         yield
     except OSError as error:
         raise ScanError(
-            f"cannot keep the decoded scan in the temporary folder: {error.strerror}; "
-            "set TMPDIR to a folder with 3 MB free for each megapixel"
+            f"cannot keep the scan in the temporary folder: {error.strerror or error}; "
+            "set TMPDIR to a folder with 10 MB free for each megapixel"
         ) from error
