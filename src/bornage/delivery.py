@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import SkippedScanWarning, UnlistedScanWarning
 from bornage.layers import Layers
-from bornage.output import gathered, update_parts, write_parts, write_report
+from bornage.output import gathered, update_parts, write_parts
 from bornage.output.destination import Destination
+from bornage.output.report.page import drafted_report
 from bornage.output.summary import ALARMS, COUNTS, fit_of
 from bornage.output.update import Changes
 from bornage.pipeline import Job, start
@@ -79,15 +81,18 @@ def deliver(
 ) -> Summary:
     tally, changes, written = _Tally(), None, [to.output]
     parts = list(map(tally.add, job.parts)) if to.report else map(tally.add, job.parts)
-    progress(to.output.name, "matching and writing", 0)
-    if archive and to.update:
-        changes = update_parts(parts, to.output, archive.write, drafts=drafts, motions=job.replaced)
-    else:
-        annex = archive.write if archive else None
-        written = write_parts(parts, to.output, overwrite=to.overwrite, drafts=drafts, annex=annex)
-    if to.report:
-        progress(to.report.name, "writing", 0)
-        write_report(gathered(parts), job.sheets, to.report, overwrite=to.overwrite, failures=job.failures)
+    with ExitStack() as stack:
+        # A result without its report would stand in the way of the same command.
+        if to.report:
+            progress(to.report.name, "writing", 0)
+            page = (gathered(parts), job.sheets, to.report)
+            stack.enter_context(drafted_report(*page, overwrite=to.overwrite, failures=job.failures))
+        progress(to.output.name, "matching and writing", 0)
+        if archive and to.update:
+            changes = update_parts(parts, to.output, archive.write, drafts=drafts, motions=job.replaced)
+        else:
+            annex = archive.write if archive else None
+            written = write_parts(parts, to.output, overwrite=to.overwrite, drafts=drafts, annex=annex)
     return Summary(
         [*written, *filter(None, [to.report])],
         [*_lines(job, tally), *(_update_lines(job, changes) if changes else ())],

@@ -14,10 +14,14 @@ _DECIMALS = (".0", ".00", ",0", ",00")
 """A column of numbers that has gaps is often exported with these."""
 
 
+def name_key(name: str) -> str:
+    """Equal for the ways in which systems and people spell a name: letter case, spacing, form of accents."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def key_of(name: str) -> Key:
-    """Equal for the ways of typing one name: either slash, any letter case, spacing and form of accents."""
-    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", _AS_TEXT.sub(r"\1", name)).casefold())
-    return tuple(tidy for part in parts if (tidy := " ".join(part.split())) not in ("", "."))
+    parts = map(name_key, re.split(r"[/\\]", _AS_TEXT.sub(r"\1", name)))
+    return tuple(part for part in parts if part not in ("", "."))
 
 
 def keys_for(scan: Path, known: Container[Key]) -> list[Key]:

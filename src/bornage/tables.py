@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -154,7 +155,9 @@ def _as_typed(cell: object) -> str:
 def _text(path: Path, content: bytes) -> tuple[Dialect, list[list[str]]]:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Nearly any bytes are valid in Windows' code page, so it comes last, even if it reads better.
+    fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    text = min(fitting, key=lambda each: each.encoding == "cp1252", default=None)
     if text is None:
         raise TableError(f"{path} is neither a text file nor named as a workbook (.xlsx, .xls or .ods)")
     readings = {

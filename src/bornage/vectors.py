@@ -1,7 +1,9 @@
 """Reads the vector files that users bring, and takes them into another CRS."""
 
 import os
+import re
 import warnings
+from functools import cache
 from itertools import compress
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from pyproj.datadir import get_data_dir
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from bornage.arrays import Geometries
-from bornage.errors import GeoreferenceError, SettingsError, TableError
+from bornage.errors import MAX_COORDINATE, GeoreferenceError, SettingsError, TableError
 
 LAYER_MARK = "|layername="
 """QGIS's way to name one layer of a file."""
@@ -25,6 +27,21 @@ SELF_CONTAINED = ("GPKG", "ESRI Shapefile", "GeoJSON", "GeoJSONSeq", "FlatGeobuf
 """The drivers whose files cannot name others."""
 FIRST_CURVE = 8
 """The types of WKB from this one on may hold circular arcs."""
+
+
+@cache
+def take_paths_literally() -> None:
+    """pyogrio reads each path as an address, and so would open "b.gpkg" when it is given "a!b.gpkg"."""
+    as_address = pyogrio.util.vsi_path
+
+    def as_file(path: str | Path) -> str:
+        is_plain = not re.search(r"(?i)\.zip(!|$)|^[\w+]+:/|^/vsi", str(path).replace("\\", "/"))
+        return str(path if is_plain else as_address(path))
+
+    pyogrio.util.vsi_path = pyogrio.raw.vsi_path = as_file
+
+
+take_paths_literally()
 
 
 def confine() -> None:
@@ -49,10 +66,17 @@ def read_features(path: Path) -> GeoDataFrame:
     try:
         features = geopandas.read_parquet(path) if _is_parquet(path) else _read_layer(*_layer(path))
     except (DataSourceError, DataLayerError, shapely.errors.GEOSException, OSError, ValueError) as error:
-        raise TableError(f"cannot read {path}: {str(error).strip().splitlines()[0]}") from error
+        raise TableError(f"cannot read {path}: {str(error).strip().splitlines()[0][:300]}") from error
+    if not on_earth(features.geometry.to_numpy()):
+        raise TableError(f"{path} has coordinates that are not numbers, or far too large")
     if features.crs and (features.crs.is_engineering or features.crs.name.startswith("Undefined")):
         features = features.set_crs(None, allow_override=True)
     return features.reset_index(drop=True)
+
+
+def on_earth(shapes: shapely.Geometry | Geometries) -> bool:
+    """Whether they could be, in any CRS."""
+    return bool((np.abs(shapely.get_coordinates(shapes)) < MAX_COORDINATE).all())
 
 
 def read_curves(path: Path) -> dict[int, bytes]:

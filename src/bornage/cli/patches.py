@@ -1,9 +1,7 @@
 """`bornage patches`."""
 
 import math
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,8 +100,7 @@ def train(
     from bornage.training.preflight import show_progress
 
     show_progress()
-    with _plain_warnings():
-        outcome = train_patches(**given)
+    outcome = train_patches(**given)
     conclude((), [str(outcome)], [output], ())
 
 
@@ -135,8 +132,7 @@ def evaluate(
     """Score predicted patches against labels that the model has not seen."""
     from bornage.patches import search
 
-    with _plain_warnings():
-        scores = search.evaluate(result, labels)
+    scores = search.evaluate(result, labels)
     for name, score in scores.items():
         typer.echo(f"{name:{max(map(len, scores))}}  {score:.3f}")
 
@@ -223,10 +219,3 @@ def distances(
 
 def summarise(tally: "Tally", *written: Path | None) -> None:
     conclude((), [str(tally)], filter(None, written), tally.failures)
-
-
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: typer.echo(message, err=True)
-        yield

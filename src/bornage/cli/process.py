@@ -2,11 +2,13 @@
 
 import atexit
 import gc
+import math
 import os
 import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -19,7 +21,7 @@ TIDYING_S = 3.0
 class _State:
     status = 0
     signal = 0
-    stopped_at = -TIDYING_S
+    stopped_at = -math.inf
     is_loading = False
 
 
@@ -31,6 +33,8 @@ def managed() -> Iterator[None]:
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     sys.unraisablehook = _stop_again
+    if not sys.flags.dev_mode:
+        warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     atexit.register(_leave)  # the first to be registered runs last
     _State.status = 1
     try:
@@ -76,7 +80,7 @@ def _stop(number: int, _: FrameType | None) -> None:
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
     """An exception cannot leave a finaliser or a library's callback, so the request is made anew."""
     if was_stopped() and issubclass(lost.exc_type, KeyboardInterrupt | SystemExit):
-        _State.stopped_at = -TIDYING_S
+        _State.stopped_at = -math.inf
         again = threading.Timer(0.01, signal.raise_signal, [_State.signal])
         again.daemon = True
         again.start()

@@ -58,5 +58,5 @@ def _column(path: Path, table: pd.DataFrame, name: str) -> list[str] | None:
     cells = [cell.casefold().removesuffix(".0") for cell in table.iloc[:, columns[0]].fillna("")]
     for cell in cells:
         if not re.fullmatch(ALLOWED.get(name, ".*"), cell):
-            raise TableError(f"{path}: {cell!r} is no value for {name}")
+            raise TableError(f"{path}: {cell[:40]!r} is no value for {name}")
     return cells

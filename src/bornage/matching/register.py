@@ -69,7 +69,7 @@ def read_register(path: Path) -> Register:
             numerals[key].add(numeral)
         elif re.search(r"\d", cell) and not _REMARK.match(cell):
             raise TableError(
-                f"{path}, row {number}: {cell!r} is no parcel number such as 712, 217 bis or 48/3"
+                f"{path}, row {number}: {cell[:40]!r} is no parcel number such as 712, 217 bis or 48/3"
             )
     if not numerals:
         raise TableError(f"{path} lists no parcel numbers")

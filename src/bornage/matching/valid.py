@@ -17,7 +17,7 @@ from bornage.ingestion import Sheet
 from bornage.naming import Key, key_of, keys_for
 from bornage.tables import NUMBER_WORD, OF_WORD, TABLE_SUFFIXES, cell_at, find_heading, headed, read_rows
 from bornage.vectorization import SheetGraph
-from bornage.vectors import read_features, transformed
+from bornage.vectors import on_earth, read_features, transformed
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 AreaSource = Literal["areas", "limit", "outline"]
@@ -97,9 +97,10 @@ def _read_table(path: Path) -> GeoDataFrame:
     if not (found := find_heading(rows, WKT_HEADINGS, lambda _: True)):
         raise TableError(f"{path} needs a column called 'WKT' that holds the polygons")
     (_, header), body, wkt = rows[found[0]], rows[found[0] + 1 :], found[1]
-    shapes = shapely.from_wkt([cell_at(cells, wkt) for _, cells in body], on_invalid="ignore")
+    with np.errstate(all="ignore"):
+        shapes = shapely.from_wkt([cell_at(cells, wkt) for _, cells in body], on_invalid="ignore")
     for (number, _), shape in zip(body, shapes, strict=True):
-        if shape is None:
+        if shape is None or not on_earth(shape):
             raise TableError(f"{path}, row {number}: the cell under {header[wkt]!r} is no polygon in WKT")
     name = header.index(_name_column(path, header))
     return GeoDataFrame({header[name]: [cell_at(cells, name) for _, cells in body]}, geometry=shapes)

@@ -1,7 +1,6 @@
 """COCO and Pascal VOC, whose labels are in the pixels of images that they name."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ from xml.etree import ElementTree
 import numpy as np
 import shapely
 
-from bornage.errors import TableError
+from bornage.errors import MAX_COORDINATE, TableError
 from bornage.ingestion import Sheet
 from bornage.ingestion.discovery import SCAN_SUFFIXES
+from bornage.naming import name_key
 from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
 
 KINDS = {".xml": "Pascal VOC", ".json": "COCO"}
@@ -41,10 +41,10 @@ class Pages:
         self._taken: dict[_Page, Path] = {}
         self._rivals: dict[_Page, _Page] = {}
         for page in pages:
-            self._pages[page.image.stem.casefold()].append(page)
+            self._pages[name_key(page.image.stem)].append(page)
 
     def on(self, sheet: Sheet) -> Marks | None:
-        if not (pages := self._pages.get(sheet.source.stem.casefold())):
+        if not (pages := self._pages.get(name_key(sheet.source.stem))):
             return None
         likeness = [_likeness(page, sheet.source) for page in pages]
         page, *others = (page for page, like in zip(pages, likeness, strict=True) if like == max(likeness))
@@ -78,8 +78,8 @@ def _likeness(page: _Page, image: Path) -> tuple[bool, int, int]:
     own = image.resolve().parts
     named = zip(reversed(page.image.parts), reversed(own), strict=False)
     near = zip(page.file.resolve().parts, own, strict=False)
-    is_namesake = page.file.stem.casefold() == image.stem.casefold()
-    return is_namesake, sum(a.casefold() == b.casefold() for a, b in named), sum(a == b for a, b in near)
+    is_namesake = name_key(page.file.stem) == name_key(image.stem)
+    return is_namesake, sum(name_key(a) == name_key(b) for a, b in named), sum(a == b for a, b in near)
 
 
 def read_labels(
@@ -91,7 +91,7 @@ def read_labels(
     # An image that is not to be learnt from still keeps its own file from going to another.
     beside = (file for folder in {image.parent for image in images} for file in folder.glob("*"))
     stems = {
-        file.stem.casefold()
+        name_key(file.stem)
         for file in (*images, *(each for each in beside if each.suffix.lower() in SCAN_SUFFIXES))
     }
     for path in dict.fromkeys(paths):
@@ -115,8 +115,16 @@ def _read(path: Path, stems: set[str]) -> list[_Page]:
         return list(_coco(path) if kind == "COCO" else _voc(path, stems))
     except KeyError as error:
         raise TableError(f"cannot read {path} as {kind}: it lacks {error}") from error
-    except (ElementTree.ParseError, ValueError, TypeError, AttributeError, LookupError) as error:
-        raise TableError(f"cannot read {path} as {kind}: {error}") from error
+    except (
+        ElementTree.ParseError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        LookupError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise TableError(f"cannot read {path} as {kind}: {str(error)[:200]}") from error
 
 
 def _voc(path: Path, stems: set[str]) -> Iterator[_Page]:
@@ -130,7 +138,7 @@ def _voc(path: Path, stems: set[str]) -> Iterator[_Page]:
         objects.append((box, (each.findtext("name") or "").strip() or UNNAMED))
     width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
     # Files get renamed in pairs, and the name inside goes stale. So the file's own comes first.
-    named = path.name if path.stem.casefold() in stems else root.findtext("filename") or path.name
+    named = path.name if name_key(path.stem) in stems else root.findtext("filename") or path.name
     yield _Page(path, PureWindowsPath(named.strip()), (width, height), objects)
 
 
@@ -171,6 +179,6 @@ def _box(*sides: Any) -> shapely.Geometry:
 
 def _numbers(*values: Any) -> list[float]:
     numbers = [float(value) for value in values]
-    if not all(map(math.isfinite, numbers)):
+    if not all(abs(number) < MAX_COORDINATE for number in numbers):
         raise ValueError("a coordinate is not a number")
     return numbers

@@ -1,6 +1,7 @@
 """Put a set of files in place all together or not at all."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,8 @@ STAGING_PREFIX = ".bornage-"
 
 def check_free(path: Path, files: Sequence[Path], *, overwrite: bool) -> None:
     """Raise unless `files`, which lie beside `path` and make up that output, can be written."""
+    if re.search("[\ud800-\udfff]", str(path.absolute())):
+        raise OutputError(f"cannot write {str(path.absolute())!a}: the name is not valid UTF-8")
     with _explained(path):
         if not path.parent.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {path.parent}")

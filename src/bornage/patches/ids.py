@@ -1,7 +1,6 @@
 """MapReader's names for patches."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TypeVar
 
 from bornage.errors import SettingsError
 from bornage.ingestion.discovery import SCAN_SUFFIXES
+from bornage.naming import name_key
 from bornage.tiling import Box
 
 T = TypeVar("T")
@@ -25,16 +25,11 @@ def parse_id(text: str) -> tuple[str, Box] | None:
     return (match[5], Box(*map(int, match.groups()[:4]))) if match else None
 
 
-def sheet_key(name: str) -> str:
-    """Equal for the ways in which systems and spreadsheets spell one file name."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
 def by_name(sheets: Sequence[Path]) -> dict[str, Path]:
-    """Sheets by `sheet_key`. An id holds only the file's name, so two files may not share one."""
+    """Sheets by `name_key`. An id holds only the file's name, so two files may not share one."""
     found: dict[str, Path] = {}
     for path in sheets:
-        if (other := found.setdefault(sheet_key(path.name), path)) != path:
+        if (other := found.setdefault(name_key(path.name), path)) != path:
             raise SettingsError(f"{other} and {path} would give their patches the same ids: rename one")
     return found
 
@@ -50,5 +45,5 @@ def with_stems(named: dict[str, T]) -> dict[str, T]:
 
 def find_sheet(parent: str, sheets: Mapping[str, T]) -> T | None:
     """Among sheets `with_stems`."""
-    key = sheet_key(parent)
+    key = name_key(parent)
     return sheets.get(key) or sheets.get(Path(key).stem)

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bornage.errors import TableError
-from bornage.patches.ids import parse_id, sheet_key
+from bornage.naming import name_key
+from bornage.patches.ids import parse_id
 from bornage.tables import Row, cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
 from bornage.tiling import Box
 
 ID_HEADINGS = ("imageid", "patchid|patch", "imagepath", "id|name")
 LABEL_HEADINGS = ("label", "class|annotation")
 Patch = tuple[str, Box]
-"""The `sheet_key` of a sheet, and a box on it."""
+"""The `name_key` of a sheet, and a box on it."""
 
 
 class LabelWarning(UserWarning):
@@ -53,7 +54,7 @@ def labels_in(path: Path, rows: Sequence[Row]) -> Iterator[tuple[Patch, str]]:
             raise TableError(
                 f"{path}, row {number}: {name[:60]!r} is no id like patch-0-0-100-100-#sheet.png#.png"
             )
-        yield (sheet_key(parsed[0]), parsed[1]), tidy_label(from_text(label))
+        yield (name_key(parsed[0]), parsed[1]), tidy_label(from_text(label))
 
 
 def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:

@@ -13,8 +13,9 @@ from bornage.errors import TableError
 from bornage.ingestion import Georeference
 from bornage.ingestion.georeference import Polynomial
 from bornage.ingestion.rasters import gdal_session, open_dataset
+from bornage.naming import name_key
 from bornage.patches.columns import crs_in
-from bornage.patches.ids import find_sheet, sheet_key, with_stems
+from bornage.patches.ids import find_sheet, with_stems
 from bornage.tables import cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
 from bornage.years import PUBLISHED, SURVEYED, year_in
 
@@ -80,7 +81,7 @@ def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
             continue
         check_width(path, header, (number, cells))
         entry = _entry(path, where, *(cell_at(cells, column) for column in columns))
-        if entries.setdefault(sheet_key(name), entry) != entry:
+        if entries.setdefault(name_key(name), entry) != entry:
             raise TableError(f"{where} gives {name} other years or coordinates than an earlier row")
     return with_stems(entries)
 

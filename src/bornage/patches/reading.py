@@ -12,8 +12,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from bornage.errors import TableError
 from bornage.patches.columns import COLUMNS, GEOMETRY, LABEL, LAYER, respelt
 from bornage.tables import find_heading, from_text, headed, read_head
+from bornage.vectors import take_paths_literally
 
 BLOCK_BYTES = 2**24
+
+take_paths_literally()
 
 
 def read_patches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:

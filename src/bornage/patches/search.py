@@ -9,8 +9,9 @@ from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import GeoreferenceError, ScanError, TableError
 from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
+from bornage.naming import name_key
 from bornage.patches.columns import LABEL
-from bornage.patches.ids import by_name, parse_id, sheet_key
+from bornage.patches.ids import by_name, parse_id
 from bornage.patches.labels import read_labels
 from bornage.patches.metadata import check_metadata
 from bornage.patches.model import open_classifier
@@ -73,7 +74,7 @@ def evaluate(patches: File, labels: Files) -> dict[str, float]:
     for table in read_patches(Path(patches), ["image_id"]):
         for name, label in zip(table["image_id"].to_pylist(), table[LABEL].to_pylist(), strict=True):
             if (parsed := parse_id(name or "")) and (
-                patch := (Path(sheet_key(parsed[0])).stem, parsed[1])
+                patch := (Path(name_key(parsed[0])).stem, parsed[1])
             ) in truth:
                 found[patch] = spellings.get(label.casefold(), label)
     if missing := truth.keys() - found.keys():

@@ -31,6 +31,10 @@ class Spool:
             draft.replace(self._file(key))
         except OSError as error:
             raise SpoolError(f"cannot write to {self.folder}: {error.strerror or error}") from error
+        finally:
+            with suppress(OSError):  # as it should, if the folder holds a sheet
+                draft.unlink(missing_ok=True)
+                self.folder.rmdir()
 
     def get(self, key: str) -> tuple[Sheet, SheetGraph]:
         """Raises a `SpoolError` if the sheet is absent, damaged or not the one asked for."""

@@ -9,7 +9,7 @@ import pandas as pd
 from pyproj import CRS
 
 from bornage.arrays import Floats
-from bornage.errors import TableError
+from bornage.errors import MAX_COORDINATE, TableError
 from bornage.tables import TITLE_ROWS, WORKBOOKS, Row, cell_at, find_column, headed, read_rows
 
 _AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
@@ -85,8 +85,9 @@ def _number(path: Path, row: Row, column: int | None, gaps: bool = False) -> flo
         last = max(",.", key=text.rfind)
         text = re.sub(r"[,.](?=\d{3}[,.])", "", text) if text.count(last) == 1 else text
         text = re.sub(r"[,.](?=\d{3}\b)", "", text) if text.count(last) > 1 else text.replace(",", ".")
-    if not _NUMBER.fullmatch(text):
+    if not (_NUMBER.fullmatch(text) and abs(float(text)) < MAX_COORDINATE):
         raise TableError(
-            f"{path}, row {row[0]}: " + (f"{cell!r} is no coordinate" if cell else "a coordinate is missing")
+            f"{path}, row {row[0]}: "
+            + (f"{cell[:40]!r} is no coordinate" if cell else "a coordinate is missing")
         )
     return float(text)

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -42,16 +43,26 @@ def write_report(
     failures: Mapping[str, str] = MappingProxyType({}),
 ) -> Path:
     """Write a page with `layers` drawn over the scans of `sheets`. `failures` maps scans to their causes."""
+    with drafted_report(layers, sheets, path, overwrite=overwrite, failures=failures):
+        return Path(path)
+
+
+@contextmanager
+def drafted_report(
+    layers: Layers, sheets: Sequence[Sheet], path: File, *, overwrite: bool, failures: Mapping[str, str]
+) -> Iterator[None]:
+    """Writes the page before the block, and puts it in place if that ends well."""
     path = _page_path(path)
     complete = concat_layers([layers])
     before, after = _asset("page.html").split("$data")
-    with staged(path, [path], overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as page:
-        page.write(Template(before).substitute(style=_asset("page.css")))
-        page.write(_json_block("report", _summary(complete, sheets, failures)))
-        for index, sheet in enumerate(sheets):
-            page.writelines(_sheet_blocks(complete, sheet, index, PAGE_BUDGET_PX / len(sheets)))
-        page.write(Template(after).substitute(script="\n".join(map(_asset, _SCRIPTS))))
-    return path
+    with staged(path, [path], overwrite=overwrite) as draft:
+        with draft.open("w", encoding="utf-8") as page:
+            page.write(Template(before).substitute(style=_asset("page.css")))
+            page.write(_json_block("report", _summary(complete, sheets, failures)))
+            for index, sheet in enumerate(sheets):
+                page.writelines(_sheet_blocks(complete, sheet, index, PAGE_BUDGET_PX / len(sheets)))
+            page.write(Template(after).substitute(script="\n".join(map(_asset, _SCRIPTS))))
+        yield
 
 
 def _page_path(path: File) -> Path:
