@@ -8,6 +8,7 @@ from benchmarks import (
     engines,
     generated,
     huge,
+    interfaces,
     large,
     limits,
     matching,
@@ -23,7 +24,21 @@ from benchmarks import (
     tuning,
 )
 
-USUAL = (real, generated, symbols, matching, limits, series, speed, large, huge, engines, rebuild, services)
+USUAL = (
+    real,
+    generated,
+    symbols,
+    matching,
+    limits,
+    series,
+    speed,
+    large,
+    huge,
+    engines,
+    rebuild,
+    services,
+    interfaces,
+)
 TRAINED = (methods, tuning, patches, objects)
 PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, *TRAINED)}
 

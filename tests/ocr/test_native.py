@@ -3,15 +3,17 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from bornage.errors import ModelError
-from bornage.ingestion import open_sheet
+from bornage.ingestion import Tile, open_sheet
 from bornage.legend import Ink
 from bornage.models.engine import OnnxNetwork
 from bornage.ocr import NativeEngine, finder, load_engine, reader
+from bornage.ocr.native import TRIAL
 from bornage.tiling import Box, Grid
 
 
@@ -125,14 +127,31 @@ def test_reads_real_sheets(engine, shared, name, least):
     assert near.any(axis=0).mean() >= 0.85
 
 
-def test_a_plain_number_costs_the_reader_two_glances_at_most(page):
+def counting():
+    """An engine, and the list of the crops that its reader is shown."""
     crops, network = [], OnnxNetwork(reader.TASK, reader.OUTPUTS)
 
-    def counting(rgb):
+    def watched(rgb):
         crops.extend(rgb)
         return network(rgb)
 
-    counting.card = network.card
+    watched.card = network.card
+    return NativeEngine(OnnxNetwork(finder.TASK, finder.OUTPUTS), watched), crops
+
+
+def test_a_plain_number_costs_the_reader_two_glances_at_most(page):
+    engine, crops = counting()
     page.write("2754")
-    assert texts(page.found(NativeEngine(OnnxNetwork(finder.TASK, finder.OUTPUTS), counting))) == ["2754"]
+    assert texts(page.found(engine)) == ["2754"]
     assert 1 <= len(crops) <= 2
+
+
+def test_a_tile_of_noise_is_given_up_but_for_its_plain_number(page):
+    specks = np.random.default_rng(0).random((544, 544)) > 0.3
+    rgb = np.repeat(np.kron(specks, np.ones((2, 2), np.uint8))[..., None] * 230, 3, axis=2)
+    page.write("2754")
+    rgb[400:500, 400:560] = page.rgb[150:250, 110:270]
+    engine, crops = counting()
+    labels = engine.read(Tile(Box(0, 0, 1024, 1024), 32, cv2.GaussianBlur(rgb, (3, 3), 0)), (230, 230, 230))
+    assert TRIAL < len(crops) < 4 * TRIAL
+    assert "2754" in texts(labels)

@@ -11,6 +11,8 @@ BEAM = 12
 """Somewhat more than the readings that a label keeps."""
 RAREST_SHARE = 5e-4
 """A spelling is not followed up if it is less likely than the best by this factor."""
+RIVALS = 6
+"""So many signs of a column are followed. Only a blot has more."""
 BROKEN_FOUR = 0.1
 """A 4 of two downstrokes is an 11 once its hairline has faded, and only the rest of the sheet can tell."""
 
@@ -50,7 +52,8 @@ def _columns(odds: Floats) -> list[tuple[float, list[tuple[float, str]]]]:
     for (column, sign), chance in zip(np.argwhere(worth).tolist(), odds[worth].tolist(), strict=True):
         signs[column].append((chance, chr(sign)))
     return [
-        (blank, sorted(own, reverse=True)) for blank, own in zip(odds[:, BLANK].tolist(), signs, strict=True)
+        (blank, sorted(own, reverse=True)[:RIVALS])
+        for blank, own in zip(odds[:, BLANK].tolist(), signs, strict=True)
     ]
 
 

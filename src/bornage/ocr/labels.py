@@ -44,6 +44,10 @@ class Label:
     score: float
     """The probability that this is a number, and no name, letter, measure, struck-out number or blot."""
 
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.x, self.y, -math.radians(self.angle_deg), self.height_px, self.length_px)
+
 
 class Engine(Protocol):
     version: str
@@ -61,8 +65,4 @@ def label_at(frame: Frame, seen: Box, ink: Ink, readings: tuple[Reading, ...], s
 def without_repeats(labels: list[Label]) -> list[Label]:
     """One label for each piece of writing: the surest, and of two as sure the one that takes in more."""
     ranked = sorted(labels, key=lambda each: -each.score * each.length_px**0.3)
-    frames = [
-        Frame(each.x, each.y, -math.radians(each.angle_deg), each.height_px, each.length_px)
-        for each in ranked
-    ]
-    return list(compress(ranked, distinct(frames)))
+    return list(compress(ranked, distinct([label.frame for label in ranked])))

@@ -3,7 +3,7 @@
 The reader looks at a frame only until it is plainly a number or plainly none, which is mostly once.
 """
 
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from bornage.arrays import Bytes
@@ -29,6 +29,9 @@ UNLIKELY_FLIP = 0.005
 """A direction less likely than this is not read."""
 SETTLED = 0.9
 """A label that is this sure of its text spares the reader the other frames on it."""
+CROWD, TRIAL, FEWEST_SETTLED = 2000, 500, 8
+"""A crowd is four times the frames on a tile of a dense town. If a trial of the strongest settles so few
+labels, the tile is noise or a pattern, and the others, which may be tens of thousands, are not read."""
 
 
 class _Writing(NamedTuple):
@@ -48,10 +51,12 @@ class NativeEngine:
         core = Box(0, 0, seen.width, seen.height).grown(-tile.halo_px)
         peaks = sorted(find(rgb, core.grown(SEAM_PX), self._finder), key=lambda peak: -peak.strength)
         leads = distinct([peak.frame for peak in peaks])
-        found = self._read(rgb, [peak for peak, lead in zip(peaks, leads, strict=True) if lead])
-        settled = [each.frame for each in found if each.score * each.readings[0].score > SETTLED]
-        done = leads | covered([peak.frame for peak in peaks], settled)
-        found += self._read(rgb, [peak for peak, spared in zip(peaks, done, strict=True) if not spared])
+        leaders = list(compress(peaks, leads))
+        found = self._read(rgb, leaders[:TRIAL])
+        if len(leaders) <= CROWD or len(_settled(found)) >= FEWEST_SETTLED:
+            found += self._read(rgb, leaders[TRIAL:])
+            done = leads | covered([peak.frame for peak in peaks], _settled(found))
+            found += self._read(rgb, list(compress(peaks, ~done)))
         labels = without_repeats([label_at(each.frame, seen, *each[1:]) for each in found])
         return [label for label in labels if holds(tile.box, label.x, label.y)]
 
@@ -91,6 +96,10 @@ class NativeEngine:
             )
             for strength, each in likely
         ]
+
+
+def _settled(found: list[_Writing]) -> list[Frame]:
+    return [each.frame for each in found if each.score * each.readings[0].score > SETTLED]
 
 
 def _writing(
