@@ -1,4 +1,4 @@
-"""How long it takes to match 50,000 survey points, on synthetic graphs and with no network."""
+"""How long it takes to match 250 and 50,000 survey points, on synthetic graphs and with no network."""
 
 import time
 from pathlib import Path
@@ -17,8 +17,8 @@ from bornage.matching.points import PointMatcher, read_survey
 from bornage.settings import Settings
 from bornage.vectorization import NOTHING, SheetGraph
 
-SIDE = 224
-"""Points along each side of the square of parcels, which makes 50,176."""
+SIDES = (16, 224)
+"""Points along each side of a square of parcels, which makes 256 and 50,176."""
 SPACING_M = 12
 PIXEL_M = 0.1
 ORIGIN = np.array([2_570_000.0, 1_150_000.0])
@@ -26,16 +26,21 @@ TARGET_S = 10
 
 
 def main(shared: Path, scratch: Path) -> None:
+    for side in SIDES:
+        measure(side, scratch)
+
+
+def measure(side: int, scratch: Path) -> None:
     rng = np.random.default_rng(0)
-    steps = np.stack(np.meshgrid(np.arange(SIDE), np.arange(SIDE), indexing="ij"), axis=2)
+    steps = np.stack(np.meshgrid(np.arange(side), np.arange(side), indexing="ij"), axis=2)
     nodes = ORIGIN + (steps + rng.uniform(-0.3, 0.3, steps.shape)) * SPACING_M
-    signs = rng.choice([Sign.RING, Sign.CROSS, Sign.DOT], (SIDE, SIDE), p=[0.6, 0.2, 0.2])
+    signs = rng.choice([Sign.RING, Sign.CROSS, Sign.DOT], (side, side), p=[0.6, 0.2, 0.2])
     xy = nodes.reshape(-1, 2)
     shifted = xy + 3.5 * np.sin((xy[:, ::-1] - ORIGIN[::-1]) / 100) + rng.normal(0, 0.2, xy.shape)
-    survey = scratch / "survey.gpkg"
+    survey = scratch / f"survey-{side}.gpkg"
     truth = np.array(["1n", "3n", "5n"])[signs.ravel()]
     geopandas.GeoDataFrame({"truth": truth}, geometry=shapely.points(shifted), crs=2056).to_file(survey)
-    for step in (SIDE, 16):
+    for step in dict.fromkeys((side, SIDES[0])):
         # Each sheet repeats a row and a column of its neighbours' points.
         windows = [np.s_[i : i + step + 1, j : j + step + 1] for i, j in steps[::step, ::step].reshape(-1, 2)]
         sheets = [_sheet(f"{n:03}", nodes[window], signs[window]) for n, window in enumerate(windows)]
@@ -46,7 +51,7 @@ def main(shared: Path, scratch: Path) -> None:
         points = next(matcher.parts())["border_points"].dropna(subset="survey_id")
         print(
             f"{len(points)} points on {len(sheets)} sheets (target {TARGET_S} s): "
-            f"{time.perf_counter() - started:.1f} s, {time.process_time() - started_cpu:.1f} s of CPU, "
+            f"{time.perf_counter() - started:.2f} s, {time.process_time() - started_cpu:.2f} s of CPU, "
             f"{(points['category'] == points['truth']).mean():.4f} of them right"
         )
 
