@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from bornage.ingestion.side_files import names_beside, world_suffixes
 from bornage.settings import Settings
 from bornage_services.v1.files_pb2 import Order
 from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Job
@@ -26,6 +25,8 @@ def file_and_layer(name: str) -> tuple[str, str]:
 
 def beside(name: str) -> list[str]:
     """The names that the side files of a file may have."""
+    from bornage.ingestion.side_files import names_beside, world_suffixes  # which loads GDAL
+
     path = PurePosixPath(name)
     names = names_beside(path, *world_suffixes(path), *SIDE_SUFFIXES)
     return [name.removesuffix(path.name) + each for each in dict.fromkeys(names) if each != path.name]

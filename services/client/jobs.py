@@ -3,18 +3,20 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from bornage.arguments import File, Files, Progress, quietly
 from bornage_services.client.connection import Connection
 from bornage_services.client.ordering import delivery_of, named, options_of, order_of
-from bornage_services.client.saving import Snapshot, save
 from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
 from bornage_services.streams import chunks_of, first_of
 from bornage_services.v1 import jobs_pb2 as pb
 from bornage_services.v1.files_pb2 import ObjectSearch, Order, PatchSearch
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
+
+if TYPE_CHECKING:
+    from bornage_services.client.saving import Snapshot
 
 Models: TypeAlias = File | Mapping[str, str] | None
 ANSWER_S = 120
@@ -149,9 +151,10 @@ class Client:
         report: File | None = None,
         overwrite: bool = False,
         superseded: bool = False,
-        updated: Snapshot | None = None,
+        updated: "Snapshot | None" = None,
     ) -> list[Path]:
         """Gives the files to open. With `updated`, the output is replaced only if it is still as it was."""
+        from bornage_services.client.saving import save  # GDAL and pandas take most of a second to load
 
         def fetch(**how: Any) -> list[Path]:
             self._progress(Path(output).name, "downloading", 0)

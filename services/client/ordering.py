@@ -9,7 +9,6 @@ from typing import Any
 
 from bornage.arguments import File, Files, paths
 from bornage.errors import ScanError, SettingsError
-from bornage.ingestion.discovery import find_scans
 from bornage.models.card import model_folders, read_card
 from bornage.settings import Settings
 from bornage_services.orders import FILE_OPTIONS, SCHEME, beside, files_of, lacking_files
@@ -28,6 +27,8 @@ def named(file: File) -> str:
 
 def order_of(scans: Files, models: File | Mapping[str, str] | None, **fields: Any) -> Order:
     """`models` is a folder of models that the cluster serves too, or their versions by task."""
+    from bornage.ingestion import find_scans  # asking about a job need not load GDAL
+
     given = list(map(named, paths(scans)))
     files = find_scans(Path(name) for name in given if not name.startswith(SCHEME))
     order = Order(folder=named(Path.cwd()), **fields)

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,8 @@ def test_the_stubs_are_those_of_the_protos(tmp_path):
     subprocess.run([CHECKOUT / "scripts" / "protos.sh", tmp_path], check=True)
     committed = {path.name: path.read_text() for path in (CHECKOUT / "services" / "v1").glob("*_pb2*")}
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == committed
+
+
+def test_asking_about_a_job_loads_no_heavy_library():
+    script = "import sys, bornage_services.client; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
