@@ -7,10 +7,7 @@ import pyproj
 import shapely
 
 from bornage.arrays import Floats, Geometries
-from bornage.ingestion.sheet import unprojecting
-
-SURVEY_DISTORTION = 0.01
-"""A cadastre states areas in its projection's plane. No survey's projection distorts them more."""
+from bornage.ingestion.sheet import SURVEY_DISTORTION, unprojecting
 
 
 def areas_m2(shapes: Geometries, crs: pyproj.CRS | None, unit_m: float | None = None) -> Floats:

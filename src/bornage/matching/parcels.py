@@ -103,7 +103,7 @@ def _claims(graph: SheetGraph, private: Mask, numbered: Mask) -> dict[int, list[
     hooks = np.zeros(len(firsts))
     np.maximum.at(hooks, pair, graph.hooks[inner].repeat(2))
     strengths, covers = shares + FAINT_HOOK_SHARE * hooks, graph.covers[[faces, besides]]
-    stands_in = np.any([(each == covers.T).all(axis=1) for each in _STANDS_IN], axis=0)
+    stands_in = np.any([(covers[0] == house) & (covers[1] == yard) for house, yard in _STANDS_IN], axis=0)
     likely = strengths >= np.where(stands_in, YARD_SHARE, ENCLOSED_SHARE)
     claims = defaultdict(list)
     for index in np.flatnonzero(likely & ~numbered[faces] & (covers[1] != Cover.WALL)).tolist():

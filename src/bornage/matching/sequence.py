@@ -110,7 +110,7 @@ class Expectation:
 
 def _beyond_next(apart: Floats) -> Floats:
     """The same value with another suffix counts as the next one."""
-    return np.maximum(np.abs(apart) - 1, 0)
+    return np.asarray(np.maximum(np.abs(apart) - 1, 0))
 
 
 def _geometric(beyond: Floats, step: float) -> Floats:
@@ -135,7 +135,7 @@ def _summed(values: Floats, known: Floats, trust: Floats) -> Floats:
         nearest = index.clip(0, len(known) - 1)
         total += (nearest == index) * sums[nearest] * _fading(values - known[nearest], RANGE_STEP)
     same = (known[nearest] == values) * trust[nearest]
-    return _geometric(np.zeros(1), RANGE_STEP) * ((total - same) * np.exp(1 / RANGE_STEP) + same)
+    return np.asarray(_geometric(np.zeros(1), RANGE_STEP) * ((total - same) * np.exp(1 / RANGE_STEP) + same))
 
 
 def _mixture(fits: Floats, counts: Floats) -> Floats:

@@ -70,8 +70,8 @@ def _packed(value: Any, blob: bytearray) -> Any:
 
 def _packed_columns(values: list[Any], blob: bytearray) -> Any:
     """None if the values are not of one kind."""
-    kind, *others = set(map(type, values))
-    if others:
+    kind: Any = type(values[0])
+    if len(set(map(type, values))) > 1:
         return None
     if kind is float or issubclass(kind, shapely.Geometry):
         return {"list": _packed(np.fromiter(values, float if kind is float else object), blob)}

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from bornage.arrays import Floats, Geometries, Ints, Places
+from bornage.arrays import Floats, Geometries, Ints, Mask, Places
 from bornage.ingestion.pool import tile_pool
 
 T = TypeVar("T")
@@ -58,6 +58,12 @@ def spans(firsts: Ints, counts: Ints, step: int = 1) -> tuple[Ints, Ints]:
     return np.arange(0, step * counts.sum(), step) + np.repeat(firsts - step * starts, counts), starts
 
 
+def runs_of(kept: Mask) -> list[list[int]]:
+    """The start and stop of each run of true values."""
+    runs: list[list[int]] = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return runs
+
+
 def corners_of(lines: Geometries) -> tuple[Places, Ints, Ints]:
     """As `in_a_row`."""
     counts = shapely.get_num_coordinates(lines)
@@ -98,9 +104,10 @@ def _near(tree: KDTree, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
     stroke, starts = np.repeat(np.arange(len(strokes)), counts), spans(firsts, counts, PIECE_STEPS)[0]
     steps = np.diff(places)
     steps[lasts[:-1]] = 0
-    farthest = np.abs(as_xy(steps)).max() * 2**0.5 * PIECE_STEPS / 2 + reaches_px.max()
+    half_px = np.abs(as_xy(steps)).max() * 2**0.5 * PIECE_STEPS / 2
     middles = KDTree(as_xy(places[np.minimum(starts + PIECE_STEPS // 2, lasts[stroke])]), balanced_tree=False)
-    near = tree.sparse_distance_matrix(middles, farthest, output_type="ndarray")
+    near = tree.sparse_distance_matrix(middles, half_px + reaches_px.max(), output_type="ndarray")
+    near = near[near["v"] <= half_px + reaches_px[near["i"]]]
     point, piece = near["i"], near["j"]
     index = np.minimum(starts[piece, None] + np.arange(PIECE_STEPS + 1), lasts[stroke[piece], None])
     lines = shapely.linestrings(as_xy(places[index]))

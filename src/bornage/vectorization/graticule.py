@@ -13,7 +13,7 @@ import shapely
 from bornage.arrays import Floats, Mask
 from bornage.legend import Ink
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.bulk import as_xy, batches, in_a_row
+from bornage.vectorization.bulk import as_xy, batches, in_a_row, runs_of
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.strokes import StrokeGraph
 
@@ -41,7 +41,7 @@ def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geo
     for key, stroke in compress(strokes.strokes.items(), near.any(axis=1)):
         # Where the grid line is broken, its stroke may run on round a corner, into a boundary.
         on = shapely.dwithin(grid, shapely.points(stroke[:, :2]), ASTRAY_PX)
-        for first, last in np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).tolist():
+        for first, last in runs_of(on):
             if last - first >= min(PIECE_PX / 2, len(stroke)):
                 runs.append((key, first, last - 1))
     pale = _is_pale_and_straight(_marks([strokes.strokes[key][a : b + 1] for key, a, b in runs]), maps)
@@ -56,7 +56,7 @@ def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geo
 
 def _marks(strokes: list[Floats]) -> Floats:
     """The start, middle and end of each stroke."""
-    marks = [np.empty((0, 3, 2))]
+    marks: list[Floats] = [np.empty((0, 3, 2))]
     for places, firsts, lasts in map(in_a_row, batches(strokes)):
         marks.append(as_xy(places[np.column_stack([firsts, (firsts + lasts + 1) // 2, lasts])]))
     return np.concatenate(marks)

@@ -40,7 +40,7 @@ def sure_numbers(labels: Sequence[Label]) -> list[Label]:
 def faces_of(labels: Sequence[Label], faces: Geometries) -> Ints:
     """The face that holds each label's centre, or `NOTHING`."""
     holder = np.full(len(labels), NOTHING)
-    face, label = shapely.STRtree(_centres(labels)).query(faces, predicate="intersects")
+    face, label = shapely.STRtree(centres_of(labels)).query(faces, predicate="intersects")
     holder[label] = face
     return holder
 
@@ -58,7 +58,7 @@ def rivals(labels: Sequence[Label], holder: Ints) -> dict[tuple[int, bool], list
 
 def place_labels(labels: Sequence[Label], faces: Geometries) -> tuple[PlacedLabel, ...]:
     """A number that shares its face moves to an empty one that it overflows from."""
-    centres, holder, tree = _centres(labels), faces_of(labels, faces), shapely.STRtree(faces)
+    centres, holder, tree = centres_of(labels), faces_of(labels, faces), shapely.STRtree(faces)
     taken = {
         (face, label.ink == Ink.RED)
         for label, face in zip(labels, holder.tolist(), strict=True)
@@ -105,6 +105,6 @@ def labels_on_map(
     )
 
 
-def _centres(labels: Sequence[Label]) -> Geometries:
+def centres_of(labels: Sequence[Label]) -> Geometries:
     centres: Geometries = shapely.points(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
     return centres

@@ -12,9 +12,11 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import COVER_STRIDE, SheetMaps
+from bornage.vectorization.bulk import lines_of
 from bornage.vectorization.coverage import enclose
 from bornage.vectorization.gaps import close_gaps, stroke_along
 from bornage.vectorization.graph import Doubt
+from bornage.vectorization.labels import centres_of
 from bornage.vectorization.linework import linework
 from bornage.vectorization.ribbons import LONG, SHORTEST, Ribbons, trace_ribbons
 from bornage.vectorization.strokes import StrokeGraph
@@ -78,7 +80,7 @@ class Limit:
         shapely.prepare(near)
         remote = faces[~shapely.contains(near, faces)]
         apart = shapely.STRtree(remote[~shapely.intersects(near, remote)])
-        numbered = apart.query(shapely.points(_places(numbers)), predicate="within")
+        numbered = apart.query(centres_of(numbers), predicate="within")
         return not numbered.size and shapely.area(remote - near).sum() <= MOST_REMOTE * self.area.area
 
     def gap_doubts(self) -> Iterator[Doubt]:
@@ -165,17 +167,14 @@ def _enclosed(ribbons: Ribbons, bridges: list[Floats], outline: shapely.Geometry
     parts = shapely.polygons(rings)
     area = shapely.union_all(parts[shapely.area(parts) >= SMALLEST_PART * shapely.area(parts).max()])
     line = area.boundary - small.boundary.buffer(0.1)
-    gaps = shapely.intersection(
-        np.array([shapely.LineString(bridge[:, :2]) for bridge in bridges], object), line.buffer(1.5)
-    )
-    if (
-        line.length * COVER_STRIDE < SHORTEST_PX
-        or areas[inside].max() < LEAST_UNDIVIDED * area.area
-        or shapely.length(gaps).sum() > (1 - LEAST_PAINTED) * line.length
-    ):
+    if line.length * COVER_STRIDE < SHORTEST_PX or areas[inside].max() < LEAST_UNDIVIDED * area.area:
         return None
-    on_line = shapely.contains_xy(line.buffer(1.5), ribbons.samples[:, :2])
+    band = line.buffer(1.5)
+    on_line = shapely.contains_xy(band, ribbons.samples[:, :2])
     if on_line.mean() < LEAST_OF_COLOUR:
+        return None
+    gaps = shapely.intersection(lines_of(bridges), band)
+    if shapely.length(gaps).sum() > (1 - LEAST_PAINTED) * line.length:
         return None
     area, line, *gaps = shapely.transform([area, line, *gaps], lambda xy: xy * COVER_STRIDE)
     width_px = float(ribbons.samples[on_line, 2].mean()) * COVER_STRIDE
@@ -183,8 +182,5 @@ def _enclosed(ribbons: Ribbons, bridges: list[Floats], outline: shapely.Geometry
 
 
 def _holds_the_numbers(limit: Limit, numbers: Sequence[Label]) -> bool:
-    return bool(shapely.contains_xy(limit.area, _places(numbers)).sum() >= LEAST_NUMBERS * len(numbers))
-
-
-def _places(numbers: Sequence[Label]) -> Floats:
-    return np.reshape([(label.x, label.y) for label in numbers], (-1, 2))
+    shapely.prepare(limit.area)
+    return bool(shapely.contains(limit.area, centres_of(numbers)).sum() >= LEAST_NUMBERS * len(numbers))

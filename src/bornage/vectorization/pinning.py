@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Geometries
 from bornage.detection import SURE, Symbols
 from bornage.legend import Sign
-from bornage.vectorization.bulk import strokes_near
+from bornage.vectorization.bulk import runs_of, strokes_near
 from bornage.vectorization.coverage import Coverage
 from bornage.vectorization.strokes import StrokeGraph, end_of, start_of, strength_of
 
@@ -68,7 +68,7 @@ def _tied(
         return np.vstack([spoke, line])
 
     parts = []
-    for first, stop in np.flatnonzero(np.diff(np.pad(~inside, 1))).reshape(-1, 2).tolist():
+    for first, stop in runs_of(~inside):
         part = stroke[first:stop]
         for cut in (first > 0, stop < len(stroke)):
             if cut and not _aims(part, centre, miss_px):

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bornage.arrays import Floats, Mask
-from bornage.vectorization.bulk import batches
+from bornage.vectorization.bulk import batches, runs_of
 
 Node: TypeAlias = tuple[float, float]
 RULED_ACROSS_PX = 60.0
@@ -40,8 +40,7 @@ def strengths_of(strokes: Sequence[Floats]) -> Floats:
 
 def stretches(stroke: Floats, kept: Mask) -> list[Floats]:
     """The pieces of a stroke that are left of it where only some points are kept."""
-    stops = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
-    return [stroke[first:last] for first, last in stops if last - first > 1]
+    return [stroke[first:last] for first, last in runs_of(kept) if last - first > 1]
 
 
 def _area(ring: Floats) -> float:

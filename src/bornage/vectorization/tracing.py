@@ -1,5 +1,6 @@
 """Follows the ridges of the line probability, one window at a time."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
 from bornage.vectorization.bulk import in_threads
 from bornage.vectorization.chains import chained
+from bornage.vectorization.labels import centres_of
 from bornage.vectorization.scanlines import Crossings
 from bornage.vectorization.support import supported
 from bornage.vectorization.thinning import thin
@@ -45,7 +47,8 @@ def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) 
     Runs that meet have exactly the same end point.
     """
     inner = Crossings.of(shapely.get_parts(outline.buffer(-RIM_PX, join_style="mitre")), 1)
-    places = np.reshape([(label.x, label.y, label.length_px + label.height_px) for label in numbers], (-1, 3))
+    written = shapely.STRtree(centres_of(numbers))
+    reach_px = max((label.length_px + label.height_px for label in numbers), default=0)
 
     def runs_in(window: Box) -> list[Floats]:
         seen = window.grown(OVERLAP_PX)
@@ -53,8 +56,8 @@ def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) 
         line *= inner.inside(seen)
         if line.max() < FAINTEST:
             return []
-        near = (np.maximum(seen[:2] - places[:, :2], places[:, :2] - seen[2:]) < places[:, 2:]).all(axis=1)
-        return trace_window(line, maps.cover(seen), [numbers[i] for i in np.flatnonzero(near)], window)
+        near = written.query(shapely.box(*seen.grown(math.ceil(reach_px)))).tolist()
+        return trace_window(line, maps.cover(seen), [numbers[index] for index in near], window)
 
     return list(chain(*in_threads(runs_in, maps.windows())))
 
