@@ -23,17 +23,18 @@ def desk(cluster, tmp_path, monkeypatch):
 
 def test_jobs(desk, store, client):
     read_file(desk / "points.shp").to_file(desk / "points.gpkg")
-    files = {"Onex/007.tif": desk / "plans/007.tif", "points.gpkg": desk / "points.gpkg"}
+    files = {"Middes/007.tif": desk / "plans/007.tif", "points.gpkg": desk / "points.gpkg"}
     for key, path in files.items():
         store.of("archive").put(key, path.read_bytes())
     assert "done" in follow("docs/jobs.md", desk).printed
-    assert read_file(desk / "onex.gpkg", layer="border_points")["survey_id"].count()
+    assert read_file(desk / "middes.gpkg", layer="border_points")["survey_id"].count()
     assert len(read_file(desk / "commune.gpkg", layer="sheets")) == 2
 
-    for key, path in {**files, "onex.job.json": desk / "onex.job.json"}.items():
+    for key, path in {**files, "middes.job.json": desk / "middes.job.json"}.items():
         store.of("bornage-inbox").put(f"batches/manual/{key}", path.read_bytes())
-    (job,) = until(lambda: [each for each in client.jobs() if "manual/onex" in each.title], "the manifest")
+    (job,) = until(lambda: [each for each in client.jobs() if "manual/middes" in each.title], "the manifest")
     assert state_of(client.wait(job.job_id)) == "done"
+    client.delete(job.job_id)  # the tests of the inbox count its jobs
 
 
 def test_grpc(desk, cluster, store, client):
