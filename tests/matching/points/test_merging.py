@@ -1,5 +1,6 @@
 """Points that several sheets show."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.legend import Ink, Sign
+from bornage.matching.points import pile
 from bornage.matching.points.merging import same_points, with_lone_corners
 
 SQUARE = shapely.box(120, 20, 180, 80)
@@ -98,3 +100,23 @@ def test_a_corner_beside_a_symbol_at_a_seam_is_that_point():
     xy, sheets = np.array([(0, 0), (1, 0), (7, 0), (50, 0), (57, 0)], float), np.array([0, 1, 1, 1, 1])
     seen, drawn = (xy, sheets, np.full(5, 4.0)), np.array([True, True, False, True, False])
     assert with_lone_corners(same_points(*seen), *seen, drawn).tolist() == [0, 0, 0, 3, 4]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 0, 2, 1)])
+def test_merging_lot_by_lot_changes_nothing(overlapping, plot, matched, monkeypatch, order):
+    sheets = (*overlapping, plot("far", left=500).symbol(550, 50))
+    whole = matched(*sheets)
+    monkeypatch.setattr(pile, "MARKS_IN_A_LOT", 1)
+    in_lots = matched(*(sheets[index] for index in order))
+    for name in ("border_points", "review"):
+        assert len(whole[name]) > 1
+        assert sorted(in_lots[name].to_wkt().to_csv(index=False).splitlines()) == sorted(
+            whole[name].to_wkt().to_csv(index=False).splitlines()
+        )
+
+
+def test_a_third_sheet_with_no_scale_does_not_change_which_of_two_is_finer(plot, matched):
+    fine, coarse = plot("fine", 500).symbol(150, 50, score=0.6), plot("coarse", 500, left=100).symbol(150, 50)
+    coarse.sheet = replace(coarse.sheet, scale=600)
+    layers = matched(fine, coarse, plot("far", None, left=500))
+    assert layers["border_points"]["sheet"].tolist() == ["fine"]

@@ -57,5 +57,6 @@ class Doubts:
         self.add("point_conflict", rows["sheet"][list(sides)], xy[list(sides)], told)
 
     def layers(self) -> Layers:
-        """The review layer, unless there is no doubt."""
-        return next(review_layers(self._doubts), {})
+        """The review layer of the doubts since the last call, unless there is none."""
+        doubts, self._doubts = self._doubts, []
+        return next(review_layers(doubts), {})

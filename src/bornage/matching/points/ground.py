@@ -8,10 +8,6 @@ from pyproj import CRS
 from bornage.arrays import Floats
 from bornage.ingestion import Sheet
 
-ACCURACY_PX = 4.0
-"""How far a good georeference and the tracing together misplace a point."""
-RMSE_TIMES = 2
-
 
 @dataclass(frozen=True)
 class Ground:
@@ -38,8 +34,3 @@ class Ground:
     @property
     def _radians(self) -> float | None:
         return self.crs.axis_info[0].unit_conversion_factor if self.crs and self.crs.is_geographic else None
-
-
-def accuracy_px(sheet: Sheet) -> float:
-    """How far a point may lie from its true place, in working pixels."""
-    return max(ACCURACY_PX, sheet.zoom * max(ACCURACY_PX, RMSE_TIMES * (sheet.georeference.rmse_px or 0)))

@@ -11,15 +11,16 @@ from bornage.errors import GeoreferenceError
 from bornage.ingestion import Sheet
 from bornage.layers import UNDETERMINED, Layers
 from bornage.matching.points.doubts import Doubts
-from bornage.matching.points.ground import accuracy_px
 from bornage.matching.points.land_cover import LandCover
 from bornage.matching.points.marks import Marks, find_marks, within
+from bornage.matching.points.pile import Pile, in_order
 from bornage.matching.points.result import drawn_layers, surveyed_layers
 from bornage.matching.points.rings import size_doubts
 from bornage.matching.points.series import Series
 from bornage.matching.points.shift import FARTHEST_MM
 from bornage.matching.points.survey import Survey
 from bornage.matching.points.verdicts import VERDICT, Standing, Verdicts, blank_verdicts, judge
+from bornage.matching.precision import accuracy_px
 from bornage.settings import Settings
 from bornage.vectorization import Doubt, SheetGraph
 
@@ -27,17 +28,17 @@ from bornage.vectorization import Doubt, SheetGraph
 @dataclass(frozen=True)
 class _Seen:
     sheet: Sheet
-    marks: Marks
     verdicts: Verdicts
     doubts: tuple[Doubt, ...]
 
 
 class PointMatcher:
-    """Keeps a few numbers for each point, and nothing else of a sheet's graph."""
+    """Keeps a few numbers for each survey point in memory, and nothing else of a sheet's graph."""
 
     def __init__(self, settings: Settings, survey: Survey | None, land_cover: LandCover | None) -> None:
         self._settings, self._survey, self._land_cover = settings, survey, land_cover
         self._seen: list[_Seen] = []
+        self._pile = Pile()
         self._swapped: bool | None = None
 
     def add(self, sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, valid: shapely.Geometry) -> None:
@@ -48,21 +49,22 @@ class PointMatcher:
         if self._survey:
             verdicts = self._verdicts(self._survey, sheet, marks, valid_px)
             marks = marks[marks["drawn"]]
-        marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
-        self._seen.append(_Seen(sheet, marks, verdicts, tuple(size_doubts(sheet, graph.symbols))))
+        self._pile.add(marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))])
+        self._seen.append(_Seen(sheet, verdicts, tuple(size_doubts(sheet, graph.symbols))))
 
     def parts(self) -> Iterator[Layers]:
         """The border points of all sheets, their review items, the heatmap and the shifts."""
         if not self._seen:
             return
-        seen = sorted(self._seen, key=lambda each: each.sheet.name)
+        order = sorted(range(len(self._seen)), key=lambda index: self._seen[index].sheet.name)
+        seen, numbers = [self._seen[index] for index in order], np.argsort(order).tolist()
         for number, each in enumerate(seen):
-            each.marks["sheet"] = each.verdicts["sheet"] = number
+            each.verdicts["sheet"] = number
         series = Series([each.sheet for each in seen])
         doubts = Doubts(series, [(each.sheet, doubt) for each in seen for doubt in each.doubts])
-        marks = np.concatenate([each.marks for each in seen])
         if not self._survey:
-            yield from drawn_layers(series, marks, self._settings.markers, doubts)
+            for marks in self._pile.lots(series, numbers):
+                yield from drawn_layers(series, marks, self._settings.markers, doubts)
             return
         xy = self._survey.placed(series.crs, swapped=bool(self._swapped))
         verdicts = np.concatenate([each.verdicts for each in seen])
@@ -73,6 +75,7 @@ class PointMatcher:
                 f"the survey {self._survey.name} misses every sheet: it lies around {here} and the sheets "
                 f"around {there}; is it in their CRS?"
             )
+        marks = in_order(list(self._pile.sheets(numbers)))
         yield surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers, doubts)
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:

@@ -1,5 +1,7 @@
 """Makes one point of what several sheets show."""
 
+from itertools import chain
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -10,24 +12,28 @@ MOST_SHEETS = 4
 """No more meet in one corner."""
 
 
+def meeting(xy: Floats, sheets: Ints, reaches: Floats) -> tuple[Ints, Ints, Floats]:
+    """The pairs of marks of different sheets whose reaches meet, and their distance as a share of both."""
+    marks = np.arange(len(xy))
+    if not len(xy) or sheets.min() == sheets.max():
+        return marks[:0], marks[:0], np.empty(0)
+    # Each mark seeks the smaller ones, so that one coarse sheet does not widen the search on all others.
+    near = KDTree(xy).query_ball_point(xy, 2 * reaches)
+    one, other = np.repeat(marks, [len(each) for each in near]), np.fromiter(chain(*near), int)
+    apart = np.hypot(*(xy[one] - xy[other]).T) / (reaches[one] + reaches[other])
+    ranks = np.lexsort((marks, reaches)).argsort()
+    kept = (sheets[one] != sheets[other]) & (ranks[one] > ranks[other]) & (apart <= 1)
+    return one[kept], other[kept], apart[kept]
+
+
 def same_points(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
     """A number for each mark, shared by those of different sheets whose reaches meet.
 
     No two marks of one sheet share a number, however close they stand.
     """
-    groups = np.arange(len(xy))
-    if not len(xy) or sheets.min() == sheets.max():
+    groups, (one, other, apart) = np.arange(len(xy)), meeting(xy, sheets, reaches)
+    if not len(one):
         return groups
-    # Each mark seeks the smaller ones, so that one coarse sheet does not widen the search on all others.
-    tree = KDTree(xy)
-    if not len(crowded := groups[tree.query_ball_point(xy, 2 * reaches, return_length=True) > 1]):
-        return groups
-    near = tree.query_ball_point(xy[crowded], 2 * reaches[crowded])
-    one, other = np.repeat(crowded, [len(each) for each in near]), np.concatenate(near)
-    apart = np.hypot(*(xy[one] - xy[other]).T) / (reaches[one] + reaches[other])
-    ranks = np.lexsort((groups, reaches)).argsort()
-    kept = (sheets[one] != sheets[other]) & (ranks[one] > ranks[other]) & (apart <= 1)
-    one, other, apart = one[kept], other[kept], apart[kept]
     one, other = np.where(sheets[one] < sheets[other], (one, other), (other, one))
     # A mark has one partner on each other sheet.
     seats = (mark + 1j * sheets[partner] for mark, partner in ((one, other), (other, one)))

@@ -65,7 +65,8 @@ def surveyed_layers(
     """With a survey: each of its points once, then the symbols that may belong to undetermined ones."""
     standing = verdicts["standing"]
     struck = (verdicts["category"] == OUTDATED) & (standing == Standing.SYMBOL)
-    best = winners(verdicts["point"], struck, standing, series.fineness[verdicts["sheet"]], verdicts["score"])
+    fineness = series.fineness(verdicts["point"], verdicts["sheet"])
+    best = winners(verdicts["point"], struck, standing, fineness, verdicts["score"])
     doubts.add_conflicts(verdicts, xy[verdicts["point"]], best, standing == Standing.SYMBOL)
     final = blank_verdicts(np.arange(len(xy)), Standing.OFF_SHEET)
     final["sheet"] = -1

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from bornage.arrays import Ints
+from bornage.arrays import Floats, Ints, Mask
 from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
-from bornage.matching.points.ground import Ground, accuracy_px
+from bornage.matching.points.ground import Ground
 from bornage.matching.points.marks import Marks
 from bornage.matching.points.merging import same_points, winners, with_lone_corners
+from bornage.matching.precision import Fineness, accuracy_px
 
 
 class Series:
@@ -23,18 +25,32 @@ class Series:
         self.pixels = np.array([self.ground.pixel(sheet) for sheet in sheets])
         self.metres = self.pixels / np.array([sheet.pixel_m for sheet in sheets], float)
         """The length of a metre in the ground's plane."""
-        scales = np.array([sheet.scale for sheet in sheets], float)
-        self.fineness = -(self.pixels if np.isnan(scales).any() else scales)
+        self._fineness = [Fineness.of(sheet) for sheet in sheets]
+        self._accuracies_px = np.array([accuracy_px(sheet) for sheet in sheets])
+        self._placed = np.array([sheet.georeference.method != "none" for sheet in sheets])
+
+    def fineness(self, groups: Ints, sheets: Ints) -> Ints:
+        """For each row, 0 less the rows of its group whose sheet has a finer scale."""
+        rows = pd.DataFrame({"group": groups, "sheet": sheets}).reset_index()
+        rows = rows[rows.duplicated("group", keep=False)]
+        pairs = rows.merge(rows, on="group")
+        keys = pairs["sheet_y"].to_numpy() * len(self.sheets) + pairs["sheet_x"].to_numpy()
+        distinct, pair = np.unique(keys, return_inverse=True)
+        meeting = zip(*divmod(distinct, len(self.sheets)), strict=True)
+        finer = np.array([self._fineness[one].beats(self._fineness[other]) for one, other in meeting], bool)
+        return -np.bincount(pairs["index_x"][finer[pair]], minlength=len(groups))
+
+    def seen(self, marks: Marks) -> tuple[Mask, Floats, Floats]:
+        """Which marks have a place on the ground, those places, and how far off each may be."""
+        placed = self._placed[marks["sheet"]]
+        sheet = marks["sheet"][placed]
+        reaches = np.maximum(self._accuracies_px[sheet], marks["radius_px"][placed]) * self.pixels[sheet]
+        return placed, self.ground.flat(marks["xy"][placed]), reaches
 
     def best_marks(self, marks: Marks) -> Ints:
         """For each mark, the one that stands for its point: struck out, or drawn, or at a finer scale."""
-        sheet = marks["sheet"]
-        placed = np.array([each.georeference.method != "none" for each in self.sheets])[sheet]
-        accuracies_px = np.array([accuracy_px(each) for each in self.sheets])
-        reaches = np.maximum(accuracies_px[sheet], marks["radius_px"]) * self.pixels[sheet]
-        groups = -1 - np.arange(len(marks))
-        seen = self.ground.flat(marks["xy"][placed]), sheet[placed], reaches[placed]
+        placed, xy, reaches = self.seen(marks)
+        groups, seen = -1 - np.arange(len(marks)), (xy, marks["sheet"][placed], reaches)
         groups[placed] = with_lone_corners(same_points(*seen), *seen, marks["drawn"][placed])
-        return winners(
-            groups, marks["category"] == OUTDATED, marks["drawn"], self.fineness[sheet], marks["score"]
-        )
+        fineness = self.fineness(groups, marks["sheet"])
+        return winners(groups, marks["category"] == OUTDATED, marks["drawn"], fineness, marks["score"])

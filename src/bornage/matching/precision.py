@@ -1,0 +1,40 @@
+"""How true a sheet is, and which of two is the finer. Seams and border points go by the same rules."""
+
+import math
+from typing import NamedTuple
+
+from bornage.ingestion import Sheet
+
+ACCURACY_PX = 4.0
+"""A good georeference is off by up to 3 px, and a traced line by one more."""
+ACCURACY_MM = 0.3
+"""What a draughtsman and old paper achieve, however fine the scan."""
+RESIDUALS = 2.0
+"""Between control points, a sheet may be off by this many times their root mean square residual."""
+FINER_PIXEL = 1.3
+"""Where a scale is not known, pixels that are this much smaller on the ground tell of a finer one."""
+
+
+def accuracy_px(sheet: Sheet) -> float:
+    """How far a line or a point may lie from its true place, in working pixels."""
+    drawn_px = max(ACCURACY_PX * max(sheet.zoom, 1), ACCURACY_MM / (sheet.pixel_mm or math.inf))
+    return drawn_px + RESIDUALS * (sheet.georeference.rmse_px or 0) * sheet.zoom
+
+
+def pixel_side(sheet: Sheet) -> float:
+    """Of a working pixel, in the map's units."""
+    return math.sqrt(sheet.footprint.area / sheet.width_px / sheet.height_px)
+
+
+class Fineness(NamedTuple):
+    scale: int | None
+    scan_pixel: float
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Fineness":
+        return cls(sheet.scale, pixel_side(sheet) * sheet.zoom)
+
+    def beats(self, other: "Fineness") -> bool:
+        if self.scale and other.scale:
+            return self.scale < other.scale
+        return self.scan_pixel * FINER_PIXEL < other.scan_pixel
