@@ -9,7 +9,7 @@ from bornage.generator.canvas import Canvas, Pen, stain
 from bornage.generator.chance import Dice, across, direction
 from bornage.generator.ground import Ground
 from bornage.generator.layout import Layout, extent
-from bornage.generator.paths import curve, length_of, ring, walk
+from bornage.generator.paths import curve, length_of, ring, rules, walk
 from bornage.generator.style import Style
 from bornage.legend import Cover, Ink
 
@@ -42,8 +42,7 @@ def _pale_graticule(dice: Dice, canvas: Canvas, style: Style) -> None:
 def graticule(dice: Dice, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
     reach = float(np.hypot(*canvas.size))
     for way in (along, across(along)):
-        middles = np.arange(-reach + dice.between(0, spacing_px), reach, spacing_px)[:, None] * across(way)
-        canvas.marks.draw(np.stack([middles - way * reach, middles + way * reach], axis=1), pen)
+        canvas.marks.draw(rules(np.zeros(2), way, reach, spacing_px, dice.between(0, spacing_px)), pen)
 
 
 def _pencil(dice: Dice, canvas: Canvas, style: Style) -> None:

@@ -29,8 +29,8 @@ MARGIN_PX = 75
 """Between a sheet's valid area and the edge of its scan."""
 ENDINGS = ("edge", "frame", "loose")
 """Past the limit, lines run to the scan's edge or to a frame, or the pen just stops."""
-YELLOWS: tuple[Colour, ...] = ((240, 228, 60), (250, 215, 70), (235, 230, 95))
-REDS: tuple[Colour, ...] = ((240, 85, 85), (250, 115, 125), (230, 75, 60))
+YELLOW_BANDS: tuple[Colour, ...] = ((240, 228, 60), (250, 215, 70), (235, 230, 95))
+RED_BANDS: tuple[Colour, ...] = ((240, 85, 85), (250, 115, 125), (230, 75, 60))
 SYMBOLS = {
     "1n": (Sign.RING, Ink.BLACK, 1.85),
     "1b": (Sign.RING, Ink.BLUE, 1.85),
@@ -87,7 +87,9 @@ def draw_sheet(dice: Dice, territory: Territory, area: shapely.Polygon, page: Pa
 
 def draw_limit(dice: Dice, canvas: Canvas, valid: shapely.Polygon) -> None:
     """A yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
-    pen = Pen(thinned(dice.pick(dice.pick((YELLOWS, REDS))), dice.between(0.55, 1)), dice.between(5, 11))
+    pen = Pen(
+        thinned(dice.pick(dice.pick((YELLOW_BANDS, RED_BANDS))), dice.between(0.55, 1)), dice.between(5, 11)
+    )
     middle = valid.buffer(dice.pick((0, 0.5)) * pen.width_px, join_style="mitre", mitre_limit=2)
     band = Strokes(*canvas.wash.shape[1::-1])
     stroke_px, gap_px = dice.between(500, 1500), dice.between(12, 30)

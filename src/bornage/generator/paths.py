@@ -7,6 +7,7 @@ import shapely
 from scipy.interpolate import CubicSpline
 
 from bornage.arrays import Floats, Geometries
+from bornage.generator.chance import across
 
 
 def paths_of(lines: shapely.Geometry | Geometries) -> list[Floats]:
@@ -17,6 +18,12 @@ def ramp(way: Floats, shape: tuple[int, ...]) -> Floats:
     """How far each pixel of a picture lies along a direction."""
     far: Floats = np.add.outer(np.arange(shape[0]) * way[1], np.arange(shape[1]) * way[0], dtype=np.float32)
     return far
+
+
+def rules(centre: Floats, along: Floats, reach_px: float, spacing_px: float, shift_px: float = 0) -> Floats:
+    """Parallel lines across a square that reaches so far from its centre."""
+    middles = centre + np.outer(np.arange(-reach_px + shift_px, reach_px, spacing_px), across(along))
+    return np.stack([middles - along * reach_px, middles + along * reach_px], axis=1)
 
 
 def length_of(path: Floats) -> float:

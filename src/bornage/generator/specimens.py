@@ -14,6 +14,7 @@ from bornage.generator.captions import number_ink, strike_out
 from bornage.generator.chance import Dice, across, direction
 from bornage.generator.hand import choose_hand
 from bornage.generator.lettering import Extent, write
+from bornage.generator.paths import rules
 from bornage.generator.style import BANDS, BLACKS, CROPS, OTHER_ROOFS, PINKS, REDS, WATERS
 from bornage.generator.wording import Caption, Kind, a_measure, a_word, as_read, dressed
 
@@ -130,9 +131,6 @@ def _arrow(dice: Dice, canvas: Canvas, extent: Extent, pen: Pen) -> None:
 
 
 def _hatching(dice: Dice, canvas: Canvas, pen: Pen, digit_px: float) -> None:
-    way, reach = dice.heading(), canvas.size[0]
-    middles = canvas.size / 2 + np.outer(
-        np.arange(-reach, reach, digit_px * dice.size(0.25, 0.7)), across(way)
-    )
+    lines = rules(canvas.size / 2, dice.heading(), canvas.size[0], digit_px * dice.size(0.25, 0.7))
     faint = Pen(dice.pick((pen.colour, REDS[0])), pen.width_px * 0.7, pen.strength * dice.between(0.3, 0.7))
-    canvas.marks.draw(np.stack([middles - way * reach, middles + way * reach], axis=1), faint)
+    canvas.marks.draw(lines, faint)

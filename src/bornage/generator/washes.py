@@ -9,7 +9,7 @@ from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, overlay, 
 from bornage.generator.chance import Dice, across
 from bornage.generator.ground import Ground
 from bornage.generator.layout import extent
-from bornage.generator.paths import paths_of, ring
+from bornage.generator.paths import paths_of, ring, rules
 from bornage.generator.style import BANDS, CROPS, OTHER_ROOFS, Style
 from bornage.legend import Cover, Ink
 
@@ -56,11 +56,8 @@ def _colour(dice: Dice, style: Style, cover: Cover, odd_roofs: float) -> Colour:
 
 def hatch(canvas: Canvas, face: shapely.Polygon, along: Floats, spacing_px: float, pen: Pen) -> None:
     reach = shapely.minimum_bounding_radius(face) * 2
-    middles = np.array(face.centroid.coords[0]) + np.arange(-reach, reach, spacing_px)[:, None] * across(
-        along
-    )
-    rules = shapely.multilinestrings(np.stack([middles - along * reach, middles + along * reach], axis=1))
-    canvas.marks.draw(paths_of(rules & face), pen)
+    lines = shapely.multilinestrings(rules(np.array(face.centroid.coords[0]), along, reach, spacing_px))
+    canvas.marks.draw(paths_of(lines & face), pen)
 
 
 def _plant(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:

@@ -17,10 +17,9 @@ from bornage.generator.wording import Kind
 from bornage.models.balance import balance
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import OUTPUTS, STRIDE, TASK, USUAL_PX
-from bornage.training.lines import retouch
 from bornage.training.peaks import PeakNet, finding_losses, known_cells, levelled, turned_crop
 from bornage.training.reader import frame_of, is_visible
-from bornage.training.subject import Scene
+from bornage.training.subject import Scene, retouch
 
 CLASSES = ["number"]
 SCENE_PX = 448

@@ -17,7 +17,7 @@ from bornage.generator.chance import Dice, direction
 from bornage.legend import Cover, Ink
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.training.networks import LineNet
-from bornage.training.subject import Scene
+from bornage.training.subject import Scene, retouch
 
 SCENE_PX = 512
 CROP_PX = 192
@@ -124,14 +124,3 @@ def random_crop(dice: Dice, scene: Scene, size_px: int) -> list[Bytes]:
         crops = [cv2.transpose(crop) for crop in crops]
     flip = dice.count(-1, 2)
     return [cv2.flip(crop, flip) for crop in crops] if flip < 2 else crops
-
-
-def retouch(dice: Dice, rgb: Bytes) -> Bytes:
-    """Another contrast and saturation, and the error with which a sheet's paper colour is measured."""
-    saturation, contrast = dice.between(0.65, 1.25), dice.size(0.65, 1.3)
-    mixing = (np.eye(3) * saturation + (1 - saturation) / 3) * contrast
-    gain = 1 + dice.about(0.03) + dice.rng.normal(0, 0.012, (3, 1))
-    retouched: Bytes = cv2.transform(
-        rgb, np.column_stack([mixing, [PAPER_LEVEL * (1 - contrast)] * 3]) * gain
-    )
-    return retouched

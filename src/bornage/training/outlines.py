@@ -20,8 +20,8 @@ from bornage.generator.chance import Dice
 from bornage.models.balance import PAPER_LEVEL
 from bornage.tiling import Box
 from bornage.training.canton import Canton, TrueSheet
-from bornage.training.lines import retouch
 from bornage.training.peaks import turned_crop
+from bornage.training.subject import retouch
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
+from bornage.arguments import File, Files, paths
 from bornage.errors import OutputError, SettingsError
 from bornage.models.card import CARD_FILE, SHIPPED, find_model, read_card
 from bornage.settings import Settings
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
 ArchitectureName = Literal["unet", "upernet", "segformer"]
 MINUTES = 60
 TASKS = ("lines", "numbers", "finder", "reader", "symbols")
@@ -70,17 +69,17 @@ class Pairs:
 
 def train(
     task: str,
-    output: str | PathLike[str],
+    output: File,
     *,
-    scan: Paths = (),
-    truth: Paths = (),
+    scan: Files = (),
+    truth: Files = (),
     minutes: float = MINUTES,
-    start: str | PathLike[str] | None = None,
+    start: File | None = None,
     architecture: ArchitectureName | None = None,
     encoder: str | None = None,
     scale: int | None = None,
     crs: str | None = None,
-    gcps: str | PathLike[str] | None = None,
+    gcps: File | None = None,
     dpi: float | None = None,
     zoom: float | None = None,
     command: str = "",
@@ -99,7 +98,7 @@ def train(
     if architecture not in (None, *get_args(ArchitectureName)):
         raise SettingsError(f"the architecture is one of {', '.join(get_args(ArchitectureName))}")
     Settings(scale=scale, dpi=dpi, zoom=zoom)
-    pairs = Pairs(_paired(_listed(scan), _listed(truth)), scale, crs, Path(gcps) if gcps else None, dpi, zoom)
+    pairs = Pairs(_paired(paths(scan), paths(truth)), scale, crs, Path(gcps) if gcps else None, dpi, zoom)
     if gcps and len({scan for scan, _ in pairs.pairs}) > 1:
         raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
     if not pairs.pairs and any((scale, crs, gcps, dpi, zoom)):
@@ -133,7 +132,7 @@ def start_folder(task: str, start: Path) -> Path:
     return find_model(task, start)
 
 
-def _start(task: str, start: str | PathLike[str] | None, tasks: list[str], *, tuning: bool) -> Path | None:
+def _start(task: str, start: File | None, tasks: list[str], *, tuning: bool) -> Path | None:
     """A model folder, or an encoder's file."""
     if start is None:
         return SHIPPED / task if tuning else None
@@ -146,10 +145,6 @@ def _start(task: str, start: str | PathLike[str] | None, tasks: list[str], *, tu
             f"{folder} holds a model of the method {method}, from which a network cannot start"
         )
     return folder
-
-
-def _listed(paths: Paths) -> list[Path]:
-    return [Path(each) for each in ([paths] if isinstance(paths, str | PathLike) else paths)]
 
 
 def _paired(scans: list[Path], truths: list[Path]) -> list[tuple[Path, Path]]:

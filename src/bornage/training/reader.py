@@ -21,9 +21,8 @@ from bornage.models.balance import balance
 from bornage.ocr.alphabet import BLANK, SIGNS, SUFFIXES, spelt
 from bornage.ocr.crops import CROP_COLUMNS, CROP_ROWS, DIGIT_ROWS, Frame, crop
 from bornage.ocr.reader import OUTPUTS, TASK, Sight
-from bornage.training.lines import retouch
 from bornage.training.networks import Level, convolution, darkness
-from bornage.training.subject import Scene
+from bornage.training.subject import Scene, retouch
 
 CLASSES = [sign.strip() for sign in SIGNS]
 PLAN_PX = 384

@@ -21,9 +21,8 @@ from bornage.generator.chance import Dice
 from bornage.legend import Ink
 from bornage.models.balance import balance
 from bornage.training import overprints
-from bornage.training.lines import retouch
 from bornage.training.peaks import PeakNet, finding_losses, known_cells, levelled, turned_crop
-from bornage.training.subject import Scene
+from bornage.training.subject import Scene, retouch
 
 SCENE_PX = 384
 CROP_PX = 96
