@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import cv2
 import numpy as np
 import pytest
@@ -6,7 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bornage.ingestion import open_sheet
+from bornage.ingestion.blank import DrawingSearch
 from bornage.ingestion.cores import drawn_boxes
+from bornage.ingestion.paper import WHITE
+from bornage.ingestion.store import PixelStore
 from bornage.tiling import Box, Grid
 
 
@@ -64,3 +69,19 @@ def test_a_tile_is_split_between_distant_marks():
     cells = np.zeros((32, 32), bool)
     cells[:3, :3] = cells[-2:, -4:] = True
     assert drawn_boxes(cells, Grid()) == [Box(0, 0, 96, 96), Box(896, 960, 1024, 1024)]
+
+
+def test_what_is_measured_while_decoding_changes_nothing(plan):
+    with closing(PixelStore(2560, 1440, WHITE)) as pixels, closing(PixelStore(2560, 1440, (0,))) as painted:
+        rgb = np.full((1440, 2560, 3), 255, np.uint8)
+        rgb[700:1180, 800:1440] = rgb[:480, 1920:] = plan()
+        pixels.write(pixels.box, rgb)
+        early = DrawingSearch()
+        assert not early.advance(pixels, 1024)
+        assert [early.advance(pixels, 1280) for _ in range(4)] == [True, True, True, False]
+        corner = Box(2304, 0, 2560, 256)
+        pixels.write(corner, np.full((256, 256, 3), 255, np.uint8))
+        painted.write(corner, np.ones((256, 256), np.uint8))
+        drawing = early.finish(pixels, painted, WHITE)
+        assert np.array_equal(drawing, DrawingSearch().finish(pixels, painted, WHITE))
+        assert drawing[30, 35] and not drawing[2, 77]

@@ -77,3 +77,9 @@ def test_ink_on_a_transparent_ground_lies_on_white(write, plan):
 def test_an_all_black_scan_is_empty(write):
     with open_sheet(write(np.zeros((300, 500), np.uint8))) as reader:
         assert reader.sheet.outline.is_empty and reader.boxes(Grid()) == []
+
+
+def test_a_light_line_along_the_edge_hides_no_collar(write, plan):
+    rgb = plan() * inside(PICTURE.buffer(-30))[..., None]
+    rgb[[0, -1]] = rgb[:, [0, -1]] = 255
+    assert PICTURE.buffer(-30).contains(load(write(rgb))[0].outline)

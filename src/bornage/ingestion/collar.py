@@ -143,6 +143,11 @@ def _cores(void_cells: Mask, invalid_cells: Mask) -> Mask:
     """The cells that surely are collar: thick void that reaches the edge or holds invalid pixels."""
     if not void_cells.any():
         return void_cells
+    # A warp or a screenshot may leave a light line between the collar and the edge.
+    solid = opened(void_cells, CORE_CELLS)
+    for turns in range(4 if min(solid.shape) > 1 else 0):
+        np.rot90(solid, turns)[0] |= np.rot90(solid, turns)[1]
+    void_cells = void_cells | solid
     # One ring of void round the scan joins the collars to the outside; an empty ring keeps it one cell thick.
     thick = opened(np.pad(np.pad(void_cells, 1, constant_values=True), 1), CORE_CELLS)
     seeds = np.pad(invalid_cells, 2, constant_values=True)

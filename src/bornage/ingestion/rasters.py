@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import rasterio
+from PIL import PngImagePlugin
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, RasterioError
 
 from bornage.errors import ScanError, is_out_of_memory
 from bornage.ingestion.pages import main_page
@@ -41,7 +42,6 @@ SETTINGS = {
     "GDAL_GEOREF_SOURCES": "PAM,INTERNAL",
     # Otherwise the missing part of a damaged file is filled in and passes for picture.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     # A progressive JPEG can only be decoded whole. GDAL stops at 500 MB unless a limit is named.
     "JPEGMEM": "0",
     "GDAL_ALLOW_LARGE_LIBJPEG_MEM_ALLOC": "YES",
@@ -96,13 +96,24 @@ def open_dataset(path: Path) -> Dataset:
     """Open `path` by its content, whatever its suffix. Call it inside a `gdal_session`."""
     driver = _driver(path)
     with warnings.catch_warnings():
-        # Most scans have no georeference, which is no fault.
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        # Most scans have no georeference, and some have odd tags. Neither is a fault.
+        warnings.simplefilter("ignore", UserWarning)
         if driver == "GTiff":
             with rasterio.open(path.absolute(), driver=driver) as first:
                 if (number := main_page(path, first, partial(_open_page, path))) > 1:
                     return _open_page(path, number)
         return rasterio.open(path.absolute(), driver=driver)
+
+
+def check_png(path: Path) -> None:
+    """When GDAL reads a PNG in one piece, it fills in what is damaged without a word."""
+    try:
+        with PngImagePlugin.PngImageFile(path) as picture:
+            picture.verify()
+    except (SyntaxError, OSError) as error:
+        raise ScanError(f"{path}: the file is damaged or cut short ({error})") from error
+    except ValueError:  # a note is longer than Pillow will unpack, which says nothing of the picture
+        return
 
 
 def _open_page(path: Path, number: int) -> Dataset:

@@ -10,7 +10,7 @@ import numpy as np
 from bornage.arrays import Bytes, Mask
 from bornage.errors import ScanError
 from bornage.ingestion.bands import find_layout
-from bornage.ingestion.rasters import Dataset, gdal_session, open_dataset
+from bornage.ingestion.rasters import Dataset, check_png, gdal_session, open_dataset
 from bornage.ingestion.tags import Tags, read_tags
 from bornage.tiling import Box
 
@@ -62,6 +62,8 @@ class Scan:
         """The part of `read` that one thread must do alone. Any other can call the result for the rest."""
         window = ((box.top, box.bottom), (box.left, box.right))
         with self._lock, gdal_session(self.path):
+            if box == self.box and self._dataset.driver == "PNG":
+                check_png(self.path)
             bands = self._dataset.read(window=window)
             mask = self._dataset.read_masks(1, window=window) if self._has_mask else None
 
