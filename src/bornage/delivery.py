@@ -4,10 +4,10 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from bornage.arguments import File, Files, Progress, paths, quietly
 from bornage.errors import SkippedScanWarning, UnlistedScanWarning
@@ -68,12 +68,22 @@ def produce(
 ) -> Summary:
     to.check()
     spool = spool_for(to.output)
-    with tempfile.TemporaryFile(dir=to.output.parent) as scratch:
+    with _scratch_in(to.output.parent) as scratch:
         archive = Archive(scratch, settings, to.output if to.update else None) if to.keeps_sheets else None
         job = start(scans, settings, spool, progress, warn, archive=archive)
         summary = deliver(job, to, archive, progress, spool.folder)
     spool.clear()
     return summary
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[IO[bytes]]:
+    scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        yield scratch
+    finally:
+        with suppress(OSError):  # on a full disk, closing fails too, and would hide the first error
+            scratch.close()
 
 
 def deliver(

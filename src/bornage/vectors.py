@@ -66,12 +66,20 @@ def read_features(path: Path) -> GeoDataFrame:
     try:
         features = geopandas.read_parquet(path) if _is_parquet(path) else _read_layer(*_layer(path))
     except (DataSourceError, DataLayerError, shapely.errors.GEOSException, OSError, ValueError) as error:
-        raise TableError(f"cannot read {path}: {str(error).strip().splitlines()[0][:300]}") from error
+        raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
     if not on_earth(features.geometry.to_numpy()):
         raise TableError(f"{path} has coordinates that are not numbers, or far too large")
     if features.crs and (features.crs.is_engineering or features.crs.name.startswith("Undefined")):
         features = features.set_crs(None, allow_override=True)
     return features.reset_index(drop=True)
+
+
+def plain_cause(error: Exception) -> str:
+    """What GDAL or Arrow says of a file, without the SQL that failed or advice for programmers."""
+    text = " ".join(str(error).split())
+    if "not recognized as" in text:
+        return "it is empty, damaged or in no known format"
+    return (text.rpartition(" failed: ")[2] if "sqlite3" in text else text)[:300]
 
 
 def on_earth(shapes: shapely.Geometry | Geometries) -> bool:
@@ -114,7 +122,9 @@ def _layer(path: Path) -> tuple[str, str]:
 
 
 def _read_layer(file: str, layer: str) -> GeoDataFrame:
-    features = pyogrio.read_dataframe(file, layer=layer, fid_as_index=True)
+    with np.errstate(invalid="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Could not parse column")  # as JSON; text serves as well
+        features = pyogrio.read_dataframe(file, layer=layer, fid_as_index=True)
     info = pyogrio.read_info(file, layer=layer)
     declared, key = zip(info["fields"], info["dtypes"], strict=True), info["fid_column"]
     # With a null among them, these are read as reals.

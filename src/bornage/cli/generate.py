@@ -40,12 +40,12 @@ def generate(
     plan = generate_plan(seed, width, height, whole_sheet=True)
     with staged(output, [output], overwrite=overwrite) as draft:
         Image.fromarray(plan.rgb).save(draft)
-    if truth:
-        faces = shapely.transform(plan.faces, lambda xy: xy * (1, -1))
-        classes = {"class": [Cover(cover).name.lower() for cover in plan.covers]}
-        write_layers(
-            {"faces": make_layer("faces", faces, None, sheet=output.stem, **classes)},
-            truth,
-            overwrite=overwrite,
-        )
+        if truth:
+            faces = shapely.transform(plan.faces, lambda xy: xy * (1, -1))
+            classes = {"class": [Cover(cover).name.lower() for cover in plan.covers]}
+            write_layers(
+                {"faces": make_layer("faces", faces, None, sheet=output.stem, **classes)},
+                truth,
+                overwrite=overwrite,
+            )
     typer.echo(f"Wrote {typer.format_filename(output)}")

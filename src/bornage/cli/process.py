@@ -16,6 +16,8 @@ from types import FrameType
 STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 TIDYING_S = 3.0
 """For this long after one request to stop, another cannot cut short the removal of drafts."""
+YOUNG_OBJECTS = 200_000
+"""Between two collections. A sheet's shapes form no cycles, so looking for any sooner only costs time."""
 
 
 class _State:
@@ -66,6 +68,7 @@ def loading() -> Iterator[None]:
     finally:
         _State.is_loading = False
         gc.freeze()  # or each collection would walk through all that was just imported
+        gc.set_threshold(YOUNG_OBJECTS, 20, 20)
         gc.enable()
 
 

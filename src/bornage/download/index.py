@@ -1,6 +1,7 @@
 """Which sheets are wanted: an area, or the entries of a sheet index."""
 
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ def read_area(area: str, crs: CRS | None) -> Outline:
     try:
         west, south, east, north = map(float, re.split(r"[,\s]+", area.strip()))
     except ValueError:
-        if not Path(area.partition("|")[0]).exists():
+        if not os.path.exists(area.partition("|")[0]):  # noqa: PTH110 (a Path raises for a long name)
             raise SettingsError(
                 f"--area takes WEST,SOUTH,EAST,NORTH or a file, and {area!r} is neither"
             ) from None

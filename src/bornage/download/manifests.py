@@ -1,6 +1,7 @@
 """The sheets of an IIIF document: an image's `info.json`, a manifest, or georeference annotations."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,10 @@ class Picture:
 
 def read_pictures(source: str, client: Client) -> list[Picture]:
     """`source` is an address or a file."""
+    if not (is_address(source) or os.path.isfile(source)):  # noqa: PTH113 (a Path raises for a long name)
+        raise DownloadError(
+            "the source is neither an address that begins with http:// or https://, nor a file"
+        )
     if not is_address(source) and Path(source).stat().st_size > LARGEST_BYTES:
         raise DownloadError(f"{source} is larger than the limit of {LARGEST_BYTES >> 20} MB")
     with understood(f"the answer of {host_of(source)}" if is_address(source) else source):
@@ -84,9 +89,10 @@ def _annotated(note: Any, picture: Picture) -> Picture:
     neatline = np.array(re.split(r"[,\s]+", corners[1].strip()), float).reshape(-1, 2) if corners else None
     if (selector and (neatline is None or len(neatline) < 3)) or min(picture.size or (1,)) <= 0:
         raise ValueError
-    return replace(
-        picture, points=np.array(points, float).reshape(len(points), 4) if points else None, neatline=neatline
-    )
+    table = np.array(points, float).reshape(len(points), 4) if points else None
+    if not all(np.isfinite(each).all() for each in (table, neatline, picture.size) if each is not None):
+        raise ValueError
+    return replace(picture, points=table, neatline=neatline)
 
 
 def _plain(service: str, listing: Listing) -> Picture:

@@ -22,6 +22,7 @@ from bornage.evaluation.tally import Tally
 from bornage.layers import Layers, make_layer
 from bornage.output import check_destination
 from bornage.output.atomic import check_free, staged
+from bornage.vectors import plain_cause
 
 RESULT_LAYERS = {"faces", "boundaries", "labels", "border_points"}
 SECTIONS = ("lines", "classes", "polygons", "panoptic", "numbers", "border_points")
@@ -110,7 +111,7 @@ def _read(result: Path) -> Layers:
         names = {"sheets", *RESULT_LAYERS & set(pyogrio.list_layers(result)[:, 0])}
         return {name: pyogrio.read_dataframe(result, layer=name) for name in names}
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise TableError(f"{result} is no GeoPackage of bornage: {error}") from error
+        raise TableError(f"{result} is no GeoPackage of bornage: {plain_cause(error)}") from error
 
 
 def _plain(value: Any) -> Any:

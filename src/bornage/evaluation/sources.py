@@ -18,7 +18,7 @@ from bornage.evaluation.truth import FIELDS as STDL_FIELDS
 from bornage.evaluation.truth import PointTruth, read_truth
 from bornage.layers import FACE_CLASSES, Layers
 from bornage.tables import TABLE_SUFFIXES
-from bornage.vectors import LAYER_MARK, read_features
+from bornage.vectors import LAYER_MARK, plain_cause, read_features
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _layer_names(path: Path) -> list[str]:
     try:
         return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
     except pyogrio.errors.DataSourceError as error:
-        raise TableError(f"cannot read {path}: {error}") from error
+        raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
 
 
 def _as_faces(path: Path, layers: Layers) -> Layers:

@@ -14,7 +14,7 @@ from bornage.catalogue import read_catalogue
 from bornage.detection.categories import OUTDATED
 from bornage.errors import TableError
 from bornage.layers.points import UNDETERMINED
-from bornage.vectors import transformed
+from bornage.vectors import plain_cause, transformed
 
 FIELDS = {"code_type_": "code", "couleur": "colour", "echelle": "scale", "num_plan": "plan", "num_box": "box"}
 SUFFIXES = (".shp", ".gpkg", ".geojson", ".fgb")
@@ -88,7 +88,7 @@ def _layers(path: Path) -> list[tuple[str, GeoDataFrame]]:
             if geometry_type
         ]
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise TableError(f"cannot read the truth: {error}") from error
+        raise TableError(f"cannot read the truth: {plain_cause(error)}") from error
 
 
 def _kind(layer: GeoDataFrame) -> str | None:

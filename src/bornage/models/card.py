@@ -32,6 +32,13 @@ class Card:
     options: dict[str, Any] = field(default_factory=dict)
     """What that method must know to use the model."""
 
+    def __post_init__(self) -> None:
+        texts = (self.task, self.version, self.method, *self.classes)
+        if not (isinstance(self.classes, list) and all(isinstance(text, str) for text in texts)):
+            raise TypeError("its task, version and method are texts, and its classes a list of texts")
+        if not isinstance(self.options, dict):
+            raise TypeError("its options are names with their values")
+
     def write(self, folder: Path) -> None:
         (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
 
@@ -46,7 +53,7 @@ def read_card(folder: Path) -> Card:
         if fields["format_version"] > CARD_VERSION:
             raise ModelError(f"{folder} was made by a later release of bornage: upgrade to use it")
         return Card(**fields)
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise ModelError(f"{folder / CARD_FILE} is not a readable model card: {error}") from error
 
 

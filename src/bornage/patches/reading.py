@@ -12,7 +12,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from bornage.errors import TableError
 from bornage.patches.columns import COLUMNS, GEOMETRY, LABEL, LAYER, respelt
 from bornage.tables import find_heading, from_text, headed, read_head
-from bornage.vectors import take_paths_literally
+from bornage.vectors import plain_cause, take_paths_literally
 
 BLOCK_BYTES = 2**24
 
@@ -33,7 +33,7 @@ def read_patches(path: Path, columns: Sequence[str] | None = None) -> Iterator[p
             labelled = pc.not_equal(table[LABEL].fill_null(""), "")
             yield table if pc.all(labelled).as_py() else table.filter(labelled)
     except (pa.ArrowException, DataSourceError, DataLayerError, UnicodeError) as error:
-        raise TableError(f"cannot read {path}: {' '.join(str(error).split())[:200]}") from error
+        raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
 
 
 def _layer(path: Path, wanted: list[str] | None) -> Iterator[pa.RecordBatch]:

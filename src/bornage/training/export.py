@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre_process, quantize_static
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from bornage.arrays import Bytes
@@ -77,7 +77,7 @@ def write_weights(network: nn.Module, path: Path) -> None:
     halved = {
         name: each.half() if each.ndim > 1 and each.is_floating_point() else each for name, each in weights
     }
-    save_file({name: each.contiguous() for name, each in halved.items()}, path)
+    path.write_bytes(save({name: each.contiguous() for name, each in halved.items()}))
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from bornage.errors import ModelError, OutputError
+from bornage.output.atomic import staged
 from bornage.training.optimiser import Optimiser
 from bornage.training.outcome import Moment, Scores, rank
 
@@ -50,11 +51,9 @@ class Run:
             "before": self.before,
             "history": [asdict(moment) for moment in self.history],
         }
-        draft = path.with_suffix(".part")
-        save_file(
-            {name: each.contiguous() for name, each in tensors.items()}, draft, {"run": json.dumps(notes)}
-        )
-        draft.replace(path)
+        with staged(path, [path], overwrite=True) as draft:
+            contiguous = {name: each.contiguous() for name, each in tensors.items()}
+            draft.write_bytes(save(contiguous, {"run": json.dumps(notes)}))
 
     def restore(self, path: Path) -> None:
         def part(prefix: str) -> dict[str, Tensor]:
