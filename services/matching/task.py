@@ -91,7 +91,7 @@ class Joiner:
             result = write_result(desk, settings, references, archive, traced, fetch, plan.versions, failed)
         result.warnings[:0] = plan.warnings
         if self._attempts.record(task.job_id).request_id.startswith(keys.INBOX) and not settings.crs:
-            unplaced = (sheet for sheet in traced.values() if sheet.georeference.method == "none")
+            unplaced = (sheet for sheet in traced.values() if not sheet.georeference.is_placed)
             result.warnings.extend(
                 f"{sheet.name} has no georeference yet, and lies in pixels" for sheet in unplaced
             )

@@ -113,4 +113,4 @@ def _identity(crs: CRS) -> object:
 def _told(sheet: Sheet) -> str:
     if crs := sheet.georeference.crs:
         return f"is in {crs.name}"
-    return "has no georeference" if sheet.georeference.method == "none" else "names no CRS (give --crs)"
+    return "names no CRS (give --crs)" if sheet.georeference.is_placed else "has no georeference"

@@ -131,7 +131,7 @@ class _Tally:
 
 def _without_areas(job: Job) -> Iterator[str]:
     for sheet in job.sheets:
-        if sheet.scale and not sheet.dpi and sheet.georeference.method == "none":
+        if sheet.scale and not sheet.dpi and not sheet.georeference.is_placed:
             yield f"{sheet.name}: the file states no resolution, so areas need --dpi"
 
 

@@ -42,7 +42,7 @@ def succeed(
 
 def _is_same_sheet(path: Path, entry: Entry, old: Sheet, peek: Peek) -> bool:
     """A name alone does not tell: each commune has its sheet 1. Only a georeference shows the ground."""
-    if old.georeference.method == "none":
+    if not old.georeference.is_placed:
         return False
     communes = {commune_key(each) for each in (entry.commune, old.commune) if each}
     if path.stem.casefold() == old.source.stem.casefold() and len(communes) < 2:

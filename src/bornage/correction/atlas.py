@@ -22,7 +22,7 @@ class Atlas:
         self.kept, self.sources = read_archive(db)
         self.sheets = {each.sheet.name: each.sheet for each in self.kept}
         self.home = self.kept[0].sheet
-        self.placed = self.home.georeference.method != "none"
+        self.placed = self.home.georeference.is_placed
         self.settings = Settings(markers=cast(Markers, self.kept[0].options["markers"].split()[-1]))
         self.references = self.sources.alone(list(self.sheets.values()))
         self._pixels = {name: Origin.of(sheet).pixel for name, sheet in self.sheets.items()}

@@ -108,7 +108,7 @@ def move_layers(db: sqlite3.Connection, old: Prepared, new: Prepared, changes: C
             if name == "labels":
                 _turn(features, old.sheet, new.sheet)
             shapes = shapely.transform(shapes_of(features), move)
-            if name in ("border_points", "review") and old.sheet.georeference.method != "none":
+            if name in ("border_points", "review") and old.sheet.georeference.is_placed:
                 fixed = [
                     bool(each["survey_id"]) or (name == "review" and each.shape in surveyed)
                     for each in features

@@ -32,7 +32,7 @@ def drawing_of(layers: Layers, page: Page, *, own: bool = True) -> Drawing:
         _layer(layers, each, page, name) for each in FIELDS if each != "boundaries"
     )
     # On a map, a boundary along a seam names only one of its sheets.
-    lines = _layer(layers, "boundaries", page, name if page.georeference.method == "none" else None)
+    lines = _layer(layers, "boundaries", page, None if page.georeference.is_placed else name)
     faces = faces.set_geometry(faces.make_valid(method="structure", keep_collapsed=False))
     faces = faces[faces.area > 0]
     shapes = faces.geometry.to_numpy()

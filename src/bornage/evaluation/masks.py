@@ -50,14 +50,14 @@ def read_mask(path: Path, page: Page) -> Drawing:
     with open_scan(path) as scan:
         if scan.width_px * scan.height_px > MOST_MEGAPIXELS * 10**6:
             raise TableError(f"{path} is larger than the limit of {MOST_MEGAPIXELS} megapixels for a mask")
-        own = place(scan) if page.georeference.method != "none" else page.georeference
-        if own.method == "none" and (scan.width_px, scan.height_px) != (page.width_px, page.height_px):
+        own = place(scan) if page.georeference.is_placed else page.georeference
+        if not own.is_placed and (scan.width_px, scan.height_px) != (page.width_px, page.height_px):
             raise TableError(
                 f"{path} has {scan.width_px} × {scan.height_px} pixels and {page.name} has {page.width_px} × "
                 f"{page.height_px}: a mask is as large as its scan, unless both are georeferenced"
             )
         drawing = _drawing(scan)
-    if own.method == "none":
+    if not own.is_placed:
         return drawing
 
     def onto_page(xy: Floats) -> Floats:

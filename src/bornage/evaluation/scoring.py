@@ -88,7 +88,7 @@ def evaluate(
                 given, pages_of(sheets), path, layers["sheets"].geometry.to_numpy()
             ):
                 # On a map the sheets are joined, but in pixels they all lie on one another.
-                tally.add(page, drawing, drawing_of(layers, page, own=page.georeference.method == "none"))
+                tally.add(page, drawing, drawing_of(layers, page, own=not page.georeference.is_placed))
         if not (own := tally.sections()):
             raise TableError(f"nothing in {path} lies on a sheet of the result: check its CRS")
         sections, errors = own | sections, tally.errors | errors

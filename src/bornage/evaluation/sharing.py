@@ -25,7 +25,7 @@ def drawings(
 ) -> Iterator[tuple[Page, Drawing]]:
     """The truth of each page that has some. `footprints` are those of all sheets of the result."""
     named = [page for page in pages if page.name in truth.sheets]
-    if len(pages) > 1 and truth.layers and all(page.georeference.method != "none" for page in pages):
+    if len(pages) > 1 and truth.layers and all(page.georeference.is_placed for page in pages):
         layers = {
             name: table if name == CHECKED else _with_sheets(table, pages, keep=bool(named))
             for name, table in truth.layers.items()
@@ -60,7 +60,7 @@ def _as_scanned(truth: Drawing, page: Page, footprints: Geometries) -> Drawing:
     faces = truth.faces.copy()
     crossing = np.flatnonzero(~shapely.contains(page.box.buffer(EDGE_PX), faces))
     near = np.unique(shapely.STRtree(footprints).query(page.to_map(faces[crossing]), "intersects")[1])
-    others = page.from_map(footprints[near]) if page.georeference.method != "none" else ()
+    others = page.from_map(footprints[near]) if page.georeference.is_placed else ()
     scanned = shapely.union_all([page.box, *others]).buffer(EDGE_PX)
     faces[crossing] = shapely.buffer(shapely.intersection(faces[crossing], scanned), 0)
     shown = np.ones(len(faces), bool)

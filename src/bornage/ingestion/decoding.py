@@ -108,7 +108,7 @@ def described(scan: Scan, georeference: Georeference, zoom: float) -> Sheet:
 
 
 def pixel_aspect(scan: Scan, georeference: Georeference) -> float:
-    if georeference.method == "none" and scan.tags.dpi:
+    if not georeference.is_placed and scan.tags.dpi:
         aspect = scan.tags.dpi[1] / scan.tags.dpi[0]
     else:
         aspect = georeference.pixel_aspect(scan.width_px / 2, scan.height_px / 2)

@@ -80,6 +80,10 @@ class Georeference:
     """For each control point in use, how far the fit lies from it."""
 
     @property
+    def is_placed(self) -> bool:
+        return self.method != "none"
+
+    @property
     def rmse_px(self) -> float | None:
         if not self.residuals_px:
             return None

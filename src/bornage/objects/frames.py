@@ -36,7 +36,7 @@ def merged(findings: Sequence[Findings]) -> Placed:
     cut = np.concatenate([_cut(each) for each in findings])
     order = np.lexsort((*shapely.bounds(shapes).T, -boxes.scores))
     boxes, frames, shapes, cut = boxes[order], frames[order], shapes[order], cut[order]
-    is_placed = findings[0].sheet.georeference.method != "none"
+    is_placed = findings[0].sheet.georeference.is_placed
     kept = np.ones(len(boxes), bool)
     for best, *others in _groups(_pairs(findings, frames, shapes, cut), frames) if is_placed else ():
         kept[others] = False

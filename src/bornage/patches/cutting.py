@@ -90,7 +90,7 @@ def describe(path: Path, metadata: Metadata, crs: str | None = None) -> Sheet:
 
 def _described(scan: Scan, metadata: Metadata, crs: str | None) -> Sheet:
     georeference = place(scan, crs=crs)
-    if metadata.bounds and georeference.method == "none" and crs is None:
+    if metadata.bounds and not georeference.is_placed and crs is None:
         georeference = metadata.georeference(scan.width_px, scan.height_px)
     return described(scan, georeference, 1.0)
 

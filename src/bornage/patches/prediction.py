@@ -82,13 +82,12 @@ def _named(sheet: Sheet, boxes: list[Box], metadata: Metadata) -> dict[str, Any]
     # A billionth of a degree is a tenth of a millimetre.
     rings = place.to_map(corners).reshape(-1, 4, 2).round(9 if place.crs and place.crs.is_geographic else 4)
     bounds = np.hstack([rings.min(axis=1), rings.max(axis=1)]).tolist()
-    is_placed = place.method != "none"
     return {
         "image_id": [patch_id(name, box) for box in boxes],
         "parent_id": [name] * count,
         "shape": [f"({box.height}, {box.width}, 3)" for box in boxes],
         "pixel_bounds": [str(tuple(box)) for box in boxes],
-        "coordinates": [str(tuple(each)) if is_placed else None for each in bounds],
+        "coordinates": [str(tuple(each)) if place.is_placed else None for each in bounds],
         "crs": [place.crs.to_string() if place.crs else None] * count,
         "center_x": rings[..., 0].mean(axis=1).round(9),
         "center_y": rings[..., 1].mean(axis=1).round(9),

@@ -64,7 +64,7 @@ def sheet_numbers(layers: Layers, sheet: Sheet) -> list[list[Any]]:
 def _shown(layer: GeoDataFrame, sheet: Sheet) -> GeoDataFrame:
     """A sheet's own features, and those on it that an overlapping sheet gave."""
     rows = np.flatnonzero(layer["sheet"].isin([sheet.name]))
-    if sheet.georeference.method != "none":
+    if sheet.georeference.is_placed:
         footprint = GeoSeries([sheet.footprint], crs=sheet.georeference.crs)
         if layer.crs is not None and footprint.crs is not None:
             footprint = footprint.to_crs(layer.crs)

@@ -114,7 +114,7 @@ def _rescaled(shapes: Geometries, old: Sheet, new: Sheet) -> Geometries:
 
 def _labelled(paths: Sequence[Path], sources: Sequence[Source], crs: str | None) -> list[tuple[Sheet, Marks]]:
     sheets = [describe_photo(path, crs=crs) for path in paths]
-    unplaced = [sheet.source for sheet in sheets if sheet.georeference.method == "none"]
+    unplaced = [sheet.source for sheet in sheets if not sheet.georeference.is_placed]
     if len(unplaced) > 1 and any(isinstance(source, Features) for source in sources):
         raise TableError(
             f"{unplaced[0]} and {unplaced[1]} have no georeference, so a vector file cannot say which one "
