@@ -7,9 +7,9 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
 from bornage.layers import LABEL_ROLES, UNDETERMINED, Layers
-from bornage.matching.points.coordinates import read_coordinates
 from bornage.tables import NUMBER_WORD, headed
 
 HEADINGS = {

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from bornage.arrays import Geometries
+from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
-from bornage.matching.points.coordinates import read_coordinates
 from bornage.tables import TABLE_SUFFIXES, TITLE_ROWS, headed, read_rows
 from bornage.vectors import read_features, transformed
 

@@ -8,9 +8,9 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats
+from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
 from bornage.layers import with_free_names
-from bornage.matching.points.coordinates import read_coordinates
 from bornage.patches.columns import crs_in
 from bornage.tables import TABLE_SUFFIXES, from_text
 from bornage.vectors import read_features

@@ -8,10 +8,10 @@ import shapely
 from pyproj import CRS
 
 from bornage.arrays import Floats
+from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
 from bornage.layers import with_free_names
 from bornage.matching.points.arcs import arc_ends
-from bornage.matching.points.coordinates import read_coordinates
 from bornage.matching.points.survey import Survey
 from bornage.tables import NUMBER_WORD, OF_WORD, TABLE_SUFFIXES, headed
 from bornage.vectors import read_curves, read_features
