@@ -82,6 +82,7 @@ def test_a_mended_scan_is_the_only_one_traced_again(client, tracings, inbox, bat
 
 def test_an_option_that_tracing_does_not_use_has_nothing_traced_again(client, tracings, inbox, batch):
     inbox.upload("batches/stone/1.tif", batch[0])
+    inbox.put("batches/stone/2.tif", b"")  # only a job that lacks a sheet keeps its tracings
     for count, markers in enumerate(("stone", "artificial"), 1):
         manifest = {"scans": ["batches/stone"], "options": {"markers": markers}}
         inbox.put("stone.job.json", json.dumps(manifest).encode())
