@@ -15,6 +15,7 @@ from bornage.ingestion.side_files import read_points_file, read_world_file
 BLANK = np.full((800, 1000), 200, np.uint8)
 SWISS = Affine(0.5, 0, 2600000, 0, -0.5, 1200000)
 LATTICE = np.array([(x, y) for x in np.linspace(50, 950, 5) for y in np.linspace(50, 750, 5)])
+THREE = LATTICE[[0, 4, 24]]
 HEADER = "mapX,mapY,sourceX,sourceY,enable"
 
 
@@ -85,6 +86,19 @@ def test_a_fit_and_its_inverse_recover_the_truth(angle, log_scale, stretch, is_b
     assert georeference.rmse_px < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("crs", "step", "corner"),
+    [
+        ("EPSG:4326", (2e-6, -1e-6), (10, 60)),
+        ("EPSG:32633", (1, -1), (1.1e6, 7.9e6)),
+        ("EPSG:27572", (1, -1), (1.2e6, 1.7e6)),
+    ],
+)
+def test_three_true_points_pass_in_degrees_or_beyond_a_zone(write, tmp_path, crs, step, corner):
+    gcps = save_points(tmp_path / "a.points", THREE, THREE * step + corner, crs)
+    assert placed(write(BLANK), gcps=gcps).to_map(np.zeros((1, 2)))[0] == pytest.approx(corner)
+
+
 @given(st.integers(0, 1000))
 def test_noise_alone_does_not_raise_the_order(seed):
     georeference = fit(LATTICE + np.random.default_rng(seed).normal(0, 1, LATTICE.shape), swiss(LATTICE))
@@ -109,6 +123,7 @@ def test_a_polynomial_is_not_stretched_far_beyond_its_points():
         (LATTICE, swiss(LATTICE) + np.eye(25, 2, -7) * (10, 0), "on line 10 is 20 px off"),
         (LATTICE, swiss(LATTICE) + np.eye(25, 2, -7) * (1e5, 0), "on line 10 is 200000 px off"),
         (LATTICE, swiss(np.random.default_rng(0).permutation(LATTICE)), "contradict"),
+        (THREE, swiss(THREE) + np.eye(3, 2, -1) * (150, 0), "3 control points stretch"),
     ],
 )
 def test_bad_points_name_their_fault(write, tmp_path, scan_xy, map_xy, cause):
@@ -123,6 +138,7 @@ def test_bad_points_name_their_fault(write, tmp_path, scan_xy, map_xy, cause):
         ({}, "EPSG:2056", "nothing places the scan.*--gcps"),
         ({"transform": SWISS}, "EPSG:4326", "not degrees"),
         ({"transform": Affine(1e-6, 0, 6, 0, -1e-6, 46)}, "EPSG:2056", "seem to be degrees"),
+        ({"transform": Affine(0.5, 0, 600000, 0, -0.5, 200000)}, "EPSG:2056", "far outside the region"),
         ({"transform": SWISS, "crs": "EPSG:2056"}, "EPSG:21781", "but --crs says"),
         ({"transform": SWISS}, "Swiss please", "no known CRS"),
         ({"transform": Affine(1, 1, 5, 1, 1, 5)}, None, "flattens"),

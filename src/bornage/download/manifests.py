@@ -38,7 +38,7 @@ def read_pictures(source: str, client: Client) -> list[Picture]:
     """`source` is an address or a file."""
     if not (is_address(source) or os.path.isfile(source)):  # noqa: PTH113 (a Path raises for a long name)
         raise DownloadError(
-            "the source is neither an address that begins with http:// or https://, nor a file"
+            "the source is neither a file nor an address that begins with http:// or https://"
         )
     if not is_address(source) and Path(source).stat().st_size > LARGEST_BYTES:
         raise DownloadError(f"{source} is larger than the limit of {LARGEST_BYTES >> 20} MB")

@@ -13,6 +13,7 @@ from bornage.arrays import Floats, Mask
 from bornage.errors import GeoreferenceError
 from bornage.ingestion.control_points import ControlPoints, fit_control_points
 from bornage.ingestion.georeference import Georeference, Polynomial
+from bornage.ingestion.sheet import unprojecting
 from bornage.ingestion.side_files import (
     find_beside,
     find_world_file,
@@ -30,6 +31,10 @@ MIN_PIXEL_M = 1e-4
 """Less than a pixel of the paper itself at 250 dpi: such coordinates are degrees."""
 MAX_STRETCH = 50
 """No scan's pixels are this much longer than wide."""
+UNCHECKED_STRETCH = 1.2
+"""Three points always fit. Paper shrinks by a few per cent, so this much more one way shows a wrong one."""
+ASTRAY_DEG, ASTRAY_EXTENTS = 5.0, 3.0
+"""A CRS is used beyond its region, but not both this far and so many times the region's size away."""
 PIXELS_HINT = "pass --crs none for pixel coordinates"
 
 
@@ -57,6 +62,7 @@ def place(scan: Header, *, crs: str | None = None, gcps: Path | None = None) -> 
                 f"leave --crs out, as it does not reproject, or {PIXELS_HINT}"
             )
         georeference = replace(georeference, crs=given)
+        _check_region(georeference, scan, "--crs")
     _check_crs(georeference, scan)
     return georeference
 
@@ -116,7 +122,42 @@ def _from_points_file(scan: Header, path: Path) -> Georeference:
         raise GeoreferenceError(
             f"{path}: the control points mirror the scan; mapX must be the easting and mapY the northing"
         )
-    return replace(georeference, crs=crs)
+    if len(np.unique(points.scan_xy, axis=0)) == 3:
+        _check_stretch(georeference, points, scan)
+    _check_region(georeference := replace(georeference, crs=crs), scan, str(path))
+    return georeference
+
+
+def _check_stretch(georeference: Georeference, points: ControlPoints, scan: Header) -> None:
+    steps = georeference.mapping.linear * np.array(scan.tags.dpi or (1, 1))[:, None]
+    stretch = np.linalg.cond(steps)
+    if (np.abs(points.map_xy) <= (360, 90)).all():  # they may be degrees
+        stretch = min(stretch, np.linalg.cond(steps * (math.cos(math.radians(points.map_xy[0, 1])), 1)))
+    if stretch > UNCHECKED_STRETCH:
+        raise GeoreferenceError(
+            f"{points.source}: the 3 control points stretch the scan {stretch:.1f} times more one way than "
+            "the other; correct the wrong one, or add a fourth that bears them out"
+        )
+
+
+def _check_region(georeference: Georeference, scan: Header, source: str) -> None:
+    """Such as LV03's numbers under the name of LV95, which lie in the Atlantic."""
+    _check_crs(georeference, scan)
+    crs = georeference.crs
+    if not (crs and crs.is_projected and (region := crs.area_of_use) and region.west < region.east):
+        return
+    ((x, y),) = georeference.to_map(np.array([(scan.width_px / 2, scan.height_px / 2)]))
+    assert crs.geodetic_crs, "a projection has one"
+    radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor
+    place = np.degrees(np.multiply(unprojecting(crs).transform(x, y), radians))
+    low, high = np.reshape(region.bounds, (2, 2))
+    if not (
+        np.abs(place - place.clip(low, high)) <= np.maximum(ASTRAY_DEG, ASTRAY_EXTENTS * (high - low))
+    ).all():
+        raise GeoreferenceError(
+            f"{scan.path} would lie at {x:.0f}, {y:.0f}, far outside the region of {crs.name}: "
+            f"the coordinates are in another CRS than {source} says"
+        )
 
 
 def _source_pixels(source_xy: Floats, scan: Header) -> Floats:

@@ -13,6 +13,8 @@ COUNTS = (
 def fit_of(sheet: Sheet) -> str:
     """Of a sheet that has control points."""
     georeference = sheet.georeference
+    if len(georeference.residuals_px) == 3:
+        return f"{sheet.name}: 3 control points, which always fit: a fourth would show a wrong one"
     return (
         f"{sheet.name}: {len(georeference.residuals_px)} control points ({georeference.method}), "
         f"residuals of {georeference.rmse_px:.1f} px RMS and {max(georeference.residuals_px):.1f} px at most"
