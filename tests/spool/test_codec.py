@@ -69,6 +69,11 @@ def test_long_lists_of_one_kind_come_back_exactly(rows):
     assert exactly(decode(encode(value))) == exactly(value)
 
 
+def test_a_field_that_was_added_since_takes_its_default():
+    text = b'{"bornage.tiling:Grid":[["size_px"],[64]]}'
+    assert decode(MAGIC + hashlib.sha256(text).digest() + text) == Grid(64)
+
+
 def test_any_cut_or_changed_byte_is_noticed():
     data = encode((Grid(), np.arange(3)))
     for at in range(len(data)):
@@ -80,8 +85,9 @@ def test_any_cut_or_changed_byte_is_noticed():
 @pytest.mark.parametrize(
     "text",
     [
-        b'{"bornage.tiling:Grid":[["size_px"],[64]]}',
-        b'{"columns":["bornage.tiling:Grid",["size_px"],[[64]]]}',
+        b'{"bornage.tiling:Grid":[["halo_px"],[64]]}',
+        b'{"columns":["bornage.tiling:Grid",["halo_px"],[[64]]]}',
+        b'{"bornage.tiling:Box":[["left"],[64]]}',
         b'{"members":["bornage.legend:Ink",[7]]}',
         b'{"bornage.tiling:Gone":[[],[]]}',
         b'{"bornage.spool.codec:Path":[[],[]]}',

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from shapely import affinity, box
 
 from bornage.legend import Cover
-from bornage.vectorization import NOTHING
+from bornage.spool import encode
+from bornage.vectorization import NOTHING, bulk
 
 FIELD = box(60, 60, 260, 260)
 
@@ -158,6 +159,35 @@ def test_a_faint_grid_divides_nothing(drawing, strength, faces):
     sheet.line((-5, 400), (645, 394), strength=strength).line((300, -5), (306, 645), strength=strength)
     sheet.number("1", 100, 50).number("2", 100, 550)
     assert len(sheet.graph().faces) == faces
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_hatching_with_no_number_raises_an_alarm(drawing, numbered):
+    sheet = drawing().number("7", 100, 110) if numbered else drawing()
+    for step in range(20, 640, 30):
+        sheet.line((step + 9, -9), (-9, step + 9))
+    assert ("unclear_sheet" in reasons(sheet.graph())) != numbered
+
+
+@pytest.mark.parametrize(("numbered", "cover"), [(False, Cover.WATER), (True, Cover.UNBUILT)])
+def test_a_strip_that_is_blue_along_one_bank_is_a_river_unless_numbered(drawing, numbered, cover):
+    sheet = drawing().line((-9, 100), (329, 100)).line((-9, 160), (329, 160))
+    sheet.cover[100:120] = Cover.WATER
+    graph = (sheet.number("7", 160, 140) if numbered else sheet).graph()
+    assert graph.covers[shapely.contains_xy(graph.faces, 160, 130)].tolist() == [cover]
+
+
+def test_threads_and_batches_change_nothing(drawing, monkeypatch):
+    def graph():
+        rng, sheet = np.random.default_rng(0), drawing(2112, 160)
+        for _ in range(40):
+            sheet.line(*rng.uniform((-20, -20), (2132, 180), (3, 2)), strength=rng.uniform(0.6, 1))
+        return encode(sheet.graph())
+
+    alone = graph()
+    monkeypatch.setattr(bulk, "FEWEST_SHARED", 1)
+    monkeypatch.setattr(bulk, "BATCH_POINTS", 2000)
+    assert graph() == alone
 
 
 def test_placing_moves_faces_and_turns_labels(drawing):

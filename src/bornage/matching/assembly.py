@@ -137,10 +137,7 @@ def _unit_m(sheet: Sheet) -> float | None:
 
 def _parcel_columns(part: Part, areas: Floats) -> dict[str, Any]:
     parcels = part.numbering.parcels
-    members: list[list[int]] = [[] for _ in parcels.shapes]
-    owned = np.flatnonzero(parcels.of_face != NOTHING)
-    for face in owned[np.argsort(-shapely.area(part.graph.faces[owned]), kind="stable")].tolist():
-        members[parcels.of_face[face]].append(face)
+    members, owned = parcels.members, parcels.of_face != NOTHING
     return {
         "geometry": parcels.shapes,
         "sheet": [part.sheets[faces[0]][0].name for faces in members],

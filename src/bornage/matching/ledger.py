@@ -39,7 +39,7 @@ class Ledger:
                 text = self._texts.setdefault(number.reading.text, len(self._texts))
                 rows.append((place, self._index[number.sheet], text, series == "second", parcel))
         self._entries.append(np.array(rows, _ENTRY))
-        self._parcels += len(numbering.parcels.shapes)
+        self._parcels += len(numbering.parcels.numbers)
 
     def doubts(self) -> Iterator[tuple[Sheet, list[Doubt]]]:
         """Twins, gaps in the sequence, and what the register lists in vain, commune by commune."""

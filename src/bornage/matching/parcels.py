@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -27,13 +28,31 @@ _STANDS_IN = {(Cover.BUILDING, Cover.UNBUILT), (Cover.WALL, Cover.UNBUILT), (Cov
 
 @dataclass(frozen=True)
 class Parcels:
+    faces: Geometries
     of_face: Ints
     """The parcel of each face, or `NOTHING` for public roads and waters."""
-    shapes: Geometries
     numbers: tuple[str | None, ...]
     second_numbers: tuple[str | None, ...]
     guessed: tuple[int, ...]
     """Houses that could as well belong to another yard, and enclaves whose number may have been missed."""
+
+    @cached_property
+    def members(self) -> list[list[int]]:
+        """The faces of each parcel, the largest first."""
+        members: list[list[int]] = [[] for _ in self.numbers]
+        owned = np.flatnonzero(self.of_face != NOTHING)
+        for face in owned[np.argsort(-shapely.area(self.faces[owned]), kind="stable")].tolist():
+            members[self.of_face[face]].append(face)
+        return members
+
+    @cached_property
+    def shapes(self) -> Geometries:
+        united = (
+            shapely.union_all(self.faces[sorted(own)]) if len(own) > 1 else self.faces[own[0]]
+            for own in self.members
+        )
+        shapes: Geometries = shapely.orient_polygons(np.fromiter(united, object))
+        return shapes
 
 
 def group_faces(graph: SheetGraph, first: Sequence[str | None], second: Sequence[str | None]) -> Parcels:
@@ -75,14 +94,12 @@ def group_faces(graph: SheetGraph, first: Sequence[str | None], second: Sequence
 
     members = sorted(sorted(group) for group in groups.subsets())
     of_face = np.full(len(graph.faces), NOTHING)
-    shapes = np.empty(len(members), object)
     for parcel, faces in enumerate(members):
         of_face[faces] = parcel
-        shapes[parcel] = shapely.union_all(graph.faces[faces]) if len(faces) > 1 else graph.faces[faces[0]]
     numbers, second_numbers = (
         tuple(next(iter(named[groups[faces[0]]][series]), None) for faces in members) for series in (0, 1)
     )
-    return Parcels(of_face, shapely.orient_polygons(shapes), numbers, second_numbers, tuple(guessed))
+    return Parcels(graph.faces, of_face, numbers, second_numbers, tuple(guessed))
 
 
 def _hooks(graph: SheetGraph) -> list[tuple[int, int]]:

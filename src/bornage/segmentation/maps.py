@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bornage.arrays import Bytes, Ints
+from bornage.ingestion.store import scratch_errors
 from bornage.legend import Cover
 from bornage.segmentation.segment import TileMaps, coarse
 from bornage.tiling import Box
@@ -27,7 +28,8 @@ class SheetMaps:
             if piece := window.overlap(tile.box):
                 for name in ("line", "cover", "ink", "hook", "tint", "hues", "pen"):
                     cells = _cells(name, piece).within(_cells(name, tile.box))
-                    Path(self._file(name, piece)).write_bytes(getattr(tile, name)[cells].tobytes())
+                    with scratch_errors():
+                        Path(self._file(name, piece)).write_bytes(getattr(tile, name)[cells].tobytes())
                 self._pieces_of[window].append(piece)
 
     def windows(self) -> list[Box]:

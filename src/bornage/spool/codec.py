@@ -38,7 +38,10 @@ def encode(value: object) -> bytes:
 
 
 def decode(data: bytes) -> Any:
-    """It builds only dataclasses, named tuples and enums of this package, with the fields they have now."""
+    """It builds only dataclasses, named tuples and enums of this package, with the fields they have now.
+
+    What was stored may lack a class's last fields, if those have defaults.
+    """
     start = len(MAGIC) + _DIGEST_BYTES
     body = data[start:]
     if data[:start] != MAGIC + hashlib.sha256(body).digest():
@@ -133,7 +136,7 @@ def _unpacked(tagged: dict[str, Any], blob: bytes) -> Any:
 
 def _rows(name: str, names: list[str], columns: list[list[Any]]) -> list[Any]:
     kind = _class(name)
-    if names != _field_names(kind):
+    if not names or names != (_field_names(kind) or [])[: len(names)]:
         raise ValueError(f"{kind.__name__} has other fields")
     return [kind(**dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
 

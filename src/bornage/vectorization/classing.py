@@ -15,6 +15,8 @@ NUMBERED_ROAD = 0.03
 """The odds of a road with a number in it. They rise as it branches: a stray number cannot make it a field."""
 RIVER_ODDS = 4.0
 """A river runs on, and is often washed along its banks only, so that few of its pixels vote for it."""
+WARMEST_RIVER = 0.005
+"""No river is redder, against its blue, than the yards by more than this, on a scale of 1."""
 SLATE_SHARE = 0.45
 """Public buildings are often washed blue. They get this share of a numbered or adjoining pond's vote."""
 SURE_VOTE = 0.7
@@ -56,10 +58,19 @@ def class_faces(coverage: Coverage, votes: Floats, numbered: Mask) -> tuple[Ints
     cut = coverage.rim_px > 0
     runs_on, built = cut | (ribbon > 1), votes[:, Cover.BUILDING] > 0.5
     slate = ~runs_on & (numbered | (coverage.contact_px(np.append(built, False)) > 0))
+    river = runs_on & ~numbered & _may_be_water(votes)
     odds[:, Cover.BUILDING] += slate * SLATE_SHARE * odds[:, Cover.WATER]
-    odds[:, Cover.WATER] *= np.where(runs_on, RIVER_ODDS, 1 - slate * SLATE_SHARE)
+    odds[:, Cover.WATER] *= np.where(river, RIVER_ODDS, 1 - slate * SLATE_SHARE)
     odds[:, Cover.WALL] *= np.where(width < WALL_WIDTH_PX, 2, 0)
     return odds.argmax(axis=1), odds.max(axis=1) / odds.sum(axis=1)
+
+
+def _may_be_water(votes: Floats) -> Mask:
+    """The bare middle of a river looks like a yard or a road, but like no house, and has no warm wash."""
+    red, _, blue = votes[:, TINT].T
+    yards = (red - blue)[votes[:, Cover.UNBUILT] > SURE_VOTE]
+    cool = red - blue < (np.median(yards) + WARMEST_RIVER if len(yards) else np.inf)
+    return np.asarray(cool & (votes[:, Cover.WATER] > votes[:, Cover.BUILDING]))
 
 
 def _wash_log_odds(votes: Floats, area: Floats) -> Floats:

@@ -8,7 +8,7 @@ import shapely
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
-from bornage.vectorization.bulk import middles_of
+from bornage.vectorization.bulk import corners_of, middles_of
 from bornage.vectorization.classing import WALL_WIDTH_PX
 from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.graph import Doubt, SheetGraph
@@ -22,6 +22,8 @@ LONG_GAP_PX = 15
 SURE_EDGE = 0.65
 CLEAR_SHEET = 0.85
 SURE_CLASS = 0.6
+RULED_FACES = 10
+"""A plan has about one fork for each face, and never this many faces to a fork."""
 
 
 def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[Doubt]:
@@ -79,6 +81,15 @@ def no_plan(outline: shapely.Geometry) -> Doubt:
 def unclear_sheet(clarity: float, outline: shapely.Geometry) -> Iterator[Doubt]:
     if clarity < CLEAR_SHEET:
         message = "The lines of this sheet are unlike those that the network knows: check all of it."
+        yield Doubt(outline.point_on_surface(), "unclear_sheet", message, 1)
+
+
+def mere_ruling(graph: SheetGraph, outline: shapely.Geometry) -> Iterator[Doubt]:
+    """For a sheet with no numbers. Boundaries end on each other, while hatching runs through."""
+    corners, firsts, lasts = corners_of(graph.edges[(graph.sides != NOTHING).all(axis=1)])
+    forks = (np.unique(corners[np.append(firsts, lasts)], return_counts=True)[1] == 3).sum()
+    if len(graph.faces) > RULED_FACES * (forks + 1):
+        message = "This sheet has no numbers, and its lines look like hatching or a grid: check all of it."
         yield Doubt(outline.point_on_surface(), "unclear_sheet", message, 1)
 
 

@@ -101,6 +101,7 @@ def _graph(
     taken_out, kept = (unused(each, graph.edges) for each in (left_out, list(strokes.strokes.values())))
     found = (
         *doubts.unclear_sheet(clarity, outline),
+        *(() if numbers else doubts.mere_ruling(graph, outline)),
         *doubts.loose_lines(taken_out + kept, graph),
         *doubts.faint_lines(taken_out, graph),
         *doubts.closed_gaps(bridges, graph),

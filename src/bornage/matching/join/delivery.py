@@ -99,7 +99,6 @@ def _only(numbering: Numbering, finished: Mask) -> Numbering:
         replace(
             parcels,
             of_face=np.where(np.isin(parcels.of_face, kept), np.searchsorted(kept, parcels.of_face), NOTHING),
-            shapes=parcels.shapes[kept],
             numbers=tuple(parcels.numbers[index] for index in kept),
             second_numbers=tuple(parcels.second_numbers[index] for index in kept),
             guessed=tuple(face for face in parcels.guessed if finished[face]),
