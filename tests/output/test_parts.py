@@ -19,8 +19,9 @@ def test_streamed_parts_give_the_file_of_the_whole(make_result, tmp_path, monkey
         points = part.pop("border_points")
         del part["labels"]
     parts += [{}, {"border_points": points.assign(precision=3)}]
-    (streamed,) = write_parts(iter(parts), tmp_path / "review.gpkg")
     (whole,) = write_layers(gathered(parts), tmp_path / "whole.gpkg")
+    monkeypatch.setattr(geopackage, "ARROW_FEATURES", 3)
+    (streamed,) = write_parts(iter(parts), tmp_path / "review.gpkg")
     assert set(tmp_path.iterdir()) == {streamed, whole}
     assert dict(pyogrio.list_layers(streamed)) == dict(pyogrio.list_layers(whole))
     for name in SCHEMAS:

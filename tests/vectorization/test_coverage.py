@@ -1,11 +1,12 @@
 import numpy as np
 import shapely
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bornage.vectorization import NOTHING
-from bornage.vectorization.coverage import PRECISION_PX, divide, enclose
+from bornage.vectorization.coverage import divide, enclose
 from bornage.vectorization.edges import COLLINEAR_PX, sides_of
+from bornage.vectorization.noding import PRECISION_PX, noded
 
 DICE = st.integers(0, 2**32).map(np.random.default_rng)
 OUTLINE = shapely.box(0, 0, 100, 100) - shapely.box(40, 40, 50, 50)
@@ -48,6 +49,16 @@ def test_faces_and_edges_agree_after_every_change(dice, false_edges):
         assert_is_sound(coverage)
         assert abs(shapely.area(coverage.faces).sum() - OUTLINE.area) < 5
     assert_is_sound(second.only(np.arange(len(second.faces)) % 3 == 0))
+
+
+CORNERS = st.tuples(*[st.sampled_from([0, 0.001, 0.01, 1, 2, 2.004, 3, 7, 9])] * 2)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(CORNERS, min_size=2, max_size=4).map(shapely.LineString), max_size=5))
+def test_noding_is_that_of_the_overlay(lines):
+    wanted = shapely.get_parts(shapely.union_all(lines, grid_size=PRECISION_PX))
+    assert set(shapely.normalize(noded(lines))) == set(shapely.normalize(wanted[shapely.length(wanted) > 0]))
 
 
 @given(DICE)

@@ -22,6 +22,9 @@ OPTIONS = {
     "layer_options": {"GEOMETRY_NAME": GEOMETRY_COLUMN},
 }
 
+ARROW_FEATURES = 1000
+"""From so many on, Arrow is the faster way into GDAL."""
+
 BATCH_FEATURES = 20_000
 """Opening the file to append takes as long as writing a thousand features, and these fit in some 30 MB."""
 
@@ -32,7 +35,10 @@ def companions(file: Path) -> list[Path]:
 
 
 def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str, *, append: bool = False) -> None:
-    write_table(layer, file, layer=name, append=append, geometry_type=geometry_type, **OPTIONS)
+    # A user's own fields may be of types that Arrow stores otherwise.
+    ours = name in SCHEMAS and list(layer.columns) == [*SCHEMAS[name].fields, "geometry"]
+    options = {"geometry_type": geometry_type, "use_arrow": ours and len(layer) >= ARROW_FEATURES, **OPTIONS}
+    write_table(layer, file, layer=name, append=append, **options)
 
 
 def write_parts(parts: Iterable[Layers], file: Path) -> None:

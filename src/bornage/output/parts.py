@@ -29,6 +29,8 @@ def batches(parts: Iterable[Layers], features: int) -> Iterator[tuple[Layers, bo
         if count >= features:
             layers = gathered(held)
             held, count = [{"sheets": layers["sheets"].iloc[:0].copy()}], 0  # it hands on the CRS
+            if len(layers["review"]) < features / 2:  # sorting them on disk is slow
+                held[0]["review"] = layers.pop("review")
             yield layers, False
             del layers
     yield gathered(held), True

@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.vectorization.edges import NOTHING, merged, sides_of, straightened
+from bornage.vectorization.noding import noded
 
-PRECISION_PX = 1 / 128
 NEAR_PX = 0.5
 """An edge that keeps farther from new lines is not moved by their rounding."""
 
@@ -48,7 +48,7 @@ def enclose(
     lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geometry, false_edges: FalseEdges
 ) -> Coverage:
     """The faces into which lines divide an outline, once `false_edges` finds none to remove."""
-    edges = _noded([*lines, outline.boundary])
+    edges = noded([*lines, outline.boundary])
     faces = _faces(edges, outline)
     return _cleaned(Coverage(faces, edges, sides_of(edges, faces)), outline, false_edges)
 
@@ -60,7 +60,7 @@ def divide(
     tree, crossed = shapely.STRtree(lines), np.zeros(len(coverage.edges), bool)
     crossed[tree.query(coverage.edges, "dwithin", NEAR_PX)[0]] = True
     touched = tree.query(coverage.faces, "intersects")[0]
-    new = _noded([*coverage.edges[crossed], *lines])
+    new = noded([*coverage.edges[crossed], *lines])
     return _cleaned(_redrawn(coverage, crossed, new, touched, outline), outline, false_edges)
 
 
@@ -69,11 +69,6 @@ def pieces(neighbours: Ints, among: Mask) -> Ints:
     pairs = neighbours[np.append(among, False)[neighbours].all(axis=1)]
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(among), len(among)))
     return np.where(among, connected_components(links, directed=False)[1], NOTHING)
-
-
-def _noded(lines: list[shapely.Geometry]) -> Geometries:
-    edges: Geometries = shapely.get_parts(shapely.union_all(lines, grid_size=PRECISION_PX))
-    return edges
 
 
 def _cleaned(coverage: Coverage, outline: shapely.Geometry, false_edges: FalseEdges) -> Coverage:

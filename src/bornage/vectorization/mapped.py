@@ -66,11 +66,20 @@ def map_area(
         known = np.concatenate([known[~taken.contains(shapely.point_on_surface(known))], closed])
         ornaments = ornaments[~limit.area.intersects(ornaments)]
     if added := added + find_dividers(known, numbers, left_out, maps):
-        coverage = divide(coverage, added, outline, partial(sliver_edges, maps))
+        before, coverage = coverage.faces, divide(coverage, added, outline, partial(sliver_edges, maps))
         middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
         mapped = np.isin(np.arange(len(coverage.faces)), middles.query(known, predicate="contains")[1])
-        return coverage.only(mapped), cover_votes(coverage.faces[mapped], maps), ornaments
+        return coverage.only(mapped), _votes_anew(coverage.faces[mapped], before, votes, maps), ornaments
     return coverage.only(mapped), votes[mapped], ornaments
+
+
+def _votes_anew(faces: Geometries, before: Geometries, votes: Floats, maps: SheetMaps) -> Floats:
+    """A face that was left alone keeps its votes."""
+    places = {id(face): index for index, face in enumerate(before)}
+    old = np.array([places.get(id(face), NOTHING) for face in faces], int)
+    votes = votes[old]
+    votes[old == NOTHING] = cover_votes(faces[old == NOTHING], maps)
+    return votes
 
 
 def _roadsides(

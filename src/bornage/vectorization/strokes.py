@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import TypeAlias
@@ -118,17 +118,22 @@ class StrokeGraph:
     def tidy(self, spur_px: float) -> None:
         """Removes the spurs and eyelets that thinning leaves."""
         self.prune(spur_px)
-        while self.untangle():
+        seen: set[int] = set()
+        while True:
+            new, seen = self.strokes.keys() - seen, set(self.strokes)
+            if not self._untangle(new):
+                return
             self.prune(spur_px)
 
-    def untangle(self) -> bool:
+    def _untangle(self, among: Iterable[int]) -> bool:
         """Opens the eyelets that a blot or a doubled stroke leaves, which would hide a loose end."""
-        pairs = [(start, end) if start < end else (end, start) for start, end in self.ends.values()]
-        counts = Counter(pairs)
-        between: dict[tuple[Node, Node], list[int]] = defaultdict(list)
-        for key, pair in zip(self.ends, pairs, strict=True):
-            if pair[0] == pair[1] or counts[pair] > 1:
-                between[pair].append(key)
+        between: dict[tuple[Node, Node], list[int]] = {}
+        for key in among:
+            start, end = self.ends[key]
+            if start == end:
+                between.setdefault((start, end), []).append(key)
+            elif len(keys := set(self.at[start]).intersection(self.at[end])) > 1:
+                between[min(start, end), max(start, end)] = sorted(keys)
         needless = set()
         for (node, other), keys in between.items():
             if node == other:
