@@ -86,6 +86,17 @@ def command():
     assert run(code + AS_COMMAND) == (130, [], [])
 
 
+def test_ctrl_c_waits_for_a_scratch_folder_to_go(run):
+    code = """
+def command():
+    with tempfile.TemporaryDirectory():
+        sys.addaudithook(lambda event, _: event == "shutil.rmtree" and signal.raise_signal(2))
+    for _ in range(6000):
+        time.sleep(0.01)
+"""
+    assert run(code + AS_COMMAND) == (130, [], [])
+
+
 def test_ctrl_c_in_a_finaliser_is_not_lost(run):
     code = """
 class Thing:

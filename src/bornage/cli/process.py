@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,8 +17,6 @@ from types import FrameType
 STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 TIDYING_S = 3.0
 """For this long after one request to stop, another cannot cut short the removal of drafts."""
-YOUNG_OBJECTS = 200_000
-"""Between two collections. A sheet's shapes form no cycles, so looking for any sooner only costs time."""
 
 
 class _State:
@@ -68,14 +67,15 @@ def loading() -> Iterator[None]:
     finally:
         _State.is_loading = False
         gc.freeze()  # or each collection would walk through all that was just imported
-        gc.set_threshold(YOUNG_OBJECTS, 20, 20)
         gc.enable()
 
 
-def _stop(number: int, _: FrameType | None) -> None:
+def _stop(number: int, frame: FrameType | None) -> None:
     if _State.is_loading:
         os._exit(128 + number)
-    if time.monotonic() - _State.stopped_at >= TIDYING_S:
+    if any(each.f_globals.get("__name__") == "tempfile" for each, _ in traceback.walk_stack(frame)):
+        _repeat(number)  # a folder that is half made or half removed would stay
+    elif time.monotonic() - _State.stopped_at >= TIDYING_S:
         _State.signal, _State.stopped_at = number, time.monotonic()
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
@@ -84,11 +84,15 @@ def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
     """An exception cannot leave a finaliser or a library's callback, so the request is made anew."""
     if was_stopped() and issubclass(lost.exc_type, KeyboardInterrupt | SystemExit):
         _State.stopped_at = -math.inf
-        again = threading.Timer(0.01, signal.raise_signal, [_State.signal])
-        again.daemon = True
-        again.start()
+        _repeat(_State.signal)
     else:
         sys.__unraisablehook__(lost)
+
+
+def _repeat(number: int) -> None:
+    soon = threading.Timer(0.01, signal.raise_signal, [number])
+    soon.daemon = True
+    soon.start()
 
 
 def _leave() -> None:

@@ -1,5 +1,6 @@
 """`bornage vectorize`."""
 
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -13,6 +14,9 @@ from bornage.cli.options import OUTPUT, OnDevice, Overwrite, Report, Update, con
 from bornage.cli.process import loading, was_stopped
 from bornage.cli.progress import progress_bar
 from bornage.settings import Settings
+
+YOUNG_OBJECTS = 200_000
+"""Between two collections. A sheet's shapes form no cycles, so looking for any sooner only costs time."""
 
 
 @with_settings
@@ -33,6 +37,7 @@ def vectorize(
         from bornage.delivery import produce, spool_for
         from bornage.output.destination import Destination
 
+    gc.set_threshold(YOUNG_OBJECTS, 20, 20)
     settings = replace(settings, device=device)
     to = Destination(output, report, overwrite, update)
     try:

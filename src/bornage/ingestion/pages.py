@@ -1,7 +1,7 @@
 """Which of the pictures in a TIFF is the scan. Scanners add a thumbnail, before it or after."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,6 @@ def _is_thumbnail(shape: tuple[int, int], whole: tuple[int, int]) -> bool:
 
 
 def _is_raw(path: Path) -> bool:
-    with suppress(SyntaxError, OSError, ValueError), TiffImagePlugin.TiffImageFile(path) as picture:
+    with suppress(SyntaxError, OSError, ValueError), closing(TiffImagePlugin.TiffImageFile(path)) as picture:
         return picture.tag_v2.get(SUBFILE_TYPE) == 1 and SUB_PICTURES in picture.tag_v2
     return False

@@ -28,6 +28,7 @@ def start_session(path: Path, device: Device) -> Any:
         providers.insert(0, (CUDA, CUDA_OPTIONS))
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # what it would log of a failure, it raises too
     options.enable_mem_pattern = False  # it keeps a block of memory for every size of tile
     options.add_session_config_entry("session.use_env_allocators", "1")
     try:

@@ -13,6 +13,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from bornage.vectors import take_paths_literally
 
+DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
+"""Only drafts are written, and flushed when whole. SQLite would wait for the disk 20 times a layer."""
+
 take_paths_literally()
 
 
@@ -47,9 +50,13 @@ def _as_any_writer() -> Iterator[None]:
     with warnings.catch_warnings():
         # A scan with no georeference gives layers with no CRS, on purpose.
         warnings.filterwarnings("ignore", "'crs' was not provided")
+        before = {name: pyogrio.get_gdal_config_option(name) for name in DRAFT_OPTIONS}
+        pyogrio.set_gdal_config_options(DRAFT_OPTIONS)
         try:
             yield
         except (DataSourceError, DataLayerError) as error:
             # SQLite's errors quote pages of SQL before their cause, and GDAL's seldom name a full disk.
             cause = " ".join(str(error).split()).rpartition(" failed: ")[2]
             raise OSError(f"the disk may be full ({cause})") from error
+        finally:
+            pyogrio.set_gdal_config_options(before)
