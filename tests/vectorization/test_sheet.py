@@ -190,6 +190,14 @@ def test_threads_and_batches_change_nothing(drawing, monkeypatch):
     assert graph() == alone
 
 
+@pytest.mark.parametrize(("row", "faces"), [(400, 1), (430, 2)])
+def test_a_short_piece_of_the_grid_is_known_by_its_place(drawing, row, faces):
+    sheet = drawing(800, 800).ring(box(20, 320, 520, 480)).line((20, row), (520, row), strength=0.6)
+    for start, end in (((0, 600), (800, 600)), ((560, 0), (560, 800)), ((760, 0), (760, 800))):
+        sheet.line(start, end, strength=0.6)
+    assert shapely.within(sheet.graph().faces, box(10, 310, 530, 490)).sum() == faces
+
+
 def test_placing_moves_faces_and_turns_labels(drawing):
     graph = drawing().ring(FIELD).number("7", 100, 120).graph()
     placed = graph.placed(lambda xy: xy[:, ::-1] * 2 + (1000, 0))  # north is to the right of the scan

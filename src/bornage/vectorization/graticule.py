@@ -6,6 +6,7 @@ in pencil or in another ink than black.
 
 from collections.abc import Iterator
 from itertools import compress, groupby
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -28,6 +29,14 @@ SHORTEST_PX = 450
 SPAN_SHARE = 0.7
 INK_SHARE = 0.25
 """A grid line reaches over the first share of the sheet, and is traced on at least the second."""
+STEP_SLACK = 0.01
+"""A lesser line counts if it lies one step of the grid from such a one, give or take this share."""
+
+
+class _Line(NamedTuple):
+    shape: shapely.LineString
+    offset_px: float
+    sure: bool
 
 
 def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geometry) -> None:
@@ -78,11 +87,22 @@ def _find_grid(marks: Floats, outline: shapely.Geometry) -> shapely.MultiLineStr
     mode = np.exp(1j * np.radians((np.roll(counts, -1) + counts + np.roll(counts, 1)).argmax()))
     alike = np.abs(np.angle(turns / mode)) < 4 * np.radians(SKEW_DEG)
     angle = np.angle((turns * lengths**2)[alike].sum()) / 4
-    one, other = (list(_grid_lines(marks[alike], angle + turn, outline)) for turn in (0, np.pi / 2))
-    return shapely.MultiLineString(one + other if one and other else [])
+    families = [list(_grid_lines(marks[alike], angle + turn, outline)) for turn in (0, np.pi / 2)]
+    sure = [np.array([line.offset_px for line in lines if line.sure]) for lines in families]
+    if not all(map(len, sure)):
+        return shapely.MultiLineString()
+    steps = np.concatenate([np.diff(offsets) for offsets in sure])
+    return shapely.MultiLineString(
+        [
+            line.shape
+            for lines, offsets in zip(families, sure, strict=True)
+            for line in lines
+            if line.sure or np.isclose(np.abs(offsets - line.offset_px)[:, None], steps, STEP_SLACK).any()
+        ]
+    )
 
 
-def _grid_lines(marks: Floats, angle: float, outline: shapely.Geometry) -> Iterator[shapely.LineString]:
+def _grid_lines(marks: Floats, angle: float, outline: shapely.Geometry) -> Iterator[_Line]:
     """The lines in one direction that the pieces add up to."""
     axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     along, aside = np.moveaxis(marks @ axes.T, -1, 0)
@@ -95,5 +115,5 @@ def _grid_lines(marks: Floats, angle: float, outline: shapely.Geometry) -> Itera
             fitted = np.polyval(np.polyfit(along[pieces].ravel(), aside[pieces].ravel(), 1), ends)
             line = shapely.LineString(np.column_stack([ends, fitted]) @ axes)
             chord = (line & outline).length
-            if span > SPAN_SHARE * chord and np.ptp(along[pieces], axis=1).sum() > INK_SHARE * chord:
-                yield line
+            sure = span > SPAN_SHARE * chord and np.ptp(along[pieces], axis=1).sum() > INK_SHARE * chord
+            yield _Line(line, float(aside[pieces].mean()), sure)
