@@ -154,6 +154,9 @@ def from_symbols(symbols: Symbols, version: str, *, searched: bool) -> pb.TileSy
     columns = (*symbols.xy.T, symbols.signs + 1, symbols.inks + 1, symbols.diameters_px, symbols.scores)
     for x, y, sign, ink, diameter_px, score in zip(*(each.tolist() for each in columns), strict=True):
         message.symbols.add(x_px=x, y_px=y, sign=sign, ink=ink, diameter_px=diameter_px, score=score)
+    flags = zip(message.symbols, symbols.maybe_struck.tolist(), symbols.unsure_ink.tolist(), strict=True)
+    for symbol, maybe_struck, unsure_ink in flags:
+        symbol.maybe_struck, symbol.unsure_ink = maybe_struck, unsure_ink
     return message
 
 
@@ -166,6 +169,8 @@ def to_symbols(message: pb.TileSymbols) -> Symbols:
             np.array([Ink(each.ink - 1) for each in found], int),
             np.array([each.diameter_px for each in found], float),
             np.array([each.score for each in found], float),
+            np.array([each.maybe_struck for each in found], bool),
+            np.array([each.unsure_ink for each in found], bool),
         )
 
 

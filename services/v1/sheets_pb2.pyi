@@ -512,6 +512,8 @@ class Symbol(_message.Message):
     INK_FIELD_NUMBER: _builtins.int
     DIAMETER_PX_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    MAYBE_STRUCK_FIELD_NUMBER: _builtins.int
+    UNSURE_INK_FIELD_NUMBER: _builtins.int
     x_px: _builtins.float
     """The centre's column."""
     y_px: _builtins.float
@@ -524,6 +526,10 @@ class Symbol(_message.Message):
     """To the outer edge of the ink."""
     score: _builtins.float
     """From 0 to 1."""
+    maybe_struck: _builtins.bool
+    """True if it is more likely valid than not, but may be struck out."""
+    unsure_ink: _builtins.bool
+    """True if it could as well have another colour."""
     def __init__(
         self,
         *,
@@ -533,10 +539,12 @@ class Symbol(_message.Message):
         ink: Global___Ink.ValueType = ...,
         diameter_px: _builtins.float = ...,
         score: _builtins.float = ...,
+        maybe_struck: _builtins.bool = ...,
+        unsure_ink: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["diameter_px", b"diameter_px", "ink", b"ink", "score", b"score", "sign", b"sign", "x_px", b"x_px", "y_px", b"y_px"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["diameter_px", b"diameter_px", "ink", b"ink", "maybe_struck", b"maybe_struck", "score", b"score", "sign", b"sign", "unsure_ink", b"unsure_ink", "x_px", b"x_px", "y_px", b"y_px"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

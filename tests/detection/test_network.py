@@ -51,3 +51,13 @@ def test_seams_neither_double_nor_lose_a_symbol(plans, tmp_path, index):
     assert not KDTree(cut.xy).query_pairs(2)
     for one, other in ((whole, cut), (cut, whole)):
         assert KDTree(other.xy).query(one.xy[one.scores >= SURE])[0].max() < 0.5
+
+
+def test_a_struck_symbol_is_seen_as_such_or_doubted(plans, tmp_path):
+    verdicts = []
+    for plan in plans:
+        found, struck = detect(plan, tmp_path, Grid()), plan.symbols[plan.symbols.signs == Sign.OUTDATED]
+        found = found[found.scores >= SURE]
+        there = found[KDTree(struck.xy).query(found.xy)[0] < 2]
+        verdicts += ((there.signs == Sign.OUTDATED) | there.maybe_struck).tolist()
+    assert len(verdicts) > 20 and np.mean(verdicts) > 0.95

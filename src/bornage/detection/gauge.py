@@ -26,20 +26,27 @@ BLEED_PX = 3.0
 """JPEG spreads the colour of a thin stroke this far, so it is gathered from there."""
 PALEST = 0.05
 """The hue of anything less dense is mostly noise."""
-CLEAR_RED = 0.33
-"""By how much of its mean density an ink holds back more green than red. Brown ink comes up to 0.26."""
-CLEAR_BLUE = 0.36
-"""The same for red against blue. Black ink on a blue wash comes up to 0.3."""
-NO_BLUE, NO_RED = 0.05, 0.15
-"""An ink under these is not that colour. Between the two bounds, the network decides."""
+BLUE_WEIGHT, RED_WEIGHT = 6.0, 2.5
+"""In log-odds, for holding back more red than blue, and more green than red, by an ink's mean density."""
+COLOUR_LEAD = 1.5
+"""A colour fades and JPEG greys it, while black seldom gains one."""
+BELIED_LEAD = -3.0
+"""In its place, for a colour that the hue speaks against."""
+NO_RED = 0.1
+HUES = (-0.4, 1.0)
+"""Beyond these, a measure is mostly of something else."""
+UNSURE_ODDS = 1.5
 RED_WASH, WASHED_SHARE = 0.2, 0.08
-"""It also decides where this share of the way round is so much redder: a limit line tints what it covers."""
+"""No hue counts where this share of the way round is so much redder: a limit line tints what it covers."""
 _WAYS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
-def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
-    """The symbols of a balanced picture. Medians around a symbol ignore the lines and letters across it."""
-    diameters_px, inks = symbols.diameters_px.copy(), symbols.inks.copy()
+def gauged(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
+    """The symbols of a balanced picture, given the network's log-odds of their inks.
+
+    Medians around a symbol ignore the lines and letters across it.
+    """
+    diameters_px, odds = symbols.diameters_px.copy(), ink_odds.copy()
     for index in np.flatnonzero(np.isin(symbols.signs, (Sign.RING, Sign.CROSS))):
         radius_px = diameters_px[index] / 2
         steps_px = np.arange(0, RIDGE[1] * radius_px + 2 * BLEED_PX, STEP_PX)
@@ -52,15 +59,16 @@ def gauged(symbols: Symbols, rgb: Bytes) -> Symbols:
             arms = _arms(rays[:, _steps(ARMS, radius_px)], radius_px)
             depths = (paper - arms).sum(axis=1)
             if depths.min() > EVEN_ARMS * depths.max() and not washed:
-                inks[index] = _ink(arms, paper, inks[index])
+                odds[index] += _ink_odds(arms, paper)
         elif ring := _ring(_median(rays @ np.full(3, 1 / 3)), _steps(RIDGE, radius_px)):
             ridge_px, edge_px = ring
             if edge_px < FARTHEST_EDGE * radius_px:
                 diameters_px[index] = max(2 * edge_px - BLUR_PX, BLUR_PX)
             if not washed:
                 colours = rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1)
-                inks[index] = _ink(colours, paper, inks[index])
-    return replace(symbols, diameters_px=diameters_px, inks=inks)
+                odds[index] += _ink_odds(colours, paper)
+    unsure = np.diff(np.sort(odds))[:, -1] < UNSURE_ODDS
+    return replace(symbols, diameters_px=diameters_px, inks=odds.argmax(axis=1), unsure_ink=unsure)
 
 
 def _rays(rgb: Bytes, centre: Floats, steps_px: Floats) -> Floats:
@@ -105,14 +113,13 @@ def _arms(rays: Floats, radius_px: float) -> Floats:
     return means
 
 
-def _ink(colours: Floats, paper: Floats, estimate: int) -> int:
+def _ink_odds(colours: Floats, paper: Floats) -> Floats:
+    """What the hue says for each ink, in log-odds."""
     densities = np.log(paper / colours)
     red, green, blue = densities.T / np.maximum(densities.mean(axis=1), PALEST)
-    blueness, redness = _median(np.column_stack([red - blue, green - red]))
-    if redness > CLEAR_RED:
-        return Ink.RED
-    if blueness > CLEAR_BLUE:
-        return Ink.BLUE
+    blueness, redness = _median(np.column_stack([red - blue, green - red])).clip(*HUES)
+    odds = np.zeros(len(Ink))
+    odds[Ink.RED] = RED_WEIGHT * redness + (COLOUR_LEAD if redness > NO_RED else BELIED_LEAD)
     # Blue ink holds back more red than green. The colour fringes of a sharpened scan do not.
-    belied = blueness < NO_BLUE or redness > 0 if estimate == Ink.BLUE else redness < NO_RED
-    return Ink.BLACK if belied else estimate
+    odds[Ink.BLUE] = BLUE_WEIGHT * blueness + (COLOUR_LEAD if redness < 0 else BELIED_LEAD)
+    return odds

@@ -1,15 +1,17 @@
 """The default detector: a small network that gives each symbol's centre, sign, ink and diameter."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from bornage.arrays import Bytes, Floats
+from bornage.detection.closer import closer_kinds
 from bornage.detection.gauge import gauged
 from bornage.detection.seams import near
-from bornage.detection.symbols import Symbols
+from bornage.detection.symbols import SURE, Symbols
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, Sign
 from bornage.models.balance import balance
@@ -22,6 +24,8 @@ STRIDE = 4
 USUAL_PX = 12
 """A diameter is given as the logarithm of its ratio to this."""
 FAINTEST = 0.15
+MAYBE_STRUCK = 0.05
+"""With a lower chance of a strike, a symbol is taken for valid."""
 SIGHT_PX = 64
 """The network sees no farther to each side."""
 
@@ -35,20 +39,28 @@ class NetworkDetector:
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
         seen = tile.box.grown(min(tile.halo_px, SIGHT_PX))
         rgb = balance(tile.rgb[seen.within(tile.box.grown(tile.halo_px))], sheet.paper_rgb)
-        found = gauged(self.search(rgb), rgb).placed(lambda xy: xy + seen[:2])
+        found = self._search(rgb).placed(lambda xy: xy + seen[:2])
         return found[near(found, tile.box)]
 
-    def search(self, rgb: Bytes) -> Symbols:
+    def _search(self, rgb: Bytes) -> Symbols:
         """The symbols in a balanced picture."""
         outputs = self._network(rgb[None])
         logits = outputs["centre"][0, 0]
         peaks = logits == cv2.dilate(logits, np.ones((3, 3), np.uint8))
         rows, columns = np.nonzero(peaks & (logits > math.log(FAINTEST / (1 - FAINTEST))))
         kinds, shapes = (outputs[name][0][:, rows, columns].T.astype(float) for name in ("kind", "shape"))
-        return Symbols(
+        found = Symbols(
             (np.column_stack([columns, rows]) + 0.5 + shapes[:, :2]) * STRIDE,
             kinds[:, : len(SIGNS)].argmax(axis=1),
             kinds[:, -len(Ink) :].argmax(axis=1),
             np.exp(shapes[:, 2]) * USUAL_PX,
             expit(logits[rows, columns].astype(float)),
         )
+        clear, closer = np.flatnonzero((found.signs != Sign.DOT) & (found.scores >= SURE)), kinds.copy()
+        for index, own in zip(clear, closer_kinds(found[clear], rgb, self._network, STRIDE), strict=True):
+            closer[index] = own
+        chances = softmax(closer[:, : len(SIGNS)], axis=1)
+        signs = chances.argmax(axis=1)
+        doubted = (signs != Sign.OUTDATED) & (chances[:, Sign.OUTDATED] > MAYBE_STRUCK)
+        found = replace(found, signs=signs, maybe_struck=doubted)
+        return gauged(found, rgb, (kinds + closer)[:, -len(Ink) :] / 2)

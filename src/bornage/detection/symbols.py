@@ -25,6 +25,14 @@ class Symbols:
     diameters_px: Floats = field(default_factory=lambda: np.empty(0))
     """To the outer edge of the ink, always in working pixels."""
     scores: Floats = field(default_factory=lambda: np.empty(0))
+    maybe_struck: Mask = field(default_factory=lambda: np.empty(0, bool))
+    """It is more likely valid than not, but may be struck out."""
+    unsure_ink: Mask = field(default_factory=lambda: np.empty(0, bool))
+
+    def __post_init__(self) -> None:
+        for flag in ("maybe_struck", "unsure_ink"):
+            if not len(getattr(self, flag)):
+                object.__setattr__(self, flag, np.zeros(len(self), bool))
 
     @classmethod
     def joined(cls, parts: Iterable["Symbols"]) -> "Symbols":

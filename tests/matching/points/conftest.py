@@ -53,9 +53,11 @@ class Plot:
     def _on_map(self, xy):
         return self.sheet.to_map(self._true.from_map(xy + ORIGIN + self.off))
 
-    def symbol(self, x, y, sign=Sign.RING, ink=Ink.BLACK, mm=2.0, score=0.9):
+    def symbol(self, x, y, sign=Sign.RING, ink=Ink.BLACK, mm=2.0, score=0.9, **flags):
         one = (np.array([each]) for each in ((x, y), sign, ink, mm / PIXEL_MM, score))
-        self.symbols.append(Symbols(*one).placed(self._on_map))
+        self.symbols.append(
+            Symbols(*one, **{name: np.array([each]) for name, each in flags.items()}).placed(self._on_map)
+        )
         return self
 
     def parcel(self, shape, *houses):

@@ -76,3 +76,24 @@ def test_a_kink_at_the_rim_of_a_ring_is_no_point(plot, matched, places):
     kinked = shapely.Polygon([(20, 20), (21.2, 20), (80, 60), (80, 80), (20, 80)])
     points = places(matched(plot().parcel(kinked).symbol(20, 20))["border_points"])
     assert points == {(20, 20): "1n", (80, 60): "5n", (80, 80): "5n", (20, 80): "5n"}
+
+
+def test_a_symbol_that_may_be_struck_out_counts_only_with_a_survey_point(plot, matched):
+    sheet = plot().symbol(50, 50, maybe_struck=True)
+    alone, surveyed = (matched(sheet, survey=survey) for survey in (None, {"a": (50, 50), "b": (150, 150)}))
+    assert alone["border_points"].empty and alone["review"]["reason"].tolist() == ["maybe_struck"]
+    assert surveyed["border_points"]["category"].tolist() == ["1n", "undetermined"]
+    assert "maybe_struck" in set(surveyed["review"]["reason"])
+
+
+@pytest.mark.parametrize("survey", [None, {"a": (50, 50)}])
+def test_an_unsure_colour_goes_to_review(plot, matched, survey):
+    layers = matched(plot().symbol(50, 50, unsure_ink=True), survey=survey)
+    assert layers["border_points"]["category"].tolist() == ["1n"]
+    assert "unsure_colour" in set(layers["review"]["reason"])
+
+
+@pytest.mark.parametrize(("score", "category"), [(0.05, "undetermined"), (0.3, "5n")])
+def test_a_speck_in_the_open_settles_no_survey_point(plot, matched, score, category):
+    layers = matched(plot().symbol(50, 50, Sign.DOT, mm=0.6, score=score), survey={"a": (50, 50)})
+    assert layers["border_points"]["category"].tolist() == [category]

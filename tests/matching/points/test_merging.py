@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bornage.legend import Ink, Sign
 from bornage.matching.points import pile
-from bornage.matching.points.merging import same_points, with_lone_corners
+from bornage.matching.points.merging import same_points
 
 SQUARE = shapely.box(120, 20, 180, 80)
 SURVEY = {"a": (120, 20), "b": (180, 20), "c": (180, 80), "d": (120, 80)}
@@ -94,12 +94,6 @@ def test_a_point_that_any_sheet_strikes_out_is_not_valid(plot, matched, survey):
     layers = matched(fine, coarse, survey=survey)
     assert set(layers["border_points"]["category"]) <= {"undetermined"}
     assert {"point_conflict", "outdated_point" if survey else "struck_out"} <= set(layers["review"]["reason"])
-
-
-def test_a_corner_beside_a_symbol_at_a_seam_is_that_point():
-    xy, sheets = np.array([(0, 0), (1, 0), (7, 0), (50, 0), (57, 0)], float), np.array([0, 1, 1, 1, 1])
-    seen, drawn = (xy, sheets, np.full(5, 4.0)), np.array([True, True, False, True, False])
-    assert with_lone_corners(same_points(*seen), *seen, drawn).tolist() == [0, 0, 0, 3, 4]
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 0, 2, 1)])

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
@@ -62,11 +63,11 @@ def feet(points: Points, segments: Segments) -> Points:
 
 def find(segments: Segments, among: Segments) -> Ints:
     """For each segment the index of the one with the same start and end, or `NOTHING`."""
-    known = {
-        ends: index for index, ends in enumerate(zip(among["a"].tolist(), among["b"].tolist(), strict=True))
-    }
-    wanted = zip(segments["a"].tolist(), segments["b"].tolist(), strict=True)
-    return np.array([known.get(ends, NOTHING) for ends in wanted], int)
+    starts, ends = (pd.factorize(np.append(among[end], segments[end]))[0] for end in "ab")
+    codes = pd.factorize(starts * len(ends) + ends)[0]
+    known = np.full(len(codes), NOTHING)
+    known[codes[: len(among)]] = np.arange(len(among))
+    return np.asarray(known[codes[len(among) :]])
 
 
 def faces_at(index: Ints, segments: Segments) -> Ints:

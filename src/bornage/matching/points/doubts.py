@@ -23,9 +23,11 @@ REASONS = {
     "survey_shifted": (0.65, "The plan lies up to {} m from the survey. Check its georeference."),
     "unmatched_symbol": (0.6, "This symbol ({}) has no survey point, and an undetermined one lies near."),
     "undetermined_point": (0.5, "The plan shows no symbol and no corner at survey point {}."),
+    "maybe_struck": (0.48, "This symbol ({}) may be struck out, and counts only with a survey point."),
     "faint_symbol": (0.45, "The symbol at survey point {} is faint."),
     "stray_symbol": (0.4, "This symbol ({}) lies on no line: either it is none, or a line was missed."),
     "struck_out": (0.38, "This symbol is struck out, and was left out of the border points."),
+    "unsure_colour": (0.36, "The colour of this symbol ({}) is unsure."),
     "marker_or_plug": (0.35, "This ring ({}) is between a marker and a plug in size."),
     "faint_corner": (0.3, "Survey point {} has no symbol, and lies on a slight bend or a doubtful line."),
 }

@@ -31,6 +31,8 @@ MARK = np.dtype(
         ("sure", bool),  # needs no survey point to bear it out
         ("on_line", bool),
         ("borderline", bool),  # a ring that could as well be the other of marker and plug
+        ("maybe_struck", bool),
+        ("unsure_ink", bool),
         ("sheet", int),
         ("matched", bool),
     ]
@@ -44,6 +46,8 @@ SAME_SYMBOL = 0.11
 """Equal discs whose centres are this share of a diameter apart have the paper's IoU of 75%."""
 OVER_CORNER = 0.3
 """A fainter ring or cross on a corner is more often the corner itself, and so is any faint dot."""
+SPECK = 0.1
+"""A fainter dot that lies on no line is none, even beside a survey point."""
 CROSS_FILL = 2 / np.pi
 """The outline of a cross runs from tip to tip, and holds this share of its circle."""
 BORDERLINE = 0.04
@@ -96,19 +100,22 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     signs = np.where(symbols.diameters_px < cuts_px, Sign.PLUG, symbols.signs)
     marks["category"] = _CATEGORIES[signs, symbols.inks]
     marks["borderline"] = np.abs(symbols.diameters_px - cuts_px) < BORDERLINE * cuts_px
+    valid = ~dots & (signs != Sign.OUTDATED)
+    marks["maybe_struck"], marks["unsure_ink"] = symbols.maybe_struck & valid, symbols.unsure_ink & valid
 
     reaches_px = np.maximum(marks["radius_px"], ON_LINE_PX)
     mark, edge = shapely.STRtree(edges).query(shapely.points(marks["px"]), "dwithin", reaches_px)
     marks["on_line"][mark] = True
     on_boundary = np.isin(np.arange(len(marks)), mark[parting[edge]])
     marks["sure"] = (symbols.scores >= SURE) & (on_boundary | ~dots)  # any other dot may be a speck
+    credible = ~dots | marks["on_line"] | (symbols.scores >= SPECK)
     if not (sheet.scale and pixel_mm):
-        return marks
+        return np.compress(credible, marks)
     tolerances, areas_m2 = Tolerances.at(sheet.scale), np.pi * (marks["size_mm"] * sheet.scale / 2000) ** 2
     areas_m2[signs == Sign.CROSS] *= CROSS_FILL
     # The least area would cost half of all dots at 1:500, so they are spared it.
     large_enough: Mask = (areas_m2 >= tolerances.smallest_m2) | dots
-    return np.compress(large_enough & (areas_m2 <= tolerances.largest_m2), marks)
+    return np.compress(credible & large_enough & (areas_m2 <= tolerances.largest_m2), marks)
 
 
 def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:

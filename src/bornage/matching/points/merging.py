@@ -8,9 +8,6 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Ints, Mask
 from bornage.matching.points.pairing import best_pairs
 
-MOST_SHEETS = 4
-"""No more meet in one corner."""
-
 
 def meeting(xy: Floats, sheets: Ints, reaches: Floats) -> tuple[Ints, Ints, Floats]:
     """The pairs of marks of different sheets whose reaches meet, and their distance as a share of both."""
@@ -47,24 +44,6 @@ def same_points(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
             first.update(second)
             members.update(dict.fromkeys(second.values(), first))
     groups[list(members)] = [min(group.values()) for group in members.values()]
-    return groups
-
-
-def with_lone_corners(groups: Ints, xy: Floats, sheets: Ints, reaches: Floats, drawn: Mask) -> Ints:
-    """Gives a corner that no other sheet shows to the symbol beside it, if that is another sheet's too.
-
-    Where a limit line cuts past a symbol, it makes such a corner.
-    """
-    if not drawn.any():
-        return groups
-    lone, symbols = np.flatnonzero(~drawn & (np.bincount(groups)[groups] == 1)), np.flatnonzero(drawn)
-    groups = groups.copy()
-    apart, nearest = KDTree(xy[symbols]).query(xy[lone], list(range(1, MOST_SHEETS + 1)))
-    for distances, symbol in zip(
-        apart.T[::-1], symbols[nearest.clip(max=len(symbols) - 1)].T[::-1], strict=True
-    ):
-        beside = (sheets[symbol] != sheets[lone]) & (distances <= reaches[symbol] + reaches[lone])
-        groups[lone[beside]] = groups[symbol[beside]]
     return groups
 
 

@@ -25,7 +25,7 @@ from bornage.matching.points.tolerances import Tolerances
 from bornage.matching.points.verdicts import Standing, Verdicts, blank_verdicts
 from bornage.settings import Markers
 
-POINTS_A_PART = 2000
+POINTS_A_PART = 10_000
 """A feature takes ten times the memory of its mark."""
 NOTABLE_SHIFT_MM = 1.5
 """A symbol's radius and its buffer: without the shift, points would have missed their symbols."""
@@ -44,8 +44,14 @@ def drawn_layers(series: Series, marks: Marks, markers: Markers, doubts: Doubts)
     marks = marks[np.unique(best)]
     struck = marks["category"] == OUTDATED
     doubts.add("struck_out", marks["sheet"][struck], marks["xy"][struck], marks["category"][struck])
-    marks = marks[~struck]
-    for reason, some in (("stray_symbol", ~marks["on_line"]), ("marker_or_plug", marks["borderline"])):
+    doubted = marks[marks["maybe_struck"]]
+    doubts.add("maybe_struck", doubted["sheet"], doubted["xy"], doubted["category"])
+    marks = marks[~struck & ~marks["maybe_struck"]]
+    for reason, some in (
+        ("stray_symbol", ~marks["on_line"]),
+        ("marker_or_plug", marks["borderline"]),
+        ("unsure_colour", marks["unsure_ink"]),
+    ):
         doubts.add(reason, marks["sheet"][some], marks["xy"][some], marks["category"][some])
     for some in np.array_split(marks, len(marks) // POINTS_A_PART + 1):
         methods = np.where(some["drawn"], "symbol", "corner").astype(object)
@@ -75,7 +81,7 @@ def surveyed_layers(
 
     best = series.best_marks(marks)
     spare = marks[np.setdiff1d(best, best[marks["matched"]])]
-    spare = spare[spare["category"] != OUTDATED]
+    spare = spare[(spare["category"] != OUTDATED) & ~spare["maybe_struck"]]
     lost = final["standing"] == Standing.NO_SYMBOL
     near = _in_range(series, spare, np.vstack([xy[lost], final["drawn_at"][lost]]))
     kept, left_out = spare[near], spare[~near]
@@ -125,6 +131,8 @@ def _survey_points(
         ("faint_symbol", (standing == Standing.FAINT_SYMBOL) & ~outdated),
         ("faint_corner", (standing == Standing.CORNER) & (final["score"] < SURE)),
         ("marker_or_plug", final["borderline"]),
+        ("unsure_colour", final["unsure_ink"]),
+        ("maybe_struck", final["maybe_struck"]),
     ):
         doubts.add(reason, final["sheet"][some], xy[some], survey.ids[some])
     methods, reasons = _METHODS[standing], _REASONS[standing]

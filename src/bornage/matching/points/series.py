@@ -10,7 +10,7 @@ from bornage.detection.categories import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.matching.points.ground import Ground
 from bornage.matching.points.marks import Marks
-from bornage.matching.points.merging import same_points, winners, with_lone_corners
+from bornage.matching.points.merging import same_points, winners
 from bornage.matching.precision import Fineness, accuracy_px
 
 
@@ -50,7 +50,7 @@ class Series:
     def best_marks(self, marks: Marks) -> Ints:
         """For each mark, the one that stands for its point: struck out, or drawn, or at a finer scale."""
         placed, xy, reaches = self.seen(marks)
-        groups, seen = -1 - np.arange(len(marks)), (xy, marks["sheet"][placed], reaches)
-        groups[placed] = with_lone_corners(same_points(*seen), *seen, marks["drawn"][placed])
+        groups = -1 - np.arange(len(marks))
+        groups[placed] = same_points(xy, marks["sheet"][placed], reaches)
         fineness = self.fineness(groups, marks["sheet"])
         return winners(groups, marks["category"] == OUTDATED, marks["drawn"], fineness, marks["score"])

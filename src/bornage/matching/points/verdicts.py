@@ -52,6 +52,8 @@ VERDICT = np.dtype(
         ("drawn_at", float, 2),  # the point and its shift, on the map
         ("buffered", bool),
         ("borderline", bool),
+        ("maybe_struck", bool),
+        ("unsure_ink", bool),
         ("crowded", bool),
     ]
 )
@@ -84,7 +86,7 @@ def judge(
     buffer_px = Tolerances.at(sheet.scale).buffer_m / pixel_m
     point, mark, misses_px = _pairs(px + shift_px, marks, buffer_px, pixel_mm)
     found = marks[mark]
-    for name in ("category", "score", "size_mm", "borderline"):
+    for name in ("category", "score", "size_mm", "borderline", "maybe_struck", "unsure_ink"):
         verdicts[name][point] = found[name]
     verdicts["miss_m"][point], verdicts["buffered"][point] = (
         misses_px * pixel_m,
