@@ -34,7 +34,8 @@ def test_dice_that_are_set_apart_leave_the_first_alone():
 
 
 @pytest.mark.parametrize(
-    "thing", ["pencilled", "shaded", "overprinted", "gridded", "creased", "yellowed", "grainy", "names"]
+    "thing",
+    ["pencilled", "shaded", "overprinted", "gridded", "creased", "yellowed", "grainy", "names", "hedgerows"],
 )
 def test_what_is_no_boundary_changes_the_picture_and_not_the_truth(monkeypatch, thing):
     plain, marked = (drawn_in(monkeypatch, manner) for manner in (Manner(), Manner(**{thing: True})))

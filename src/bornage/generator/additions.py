@@ -12,7 +12,7 @@ from bornage.generator.engraving import ruling
 from bornage.generator.ground import Ground
 from bornage.generator.layout import Layout
 from bornage.generator.manners import Manner
-from bornage.generator.paths import curve, length_of, paths_of, ring
+from bornage.generator.paths import curve, length_of, paths_of, ring, walk
 from bornage.generator.style import Style
 from bornage.generator.washes import hatch
 from bornage.legend import Cover, Ink
@@ -21,7 +21,7 @@ SLATES: tuple[Colour, ...] = (
     (150, 180, 200),
     (120, 150, 185),
     (140, 150, 165),
-    (165, 195, 215),
+    (155, 195, 205),
     (95, 105, 125),
 )
 OVERPRINTS: tuple[Colour, ...] = ((215, 70, 45), (225, 40, 40), (100, 205, 40), (240, 150, 40), (60, 150, 90))
@@ -39,11 +39,13 @@ def draw_additions(
             _public_building(dice, canvas, style, monument)
     for house in ground.faces[ground.covers == Cover.BUILDING]:
         if dice.odds(manner.new_houses):
-            pen = style.pens[dice.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, dice.between(0.6, 1))
+            pen = style.pens[dice.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, dice.between(0.35, 1))
             fill(canvas.wash, house, WHITE)
-            hatch(canvas, house, dice.heading(), pen.width_px + dice.size(3, 13), pen)
+            hatch(canvas, house, dice.heading(), pen.width_px + dice.size(2.5, 13), pen)
     sketching = Pen(SAP_GREEN, style.pen.width_px, style.pen.strength * style.faintness * 0.45)
     canvas.marks.draw(paths_of(shapely.boundary(layout.sketches)), sketching)
+    if manner.hedgerows:
+        _hedgerows(dice, canvas, style, ground, manner.hedgerows)
     if manner.shaded:
         _relief(dice, canvas, style)
     if manner.pencilled:
@@ -65,14 +67,31 @@ def _public_building(dice: Dice, canvas: Canvas, style: Style, house: shapely.Po
         1 + 0.12 * dice.cloud(inside.shape, dice.size(5, 40))
     )
     colour = dice.pick(SLATES) if dice.odds(0.75) else thinned(style.roof_colour, 1.6)
-    stain(canvas.wash, depth * dice.between(0.65, 1.15), colour)
-    if dice.odds(0.5):
+    stain(canvas.wash, depth * dice.between(0.45, 1.1), colour)
+    if dice.odds(0.65):
         centre, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(house, 1))
         arm = dice.heading() * min(np.hypot(*(rim - centre)) * 0.6, dice.between(7, 16))
         flare = dice.between(0.15, 0.45)
         for way in (arm, -arm, across(arm), -across(arm)):
             tips = centre + way + np.outer((-flare, flare), across(way))
             canvas.marks.fill(np.vstack([centre, tips]), style.pen.colour)
+
+
+def _hedgerows(dice: Dice, canvas: Canvas, style: Style, ground: Ground, share: float) -> None:
+    """Long, shallow scallops in a running hand, which may be darker than the boundary that they follow."""
+    colour = dice.pick((style.pen.colour, GRAPHITE, SLATES[-1], SAP_GREEN))
+    pen = Pen(colour, style.pen.width_px * dice.between(1, 1.6), style.pen.strength * dice.between(0.5, 1))
+    for edge in ground.edges:
+        length = length_of(edge.path)
+        if length < 40 or Cover.BUILDING in edge.covers or not dice.odds(share):
+            continue
+        spots, along = walk(edge.path, np.arange(0, length))
+        pace = np.exp(0.6 * dice.cloud((len(spots), 1), 15)) * np.pi / dice.size(8, 28)
+        phase, drift = np.cumsum(pace, axis=0), dice.cloud(pace.shape, 40)
+        height = np.abs(np.sin(phase)) * dice.between(2, 5) + dice.between(2, 7) + drift
+        curl = np.sin(2 * phase) * dice.between(0, 3)
+        runs = np.array_split(spots + across(along) * height * dice.sign() - along * curl, int(length / 8))
+        canvas.marks.draw([run for run in runs if dice.odds(0.88)], pen)
 
 
 def _relief(dice: Dice, canvas: Canvas, style: Style) -> None:
@@ -92,7 +111,7 @@ def _relief(dice: Dice, canvas: Canvas, style: Style) -> None:
 
 def _field_work(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
     """A web of pencilled sights, many of them through the corners that they fix, and freehand strokes."""
-    corners, softness = np.array([edge.path[0] for edge in ground.edges]), dice.between(0.18, 0.42)
+    corners, softness = np.array([edge.path[0] for edge in ground.edges]), dice.between(0.18, 0.4)
     for _ in range(int(dice.between(5, 16) * canvas.size.prod() / 2.6e5)):
         pen = Pen(GRAPHITE, dice.between(0.9, 1.5), softness * dice.between(0.5, 1.15))
         spot = dice.pick(list(corners)) if dice.odds(0.5) else canvas.size * dice.rng.random(2)

@@ -93,7 +93,7 @@ def write_names(
             style.digit_px * dice.size(0.8, 1.8),
         )
         spot, along = (
-            spot + across(along) * size_px * dice.sign() * dice.between(0.3, 0.8),
+            spot + across(along) * size_px * dice.sign() * dice.size(0.35, 1.8),
             along * dice.sign(),
         )
         along = dice.heading() if dice.odds(0.3) else along

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bornage.generator.canvas import thinned
+from bornage.generator.canvas import Pen, thinned
 from bornage.generator.chance import Dice
 from bornage.generator.style import EARTHS, PINKS, Style
 from bornage.legend import Ink
@@ -23,6 +23,7 @@ class Manner:
     sketched_gardens: float = 0
     textures: float = 0
     new_houses: float = 0
+    hedgerows: float = 0
     tramways: float = 0
     names: float = 0
     pencilled: bool = False
@@ -36,13 +37,14 @@ class Manner:
 
 def choose_manner(dice: Dice) -> Manner:
     any_sheet = Manner(
-        monuments=dice.rate(0.3, 0.1, 0.4),
-        ponds=dice.rate(0.25, 0.1, 0.3),
+        monuments=dice.rate(0.35, 0.15, 0.5),
+        ponds=dice.rate(0.15, 0.1, 0.3),
         sketched_gardens=dice.rate(0.06, 0.2, 0.5),
+        hedgerows=dice.rate(0.08, 0.2, 0.6),
         names=dice.rate(0.2, 0.03, 0.15),
         shaded=dice.odds(0.08),
         overprinted=dice.odds(0.1),
-        gridded=dice.odds(0.1),
+        gridded=dice.odds(0.07),
         creased=dice.odds(0.15),
         yellowed=dice.odds(0.3),
         grainy=dice.odds(0.06),
@@ -56,6 +58,7 @@ def choose_manner(dice: Dice) -> Manner:
         ponds=any_sheet.ponds / 3,
         gardens=dice.rate(0.7, 0.2, 0.6),
         sketched_gardens=0,
+        hedgerows=0,
         textures=dice.rate(0.5, 0.05, 0.2),
         tramways=dice.rate(0.7, 0.4, 0.9),
         names=dice.between(0.08, 0.3),
@@ -66,9 +69,17 @@ def choose_manner(dice: Dice) -> Manner:
     )
     field_sheet = replace(any_sheet, restyle=_inked_in, pencilled=True, grainy=dice.odds(0.7))
     coloured_plan = replace(any_sheet, restyle=_coloured, textures=dice.rate(0.5, 0.05, 0.3))
-    return dice.weighted(
-        {any_sheet: 0.5, printed_atlas: 0.22, revised_plan: 0.11, field_sheet: 0.1, coloured_plan: 0.07}
+    faded_plan = replace(
+        any_sheet, restyle=_faded, hedgerows=dice.rate(0.7, 0.3, 0.7), sketched_gardens=0, grainy=False
     )
+    shares = {
+        printed_atlas: 0.18,
+        faded_plan: 0.16,
+        revised_plan: 0.1,
+        field_sheet: 0.06,
+        coloured_plan: 0.05,
+    }
+    return dice.weighted({any_sheet: 1 - sum(shares.values()), **shares})
 
 
 def _engraved(dice: Dice, style: Style) -> Style:
@@ -123,6 +134,23 @@ def _inked_in(dice: Dice, style: Style) -> Style:
         for ink, pen in style.pens.items()
     }
     return replace(style, pens=pens, faintness=1, unevenness=style.unevenness / 2, longest_dash_px=14)
+
+
+def _faded(dice: Dice, style: Style) -> Style:
+    """Hairlines that are paler than the writing and the hedges beside them."""
+    pens = {
+        ink: replace(pen, width_px=dice.between(0.8, 1.4), strength=dice.between(0.5, 0.8))
+        for ink, pen in style.pens.items()
+    }
+    return replace(
+        style,
+        pens=pens,
+        faintness=dice.between(0.4, 0.7),
+        unevenness=style.unevenness / 2,
+        shadow=Pen(style.pen.colour, dice.between(2.2, 4)) if dice.odds(0.5) else None,
+        roof="pink",
+        coloured_lines=dice.between(0.05, 0.25),
+    )
 
 
 def _coloured(dice: Dice, style: Style) -> Style:
