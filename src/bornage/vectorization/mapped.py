@@ -77,9 +77,9 @@ def _votes_anew(faces: Geometries, before: Geometries, votes: Floats, maps: Shee
     """A face that was left alone keeps its votes."""
     places = {id(face): index for index, face in enumerate(before)}
     old = np.array([places.get(id(face), NOTHING) for face in faces], int)
-    votes = votes[old]
-    votes[old == NOTHING] = cover_votes(faces[old == NOTHING], maps)
-    return votes
+    anew: Floats = votes[old]
+    anew[old == NOTHING] = cover_votes(faces[old == NOTHING], maps)
+    return anew
 
 
 def _roadsides(

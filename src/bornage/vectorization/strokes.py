@@ -132,8 +132,8 @@ class StrokeGraph:
             start, end = self.ends[key]
             if start == end:
                 between.setdefault((start, end), []).append(key)
-            elif len(keys := set(self.at[start]).intersection(self.at[end])) > 1:
-                between[min(start, end), max(start, end)] = sorted(keys)
+            elif len(both := set(self.at[start]).intersection(self.at[end])) > 1:
+                between[min(start, end), max(start, end)] = sorted(both)
         needless = set()
         for (node, other), keys in between.items():
             if node == other:
