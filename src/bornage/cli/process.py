@@ -73,11 +73,16 @@ def loading() -> Iterator[None]:
 def _stop(number: int, frame: FrameType | None) -> None:
     if _State.is_loading:
         os._exit(128 + number)
-    if any(each.f_globals.get("__name__") == "tempfile" for each, _ in traceback.walk_stack(frame)):
-        _repeat(number)  # a folder that is half made or half removed would stay
+    if any(_must_end(each) for each, _ in traceback.walk_stack(frame)):
+        _repeat(number)
     elif time.monotonic() - _State.stopped_at >= TIDYING_S:
         _State.signal, _State.stopped_at = number, time.monotonic()
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+
+def _must_end(call: FrameType) -> bool:
+    """A temporary folder that is half made or half removed would stay, and no exception leaves the hook."""
+    return call.f_globals.get("__name__") == "tempfile" or call.f_code is _stop_again.__code__
 
 
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
