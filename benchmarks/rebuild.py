@@ -57,7 +57,7 @@ def edit(file: Path) -> None:
     dice = np.random.default_rng(0)
     with opened(file, failure="cannot edit") as db:
         faces, lines, labels = (Table.of_layer(db, name) for name in ("faces", "boundaries", "labels"))
-        some = ([row for chunk in table.chunks() for row in chunk] for table in (faces, lines, labels))
+        some = (table.rows() for table in (faces, lines, labels))
         for face, line, label in zip(
             *(dice.choice(rows, EDITS, replace=False) for rows in some), strict=True
         ):

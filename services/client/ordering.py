@@ -63,6 +63,7 @@ def delivery_of(order: Order) -> Delivery:
         )
     names = [name for name in files_of(order) if not name.startswith(SCHEME)]
     uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
-    return Delivery(
-        order=order, uploads=[{"name": name, "size_bytes": Path(name).stat().st_size} for name in uploads]
-    )
+    delivery = Delivery(order=order)
+    for name in uploads:
+        delivery.uploads.add(name=name, size_bytes=Path(name).stat().st_size)
+    return delivery

@@ -55,7 +55,7 @@ class File:
 
     def __getitem__(self, layer):
         with self.table(layer) as table:
-            return [row for chunk in table.chunks() for row in chunk]
+            return table.rows()
 
     def at(self, layer, x, y):
         place = self.to_map(shapely.Point(x, y))

@@ -82,7 +82,7 @@ class Store:
 
 
 def read_features(table: Table, layer: str) -> list[Feature]:
-    rows = [row for chunk in table.chunks() for row in chunk]
+    rows = table.rows()
     shapes = np.array([row.shape for row in rows], object)
     raised = shapely.get_coordinate_dimension(shapes) > 2
     shapes[raised] = shapely.force_2d(shapes[raised])

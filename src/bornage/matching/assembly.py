@@ -132,7 +132,7 @@ def _names(sheets: Iterable[Sheet]) -> str:
 
 def _unit_m(sheet: Sheet) -> float | None:
     """The ground size of a pixel of the scan, where the result is in those."""
-    return sheet.pixel_m * sheet.zoom if sheet.georeference.method == "none" and sheet.pixel_m else None
+    return sheet.pixel_m * sheet.zoom if not sheet.georeference.is_placed and sheet.pixel_m else None
 
 
 def _parcel_columns(part: Part, areas: Floats) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def match(
         yield {"sheets": sheet_layer(prepared)}
 
         part: Part | None
-        if cut or sheet.georeference.method != "none":
+        if cut or sheet.georeference.is_placed:
             front.add(step, prepared, numbering)
             part, doubts = front.deliver(step)
         else:

@@ -72,7 +72,7 @@ class Ledger:
         """For one entry of each parcel, how many have its number. Each unplaced scan counts by itself."""
         codes: dict[Numeral, int] = {}
         numeral = np.array([codes.setdefault(each, len(codes)) for each in numerals], int)[entries["text"]]
-        unplaced = np.array([sheet.georeference.method == "none" for sheet in self._sheets])
+        unplaced = np.array([not sheet.georeference.is_placed for sheet in self._sheets])
         scope = np.where(unplaced[entries["sheet"]], entries["sheet"] + 1, 0)
         names = np.unique(
             2 * (scope.astype(int) * len(codes) + numeral) + entries["second"], return_inverse=True

@@ -68,6 +68,9 @@ class Table:
                 ) from error
             yield rows
 
+    def rows(self) -> list[Row]:
+        return [row for chunk in self.chunks() for row in chunk]
+
     def add_field(self, name: str, kind: str) -> None:
         if name.casefold() not in map(str.casefold, self.fields):
             self.db.execute(f"ALTER TABLE {self.name} ADD COLUMN {quoted(name)} {kind}")

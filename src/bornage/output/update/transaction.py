@@ -77,7 +77,7 @@ def check_system(file: Path, written: str | CRS | None, failure: str) -> None:
 
 def _ground(sheets: Table) -> tuple[float, bool]:
     """The reach of the median sheet, and whether the sheets have a georeference."""
-    rows = [row for chunk in sheets.chunks() for row in chunk]
+    rows = sheets.rows()
     pixels = sorted(
         shapely.area(row.shape) / row.values["width_px"] / row.values["height_px"] for row in rows
     )
