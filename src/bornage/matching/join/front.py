@@ -54,7 +54,7 @@ class Front:
         shapely.prepare(valid)
         new, strays = take_apart(origin, graph, numbering, valid, grid)
         new = clip(new, valid, origin.accuracy, grid) if cut else new
-        if new and origin.sheet.georeference.method != "none":
+        if new and origin.sheet.georeference.is_placed:
             limit = valid if prepared.area_source == "limit" else shapely.Polygon()
             outlines = shapely.simplify(
                 [shapely.coverage_union_all(shapes_of(new)), limit], origin.accuracy / 4

@@ -22,7 +22,7 @@ class Itinerary:
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self.order = sorted(range(len(sheets)), key=lambda index: _rank(sheets[index]))
         self.origins = [Origin.of(sheets[index]) for index in self.order]
-        placed = [origin.sheet.georeference.method != "none" for origin in self.origins]
+        placed = [origin.sheet.georeference.is_placed for origin in self.origins]
         hulls = np.where(placed, shapely.convex_hull([origin.edge for origin in self.origins]), None)
         accuracies = np.array([origin.accuracy for origin in self.origins])
         one, other = shapely.STRtree(hulls).query(hulls, "dwithin", MARGIN * accuracies)
@@ -48,4 +48,4 @@ class Itinerary:
 def _rank(sheet: Sheet) -> tuple[int, str]:
     """A sheet's place on the Z curve, which interleaves the bits of its centre's coordinates."""
     x, y = (int(f"{int(each * 2**32) + 2**80:b}", 4) for each in sheet.footprint.centroid.coords[0])
-    return 2 * x + y if sheet.georeference.method != "none" else 0, sheet.name
+    return 2 * x + y if sheet.georeference.is_placed else 0, sheet.name

@@ -80,7 +80,7 @@ class PointMatcher:
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
         """Those on the points of a sheet. The marks that found a point are flagged."""
-        if self._seen and sheet.georeference.method == "none":
+        if self._seen and not sheet.georeference.is_placed:
             raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
         if (swapped := survey.is_swapped(sheet)) is not None:
             if self._swapped not in (None, swapped):

@@ -27,7 +27,7 @@ class Series:
         """The length of a metre in the ground's plane."""
         self._fineness = [Fineness.of(sheet) for sheet in sheets]
         self._accuracies_px = np.array([accuracy_px(sheet) for sheet in sheets])
-        self._placed = np.array([sheet.georeference.method != "none" for sheet in sheets])
+        self._placed = np.array([sheet.georeference.is_placed for sheet in sheets])
 
     def fineness(self, groups: Ints, sheets: Ints) -> Ints:
         """For each row, 0 less the rows of its group whose sheet has a finer scale."""

@@ -68,7 +68,7 @@ class Survey:
         return self._in_crs[crs.srs]
 
     def _check(self, sheet: Sheet) -> None:
-        is_placed = sheet.georeference.method != "none"
+        is_placed = sheet.georeference.is_placed
         if self.crs and not is_placed:
             raise GeoreferenceError(
                 f"{sheet.source} has no georeference, so the survey cannot be laid on it: give --gcps"
