@@ -204,7 +204,7 @@ def _check_crs(georeference: Georeference, scan: Header) -> None:
     if (crs := georeference.crs) is None:
         return
     kind = "geographic CRS" if crs.is_geographic else "CRS"
-    if georeference.method == "none":
+    if not georeference.is_placed:
         raise GeoreferenceError(
             f"{scan.path}: the {kind} {crs.name} is set on pixel coordinates, as nothing places the scan; "
             f"give control points with --gcps, or {PIXELS_HINT}"
