@@ -9,6 +9,7 @@ from PIL import Image
 pytest.importorskip("torch", reason="the extra `train` is not installed")
 
 import torch
+from safetensors.torch import load_file
 
 from bornage import vectorize
 from bornage.errors import OutputError, SettingsError, TableError
@@ -20,7 +21,7 @@ from bornage.generator.wording import Kind
 from bornage.ingestion import open_sheet
 from bornage.layers import make_layer
 from bornage.models.balance import balance
-from bornage.models.card import SHIPPED, read_card
+from bornage.models.card import CHECKPOINT_FILE, SHIPPED, STATE_FILE, read_card
 from bornage.models.engine import OnnxNetwork
 from bornage.output import write_layers
 from bornage.tiling import Box
@@ -30,6 +31,7 @@ from bornage.training.lines import LinesSubject
 from bornage.training.plans import Pairs, train
 from bornage.training.symbols import NO_SYMBOL
 from bornage.training.tuning import tuned
+from bornage.training.tuning.lines import TunedLines
 
 SIDE_PX = 640
 
@@ -118,12 +120,27 @@ def test_what_is_unknown_gives_no_gradient():
     assert not logits.grad[..., 8:, :].any() and not classes.grad.any()
 
 
+def test_drift_costs_nothing_at_the_start_and_only_generated_crops_count(scan, mask):
+    task, _ = lesson("lines", scan, mask)
+    rgb, network = task.batch(Dice(0))[0].float().requires_grad_(), task.network().eval()
+    assert task.forward(network, rgb)[1].item() == pytest.approx(0, abs=1e-5)
+    network.line.bias.data += 1
+    drift = task.forward(network, rgb)[1]
+    drift.backward()
+    assert drift.item() > 0.01
+    assert rgb.grad[task.own_crops :].any() and not rgb.grad[: task.own_crops].any()
+
+
 def test_lines_are_tuned_validated_and_used(scan, mask, tmp_path):
     (outcome,) = train("lines", tmp_path, scan=[scan], truth=[mask], minutes=0.01)
     assert outcome.before["F1 of the lines"] > 0.8 < outcome.after["F1 of the lines"]
     assert "scan.png" in outcome.card.training_data
     assert json.loads((tmp_path / "validation.json").read_bytes())["after"] == outcome.after
     assert outcome.card.version in vectorize(scan, models=tmp_path)["sheets"]["models"][0]
+    first, kept = (load_file(each / CHECKPOINT_FILE)["line.bias"] for each in (SHIPPED / "lines", tmp_path))
+    learnt = load_file(tmp_path / STATE_FILE)["network:line.bias"]
+    assert (learnt != first).any()
+    torch.testing.assert_close(kept, first.lerp(learnt, TunedLines.kept_share), rtol=0, atol=1e-6)
     with pytest.raises(OutputError, match="differs in its scans or truth"):
         train("lines", tmp_path, scan=scan, truth=mask, zoom=1.5)
 
@@ -166,7 +183,7 @@ def test_a_number_that_a_table_lacks_is_not_taught_as_none(scan, numbers, tmp_pa
 def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
     write_layers(vectorize(scan), truth := tmp_path / "corrected.gpkg")
     task, _ = lesson("lines", scan, truth)
-    _, line, cover, ink, *_ = (part[:5] for part in task.batch(Dice(0)))
+    _, line, cover, ink, *_ = (part[: task.own_crops] for part in task.batch(Dice(0)))
     assert line.any() and (cover != UNKNOWN).any() and (ink != UNKNOWN).any()
     scores = task.validate(OnnxNetwork("lines", task.outputs))
     assert scores["F1 of the lines"] > 0.9 and "IoU of the classes" in scores

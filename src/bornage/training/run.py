@@ -30,6 +30,8 @@ class Run:
     history: list[Moment] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
     """The weights of the best moment."""
+    first: dict[str, Tensor] = field(default_factory=dict)
+    """The weights that it began with, if the model is to be mixed with them."""
 
     @property
     def best_moment(self) -> Moment | None:
@@ -39,10 +41,14 @@ class Run:
     def note(self, moment: Moment) -> None:
         self.history.append(moment)
         if moment is self.best_moment:
-            self.best = {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
+            self.best = self.weights()
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
 
     def save(self, path: Path) -> None:
-        parts = {"network": self.network.state_dict(), "optimiser": self.optimiser.state(), "best": self.best}
+        parts = {"network": self.network.state_dict(), "optimiser": self.optimiser.state()}
+        parts |= {"best": self.best, "first": self.first}
         tensors = {f"{part}:{name}": each for part, values in parts.items() for name, each in values.items()}
         tensors |= {"step": torch.tensor(self.step), "seconds": torch.tensor(self.seconds)}
         notes = {
@@ -69,7 +75,7 @@ class Run:
             self.step, self.seconds = int(tensors["step"]), float(tensors["seconds"])
         except (RuntimeError, SafetensorError, LookupError, ValueError) as error:
             raise ModelError(f"{path} is damaged, or belongs to another task") from error
-        self.best, self.before = part("best:"), notes.get("before", {})
+        self.best, self.first, self.before = part("best:"), part("first:"), notes.get("before", {})
         self.history = [Moment(**moment) for moment in notes.get("history", ())]
 
     def _check(self, notes: Mapping[str, Any], path: Path) -> None:

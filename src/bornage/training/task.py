@@ -36,6 +36,8 @@ class Task(ABC):
     longest_gradient = 2.0
     frozen_share = 0.0
     """The last share of a run in which batch statistics are fixed: those of a few crops blur pale washes."""
+    kept_share = 1.0
+    """Of the way from the first weights to the learnt ones: the last of it gains least, and forgets most."""
     bfloat16 = True
     """Whether the network may run in bfloat16, on processors that have it."""
     quantised = True

@@ -60,6 +60,8 @@ def train(
     if (folder / STATE_FILE).exists():
         run.restore(folder / STATE_FILE)
         log.info("resuming at minute %.1f", run.seconds / 60)
+    elif task.kept_share < 1:
+        run.first = run.weights()
     session = _Session(task, run, device, began - run.seconds)
     if task.baseline and not run.step:
         run.before = session.validated(OnnxNetwork(task.card.task, task.outputs, task.baseline))
@@ -160,6 +162,9 @@ def _finish(task: Task, run: Run, folder: Path, command: str) -> Outcome:
     if best and (last := run.history[-1].scores) and rank(best.scores) - rank(last) > task.least_gain:
         network.load_state_dict(run.best)
         kept_step = best.step
+    for name, first in run.first.items():
+        if first.is_floating_point():
+            network.state_dict()[name].lerp_(first, 1 - task.kept_share)
     files = [folder / name for name in (NETWORK_FILE, CHECKPOINT_FILE, OUTCOME_FILE, CARD_FILE)]
     with staged(files[0], files, overwrite=True) as draft:
         task.export(network, draft)

@@ -30,6 +30,7 @@ from bornage.training.lines import CROP_PX, SCENE_PX, line_target
 from bornage.training.outcome import Scores
 from bornage.training.peaks import turned_crop
 from bornage.training.subject import Scene
+from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.ground import PAPER, Ground, spilled
 from bornage.training.tuning.tuned import TunedTask, scene_boxes
 from bornage.vectorization import tracing
@@ -61,8 +62,14 @@ def lined(ground: Ground) -> Geometries:
 
 
 class TunedLines(TunedTask):
-    own_share = 5 / 8
     least_gain = 0.01
+    kept_share = 0.7
+    drifts = (
+        Drift(0, slice(1), 10),
+        Drift(1, slice(len(Cover)), 1),
+        Drift(1, slice(len(Cover), -1), 0.1),
+        Drift(1, slice(-1, None), 8),
+    )
 
     def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
         truth, area = ground.truth, _traced_area(ground.truth)
@@ -91,11 +98,11 @@ class TunedLines(TunedTask):
         ways = (cv2.INTER_CUBIC, cv2.INTER_LINEAR, *[cv2.INTER_NEAREST] * 4)
         return tuple(turned_crop(picture, *view, way)[0] for picture, way in zip(scene, ways, strict=True))
 
-    def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+    def errors(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         line, cover, *rest, known = truth
         mapped, own = cover == MAPPED, slice(self.own_crops)
         logits = torch.cat([outputs[0][own] + CAUTION, outputs[0][own.stop :]]).float()
-        usual = super().loss((logits, outputs[1]), (line, cover.masked_fill(mapped, UNKNOWN), *rest, known))
+        usual = super().errors((logits, outputs[1]), (line, cover.masked_fill(mapped, UNKNOWN), *rest, known))
         classes = outputs[1][:, : len(Cover)].float()
         inside = classes[:, Cover.MARGIN + 1 :].logsumexp(1) - classes.logsumexp(1)
         ridges = _ridge_loss(logits[own, 0], line[own], known[own])

@@ -21,11 +21,13 @@ from bornage.ocr.alphabet import BLANK, spelt
 from bornage.ocr.crops import Frame
 from bornage.ocr.labels import FOUND_SCORE, Label, without_repeats
 from bornage.ocr.native import SEAM_PX, NativeEngine
+from bornage.ocr.reader import Sight
 from bornage.tiling import Box
 from bornage.training.finder import FinderSubject
 from bornage.training.outcome import Scores
 from bornage.training.reader import MOST_SIGNS, ReaderSubject
 from bornage.training.subject import Scene, Subject
+from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.framing import Lettering, reach_px
 from bornage.training.tuning.ground import MARGIN_PX, PAPER, Ground
 from bornage.training.tuning.spots import aimed_boxes, known_around, rows_in
@@ -88,6 +90,11 @@ class _TunedNumbers(TunedTask):
 class TunedReader(_TunedNumbers):
     own_share = 0.3
     rate = 5e-4
+    drifts = (
+        Drift(0, slice(None), 20),
+        Drift(1, slice(len(Sight)), 3),
+        Drift(1, slice(len(Sight), None), 0.5),
+    )
 
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, finder: Network
@@ -115,6 +122,7 @@ class TunedReader(_TunedNumbers):
 
 class TunedFinder(_TunedNumbers):
     rate = 5e-4
+    drifts = (Drift(0, slice(1), 600),)
 
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, reader: Network

@@ -20,6 +20,7 @@ from bornage.training.generated import GeneratedTask
 from bornage.training.optimiser import Optimiser, muon
 from bornage.training.outcome import Scores
 from bornage.training.subject import Scene, Subject, batch_of
+from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.ground import Ground
 
 KEPT_SCENES = 8
@@ -33,16 +34,20 @@ class TunedTask(GeneratedTask):
     rate = 1e-3
     first_scenes = 40
     warm_up_steps = 20
+    drifts: Sequence[Drift] = ()
+    """What holds the answers on generated crops to those of the starting model. Their truth alone does not:
+    a few hundred scenes are soon learnt in ways that suit no others."""
 
     def __init__(
         self, subject: Subject, grounds: Sequence[Ground], fonts: tuple[Path, ...], start: Path | None
     ) -> None:
         """`start` is a model folder, which the new model must beat. With none, the shipped one is to beat."""
         super().__init__(subject, fonts, start)
+        self._teacher = self.network().eval() if start and self.drifts else None
+        if not start:
+            self.kept_share = 1.0
         self.grounds, self.baseline = grounds, start or find_model(subject.name)
         self.identity = {"scans or truth": [ground.digest() for ground in grounds]}
-        if start:
-            self.frozen_share = 1.0
         names = ", ".join(dict.fromkeys(ground.sheet.source.name for ground in grounds))
         self.card = replace(
             self.card,
@@ -84,6 +89,23 @@ class TunedTask(GeneratedTask):
         return batch_of(
             self.subject, dice, [*own, *(dice.pick(generated) for _ in range(self.subject.crops - count))]
         )
+
+    def forward(self, network: nn.Module, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | float]:
+        """The outputs, and the cost of their drift."""
+        outputs = network(inputs)
+        if self._teacher is None:
+            return outputs, 0.0
+        with torch.no_grad():
+            old = self._teacher.to(inputs.device)(inputs[self.own_crops :])
+        new = [output[self.own_crops :] for output in outputs]
+        return outputs, sum(drift.cost(new, old) for drift in self.drifts)
+
+    def loss(self, outputs: tuple[tuple[Tensor, ...], Tensor | float], truth: Sequence[Tensor]) -> Tensor:
+        return self.errors(outputs[0], truth) + outputs[1]
+
+    def errors(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        """The loss against the truth."""
+        return self.subject.loss(outputs, truth)
 
     def validate(self, model: Network) -> Scores:
         if not any(ground.held for ground in self.grounds):
