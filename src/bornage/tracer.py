@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -75,7 +75,7 @@ def graph_of(
     searched: bool,
 ) -> SheetGraph:
     """In map coordinates, from what was found on each tile."""
-    found = detection.gathered(symbols, searched=searched)
+    found = cache(lambda: detection.gathered(symbols, searched=searched))
     graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
     return graph.placed(sheet.to_map)
 
@@ -120,20 +120,19 @@ class Tracer:
             detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
 
             def finish() -> Traced:
-                self._wait(name, "segmentation", segmenting)
-                labels, symbols = self._wait(name, "ocr", reading), self._wait(name, "detection", detecting)
-                self._progress(name, "vectorization", 0)
+                self._progress(name, "segmentation", 0)
+                list(self._results(name, "segmentation", segmenting, "ocr"))
+                labels = list(self._results(name, "ocr", reading, "detection"))
+                symbols = self._results(name, "detection", detecting, "vectorization")
                 return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
 
             yield finish
 
-    def _wait(self, name: str, stage: str, futures: list[Future[T]]) -> list[T]:
-        results = []
-        self._progress(name, stage, 0)
-        for future in futures:
-            results.append(future.result())
-            self._progress(name, stage, len(results) / len(futures))
-        return results
+    def _results(self, name: str, stage: str, futures: list[Future[T]], then: str) -> Iterator[T]:
+        for done, future in enumerate(futures, 1):
+            yield future.result()
+            self._progress(name, stage, done / len(futures))
+        self._progress(name, then, 0)
 
 
 def _withdraw(futures: list[Future[T]]) -> None:

@@ -51,7 +51,7 @@ class Drawing:
         box = Box(0, 0, self.width, self.height)
         nothing, paper = np.zeros_like(small), np.full((*small.shape, 3), 230, np.uint8)
         maps.add(TileMaps(box, coarsened(self.fine), cover, nothing, nothing, paper, *part_colours(self.rgb)))
-        return build_graph(maps, self.labels, Symbols.joined(self.symbols), shapely.box(*box))
+        return build_graph(maps, self.labels, lambda: Symbols.joined(self.symbols), shapely.box(*box))
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
-from skimage.morphology import skeletonize
+from skimage.measure import label
 
 from bornage.tiling import Box
 from bornage.vectorization import bulk
@@ -25,9 +25,22 @@ def wanderings(dice):
 
 
 @given(DICE, st.floats(0, 1))
-def test_thinning_is_that_of_scikit_image(dice, share):
+def test_thinning_opens_and_closes_no_face(dice, share):
     inked = dice.random(dice.integers(1, 60, 2)) < share
-    assert (thin(inked) == skeletonize(inked)).all()
+    thinned = thin(inked)
+    assert (thinned <= inked).all() and (thin(thinned) == thinned).all()
+    before, after = (label(~np.pad(each, 1), connectivity=1).max() for each in (inked, thinned))
+    assert before == after
+
+
+@pytest.mark.parametrize("angle_deg", range(0, 180, 15))
+@pytest.mark.parametrize("width_px", [1.5, 3, 6])
+def test_a_stroke_is_thinned_to_its_middle_and_keeps_its_length(angle_deg, width_px):
+    rows, columns = np.mgrid[-40:40, -40:40] + 0.3
+    turned = (columns + 1j * rows) * np.exp(1j * np.radians(angle_deg))
+    left = turned[thin((abs(turned.real) < 30) & (abs(turned.imag) < width_px / 2))]
+    assert np.ptp(left.real) > 57 - width_px
+    assert abs(left[abs(left.real) < 25].imag).max() < 1.3
 
 
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12))))

@@ -5,7 +5,7 @@ from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer, wi
 from bornage.layers.points import BORDER_POINT_CATEGORIES, UNDETERMINED
 from bornage.layers.schema import INK_COLOURS, Field, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Goes up when a layer or a field is removed or changes its meaning."""
 
 __all__ = [

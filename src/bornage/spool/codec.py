@@ -23,7 +23,9 @@ from pyproj import CRS
 from bornage.errors import SpoolError
 
 FORMAT = b"bornage spool "
-MAGIC = FORMAT + b"1\n"
+MAGIC = FORMAT + b"2\n"
+_READABLE = (FORMAT + b"1\n", MAGIC)
+"""The first had no columns, and is otherwise the same."""
 _DIGEST_BYTES = 32
 _PLAIN = {type(None), bool, int, float, str}
 _LONG_LIST = 8
@@ -44,7 +46,7 @@ def decode(data: bytes) -> Any:
     """
     start = len(MAGIC) + _DIGEST_BYTES
     body = data[start:]
-    if data[:start] != MAGIC + hashlib.sha256(body).digest():
+    if not data.startswith(_READABLE) or data[len(MAGIC) : start] != hashlib.sha256(body).digest():
         raise SpoolError("it is damaged, or in another format")
     text, _, blob = body.partition(b"\n")
     try:

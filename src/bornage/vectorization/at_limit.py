@@ -9,6 +9,7 @@ from bornage.arrays import Bytes, Floats, Geometries, Mask
 from bornage.ingestion.cells import square
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
+from bornage.vectorization.bulk import lines_of
 from bornage.vectorization.coverage import Coverage, enclose
 from bornage.vectorization.gaps import close_gaps
 from bornage.vectorization.limit import Limit
@@ -24,6 +25,8 @@ ON_EDGE_PX = 2.5
 """A stroke this near to a face is that face's own edge."""
 BLANK_SHARE = 0.25
 """Ground that lies open along more of the limit is a margin inside it."""
+OPEN_SIDES = 3
+"""So many loose lines that run out to the limit in one face are the sides of parcels, and no chance."""
 
 
 class WithoutRibbon(SheetMaps):
@@ -44,12 +47,16 @@ class WithoutRibbon(SheetMaps):
         return line
 
 
-def leaking(limit: Limit, coverage: Coverage) -> Mask:
-    """The faces that are several inside the limit, and flow together where their lines stop beyond it."""
+def leaking(limit: Limit, coverage: Coverage, left_out: list[Floats]) -> Mask:
+    """The faces that are several inside the limit, and flow together where their lines stop by it."""
     on_rim = np.flatnonzero(coverage.rim_px > 0)
     leaks = np.zeros(len(coverage.faces), bool)
     leaks[on_rim] = shapely.get_num_geometries(shapely.intersection(coverage.faces[on_rim], limit.core)) > 1
-    return leaks
+    clear = lines_of([stroke for stroke in left_out if strength_of(stroke) >= WEAKEST_BOUNDARY], 4)
+    clear = clear[shapely.dwithin(limit.line, clear, limit.reach_px) & shapely.intersects(limit.core, clear)]
+    middles = shapely.STRtree(shapely.line_interpolate_point(clear, 0.5, normalized=True))
+    holders = on_rim[middles.query(coverage.faces[on_rim], "contains")[0]]
+    return leaks | (np.bincount(holders, minlength=len(leaks)) >= OPEN_SIDES)
 
 
 def close_at_limit(

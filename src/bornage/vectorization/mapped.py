@@ -46,7 +46,7 @@ def map_area(
     furniture = find_furniture(coverage, votes, ~margin, counts == 1)
     ornaments, mapped = coverage.faces[furniture], ~margin & ~furniture
     if limit:
-        mapped &= ~leaking(limit, coverage)
+        mapped &= ~leaking(limit, coverage, left_out)
 
     known = coverage.faces[mapped]
     added: list[shapely.LineString] = []

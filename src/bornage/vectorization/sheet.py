@@ -1,6 +1,6 @@
 """The steps from probabilities and labels to a planar graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,14 +46,15 @@ class _Lines(NamedTuple):
 def build_graph(
     maps: SheetMaps,
     labels: Sequence[Label],
-    symbols: Symbols,
+    detected: Callable[[], Symbols],
     outline: shapely.Geometry,
     *,
     searched: bool = True,
 ) -> SheetGraph:
     """The faces and edges inside `outline`, in working pixels.
 
-    Symbols that were `searched` for may be false ones, so they are weighed by their places.
+    The symbols are asked for as late as can be, so that they may still be in the making.
+    Those that were `searched` for may be false ones, so they are weighed by their places.
     """
     numbers = sure_numbers(labels)
     limit, unsure = find_limit(maps, numbers, outline)
@@ -62,6 +63,7 @@ def build_graph(
     def lines_on(maps: SheetMaps) -> _Lines:
         strokes = StrokeGraph(trace(maps, numbers, outline))
         remove_graticule(strokes, maps, outline)
+        symbols = detected()
         weighed = weigh(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
         tie_to_symbols(strokes, weighed)
         return _Lines(strokes, *mend(strokes, maps, outline), weighed)
