@@ -23,7 +23,7 @@ def ribbon(dice: Dice, rgb: Bytes, paths: list[Floats]) -> None:
     aside = dice.heading() * dice.rate(0.5, 0.2, 0.6) * width_px
     trace(depth, [path + aside for path in paths], 255, round(width_px))
     blurred = cv2.GaussianBlur(depth, (0, 0), dice.between(0.5, 1.5))
-    colour = dice.pick(dice.pick((drafting.RED_BANDS, drafting.REDS, drafting.YELLOW_BANDS, BANDS)))
+    colour = dice.pick(dice.pick((drafting.RED_BANDS, drafting.RED_BANDS, drafting.YELLOW_BANDS, BANDS)))
     stain(rgb, blurred * np.float32(dice.between(0.45, 1) / 255), colour)
 
 
