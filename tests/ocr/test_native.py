@@ -32,7 +32,7 @@ def test_reads_at_any_angle(engine, page, angle_deg):
     assert label.length_px == pytest.approx(extent.length_px, rel=0.15)
 
 
-@pytest.mark.parametrize("height_px", [8, 12, 25, 45, 80])
+@pytest.mark.parametrize("height_px", [8, 12, 25, 38, 45, 52, 60, 80])
 def test_reads_at_any_size(engine, page, height_px):
     page.write("352", height_px=height_px)
     assert texts(page.found(engine)) == ["352"]

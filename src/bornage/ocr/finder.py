@@ -21,7 +21,7 @@ USUAL_PX = 16
 """Sizes are given as logarithms of their ratio to this."""
 FAINTEST_CENTRE = 0.06
 """Lower peaks are hardly ever numbers, and each costs the reader's time."""
-SHRINKS = {1: 0.0, 2: 24.0}
+SHRINKS = {1: 0.0, 4: 42.0}
 """The picture is searched at these reductions, each for digits higher than so many pixels."""
 
 
