@@ -21,7 +21,6 @@ from bornage.ocr.alphabet import BLANK, spelt
 from bornage.ocr.crops import Frame
 from bornage.ocr.labels import FOUND_SCORE, Label, without_repeats
 from bornage.ocr.native import SEAM_PX, NativeEngine
-from bornage.ocr.reader import Sight
 from bornage.tiling import Box
 from bornage.training.finder import FinderSubject
 from bornage.training.outcome import Scores
@@ -90,11 +89,6 @@ class _TunedNumbers(TunedTask):
 class TunedReader(_TunedNumbers):
     own_share = 0.3
     rate = 5e-4
-    drifts = (
-        Drift(0, slice(None), 20),
-        Drift(1, slice(len(Sight)), 3),
-        Drift(1, slice(len(Sight), None), 0.5),
-    )
 
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, finder: Network
