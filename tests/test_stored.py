@@ -1,7 +1,7 @@
 """A result that an earlier release wrote must open and update in every later one.
 
-The stored file is never regenerated: a change that breaks this test needs a migration.
-The command made it from the pixels (400, 300) to (850, 700) of the sample, with a table of sheets, a survey,
+The stored files are never regenerated: a change that breaks this test needs a migration.
+The command made them from the pixels (400, 300) to (850, 700) of the sample, with a table of sheets, a survey,
 a land cover and a register.
 """
 
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import geopandas
 import pyogrio
+import pytest
 import shapely
 from PIL import Image
 
-STORED = Path(__file__).parent / "stored" / "format-1.gpkg.gz"
 COUNTS = {
     "faces": 28,
     "parcels": 13,
@@ -27,6 +27,7 @@ COUNTS = {
     "shifts": 0,
     "layer_styles": 10,
 }
+FORMATS = {1: COUNTS, 2: COUNTS | {"boundaries": 79, "review": 21}}
 SEAM_EAST = 2570090
 KEPT_FIELDS = {
     "faces": ["class", "parcel_number"],
@@ -38,6 +39,10 @@ KEPT_FIELDS = {
 }
 
 
+def stored(version):
+    return gzip.decompress((Path(__file__).parent / "stored" / f"format-{version}.gpkg.gz").read_bytes())
+
+
 def layers(file):
     names = pyogrio.list_layers(file)[:, 0]
     return {name: geopandas.read_file(file, layer=name, fid_as_index=True) for name in names}
@@ -47,11 +52,13 @@ def values(table):
     return table.to_numpy(object, na_value=None).tolist()
 
 
-def test_a_stored_result_opens_and_takes_a_neighbouring_sheet(bornage, sample, tmp_path):
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_stored_result_opens_and_takes_a_neighbouring_sheet(bornage, sample, tmp_path, version):
     file, scan, survey, cover = (tmp_path / name for name in ("a.gpkg", "east.png", "s.csv", "c.geojson"))
-    file.write_bytes(gzip.decompress(STORED.read_bytes()))
+    file.write_bytes(stored(version))
     before = layers(file)
-    assert {name: len(layer) for name, layer in before.items()} == COUNTS
+    assert {name: len(layer) for name, layer in before.items()} == FORMATS[version]
+    assert before["sheets"]["format_version"].tolist() == [version]
 
     Image.open(sample).crop((850, 300, 1150, 700)).save(scan)
     scan.with_suffix(".pgw").write_text(f"0.2\n0\n0\n-0.2\n{SEAM_EAST + 0.1}\n1179999.9\n")

@@ -1,4 +1,3 @@
-import gzip
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -12,7 +11,7 @@ import bornage as package
 from bornage.output import write_layers
 from tests.correction.conftest import File
 from tests.output.test_styles import SYSTEM_PYTHON, qgis_environment
-from tests.test_stored import STORED
+from tests.test_stored import FORMATS, stored
 
 
 def test_edits_from_a_qgis_that_is_still_open_are_rebuilt(bornage, plain, tmp_path):
@@ -44,9 +43,10 @@ def test_python_gives_the_layers_and_warns_of_what_was_not_used(plain):
     assert layers["parcels"]["number"][0] == "9" and plain.path.read_bytes() == before
 
 
-def test_a_result_of_the_first_release_is_left_alone_or_corrected(tmp_path):
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_result_of_any_release_is_left_alone_or_corrected(tmp_path, version):
     file = File(tmp_path / "a.gpkg")
-    file.path.write_bytes(gzip.decompress(STORED.read_bytes()))
+    file.path.write_bytes(stored(version))
     before = file.contents()
     assert file.rebuild() == [] and file.contents() == before
     label = next(row for row in file["labels"] if row.values["text"] in file.values("parcels", "number"))

@@ -1,4 +1,3 @@
-import gzip
 
 import geopandas
 import numpy as np
@@ -10,7 +9,7 @@ from shapely import Point
 from bornage.errors import BornageError
 from tests.correction.conftest import File
 from tests.matching.join.conftest import CORNER, Land
-from tests.test_stored import STORED
+from tests.test_stored import stored
 
 
 def control_points(path, sources, targets, crs="EPSG:2056"):
@@ -115,7 +114,7 @@ def test_a_survey_point_is_judged_again_when_a_line_reaches_it(results, survey, 
 
 def test_a_stored_result_is_placed_anew_by_points_in_its_old_coordinates(tmp_path):
     file = File(tmp_path / "a.gpkg")
-    file.path.write_bytes(gzip.decompress(STORED.read_bytes()))
+    file.path.write_bytes(stored(1))
     before, corners = file.contents(), shapely.get_coordinates(file["sheets"][0].shape)[:4]
     file.rebuild(gcps=control_points(tmp_path / "a.points", corners, corners + np.array([0.2, 0]), crs=""))
     after = file.contents()
