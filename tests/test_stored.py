@@ -1,8 +1,8 @@
 """A result that an earlier release wrote must open and update in every later one.
 
 The stored files are never regenerated: a change that breaks this test needs a migration.
-The command made them from the pixels (400, 300) to (850, 700) of the sample, with a table of sheets, a survey,
-a land cover and a register.
+The command made them from the pixels (400, 300) to (850, 700) of the sample, with a table of sheets,
+a survey, a land cover and a register.
 """
 
 import gzip
