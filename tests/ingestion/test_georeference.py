@@ -99,6 +99,20 @@ def test_three_true_points_pass_in_degrees_or_beyond_a_zone(write, tmp_path, crs
     assert placed(write(BLANK), gcps=gcps).to_map(np.zeros((1, 2)))[0] == pytest.approx(corner)
 
 
+@pytest.mark.parametrize(
+    ("crs", "corner"),
+    [
+        ("EPSG:8044", (106_000, 23_000)),  # counted from Ferro
+        ("EPSG:31251", (27_000, 228_000)),
+        ("EPSG:27391", (-13_000, 283_000)),  # from Oslo
+        ("EPSG:32760", (830_000, 8_130_000)),  # just across the date line
+    ],
+)
+def test_a_region_is_found_whatever_meridian_its_crs_counts_from(write, crs, corner):
+    transform = Affine(0.5, 0, corner[0], 0, -0.5, corner[1])
+    assert placed(write(BLANK, transform=transform), crs=crs).crs == CRS(crs)
+
+
 @given(st.integers(0, 1000))
 def test_noise_alone_does_not_raise_the_order(seed):
     georeference = fit(LATTICE + np.random.default_rng(seed).normal(0, 1, LATTICE.shape), swiss(LATTICE))

@@ -147,13 +147,16 @@ def _check_region(georeference: Georeference, scan: Header, source: str) -> None
     if not (crs and crs.is_projected and (region := crs.area_of_use) and region.west < region.east):
         return
     ((x, y),) = georeference.to_map(np.array([(scan.width_px / 2, scan.height_px / 2)]))
-    assert crs.geodetic_crs, "a projection has one"
-    radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor
+    geodetic, meridian = crs.geodetic_crs, crs.prime_meridian
+    assert geodetic, "a projection has one"
+    assert meridian, "its datum has one"
+    radians = geodetic.axis_info[0].unit_conversion_factor
     place = np.degrees(np.multiply(unprojecting(crs).transform(x, y), radians))
+    place[0] += math.degrees(meridian.longitude * meridian.unit_conversion_factor)  # such as Ferro's
     low, high = np.reshape(region.bounds, (2, 2))
-    if not (
-        np.abs(place - place.clip(low, high)) <= np.maximum(ASTRAY_DEG, ASTRAY_EXTENTS * (high - low))
-    ).all():
+    with np.errstate(invalid="ignore"):  # a place that is off the Earth is infinite
+        beyond = np.abs((place - (low + high) / 2 + 180) % 360 - 180) - (high - low) / 2
+    if not (beyond <= np.maximum(ASTRAY_DEG, ASTRAY_EXTENTS * (high - low))).all():
         raise GeoreferenceError(
             f"{scan.path} would lie at {x:.0f}, {y:.0f}, far outside the region of {crs.name}: "
             f"the coordinates are in another CRS than {source} says"
