@@ -163,6 +163,13 @@ def test_a_file_with_zeros_for_some_of_its_data_is_refused(sample, tmp_path, nam
         read(path)
 
 
+def test_a_wrong_sum_on_a_note_does_not_cost_a_png_its_picture(tmp_path):
+    Image.fromarray(PICTURE).save(path := tmp_path / "a.png")
+    content = path.read_bytes()
+    path.write_bytes(content[:33] + b"\0\0\0\3tEXta\0b" + bytes(4) + content[33:])
+    assert np.array_equal(read(path)[0], PICTURE)
+
+
 def test_a_large_progressive_jpeg_meets_no_limit_of_memory(tmp_path):
     Image.fromarray(PICTURE).save(path := tmp_path / "a.jpg", progressive=True, subsampling=0)
     size = struct.pack(">HH", 40, 60)

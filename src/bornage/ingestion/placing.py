@@ -152,7 +152,7 @@ def _check_region(georeference: Georeference, scan: Header, source: str) -> None
     assert meridian, "its datum has one"
     radians = geodetic.axis_info[0].unit_conversion_factor
     place = np.degrees(np.multiply(unprojecting(crs).transform(x, y), radians))
-    place[0] += math.degrees(meridian.longitude * meridian.unit_conversion_factor)  # such as Ferro's
+    place[0] += math.degrees(meridian.longitude * float(meridian.unit_conversion_factor))  # such as Ferro's
     low, high = np.reshape(region.bounds, (2, 2))
     with np.errstate(invalid="ignore"):  # a place that is off the Earth is infinite
         beyond = np.abs((place - (low + high) / 2 + 180) % 360 - 180) - (high - low) / 2

@@ -3,6 +3,7 @@
 import logging
 import threading
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import rasterio
-from PIL import PngImagePlugin
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError, RasterioError
 
@@ -32,6 +32,7 @@ DRIVERS = {
 }
 """By first bytes. Naming the driver keeps out the formats that can point to other files or to servers."""
 
+PNG_SIGNATURE_BYTES = 8
 TAIL_BYTES = 2**16
 """Where the end mark is sought; some programs append notes after it."""
 
@@ -107,13 +108,14 @@ def open_dataset(path: Path) -> Dataset:
 
 def check_png(path: Path) -> None:
     """When GDAL reads a PNG in one piece, it fills in what is damaged without a word."""
-    try:
-        with PngImagePlugin.PngImageFile(path) as picture:
-            picture.verify()
-    except (SyntaxError, OSError) as error:
-        raise ScanError(f"{path}: the file is damaged or cut short ({error})") from error
-    except ValueError:  # a note is longer than Pillow will unpack, which says nothing of the picture
-        return
+    content, start = path.read_bytes(), PNG_SIGNATURE_BYTES
+    while (kind := content[start + 4 : start + 8]) != b"IEND":
+        end = start + 8 + int.from_bytes(content[start : start + 4])
+        stated = content[end : end + 4]
+        is_note = kind.isalpha() and kind[:1].islower()  # its sum says nothing of the picture
+        if not is_note and not (kind and stated == zlib.crc32(content[start + 4 : end]).to_bytes(4)):
+            raise ScanError(f"{path}: the file is damaged or cut short (a checksum is wrong)")
+        start = end + 4
 
 
 def _open_page(path: Path, number: int) -> Dataset:
