@@ -7,19 +7,28 @@ from contextlib import ExitStack, closing, contextmanager
 
 import cv2
 
+from bornage.overlapping import while_any
+
 MOST_WORKERS = 8
 """Each holds a tile's activations in memory, and more than these would wait for the reader."""
 
 
 @contextmanager
 def tile_pool() -> Iterator[ThreadPoolExecutor]:
-    """One thread a core. OpenCV's own threads would only take turns with them."""
+    """One thread a core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with _opencv_alone(), ThreadPoolExecutor(min(cores or 1, MOST_WORKERS)) as pool:
+        yield pool
+
+
+@while_any
+@contextmanager
+def _opencv_alone() -> Iterator[None]:
+    """OpenCV's own threads would only take turns with the pool's."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with ThreadPoolExecutor(min(cores or 1, MOST_WORKERS)) as pool:
-            yield pool
+        yield
     finally:
         cv2.setNumThreads(before)
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from bornage.overlapping import while_any
 from bornage.vectors import take_paths_literally
 
 DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
@@ -47,6 +48,18 @@ def write_stream(first: pa.Table, rest: Iterator[pa.Table], file: Path, **option
 @contextmanager
 def _as_any_writer() -> Iterator[None]:
     """Fails with an `OSError`."""
+    try:
+        with _drafting():
+            yield
+    except (DataSourceError, DataLayerError) as error:
+        # SQLite's errors quote pages of SQL before their cause, and GDAL's seldom name a full disk.
+        cause = " ".join(str(error).split()).rpartition(" failed: ")[2]
+        raise OSError(f"the disk may be full ({cause})") from error
+
+
+@while_any
+@contextmanager
+def _drafting() -> Iterator[None]:
     with warnings.catch_warnings():
         # A scan with no georeference gives layers with no CRS, on purpose.
         warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -54,9 +67,5 @@ def _as_any_writer() -> Iterator[None]:
         pyogrio.set_gdal_config_options(DRAFT_OPTIONS)
         try:
             yield
-        except (DataSourceError, DataLayerError) as error:
-            # SQLite's errors quote pages of SQL before their cause, and GDAL's seldom name a full disk.
-            cause = " ".join(str(error).split()).rpartition(" failed: ")[2]
-            raise OSError(f"the disk may be full ({cause})") from error
         finally:
             pyogrio.set_gdal_config_options(before)
