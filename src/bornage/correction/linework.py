@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.matching.join import segments as seg
+from bornage.vectorization.bulk import as_xy
 
 STEP = np.dtype(
     [("a", complex), ("b", complex), ("face", int), ("pixel", float), ("settled", bool), ("fresh", bool)]
@@ -58,16 +59,16 @@ def snapped(steps: seg.Segments) -> seg.Segments:
         return steps
     corners, reaches = np.unique([old["a"], old["b"]]), SNAP_PX * np.tile(fresh["pixel"], 2)
     points = np.append(fresh["a"], fresh["b"])
-    apart, nearest = KDTree(seg.as_xy(corners)).query(seg.as_xy(points))
+    apart, nearest = KDTree(as_xy(corners)).query(as_xy(points))
     points = np.where(apart <= reaches, corners[nearest], points)
-    target = shapely.STRtree(seg.as_lines(old)).nearest(shapely.points(seg.as_xy(points)))
+    target = shapely.STRtree(seg.as_lines(old)).nearest(shapely.points(as_xy(points)))
     feet = seg.feet(points, old[target])
     beside = (apart > reaches) & (np.abs(feet - points) <= reaches)
     fresh["a"], fresh["b"] = np.split(np.where(beside, feet, points), 2)
     fresh, old = fresh[fresh["a"] != fresh["b"]], _split(old, target[beside], feet[beside])
 
     corners = np.unique([old["a"], old["b"]])
-    tree = shapely.STRtree(shapely.points(seg.as_xy(corners)))
+    tree = shapely.STRtree(shapely.points(as_xy(corners)))
     step, corner = tree.query(seg.as_lines(fresh), "dwithin", SNAP_PX * fresh["pixel"])
     passed = np.abs(_shares(corners[corner], fresh[step]) - 0.5) < 0.5
     return np.concatenate([old, _split(fresh, step[passed], corners[corner[passed]])])
@@ -82,7 +83,7 @@ def noded(steps: seg.Segments) -> seg.Segments:
         return steps
     sources = steps[met]
     pieces = seg.along(shapely.get_parts(shapely.union_all(lines[met])))
-    middles = shapely.points(seg.as_xy(seg.middles(pieces)))
+    middles = shapely.points(as_xy(seg.middles(pieces)))
     piece, source = shapely.STRtree(lines[met]).query(middles, "dwithin", seg.ON_LINE * steps["pixel"].max())
     off = sum(np.abs(seg.feet(pieces[end][piece], sources[source]) - pieces[end][piece]) for end in "ab")
     merits = 1e-6 * sources["settled"][source] - off / sources["pixel"][source]
@@ -130,7 +131,7 @@ def sides_of(segments: seg.Segments, rings: seg.Segments) -> Ints:
 
 
 def lie_on(segments: seg.Segments, shapes: Geometries, reach: float | Floats) -> Mask:
-    middles = shapely.points(seg.as_xy(seg.middles(segments)))
+    middles = shapely.points(as_xy(seg.middles(segments)))
     return np.isin(np.arange(len(segments)), shapely.STRtree(shapes).query(middles, "dwithin", reach)[0])
 
 

@@ -11,6 +11,7 @@ from bornage.correction.features import MARK_FIELD, NEW, REBUILT, Feature, shape
 from bornage.correction.linework import either_way, lie_on, merged, segments_of
 from bornage.matching.join import segments as seg
 from bornage.vectorization import NOTHING
+from bornage.vectorization.bulk import as_xy
 
 SEAM_PX = 8
 """Joining a sheet moves no line farther."""
@@ -43,7 +44,7 @@ def mend_seams(
 
     def needed(steps: seg.Segments) -> seg.Segments:
         """All but the former edges of a scan, which now run between two faces."""
-        middles = shapely.points(seg.as_xy(seg.middles(steps)))
+        middles = shapely.points(as_xy(seg.middles(steps)))
         beside = outlines.query(middles, "dwithin", seg.ON_LINE * cadastre.pixel)[0]
         return np.compress(
             (np.bincount(beside, minlength=len(steps)) == 1) | lie_on(steps, traced(), reach), steps

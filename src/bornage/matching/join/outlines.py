@@ -7,6 +7,7 @@ from bornage.arrays import Geometries, Ints, Mask
 from bornage.matching.join import segments as seg
 from bornage.matching.join.cells import Cells
 from bornage.vectorization import NOTHING
+from bornage.vectorization.bulk import as_xy
 
 DOUBLE = 0.5
 """Corners of two sheets are one within this share of the reach."""
@@ -69,7 +70,7 @@ def _straightened(
     """The polygons, and the regions that straightening has spoilt."""
     run, lasts = np.cumsum(fixed) - 1, np.flatnonzero(np.append(fixed[1:], True))
     points = np.insert(steps["a"], lasts + 1, steps["b"][lasts])
-    runs = shapely.linestrings(seg.as_xy(points), indices=np.insert(run, lasts + 1, run[lasts]))
+    runs = shapely.linestrings(as_xy(points), indices=np.insert(run, lasts + 1, run[lasts]))
     lines = shapely.get_parts(shapely.simplify(shapely.multilinestrings(runs), reach))
     ways = np.concatenate([seg.along(lines, sides[fixed, 0]), seg.turned(seg.along(lines, sides[fixed, 1]))])
 

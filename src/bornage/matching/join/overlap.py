@@ -10,6 +10,7 @@ from bornage.matching.join import segments as seg
 from bornage.matching.join.cells import Cells, holders
 from bornage.matching.join.pieces import Piece, segments_of, shapes_of
 from bornage.vectorization import NOTHING
+from bornage.vectorization.bulk import as_xy
 
 SCRAP_CUT = 0.15
 """A wall that a seam cuts across is narrow too, but less than this of its outline is the cut."""
@@ -83,7 +84,7 @@ def _ties(rim: seg.Segments, shapes: Geometries, is_new: Mask, old_reaches: Floa
     ties = []
     for side in (False, True):
         own, other = rim[is_new[rim["face"]] == side], rim[is_new[rim["face"]] != side]
-        corners, lines = shapely.points(seg.as_xy(own["a"])), seg.as_lines(other)
+        corners, lines = shapely.points(as_xy(own["a"])), seg.as_lines(other)
         free = np.flatnonzero(holders(corners, shapes[is_new != side]) == NOTHING)
         corner, line = shapely.STRtree(lines).query(corners[free], "dwithin", old_reaches.max())
         found = shapely.shortest_line(corners[free[corner]], lines[line])

@@ -15,6 +15,7 @@ from bornage.matching.join.origin import Origin
 from bornage.matching.numbering import Numbering, Series
 from bornage.matching.numerals import Numeral
 from bornage.vectorization import NOTHING, SheetGraph
+from bornage.vectorization.bulk import as_xy
 
 CUT_LABEL_HEIGHTS = 2.0
 """A number whose centre is nearer to the edge of the picture may have lost digits there."""
@@ -96,7 +97,7 @@ def take_apart(
     )
     # An edge has one ink, even if it leaves its line and goes on along the edge of the picture.
     rim = np.flatnonzero((graph.sides[drawn["face"]] == NOTHING).any(axis=1))
-    places = shapely.points(seg.as_xy(np.stack([drawn["a"][rim], seg.middles(drawn[rim]), drawn["b"][rim]])))
+    places = shapely.points(as_xy(np.stack([drawn["a"][rim], seg.middles(drawn[rim]), drawn["b"][rim]])))
     drawn["ink"][rim[shapely.dwithin(origin.edge, places, origin.pixel).all(axis=0)]] = NOTHING
     drawn = np.concatenate([drawn, seg.turned(drawn)])
     seg.take_ink(segments, drawn, seg.find(segments, drawn))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.vectorization import NOTHING
+from bornage.vectorization.bulk import as_xy
 
 Points: TypeAlias = NDArray[np.complex128]
 Segments: TypeAlias = NDArray[np.void]
@@ -76,10 +77,6 @@ def faces_at(index: Ints, segments: Segments) -> Ints:
 
 def lengths(segments: Segments) -> Floats:
     return np.asarray(np.abs(segments["b"] - segments["a"]))
-
-
-def as_xy(points: Points) -> Floats:
-    return np.stack([points.real, points.imag], axis=-1)
 
 
 def as_lines(segments: Segments) -> Geometries:
