@@ -55,7 +55,7 @@ class Pairs:
                     if (
                         shared
                         and not truth.sheets
-                        and (truth.mask or reader.sheet.georeference.method == "none")
+                        and (truth.mask or not reader.sheet.georeference.is_placed)
                     ):
                         raise SettingsError(f"{path} cannot be the truth of several scans: give each its own")
                     ground = ground_of(reader, truth)
