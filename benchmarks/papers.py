@@ -10,24 +10,23 @@ import segmentation_models_pytorch as smp
 import torch
 from easyocr.craft import CRAFT
 
-TILE_PX = 1024
-"""As in the study."""
-TILES = 2
+TILES = {1024: 1, 512: 3}
+"""How many are timed of each size: the study's, and one that suits a processor's cache better."""
 LAYOUTS = (torch.contiguous_format, torch.channels_last)
 """The fastest tile of the faster layout counts."""
-BF16_TILE_PX = 192
-"""For a processor that has no bfloat16 and imitates it, many times more slowly."""
 
 
-def seconds_a_megapixel(kind: torch.dtype) -> float:
+def has_bf16() -> bool:
+    """Without it, torch imitates it, and takes hundreds of times as long."""
+    return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def seconds_a_megapixel(kind: torch.dtype, side_px: int) -> float:
     upernet = smp.UPerNet("tu-convnext_tiny", encoder_weights=None, decoder_channels=512, classes=7)
-    imitated = kind == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    side_px, tiles = (BF16_TILE_PX, 1) if imitated else (TILE_PX, TILES)
-    tile = torch.rand(1, 3, side_px, side_px)
-    total = 0.0
+    tile, total = torch.rand(1, 3, side_px, side_px), 0.0
     for passes, network in ((2, upernet), (1, CRAFT(pretrained=False))):
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=kind == torch.bfloat16):
-            total += passes * min(_seconds(network, tile, layout) for layout in LAYOUTS * tiles)
+            total += passes * min(_seconds(network, tile, layout) for layout in LAYOUTS * TILES[side_px])
     return total / (side_px**2 / 1e6)
 
 

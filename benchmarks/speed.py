@@ -1,7 +1,6 @@
 """Time and peak memory: of the command as a whole, and of each stage through Python."""
 
 import multiprocessing
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,15 @@ from benchmarks.real import scan_of
 
 BATCH = 8
 RUNS = 3
-"""Of a short command, whose median is given."""
+"""Of a command whose median is given."""
+METER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
+"""A small process starts the command, since a child's peak memory starts at its parent's."""
 
 
 class Cost(NamedTuple):
@@ -35,12 +42,8 @@ def command(*arguments: object, runs: int = 1) -> Cost:
 
 
 def _once(words: list[str]) -> Cost:
-    began = time.perf_counter()
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), words)
-    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    done = subprocess.run([sys.executable, "-c", METER, *words], stdout=subprocess.PIPE, check=True)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def stages(scan: Path, scratch: Path) -> None:
