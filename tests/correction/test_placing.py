@@ -1,4 +1,3 @@
-
 import geopandas
 import numpy as np
 import pyogrio
