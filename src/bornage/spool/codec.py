@@ -21,6 +21,7 @@ import shapely
 from pyproj import CRS
 
 from bornage.errors import SpoolError
+from bornage.spool.tags import stored_classes
 
 FORMAT = b"bornage spool "
 MAGIC = FORMAT + b"2\n"
@@ -160,12 +161,16 @@ def _field_names(kind: Any) -> list[str] | None:
     return list(kind._fields) if issubclass(kind, tuple) and hasattr(kind, "_fields") else None
 
 
+@cache
 def _name(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__name__}"
+    tags = {each: f"bornage.{tag}" for tag, each in stored_classes().items()}
+    return tags.get(kind, f"{kind.__module__}:{kind.__name__}")
 
 
 @cache
 def _class(name: str) -> Any:
+    if stored := stored_classes().get(name.removeprefix("bornage.")):
+        return stored
     module, _, short = name.partition(":")
     kind = getattr(sys.modules[module], short)
     if not (isinstance(kind, type) and kind.__module__.startswith("bornage.")):
