@@ -15,23 +15,29 @@ from bornage.arrays import Bytes, Floats, Mask
 from bornage.detection import Symbols
 from bornage.evaluation import PointTruth
 from bornage.evaluation.points import REACH_MM, pair_nearest
-from bornage.generator.ageing import age
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas
 from bornage.generator.captions import write_captions
-from bornage.generator.chance import Dice
 from bornage.generator.decoys import draw_decoys
-from bornage.generator.ground import survey
-from bornage.generator.style import choose_style
-from bornage.generator.symbols import choose_custom, draw_symbols
+from bornage.generator.sampling import Rng
+from bornage.generator.scan_artifacts import age
+from bornage.generator.styles import choose_style
+from bornage.generator.symbols import choose_symbol_style, draw_symbols
+from bornage.generator.topology import build_topology
 from bornage.generator.washes import paint_faces
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 
 SEED = 1906
 """The first of two seeds. Training scenes have another."""
 MARGIN_MM = 8
 PALETTE_COLOURS = 256
-SIGNS = {"0": Sign.OUTDATED, "1": Sign.RING, "2": Sign.RING, "3": Sign.CROSS, "5": Sign.DOT}
+SIGNS = {
+    "0": SymbolKind.OUTDATED,
+    "1": SymbolKind.RING,
+    "2": SymbolKind.RING,
+    "3": SymbolKind.CROSS,
+    "5": SymbolKind.DOT,
+}
 INKS = {"n": Ink.BLACK, "b": Ink.BLUE, "r": Ink.RED}
 
 
@@ -54,7 +60,7 @@ def draw_sheets(
     """A sheet for each box that holds points, or for those named. A scan that `folder` holds is kept."""
     sizes = truth.symbols.assign(mm=diameters_m(truth.symbols) * 1000 / truth.symbols["scale"])
     return [
-        _sheet(Dice((seed, number)), truth.only("box", [box]), sizes, folder)
+        _sheet(Rng((seed, number)), truth.only("box", [box]), sizes, folder)
         for number, box in enumerate(truth.boxes["box"])
         if box in (boxes or [box]) and (truth.points["box"] == box).any()
     ]
@@ -76,7 +82,7 @@ def diameters_m(symbols: GeoDataFrame) -> Floats:
     return 2 * np.sqrt(symbols.area.to_numpy() / np.pi)
 
 
-def _sheet(dice: Dice, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> Drawn:
+def _sheet(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> Drawn:
     box = truth.boxes.iloc[0]
     mm_m, mm_px = box["scale"] / 1000, dice.size(200, 300) / 25.4
     pixel_m = mm_m / mm_px
@@ -99,9 +105,9 @@ def _sheet(dice: Dice, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> 
             diameters_m(symbols) / pixel_m,
             np.ones(len(symbols)),
         )
-        valid = marks[marks.signs != Sign.OUTDATED]
+        valid = marks[marks.signs != SymbolKind.OUTDATED]
         nodes = np.vstack([valid.xy, in_px(corners)])
-        bare = np.append(valid.signs == Sign.DOT, np.ones(len(corners), bool))
+        bare = np.append(valid.signs == SymbolKind.DOT, np.ones(len(corners), bool))
         points = in_px(shapely.get_coordinates(truth.points.geometry))
         rgb = _drawn(dice, (width, height), marks, nodes, bare, points, mm_px)
         placing = rasterio.Affine(pixel_m, 0, left, 0, -pixel_m, top)
@@ -111,9 +117,7 @@ def _sheet(dice: Dice, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> 
     return Drawn(scan, int(box["scale"]), width * height / 1e6, PointTruth(truth.points, symbols, whole))
 
 
-def _completed(
-    dice: Dice, truth: PointTruth, sizes: GeoDataFrame, mm_m: float
-) -> tuple[GeoDataFrame, Floats]:
+def _completed(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, mm_m: float) -> tuple[GeoDataFrame, Floats]:
     """All symbols, and the corners that have none.
 
     A marked point that was not outlined takes the size of a real symbol of its class and scale. Like a bare
@@ -139,21 +143,21 @@ def _completed(
     return pd.concat([truth.symbols, added], ignore_index=True), spots[bare]
 
 
-def _real_size_mm(dice: Dice, sizes: GeoDataFrame, category: str, scale: float) -> float:
+def _real_size_mm(dice: Rng, sizes: GeoDataFrame, category: str, scale: float) -> float:
     alike = sizes[sizes["category"] == category]
     apart = (alike["scale"] - scale).abs()
     return dice.pick(alike["mm"][apart == apart.min()].tolist())
 
 
 def _drawn(
-    dice: Dice, size: tuple[int, int], marks: Symbols, nodes: Floats, bare: Mask, points: Floats, mm_px: float
+    dice: Rng, size: tuple[int, int], marks: Symbols, nodes: Floats, bare: Mask, points: Floats, mm_px: float
 ) -> Bytes:
     style, canvas = choose_style(dice, 6 * mm_px), Canvas(*size)
     layout = lay_out_through(dice, shapely.box(0, 0, *size), nodes, bare, points, mm_px)
-    ground = survey(layout)
+    ground = build_topology(layout)
     paint_faces(dice, canvas, style, ground)
     draw_boundaries(dice, canvas, style, ground)
-    draw_symbols(dice, canvas, style, marks, choose_custom(dice))
+    draw_symbols(dice, canvas, style, marks, choose_symbol_style(dice))
     draw_decoys(dice, canvas, style, ground)
     write_captions(dice, canvas, style, layout, ground, ())
     while True:

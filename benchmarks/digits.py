@@ -19,7 +19,7 @@ from bornage.arrays import Bytes
 from bornage.models.balance import balance
 from bornage.models.engine import Network, OnnxNetwork
 from bornage.ocr import reader
-from bornage.ocr.alphabet import SIGNS
+from bornage.ocr.alphabet import CHARACTERS
 from bornage.ocr.crops import Frame
 
 DIGITS = "0123456789"
@@ -31,10 +31,10 @@ def read_digit(rgb: Bytes, network: Network) -> str:
     rows, columns = rgb.shape[:2]
     red, green, blue = np.quantile(rgb.reshape(-1, 3), 0.7, axis=0)
     frame = Frame(columns / 2, rows / 2, 0, rows * DIGIT_SHARE, columns * DIGIT_SHARE)
-    (glance,) = reader.glance(balance(rgb, (red, green, blue)), [frame], network)
+    (glance,) = reader.read_crops(balance(rgb, (red, green, blue)), [frame], network)
     offsets_px = (np.arange(len(glance.signs)) + 0.5) / len(glance.signs) * frame.view_px - frame.view_px / 2
     odds = np.exp(-np.square(offsets_px / (columns / 3))) @ glance.signs
-    return max(DIGITS, key=lambda digit: odds[SIGNS.index(digit)])
+    return max(DIGITS, key=lambda digit: odds[CHARACTERS.index(digit)])
 
 
 def measure(archive: Path, network: Network) -> dict[str, object]:

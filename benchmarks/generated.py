@@ -8,7 +8,7 @@ from PIL import Image
 
 from bornage.evaluation import match_faces
 from bornage.generator import generate_plan
-from bornage.pipeline import run
+from bornage.pipeline.run import run
 from bornage.settings import Settings
 from bornage.tiling import Grid
 

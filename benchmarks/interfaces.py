@@ -17,7 +17,7 @@ from bornage import objects, patches
 from bornage.ingestion import describe_photo
 from bornage.output import write_report
 from bornage.patches.ids import patch_id
-from bornage.prospect import header
+from bornage.pipeline.preflight import header
 from bornage.settings import Settings
 from bornage.tiling import Box
 from cluster import Cluster

@@ -9,9 +9,9 @@ from PIL import Image
 from bornage.evaluation import match_faces
 from bornage.generator import generate_plan
 from bornage.generator.series import generate_series
+from bornage.pipeline.tracer import Tracer
 from bornage.settings import Settings
 from bornage.tiling import Grid
-from bornage.tracer import Tracer
 from bornage.vectorization import SheetGraph
 
 SERIES_SEEDS = range(1000, 1004)

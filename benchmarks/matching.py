@@ -10,10 +10,11 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints
 from bornage.detection import Symbols
-from bornage.ingestion import Georeference, Sheet
-from bornage.ingestion.georeference import Polynomial
-from bornage.legend import Cover, Sign
-from bornage.matching.points import PointMatcher, read_survey
+from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.ingestion import Sheet
+from bornage.inputs.survey_files import read_survey
+from bornage.legend import Cover, SymbolKind
+from bornage.matching.border_points import PointMatcher
 from bornage.settings import Settings
 from bornage.vectorization import NOTHING, SheetGraph
 
@@ -34,7 +35,7 @@ def measure(side: int, scratch: Path) -> None:
     rng = np.random.default_rng(0)
     steps = np.stack(np.meshgrid(np.arange(side), np.arange(side), indexing="ij"), axis=2)
     nodes = ORIGIN + (steps + rng.uniform(-0.3, 0.3, steps.shape)) * SPACING_M
-    signs = rng.choice([Sign.RING, Sign.CROSS, Sign.DOT], (side, side), p=[0.6, 0.2, 0.2])
+    signs = rng.choice([SymbolKind.RING, SymbolKind.CROSS, SymbolKind.DOT], (side, side), p=[0.6, 0.2, 0.2])
     xy = nodes.reshape(-1, 2)
     shifted = xy + 3.5 * np.sin((xy[:, ::-1] - ORIGIN[::-1]) / 100) + rng.normal(0, 0.2, xy.shape)
     survey = scratch / f"survey-{side}.gpkg"
@@ -77,7 +78,9 @@ def _sheet(name: str, nodes: Floats, signs: Ints) -> tuple[Sheet, SheetGraph]:
     face = np.pad(np.arange(len(faces)).reshape(len(nodes) - 1, -1), 1, constant_values=NOTHING)
     pairs = ((face[1:-1, :-1], face[1:-1, 1:]), (face[:-1, 1:-1], face[1:, 1:-1]))
     sides = np.vstack([np.stack(pair, axis=2).reshape(-1, 2) for pair in pairs])
-    symbols = Symbols(xy, signs, 0 * signs, np.full(len(xy), 18.0), np.full(len(xy), 0.9))[signs != Sign.DOT]
+    symbols = Symbols(xy, signs, 0 * signs, np.full(len(xy), 18.0), np.full(len(xy), 0.9))[
+        signs != SymbolKind.DOT
+    ]
     covers, inks = np.full(len(faces), Cover.UNBUILT), np.zeros(len(edges), int)
     return sheet, SheetGraph(
         faces, covers, 1.0 * covers, edges, sides, inks, inks + 1.0, inks * 0.0, (), (), symbols

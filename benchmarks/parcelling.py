@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import Delaunay
 
 from bornage.arrays import Floats, Mask
-from bornage.generator.chance import Dice, across
 from bornage.generator.layout import Layout, extent
+from bornage.generator.sampling import Rng, across
 from bornage.legend import Cover
 
 SHARPEST_DEG = 30
@@ -20,7 +20,7 @@ FLATTEST_DEG = 155
 
 
 def lay_out_through(
-    dice: Dice, page: shapely.Polygon, nodes: Floats, bare: Mask, survey: Floats, mm_px: float
+    dice: Rng, page: shapely.Polygon, nodes: Floats, bare: Mask, survey: Floats, mm_px: float
 ) -> Layout:
     """Boundaries through all `nodes`, with a corner or junction at the `bare` ones, and some houses."""
     area = page.buffer(25, join_style="mitre")
@@ -39,7 +39,7 @@ def lay_out_through(
     return layout
 
 
-def _boundaries(dice: Dice, xy: Floats, bare: Mask, inner: int, mm_px: float) -> list[shapely.LineString]:
+def _boundaries(dice: Rng, xy: Floats, bare: Mask, inner: int, mm_px: float) -> list[shapely.LineString]:
     """Joins the triangles between the points into parcels, by taking out the longest sides first."""
     triangles = Delaunay(xy).simplices
     sides: dict[tuple[int, int], list[int]] = {}

@@ -19,10 +19,10 @@ from bornage.layers import SCHEMAS, concat_layers
 from bornage.output import write_report
 from bornage.output.database import opened
 from bornage.output.update.table import Row, Table
-from bornage.prospect import header
+from bornage.pipeline.preflight import header
+from bornage.pipeline.tracer import Tracer
 from bornage.settings import Settings
 from bornage.tiling import Grid
-from bornage.tracer import Tracer
 
 TARGET_S = 5
 EDITS = 10

@@ -19,15 +19,15 @@ from benchmarks.real import scan_of, score
 from benchmarks.speed import apart
 from bornage.evaluation import match_faces
 from bornage.generator.series import Series, generate_series
+from bornage.georeferencing.georeference import Polynomial
 from bornage.ingestion import Sheet
-from bornage.ingestion.georeference import Polynomial
 from bornage.layers import Layers
 from bornage.matching import References, match
 from bornage.output import write_parts
+from bornage.pipeline.tracer import Tracer
 from bornage.settings import Settings
-from bornage.spool import Archive
+from bornage.storage import Archive
 from bornage.tiling import Grid
-from bornage.tracer import Tracer
 from bornage.vectorization import SheetGraph
 
 PLACING = rasterio.Affine(0.25, 0, 2_500_000, 0, -0.25, 1_120_000)

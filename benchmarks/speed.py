@@ -49,7 +49,7 @@ def _once(words: list[str]) -> Cost:
 def stages(scan: Path, scratch: Path) -> None:
     """Needs Linux, which can reset a process's peak memory."""
     from bornage.output import write_layers, write_report
-    from bornage.pipeline import run
+    from bornage.pipeline.run import run
     from bornage.settings import Settings
 
     current, began, lines = "loading", time.perf_counter(), []

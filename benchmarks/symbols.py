@@ -13,7 +13,7 @@ from benchmarks.canton import SEED, Drawn, draw_sheets
 from benchmarks.real import rings_and_crosses
 from bornage.arrays import Floats
 from bornage.evaluation import PointScores, read_truth, score_points
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 
 SHIFT_MM = 3 * 1.85
 """Three times the diameter of the usual marker."""
@@ -35,9 +35,7 @@ def score(sheets: list[Drawn], *, shifted: bool = False, models: Path | None = N
     for sheet in sheets:
         points = sheet.truth.points
         if shifted:
-            moved = _shifted(
-                Dice((SEED, int(points.index[0]), 1)), points.get_coordinates().to_numpy(), sheet
-            )
+            moved = _shifted(Rng((SEED, int(points.index[0]), 1)), points.get_coordinates().to_numpy(), sheet)
             points = points.set_geometry(shapely.points(moved), crs=points.crs)
         survey = sheet.scan.with_suffix(".survey.gpkg")
         points[["geometry"]].to_file(survey)
@@ -61,7 +59,7 @@ def struck_yet_delivered(sheets: list[Drawn], models: Path | None = None) -> tup
     return int(delivered), int(struck)
 
 
-def _shifted(dice: Dice, xy: Floats, sheet: Drawn) -> Floats:
+def _shifted(dice: Rng, xy: Floats, sheet: Drawn) -> Floats:
     """Moves points smoothly, the farthest by `SHIFT_MM`."""
     mm_m = sheet.scale / 1000
     waves = [xy @ dice.heading() / (WAVE_MM * mm_m) * math.tau + dice.between(0, math.tau) for _ in "xy"]

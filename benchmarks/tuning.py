@@ -14,10 +14,10 @@ import bornage
 from benchmarks.generated import SEEDS, SIZE_PX
 from benchmarks.real import scan_of, score
 from bornage.evaluation import match_faces
-from bornage.evaluation.layered import drawing_of
-from bornage.evaluation.listed import read_listed
 from bornage.evaluation.numbers import RIGHT, number_verdicts
-from bornage.evaluation.page import pages_of
+from bornage.evaluation.pixel_grid import pixel_grids
+from bornage.evaluation.result_layers import sheet_features
+from bornage.evaluation.truth_tables import read_listed
 from bornage.generator import generate_plan
 from bornage.layers import Layers
 
@@ -56,8 +56,8 @@ def compare_generated(models: Path, scratch: Path, seeds: range = SEEDS) -> None
 
 def number_errors(layers: Layers, truth: Path, half: shapely.Polygon) -> int:
     """The true numbers that are missed or misread in a part of the sheet, and the false ones there."""
-    (page,) = pages_of(layers["sheets"])
-    true, found = (drawing_of(each, page).numbers for each in (read_listed(truth), layers))
+    (page,) = pixel_grids(layers["sheets"])
+    true, found = (sheet_features(each, page).numbers for each in (read_listed(truth), layers))
     verdicts: GeoDataFrame = number_verdicts(true, found[found["legible"]], page.box)
     return int((verdicts.intersects(half) & (verdicts["verdict"] != RIGHT)).sum())
 

@@ -11,9 +11,9 @@ from pyproj.exceptions import CRSError
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection import Symbols
-from bornage.ingestion import Georeference, Sheet, Tile
-from bornage.ingestion.georeference import Polynomial
-from bornage.legend import Cover, Ink, Sign
+from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.ingestion import Sheet, Tile
+from bornage.legend import Cover, Ink, SymbolKind
 from bornage.ocr import Label, Reading
 from bornage.segmentation import COVER_STRIDE, TileMaps
 from bornage.tiling import ALIGNMENT_PX, Box
@@ -165,7 +165,7 @@ def to_symbols(message: pb.TileSymbols) -> Symbols:
     with _well_formed("symbols"):
         return Symbols(
             np.array([(each.x_px, each.y_px) for each in found], float).reshape(-1, 2),
-            np.array([Sign(each.sign - 1) for each in found], int),
+            np.array([SymbolKind(each.sign - 1) for each in found], int),
             np.array([Ink(each.ink - 1) for each in found], int),
             np.array([each.diameter_px for each in found], float),
             np.array([each.score for each in found], float),

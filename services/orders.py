@@ -25,7 +25,7 @@ def file_and_layer(name: str) -> tuple[str, str]:
 
 def beside(name: str) -> list[str]:
     """The names that the side files of a file may have."""
-    from bornage.ingestion.side_files import names_beside, world_suffixes  # which loads GDAL
+    from bornage.georeferencing.side_files import names_beside, world_suffixes
 
     path = PurePosixPath(name)
     names = names_beside(path, *world_suffixes(path), *SIDE_SUFFIXES)

@@ -19,7 +19,7 @@ from bornage.patches.metadata import check_metadata
 from bornage.patches.options import PatchOptions
 from bornage.patches.prediction import predict_sheet
 from bornage.patches.writing import write_patches
-from bornage.spool import decode, encode
+from bornage.storage import decode, encode
 from bornage_services.jobs.inputs import Desk, Inputs, check_pixels
 from bornage_services.v1.files_pb2 import FailedSheet, Order, Result
 

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from pyproj import CRS, Transformer
 from pyproj.transformer import TransformerGroup
 
-from bornage.batch import in_one_system, moved
+from bornage.batch import reprojected_graph, to_common_crs
 from bornage.errors import GeoreferenceError
-from bornage.ingestion import Georeference, Sheet
-from bornage.ingestion.georeference import Polynomial
+from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.ingestion import Sheet
 from bornage.legend import Ink
 from bornage.ocr import Reading
-from bornage.vectorization import Doubt, SheetGraph
+from bornage.vectorization import ReviewItem, SheetGraph
 from bornage.vectorization.labels import PlacedLabel
 
 
@@ -34,7 +34,7 @@ LAMBERT = sheet(2154, 700_000, 6_600_000)
 @given(st.floats(-2, 7), st.floats(43, 50), st.floats(1e-6, 5e-5), st.floats(-3, 3))
 def test_a_sheet_and_its_graph_go_into_the_commonest_crs(lon, lat, step, turn):
     old = sheet(4171, lon, lat, step, turn)
-    new, _ = in_one_system([old, LAMBERT])
+    new, _ = to_common_crs([old, LAMBERT])
     pixels = np.random.default_rng(0).random((50, 2)) * (4000, 3000)
     true = np.column_stack(Transformer.from_crs(4171, 2154, always_xy=True).transform(*old.to_map(pixels).T))
     assert new.georeference.crs == CRS(2154)
@@ -44,8 +44,10 @@ def test_a_sheet_and_its_graph_go_into_the_commonest_crs(lon, lat, step, turn):
 
     place = shapely.Point(pixels[0])
     label = PlacedLabel(place, 0, 20, Ink.BLACK, (Reading("12", 1, 30),), 1)
-    graph = replace(SheetGraph.empty(Doubt(place, "", "", 1)), faces=np.array([old.outline]), labels=(label,))
-    got, wanted = moved(graph.placed(old.to_map), old, new), graph.placed(new.to_map)
+    graph = replace(
+        SheetGraph.empty(ReviewItem(place, "", "", 1)), faces=np.array([old.outline]), labels=(label,)
+    )
+    got, wanted = reprojected_graph(graph.placed(old.to_map), old, new), graph.placed(new.to_map)
     assert shapely.hausdorff_distance(got.faces, wanted.faces) < 1e-4
     assert got.labels[0].place.distance(wanted.doubts[0].place) < 1e-4
     assert got.labels[0].readings[0].angle_deg == pytest.approx(
@@ -54,7 +56,7 @@ def test_a_sheet_and_its_graph_go_into_the_commonest_crs(lon, lat, step, turn):
 
 
 def test_sheets_that_can_be_transformed_count_together():
-    verdicts = in_one_system([sheet(), sheet(), sheet(4171, 3, 46, 1e-6), LAMBERT, sheet(3946, 17e5, 52e5)])
+    verdicts = to_common_crs([sheet(), sheet(), sheet(4171, 3, 46, 1e-6), LAMBERT, sheet(3946, 17e5, 52e5)])
     assert all("has no georeference" in str(verdict) for verdict in verdicts[:2])
     assert {verdict.georeference.crs.to_epsg() for verdict in verdicts[2:]} == {2154}
 
@@ -63,6 +65,6 @@ def test_sheets_that_can_be_transformed_count_together():
 def test_a_rough_transformation_is_refused():
     if TransformerGroup(21781, 2056).best_available:
         pytest.skip("the grid between LV03 and LV95 is installed")
-    _, verdict = in_one_system([sheet(2056, 2_570_000, 1_180_000), sheet(21781, 570_000, 180_000)])
+    _, verdict = to_common_crs([sheet(2056, 2_570_000, 1_180_000), sheet(21781, 570_000, 180_000)])
     assert isinstance(verdict, GeoreferenceError)
     assert "no exact transformation" in str(verdict)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from bornage.arguments import File, Files, Progress, quietly
+from bornage.arguments import File, Files, Progress, no_progress
 from bornage_services.client.connection import Connection
 from bornage_services.client.ordering import delivery_of, named, options_of, order_of
 from bornage_services.errors import ServiceError
@@ -25,7 +25,9 @@ ANSWER_S = 120
 class Client:
     """The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code."""
 
-    def __init__(self, server: str | None = None, *, progress: Progress = quietly, **connection: Any) -> None:
+    def __init__(
+        self, server: str | None = None, *, progress: Progress = no_progress, **connection: Any
+    ) -> None:
         self._connection, self._progress = Connection(server, **connection), progress
         self._stub: Any = JobServiceStub(self._connection.channel)
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bornage.vectors import confine
+from bornage.inputs.vectors import confine
 from bornage_services.ingestion.planning import plan
 from bornage_services.ingestion.tiling import Ingestion
 from bornage_services.jobs.api import Jobs

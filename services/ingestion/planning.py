@@ -2,10 +2,10 @@
 
 from importlib.metadata import version
 
-from bornage.catalogue import Entry
+from bornage.inputs.sheet_table import SheetEntry
 from bornage.models.engine import Model, OnnxNetwork
+from bornage.pipeline.tracer import Networks
 from bornage.settings import AFTER_TRACING
-from bornage.tracer import Networks
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
 from bornage_services.jobs.checking import archive_of, check_scans
@@ -37,7 +37,7 @@ def plan(runtime: Runtime, task: Task) -> None:
     if inputs.order.HasField("search"):
         search = search_of(inputs.order)
         search.check(inputs, OnnxNetwork(search.task, search.outputs, pin).card)
-        made.first_step, said = STEP_SEARCH, [(scan, Entry()) for scan in inputs.order.scans]
+        made.first_step, said = STEP_SEARCH, [(scan, SheetEntry()) for scan in inputs.order.scans]
     else:
         with inputs.opened() as desk, archive_of(desk, settings := desk.settings()) as archive:
             made.versions = Networks(settings.ocr, pin, surveyed=bool(settings.survey)).versions

@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from bornage.errors import BornageError
-from bornage.matching import References, Survey
-from bornage.matching.valid import given_area
+from bornage.inputs.survey import Survey
+from bornage.matching import References
+from bornage.matching.valid_areas import given_area
+from bornage.pipeline.tracer import ingest
 from bornage.tiling import Grid
-from bornage.tracer import ingest
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
 from bornage_services.jobs.cache import Attempts

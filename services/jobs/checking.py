@@ -8,21 +8,21 @@ from functools import cache
 from pathlib import Path
 
 from bornage.batch import sheet_names
-from bornage.catalogue import Entry
 from bornage.ingestion import Sheet
+from bornage.inputs.sheet_table import SheetEntry
 from bornage.matching import References
-from bornage.matching.valid import read_areas
-from bornage.pipeline import checked
-from bornage.prospect import Peek, header
+from bornage.matching.valid_areas import read_areas
+from bornage.pipeline.preflight import HeaderReader, header
+from bornage.pipeline.run import checked
 from bornage.settings import Settings
-from bornage.spool import Archive
+from bornage.storage import Archive
 from bornage_services.jobs.inputs import Desk
 
 
 @dataclass(frozen=True)
 class Checked:
     names: list[str]
-    entries: list[Entry]
+    entries: list[SheetEntry]
     references: References
     warnings: list[str]
 
@@ -52,7 +52,12 @@ def check_scans(desk: Desk, settings: Settings, archive: Archive) -> Checked:
 
 
 def check(
-    desk: Desk, paths: Sequence[Path], given: Sequence[Path], settings: Settings, archive: Archive, peek: Peek
+    desk: Desk,
+    paths: Sequence[Path],
+    given: Sequence[Path],
+    settings: Settings,
+    archive: Archive,
+    peek: HeaderReader,
 ) -> Checked:
     """`given` are the paths as their owner wrote them, which name the sheets."""
     warnings: list[str] = []

@@ -1,6 +1,6 @@
 """The matching service."""
 
-from bornage.vectors import confine
+from bornage.inputs.vectors import confine
 from bornage_services.matching.call import Matching
 from bornage_services.matching.task import Joiner
 from bornage_services.runtime.context import Runtime, Service

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bornage.arguments import quietly
-from bornage.delivery import deliver
-from bornage.errors import SpoolError
+from bornage.arguments import no_progress
+from bornage.errors import CheckpointError
 from bornage.ingestion import Sheet
 from bornage.matching import References
 from bornage.output.destination import Destination
-from bornage.pipeline import Fetch, join
+from bornage.pipeline.delivery import deliver
+from bornage.pipeline.run import Fetch, join
 from bornage.settings import Settings
-from bornage.spool import Archive, decode
+from bornage.storage import Archive, decode
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Desk
@@ -25,8 +25,8 @@ def read_tracing(data: bytes, name: str | Path) -> tuple[Sheet, SheetGraph, str]
         match decode(data):
             case Sheet() as sheet, SheetGraph() as graph, str() as versions:
                 return sheet, graph, versions
-        raise SpoolError("it holds something else")
-    except SpoolError as error:
+        raise CheckpointError("it holds something else")
+    except CheckpointError as error:
         raise ServiceError(f"{name} is no tracing: {error}") from error
 
 
@@ -51,7 +51,7 @@ def write_result(
     to = Destination(
         desk.output, desk.folder / REPORT if inputs.order.report else None, update=bool(inputs.order.update)
     )
-    summary = deliver(job, to, archive, quietly)
+    summary = deliver(job, to, archive, no_progress)
     return Result(
         files=desk.results(),
         summary=summary.lines,

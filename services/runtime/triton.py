@@ -1,4 +1,4 @@
-"""The models that Triton serves, as a `Library`."""
+"""The models that Triton serves, as a `ModelSource`."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, SHIPPED, Card, model_folders, read_card
-from bornage.models.engine import INPUT, Folder, Library, Session, check_ends
+from bornage.models.engine import INPUT, ModelSource, OnnxModel, Session, check_ends
 from bornage_services.repository import CARD_PARAMETER, CROPS, served_name
 from bornage_services.runtime.patience import OutageError
 from bornage_services.settings import ServiceSettings
@@ -45,7 +45,7 @@ class Triton:
         except InferenceServerException as error:
             raise OutageError(f"Triton does not answer: {error.message()}") from error
 
-    def library(self, versions: Mapping[str, str]) -> Library:
+    def library(self, versions: Mapping[str, str]) -> ModelSource:
         """The usual versions are the shipped ones, unless the settings name others."""
         wanted = {**self._usual, **versions}
 
@@ -94,7 +94,7 @@ class _Served:
         """Its answers must have the shapes of the shipped model's, if there is one."""
         if not (SHIPPED / self.card.task).is_dir():
             return
-        shipped = Folder(SHIPPED / self.card.task).session(NETWORK_FILE)
+        shipped = OnnxModel(SHIPPED / self.card.task).session(NETWORK_FILE)
         trial = {INPUT: np.zeros((2, *CROPS.get(self.card.task, TRIAL_SHAPE)), np.uint8)}
         try:
             answers = session.run(outputs, trial)

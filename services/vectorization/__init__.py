@@ -6,9 +6,9 @@ from pathlib import Path
 
 from bornage.ingestion import Sheet
 from bornage.legend import Cover
+from bornage.pipeline.tracer import graph_of, versions
 from bornage.segmentation import SheetMaps
-from bornage.spool import encode
-from bornage.tracer import graph_of, versions
+from bornage.storage import encode
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book

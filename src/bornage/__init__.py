@@ -7,11 +7,11 @@ import lazy_loader
 from bornage.errors import BornageError, EditWarning, SkippedScanWarning, UnlistedScanWarning
 
 if TYPE_CHECKING:
-    from bornage.correction import rebuild
-    from bornage.delivery import vectorize_to
+    from bornage.editing import rebuild
     from bornage.evaluation.scoring import evaluate
-    from bornage.pipeline import vectorize
-    from bornage.training.plans import train
+    from bornage.pipeline.delivery import vectorize_to
+    from bornage.pipeline.run import vectorize
+    from bornage.training.plans.api import train
 
 __all__ = [
     "BornageError",
@@ -27,10 +27,10 @@ __all__ = [
 __getattr__ = lazy_loader.attach(  # so that the command's help need not wait for the work
     __name__,
     submod_attrs={
-        "correction": ["rebuild"],
-        "delivery": ["vectorize_to"],
+        "editing": ["rebuild"],
+        "pipeline.delivery": ["vectorize_to"],
         "evaluation.scoring": ["evaluate"],
-        "pipeline": ["vectorize"],
-        "training.plans": ["train"],
+        "pipeline.run": ["vectorize"],
+        "training.plans.api": ["train"],
     },
 )[0]

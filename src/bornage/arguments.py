@@ -15,5 +15,5 @@ def paths(files: Files) -> list[Path]:
     return [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
 
 
-def quietly(_subject: str, _stage: str, _share: float) -> None:
+def no_progress(_subject: str, _stage: str, _share: float) -> None:
     """The `Progress` that tells nobody."""

@@ -12,11 +12,11 @@ from pyproj import CRS
 
 from bornage.arrays import Floats
 from bornage.errors import GeoreferenceError
-from bornage.ingestion import Georeference, Sheet
-from bornage.ingestion.georeference import Polynomial
+from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.ingestion import Sheet
+from bornage.inputs.vectors import transformed
 from bornage.vectorization import PlacedLabel, SheetGraph
 from bornage.vectorization.labels import labels_on_map
-from bornage.vectors import transformed
 
 REFIT_PX = 0.05
 """How far a georeference in another CRS may stray from the transformation: less than tracing can tell."""
@@ -34,7 +34,7 @@ def sheet_names(paths: Sequence[Path]) -> list[str]:
     ]
 
 
-def in_one_system(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sheet | GeoreferenceError]:
+def to_common_crs(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sheet | GeoreferenceError]:
     """Each sheet in the commonest coordinate system or that of `like`, or else the reason to leave it out.
 
     Sheets that have a CRS count together against those that have none, since they can be transformed.
@@ -55,24 +55,24 @@ def in_one_system(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sh
     return verdicts
 
 
-def moved(graph: SheetGraph, old: Sheet, new: Sheet) -> SheetGraph:
-    """The graph of a sheet that `in_one_system` may have given another georeference."""
+def reprojected_graph(graph: SheetGraph, old: Sheet, new: Sheet) -> SheetGraph:
+    """The graph of a sheet that `to_common_crs` may have given another georeference."""
     if old.georeference.mapping == new.georeference.mapping:
         return graph
 
-    placed = replace(graph, labels=()).placed(partial(moved_xy, old=old, new=new))
-    return replace(placed, labels=moved_labels(graph.labels, old, new))
+    placed = replace(graph, labels=()).placed(partial(reprojected_xy, old=old, new=new))
+    return replace(placed, labels=reprojected_labels(graph.labels, old, new))
 
 
-def moved_xy(xy: Floats, old: Sheet, new: Sheet) -> Floats:
+def reprojected_xy(xy: Floats, old: Sheet, new: Sheet) -> Floats:
     return new.to_map(old.from_map(xy))
 
 
-def moved_labels(labels: Sequence[PlacedLabel], old: Sheet, new: Sheet) -> tuple[PlacedLabel, ...]:
+def reprojected_labels(labels: Sequence[PlacedLabel], old: Sheet, new: Sheet) -> tuple[PlacedLabel, ...]:
     # Labels are turned as if they lay on a scan, with small steps and rows downwards.
     step = np.abs(old.georeference.mapping.linear).max() * np.array([1, -1])
     labels = [replace(label, place=shapely.transform(label.place, lambda xy: xy / step)) for label in labels]
-    return labels_on_map(labels, lambda xy: moved_xy(xy * step, old, new))
+    return labels_on_map(labels, lambda xy: reprojected_xy(xy * step, old, new))
 
 
 def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:

@@ -45,7 +45,7 @@ class DownloadError(BornageError):
     """A server cannot give a sheet, or gives something else."""
 
 
-class SpoolError(BornageError):
+class CheckpointError(BornageError):
     """A traced sheet cannot be kept on disk, or read back."""
 
 

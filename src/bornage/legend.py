@@ -22,7 +22,7 @@ class Ink(IntEnum):
     BLUE = 2
 
 
-class Sign(IntEnum):
+class SymbolKind(IntEnum):
     """The symbol on a border point."""
 
     RING = 0

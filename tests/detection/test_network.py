@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from bornage.detection import SURE, Symbols, gathered, load_detector
 from bornage.generator import generate_plan
 from bornage.ingestion import open_sheet
-from bornage.legend import Sign
+from bornage.legend import SymbolKind
 from bornage.tiling import Grid
 
 
@@ -35,7 +35,7 @@ def test_it_gives_the_centre_sign_ink_and_diameter(plans, tmp_path):
 
     found = side_by_side(detect(plan, tmp_path, Grid()) for plan in plans)
     truth = side_by_side(plan.symbols for plan in plans)
-    found, truth = found[found.scores >= SURE], truth[truth.signs != Sign.DOT]
+    found, truth = found[found.scores >= SURE], truth[truth.signs != SymbolKind.DOT]
     apart_px, nearest = KDTree(found.xy).query(truth.xy)
     assert len(truth) > 150
     assert (apart_px < 2).mean() > 0.8
@@ -56,8 +56,11 @@ def test_seams_neither_double_nor_lose_a_symbol(plans, tmp_path, index):
 def test_a_struck_symbol_is_seen_as_such_or_doubted(plans, tmp_path):
     verdicts = []
     for plan in plans:
-        found, struck = detect(plan, tmp_path, Grid()), plan.symbols[plan.symbols.signs == Sign.OUTDATED]
+        found, struck = (
+            detect(plan, tmp_path, Grid()),
+            plan.symbols[plan.symbols.signs == SymbolKind.OUTDATED],
+        )
         found = found[found.scores >= SURE]
         there = found[KDTree(struck.xy).query(found.xy)[0] < 2]
-        verdicts += ((there.signs == Sign.OUTDATED) | there.maybe_struck).tolist()
+        verdicts += ((there.signs == SymbolKind.OUTDATED) | there.maybe_struck).tolist()
     assert len(verdicts) > 20 and np.mean(verdicts) > 0.95

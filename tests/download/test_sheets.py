@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Transformer
 
-from bornage.catalogue import read_catalogue
 from bornage.download import download
 from bornage.download.index import read_index, years_in
 from bornage.download.mosaic import file_names
 from bornage.download.table import HEADINGS
 from bornage.errors import BornageError
+from bornage.inputs.sheet_table import read_sheet_table
 from bornage.patches.metadata import Metadata, metadata_of
 from bornage.tiling import Box
 
@@ -84,7 +84,7 @@ def test_an_index_gives_neatlines_and_dates(server, tmp_path):
     assert len(server.asked) < result.planned[0].most_tiles
     assert sheet.name == "map_17.tif"
     assert metadata_of(sheet, None) == metadata_of(sheet, folder / "sheets.csv") == Metadata(1895, 1896)
-    assert read_catalogue(folder / "sheets.csv").describe([sheet])[0].date == "1895"
+    assert read_sheet_table(folder / "sheets.csv").describe([sheet])[0].date == "1895"
     with (folder / "sheets.csv").open(encoding="utf-8") as file:
         assert next(csv.DictReader(file))["title"] == f"'{title}"
 
@@ -101,7 +101,7 @@ def test_what_a_user_adds_to_the_table_is_kept(server, tmp_path):
     header, row = (tmp_path / "sheets.csv").read_text().splitlines()
     (tmp_path / "sheets.csv").write_text(f"{header},scale\n{row},25000\n")
     download(server.xyz, tmp_path, area=AREA, zoom=8, name="b")
-    entries = read_catalogue(tmp_path / "sheets.csv").describe([tmp_path / "a.tif", tmp_path / "b.tif"])
+    entries = read_sheet_table(tmp_path / "sheets.csv").describe([tmp_path / "a.tif", tmp_path / "b.tif"])
     assert [entry.scale for entry in entries] == [25000, None]
 
 

@@ -16,14 +16,14 @@ from rasterio.features import rasterize
 
 from bornage import vectorize
 from bornage.errors import SettingsError, TableError
-from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.features import SheetFeatures
 from bornage.evaluation.masks import STDL_COLOURS
-from bornage.evaluation.page import pages_of
+from bornage.evaluation.pixel_grid import pixel_grids
 from bornage.evaluation.pixels import shared_pixels
 from bornage.evaluation.scoring import evaluate
 from bornage.evaluation.shapes import Panoptic
-from bornage.ingestion import Georeference, Sheet
-from bornage.ingestion.georeference import Polynomial
+from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.ingestion import Sheet
 from bornage.layers import concat_layers, make_layer
 from bornage.output import write_layers
 
@@ -283,7 +283,7 @@ def test_a_footprint_gives_the_georeference_back(turn_deg, bend):
     georeference = Georeference(None, "polynomial 2" if bend else "affine", mapping)
     sheet = Sheet("A", None, WIDTH, HEIGHT, 600, 480, 2, None, 0, (0, 0, 0), georeference, None)
     about = {"width_px": WIDTH, "height_px": HEIGHT, "georeference": georeference.method}
-    (page,) = pages_of(make_layer("sheets", [sheet.footprint], None, sheet="A", **about))
+    (page,) = pixel_grids(make_layer("sheets", [sheet.footprint], None, sheet="A", **about))
     spots = np.array([(10.0, 20), (150, 100), (290, 170)])
     np.testing.assert_allclose(page.georeference.to_scan(mapping(spots)), spots, atol=0.01)
 
@@ -305,7 +305,9 @@ def test_panoptic_quality_is_that_of_icdar(seed, spread):
         rasterize([(face, index) for index, face in enumerate(each, 1)], (HEIGHT, WIDTH), dtype="uint16")
         for each in (true, given)
     )
-    own = Panoptic.of(shared_pixels(Drawing(page, faces=true), given), Drawing(faces=given)).figures()
+    own = Panoptic.of(
+        shared_pixels(SheetFeatures(page, faces=true), given), SheetFeatures(faces=given)
+    ).figures()
     assert (own["pq"], own["sq"], own["rq"]) == pytest.approx(
         icdar.COCO(*pictures, mode="labelmap"), abs=1e-6
     )

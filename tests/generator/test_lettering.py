@@ -3,12 +3,12 @@ import pytest
 import shapely
 
 from bornage.generator import generate_plan, installed_fonts
-from bornage.generator.chance import Dice, direction
 from bornage.generator.glyphs import variants
-from bornage.generator.hand import choose_hand
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.lettering import write
+from bornage.generator.sampling import Rng, direction
 from bornage.generator.specimens import generate_specimens
-from bornage.generator.wording import Kind
+from bornage.generator.texts import CaptionKind
 from bornage.legend import Ink
 from bornage.ocr.alphabet import NUMBER
 
@@ -28,7 +28,7 @@ def test_the_extent_is_where_the_ink_is(typeset):
         pytest.skip("none of the generator's typefaces is installed")
     errors = []
     for seed in range(30):
-        dice, image, along = Dice(seed), np.full((200, 200, 3), 255, np.uint8), direction(seed)
+        dice, image, along = Rng(seed), np.full((200, 200, 3), 255, np.uint8), direction(seed)
         hand = choose_hand(dice, installed_fonts(), typeset)
         extent = write(image, dice, hand, "8028", np.array([100.0, 100.0]), along, 25, (0, 0, 0))
         ink = np.argwhere(image[..., 0] < 200)[:, ::-1] + 0.5 - extent.centre
@@ -41,14 +41,14 @@ def test_the_extent_is_where_the_ink_is(typeset):
 
 @pytest.mark.parametrize("text", ["", " ", "§"])
 def test_nothing_is_written_for_no_known_character(text):
-    dice, image = Dice(0), np.full((40, 40, 3), 255, np.uint8)
+    dice, image = Rng(0), np.full((40, 40, 3), 255, np.uint8)
     write(image, dice, choose_hand(dice, (), 0), text, np.array([20.0, 20.0]), direction(0), 7, (0, 0, 0))
     assert image.min() == 255
 
 
 def test_a_plan_lists_its_numbers_in_their_faces():
     plans = [generate_plan(seed, 384, 384) for seed in range(12)]
-    numbers = [(plan, label) for plan in plans for label in plan.labels if label.kind == Kind.NUMBER]
+    numbers = [(plan, label) for plan in plans for label in plan.labels if label.kind == CaptionKind.NUMBER]
     assert len(numbers) > 60
     assert all(NUMBER.fullmatch(label.text) for _, label in numbers)
     assert {Ink.BLACK, Ink.RED} <= {label.ink for _, label in numbers}
@@ -60,6 +60,8 @@ def test_specimens_repeat_and_show_every_kind_of_writing():
     pages = [generate_specimens(seed) for seed in range(5)]
     assert np.array_equal(pages[0][0], generate_specimens(0)[0])
     captions = [caption for _, _, written in pages for caption in written]
-    assert {caption.kind for caption in captions} == set(Kind)
-    assert all(NUMBER.fullmatch(caption.text) for caption in captions if caption.kind == Kind.NUMBER)
-    assert not any(NUMBER.fullmatch(caption.text) for caption in captions if caption.kind == Kind.MEASURE)
+    assert {caption.kind for caption in captions} == set(CaptionKind)
+    assert all(NUMBER.fullmatch(caption.text) for caption in captions if caption.kind == CaptionKind.NUMBER)
+    assert not any(
+        NUMBER.fullmatch(caption.text) for caption in captions if caption.kind == CaptionKind.MEASURE
+    )

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bornage.generator import generate_plan
-from bornage.generator.chance import Dice
-from bornage.generator.ground import survey
 from bornage.generator.layout import lay_out
-from bornage.generator.manners import Manner
+from bornage.generator.sampling import Rng
+from bornage.generator.styles import Manner
+from bornage.generator.topology import build_topology
 from bornage.generator.townscape import embellish
 from bornage.legend import Cover
 
@@ -23,14 +23,14 @@ def drawn_in(monkeypatch, manner):
 
 
 def city(seed, manner):
-    layout = lay_out(Dice(seed), SQUARE, "city", 35)
-    embellish(Dice(seed), layout, manner)
-    return layout, survey(layout)
+    layout = lay_out(Rng(seed), SQUARE, "city", 35)
+    embellish(Rng(seed), layout, manner)
+    return layout, build_topology(layout)
 
 
 def test_dice_that_are_set_apart_leave_the_first_alone():
-    dice = Dice(3)
-    assert dice.apart().between(0, 1) != Dice(3).between(0, 1) == dice.between(0, 1)
+    dice = Rng(3)
+    assert dice.apart().between(0, 1) != Rng(3).between(0, 1) == dice.between(0, 1)
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ import pytest
 import rasterio
 import shapely
 
-from bornage.catalogue import read_catalogue
 from bornage.generator.series import generate_series
+from bornage.inputs.sheet_table import read_sheet_table
+from bornage.pipeline.tracer import Tracer
 from bornage.settings import Settings
 from bornage.tiling import Grid
-from bornage.tracer import Tracer
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_numbers_start_again_in_each_commune(series):
 
 
 def test_each_scan_shows_its_area_at_the_scale_of_the_table(series):
-    entries = read_catalogue(series.table).describe(series.scans)
+    entries = read_sheet_table(series.table).describe(series.scans)
     assert {entry.scale for entry in entries} == {1000, 1250}
     for path, entry, area in zip(series.scans, entries, series.areas.geometry, strict=True):
         with rasterio.open(path) as scan:

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bornage.ingestion import open_sheet
-from bornage.ingestion.blank import DrawingSearch
-from bornage.ingestion.cores import drawn_boxes
+from bornage.ingestion.blank import DrawingSearch, drawn_boxes
 from bornage.ingestion.paper import WHITE
 from bornage.ingestion.store import PixelStore
 from bornage.tiling import Box, Grid

@@ -7,10 +7,10 @@ from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
 from bornage.errors import GeoreferenceError
+from bornage.georeferencing.control_points import ControlPoints, fit_control_points
+from bornage.georeferencing.side_files import read_points_file, read_world_file
+from bornage.georeferencing.sources import place
 from bornage.ingestion import open_scan
-from bornage.ingestion.control_points import ControlPoints, fit_control_points
-from bornage.ingestion.placing import place
-from bornage.ingestion.side_files import read_points_file, read_world_file
 
 BLANK = np.full((800, 1000), 200, np.uint8)
 SWISS = Affine(0.5, 0, 2600000, 0, -0.5, 1200000)

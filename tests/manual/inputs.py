@@ -8,7 +8,7 @@ import rasterio
 import shapely
 
 from bornage.generator import generate_plan
-from bornage.generator.wording import Kind
+from bornage.generator.texts import CaptionKind
 from bornage.legend import Cover
 from tests.manual.following import command
 
@@ -46,7 +46,7 @@ def write_inputs(folder):
 
     sheets = "file,scale,commune\n" + "".join(f"{name},1000,Middes\n" for name in ("007", "008", "009"))
     (folder / "sheets.csv").write_text(sheets)
-    numbers = {label.text for label in plan.labels if label.kind == Kind.NUMBER}
+    numbers = {label.text for label in plan.labels if label.kind == CaptionKind.NUMBER}
     (folder / "register.csv").write_text("\n".join(["parcel", *sorted(numbers)]))
     controls = [(x, y, *_to_map(np.array([x, y])) + 0.2) for x in (20, 620) for y in (20, 490)]
     lines = (f"{east},{north},{x},{-y},1\n" for x, y, east, north in controls)

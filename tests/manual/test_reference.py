@@ -10,7 +10,7 @@ import typer
 
 from bornage.cli.commands import app
 from bornage.layers import SCHEMAS
-from bornage.matching.points.doubts import REASONS
+from bornage.matching.border_points.review import REASONS
 from bornage.output.shapefile import SHORT_NAMES
 from bornage.settings import Settings
 from bornage_services.settings import ServiceSettings

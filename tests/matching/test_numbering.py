@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely import Point, box
 
+from bornage.inputs.numerals import Numeral
 from bornage.legend import Cover, Ink
-from bornage.matching.checks import missing_entries, sequence_gaps
-from bornage.matching.numbering import number_faces, read_sheet, with_doubts
-from bornage.matching.numerals import Numeral
+from bornage.matching.numbers.numbering import number_faces, read_sheet, with_doubts
+from bornage.matching.numbers.review import missing_entries, sequence_gaps
 from bornage.settings import Settings
 
 

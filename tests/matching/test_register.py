@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.errors import TableError
-from bornage.matching.numerals import parse_numeral
-from bornage.matching.register import Register, read_register
+from bornage.inputs.numerals import parse_numeral
+from bornage.inputs.register import Register, read_register
 
 LISTED = {"712", "217 bis", "2683 1/2"}
 

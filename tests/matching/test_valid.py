@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.errors import BornageError, TableError
-from bornage.matching.valid import Areas, area_source, read_areas, valid_area
-from bornage.prospect import header
+from bornage.matching.valid_areas import Areas, area_source, read_areas, valid_area
+from bornage.pipeline.preflight import header
 from bornage.settings import Settings
-from bornage.vectorization import Doubt, SheetGraph
+from bornage.vectorization import ReviewItem, SheetGraph
 
 EAST, NORTH = 2_500_000, 1_118_000
 AREA = shapely.box(EAST + 20, NORTH - 80, EAST + 70, NORTH - 10)
 PAGE = shapely.box(EAST, NORTH - 100, EAST + 100, NORTH)
-BARE = SheetGraph.empty(Doubt(shapely.Point(0, 0), "no_plan", "", 1))
+BARE = SheetGraph.empty(ReviewItem(shapely.Point(0, 0), "no_plan", "", 1))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from bornage.errors import OutputError, ScanError, SettingsError
 from bornage.objects.options import Options
 from bornage.objects.result import merge_findings
 from bornage.objects.search import search_image
-from bornage.spool.codec import decode, encode
+from bornage.storage.codec import decode, encode
 
 OLD, MIXED = "Historical", "Historical-Modern"
 

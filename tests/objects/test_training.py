@@ -8,7 +8,7 @@ import shapely
 import torch
 
 from bornage.errors import ModelError, OutputError, SettingsError, SkippedScanWarning
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.ingestion.photos import VOID_RGB
 from bornage.models.card import SHIPPED
 from bornage.models.engine import OnnxNetwork
@@ -17,7 +17,8 @@ from bornage.objects.job import run
 from bornage.objects.model import OUTPUTS, TASK
 from bornage.objects.options import Options, Recipe
 from bornage.training import trainer
-from bornage.training.objects import lesson, train
+from bornage.training.objects import task as object_task
+from bornage.training.objects import train
 from bornage.training.objects.centres import Centres
 from bornage.training.objects.classifier import Classifier
 from bornage.training.objects.study import read_study
@@ -38,7 +39,7 @@ def model(field, tmp_path_factory):
     task = prepared(Centres, field.scattered(0, 640, 320), folder)
     task.crop_px = 64
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lesson, "BATCH_PX", 8 * 64**2)
+        patch.setattr(object_task, "BATCH_PX", 8 * 64**2)
         outcome = trainer.train(task, folder / "model", minutes=10, steps=150)
     assert outcome.after["F1"] > 0.8
     return folder / "model"
@@ -106,7 +107,7 @@ def test_crops_show_their_labels_and_no_held_ground(field, tmp_path):
     assert len(task.trials) == 2
     held = shapely.union_all([shapely.transform(each.area, each.ground.sheet.to_map) for each in task.trials])
     for seed in range(40):
-        crop = task.cropper.crop(Dice(seed), 96)
+        crop = task.cropper.crop(Rng(seed), 96)
         sheet = task.trials[crop.ground].ground.sheet
         for shape, kind in zip(crop.shapes, crop.classes, strict=True):
             if not (inner := shape.buffer(-2)).is_empty:
@@ -147,7 +148,7 @@ def test_retinanet_is_decoded_as_detectron2_does(field, tmp_path):
     task = prepared(RetinaNet, ground, tmp_path, method="retinanet", backbone=None, hold_back=0)
     torch.manual_seed(0)
     network = task.network()
-    assert task.loss(task.forward(network, task.batch(Dice(0))[0][:1]), ()).isfinite()
+    assert task.loss(task.forward(network, task.batch(Rng(0))[0][:1]), ()).isfinite()
     for head in (network.head.cls_score, network.head.bbox_pred):
         torch.nn.init.normal_(head.weight, std=0.1)
     torch.nn.init.zeros_(network.head.cls_score.bias)

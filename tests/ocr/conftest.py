@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from bornage.generator.chance import Dice, direction
-from bornage.generator.hand import Hand
+from bornage.generator.handwriting import Handwriting
 from bornage.generator.lettering import write
+from bornage.generator.sampling import Rng, direction
 from bornage.ingestion import Tile
 from bornage.ocr import load_engine
 from bornage.tiling import Box
@@ -15,7 +15,7 @@ class Page:
     """Bare paper to write on in a neat hand."""
 
     paper_rgb = (240, 230, 205)
-    hand = Hand(None, 0.25, 1.1, 2.0, 0.07, 0.14, None, 0.0, 0.3, habit=11)
+    hand = Handwriting(None, 0.25, 1.1, 2.0, 0.07, 0.14, None, 0.0, 0.3, habit=11)
 
     def __init__(self, side_px=384):
         self.side_px = side_px
@@ -23,7 +23,7 @@ class Page:
 
     def write(self, text, x=190, y=200, angle_deg=0, height_px=18, colour=(30, 25, 20)):
         along = direction(-np.radians(angle_deg))
-        return write(self.rgb, Dice(5), self.hand, text, np.array([x, y], float), along, height_px, colour)
+        return write(self.rgb, Rng(5), self.hand, text, np.array([x, y], float), along, height_px, colour)
 
     def tile(self, box=None):
         box = box or Box(0, 0, self.side_px, self.side_px)

@@ -4,19 +4,19 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from bornage.ocr.alphabet import SIGNS, spelt
+from bornage.ocr.alphabet import CHARACTERS, encode_text
 from bornage.ocr.decoding import likeliest_numbers, with_broken_fours
 
 
 def columns(*chances):
-    return np.array([[column.get(sign, 0.0) for sign in SIGNS] for column in chances])
+    return np.array([[column.get(sign, 0.0) for sign in CHARACTERS] for column in chances])
 
 
 def test_sums_every_alignment_of_a_number():
     odds = columns({"1": 0.7, "": 0.3}, {"1": 0.5, "": 0.4, "7": 0.1}, {"1": 0.6, "7": 0.2, "": 0.2})
     expected = Counter()
-    for path in itertools.product(range(len(SIGNS)), repeat=3):
-        text = "".join(SIGNS[sign] for sign, _ in itertools.groupby(path))
+    for path in itertools.product(range(len(CHARACTERS)), repeat=3):
+        text = "".join(CHARACTERS[sign] for sign, _ in itertools.groupby(path))
         expected[text] += odds[range(3), path].prod()
     del expected[""]
     assert likeliest_numbers(odds) == pytest.approx(dict(+expected))
@@ -36,5 +36,5 @@ def test_a_measure_or_a_bare_suffix_is_no_number():
     ("text", "count"), [("0712", 4), ("217 bis", 4), ("12 b", 3), ("9 1/2", 2), ("48/3", 4)]
 )
 def test_a_suffix_is_one_sign(text, count):
-    signs = spelt(text)
-    assert (len(signs), "".join(SIGNS[sign] for sign in signs)) == (count, text)
+    signs = encode_text(text)
+    assert (len(signs), "".join(CHARACTERS[sign] for sign in signs)) == (count, text)

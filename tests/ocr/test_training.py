@@ -5,18 +5,18 @@ torch = pytest.importorskip("torch", reason="the extra `train` is not installed"
 
 from safetensors.torch import load_file  # noqa: E402
 
-from bornage.generator.chance import Dice  # noqa: E402
+from bornage.generator.sampling import Rng  # noqa: E402
 from bornage.models.card import CHECKPOINT_FILE, find_model  # noqa: E402
 from bornage.models.engine import OnnxNetwork  # noqa: E402
-from bornage.training.finder import FinderSubject  # noqa: E402
-from bornage.training.reader import ReaderSubject  # noqa: E402
-from bornage.training.subject import batch_of  # noqa: E402
+from bornage.training.plans.finder import FinderSpec  # noqa: E402
+from bornage.training.plans.reader import ReaderSpec  # noqa: E402
+from bornage.training.plans.spec import batch_of  # noqa: E402
 
 
-@pytest.mark.parametrize("task", [FinderSubject(), ReaderSubject()], ids=lambda task: task.name)
+@pytest.mark.parametrize("task", [FinderSpec(), ReaderSpec()], ids=lambda task: task.name)
 def test_the_shipped_model_has_learnt_what_its_task_teaches(task):
     rgb, *truth = batch_of(
-        task, Dice(1), [task.scene((7, index), ()) for index in range(6)] * (task.crops // 6)
+        task, Rng(1), [task.scene((7, index), ()) for index in range(6)] * (task.crops // 6)
     )
     network = task.network()
     untrained = task.loss(network(rgb), truth)

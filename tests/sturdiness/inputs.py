@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from bornage.catalogue import read_catalogue
 from bornage.download.index import read_index
 from bornage.download.manifests import read_pictures
 from bornage.download.table import SheetTable
 from bornage.evaluation.sources import open_truth
-from bornage.ingestion import Georeference, Sheet
-from bornage.ingestion.placing import place
-from bornage.ingestion.tags import Tags
-from bornage.matching.points import read_land_cover, read_survey
-from bornage.matching.register import read_register
-from bornage.matching.valid import read_areas
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.sources import place
+from bornage.georeferencing.tags import Tags
+from bornage.ingestion import Sheet
+from bornage.inputs.land_cover import read_land_cover
+from bornage.inputs.register import read_register
+from bornage.inputs.sheet_table import read_sheet_table
+from bornage.inputs.survey_files import read_survey
+from bornage.matching.valid_areas import read_areas
 from bornage.models.card import read_card
 from bornage.objects import annotations
 from bornage.patches import labels, metadata
@@ -190,7 +192,7 @@ INPUTS = {
         "a.csv",
         "file,scale,commune,date\nGenève 7.png,500,Genève,1848\n12,1000,Onex,1850\n007,2500,Onex,1851\n",
         lambda path: list(
-            map(asdict, read_catalogue(path).describe([SCAN, Path("12.tif"), Path("007.tif")]))
+            map(asdict, read_sheet_table(path).describe([SCAN, Path("12.tif"), Path("007.tif")]))
         ),
     ),
     "register": Input(

@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from bornage.coordinates import read_coordinates
 from bornage.download.index import read_area
 from bornage.errors import BornageError
 from bornage.ingestion import open_sheet
+from bornage.inputs.coordinates import read_coordinates
+from bornage.inputs.years import year_in
 from bornage.objects.classes import renaming
 from bornage.patches.labels import LabelWarning
 from bornage.patches.lengths import Length
-from bornage.years import year_in
 from tests.sturdiness.inputs import INPUTS
 
 NUMBERS = [

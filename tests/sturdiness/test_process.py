@@ -56,7 +56,7 @@ def test_ctrl_c_while_libraries_load(run, module):
     ("module", "name", "stop"),
     [
         ("bornage.ingestion.scan", "Scan.decode", signal.SIGTERM),
-        ("bornage.tracer", "graph_of", signal.SIGHUP),
+        ("bornage.pipeline.tracer", "graph_of", signal.SIGHUP),
     ],
 )
 def test_a_stop_while_tracing_leaves_nothing(run, module, name, stop):

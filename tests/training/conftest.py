@@ -8,7 +8,7 @@ from geopandas import GeoDataFrame
 
 from benchmarks.canton import Drawn, draw_sheets, write_truth
 from bornage.evaluation import PointTruth, read_truth
-from bornage.training.canton import Canton
+from bornage.training.border_points.canton import Canton
 
 SIZES_M = {"1n": 2.0, "2b": 1.4, "3r": 2.7, "undetermined": 0}
 

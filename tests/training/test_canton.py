@@ -6,7 +6,7 @@ import pytest
 from bornage.cli.commands import app
 from bornage.errors import SettingsError
 from bornage.tiling import Box
-from bornage.training.canton import held_out, learnable
+from bornage.training.border_points.canton import held_out, learnable
 
 
 def test_the_truth_falls_on_the_ink_of_each_scan(archive):

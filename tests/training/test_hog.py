@@ -14,10 +14,10 @@ from bornage.detection.hog import INPUT, OUTPUT, Classifier
 from bornage.errors import BornageError, TableError
 from bornage.models.card import read_card
 from bornage.models.engine import open_session
-from bornage.training import classifiers
-from bornage.training.graphs import write_graph
-from bornage.training.hog import train_hog
-from bornage.training.windows import Windows
+from bornage.training.border_points import classifiers
+from bornage.training.border_points.hog import train_hog
+from bornage.training.border_points.onnx_graphs import write_graph
+from bornage.training.border_points.windows import Windows
 
 
 @pytest.mark.parametrize("classes", [2, 5])

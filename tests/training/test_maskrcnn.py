@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from bornage import vectorize
 from bornage.detection.maskrcnn import OUTPUTS, WINDOW_PX
 from bornage.errors import ModelError, OutputError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.models.card import CHECKPOINT_FILE, read_card
 from bornage.models.engine import OnnxNetwork
-from bornage.training import rcnn
-from bornage.training.maskrcnn import train_maskrcnn
-from bornage.training.outlines import areas_of
+from bornage.training.border_points import rcnn
+from bornage.training.border_points.maskrcnn import train_maskrcnn
+from bornage.training.border_points.outlines import areas_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.meshgrid", "ignore:__array__ implementation")
 
@@ -57,7 +57,7 @@ def test_onnx_gives_the_answers_of_detectron2(model, archive):
 
 
 def test_outlines_stay_on_their_ink_in_a_turned_crop(archive):
-    area, dice, redness = areas_of(archive.canton)[0], Dice(0), {"1n": [], "2b": [], "3r": []}
+    area, dice, redness = areas_of(archive.canton)[0], Rng(0), {"1n": [], "2b": [], "3r": []}
     for rgb, outlines, categories in (area.crop(dice, 96) for _ in range(30)):
         for outline, name in zip(outlines, categories, strict=True):
             (left, top), (right, bottom) = (

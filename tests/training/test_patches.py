@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from bornage.errors import BornageError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.patches import evaluate, predict
 from bornage.patches.labels import LabelWarning
 from bornage.patches.lengths import Length
@@ -68,7 +68,7 @@ def test_batches_are_balanced_and_rates_rise_by_layer(series):
     examples = [Example(series / "a.png", Box(0, 0, 50, 50), "no" if n else "pond") for n in range(50)]
     recipe = Recipe(Backbone(TINY, pretrained=False), None, 1e-9, 1e-2, 0.25)
     task = PatchTask(examples, np.zeros(50, bool), LENS, recipe)
-    batches = [task.batch(Dice(seed)) for seed in range(10)]
+    batches = [task.batch(Rng(seed)) for seed in range(10)]
     assert torch.cat([labels for _, labels, _ in batches]).float().mean() == pytest.approx(0.5, abs=0.08)
     network = task.network()
     weights = list(network.parameters())
@@ -153,7 +153,7 @@ def test_a_masked_patch_is_not_learnt_as_paper(tmp_path):
     ]
     recipe = Recipe(Backbone(TINY, pretrained=False), None, 1e-9, 1e-2, 0)
     with pytest.warns(LabelWarning, match="wholly masked: 1 labels"):
-        pictures, labels, _ = PatchTask(examples, np.zeros(3, bool), LENS, recipe).batch(Dice(0))
+        pictures, labels, _ = PatchTask(examples, np.zeros(3, bool), LENS, recipe).batch(Rng(0))
     assert set(labels.tolist()) == {0, 1}
     assert pictures[:, 32, 32, 2].max() < 230
     with pytest.raises(BornageError, match="every patch of 'pond'"):

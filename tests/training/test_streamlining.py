@@ -5,9 +5,9 @@ import torch
 
 from bornage.models.engine import INPUT, open_session
 from bornage.training import export
-from bornage.training.finder import FinderNet
 from bornage.training.networks import LineNet
-from bornage.training.reader import ReaderNet
+from bornage.training.plans.finder import FinderNet
+from bornage.training.plans.reader import ReaderNet
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from safetensors.torch import load_file
 
 from bornage import vectorize
 from bornage.errors import OutputError, SettingsError, TableError
-from bornage.evaluation.drawing import UNKNOWN
+from bornage.evaluation.features import UNKNOWN
 from bornage.generator import generate_plan
 from bornage.generator.canvas import trace
-from bornage.generator.chance import Dice
-from bornage.generator.wording import Kind
+from bornage.generator.sampling import Rng
+from bornage.generator.texts import CaptionKind
 from bornage.ingestion import open_sheet
 from bornage.layers import make_layer
 from bornage.models.balance import balance
@@ -26,11 +26,11 @@ from bornage.models.engine import OnnxNetwork
 from bornage.output import write_layers
 from bornage.tiling import Box
 from bornage.training import task as tasks
-from bornage.training.lessons import Lessons
-from bornage.training.lines import LinesSubject
-from bornage.training.plans import Pairs, train
-from bornage.training.symbols import NO_SYMBOL
-from bornage.training.tuning import tuned
+from bornage.training.plans.api import Pairs, train
+from bornage.training.plans.lines import LinesSpec
+from bornage.training.plans.symbols import NO_SYMBOL
+from bornage.training.plans.tasks import TaskFactory
+from bornage.training.tuning import task as fine_tuning
 from bornage.training.tuning.lines import TunedLines
 
 SIDE_PX = 640
@@ -39,7 +39,7 @@ SIDE_PX = 640
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
     monkeypatch.setattr(tasks, "CALIBRATION_BATCHES", 1)
-    monkeypatch.setattr(tuned, "KEPT_SCENES", 1)
+    monkeypatch.setattr(fine_tuning, "KEPT_SCENES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -65,13 +65,13 @@ def mask(plan, scan):
 
 @pytest.fixture(scope="module")
 def numbers(plan):
-    labels = [label for label in plan.labels if label.kind == Kind.NUMBER]
+    labels = [label for label in plan.labels if label.kind == CaptionKind.NUMBER]
     return pd.DataFrame([(label.text, *label.extent.centre) for label in labels], columns=["text", "x", "y"])
 
 
 def lesson(task, scan, truth, name=None, **options):
     grounds = list(Pairs([(scan, truth)], **options).grounds())
-    made = Lessons(task, grounds, {task: SHIPPED / task}, None).task(name or task, {})
+    made = TaskFactory(task, grounds, {task: SHIPPED / task}, None).task(name or task, {})
     return made, made.grounds[0]
 
 
@@ -115,14 +115,14 @@ def test_what_is_unknown_gives_no_gradient():
         torch.full((1, 4, 4), UNKNOWN, dtype=torch.uint8),
     )
     known[:, :8] = 1
-    LinesSubject().loss((logits, classes), (known * 255, nothing, nothing, nothing, known)).backward()
+    LinesSpec().loss((logits, classes), (known * 255, nothing, nothing, nothing, known)).backward()
     assert logits.grad[..., :8, :].all()
     assert not logits.grad[..., 8:, :].any() and not classes.grad.any()
 
 
 def test_drift_costs_nothing_at_the_start_and_only_generated_crops_count(scan, mask):
     task, _ = lesson("lines", scan, mask)
-    rgb, network = task.batch(Dice(0))[0].float().requires_grad_(), task.network().eval()
+    rgb, network = task.batch(Rng(0))[0].float().requires_grad_(), task.network().eval()
     assert task.forward(network, rgb)[1].item() == pytest.approx(0, abs=1e-5)
     network.line.bias.data += 1
     drift = task.forward(network, rgb)[1]
@@ -183,7 +183,7 @@ def test_a_number_that_a_table_lacks_is_not_taught_as_none(scan, numbers, tmp_pa
 def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
     write_layers(vectorize(scan), truth := tmp_path / "corrected.gpkg")
     task, _ = lesson("lines", scan, truth)
-    _, line, cover, ink, *_ = (part[: task.own_crops] for part in task.batch(Dice(0)))
+    _, line, cover, ink, *_ = (part[: task.own_crops] for part in task.batch(Rng(0)))
     assert line.any() and (cover != UNKNOWN).any() and (ink != UNKNOWN).any()
     scores = task.validate(OnnxNetwork("lines", task.outputs))
     assert scores["F1 of the lines"] > 0.9 and "IoU of the classes" in scores
@@ -218,15 +218,15 @@ def test_a_truth_of_the_wrong_kind_is_refused(scan, mask, tmp_path):
 @pytest.mark.parametrize(("name", "encoder"), [("upernet", "tu-convnext_atto"), ("segformer", "mit_b0")])
 def test_the_networks_of_the_geneva_study_run_at_any_size(name, encoder, tmp_path, monkeypatch):
     pytest.importorskip("segmentation_models_pytorch")
-    from bornage.training.architectures import Architecture
     from bornage.training.export import load_weights
-    from bornage.training.lessons import design_of
+    from bornage.training.plans.architectures import Architecture
+    from bornage.training.plans.tasks import design_of
 
-    monkeypatch.setattr(LinesSubject, "crops", 2)
+    monkeypatch.setattr(LinesSpec, "crops", 2)
     train("lines", tmp_path, architecture=name, encoder=encoder, minutes=0.001)
     assert design_of(None, None, tmp_path) == Architecture(name, encoder)
     rgb = np.random.default_rng(0).integers(0, 255, (1, 96, 288, 3), np.uint8)
-    outputs, shipped = (OnnxNetwork("lines", LinesSubject.outputs, each)(rgb) for each in (tmp_path, None))
+    outputs, shipped = (OnnxNetwork("lines", LinesSpec.outputs, each)(rgb) for each in (tmp_path, None))
     with torch.no_grad():
         own = load_weights(Architecture(name, encoder)(), tmp_path / "weights.safetensors").eval()(
             torch.from_numpy(rgb)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from bornage.detection import SURE, Symbols
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 from bornage.ocr import Label, Reading
-from bornage.vectorization.credence import weigh
+from bornage.vectorization.symbol_scores import weigh
 
 LINES = [np.array([(0, y, 1), (500, y, 1)], float) for y in range(0, 20_000, 50)]
 
 
-def symbols(spots, score, sign=Sign.RING):
+def symbols(spots, score, sign=SymbolKind.RING):
     count = len(spots)
     return Symbols(np.array(spots, float), *(np.full(count, each) for each in (sign, Ink.BLACK, 12.0, score)))
 
@@ -33,9 +33,9 @@ def test_a_doubtful_ring_counts_only_on_a_sheet_that_has_clear_ones():
     def believed(*company):
         return weigh(Symbols.joined([doubtful, *company]), [], LINES).scores[0] >= SURE
 
-    assert believed(symbols(others, 0.95, Sign.CROSS))
+    assert believed(symbols(others, 0.95, SymbolKind.CROSS))
     assert not believed()
-    assert not believed(symbols(others, 0.95, Sign.DOT))
+    assert not believed(symbols(others, 0.95, SymbolKind.DOT))
 
 
 def test_a_clear_ring_counts_though_it_is_the_only_one():

@@ -5,16 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bornage.detection import Symbols
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 from bornage.vectorization.coverage import enclose
-from bornage.vectorization.pinning import pin
+from bornage.vectorization.snapping import pin
 
 FIELD = shapely.box(20, 20, 300, 300)
 
 
 def rings(spots, diameter_px=16.0, score=0.9):
     spots, count = np.reshape(spots, (-1, 2)).astype(float), len(spots)
-    return Symbols(spots, *(np.full(count, each) for each in (Sign.RING, Ink.BLACK, diameter_px, score)))
+    return Symbols(
+        spots, *(np.full(count, each) for each in (SymbolKind.RING, Ink.BLACK, diameter_px, score))
+    )
 
 
 def vertices(shapes):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from shapely import affinity, box
 
 from bornage.legend import Cover
-from bornage.spool import encode
+from bornage.storage import encode
 from bornage.vectorization import NOTHING, bulk
 
 FIELD = box(60, 60, 260, 260)

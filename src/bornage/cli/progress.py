@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bornage.arguments import Progress, quietly
+from bornage.arguments import Progress, no_progress
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield quietly
+        yield no_progress
         return
 
     from rich import progress

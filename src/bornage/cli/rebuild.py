@@ -32,7 +32,7 @@ def rebuild(
 
     gc.disable()  # it would walk through all features again and again, and they form no cycles
 
-    from bornage.correction import run
+    from bornage.editing import run
 
     outcome = run(edited, output, settings, overwrite=overwrite, original=original)
     notices = outcome.notices[:MOST_NOTICES]

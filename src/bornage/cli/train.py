@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from bornage.errors import OutputError, SettingsError
 from bornage.models.card import CHECKPOINT_FILE, STATE_FILE, Card
-from bornage.training import plans
+from bornage.training.plans import api
 from bornage.training.preflight import check_folder, command_line, extras, show_progress
 
 _CANTON = ("scan", "truth", "scale", "crs", "dpi")
@@ -37,7 +37,7 @@ def train(
         ),
     ] = None,
     minutes: Annotated[
-        float | None, Option(min=0.01, help="How long the run lasts in all.", show_default=str(plans.MINUTES))
+        float | None, Option(min=0.01, help="How long the run lasts in all.", show_default=str(api.MINUTES))
     ] = None,
     start: Annotated[
         Path | None, Option(help="Start from this model folder, or from a pretrained encoder's safetensors.")
@@ -48,7 +48,7 @@ def train(
     dpi: Annotated[float | None, Option(help="The scans' resolution, in place of their own tag.")] = None,
     zoom: Annotated[float | None, Option(help="The zoom, if you give one to `vectorize` too.")] = None,
     architecture: Annotated[
-        plans.ArchitectureName | None,
+        api.ArchitectureName | None,
         Option(help="For lines: ours, or one of the Geneva study.", show_default="unet"),
     ] = None,
     encoder: Annotated[
@@ -96,7 +96,7 @@ def train(
         named |= {"single": True} if (name, value) == ("double", False) else {name: value}
     command = command_line(["train", task], named)
     if method == "network":
-        outcomes = plans.train(task, output, command=command, **given)
+        outcomes = api.train(task, output, command=command, **given)
         if scan:
             typer.echo("\n".join(map(str, outcomes)))
         cards = [outcome.card for outcome in outcomes]
@@ -126,15 +126,15 @@ def _train_method(
     method: str, output: Path, command: str, scan: list[Path], truth: list[Path], **options: Any
 ) -> Card:
     from bornage.evaluation import read_truth
-    from bornage.training.canton import Canton
+    from bornage.training.border_points.canton import Canton
 
     canton = Canton(scan, read_truth(*truth), *(options.pop(name, None) for name in ("scale", "crs", "dpi")))
     if method == "hog":
         with extras():
-            from bornage.training.hog import train_hog
+            from bornage.training.border_points.hog import train_hog
         return train_hog(canton, output, command=command, **options)
     with extras():
-        from bornage.training.maskrcnn import train_maskrcnn
+        from bornage.training.border_points.maskrcnn import train_maskrcnn
     if (start := options.get("start")) and start.is_dir():
-        options["start"] = plans.start_folder("symbols", start) / CHECKPOINT_FILE
+        options["start"] = api.start_folder("symbols", start) / CHECKPOINT_FILE
     return train_maskrcnn(canton, output, command=command, **options)

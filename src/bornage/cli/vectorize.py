@@ -34,8 +34,8 @@ def vectorize(
 
     with loading():
         _spare_scipy()
-        from bornage.delivery import produce, spool_for
         from bornage.output.destination import Destination
+        from bornage.pipeline.delivery import checkpoints_for, produce
 
     gc.set_threshold(YOUNG_OBJECTS, 20, 20)
     settings = replace(settings, device=device)
@@ -44,7 +44,7 @@ def vectorize(
         with progress_bar() as progress:
             summary = produce(scans, settings, to, progress, lambda gap: typer.echo(gap, file=sys.stderr))
     except BaseException:
-        if was_stopped() and (folder := spool_for(output).folder).exists():
+        if was_stopped() and (folder := checkpoints_for(output).folder).exists():
             where = typer.format_filename(folder)
             typer.echo(f"Stopped. The same command goes on from the sheets in {where}", err=True)
         raise

@@ -8,10 +8,16 @@ from bornage.arrays import Floats
 from bornage.detection.symbols import Symbols
 from bornage.errors import SettingsError
 from bornage.ingestion import Sheet
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 
 OUTDATED = "0s"
-SIGNS = {"0": Sign.OUTDATED, "1": Sign.MARKER, "2": Sign.PLUG, "3": Sign.CROSS, "5": Sign.DOT}
+SIGNS = {
+    "0": SymbolKind.OUTDATED,
+    "1": SymbolKind.MARKER,
+    "2": SymbolKind.PLUG,
+    "3": SymbolKind.CROSS,
+    "5": SymbolKind.DOT,
+}
 INKS = {"n": Ink.BLACK, "b": Ink.BLUE, "r": Ink.RED, "s": Ink.RED}
 
 

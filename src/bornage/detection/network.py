@@ -8,17 +8,17 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from bornage.arrays import Bytes, Floats
-from bornage.detection.closer import closer_kinds
-from bornage.detection.gauge import gauged
+from bornage.detection.refine import refine_kinds
 from bornage.detection.seams import near
+from bornage.detection.symbol_size import measure_symbols
 from bornage.detection.symbols import SURE, Symbols
 from bornage.ingestion import Sheet, Tile
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 from bornage.models.balance import balance
 from bornage.models.engine import Network
 
 OUTPUTS = ("centre", "kind", "shape")
-SIGNS = (Sign.RING, Sign.CROSS, Sign.DOT, Sign.OUTDATED, Sign.MARKER)
+SIGNS = (SymbolKind.RING, SymbolKind.CROSS, SymbolKind.DOT, SymbolKind.OUTDATED, SymbolKind.MARKER)
 STRIDE = 4
 """The network answers for squares of this many pixels a side."""
 USUAL_PX = 12
@@ -56,11 +56,11 @@ class NetworkDetector:
             np.exp(shapes[:, 2]) * USUAL_PX,
             expit(logits[rows, columns].astype(float)),
         )
-        clear, closer = np.flatnonzero((found.signs != Sign.DOT) & (found.scores >= SURE)), kinds.copy()
-        for index, own in zip(clear, closer_kinds(found[clear], rgb, self._network, STRIDE), strict=True):
+        clear, closer = np.flatnonzero((found.signs != SymbolKind.DOT) & (found.scores >= SURE)), kinds.copy()
+        for index, own in zip(clear, refine_kinds(found[clear], rgb, self._network, STRIDE), strict=True):
             closer[index] = own
         chances = softmax(closer[:, : len(SIGNS)], axis=1)
         signs = chances.argmax(axis=1)
-        doubted = (signs != Sign.OUTDATED) & (chances[:, Sign.OUTDATED] > MAYBE_STRUCK)
+        doubted = (signs != SymbolKind.OUTDATED) & (chances[:, SymbolKind.OUTDATED] > MAYBE_STRUCK)
         found = replace(found, signs=signs, maybe_struck=doubted)
-        return gauged(found, rgb, (kinds + closer)[:, -len(Ink) :] / 2)
+        return measure_symbols(found, rgb, (kinds + closer)[:, -len(Ink) :] / 2)

@@ -20,9 +20,9 @@ from bornage.download.tiles import fetch_tile
 from bornage.errors import DownloadError, ScanError
 from bornage.ingestion import open_scan
 from bornage.ingestion.rasters import Dataset, gdal_session, open_dataset
+from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.output.atomic import check_free, staged
 from bornage.tiling import Box
-from bornage.years import PUBLISHED, SURVEYED
 
 CACHE = ".bornage-tiles"
 TILES = "tiles"

@@ -16,7 +16,7 @@ from bornage.download.manifests import Picture, listed, parsed, understood
 from bornage.download.mosaic import Mosaic
 from bornage.download.services import WEB_MERCATOR
 from bornage.errors import DownloadError
-from bornage.ingestion.control_points import ControlPoints, fit_control_points
+from bornage.georeferencing.control_points import ControlPoints, fit_control_points
 from bornage.tiling import Box
 
 TILE_PX = 1024

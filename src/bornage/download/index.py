@@ -14,9 +14,9 @@ from pyproj import CRS
 
 from bornage.download.mosaic import Listing, file_names
 from bornage.errors import SettingsError, TableError
-from bornage.tables import headed
-from bornage.vectors import read_features
-from bornage.years import year_in
+from bornage.inputs.tables import headed
+from bornage.inputs.vectors import read_features
+from bornage.inputs.years import year_in
 
 DEGREES = CRS("EPSG:4326")
 NAME_HEADINGS = ("image", "file(name)?", "name|nom", "sheet(name|no|number|id)?|feuille|blatt", "id")

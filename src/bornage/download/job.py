@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from bornage.arguments import File, Progress, quietly
+from bornage.arguments import File, Progress, no_progress
 from bornage.download import MOST_TILES, RATE, RETRIES
 from bornage.download.assembly import CACHE, HolesError, Received, already_there, assemble
 from bornage.download.client import Client, StayAwayError
@@ -16,7 +16,7 @@ from bornage.download.mosaic import Mosaic
 from bornage.download.planning import Wish, plan
 from bornage.download.table import SheetTable
 from bornage.errors import DownloadError, SettingsError, check_between
-from bornage.ingestion.placing import parse_crs
+from bornage.georeferencing.sources import parse_crs
 
 FAILURES_IN_A_ROW = 3
 """After these, the fault is the server's or the address's, and the other sheets are not tried."""
@@ -51,7 +51,7 @@ def download(
     max_tiles: int = MOST_TILES,
     dry_run: bool = False,
     overwrite: bool = False,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Downloads:
     """Writes a GeoTIFF for each sheet, and `sheets.csv`. The same call goes on where one has stopped."""
     for option, value, low, high in (

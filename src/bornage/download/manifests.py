@@ -18,7 +18,7 @@ from bornage.download.client import LARGEST_BYTES, Client
 from bornage.download.index import years_in
 from bornage.download.mosaic import Listing
 from bornage.errors import DownloadError
-from bornage.years import year_in
+from bornage.inputs.years import year_in
 
 
 @dataclass(frozen=True)

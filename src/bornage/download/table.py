@@ -6,9 +6,9 @@ from pathlib import Path
 from bornage.download.assembly import Received
 from bornage.download.mosaic import Listing
 from bornage.errors import TableError
+from bornage.inputs.tables import as_text, from_text, read_rows
+from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.output.atomic import staged
-from bornage.tables import as_text, from_text, read_rows
-from bornage.years import PUBLISHED, SURVEYED
 
 TABLE_FILE = "sheets.csv"
 HEADINGS = ("name", "title", SURVEYED, PUBLISHED, "date", "missing_tiles", "white_tiles")

@@ -12,13 +12,13 @@ from skimage.morphology import skeletonize
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints, Mask
 from bornage.errors import TableError
-from bornage.evaluation.drawing import UNKNOWN, Drawing
-from bornage.evaluation.page import Page
+from bornage.evaluation.features import UNKNOWN, SheetFeatures
+from bornage.evaluation.pixel_grid import PixelGrid
+from bornage.georeferencing.sources import place
 from bornage.ingestion import Scan, open_scan
-from bornage.ingestion.placing import place
 from bornage.ingestion.rasters import gdal_session, open_dataset
+from bornage.inputs.vectors import transformed
 from bornage.legend import Cover
-from bornage.vectors import transformed
 
 SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jp2")
 MOST_MEGAPIXELS = 300
@@ -46,7 +46,7 @@ FEWEST_PX = 8
 """A smaller face is a crumb between two strokes of a brush."""
 
 
-def read_mask(path: Path, page: Page) -> Drawing:
+def read_mask(path: Path, page: PixelGrid) -> SheetFeatures:
     with open_scan(path) as scan:
         if scan.width_px * scan.height_px > MOST_MEGAPIXELS * 10**6:
             raise TableError(f"{path} is larger than the limit of {MOST_MEGAPIXELS} megapixels for a mask")
@@ -68,7 +68,7 @@ def read_mask(path: Path, page: Page) -> Drawing:
     return drawing if page.box.buffer(1).contains(drawing.area) else drawing.within(page.box)
 
 
-def _drawing(scan: Scan) -> Drawing:
+def _drawing(scan: Scan) -> SheetFeatures:
     with gdal_session(scan.path), open_dataset(scan.path) as dataset:
         palette = dataset.colorinterp[0].name == "palette"
         band = dataset.read(1) if dataset.count == 1 and not palette else None
@@ -78,7 +78,7 @@ def _drawing(scan: Scan) -> Drawing:
             return _traced(np.array(table, np.uint8)[band], scan.path)
         if band.itemsize > 1 and not np.isin(band, (0, 128, 255, 32896, 65535)).all():
             faces, _ = _polygons(band.astype(np.int32))
-            return Drawing(_area(band > 0), faces=faces, covers=np.full(len(faces), UNKNOWN))
+            return SheetFeatures(_area(band > 0), faces=faces, covers=np.full(len(faces), UNKNOWN))
     rgb, valid = scan.read(scan.box)
     codes = _codes(rgb, STDL_COLOURS if np.ptp(rgb[::3, ::3], axis=2).max() > COLOUR_SLACK else LINE_COLOURS)
     if ((codes == UNKNOWN) & valid).mean() > STRANGE_SHARE:
@@ -96,7 +96,7 @@ def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
     return codes
 
 
-def _traced(codes: Bytes, path: Path) -> Drawing:
+def _traced(codes: Bytes, path: Path) -> SheetFeatures:
     """Lines are thinned to their middles, and faces reach up to those."""
     if np.count_nonzero(codes == LINE) > MOST_LINE_SHARE * codes.size:
         raise TableError(f"{path} is mostly white, which stands for lines: they must be white on black")
@@ -131,14 +131,14 @@ def _spread(ids: Ints, part: Mask) -> None:
         places = left
 
 
-def _faced(ids: Ints, codes: Bytes, known: Mask) -> Drawing:
+def _faced(ids: Ints, codes: Bytes, known: Mask) -> SheetFeatures:
     """Each face has the class of most of its pixels."""
     faces, numbers = _polygons(ids)
     classed = codes < LINE
     votes = np.bincount(ids[classed] * len(Cover) + codes[classed], minlength=(ids.max() + 1) * len(Cover))
     votes = votes.reshape(-1, len(Cover))[numbers]
     covers = np.where(votes.any(axis=1), votes.argmax(axis=1), UNKNOWN)
-    return Drawing(_area(known), faces=faces, covers=covers, cut=True)
+    return SheetFeatures(_area(known), faces=faces, covers=covers, cut=True)
 
 
 def _polygons(ids: Ints) -> tuple[Geometries, Ints]:

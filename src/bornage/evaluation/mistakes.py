@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries
 from bornage.evaluation.confusion import BACKGROUND
-from bornage.evaluation.drawing import UNKNOWN, Drawing
+from bornage.evaluation.features import UNKNOWN, SheetFeatures
 from bornage.evaluation.numbers import FALSE, MISREAD, MISSED
 from bornage.evaluation.pixels import LINE_REACH_PX, NONE
 from bornage.layers import UNDETERMINED, Layers, Schema
@@ -43,7 +43,9 @@ SHORTEST_PX = 5
 """A shorter stretch of line is a corner that was rounded."""
 
 
-def face_errors(truth: Drawing, found: Drawing, matches: pd.DataFrame, shared: pd.DataFrame) -> GeoDataFrame:
+def face_errors(
+    truth: SheetFeatures, found: SheetFeatures, matches: pd.DataFrame, shared: pd.DataFrame
+) -> GeoDataFrame:
     """The true faces with no match, with another class over most of their area, or with a stray outline."""
     classes = shared.assign(cover=np.append(found.covers, Cover.MARGIN)[shared["found"]])
     votes = classes.groupby(["true", "cover"])["pixels"].sum().sort_values().reset_index()
@@ -63,7 +65,7 @@ def face_errors(truth: Drawing, found: Drawing, matches: pd.DataFrame, shared: p
     return GeoDataFrame(table, geometry=shapely.multipolygons(parts, indices=owners))[table["error"] != ""]
 
 
-def line_errors(truth: Drawing, found: Drawing) -> GeoDataFrame:
+def line_errors(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
     shapely.prepare(truth.area)
     true, given = _steps(truth.lines), _steps(found.lines)
     missed, false = _apart(true, given, truth.area), _apart(given, true, truth.area)

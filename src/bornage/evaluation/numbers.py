@@ -5,7 +5,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.features import SheetFeatures
 from bornage.evaluation.points import pair_nearest
 from bornage.evaluation.shapes import Figures, share
 
@@ -18,7 +18,7 @@ def plain(text: str) -> str:
     return "".join(str(text).casefold().replace("½", "1/2").split()).rstrip(".")
 
 
-def listed_area(truth: Drawing, places: GeoDataFrame, reach_px: float = REACH_PX) -> shapely.Geometry:
+def listed_area(truth: SheetFeatures, places: GeoDataFrame, reach_px: float = REACH_PX) -> shapely.Geometry:
     """Where the truth lists all. A table does not say, and is taken at the hull of its places."""
     if truth.area.is_empty:
         return shapely.multipoints(places.geometry.to_numpy()).convex_hull.buffer(reach_px)

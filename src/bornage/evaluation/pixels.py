@@ -11,7 +11,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from bornage.arrays import Geometries, Ints
-from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.features import SheetFeatures
 from bornage.tiling import Box
 
 WINDOW_PX = 2048
@@ -51,7 +51,7 @@ def windows(area: shapely.Geometry, size_px: int = WINDOW_PX) -> Iterator[Box]:
                 yield box
 
 
-def burnt(shapes: Geometries, box: Box) -> Ints:
+def rasterized(shapes: Geometries, box: Box) -> Ints:
     """For each pixel of the box, the index of the shape that holds its centre, or `NONE`."""
     near = np.sort(shapely.STRtree(shapes).query(shapely.box(*box)))
     parts = shapely.intersection(shapes[near], shapely.box(*box.grown(2)))
@@ -63,11 +63,11 @@ def burnt(shapes: Geometries, box: Box) -> Ints:
     return picture
 
 
-def shared_pixels(truth: Drawing, found: Geometries) -> pd.DataFrame:
+def shared_pixels(truth: SheetFeatures, found: Geometries) -> pd.DataFrame:
     """How many `pixels` of the true faces each `true` face shares with each `found` one, or with `NONE`."""
     parts, stride = [pd.Series([], np.empty(0, np.int64), int)], len(found) + 1
     for box in windows(truth.area):
-        true, given = burnt(truth.faces, box), burnt(found, box)
+        true, given = rasterized(truth.faces, box), rasterized(found, box)
         judged = true != NONE
         keys, counts = np.unique(
             true[judged].astype(np.int64) * stride + given[judged] + 1, return_counts=True
@@ -78,12 +78,12 @@ def shared_pixels(truth: Drawing, found: Geometries) -> pd.DataFrame:
     return pd.DataFrame({"true": true, "found": given - 1, "pixels": pixels.to_numpy()})
 
 
-def compare_lines(truth: Drawing, found: Geometries) -> LineCounts:
+def compare_lines(truth: SheetFeatures, found: Geometries) -> LineCounts:
     counts = LineCounts()
     for box in windows(truth.area):
         seen = box.grown(LINE_REACH_PX)
-        judged = np.pad(burnt(np.array([truth.area]), box) != NONE, LINE_REACH_PX)
-        true, given = ((burnt(lines, seen) != NONE).view(np.uint8) for lines in (truth.lines, found))
+        judged = np.pad(rasterized(np.array([truth.area]), box) != NONE, LINE_REACH_PX)
+        true, given = ((rasterized(lines, seen) != NONE).view(np.uint8) for lines in (truth.lines, found))
         wide = [cv2.dilate(each, np.ones((3, 3), np.uint8)) for each in (true, given)]
         masks = [true, true & cv2.dilate(given, _DISC), given, given & cv2.dilate(true, _DISC)]
         masks += (wide[0] & wide[1], wide[0] | wide[1])

@@ -72,10 +72,10 @@ def score_points(result: Layers, truth: PointTruth) -> PointScores:
 def pair_nearest(one: Geometries, other: Geometries, reach: Floats | float) -> tuple[Ints, Ints]:
     """The indices of pairs within reach, the closest first, with no shape in two of them."""
     near = shapely.STRtree(other).query(one, predicate="dwithin", distance=reach)
-    return first_come(*near[:, np.argsort(shapely.distance(one[near[0]], other[near[1]]), kind="stable")])
+    return greedy_pairs(*near[:, np.argsort(shapely.distance(one[near[0]], other[near[1]]), kind="stable")])
 
 
-def first_come(one: Ints, other: Ints) -> tuple[Ints, Ints]:
+def greedy_pairs(one: Ints, other: Ints) -> tuple[Ints, Ints]:
     """Of pairs in order of merit, those whose two sides are still free."""
     pairs: dict[int, int] = {}
     taken = set()

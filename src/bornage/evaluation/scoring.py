@@ -11,18 +11,18 @@ from bornage.arguments import File, Files, paths
 from bornage.arrays import Geometries
 from bornage.errors import SettingsError, TableError
 from bornage.evaluation.confusion import aligned
-from bornage.evaluation.layered import drawing_of
 from bornage.evaluation.mistakes import SCHEMAS, error_layers, write_errors
-from bornage.evaluation.page import pages_of
 from bornage.evaluation.picture import draw_errors
+from bornage.evaluation.pixel_grid import pixel_grids
 from bornage.evaluation.points import PointScores, score_points
+from bornage.evaluation.result_layers import sheet_features
 from bornage.evaluation.sharing import drawings
 from bornage.evaluation.sources import open_truth
 from bornage.evaluation.tally import Tally
+from bornage.inputs.vectors import plain_cause
 from bornage.layers import Layers, make_layer
 from bornage.output import check_destination
 from bornage.output.atomic import check_free, staged
-from bornage.vectors import plain_cause
 
 RESULT_LAYERS = {"faces", "boundaries", "labels", "border_points"}
 SECTIONS = ("lines", "classes", "polygons", "panoptic", "numbers", "border_points")
@@ -85,10 +85,10 @@ def evaluate(
             tally.add_points(score_points({**layers, "sheets": sheets}, given.points))
         else:
             for page, drawing in drawings(
-                given, pages_of(sheets), path, layers["sheets"].geometry.to_numpy()
+                given, pixel_grids(sheets), path, layers["sheets"].geometry.to_numpy()
             ):
                 # On a map the sheets are joined, but in pixels they all lie on one another.
-                tally.add(page, drawing, drawing_of(layers, page, own=not page.georeference.is_placed))
+                tally.add(page, drawing, sheet_features(layers, page, own=not page.georeference.is_placed))
         if not (own := tally.sections()):
             raise TableError(f"nothing in {path} lies on a sheet of the result: check its CRS")
         sections, errors = own | sections, tally.errors | errors

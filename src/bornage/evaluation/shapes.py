@@ -8,8 +8,8 @@ import pandas as pd
 import shapely
 
 from bornage.arrays import Ints
-from bornage.evaluation.drawing import UNKNOWN, Drawing
 from bornage.evaluation.faces import match_faces
+from bornage.evaluation.features import UNKNOWN, SheetFeatures
 from bornage.evaluation.pixels import NONE, LineCounts
 from bornage.legend import Cover
 
@@ -29,7 +29,7 @@ def line_figures(counts: LineCounts) -> Figures:
     return {"precision": precision, "recall": recall, "f1": f1, "iou": share(counts.both, counts.either)}
 
 
-def class_pixels(shared: pd.DataFrame, truth: Drawing, found: Drawing) -> Ints:
+def class_pixels(shared: pd.DataFrame, truth: SheetFeatures, found: SheetFeatures) -> Ints:
     """The confusion matrix, with a row for each true `Cover`. Where no face was found, that is margin."""
     true, given = truth.covers[shared["true"]], np.append(found.covers, Cover.MARGIN)[shared["found"]]
     matrix, known = np.zeros((len(Cover), len(Cover)), np.int64), true != UNKNOWN
@@ -61,7 +61,7 @@ class Panoptic:
     iou_sum: float = 0.0
 
     @classmethod
-    def of(cls, shared: pd.DataFrame, found: Drawing) -> "Panoptic":
+    def of(cls, shared: pd.DataFrame, found: SheetFeatures) -> "Panoptic":
         true_px = shared.groupby("true")["pixels"].sum()
         shared = shared[shared["found"] != NONE]
         found_px = shared.groupby("found")["pixels"].sum()
@@ -85,7 +85,7 @@ class Panoptic:
         return {**parts, "true": self.true, "found": self.found, "matched": self.matched}
 
 
-def polygon_matches(truth: Drawing, found: Drawing, pixel_m: float | None) -> pd.DataFrame:
+def polygon_matches(truth: SheetFeatures, found: SheetFeatures, pixel_m: float | None) -> pd.DataFrame:
     """A row for each true face, with the face that was `found` at IoU 0.7, or `NONE`."""
     matches = match_faces(truth.faces, found.faces, smoothing=SMOOTHING_PX)
     table = pd.DataFrame(

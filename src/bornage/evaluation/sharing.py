@@ -10,19 +10,19 @@ from geopandas import GeoDataFrame
 
 from bornage.arrays import Geometries
 from bornage.errors import SettingsError
-from bornage.evaluation.drawing import Drawing
-from bornage.evaluation.layered import CHECKED
-from bornage.evaluation.page import Page
+from bornage.evaluation.features import SheetFeatures
+from bornage.evaluation.pixel_grid import PixelGrid
+from bornage.evaluation.result_layers import CHECKED
 from bornage.evaluation.sources import Truth
-from bornage.vectors import transformed
+from bornage.inputs.vectors import transformed
 
 EDGE_PX = 1
 """A face that reaches no farther over the edge of a scan only touches it."""
 
 
 def drawings(
-    truth: Truth, pages: list[Page], path: Path, footprints: Geometries
-) -> Iterator[tuple[Page, Drawing]]:
+    truth: Truth, pages: list[PixelGrid], path: Path, footprints: Geometries
+) -> Iterator[tuple[PixelGrid, SheetFeatures]]:
     """The truth of each page that has some. `footprints` are those of all sheets of the result."""
     named = [page for page in pages if page.name in truth.sheets]
     if len(pages) > 1 and truth.layers and all(page.georeference.is_placed for page in pages):
@@ -38,7 +38,7 @@ def drawings(
         yield page, _as_scanned(truth.on(page), page, footprints)
 
 
-def _with_sheets(table: GeoDataFrame, pages: list[Page], *, keep: bool) -> GeoDataFrame:
+def _with_sheets(table: GeoDataFrame, pages: list[PixelGrid], *, keep: bool) -> GeoDataFrame:
     """Sheets overlap, so a feature goes to the one whose edge is farthest, unless it may `keep` its own."""
     footprints = np.array([page.footprint for page in pages])
     shapes = transformed(table.geometry.to_numpy(), table.crs, pages[0].georeference.crs, "the truth")
@@ -55,7 +55,7 @@ def _with_sheets(table: GeoDataFrame, pages: list[Page], *, keep: bool) -> GeoDa
     return table.assign(sheet=names)
 
 
-def _as_scanned(truth: Drawing, page: Page, footprints: Geometries) -> Drawing:
+def _as_scanned(truth: SheetFeatures, page: PixelGrid, footprints: Geometries) -> SheetFeatures:
     """A true face ends where the scans do, since no result can have more of it."""
     faces = truth.faces.copy()
     crossing = np.flatnonzero(~shapely.contains(page.box.buffer(EDGE_PX), faces))

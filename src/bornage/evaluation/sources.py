@@ -10,15 +10,15 @@ from geopandas import GeoDataFrame
 
 from bornage.errors import TableError
 from bornage.evaluation import masks
-from bornage.evaluation.drawing import Drawing
-from bornage.evaluation.layered import FIELDS, drawing_of, is_stale, sheets_named
-from bornage.evaluation.listed import read_listed
-from bornage.evaluation.page import Page
+from bornage.evaluation.features import SheetFeatures
+from bornage.evaluation.pixel_grid import PixelGrid
+from bornage.evaluation.result_layers import FIELDS, is_stale, sheet_features, sheets_named
 from bornage.evaluation.truth import FIELDS as STDL_FIELDS
 from bornage.evaluation.truth import PointTruth, read_truth
+from bornage.evaluation.truth_tables import read_listed
+from bornage.inputs.tables import TABLE_SUFFIXES
+from bornage.inputs.vectors import LAYER_MARK, plain_cause, read_features
 from bornage.layers import FACE_CLASSES, Layers
-from bornage.tables import TABLE_SUFFIXES
-from bornage.vectors import LAYER_MARK, plain_cause, read_features
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ class Truth:
         joined = faces["sheets"].notna() & faces["sheet"].notna() & faces["sheets"].ne(faces["sheet"])
         return replace(self, layers={**(self.layers or {}), "faces": faces[~joined]})
 
-    def on(self, page: Page) -> Drawing:
-        return masks.read_mask(self.mask, page) if self.mask else drawing_of(self.layers or {}, page)
+    def on(self, page: PixelGrid) -> SheetFeatures:
+        return masks.read_mask(self.mask, page) if self.mask else sheet_features(self.layers or {}, page)
 
 
 def open_truth(path: Path) -> Truth:

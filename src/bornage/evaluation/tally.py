@@ -11,9 +11,9 @@ from geopandas import GeoDataFrame
 from bornage.detection.categories import OUTDATED
 from bornage.evaluation import mistakes
 from bornage.evaluation.confusion import BACKGROUND
-from bornage.evaluation.drawing import Drawing
+from bornage.evaluation.features import SheetFeatures
 from bornage.evaluation.numbers import FALSE, RIGHT, listed_area, number_figures, number_verdicts
-from bornage.evaluation.page import Page
+from bornage.evaluation.pixel_grid import PixelGrid
 from bornage.evaluation.pixels import NONE, LineCounts, compare_lines, shared_pixels
 from bornage.evaluation.points import REACH_PX, PointScores, pair_nearest
 from bornage.evaluation.shapes import (
@@ -38,7 +38,7 @@ class Tally:
         self._numbers: list[pd.DataFrame] = []
         self._points: list[PointScores] = []
 
-    def add(self, page: Page, truth: Drawing, found: Drawing) -> None:
+    def add(self, page: PixelGrid, truth: SheetFeatures, found: SheetFeatures) -> None:
         def on_map(table: GeoDataFrame) -> GeoDataFrame:
             return table.set_geometry(page.to_map(table.geometry.to_numpy())).assign(sheet=page.name)
 
@@ -57,7 +57,7 @@ class Tally:
         if len(truth.points):
             self.add_points(PointScores(on_map(_paired_points(truth, found))))
 
-    def _add_faces(self, truth: Drawing, found: Drawing, pixel_m: float | None) -> GeoDataFrame:
+    def _add_faces(self, truth: SheetFeatures, found: SheetFeatures, pixel_m: float | None) -> GeoDataFrame:
         shared, matches = shared_pixels(truth, found.faces), polygon_matches(truth, found, pixel_m)
         self._classes += class_pixels(shared, truth, found)
         if truth.parted:
@@ -98,7 +98,7 @@ def _false_once(table: GeoDataFrame, column: str, false: str) -> GeoDataFrame:
     return table[~(is_false & repeated.to_numpy())]
 
 
-def _paired_points(truth: Drawing, found: Drawing) -> GeoDataFrame:
+def _paired_points(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
     """Where the truth is complete, a found point with no true one is false."""
     true = truth.points[truth.points["category"] != OUTDATED]
     places, given = found.points.geometry.to_numpy(), found.points["category"].to_numpy(object)

@@ -10,11 +10,11 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
 
-from bornage.catalogue import read_catalogue
 from bornage.detection.categories import OUTDATED
 from bornage.errors import TableError
+from bornage.inputs.sheet_table import read_sheet_table
+from bornage.inputs.vectors import plain_cause, transformed
 from bornage.layers.points import UNDETERMINED
-from bornage.vectors import plain_cause, transformed
 
 FIELDS = {"code_type_": "code", "couleur": "colour", "echelle": "scale", "num_plan": "plan", "num_box": "box"}
 SUFFIXES = (".shp", ".gpkg", ".geojson", ".fgb")
@@ -150,6 +150,6 @@ def _scaled(table: GeoDataFrame, scales: Path) -> GeoDataFrame:
     plans = table["plan"][table["scale"].isna()].dropna().unique()
     if not len(plans) or not scales.is_file():
         return table
-    entries = read_catalogue(scales).describe([Path(f"{plan}.tif") for plan in plans])
+    entries = read_sheet_table(scales).describe([Path(f"{plan}.tif") for plan in plans])
     listed = table["plan"].map({plan: entry.scale for plan, entry in zip(plans, entries, strict=True)})
     return table.assign(scale=table["scale"].fillna(listed.astype(float)))

@@ -6,14 +6,13 @@ import shapely
 
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, stain, thinned
-from bornage.generator.chance import Dice, across, direction
 from bornage.generator.clutter import graticule
 from bornage.generator.engraving import ruling
-from bornage.generator.ground import Ground
 from bornage.generator.layout import Layout
-from bornage.generator.manners import Manner
 from bornage.generator.paths import curve, length_of, paths_of, ring, walk
-from bornage.generator.style import Style
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import Manner, Style
+from bornage.generator.topology import Topology
 from bornage.generator.washes import hatch
 from bornage.legend import Cover, Ink
 
@@ -31,7 +30,7 @@ SAP_GREEN: Colour = (90, 120, 60)
 
 
 def draw_additions(
-    dice: Dice, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Ground
+    dice: Rng, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Topology
 ) -> None:
     """Over the washes and boundaries."""
     if style.roof != "hatched":
@@ -58,7 +57,7 @@ def draw_additions(
         _overprint(dice, canvas, layout)
 
 
-def _public_building(dice: Dice, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
+def _public_building(dice: Rng, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
     """Washed in slate or a deeper red, and marked with a cross if it is a church."""
     inside = np.zeros(canvas.wash.shape[:2], np.uint8)
     fill(inside, house, 1)
@@ -77,7 +76,7 @@ def _public_building(dice: Dice, canvas: Canvas, style: Style, house: shapely.Po
             canvas.marks.fill(np.vstack([centre, tips]), style.pen.colour)
 
 
-def _hedgerows(dice: Dice, canvas: Canvas, style: Style, ground: Ground, share: float) -> None:
+def _hedgerows(dice: Rng, canvas: Canvas, style: Style, ground: Topology, share: float) -> None:
     """Long, shallow scallops in a running hand, which may be darker than the boundary that they follow."""
     colour = dice.pick((style.pen.colour, GRAPHITE, SLATES[-1], SAP_GREEN))
     pen = Pen(colour, style.pen.width_px * dice.between(1, 1.6), style.pen.strength * dice.between(0.5, 1))
@@ -94,7 +93,7 @@ def _hedgerows(dice: Dice, canvas: Canvas, style: Style, ground: Ground, share: 
         canvas.marks.draw([run for run in runs if dice.odds(0.88)], pen)
 
 
-def _relief(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _relief(dice: Rng, canvas: Canvas, style: Style) -> None:
     """Slopes shaded with fine strokes, which may cross, and the scribble of rocks."""
     shape, strength = canvas.wash.shape[:2], style.pen.strength * style.faintness
     slope = np.clip(dice.between(0.1, 0.7) + 0.5 * dice.cloud(shape, dice.size(100, 300)), 0, 1)
@@ -109,7 +108,7 @@ def _relief(dice: Dice, canvas: Canvas, style: Style) -> None:
         canvas.marks.draw([stroke], Pen(style.pen.colour, dice.size(0.8, 3.5), dice.between(0.4, 0.9)))
 
 
-def _field_work(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
+def _field_work(dice: Rng, canvas: Canvas, style: Style, ground: Topology) -> None:
     """A web of pencilled sights, many of them through the corners that they fix, and freehand strokes."""
     corners, softness = np.array([edge.path[0] for edge in ground.edges]), dice.between(0.18, 0.4)
     for _ in range(int(dice.between(5, 16) * canvas.size.prod() / 2.6e5)):
@@ -124,7 +123,7 @@ def _field_work(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> Non
         canvas.marks.draw([stroke], dice.pick((crayon, style.pens[Ink.RED].times(1, 0.7))))
 
 
-def _overprint(dice: Dice, canvas: Canvas, layout: Layout) -> None:
+def _overprint(dice: Rng, canvas: Canvas, layout: Layout) -> None:
     """Heavy coloured lines: the limits of districts, planned roads, a grid. They may hide what they cross."""
     pen = Pen(dice.pick(OVERPRINTS), dice.between(4.5, 10), dice.between(0.7, 1))
     way = dice.pick((dice.heading(), direction(0)))

@@ -6,15 +6,15 @@ import numpy as np
 
 from bornage.arrays import Floats
 from bornage.generator.canvas import Canvas, Pen, Strokes, thinned
-from bornage.generator.chance import Dice, across
-from bornage.generator.ground import OUTSIDE, Edge, Ground
 from bornage.generator.paths import curve, length_of, ring, walk
-from bornage.generator.style import Style
+from bornage.generator.sampling import Rng, across
+from bornage.generator.styles import Style
+from bornage.generator.topology import OUTSIDE, Edge, Topology
 from bornage.legend import Cover, Ink
 
 
 def draw_boundaries(
-    dice: Dice, canvas: Canvas, style: Style, ground: Ground
+    dice: Rng, canvas: Canvas, style: Style, ground: Topology
 ) -> tuple[list[tuple[Floats, Ink]], Floats]:
     """Returns the edges that were drawn, unlike the open mouth of a road, and where hooks cross them."""
     open_mouths, light = dice.odds(0.6), dice.heading()
@@ -67,7 +67,7 @@ def dashed(
     strokes.draw(walk(path, np.minimum(spans, length).ravel())[0].reshape(-1, 2, 2), pen)
 
 
-def _ink(dice: Dice, style: Style, edge: Edge) -> Ink:
+def _ink(dice: Rng, style: Style, edge: Edge) -> Ink:
     if dice.odds(style.coloured_lines):
         return dice.pick((Ink.RED, Ink.BLUE))
     if Cover.BUILDING in edge.covers or Cover.WALL in edge.covers:
@@ -75,7 +75,7 @@ def _ink(dice: Dice, style: Style, edge: Edge) -> Ink:
     return Ink.BLACK
 
 
-def _line(dice: Dice, canvas: Canvas, style: Style, path: Floats, pen: Pen, dash_px: float) -> None:
+def _line(dice: Rng, canvas: Canvas, style: Style, path: Floats, pen: Pen, dash_px: float) -> None:
     length = length_of(path)
     if length > 3 * dash_px and dice.odds(style.dashes):
         gap_px = dash_px * dice.between(0.4, 0.9) + pen.width_px
@@ -117,7 +117,7 @@ def _quay(canvas: Canvas, style: Style, edge: Edge, light: Floats, width_px: flo
         )
 
 
-def _hedge(dice: Dice, canvas: Canvas, style: Style, path: Floats, kind: int) -> None:
+def _hedge(dice: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> None:
     length, size = length_of(path), max(style.digit_px * dice.between(0.12, 0.32), 2)
     pen = Pen(
         dice.pick((style.pen.colour, (50, 90, 110), (60, 110, 70))),
@@ -147,7 +147,7 @@ def _hedge(dice: Dice, canvas: Canvas, style: Style, path: Floats, kind: int) ->
             canvas.marks.draw([ring(spot + out * size * 1.2, size * 0.7, 8) if bushes else tick], pen)
 
 
-def _hook(dice: Dice, canvas: Canvas, style: Style, path: Floats, kind: int) -> Floats:
+def _hook(dice: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> Floats:
     """The sign that the faces on both sides have one owner. Returns where it crosses their boundary."""
     (spot,), (along,) = walk(path, np.array([length_of(path) * dice.between(0.25, 0.75)]))
     size = style.digit_px * (dice.between(0.35, 0.8) if kind < 2 else dice.between(0.8, 2.5))

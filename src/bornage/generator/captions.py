@@ -8,25 +8,25 @@ import shapely
 
 from bornage.arrays import Bytes, Floats
 from bornage.generator.canvas import Canvas, Colour, Pen, thinned, trace
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.ground import Ground
-from bornage.generator.hand import Hand, choose_hand
+from bornage.generator.handwriting import Handwriting, choose_hand
 from bornage.generator.layout import Layout, extent
 from bornage.generator.lettering import Extent, write
 from bornage.generator.paths import length_of, walk
-from bornage.generator.style import BLUES, REDS, Style
-from bornage.generator.wording import (
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import BLUES, REDS, Style
+from bornage.generator.texts import (
     INITIALS,
     LAND_USES,
     PLACES,
     Caption,
-    Kind,
+    CaptionKind,
     a_measure,
     a_name,
     a_word,
     as_read,
     dressed,
 )
+from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
 GREENS: tuple[Colour, ...] = ((20, 110, 60), (50, 120, 70), (25, 85, 60))
@@ -40,16 +40,16 @@ SMALLEST_DIGIT_PX = 6.5
 class _Clerk:
     """Writes on a canvas, though seldom over his own writing, and keeps a list of what he wrote."""
 
-    dice: Dice
+    dice: Rng
     canvas: Canvas
     taken: Bytes
     captions: list[Caption] = field(default_factory=list)
 
     def write(
         self,
-        hand: Hand,
+        hand: Handwriting,
         text: str,
-        kind: Kind,
+        kind: CaptionKind,
         spot: Floats,
         along: Floats,
         size_px: float,
@@ -58,17 +58,17 @@ class _Clerk:
         reach = along * max(hand.length(text) - 0.5, 0) * size_px / 2
         axis = np.linspace(spot - reach, spot + reach, 7).astype(int)
         columns, rows = axis[((axis >= 0) & (axis < self.canvas.size)).all(axis=1)].T
-        if self.taken[rows, columns].any() and not (kind == Kind.WORD and self.dice.odds(0.3)):
+        if self.taken[rows, columns].any() and not (kind == CaptionKind.WORD and self.dice.odds(0.3)):
             return
         trace(self.taken, [axis[[0, -1]] + 0.5], 1, round(1.6 * size_px))
         written = write(self.canvas.writing, self.dice, hand, text, spot, along, size_px, ink[1])
         self.captions.append(Caption(as_read(text), kind, ink[0], written))
-        if kind == Kind.STRUCK_OUT:
+        if kind == CaptionKind.STRUCK_OUT:
             strike_out(self.dice, self.canvas, written, ink[1])
 
 
 def write_captions(
-    dice: Dice, canvas: Canvas, style: Style, layout: Layout, ground: Ground, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, layout: Layout, ground: Topology, fonts: tuple[Path, ...]
 ) -> tuple[Caption, ...]:
     clerk = _Clerk(dice, canvas, np.zeros(canvas.writing.shape[:2], np.uint8))
     black = thinned(style.pen.colour, min(max(style.pen.strength * dice.between(0.9, 1.8), 0.55), 1))
@@ -81,17 +81,23 @@ def write_captions(
             spot, ink = spot + across(along) * style.digit_px * dice.between(0.3, 0.7), dice.pick(list(Ink))
             size_px = style.digit_px * dice.between(0.6, 0.9)
             clerk.write(
-                figures, a_measure(dice), Kind.MEASURE, spot, along, size_px, (ink, style.pens[ink].colour)
+                figures,
+                a_measure(dice),
+                CaptionKind.MEASURE,
+                spot,
+                along,
+                size_px,
+                (ink, style.pens[ink].colour),
             )
     for _ in range(int(dice.rate(0.8, 2, 10) * canvas.size.prod() / 6e5)):
         text = dice.pick((a_word(dice), a_word(dice), dice.pick(PLACES).upper(), a_name(dice)))
         spot, size_px = canvas.size * dice.rng.random(2), style.digit_px * dice.size(0.9, 3)
         hand = choose_hand(dice, fonts, 0.6)
-        clerk.write(hand, text, Kind.WORD, spot, dice.heading(), size_px, number_ink(dice, black, 0.2))
+        clerk.write(hand, text, CaptionKind.WORD, spot, dice.heading(), size_px, number_ink(dice, black, 0.2))
     return tuple(clerk.captions)
 
 
-def number_ink(dice: Dice, black: Colour, coloured: float) -> tuple[Ink, Colour]:
+def number_ink(dice: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
     """The given black, or at the given odds another ink."""
     if not dice.odds(coloured):
         return Ink.BLACK, black
@@ -107,7 +113,7 @@ def number_ink(dice: Dice, black: Colour, coloured: float) -> tuple[Ink, Colour]
     return ink, dice.pick(colours)
 
 
-def strike_out(dice: Dice, canvas: Canvas, written: Extent, colour: Colour) -> None:
+def strike_out(dice: Rng, canvas: Canvas, written: Extent, colour: Colour) -> None:
     """Cancels a number with strokes that, unlike boundaries, end where it ends."""
     pen = Pen(dice.pick((colour, dice.pick(REDS))), written.height_px * dice.between(0.07, 0.14))
     tilt, reach = dice.between(-0.2, 0.55), 0.5 + dice.between(0, 0.4) * written.height_px / written.length_px
@@ -123,7 +129,11 @@ def strike_out(dice: Dice, canvas: Canvas, written: Extent, colour: Colour) -> N
 
 
 def _numbers(
-    clerk: _Clerk, style: Style, ground: Ground, hands: tuple[Hand, Hand], ink: tuple[Ink, Colour]
+    clerk: _Clerk,
+    style: Style,
+    ground: Topology,
+    hands: tuple[Handwriting, Handwriting],
+    ink: tuple[Ink, Colour],
 ) -> None:
     dice = clerk.dice
     first, upright, turning = int(dice.size(1, 9000)), direction(dice.rate(0.4, -3, 3)), dice.between(0.4, 1)
@@ -150,18 +160,20 @@ def _numbers(
         size = min(style.digit_px * dice.between(0.85, 1.15 + growth), room * 1.6, length / width)
         if size < max(style.digit_px * 0.45, SMALLEST_DIGIT_PX):
             continue
-        lines = [(hands[0], text, Kind.STRUCK_OUT if dice.odds(struck) else Kind.NUMBER, size, ink)]
+        lines = [
+            (hands[0], text, CaptionKind.STRUCK_OUT if dice.odds(struck) else CaptionKind.NUMBER, size, ink)
+        ]
         if red_numbers and (cover == Cover.BUILDING or dice.odds(0.15)):
             text = dressed(dice, str(int(dice.size(5, 999))), 0.15, False)
             fitting = min(size * dice.between(0.8, 1.1), 1.1 * length / hands[1].length(text))
-            lines.append((hands[1], text, Kind.NUMBER, max(fitting, SMALLEST_DIGIT_PX), red))
+            lines.append((hands[1], text, CaptionKind.NUMBER, max(fitting, SMALLEST_DIGIT_PX), red))
         elif dice.odds(land_uses):
             letters = replace(hands[0], stretch=1.1)
             lines.append(
                 (
                     letters,
                     dice.pick(dice.pick((INITIALS, LAND_USES))),
-                    Kind.WORD,
+                    CaptionKind.WORD,
                     size * dice.between(0.6, 1),
                     ink,
                 )
@@ -175,7 +187,7 @@ def _numbers(
             clerk.write(hand, text, kind, spot, along, size_px, colour)
 
 
-def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Hand, black: Colour) -> None:
+def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Handwriting, black: Colour) -> None:
     dice = clerk.dice
     named, size = dice.between(0.4, 1), style.digit_px * dice.between(0.9, 1.7)
     for axis, width_px in layout.axes:
@@ -187,4 +199,6 @@ def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Hand, black
         distances = np.linspace(0.15, 0.85, len(words)) * spread + dice.between(0, length_of(axis) - spread)
         for word, spot, along in zip(words, *walk(axis, distances), strict=True):
             spot = spot + across(along) * dice.about(0.12 * width_px)
-            clerk.write(hand, word, Kind.WORD, spot, along, min(size, width_px * 1.2), (Ink.BLACK, black))
+            clerk.write(
+                hand, word, CaptionKind.WORD, spot, along, min(size, width_px * 1.2), (Ink.BLACK, black)
+            )

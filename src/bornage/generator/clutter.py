@@ -6,15 +6,15 @@ import shapely
 from bornage.arrays import Floats
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import Canvas, Pen, stain
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.ground import Ground
 from bornage.generator.layout import Layout, extent
 from bornage.generator.paths import curve, length_of, ring, rules, walk
-from bornage.generator.style import Style
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import Style
+from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
 
-def draw_clutter(dice: Dice, canvas: Canvas, style: Style, layout: Layout, ground: Ground) -> None:
+def draw_clutter(dice: Rng, canvas: Canvas, style: Style, layout: Layout, ground: Topology) -> None:
     if dice.odds(0.2):
         _pale_graticule(dice, canvas, style)
     if dice.odds(0.3):
@@ -31,7 +31,7 @@ def draw_clutter(dice: Dice, canvas: Canvas, style: Style, layout: Layout, groun
             _struck_out(dice, canvas, style, face)
 
 
-def _pale_graticule(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _pale_graticule(dice: Rng, canvas: Canvas, style: Style) -> None:
     along = direction(dice.about(0.01) if dice.odds(0.6) else dice.between(0, 3))
     spacing_px = dice.between(220, 600)
     ink = dice.weighted({Ink.RED: 5, Ink.BLUE: 1.5, Ink.BLACK: 2.5})
@@ -39,13 +39,13 @@ def _pale_graticule(dice: Dice, canvas: Canvas, style: Style) -> None:
     graticule(dice, canvas, along, spacing_px, pen)
 
 
-def graticule(dice: Dice, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
+def graticule(dice: Rng, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
     reach = float(np.hypot(*canvas.size))
     for way in (along, across(along)):
         canvas.marks.draw(rules(np.zeros(2), way, reach, spacing_px, dice.between(0, spacing_px)), pen)
 
 
-def _pencil(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _pencil(dice: Rng, canvas: Canvas, style: Style) -> None:
     """The rays that the plane table left, from stations marked by a ring."""
     pen = Pen(
         (70, 70, 75),
@@ -59,7 +59,7 @@ def _pencil(dice: Dice, canvas: Canvas, style: Style) -> None:
         canvas.marks.draw([ring(station, style.digit_px * 0.5)], pen.times(1, 2))
 
 
-def _stamp(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _stamp(dice: Rng, canvas: Canvas, style: Style) -> None:
     """The worn ring of an archive's stamp, or a pencilled ring around a number."""
     outline = ring(
         canvas.size * dice.rng.random(2), dice.size(25, 110) * np.array([1, dice.between(0.7, 1)]), 48
@@ -72,7 +72,7 @@ def _stamp(dice: Dice, canvas: Canvas, style: Style) -> None:
     canvas.marks.draw([arc for arc in np.array_split(outline, 8) if dice.odds(0.8)], pen)
 
 
-def _traverse(dice: Dice, canvas: Canvas, style: Style, layout: Layout) -> None:
+def _traverse(dice: Rng, canvas: Canvas, style: Style, layout: Layout) -> None:
     """Dashed measuring lines, along the roads and across the land."""
     pen = style.pens[dice.weighted({Ink.RED: 3, Ink.BLUE: 1, Ink.BLACK: 1.5})].times(
         0.85, dice.between(0.4, 0.9) * style.faintness
@@ -97,7 +97,7 @@ def _traverse(dice: Dice, canvas: Canvas, style: Style, layout: Layout) -> None:
             )
 
 
-def _struck_out(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
+def _struck_out(dice: Rng, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
     """A former boundary across a face, cancelled by small crosses or strokes."""
     along, length, _ = extent(face)
     former = shapely.LineString(face.centroid.coords[0] + np.outer((-1, 1), across(along)) * length) & face
@@ -112,7 +112,7 @@ def _struck_out(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon)
         canvas.marks.draw(np.stack([spots - arm, spots + arm], axis=1), pen)
 
 
-def _hachures(dice: Dice, canvas: Canvas, style: Style) -> None:
+def _hachures(dice: Rng, canvas: Canvas, style: Style) -> None:
     """The shading of a slope."""
     crest = curve(canvas.size * dice.rng.random((4, 2)), 12)
     spots, along = walk(crest, np.arange(0, length_of(crest), dice.between(1.5, 4)))

@@ -5,16 +5,16 @@ import shapely
 
 from bornage.arrays import Floats
 from bornage.generator.canvas import Canvas, Pen, thinned
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.ground import Ground
 from bornage.generator.paths import ring
-from bornage.generator.style import Style
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import Style
+from bornage.generator.topology import Topology
 from bornage.legend import Ink
 
 GREEN = (60, 110, 70)
 
 
-def draw_decoys(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> None:
+def draw_decoys(dice: Rng, canvas: Canvas, style: Style, ground: Topology) -> None:
     """Trees, wells, grid crosses and control points, clear of the boundaries."""
     lines = shapely.multilinestrings([shapely.LineString(edge.path) for edge in ground.edges])
     for draw in (_tree, _well, _grid_cross, _control_point):
@@ -25,7 +25,7 @@ def draw_decoys(dice: Dice, canvas: Canvas, style: Style, ground: Ground) -> Non
             draw(dice, canvas, spot, radius, pen)
 
 
-def _tree(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+def _tree(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
     pen = Pen(dice.pick((pen.colour, GREEN)), min(pen.width_px, 1.5), pen.strength)
     lobes = 1 + dice.between(0.08, 0.3) * np.abs(np.sin(np.linspace(0, np.pi * dice.count(4, 9), 41)))
     crown = ring(spot, radius * lobes[:, None], 40)
@@ -36,21 +36,21 @@ def _tree(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> 
         canvas.marks.draw([spot + np.array([(0, 1), (0, 1.8), (1, 1.8)]) * radius], pen)
 
 
-def _well(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+def _well(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
     outline = ring(spot, radius * np.array([1, dice.between(0.6, 0.85)]) * dice.between(1, 1.3))
     if dice.odds(0.5):
         canvas.marks.fill(outline, thinned(pen.colour, dice.between(0.2, 0.9)))
     canvas.marks.draw([outline], pen)
 
 
-def _grid_cross(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+def _grid_cross(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
     arm = direction(dice.about(0.05)) * radius * dice.between(2, 5)
     canvas.marks.draw([spot + np.array([-way, way]) for way in (arm, across(arm))], pen.times(0.8))
     if dice.odds(0.3):
         canvas.marks.draw([ring(spot, radius * 0.6)], pen.times(0.8))
 
 
-def _control_point(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+def _control_point(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
     turn = dice.between(0, np.pi)
     triangle = [direction(turn + third * np.pi * 2 / 3) for third in range(4)]
     canvas.marks.draw(

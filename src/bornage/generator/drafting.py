@@ -9,20 +9,20 @@ from shapely.ops import substring
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection import Symbols
-from bornage.generator.ageing import age
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour, Pen, Strokes, coarsened, overlay, thinned
-from bornage.generator.chance import Dice, direction
 from bornage.generator.furniture import draw_frame
-from bornage.generator.ground import OUTSIDE, Ground
-from bornage.generator.hand import choose_hand
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.layout import polygons_of
 from bornage.generator.lettering import write
-from bornage.generator.style import Style, choose_style
-from bornage.generator.symbols import choose_custom, draw_symbols
+from bornage.generator.sampling import Rng, direction
+from bornage.generator.scan_artifacts import age
+from bornage.generator.styles import Style, choose_style
+from bornage.generator.symbols import choose_symbol_style, draw_symbols
 from bornage.generator.territory import Territory
+from bornage.generator.topology import OUTSIDE, Topology
 from bornage.generator.washes import paint_faces
-from bornage.legend import Ink, Sign
+from bornage.legend import Ink, SymbolKind
 
 DPI = 150
 MARGIN_PX = 75
@@ -32,11 +32,11 @@ ENDINGS = ("edge", "frame", "loose")
 YELLOW_BANDS: tuple[Colour, ...] = ((240, 228, 60), (250, 215, 70), (235, 230, 95))
 RED_BANDS: tuple[Colour, ...] = ((240, 85, 85), (250, 115, 125), (230, 75, 60))
 SYMBOLS = {
-    "1n": (Sign.RING, Ink.BLACK, 1.85),
-    "1b": (Sign.RING, Ink.BLUE, 1.85),
-    "1r": (Sign.RING, Ink.RED, 1.95),
-    "3n": (Sign.CROSS, Ink.BLACK, 2.4),
-    "5n": (Sign.DOT, Ink.BLACK, 0.75),
+    "1n": (SymbolKind.RING, Ink.BLACK, 1.85),
+    "1b": (SymbolKind.RING, Ink.BLUE, 1.85),
+    "1r": (SymbolKind.RING, Ink.RED, 1.95),
+    "3n": (SymbolKind.CROSS, Ink.BLACK, 2.4),
+    "5n": (SymbolKind.DOT, Ink.BLACK, 0.75),
 }
 """With their diameters on paper, in millimetres."""
 SMALLEST_DIGIT_PX = 9
@@ -65,7 +65,7 @@ class Page:
         return np.asarray((xy + self.origin) @ np.linalg.inv(self.turn))
 
 
-def draw_sheet(dice: Dice, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
+def draw_sheet(dice: Rng, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
     style, canvas = _legible(dice, choose_style(dice, 36)), Canvas(page.width_px, page.height_px)
     valid, window = shapely.transform(area, page.to_page), shapely.box(0, 0, page.width_px, page.height_px)
     if ending == "frame":
@@ -77,7 +77,7 @@ def draw_sheet(dice: Dice, territory: Territory, area: shapely.Polygon, page: Pa
     paint_faces(dice, canvas, style, ground, ribbons=False)
     draw_limit(dice, canvas, valid)
     draw_boundaries(dice, canvas, style, ground)
-    draw_symbols(dice, canvas, style, _symbols(dice, territory, page, window), choose_custom(dice))
+    draw_symbols(dice, canvas, style, _symbols(dice, territory, page, window), choose_symbol_style(dice))
     _write_numbers(dice, canvas, style, territory, ground, valid)
     while True:
         rgb, _ = age(dice, canvas, dice.between(0.25, 0.55))
@@ -85,7 +85,7 @@ def draw_sheet(dice: Dice, territory: Territory, area: shapely.Polygon, page: Pa
             return rgb
 
 
-def draw_limit(dice: Dice, canvas: Canvas, valid: shapely.Polygon) -> None:
+def draw_limit(dice: Rng, canvas: Canvas, valid: shapely.Polygon) -> None:
     """A yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
     pen = Pen(
         thinned(dice.pick(dice.pick((YELLOW_BANDS, RED_BANDS))), dice.between(0.55, 1)), dice.between(5, 11)
@@ -99,7 +99,7 @@ def draw_limit(dice: Dice, canvas: Canvas, valid: shapely.Polygon) -> None:
     canvas.wash = overlay(canvas.wash, cv2.GaussianBlur(coarsened(band.fine), (0, 0), dice.between(0.5, 1.2)))
 
 
-def _legible(dice: Dice, style: Style) -> Style:
+def _legible(dice: Rng, style: Style) -> Style:
     pens = {
         ink: replace(pen, width_px=dice.between(1.1, 1.7), strength=max(pen.strength, 0.7))
         for ink, pen in style.pens.items()
@@ -120,7 +120,7 @@ def _legible(dice: Dice, style: Style) -> Style:
     )
 
 
-def _seen(ground: Ground, page: Page, window: shapely.Polygon) -> Ground:
+def _seen(ground: Topology, page: Page, window: shapely.Polygon) -> Topology:
     """The part of the ground inside a window, on the page. The window's own edge is no line."""
     faces = shapely.intersection(shapely.make_valid(shapely.transform(ground.faces, page.to_page)), window)
     seen = shapely.area(faces) > 0
@@ -133,10 +133,10 @@ def _seen(ground: Ground, page: Page, window: shapely.Polygon) -> Ground:
         for part in shapely.get_parts(line)
         if part.length > 0.5
     )
-    return Ground(faces[seen], ground.covers[seen], edges, ground.parcels[seen], ground.numbered[seen])
+    return Topology(faces[seen], ground.covers[seen], edges, ground.parcels[seen], ground.numbered[seen])
 
 
-def _symbols(dice: Dice, territory: Territory, page: Page, window: shapely.Polygon) -> Symbols:
+def _symbols(dice: Rng, territory: Territory, page: Page, window: shapely.Polygon) -> Symbols:
     xy = page.to_page(territory.points)
     drawn = np.flatnonzero(shapely.contains_xy(window, xy) & np.array(territory.categories, bool))
     signs, inks, sizes_mm = np.array([SYMBOLS[territory.categories[row]] for row in drawn]).T
@@ -145,7 +145,7 @@ def _symbols(dice: Dice, territory: Territory, page: Page, window: shapely.Polyg
 
 
 def _write_numbers(
-    dice: Dice, canvas: Canvas, style: Style, territory: Territory, ground: Ground, valid: shapely.Polygon
+    dice: Rng, canvas: Canvas, style: Style, territory: Territory, ground: Topology, valid: shapely.Polygon
 ) -> None:
     """Each number goes inside the limit if it has room there, and else outside it."""
     hand, upright = choose_hand(dice, (), 0), dice.about(0.15)

@@ -9,21 +9,22 @@ import shapely
 from bornage.arrays import Floats
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import Canvas, fill, stain, thinned
-from bornage.generator.chance import Dice, across
-from bornage.generator.ground import Ground
-from bornage.generator.hand import choose_hand
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.layout import Layout
 from bornage.generator.lettering import write
-from bornage.generator.manners import Manner
 from bornage.generator.paths import length_of, paths_of, ramp, walk
-from bornage.generator.style import Style
-from bornage.generator.wording import PLACES, Caption, Kind, a_name, as_read
+from bornage.generator.sampling import Rng, across
+from bornage.generator.styles import Manner, Style
+from bornage.generator.texts import PLACES, Caption, CaptionKind, a_name, as_read
+from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
 NARROWEST_TRAM_STREET_PX = 24
 
 
-def engrave(dice: Dice, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Ground) -> None:
+def engrave(
+    dice: Rng, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Topology
+) -> None:
     if manner.tramways:
         _tramways(dice, canvas, style, layout, manner.tramways)
     if not layout.carriageway.is_empty and dice.odds(0.7):
@@ -41,7 +42,7 @@ def engrave(dice: Dice, canvas: Canvas, style: Style, manner: Manner, layout: La
             )
 
 
-def ruling(dice: Dice, shape: tuple[int, ...], spacing_px: float, bend_px: float) -> Floats:
+def ruling(dice: Rng, shape: tuple[int, ...], spacing_px: float, bend_px: float) -> Floats:
     """The depth of fine parallel strokes, which swell and break off."""
     aside = ramp(dice.heading(), shape) + bend_px * dice.cloud(shape, 220)
     wave = np.sin(aside * (2 * np.pi / spacing_px))
@@ -49,7 +50,7 @@ def ruling(dice: Dice, shape: tuple[int, ...], spacing_px: float, bend_px: float
     return depth
 
 
-def _texture(dice: Dice, shape: tuple[int, ...]) -> Floats:
+def _texture(dice: Rng, shape: tuple[int, ...]) -> Floats:
     """Stipple or ruled lawn, with or without clumps of shrubs."""
     dots = (dice.rng.random(shape, np.float32) < dice.size(0.006, 0.05)).astype(np.float32)
     stipple = cv2.GaussianBlur(dots, (0, 0), dice.between(0.6, 1)) * 3.5
@@ -60,7 +61,7 @@ def _texture(dice: Dice, shape: tuple[int, ...]) -> Floats:
     return depth
 
 
-def _tramways(dice: Dice, canvas: Canvas, style: Style, layout: Layout, share: float) -> None:
+def _tramways(dice: Rng, canvas: Canvas, style: Style, layout: Layout, share: float) -> None:
     """Bundles of rails, and the dashed sides of a tunnel."""
     roads, pen = layout.covered_by(Cover.ROAD), style.pen.times(dice.between(0.45, 0.8))
     for axis, width_px in layout.axes:
@@ -78,7 +79,7 @@ def _tramways(dice: Dice, canvas: Canvas, style: Style, layout: Layout, share: f
 
 
 def write_names(
-    dice: Dice, canvas: Canvas, style: Style, share: float, ground: Ground, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, share: float, ground: Topology, fonts: tuple[Path, ...]
 ) -> tuple[Caption, ...]:
     """Large names that stand on a boundary, lean against it or run across it."""
     captions, hands = [], [choose_hand(dice, fonts, 0.9) for _ in range(2)]
@@ -98,5 +99,5 @@ def write_names(
         )
         along = dice.heading() if dice.odds(0.3) else along
         written = write(canvas.writing, dice, dice.pick(hands), text, spot, along, size_px, colour)
-        captions.append(Caption(as_read(text), Kind.WORD, Ink.BLACK, written))
+        captions.append(Caption(as_read(text), CaptionKind.WORD, Ink.BLACK, written))
     return tuple(captions)

@@ -9,17 +9,17 @@ import shapely
 
 from bornage.arrays import Floats
 from bornage.generator.canvas import Canvas, thinned
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.hand import choose_hand
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.lettering import write
 from bornage.generator.paths import ring
-from bornage.generator.style import Style
-from bornage.generator.wording import PLACES, a_name
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import Style
+from bornage.generator.texts import PLACES, a_name
 
 EAST = np.array([1.0, 0.0])
 
 
-def draw_frame(dice: Dice, canvas: Canvas, style: Style, frame: shapely.Polygon) -> Floats:
+def draw_frame(dice: Rng, canvas: Canvas, style: Style, frame: shapely.Polygon) -> Floats:
     """One to three rules. Returns the innermost, which closes the faces that reach it."""
     offset = 0.0
     for rule in range(dice.count(1, 3)):
@@ -31,7 +31,7 @@ def draw_frame(dice: Dice, canvas: Canvas, style: Style, frame: shapely.Polygon)
 
 
 def draw_furniture(
-    dice: Dice, canvas: Canvas, style: Style, margin: shapely.Geometry, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, margin: shapely.Geometry, fonts: tuple[Path, ...]
 ) -> None:
     pieces = (_cartouche, _rose, _scale_bar, _title, _title, _title, _title)
     for index in (*dice.rng.permutation(4), 4, 5, 6):
@@ -46,7 +46,7 @@ def draw_furniture(
 
 
 def _title(
-    dice: Dice, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
 ) -> None:
     text = dice.pick(("Section", "Feuille", "Commune", "de la", dice.pick(PLACES), dice.pick(PLACES).upper()))
     size = min(2.6 * radius / len(text), 110)
@@ -63,7 +63,7 @@ def _title(
 
 
 def _cartouche(
-    dice: Dice, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
 ) -> None:
     half = np.array([1, dice.between(0.55, 0.8)]) * radius
     oval = dice.odds(0.65)
@@ -95,7 +95,7 @@ def _cartouche(
 
 
 def _rose(
-    dice: Dice, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
 ) -> None:
     points, north, waist = (
         dice.pick((4, 8, 8, 16)),
@@ -117,7 +117,7 @@ def _rose(
 
 
 def _scale_bar(
-    dice: Dice, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
+    dice: Rng, canvas: Canvas, style: Style, centre: Floats, radius: float, fonts: tuple[Path, ...]
 ) -> None:
     height, hand = dice.between(6, 22), choose_hand(dice, fonts, 0.4)
     rules = [centre + np.array([(-radius, y), (radius, y)]) for y in np.linspace(0, height, dice.count(2, 4))]

@@ -8,8 +8,8 @@ import shapely
 from shapely import LineString, Polygon
 
 from bornage.arrays import Floats, Geometries
-from bornage.generator.chance import Dice, across, direction
 from bornage.generator.paths import curve
+from bornage.generator.sampling import Rng, across, direction
 from bornage.legend import Cover
 
 SETTLEMENTS = {"town": 0.22, "street": 0.23, "village": 0.33, "strips": 0.1, "fields": 0.12}
@@ -54,7 +54,7 @@ class Layout:
         return clipped
 
 
-def lay_out(dice: Dice, area: Polygon, settlement: str, unit_px: float) -> Layout:
+def lay_out(dice: Rng, area: Polygon, settlement: str, unit_px: float) -> Layout:
     """Fills `area` with a settlement whose typical house is `unit_px` across."""
     layout = Layout(area, [area.boundary], [(area, Cover.UNBUILT)], repeats_numbers=dice.odds(0.5))
     land = [area]
@@ -74,7 +74,7 @@ def lay_out(dice: Dice, area: Polygon, settlement: str, unit_px: float) -> Layou
     return layout
 
 
-def island(dice: Dice, bounds: tuple[float, float, float, float]) -> Polygon:
+def island(dice: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
     """The irregular outline of a section that fills most of `bounds`."""
     corners = dice.count(9, 22)
     angles = (np.arange(corners) + dice.rng.uniform(-0.4, 0.4, corners)) * math.tau / corners
@@ -97,7 +97,7 @@ def extent(shape: Polygon) -> tuple[Floats, float, float]:
 
 
 def carve(
-    dice: Dice, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
+    dice: Rng, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
 ) -> list[Polygon]:
     """Runs a road or river across a block, and returns the land that is left."""
     along, length, _ = extent(block)
@@ -134,7 +134,7 @@ def carve(
     return polygons_of(block - way.buffer(1e-4, join_style="mitre"))
 
 
-def split(dice: Dice, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
+def split(dice: Rng, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
     """Cuts land in two across `along`. It stays whole if a piece would be a sliver."""
     reach = shapely.get_coordinates(land) @ along
     span = land.length
@@ -156,7 +156,7 @@ def _is_sliver(shape: Polygon) -> bool:
 
 
 def _divide(
-    dice: Dice, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
+    dice: Rng, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
 ) -> list[Polygon]:
     """Splits land into lots of about `area_px`, up to `slimness` times as long as wide."""
     waiting = [land]
@@ -174,7 +174,7 @@ def _divide(
     return lots
 
 
-def _settle(dice: Dice, layout: Layout, block: Polygon, kind: str, unit_px: float) -> None:
+def _settle(dice: Rng, layout: Layout, block: Polygon, kind: str, unit_px: float) -> None:
     houses, slimness, steps = {
         "town": (2.5, dice.between(1, 3), 0.25),
         "street": (4, dice.between(1, 6), 0.25),
@@ -198,7 +198,7 @@ def _settle(dice: Dice, layout: Layout, block: Polygon, kind: str, unit_px: floa
             place(dice, layout, lot, dice.pick((Cover.BUILDING, Cover.BUILDING, Cover.WATER)), unit_px, 1)
 
 
-def _side(dice: Dice, lot: Polygon) -> tuple[Floats, Floats]:
+def _side(dice: Rng, lot: Polygon) -> tuple[Floats, Floats]:
     """A side of a lot, as its start and its run, with the lot towards `across` of the run."""
     corners = shapely.get_coordinates(shapely.orient_polygons(lot).exterior)
     runs = np.diff(corners, axis=0)
@@ -206,7 +206,7 @@ def _side(dice: Dice, lot: Polygon) -> tuple[Floats, Floats]:
     return corners[chosen], runs[chosen]
 
 
-def place(dice: Dice, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
+def place(dice: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
     """Stands houses, yards or ponds in a lot, mostly against its sides. Returns what is still free."""
     for _ in range(count):
         start, run = _side(dice, lot)
@@ -235,7 +235,7 @@ def place(dice: Dice, layout: Layout, lot: Polygon, cover: Cover, size_px: float
     return lot
 
 
-def _wall(dice: Dice, layout: Layout, lot: Polygon, unit_px: float) -> None:
+def _wall(dice: Rng, layout: Layout, lot: Polygon, unit_px: float) -> None:
     start, run = _side(dice, lot)
     if np.hypot(*run) > unit_px:
         strip = LineString([start, start + run]).buffer(dice.between(5.2, 9), cap_style="square")

@@ -7,9 +7,9 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.generator.canvas import Colour, stain
-from bornage.generator.chance import Dice, across
-from bornage.generator.hand import MASTER_PX, Hand, places
+from bornage.generator.handwriting import MASTER_PX, Handwriting, places
 from bornage.generator.penmanship import pen
+from bornage.generator.sampling import Rng, across
 from bornage.generator.typefaces import typeset
 from bornage.tiling import Box
 
@@ -34,8 +34,8 @@ class Extent:
 
 def write(
     image: Bytes,
-    dice: Dice,
-    hand: Hand,
+    dice: Rng,
+    hand: Handwriting,
     text: str,
     centre: Floats,
     along: Floats,

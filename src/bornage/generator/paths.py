@@ -7,7 +7,7 @@ import shapely
 from scipy.interpolate import CubicSpline
 
 from bornage.arrays import Floats, Geometries
-from bornage.generator.chance import across
+from bornage.generator.sampling import across
 
 
 def paths_of(lines: shapely.Geometry | Geometries) -> list[Floats]:

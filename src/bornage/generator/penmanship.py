@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats, Mask
-from bornage.generator.chance import Dice
 from bornage.generator.glyphs import Glyph, variants
-from bornage.generator.hand import MASTER_PX, UNIT_PX, Hand, Master, Place
+from bornage.generator.handwriting import MASTER_PX, UNIT_PX, Handwriting, Master, Place
+from bornage.generator.sampling import Rng
 
 OLD_STYLE = {
     "0": (1, 6.5), "1": (0, 7), "2": (0, 7.5), "3": (-0.5, 7.5), "4": (-2, 9), "5": (-1.5, 11.5),
@@ -19,7 +19,7 @@ _MARGIN_PX = 12
 _FRACTION_BITS = 3
 
 
-def pen(dice: Dice, hand: Hand, places: list[Place], height_px: float) -> Master:
+def pen(dice: Rng, hand: Handwriting, places: list[Place], height_px: float) -> Master:
     points, lifts, sizes, spans, cursor, end = [], [], [], [], 0.0, 1.0
     for character, size, rise, shift in places:
         ways = variants(character)
@@ -59,7 +59,7 @@ def pen(dice: Dice, hand: Hand, places: list[Place], height_px: float) -> Master
     )
 
 
-def _knots(dice: Dice, hand: Hand, character: str, glyph: Glyph) -> Floats:
+def _knots(dice: Rng, hand: Handwriting, character: str, glyph: Glyph) -> Floats:
     """The knots of a glyph, bent and stretched as it is written this once."""
     chance = (dice.rng.standard_normal(12) * hand.haste).tolist()
     x, y = glyph.knots.T
@@ -84,7 +84,7 @@ def _knots(dice: Dice, hand: Hand, character: str, glyph: Glyph) -> Floats:
     return moved
 
 
-def _widths(dice: Dice, hand: Hand, spots: Floats, lifts: Mask) -> Floats:
+def _widths(dice: Rng, hand: Handwriting, spots: Floats, lifts: Mask) -> Floats:
     """The width of the line from each point to the next, as a share of a digit's height."""
     steps = np.diff(spots, axis=0)
     heading = np.arctan2(steps[:, 1], steps[:, 0])
@@ -103,7 +103,7 @@ def _widths(dice: Dice, hand: Hand, spots: Floats, lifts: Mask) -> Floats:
     return widths
 
 
-def _inked(dice: Dice, spots: Floats, lifts: Mask, widths_px: Floats) -> Bytes:
+def _inked(dice: Rng, spots: Floats, lifts: Mask, widths_px: Floats) -> Bytes:
     depth = np.zeros((spots.max(axis=0) + _MARGIN_PX).astype(int)[::-1], np.uint8)
     fixed = (spots * 2**_FRACTION_BITS).astype(np.int32)
     pieces = np.stack([fixed[:-1], fixed[1:]], axis=1)[~lifts[:-1]]

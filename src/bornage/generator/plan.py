@@ -11,24 +11,22 @@ from shapely import affinity
 from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.detection import Symbols
 from bornage.generator.additions import draw_additions
-from bornage.generator.ageing import age
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour
 from bornage.generator.captions import write_captions
-from bornage.generator.chance import Dice
 from bornage.generator.clutter import draw_clutter
 from bornage.generator.decoys import draw_decoys
 from bornage.generator.engraving import engrave, write_names
 from bornage.generator.furniture import draw_frame, draw_furniture
-from bornage.generator.ground import OUTSIDE, survey
-from bornage.generator.handling import handle
 from bornage.generator.layout import SETTLEMENTS, island, lay_out, polygons_of
-from bornage.generator.manners import Manner, choose_manner
-from bornage.generator.style import Style, choose_style
-from bornage.generator.symbols import choose_custom, draw_symbols, place_symbols
+from bornage.generator.sampling import Rng
+from bornage.generator.scan_artifacts import age, handle
+from bornage.generator.styles import Manner, Style, choose_manner, choose_style
+from bornage.generator.symbols import choose_symbol_style, draw_symbols, place_symbols
+from bornage.generator.texts import Caption
+from bornage.generator.topology import OUTSIDE, build_topology
 from bornage.generator.townscape import embellish
 from bornage.generator.washes import paint_faces
-from bornage.generator.wording import Caption
 from bornage.legend import Ink
 
 
@@ -65,7 +63,7 @@ def generate_plan(
     The same arguments give the same plan. Without `fonts`, all writing is made of pen strokes.
     A `varied` plan may be in a rarer manner, such as that of a printed atlas, and bear later additions.
     """
-    dice = Dice(seed)
+    dice = Rng(seed)
     aside = dice.apart()
     manner = choose_manner(aside) if varied else Manner()
     page = shapely.box(0, 0, width_px, height_px)
@@ -75,7 +73,7 @@ def generate_plan(
     settlement = "city" if manner.city_unit_px else dice.weighted(SETTLEMENTS)
     layout = lay_out(dice, area, settlement, manner.city_unit_px or unit_px)
     embellish(aside, layout, manner)
-    ground = survey(layout)
+    ground = build_topology(layout)
 
     canvas = Canvas(width_px, height_px)
     paint_faces(dice, canvas, style, ground)
@@ -84,7 +82,7 @@ def generate_plan(
     engrave(aside, canvas, style, manner, layout, ground)
     draw_additions(aside, canvas, style, manner, layout, ground)
     symbols = place_symbols(dice, style, ground, lines)
-    draw_symbols(dice, canvas, style, symbols, choose_custom(dice))
+    draw_symbols(dice, canvas, style, symbols, choose_symbol_style(dice))
     draw_decoys(dice, canvas, style, ground)
     captions = write_captions(dice, canvas, style, layout, ground, fonts)
     captions += write_names(aside, canvas, style, manner.names, ground, fonts)
@@ -107,14 +105,14 @@ def generate_plan(
     )
 
 
-def _whole_sheet(dice: Dice, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:
+def _whole_sheet(dice: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:
     """The mapped area and the frame."""
     frame = affinity.rotate(page.buffer(-dice.between(45, 70), join_style="mitre"), dice.about(0.3))
     left, top, right, bottom = frame.buffer(-30).bounds
     return island(dice, (left, top, left + (right - left) * 0.85, bottom)), frame
 
 
-def _part_of_sheet(dice: Dice, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon | None]:
+def _part_of_sheet(dice: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon | None]:
     """The mapped area, which mostly runs past the page on all sides, and the frame if it is in sight."""
     area, frame = page.buffer(25, join_style="mitre"), None
     size = np.array(page.bounds[2:])

@@ -10,10 +10,10 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Bytes, Floats, Geometries
-from bornage.generator.chance import Dice, across
 from bornage.generator.drafting import DPI, ENDINGS, Page, draw_sheet
-from bornage.generator.ground import OUTSIDE
+from bornage.generator.sampling import Rng, across
 from bornage.generator.territory import COMMUNES, Territory, lay_out_territory
+from bornage.generator.topology import OUTSIDE
 from bornage.legend import Cover
 
 CRS = "EPSG:2056"
@@ -51,7 +51,7 @@ def generate_series(
 
     The western column is a commune of its own. Every other sheet is at the first of the `scales`.
     """
-    territory = lay_out_territory(Dice(seed), rows, columns)
+    territory = lay_out_territory(Rng(seed), rows, columns)
     pixel_m = INCH_M / DPI * max(scales)
 
     def to_map(xy: Floats) -> Floats:
@@ -60,7 +60,7 @@ def generate_series(
     folder.mkdir(parents=True, exist_ok=True)
     sheets = []
     for index, (area, commune) in enumerate(zip(territory.areas, territory.area_communes, strict=True)):
-        dice, scale = Dice((seed, index + 1)), scales[1 - index % 2]
+        dice, scale = Rng((seed, index + 1)), scales[1 - index % 2]
         page = Page.around(area, max(scales) / scale, dice.about(0.03))
         rgb = draw_sheet(dice, territory, area, page, ENDINGS[(index + index // columns) % len(ENDINGS)])
         corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float) * (page.width_px, page.height_px)
@@ -89,7 +89,7 @@ def generate_series(
     )
 
 
-def _errors(dice: Dice, corners: Floats, worst_px: float) -> Floats:
+def _errors(dice: Rng, corners: Floats, worst_px: float) -> Floats:
     """A shift and a slight turn."""
     errors = dice.heading() + across(corners - corners.mean(axis=0)) / corners.max() * dice.about(0.5)
     return np.asarray(errors * worst_px / np.hypot(*errors.T).max())

@@ -7,18 +7,23 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes
-from bornage.generator.ageing import age
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import Canvas, Colour, Pen, thinned
 from bornage.generator.captions import number_ink, strike_out
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.hand import choose_hand
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.lettering import Extent, write
 from bornage.generator.paths import rules
-from bornage.generator.style import BANDS, BLACKS, CROPS, OTHER_ROOFS, PINKS, REDS, WATERS
-from bornage.generator.wording import Caption, Kind, a_measure, a_word, as_read, dressed
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.scan_artifacts import age
+from bornage.generator.styles import BANDS, BLACKS, CROPS, OTHER_ROOFS, PINKS, REDS, WATERS
+from bornage.generator.texts import Caption, CaptionKind, a_measure, a_word, as_read, dressed
 
-KINDS = {Kind.NUMBER: 0.76, Kind.WORD: 0.17, Kind.MEASURE: 0.04, Kind.STRUCK_OUT: 0.03}
+KINDS = {
+    CaptionKind.NUMBER: 0.76,
+    CaptionKind.WORD: 0.17,
+    CaptionKind.MEASURE: 0.04,
+    CaptionKind.STRUCK_OUT: 0.03,
+}
 DIGIT_COUNTS = {1: 0.08, 2: 0.2, 3: 0.42, 4: 0.27, 5: 0.03}
 PAGE_HEIGHTS = 24
 """The side of a page, in heights of its digits."""
@@ -28,7 +33,7 @@ def generate_specimens(
     seed: int | Sequence[int], fonts: tuple[Path, ...] = ()
 ) -> tuple[Bytes, Colour, tuple[Caption, ...]]:
     """A scanned page, the colour of its paper, and what is written on it."""
-    dice = Dice(seed)
+    dice = Rng(seed)
     digit_px = dice.size(7.5, 13) if dice.odds(0.55) else dice.size(11, 21)
     side_px = int(PAGE_HEIGHTS * digit_px)
     canvas, captions = Canvas(side_px, side_px), []
@@ -40,7 +45,10 @@ def generate_specimens(
         x = dice.between(0.7, 2.5) * digit_px
         while True:
             kind = dice.weighted(KINDS)
-            text, hand = _text(dice, kind), choose_hand(dice, fonts, 0.5 if kind == Kind.WORD else 0.14)
+            text, hand = (
+                _text(dice, kind),
+                choose_hand(dice, fonts, 0.5 if kind == CaptionKind.WORD else 0.14),
+            )
             size_px = digit_px * dice.between(0.85, 1.15)
             length_px = hand.length(text) * size_px
             if x + length_px > side_px - 0.6 * digit_px:
@@ -52,7 +60,7 @@ def generate_specimens(
                 canvas.writing, dice, hand, text, centre, direction(dice.about(0.04)), size_px, colour
             )
             captions.append(Caption(as_read(text), kind, ink, extent))
-            if kind == Kind.STRUCK_OUT:
+            if kind == CaptionKind.STRUCK_OUT:
                 strike_out(dice, canvas, extent, colour)
             if dice.odds(crowding):
                 _boundaries(dice, canvas, extent, pen)
@@ -67,24 +75,24 @@ def generate_specimens(
     return *age(dice, canvas, min(dice.between(0.3, 0.9) * digit_px / 10, 1)), tuple(captions)
 
 
-def _text(dice: Dice, kind: Kind) -> str:
-    if kind == Kind.WORD:
+def _text(dice: Rng, kind: CaptionKind) -> str:
+    if kind == CaptionKind.WORD:
         return a_word(dice)
-    if kind == Kind.MEASURE:
+    if kind == CaptionKind.MEASURE:
         return a_measure(dice)
     count = dice.weighted(DIGIT_COUNTS)
     number = dice.count(1 if dice.odds(0.02) else 10 ** (count - 1), 10**count - 1)
     return dressed(dice, f"{number:0{count}}", 0.13 * (count < 5), dice.odds(0.3))
 
 
-def _washes(dice: Dice, canvas: Canvas) -> None:
+def _washes(dice: Rng, canvas: Canvas) -> None:
     for _ in range(dice.count(0, 6)):
         colours = dice.pick((PINKS, PINKS, PINKS, OTHER_ROOFS, WATERS, CROPS, BANDS))
         corners = canvas.size * (dice.rng.random(2) + dice.rng.normal(0, 0.3, (3, 2)))
         cv2.fillPoly(canvas.wash, [corners.astype(np.int32)], thinned(dice.pick(colours), dice.size(0.25, 1)))
 
 
-def _boundaries(dice: Dice, canvas: Canvas, extent: Extent, pen: Pen) -> None:
+def _boundaries(dice: Rng, canvas: Canvas, extent: Extent, pen: Pen) -> None:
     """The lines of a parcel that is too small for its number."""
     if dice.odds(0.15):  # a strip no wider than the digits
         tilt = dice.about(0.2)
@@ -119,7 +127,7 @@ def _boundaries(dice: Dice, canvas: Canvas, extent: Extent, pen: Pen) -> None:
         canvas.marks.draw([spot + dice.rng.normal(0, 0.1 * extent.height_px, (4, 2))], pen.times(1.2, 1.3))
 
 
-def _arrow(dice: Dice, canvas: Canvas, extent: Extent, pen: Pen) -> None:
+def _arrow(dice: Rng, canvas: Canvas, extent: Extent, pen: Pen) -> None:
     """The head of the dotted arrow that ties another face to a number. It is easily taken for a suffix."""
     end, size_px = dice.sign(), extent.height_px
     tip = extent.at(end * (0.5 + dice.between(0.1, 0.6) * size_px / extent.length_px), dice.about(0.3))
@@ -130,7 +138,7 @@ def _arrow(dice: Dice, canvas: Canvas, extent: Extent, pen: Pen) -> None:
     dashed(canvas.marks, path, pen, 0.08 * size_px, 0.25 * size_px, False)
 
 
-def _hatching(dice: Dice, canvas: Canvas, pen: Pen, digit_px: float) -> None:
+def _hatching(dice: Rng, canvas: Canvas, pen: Pen, digit_px: float) -> None:
     lines = rules(canvas.size / 2, dice.heading(), canvas.size[0], digit_px * dice.size(0.25, 0.7))
     faint = Pen(dice.pick((pen.colour, REDS[0])), pen.width_px * 0.7, pen.strength * dice.between(0.3, 0.7))
     canvas.marks.draw(lines, faint)

@@ -8,19 +8,25 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats
 from bornage.detection import Symbols
 from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, thinned
-from bornage.generator.chance import Dice, across, direction
-from bornage.generator.ground import Ground
 from bornage.generator.paths import length_of, ring, walk
-from bornage.generator.style import Style
-from bornage.legend import Cover, Ink, Sign
+from bornage.generator.sampling import Rng, across, direction
+from bornage.generator.styles import Style
+from bornage.generator.topology import Topology
+from bornage.legend import Cover, Ink, SymbolKind
 
 PRICKS: tuple[Colour, ...] = ((150, 105, 70), (120, 110, 95), (190, 120, 95), (70, 55, 45))
 SQUARE_INKS = {Ink.RED: 3.0, Ink.BLACK: 1.0}
-USUAL_SHARES = {Sign.RING: 3.0, Sign.CROSS: 1.6, Sign.DOT: 1.0, Sign.OUTDATED: 1.4, Sign.MARKER: 0.35}
+USUAL_SHARES = {
+    SymbolKind.RING: 3.0,
+    SymbolKind.CROSS: 1.6,
+    SymbolKind.DOT: 1.0,
+    SymbolKind.OUTDATED: 1.4,
+    SymbolKind.MARKER: 0.35,
+}
 
 
 @dataclass(frozen=True)
-class Custom:
+class SymbolStyle:
     """How one draughtsman draws symbols. Lengths are shares of a symbol's diameter."""
 
     ring_width: float
@@ -33,9 +39,9 @@ class Custom:
     unevenness: float
 
 
-def choose_custom(dice: Dice) -> Custom:
+def choose_symbol_style(dice: Rng) -> SymbolStyle:
     crosses = {"maltese": 4, "rayed": 2, "strokes": 1.6, "plain": 0.4, "ringed": 1.3}
-    return Custom(
+    return SymbolStyle(
         ring_width=dice.size(0.06, 0.2),
         pricks=dice.rate(0.7, 0.5, 1),
         centre=dice.weighted({"open": 0.88, "filled": 0.08, "double": 0.04}),
@@ -46,7 +52,7 @@ def choose_custom(dice: Dice) -> Custom:
     )
 
 
-def place_symbols(dice: Dice, style: Style, ground: Ground, lines: list[tuple[Floats, Ink]]) -> Symbols:
+def place_symbols(dice: Rng, style: Style, ground: Topology, lines: list[tuple[Floats, Ink]]) -> Symbols:
     """Symbols for some of the corners and junctions, and for a few points along the boundaries."""
     if not style.symbols or not lines:
         return Symbols()
@@ -66,7 +72,7 @@ def place_symbols(dice: Dice, style: Style, ground: Ground, lines: list[tuple[Fl
         if dice.odds(style.symbols):
             sign = dice.weighted(shares)
             ink = ink if dice.odds(own_ink) else dice.pick(list(Ink))
-            ink = dice.weighted(SQUARE_INKS) if sign == Sign.MARKER else ink
+            ink = dice.weighted(SQUARE_INKS) if sign == SymbolKind.MARKER else ink
             rows.append((*spot, sign, ink, _diameter_px(dice, style, sign, ring_px)))
     x, y, signs, inks, diameters = np.reshape(rows, (-1, 5)).T
     symbols = Symbols(
@@ -79,31 +85,33 @@ def place_symbols(dice: Dice, style: Style, ground: Ground, lines: list[tuple[Fl
     return symbols[~np.isin(np.arange(len(symbols)), crowded)]
 
 
-def _diameter_px(dice: Dice, style: Style, sign: Sign, ring_px: float) -> float:
-    if sign == Sign.DOT:
+def _diameter_px(dice: Rng, style: Style, sign: SymbolKind, ring_px: float) -> float:
+    if sign == SymbolKind.DOT:
         return max(ring_px * dice.between(0.28, 0.5), 2.6 * style.pen.width_px)
-    low, high = {Sign.CROSS: (1.1, 2.1), Sign.OUTDATED: (1.1, 1.7), Sign.MARKER: (0.8, 1.1)}.get(
-        sign, (0.8, 1.2)
-    )
+    low, high = {
+        SymbolKind.CROSS: (1.1, 2.1),
+        SymbolKind.OUTDATED: (1.1, 1.7),
+        SymbolKind.MARKER: (0.8, 1.1),
+    }.get(sign, (0.8, 1.2))
     return ring_px * dice.size(low, high)
 
 
-def draw_symbols(dice: Dice, canvas: Canvas, style: Style, symbols: Symbols, custom: Custom) -> None:
+def draw_symbols(dice: Rng, canvas: Canvas, style: Style, symbols: Symbols, custom: SymbolStyle) -> None:
     """Draws over boundaries that are there already. `MARKER` is a square, and `PLUG` a ring."""
     # A symbol is drawn with a fuller pen than the lines.
     pens = {ink: replace(pen, strength=max(pen.strength, 0.6)) for ink, pen in style.pens.items()}
     rows = zip(symbols.xy, symbols.signs, symbols.inks, symbols.diameters_px.tolist(), strict=True)
     for spot, sign, ink, diameter in rows:
         pen = pens[ink].times(1, dice.between(0.75, 1.4))
-        if sign == Sign.DOT:
+        if sign == SymbolKind.DOT:
             _dot(dice, canvas, spot, diameter / 2, pen, pricked=ink == Ink.BLACK and dice.odds(custom.pricks))
             continue
-        if sign == Sign.MARKER:
+        if sign == SymbolKind.MARKER:
             _square(dice, canvas, spot, diameter / 2, pen)
             continue
-        struck = sign == Sign.OUTDATED
+        struck = sign == SymbolKind.OUTDATED
         radius = diameter / 2 / (dice.between(1.2, 1.5) if struck else 1)
-        if sign == Sign.CROSS:
+        if sign == SymbolKind.CROSS:
             _cross(dice, canvas, spot, radius, pen, custom.crosses[ink], pens[Ink.BLACK])
         elif struck and ink != Ink.RED and dice.odds(0.3):
             _cross(dice, canvas, spot, radius * 1.2, pen, "maltese", pen)
@@ -117,7 +125,7 @@ def draw_symbols(dice: Dice, canvas: Canvas, style: Style, symbols: Symbols, cus
             _strike(dice, canvas, spot, diameter / 2, pens[Ink.RED].times(1, 1.3), custom.strike)
 
 
-def _ring(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, custom: Custom) -> None:
+def _ring(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen, custom: SymbolStyle) -> None:
     width = min(max(2 * radius * custom.ring_width * dice.size(0.8, 1.25), 0.7), radius * 0.45)
     oval = 1 + dice.about(0.025) * np.array([1, -1])
     outline = ring(spot, (radius - width / 2) * oval, 24)
@@ -135,7 +143,7 @@ def _ring(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, cus
         canvas.marks.draw([ring(spot, radius * 0.45)], replace(pen, width_px=width * 0.7))
 
 
-def _cross(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str, black: Pen) -> None:
+def _cross(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str, black: Pen) -> None:
     turn, colour = dice.between(0, np.pi), thinned(pen.colour, min(pen.strength * 1.2, 1))
     arms = [direction(turn + quarter * np.pi / 2 + dice.about(0.07)) for quarter in range(4)]
     pen = replace(pen, width_px=max(radius * dice.between(0.1, 0.24), 0.9))
@@ -161,7 +169,7 @@ def _cross(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, fo
         canvas.marks.draw([ring(spot, inner * 0.9)], replace(hub, width_px=pen.width_px * 0.8))
 
 
-def _dot(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, *, pricked: bool) -> None:
+def _dot(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen, *, pricked: bool) -> None:
     if pricked or dice.odds(0.3):  # the lines stop short of it
         canvas.lines.fill(ring(spot, radius * dice.between(1.3, 2.2) + 0.7), WHITE)
     colour = (
@@ -170,7 +178,7 @@ def _dot(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, *, p
     canvas.marks.fill(ring(spot, max(radius * (dice.between(0.5, 1) if pricked else 1) - 0.2, 0.8)), colour)
 
 
-def _square(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+def _square(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
     along = dice.heading() * radius
     outline = spot + np.array([along, across(along), -along, -across(along), along])
     canvas.lines.fill(outline, WHITE)
@@ -179,7 +187,7 @@ def _square(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -
     canvas.marks.draw([outline], replace(pen, width_px=min(pen.width_px, radius / 3)))
 
 
-def _strike(dice: Dice, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str) -> None:
+def _strike(dice: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen, form: str) -> None:
     along, spot = dice.heading() * radius * dice.size(0.95, 1.6), spot + dice.rng.normal(0, radius * 0.06, 2)
     other, gap = across(along) + along * dice.about(0.25), dice.between(0.12, 0.32)
     strokes = {

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from shapely import LineString, Polygon
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
-from bornage.generator.chance import Dice, direction
-from bornage.generator.ground import Ground, survey
 from bornage.generator.layout import Layout, carve, extent, place, polygons_of, split
+from bornage.generator.sampling import Rng, direction
+from bornage.generator.topology import Topology, build_topology
 from bornage.legend import Cover
 
 COMMUNES = ("Avully", "Bernex")
@@ -34,7 +34,7 @@ CATEGORIES = {"1n": 5.0, "1b": 1.0, "1r": 1.0, "3n": 0.7, "5n": 1.0, "": 4.0}
 
 @dataclass(frozen=True)
 class Territory:
-    ground: Ground
+    ground: Topology
     parcels: Geometries
     numbers: Ints
     communes: Ints
@@ -52,7 +52,7 @@ class Territory:
         return crossing
 
 
-def lay_out_territory(dice: Dice, rows: int, columns: int) -> Territory:
+def lay_out_territory(dice: Rng, rows: int, columns: int) -> Territory:
     # A knot at each corner of a cell, and one in the middle of each side.
     knots = np.stack(np.meshgrid(np.arange(2 * columns + 1), np.arange(2 * rows + 1)), axis=-1) * CELL_PX / 2
     knots = np.rint(knots + dice.rng.uniform(-40, 40, knots.shape))
@@ -61,7 +61,7 @@ def lay_out_territory(dice: Dice, rows: int, columns: int) -> Territory:
     cells = shapely.polygons([knots[*(around + 2 * each[:, None])] for each in places])
     area_communes = (places[:, 1] > 0).astype(int)
     west = shapely.union_all(cells[area_communes == 0])
-    ground = survey(_farmland(dice, shapely.union_all(cells), west, knots[:, 2]))
+    ground = build_topology(_farmland(dice, shapely.union_all(cells), west, knots[:, 2]))
     parcels = np.array(
         [shapely.union_all(ground.faces[ground.parcels == each]) for each in range(ground.parcels.max() + 1)]
     )
@@ -71,7 +71,7 @@ def lay_out_territory(dice: Dice, rows: int, columns: int) -> Territory:
     return Territory(ground, parcels, numbers, communes, areas, area_communes, *_border_points(dice, parcels))
 
 
-def _farmland(dice: Dice, area: Polygon, west: Polygon, border: Floats) -> Layout:
+def _farmland(dice: Rng, area: Polygon, west: Polygon, border: Floats) -> Layout:
     layout = Layout(area, [area.boundary, LineString(border)], [(area, Cover.UNBUILT)])
     east = area - west
     lane = layout.add(LineString(border[:3]).buffer(22, join_style="mitre"), Cover.ROAD, east)
@@ -88,7 +88,7 @@ def _farmland(dice: Dice, area: Polygon, west: Polygon, border: Floats) -> Layou
     return layout
 
 
-def _fields(dice: Dice, layout: Layout, land: Polygon) -> list[Polygon]:
+def _fields(dice: Rng, layout: Layout, land: Polygon) -> list[Polygon]:
     along, _, _ = extent(land)
     for _ in range(4 if land.area > 2.4 * FIELD_PX**2 else 0):
         trial, way = Layout(land), direction(math.atan2(along[1], along[0]) + dice.about(0.06))
@@ -104,7 +104,7 @@ def _room_px(shapes: Geometries) -> Floats:
     return radii
 
 
-def _valid_areas(dice: Dice, cells: Geometries, parcels: Geometries) -> Geometries:
+def _valid_areas(dice: Rng, cells: Geometries, parcels: Geometries) -> Geometries:
     """The cells, but that some stretches of their seams go around the parcels and not through them."""
     areas, phase = cells.copy(), dice.between(0, math.tau)
     for parcel in parcels:
@@ -125,7 +125,7 @@ def _valid_areas(dice: Dice, cells: Geometries, parcels: Geometries) -> Geometri
     )
 
 
-def _border_points(dice: Dice, parcels: Geometries) -> tuple[Floats, tuple[str, ...]]:
+def _border_points(dice: Rng, parcels: Geometries) -> tuple[Floats, tuple[str, ...]]:
     """Every corner of a parcel, and the category of its symbol."""
     corners = np.unique(shapely.get_coordinates(shapely.simplify(parcels, 0.1)), axis=0)
     corners = np.delete(corners, KDTree(corners).query_pairs(0.5, output_type="ndarray")[:, 1], axis=0)

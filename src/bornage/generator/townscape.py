@@ -4,17 +4,17 @@ import numpy as np
 import shapely
 from shapely import LineString, Polygon
 
-from bornage.generator.chance import Dice, across
 from bornage.generator.layout import THINNEST_PX, Layout, extent, polygons_of
-from bornage.generator.manners import Manner
 from bornage.generator.paths import curve, ring, walk
+from bornage.generator.sampling import Rng, across
+from bornage.generator.styles import Manner
 from bornage.legend import Cover
 
 SMALLEST_PLOT_PX = 45
 """The side of the least ground that takes a monument, a pond or a garden."""
 
 
-def embellish(dice: Dice, layout: Layout, manner: Manner) -> None:
+def embellish(dice: Rng, layout: Layout, manner: Manner) -> None:
     if manner.pavement_px:
         _pave(dice, layout, manner.pavement_px)
     if not (manner.monuments or manner.ponds or manner.gardens or manner.sketched_gardens):
@@ -46,7 +46,7 @@ def _fitted(shape: shapely.Geometry, plot: Polygon) -> list[Polygon]:
     return [part for part in polygons_of(inside) if part.area > THINNEST_PX * part.length / 1.5]
 
 
-def _pave(dice: Dice, layout: Layout, width_px: float) -> None:
+def _pave(dice: Rng, layout: Layout, width_px: float) -> None:
     """Pavements along the blocks, and islands in the broadest streets."""
     roads = layout.covered_by(Cover.ROAD)
     carriageway = _opened(roads.buffer(-width_px, quad_segs=6), dice.between(4, 9))
@@ -59,7 +59,7 @@ def _pave(dice: Dice, layout: Layout, width_px: float) -> None:
     layout.cuts.append(layout.carriageway.boundary)
 
 
-def _monument(dice: Dice, plot: Polygon) -> shapely.Geometry:
+def _monument(dice: Rng, plot: Polygon) -> shapely.Geometry:
     """A nave or a range, with wings, courts, buttresses and an apse."""
     along, length, breadth = extent(plot)
     half = np.minimum((length, breadth), dice.between(70, 220)) * dice.rng.uniform(0.18, 0.48, 2)
@@ -85,7 +85,7 @@ def _monument(dice: Dice, plot: Polygon) -> shapely.Geometry:
     return shapely.transform(body, lambda xy: xy @ axes + centre)
 
 
-def _pond(dice: Dice, plot: Polygon) -> shapely.Geometry:
+def _pond(dice: Rng, plot: Polygon) -> shapely.Geometry:
     along, length, breadth = extent(plot)
     half = np.minimum((length, breadth), 160) * dice.rng.uniform(0.12, 0.4, 2)
     corners = dice.pick((np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]), ring(np.zeros(2), 1, 7)[:-1]))
@@ -94,7 +94,7 @@ def _pond(dice: Dice, plot: Polygon) -> shapely.Geometry:
     return _opened(pond, half.min() * dice.rate(0.6, 0.3, 0.7))
 
 
-def _beds(dice: Dice, plot: shapely.Geometry) -> list[Polygon]:
+def _beds(dice: Rng, plot: shapely.Geometry) -> list[Polygon]:
     """What the walks of a garden leave, be they winding or straight."""
     if plot.is_empty:
         return []

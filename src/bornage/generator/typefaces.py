@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from bornage.arrays import Bytes
-from bornage.generator.chance import Dice
-from bornage.generator.hand import MASTER_PX, UNIT_PX, Hand, Master, Place
+from bornage.generator.handwriting import MASTER_PX, UNIT_PX, Handwriting, Master, Place
+from bornage.generator.sampling import Rng
 
 FONT_FILES = (
     "EBGaramond12-Italic.otf", "EBGaramond12-Regular.otf", "EBGaramond12-Bold.otf", "Cardoi99.ttf",
@@ -28,7 +28,7 @@ def installed_fonts(folder: Path = Path("/usr/share/fonts")) -> tuple[Path, ...]
     return tuple(found[name] for name in FONT_FILES if name in found)
 
 
-def typeset(dice: Dice, hand: Hand, font: Path, places: list[Place]) -> Master:
+def typeset(dice: Rng, hand: Handwriting, font: Path, places: list[Place]) -> Master:
     sorts, boxes, cursor = [], [], 0.0
     for character, size, rise, shift in places:
         sort, left, top, advance = _sort(font, character)

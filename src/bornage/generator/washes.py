@@ -6,15 +6,15 @@ import shapely
 
 from bornage.arrays import Bytes, Floats
 from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, overlay, stain, thinned, trace
-from bornage.generator.chance import Dice, across
-from bornage.generator.ground import Ground
 from bornage.generator.layout import extent
 from bornage.generator.paths import paths_of, ring, rules
-from bornage.generator.style import BANDS, CROPS, OTHER_ROOFS, Style
+from bornage.generator.sampling import Rng, across
+from bornage.generator.styles import BANDS, CROPS, OTHER_ROOFS, Style
+from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
 
-def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground, *, ribbons: bool = True) -> None:
+def paint_faces(dice: Rng, canvas: Canvas, style: Style, ground: Topology, *, ribbons: bool = True) -> None:
     hatch_px, slope = style.pen.width_px * 1.5 + dice.size(1.5, style.widest_hatching_px), dice.heading()
     hatch_strength = style.faintness * (1 - style.unevenness) * dice.between(0.55, 1)
     hatch_pen = style.pens[style.building_ink].times(style.hatching_width, hatch_strength)
@@ -42,7 +42,7 @@ def paint_faces(dice: Dice, canvas: Canvas, style: Style, ground: Ground, *, rib
     )
 
 
-def _colour(dice: Dice, style: Style, cover: Cover, odd_roofs: float) -> Colour:
+def _colour(dice: Rng, style: Style, cover: Cover, odd_roofs: float) -> Colour:
     if cover == Cover.BUILDING and dice.odds(odd_roofs):
         return thinned(dice.pick(OTHER_ROOFS), dice.between(0.6, 1.1))
     if cover == Cover.BUILDING and style.roof in ("pink", "grey"):
@@ -60,7 +60,7 @@ def hatch(canvas: Canvas, face: shapely.Polygon, along: Floats, spacing_px: floa
     canvas.marks.draw(paths_of(lines & face), pen)
 
 
-def _plant(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
+def _plant(dice: Rng, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
     """Woods, orchards, vines or meadow."""
     kind, spacing = dice.pick(("trees", "trees", "vines", "stipple")), style.digit_px * dice.between(0.8, 2)
     spacing = max(spacing / (2.5 if kind == "stipple" else 1), (face.area / 500) ** 0.5)
@@ -83,7 +83,7 @@ def _plant(dice: Dice, canvas: Canvas, style: Style, face: shapely.Polygon) -> N
     )
 
 
-def _water(dice: Dice, canvas: Canvas, style: Style, water: shapely.Geometry) -> None:
+def _water(dice: Rng, canvas: Canvas, style: Style, water: shapely.Geometry) -> None:
     if style.water == "lined":
         offset, step = 0.0, style.pen.width_px + dice.between(1.8, 3.5)
         pen = style.pens[dice.pick((Ink.BLACK, Ink.BLUE))].times(0.7, 0.85)
@@ -100,7 +100,7 @@ def _water(dice: Dice, canvas: Canvas, style: Style, water: shapely.Geometry) ->
     stain(canvas.wash, depth, style.water_colour)
 
 
-def _bands(dice: Dice, canvas: Canvas, ground: Ground) -> None:
+def _bands(dice: Rng, canvas: Canvas, ground: Topology) -> None:
     """The ribbons of colour along the limit of a section, and along some boundaries inside it."""
     limit, inner = dice.rate(0.7, 0.8, 1), dice.rate(0.2, 0.02, 0.1)
     colour, width = thinned(dice.pick(BANDS), dice.between(0.35, 1)), dice.count(3, 12)

@@ -1,7 +1,6 @@
 """From a scan in any format to RGB tiles at the networks' resolution, and the way back to the map."""
 
 from bornage.ingestion.discovery import find_scans
-from bornage.ingestion.georeference import Georeference
 from bornage.ingestion.paper import paper_colour
 from bornage.ingestion.photos import describe_photo, open_photo
 from bornage.ingestion.reader import SheetReader, open_sheet
@@ -9,7 +8,6 @@ from bornage.ingestion.scan import Scan, open_scan
 from bornage.ingestion.sheet import Sheet, Tile
 
 __all__ = [
-    "Georeference",
     "Scan",
     "Sheet",
     "SheetReader",

@@ -1,4 +1,4 @@
-"""Tell the cells of a sheet that hold drawing from blank paper."""
+"""Tells the cells of a sheet that hold drawing from blank paper, and cuts tiles down to them."""
 
 from functools import cache, partial
 
@@ -7,10 +7,10 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats, Mask
 from bornage.ingestion.bands import Rgb
-from bornage.ingestion.cells import cell_maxima, grown, in_cells, shrunk, square
+from bornage.ingestion.morphology import cell_maxima, dilated, downsampled, in_cells, square_kernel
 from bornage.ingestion.pool import tile_pool
 from bornage.ingestion.store import PixelStore
-from bornage.tiling import ALIGNMENT_PX, Box
+from bornage.tiling import ALIGNMENT_PX, Box, Grid
 
 CELL_PX = ALIGNMENT_PX
 WINDOW_PX = 1024
@@ -76,18 +76,18 @@ class DrawingSearch:
 
 def _measures(pixels: PixelStore, window: Box) -> Bytes:
     """For each cell, the depth of its lines and of its spots, the contrast of its edges, and its colour."""
-    half = shrunk(_with_margin(pixels, window), 2)
-    coarse = shrunk(half, EDGE_STEP_PX // 2)
-    contrast = _strongest(cv2.morphologyEx(cv2.medianBlur(coarse, 3), cv2.MORPH_GRADIENT, square(3)))
+    half = downsampled(_with_margin(pixels, window), 2)
+    coarse = downsampled(half, EDGE_STEP_PX // 2)
+    contrast = _strongest(cv2.morphologyEx(cv2.medianBlur(coarse, 3), cv2.MORPH_GRADIENT, square_kernel(3)))
     steps = CELL_PX // EDGE_STEP_PX
-    return np.dstack([*_depths(half), cell_maxima(contrast, steps), shrunk(coarse, steps)])[1:-1, 1:-1]
+    return np.dstack([*_depths(half), cell_maxima(contrast, steps), downsampled(coarse, steps)])[1:-1, 1:-1]
 
 
 def _drawing(lines: Bytes, spots: Bytes, edges: Bytes, tinted: Mask) -> Mask:
     faint = (lines > _line_threshold(lines)) | (edges >= EDGE_CONTRAST)
     plain = (spots > PLAIN_DEPTH * LINE_GAIN) | (edges >= 2 * EDGE_CONTRAST)
     marked = plain | _chains(faint | plain)
-    return grown(marked | _washes(marked, tinted), 1)
+    return dilated(marked | _washes(marked, tinted), 1)
 
 
 def _with_margin(pixels: PixelStore, window: Box) -> Bytes:
@@ -152,3 +152,59 @@ def _washes(marked: Mask, tinted: Mask) -> Mask:
     _, enclosures = cv2.connectedComponents((~marked).view(np.uint8), connectivity=4)
     sizes = np.bincount(enclosures.ravel())
     return np.asarray((np.bincount(enclosures.ravel(), tinted.ravel()) > WASH_SHARE * sizes)[enclosures])
+
+
+MIN_SAVING = 0.1
+"""A cut must spare the networks this share of a tile's pixels, halos included, to be worth another call."""
+
+
+def drawn_boxes(drawing: Mask, grid: Grid) -> list[Box]:
+    """Disjoint aligned boxes, each inside one tile of `grid`, that cover every true cell of `drawing`."""
+    rows, columns = drawing.shape
+    halo = grid.halo_px // ALIGNMENT_PX
+    return [
+        Box(*(side * ALIGNMENT_PX for side in part))
+        for tile in grid.boxes(columns * ALIGNMENT_PX, rows * ALIGNMENT_PX)
+        for part in _cover(drawing, Box(*(side // ALIGNMENT_PX for side in tile)), halo)
+    ]
+
+
+def _cover(drawing: Mask, area: Box, halo: int) -> list[Box]:
+    cells = drawing[area.top : area.bottom, area.left : area.right]
+    rows, columns = np.flatnonzero(cells.any(axis=1)).tolist(), np.flatnonzero(cells.any(axis=0)).tolist()
+    if not rows:
+        return []
+    box = Box(
+        area.left + columns[0], area.top + rows[0], area.left + columns[-1] + 1, area.top + rows[-1] + 1
+    )
+    cells = drawing[box.top : box.bottom, box.left : box.right]
+    if cells.all():
+        return [box]
+    (level_cost, row), (upright_cost, column) = _best_cut(cells, halo), _best_cut(cells.T, halo)
+    if level_cost <= upright_cost:
+        halves = box._replace(bottom=box.top + row), box._replace(top=box.top + row)
+    else:
+        halves = box._replace(right=box.left + column), box._replace(left=box.left + column)
+    # A cut that saves nothing by itself may open the way to others, as round the inside of a frame.
+    parts = [part for half in halves for part in _cover(drawing, half, halo)]
+    return parts if sum(_cost(part, halo) for part in parts) <= (1 - MIN_SAVING) * _cost(box, halo) else [box]
+
+
+def _cost(box: Box, halo: int) -> int:
+    return (box.width + 2 * halo) * (box.height + 2 * halo)
+
+
+def _best_cut(cells: Mask, halo: int) -> tuple[float, int]:
+    """The cost of the cheapest two boxes above and below a row, and that row."""
+    if len(cells) < 2:
+        return np.inf, 0
+    costs = np.add(_costs_from_top(cells, halo)[:-1], _costs_from_top(cells[::-1], halo)[-2::-1])
+    return float(costs.min()), int(costs.argmin()) + 1
+
+
+def _costs_from_top(cells: Mask, halo: int) -> list[int]:
+    """The cost of the box round the first row, the first two, and so on. The first is not empty."""
+    seen = np.logical_or.accumulate(cells, axis=0)
+    widths = cells.shape[1] - seen.argmax(axis=1) - seen[:, ::-1].argmax(axis=1)
+    heights = np.maximum.accumulate(cells.any(axis=1) * np.arange(1, len(cells) + 1))
+    return list(((widths + 2 * halo) * (heights + 2 * halo)).tolist())

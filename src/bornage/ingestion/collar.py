@@ -13,7 +13,7 @@ from rasterio import Affine, features
 
 from bornage.arrays import Bytes, Mask
 from bornage.ingestion.bands import Rgb
-from bornage.ingestion.cells import cell_maxima, grown, in_cells, joined_to, opened
+from bornage.ingestion.morphology import cell_maxima, dilated, in_cells, joined_to, opening
 from bornage.ingestion.store import PixelStore
 from bornage.tiling import Box
 
@@ -144,12 +144,12 @@ def _cores(void_cells: Mask, invalid_cells: Mask) -> Mask:
     if not void_cells.any():
         return void_cells
     # A warp or a screenshot may leave a light line between the collar and the edge.
-    solid = opened(void_cells, CORE_CELLS)
+    solid = opening(void_cells, CORE_CELLS)
     for turns in range(4 if min(solid.shape) > 1 else 0):
         np.rot90(solid, turns)[0] |= np.rot90(solid, turns)[1]
     void_cells = void_cells | solid
     # One ring of void round the scan joins the collars to the outside; an empty ring keeps it one cell thick.
-    thick = opened(np.pad(np.pad(void_cells, 1, constant_values=True), 1), CORE_CELLS)
+    thick = opening(np.pad(np.pad(void_cells, 1, constant_values=True), 1), CORE_CELLS)
     seeds = np.pad(invalid_cells, 2, constant_values=True)
     return np.ascontiguousarray(joined_to(thick, seeds)[2:-2, 2:-2])
 
@@ -186,11 +186,11 @@ def _collar_in(block: Box, void: _Void, cores: Mask, rims: list[tuple[Box, Mask]
     collar = np.full((area.height, area.width), near.all())
     if near.any() and not near.all():
         core = near.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)[: area.height, : area.width].copy()
-        collar = joined_to(core | opened(void.read(area), TIP_PX) & grown(core, REACH_PX), core)
+        collar = joined_to(core | opening(void.read(area), TIP_PX) & dilated(core, REACH_PX), core)
     for strip, rim in rims:
         if part := strip.overlap(area):
             collar[part.within(area)] |= rim[part.within(strip)]
-    return (grown(collar, FRINGE_PX) if collar.any() else collar)[block.within(area)]
+    return (dilated(collar, FRINGE_PX) if collar.any() else collar)[block.within(area)]
 
 
 def _polygons(mask: Mask, block: Box) -> list[shapely.Geometry]:

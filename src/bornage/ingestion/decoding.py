@@ -12,9 +12,9 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Bytes, Mask
+from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion.bands import Rgb
 from bornage.ingestion.collar import BLACK_LEVEL, CollarSurvey
-from bornage.ingestion.georeference import Georeference
 from bornage.ingestion.paper import WHITE
 from bornage.ingestion.resampling import resample
 from bornage.ingestion.scan import Scan

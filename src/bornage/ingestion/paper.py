@@ -5,7 +5,7 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats, Mask
 from bornage.ingestion.bands import Rgb
-from bornage.ingestion.cells import grown
+from bornage.ingestion.morphology import dilated
 from bornage.ingestion.samples import Patch, sample_drawing
 from bornage.tiling import Box
 
@@ -69,8 +69,8 @@ def _paper_likeness(tone: tuple[Floats, float]) -> float:
 def _ground(patch: Patch) -> tuple[Floats, Mask]:
     """The colours of a patch away from its ink, and which of them lie between strokes."""
     colours = cv2.blur(patch.rgb, (STEP_PX, STEP_PX))[::STEP_PX, ::STEP_PX]
-    valid = ~grown(~patch.valid, STEP_PX // 2)[::STEP_PX, ::STEP_PX]
-    inked = grown(patch.ink, STEP_PX // 2 + 1)[::STEP_PX, ::STEP_PX].astype(np.uint8)
+    valid = ~dilated(~patch.valid, STEP_PX // 2)[::STEP_PX, ::STEP_PX]
+    inked = dilated(patch.ink, STEP_PX // 2 + 1)[::STEP_PX, ::STEP_PX].astype(np.uint8)
     ray = np.ones((1, BETWEEN_INK_PX // STEP_PX), np.uint8)
     right, left = (cv2.dilate(inked, ray, anchor=(end, 0)) for end in (0, ray.size - 1))
     below, above = (cv2.dilate(inked, ray.T, anchor=(0, end)) for end in (0, ray.size - 1))

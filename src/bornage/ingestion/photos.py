@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bornage.errors import ScanError
+from bornage.georeferencing.sources import place
 from bornage.ingestion.decoding import decoded, described
-from bornage.ingestion.placing import place
 from bornage.ingestion.scan import Scan, open_scan
 from bornage.ingestion.sheet import Sheet
 from bornage.ingestion.store import PixelStore

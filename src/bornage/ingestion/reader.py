@@ -7,16 +7,15 @@ from pathlib import Path
 
 from bornage.arrays import Mask
 from bornage.errors import check_between
-from bornage.ingestion.blank import DrawingSearch
-from bornage.ingestion.cores import drawn_boxes
+from bornage.georeferencing.sources import place
+from bornage.ingestion.blank import DrawingSearch, drawn_boxes
 from bornage.ingestion.decoding import decoded, described, pixel_aspect
 from bornage.ingestion.paper import paper_of
-from bornage.ingestion.placing import place
 from bornage.ingestion.samples import sample_drawing
 from bornage.ingestion.scan import open_scan
 from bornage.ingestion.sheet import Sheet, Tile
 from bornage.ingestion.store import PixelStore
-from bornage.ingestion.strokes import choose_zoom, measure_strokes
+from bornage.ingestion.zoom import choose_zoom, measure_strokes
 from bornage.tiling import ALIGNMENT_PX, Box, Grid
 
 ZOOM_LIMITS = (1 / 16, 4.0)

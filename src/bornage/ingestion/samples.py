@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Mask
-from bornage.ingestion.cells import grown, square
+from bornage.ingestion.morphology import dilated, square_kernel
 from bornage.ingestion.pool import tile_pool
 from bornage.tiling import Box
 
@@ -36,12 +36,12 @@ class Patch:
 def make_patch(rgb: Bytes, valid: Mask) -> Patch:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     depth = cv2.morphologyEx(
-        cv2.GaussianBlur(grey, (3, 3), 0.6), cv2.MORPH_BLACKHAT, square(WIDEST_STROKE_PX)
+        cv2.GaussianBlur(grey, (3, 3), 0.6), cv2.MORPH_BLACKHAT, square_kernel(WIDEST_STROKE_PX)
     )
     grain = float(np.median(depth[::5, ::5]))
     ink = depth > max(MIN_DEPTH, min(GRAIN_FACTOR * grain, depth.max() / 2 + grain))
     if not valid.all():
-        ink &= ~grown(~valid, WIDEST_STROKE_PX // 2)
+        ink &= ~dilated(~valid, WIDEST_STROKE_PX // 2)
     return Patch(rgb, valid, grey, ink)
 
 

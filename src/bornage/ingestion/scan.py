@@ -9,9 +9,10 @@ import numpy as np
 
 from bornage.arrays import Bytes, Mask
 from bornage.errors import ScanError
+from bornage.georeferencing.tags import Tags
 from bornage.ingestion.bands import find_layout
+from bornage.ingestion.header import read_tags
 from bornage.ingestion.rasters import Dataset, check_png, gdal_session, open_dataset
-from bornage.ingestion.tags import Tags, read_tags
 from bornage.tiling import Box
 
 MAX_MEGAPIXELS = 2_000

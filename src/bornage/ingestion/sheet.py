@@ -2,26 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import shapely
-from pyproj import CRS, Transformer
 from shapely import MultiPolygon, Polygon
 
 from bornage.arrays import Bytes, Floats, Mask
-from bornage.ingestion.georeference import Georeference
+from bornage.georeferencing.georeference import Georeference, unprojecting
 from bornage.tiling import Box
 
 MM_PER_INCH = 25.4
 SURVEY_DISTORTION = 0.01
 """No survey's projection stretches lengths more. That of web maps does, by half in Switzerland."""
-
-
-@cache
-def unprojecting(crs: CRS) -> Transformer:
-    return Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from bornage.ingestion import Sheet
 from bornage.layers import FORMAT_VERSION, Layers, make_layer
 from bornage.legend import Cover, Ink
 from bornage.matching.areas import areas_m2
-from bornage.matching.numbering import Numbering
-from bornage.matching.parcels import Parcels
+from bornage.matching.numbers.numbering import Numbering
+from bornage.matching.numbers.parcels import Parcels
 from bornage.matching.prepared import Prepared
-from bornage.vectorization import NOTHING, Doubt, SheetGraph
+from bornage.vectorization import NOTHING, ReviewItem, SheetGraph
 
 SHEETS_SEPARATOR = "; "
 
@@ -54,7 +54,7 @@ class Part:
         )
 
     @property
-    def doubts(self) -> list[tuple[Sheet, Doubt]]:
+    def doubts(self) -> list[tuple[Sheet, ReviewItem]]:
         """Each with the sheet of the face that it lies in."""
         doubts = self.numbering.doubts
         sheets = [self.home] * len(doubts)

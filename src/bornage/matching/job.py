@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
-from bornage.matching import checks
 from bornage.matching.assembly import Part, assemble, sheet_layer
-from bornage.matching.join import Front, Itinerary, gaps
-from bornage.matching.ledger import Ledger
-from bornage.matching.numbering import number_faces, with_doubts
-from bornage.matching.points import PointMatcher
+from bornage.matching.border_points import PointMatcher
+from bornage.matching.mosaic import Front, JoinOrder, gaps
+from bornage.matching.numbers.index import NumberIndex
+from bornage.matching.numbers.numbering import number_faces, with_doubts
+from bornage.matching.numbers.review import cut_to_area
 from bornage.matching.prepared import Prepared, prepare
 from bornage.matching.references import References
 from bornage.matching.review import ReviewList
@@ -30,9 +30,9 @@ def match(
     Each graph is asked for once, and only what lies near a sheet yet to come stays in memory.
     What `keep` is given may stand for the sheet's graph in a later job.
     """
-    itinerary = Itinerary(sheets)
+    itinerary = JoinOrder(sheets)
     front, review = Front(itinerary), ReviewList()
-    ledger = Ledger([origin.sheet for origin in itinerary.origins], references.register)
+    ledger = NumberIndex([origin.sheet for origin in itinerary.origins], references.register)
     points = PointMatcher(settings, references.survey, references.land_cover)
     for step, index in enumerate(itinerary.order):
         sheet, prepared = sheets[index], graphs[index]
@@ -51,7 +51,7 @@ def match(
             part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
             doubts = [(sheet, doubt) for doubt in graph.doubts]
         if cut and itinerary.alone[step]:
-            doubts.append((sheet, checks.cut_to_area(prepared.valid, prepared.area_source)))
+            doubts.append((sheet, cut_to_area(prepared.valid, prepared.area_source)))
         if part:
             ledger.add(part.numbering)
             doubts += part.doubts

@@ -26,15 +26,15 @@ def pixel_side(sheet: Sheet) -> float:
     return math.sqrt(sheet.footprint.area / sheet.width_px / sheet.height_px)
 
 
-class Fineness(NamedTuple):
+class SheetPrecision(NamedTuple):
     scale: int | None
     scan_pixel: float
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Fineness":
+    def of(cls, sheet: Sheet) -> "SheetPrecision":
         return cls(sheet.scale, pixel_side(sheet) * sheet.zoom)
 
-    def beats(self, other: "Fineness") -> bool:
+    def beats(self, other: "SheetPrecision") -> bool:
         if self.scale and other.scale:
             return self.scale < other.scale
         return self.scan_pixel * FINER_PIXEL < other.scan_pixel

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from bornage.ingestion import Sheet
-from bornage.matching.numbering import Writing, read_sheet
+from bornage.matching.numbers.numbering import ChosenReadings, read_sheet
 from bornage.matching.references import References
-from bornage.matching.valid import Area, AreaSource, area_source, valid_area
+from bornage.matching.valid_areas import Area, AreaSource, area_source, valid_area
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
 
@@ -19,7 +19,7 @@ class Prepared:
 
     sheet: Sheet
     graph: SheetGraph
-    writing: Writing
+    writing: ChosenReadings
     valid: Area
     area_source: AreaSource
     models: str

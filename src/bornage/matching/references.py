@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bornage.matching.points import LandCover, Survey, read_land_cover, read_survey
-from bornage.matching.register import Register, read_register
-from bornage.matching.valid import Areas, read_areas
+from bornage.inputs.land_cover import LandCover, read_land_cover
+from bornage.inputs.register import Register, read_register
+from bornage.inputs.survey import Survey
+from bornage.inputs.survey_files import read_survey
+from bornage.matching.valid_areas import Areas, read_areas
 from bornage.settings import Settings
 
 

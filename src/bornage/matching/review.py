@@ -10,15 +10,15 @@ import shapely
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers, make_layer
-from bornage.vectorization import Doubt
+from bornage.vectorization import ReviewItem
 
 ID_CELL_PX = 8
 """An item keeps its id while its sheet, its reason and its square of this size on the scan stay the same."""
 
 
-def review_layers(doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+def review_layers(doubts: Iterable[tuple[Sheet, ReviewItem]]) -> Iterator[Layers]:
     """One part of a result for doubts about any sheets, unless there are none."""
-    sheets: dict[str, tuple[Sheet, list[Doubt]]] = {}
+    sheets: dict[str, tuple[Sheet, list[ReviewItem]]] = {}
     for sheet, doubt in doubts:
         sheets.setdefault(sheet.name, (sheet, []))[1].append(doubt)
     columns: dict[str, list[Any]] = defaultdict(list)
@@ -37,7 +37,7 @@ class ReviewList:
         self._ids: dict[str, str] = defaultdict(str)
         """By sheet, in one text: a set would take ten times the memory."""
 
-    def layers(self, doubts: Iterable[tuple[Sheet, Doubt]]) -> Iterator[Layers]:
+    def layers(self, doubts: Iterable[tuple[Sheet, ReviewItem]]) -> Iterator[Layers]:
         for part in review_layers(doubts):
             items, new = part["review"], []
             for sheet, rows in groupby(zip(items["sheet"], items["id"], strict=True), lambda row: row[0]):
@@ -47,13 +47,13 @@ class ReviewList:
             yield part if all(new) else {"review": items[new]}
 
 
-def _columns(sheet: Sheet, doubts: Iterable[Doubt]) -> dict[str, Any]:
+def _columns(sheet: Sheet, doubts: Iterable[ReviewItem]) -> dict[str, Any]:
     """The fields of the `review` layer, most doubtful first. Of items with one id, the first is kept."""
     ranked = sorted(doubts, key=lambda doubt: -doubt.doubt)
     cells = (
         sheet.georeference.to_scan(shapely.get_coordinates([doubt.place for doubt in ranked])) // ID_CELL_PX
     )
-    items: dict[str, Doubt] = {}
+    items: dict[str, ReviewItem] = {}
     for doubt, (column, row) in zip(ranked, cells.astype(int).tolist(), strict=True):
         key = ascii((sheet.name, doubt.reason, column, row, doubt.subject))
         items.setdefault(hashlib.sha256(key.encode()).hexdigest()[:12], doubt)

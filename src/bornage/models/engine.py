@@ -1,4 +1,4 @@
-"""Runs a model's networks: in this process, or wherever a `Library` has them."""
+"""Runs a model's networks: in this process, or wherever a `ModelSource` has them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,13 +37,13 @@ class Model(Protocol):
         """One of its files, ready to run, that has the inputs and outputs named."""
 
 
-Library: TypeAlias = Callable[[str], Model]
+ModelSource: TypeAlias = Callable[[str], Model]
 """Gives the model for a task."""
-Models: TypeAlias = Path | Library | None
+Models: TypeAlias = Path | ModelSource | None
 """A folder overrides the shipped models that it holds."""
 
 
-class Folder:
+class OnnxModel:
     """A model in ONNX Runtime. A call uses one core, and calls may overlap."""
 
     def __init__(self, path: Path, device: Device = "cpu") -> None:
@@ -58,7 +58,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Local:
+class LocalModels:
     """The library of this machine: the models in a folder, and the shipped ones for the other tasks."""
 
     folder: Path | None = None
@@ -68,15 +68,15 @@ class Local:
         Settings(device=self.device)  # which refuses an unknown one
 
     def __call__(self, task: str) -> Model:
-        return Folder(find_model(task, self.folder), self.device)
+        return OnnxModel(find_model(task, self.folder), self.device)
 
 
-def library_of(models: Models) -> Library:
-    return models if callable(models) else Local(models)
+def model_source(models: Models) -> ModelSource:
+    return models if callable(models) else LocalModels(models)
 
 
 def open_model(task: str, models: Models = None) -> Model:
-    return library_of(models)(task)
+    return model_source(models)(task)
 
 
 class OnnxNetwork:

@@ -14,7 +14,7 @@ import shapely
 from bornage.errors import MAX_COORDINATE, TableError
 from bornage.ingestion import Sheet
 from bornage.ingestion.discovery import SCAN_SUFFIXES
-from bornage.naming import name_key
+from bornage.inputs.sheet_names import name_key
 from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
 
 KINDS = {".xml": "Pascal VOC", ".json": "COCO"}

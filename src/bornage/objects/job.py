@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bornage.arguments import File, Files, Progress, paths, quietly
+from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.errors import BornageError, ModelError, SettingsError, SkippedScanWarning
 from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
 from bornage.layers import Layers
 from bornage.models.card import SHIPPED, find_model
-from bornage.models.engine import Local, OnnxNetwork
+from bornage.models.engine import LocalModels, OnnxNetwork
 from bornage.objects.model import OUTPUTS, TASK
 from bornage.objects.options import Options
 from bornage.objects.result import Result, check_output, merge_findings
@@ -46,14 +46,14 @@ def run(
     images: Sequence[Path],
     models: Path,
     options: Options,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
     device: Device = "cpu",
 ) -> Result:
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(
             f"{models} holds no model of objects, and none is shipped: see `bornage objects train`"
         )
-    network = OnnxNetwork(TASK, OUTPUTS, Local(models, device))
+    network = OnnxNetwork(TASK, OUTPUTS, LocalModels(models, device))
     check_options(options, network.card)
     if not (scans := find_scans(images)):
         raise SettingsError("no image was given")

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from bornage.arrays import Geometries
-from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
-from bornage.tables import TABLE_SUFFIXES, TITLE_ROWS, headed, read_rows
-from bornage.vectors import read_features, transformed
+from bornage.inputs.coordinates import read_coordinates
+from bornage.inputs.tables import TABLE_SUFFIXES, TITLE_ROWS, headed, read_rows
+from bornage.inputs.vectors import read_features, transformed
 
 CLASS_FIELDS = ("class", "label", "category", "class_name")
 UNNAMED = "object"

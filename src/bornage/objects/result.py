@@ -10,7 +10,7 @@ import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
 from bornage.arrays import Geometries
-from bornage.batch import in_one_system, sheet_names
+from bornage.batch import sheet_names, to_common_crs
 from bornage.errors import ScanError
 from bornage.ingestion import Sheet
 from bornage.layers import Layers, make_layer
@@ -21,7 +21,7 @@ from bornage.objects.frames import Placed, merged
 from bornage.objects.search import DOUBT, Findings
 from bornage.output import check_destination, write_custom
 from bornage.output.parts import by_doubt
-from bornage.vectorization import Doubt
+from bornage.vectorization import ReviewItem
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def merge_findings(findings: Iterable[Findings], failures: Iterable[str] = ()) -
             failed[0] if len(failed) == 1 else f"all {len(failed)} images failed: {'; '.join(failed[:1])}"
         )
     names, frames = sheet_names([each.sheet.source for each in given]), []
-    for each, name, sheet in zip(given, names, in_one_system([each.sheet for each in given]), strict=True):
+    for each, name, sheet in zip(given, names, to_common_crs([each.sheet for each in given]), strict=True):
         if isinstance(sheet, Sheet):
             frames.append(replace(each, sheet=replace(sheet, name=name)))
         else:
@@ -140,10 +140,10 @@ def _review(placed: Placed, frames: Sequence[Findings]) -> GeoDataFrame:
     return review.take(by_doubt(review)).reset_index(drop=True)
 
 
-def _doubts(placed: Placed, frames: Sequence[Findings]) -> Iterator[tuple[Sheet, Doubt]]:
+def _doubts(placed: Placed, frames: Sequence[Findings]) -> Iterator[tuple[Sheet, ReviewItem]]:
     for each in frames:
         if each.warning:
-            yield each.sheet, Doubt(each.sheet.footprint.centroid, "resolution", each.warning, 1)
+            yield each.sheet, ReviewItem(each.sheet.footprint.centroid, "resolution", each.warning, 1)
     margins = (placed.scores - frames[0].threshold) / DOUBT
     for row in np.flatnonzero(np.abs(margins) < 1):
         reason, fate = ("weak_object", "kept") if margins[row] >= 0 else ("possible_object", "left out")
@@ -151,5 +151,5 @@ def _doubts(placed: Placed, frames: Sequence[Findings]) -> Iterator[tuple[Sheet,
         message = (
             f"A possible {name} was {fate} with a score of {placed.scores[row]:.2f}, near the threshold."
         )
-        doubt = Doubt(placed.shapes[row].centroid, reason, message, 0.9 - 0.5 * abs(margins[row]))
+        doubt = ReviewItem(placed.shapes[row].centroid, reason, message, 0.9 - 0.5 * abs(margins[row]))
         yield frames[placed.frames[row]].sheet, doubt

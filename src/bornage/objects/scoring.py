@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.evaluation import Figures
-from bornage.evaluation.points import first_come
+from bornage.evaluation.points import greedy_pairs
 from bornage.objects.boxes import Boxes, iou
 
 MATCH_IOU = 0.5
@@ -34,7 +34,7 @@ def matched(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
         gaps = np.linalg.norm(found.centres[one] - true.centres[other], axis=1) - reach
     order = np.lexsort((gaps, -found.scores[one]))
     order = order[((gaps <= 0) & (found.classes[one] == true.classes[other]))[order]]
-    partners, (rows, chosen) = np.full(len(found), -1), first_come(one[order], other[order])
+    partners, (rows, chosen) = np.full(len(found), -1), greedy_pairs(one[order], other[order])
     partners[rows] = chosen
     return partners
 

@@ -16,7 +16,7 @@ from bornage.objects.classes import renaming
 from bornage.objects.model import Usage
 from bornage.objects.options import Options
 from bornage.objects.scoring import calibrated
-from bornage.objects.sighting import Mapper, Read, sight
+from bornage.objects.sighting import Mapper, Read, find_objects
 
 DOUBT = 0.1
 """A score this near to the threshold, on either side, is for a person to check."""
@@ -62,7 +62,7 @@ def search_image(path: Path, options: Options, network: Network, mapper: Mapper 
         if is_classifier:
             objects, (tiles, activation) = Boxes(), _classify(pixels.read, cuts, network, numbers)
         else:
-            sighted = sight(pixels.read, sheet.outline, network, mapper=mapper)
+            sighted = find_objects(pixels.read, sheet.outline, network, mapper=mapper)
             objects, activation = calibrated(sighted, usage.calibration), Boxes()
             objects = replace(objects, classes=numbers[objects.classes])[numbers[objects.classes] >= 0]
             tiles = verdicts.judged(cuts, objects)

@@ -28,7 +28,7 @@ MIRRORS = ((1, 1), (-1, -1), (-1, 1), (1, -1))
 """The steps across and down of each view. A sighting that only one of them has is seldom an object."""
 
 
-def sight(
+def find_objects(
     read: Read,
     outline: shapely.Geometry,
     network: Network,

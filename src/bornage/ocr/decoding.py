@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from bornage.arrays import Floats
-from bornage.ocr.alphabet import BLANK, NUMBER, SIGNS
+from bornage.ocr.alphabet import BLANK, CHARACTERS, NUMBER
 
 BEAM = 12
 """Somewhat more than the readings that a label keeps."""
@@ -40,7 +40,7 @@ def likeliest_numbers(odds: Floats) -> dict[str, float]:
                 longer.setdefault(spelling + sign, [0.0, 0.0])[1] += (closed if repeated else total) * chance
         beam = [(closed + running, closed, running, each) for each, (closed, running) in longer.items()]
         beam = sorted(beam, reverse=True)[:BEAM]
-    texts = ((spelling.translate(SIGNS), total) for total, _, _, spelling in beam)
+    texts = ((spelling.translate(CHARACTERS), total) for total, _, _, spelling in beam)
     return {text: chance for text, chance in texts if chance > 0 and NUMBER.fullmatch(text)}
 
 

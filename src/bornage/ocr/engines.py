@@ -3,7 +3,7 @@
 from typing import get_args
 
 from bornage.errors import ModelError
-from bornage.models.engine import Local, Models, OnnxNetwork, library_of
+from bornage.models.engine import LocalModels, Models, OnnxNetwork, model_source
 from bornage.ocr import finder, reader
 from bornage.ocr.easy import EasyEngine
 from bornage.ocr.labels import Engine
@@ -22,7 +22,7 @@ def load_engine(name: str = "bornage", models: Models = None) -> Engine:
     if name == "easyocr":
         return (
             EasyEngine(local.folder, local.device)
-            if isinstance(local := library_of(models), Local)
+            if isinstance(local := model_source(models), LocalModels)
             else EasyEngine()
         )
     raise ModelError(f"there is no OCR engine named {name!r}: choose {' or '.join(ENGINES)}")

@@ -8,7 +8,7 @@ from bornage.arrays import Bytes
 from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import Peak
-from bornage.ocr.reader import Glance, Sight, glance
+from bornage.ocr.reader import CropKind, CropReading, read_crops
 
 UPRIGHT_BIAS = 0.8
 """Most sheets are scanned the right way up. At this value, 66 is 9 times as likely as 99 upside down."""
@@ -22,21 +22,21 @@ WORTH_TURNING = 0.15
 class Pose:
     """A frame seen both ways up."""
 
-    ahead: Glance
+    ahead: CropReading
     """In the likelier direction."""
-    behind: Glance
+    behind: CropReading
     flip: float
     """The probability that the other direction is the right one."""
 
     @property
     def verdict(self) -> float:
         """The probability that this is a number, by the reader alone."""
-        return 1 - math.sqrt(self.ahead.sights[Sight.OTHER] * self.behind.sights[Sight.OTHER])
+        return 1 - math.sqrt(self.ahead.sights[CropKind.OTHER] * self.behind.sights[CropKind.OTHER])
 
 
-def pose(rgb: Bytes, glances: Sequence[Glance], network: Network) -> list[Pose]:
+def pose(rgb: Bytes, glances: Sequence[CropReading], network: Network) -> list[Pose]:
     """Adds to each glance one from the other side."""
-    others = glance(rgb, [each.frame.flipped() for each in glances], network)
+    others = read_crops(rgb, [each.frame.flipped() for each in glances], network)
     poses = []
     for one, other in zip(glances, others, strict=True):
         share = _odds(one, other) / (_odds(one, other) + _odds(other, one))
@@ -44,9 +44,9 @@ def pose(rgb: Bytes, glances: Sequence[Glance], network: Network) -> list[Pose]:
     return poses
 
 
-def first_glances(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[Glance]:
+def first_glances(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[CropReading]:
     """At each of the finder's frames, or at the one across it if only that shows a number."""
-    glances = glance(rgb, [peak.frame for peak in peaks], network)
+    glances = read_crops(rgb, [peak.frame for peak in peaks], network)
     turned = {
         index: Frame(frame.x, frame.y, frame.angle_rad + math.pi / 2, frame.length_px, frame.height_px)
         for index, (frame, strength) in enumerate(peaks)
@@ -54,12 +54,12 @@ def first_glances(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[G
         and glances[index].verdict <= 0.5
         and frame.length_px <= SQUARISH * frame.height_px
     }
-    for index, across in zip(turned, glance(rgb, list(turned.values()), network), strict=True):
+    for index, across in zip(turned, read_crops(rgb, list(turned.values()), network), strict=True):
         if across.verdict > 0.9:
             glances[index] = across
     return glances
 
 
-def _odds(ahead: Glance, behind: Glance) -> float:
-    agreement = float(ahead.sights[Sight.NUMBER]) * float(behind.sights[Sight.UPSIDE_DOWN])
+def _odds(ahead: CropReading, behind: CropReading) -> float:
+    agreement = float(ahead.sights[CropKind.NUMBER]) * float(behind.sights[CropKind.UPSIDE_DOWN])
     return math.sqrt(agreement + 1e-12) * (1 + UPRIGHT_BIAS * math.cos(ahead.better.angle_rad))

@@ -16,7 +16,7 @@ from bornage.ocr.finder import Peak, find, holds
 from bornage.ocr.framing import first_glances, pose
 from bornage.ocr.labels import WEAKEST_SCORE, Label, Reading, label_at, without_repeats
 from bornage.ocr.overlaps import covered, distinct
-from bornage.ocr.reader import Glance, glance, numbers_in
+from bornage.ocr.reader import CropReading, numbers_in, read_crops
 from bornage.ocr.weighing import is_hopeless, is_plain, score_of
 from bornage.tiling import Box
 
@@ -67,7 +67,7 @@ class NativeEngine:
                 found.append(_writing(strength, first.verdict, first.better, [first]))
             elif not is_hopeless(strength, first):
                 unsure.append((strength, first))
-        seconds = glance(rgb, [first.better for _, first in unsure], self._reader)
+        seconds = read_crops(rgb, [first.better for _, first in unsure], self._reader)
         for (strength, first), second in zip(unsure, seconds, strict=True):
             if is_plain(strength, first, second):
                 found.append(_writing(strength, second.verdict, second.better, [first, second]))
@@ -75,7 +75,7 @@ class NativeEngine:
                 hard.append((strength, second))
         return [each for each in (*found, *self._study(rgb, hard)) if each]
 
-    def _study(self, rgb: Bytes, hard: list[tuple[float, Glance]]) -> list[_Writing | None]:
+    def _study(self, rgb: Bytes, hard: list[tuple[float, CropReading]]) -> list[_Writing | None]:
         """Looks both ways up, and then in several views."""
         poses = pose(rgb, [seen for _, seen in hard], self._reader)
         likely = [
@@ -84,7 +84,7 @@ class NativeEngine:
             if score_of(strength, each.verdict) >= WEAKEST_SCORE
         ]
         moved = [each.ahead.better.moved(*view) for _, each in likely for view in VIEWS]
-        views = iter(glance(rgb, moved, self._reader))
+        views = iter(read_crops(rgb, moved, self._reader))
         return [
             _writing(
                 strength,
@@ -106,8 +106,8 @@ def _writing(
     strength: float,
     verdict: float,
     frame: Frame,
-    views: list[Glance],
-    behind: Glance | None = None,
+    views: list[CropReading],
+    behind: CropReading | None = None,
     flip: float = 0,
 ) -> _Writing | None:
     readings = _readings(views, frame, 1 - flip)
@@ -123,6 +123,6 @@ def _writing(
     return _Writing(frame, ink, tuple(readings), score)
 
 
-def _readings(views: list[Glance], frame: Frame, share: float) -> list[Reading]:
+def _readings(views: list[CropReading], frame: Frame, share: float) -> list[Reading]:
     angle_deg = frame.angle_deg
     return [Reading(text, chance * share, angle_deg) for text, chance in numbers_in(views).items()]

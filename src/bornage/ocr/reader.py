@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from bornage.arrays import Bytes, Floats
 from bornage.models.engine import Network
-from bornage.ocr.alphabet import RARITY, SIGNS
+from bornage.ocr.alphabet import CHARACTERS, RARITY
 from bornage.ocr.crops import Frame, crop
 from bornage.ocr.decoding import likeliest_numbers, with_broken_fours
 
@@ -21,10 +21,10 @@ FURTHEST = 0.7
 """No larger move of a frame is ever taught, so none is trusted."""
 BATCH = 64
 """Crops in one call: enough to outweigh the way to a server, and few enough for a processor's cache."""
-_PRIOR = np.log([RARITY.get(sign, 1) for sign in SIGNS])
+_PRIOR = np.log([RARITY.get(sign, 1) for sign in CHARACTERS])
 
 
-class Sight(IntEnum):
+class CropKind(IntEnum):
     """What a crop shows. These are the first channels of the verdict, and the inks are the rest."""
 
     NUMBER = 0
@@ -33,7 +33,7 @@ class Sight(IntEnum):
 
 
 @dataclass(frozen=True)
-class Glance:
+class CropReading:
     """What the reader makes of one crop."""
 
     frame: Frame
@@ -46,7 +46,7 @@ class Glance:
     @property
     def verdict(self) -> float:
         """The probability that this is a number, either way up."""
-        return 1 - float(self.sights[Sight.OTHER])
+        return 1 - float(self.sights[CropKind.OTHER])
 
     @cached_property
     def numbers(self) -> dict[str, float]:
@@ -57,24 +57,27 @@ class Glance:
         return max(self.numbers.items(), key=lambda each: each[1], default=("", 0))
 
 
-def glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
+def read_crops(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
     batches = (frames[start : start + BATCH] for start in range(0, len(frames), BATCH))
     return [each for batch in batches for each in _glance(rgb, batch, network)]
 
 
-def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Glance]:
+def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
     outputs = network(np.stack([crop(rgb, frame) for frame in frames]))
     signs = softmax(outputs["signs"][:, :, 0].transpose(0, 2, 1) + _PRIOR, axis=2)
     verdicts, moves = outputs["verdict"][:, :, 0, 0], outputs["move"][:, :, 0, 0]
-    sights, inks = softmax(verdicts[:, : len(Sight)], axis=1), softmax(verdicts[:, len(Sight) :], axis=1)
+    sights, inks = (
+        softmax(verdicts[:, : len(CropKind)], axis=1),
+        softmax(verdicts[:, len(CropKind) :], axis=1),
+    )
     better = [
         frame.moved(*move)
         for frame, move in zip(frames, moves.clip(-FURTHEST, FURTHEST).tolist(), strict=True)
     ]
-    return list(map(Glance, frames, signs, sights, inks, better))
+    return list(map(CropReading, frames, signs, sights, inks, better))
 
 
-def numbers_in(views: Sequence[Glance]) -> dict[str, float]:
+def numbers_in(views: Sequence[CropReading]) -> dict[str, float]:
     """The numbers read in several views of one frame, with their mean probabilities."""
     numbers: defaultdict[str, float] = defaultdict(float)
     for view in views:

@@ -3,7 +3,7 @@
 import math
 
 from bornage.ocr.labels import WEAKEST_SCORE
-from bornage.ocr.reader import Glance, Sight
+from bornage.ocr.reader import CropKind, CropReading
 
 FINDER_WEIGHT, READER_WEIGHT, CLARITY_WEIGHT = 1.3, 0.65, 0.4
 """Of each one's log-odds. Only the finder sees the surroundings, and only numbers read clearly."""
@@ -31,12 +31,12 @@ def score_of(strength: float, verdict: float, best: tuple[str, float] | None = N
     return 1 / (1 + math.exp(-evidence))
 
 
-def is_plain(strength: float, *glances: Glance) -> bool:
+def is_plain(strength: float, *glances: CropReading) -> bool:
     """Whether the last of one or two glances shows an upright number, well framed and clearly read."""
     first, last = glances[0], glances[-1]
     return (
         (strength > PLAIN_STRENGTH or first is not last)
-        and last.sights[Sight.NUMBER] > PLAIN_SIGHT
+        and last.sights[CropKind.NUMBER] > PLAIN_SIGHT
         and max(map(abs, last.frame.move_to(last.better))) < PLAIN_MOVE
         and last.best[1] > PLAIN_READINGS[len(glances) - 1]
         and last.best[0] == first.best[0]
@@ -44,9 +44,9 @@ def is_plain(strength: float, *glances: Glance) -> bool:
     )
 
 
-def is_hopeless(strength: float, seen: Glance) -> bool:
+def is_hopeless(strength: float, seen: CropReading) -> bool:
     """Whether no better frame will make a label of it. Most of the finder's faint peaks end here."""
-    if seen.sights[Sight.UPSIDE_DOWN] >= MAYBE_UPSIDE_DOWN:
+    if seen.sights[CropKind.UPSIDE_DOWN] >= MAYBE_UPSIDE_DOWN:
         return score_of(strength, seen.verdict) < WEAKEST_SCORE
     at_best = score_of(strength, seen.verdict, ("", 1))  # which spares most of them the decoding
     return at_best < WEAKEST_SCORE or score_of(strength, seen.verdict, seen.best) < WEAKEST_SCORE

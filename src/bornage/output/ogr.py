@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from bornage.inputs.vectors import take_paths_literally
 from bornage.overlapping import while_any
-from bornage.vectors import take_paths_literally
 
 DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
 """Only drafts are written, and flushed when whole. SQLite would wait for the disk 20 times a layer."""

@@ -11,8 +11,8 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints
 from bornage.errors import TableError
-from bornage.ingestion.placing import parse_crs
-from bornage.years import PUBLISHED, SURVEYED
+from bornage.georeferencing.sources import parse_crs
+from bornage.inputs.years import PUBLISHED, SURVEYED
 
 LAYER = "patches"
 LABEL = "predicted_label"

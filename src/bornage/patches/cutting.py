@@ -11,10 +11,10 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats, Mask
 from bornage.errors import ScanError
+from bornage.georeferencing.sources import place
 from bornage.ingestion import Scan, Sheet, open_scan
 from bornage.ingestion.decoding import Decoded, decoded, described
 from bornage.ingestion.photos import BLACK_LEVEL
-from bornage.ingestion.placing import place
 from bornage.patches.lengths import Length
 from bornage.patches.metadata import Metadata
 from bornage.tiling import Box

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from bornage.errors import SettingsError
 from bornage.ingestion.discovery import SCAN_SUFFIXES
-from bornage.naming import name_key
+from bornage.inputs.sheet_names import name_key
 from bornage.tiling import Box
 
 T = TypeVar("T")

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bornage.errors import TableError
-from bornage.naming import name_key
+from bornage.inputs.sheet_names import name_key
+from bornage.inputs.tables import (
+    Row,
+    cell_at,
+    check_width,
+    find_column,
+    find_heading,
+    from_text,
+    headed,
+    read_rows,
+)
 from bornage.patches.ids import parse_id
-from bornage.tables import Row, cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
 from bornage.tiling import Box
 
 ID_HEADINGS = ("imageid", "patchid|patch", "imagepath", "id|name")

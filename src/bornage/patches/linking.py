@@ -11,6 +11,7 @@ from geopandas import GeoDataFrame
 from bornage.arguments import File
 from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import SettingsError
+from bornage.inputs.tables import as_text
 from bornage.layers import Schema
 from bornage.output import check_destination, palette, write_custom
 from bornage.output.atomic import check_free, staged
@@ -19,7 +20,6 @@ from bornage.patches.neighbours import tree_of
 from bornage.patches.options import listed
 from bornage.patches.places import Places, in_space, read_places
 from bornage.patches.points import read_points, years_of
-from bornage.tables import as_text
 
 LAYER = "points"
 FIELDS = ("link", "parent_id", "sheet_year", "distance_m")

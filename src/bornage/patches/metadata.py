@@ -10,14 +10,21 @@ import numpy as np
 from pyproj import CRS
 
 from bornage.errors import TableError
-from bornage.ingestion import Georeference
-from bornage.ingestion.georeference import Polynomial
+from bornage.georeferencing.georeference import Georeference, Polynomial
 from bornage.ingestion.rasters import gdal_session, open_dataset
-from bornage.naming import name_key
+from bornage.inputs.sheet_names import name_key
+from bornage.inputs.tables import (
+    cell_at,
+    check_width,
+    find_column,
+    find_heading,
+    from_text,
+    headed,
+    read_rows,
+)
+from bornage.inputs.years import PUBLISHED, SURVEYED, year_in
 from bornage.patches.columns import crs_in
 from bornage.patches.ids import find_sheet, with_stems
-from bornage.tables import cell_at, check_width, find_column, find_heading, from_text, headed, read_rows
-from bornage.years import PUBLISHED, SURVEYED, year_in
 
 NAME_HEADINGS = ("name", "parentid", "imageid", "file(name)?", "sheet")
 VALUE_HEADINGS = (

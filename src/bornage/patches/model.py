@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bornage.errors import ModelError
 from bornage.models.card import SHIPPED, Card, find_model
-from bornage.models.engine import Local, OnnxNetwork
+from bornage.models.engine import LocalModels, OnnxNetwork
 from bornage.patches.lengths import Length
 from bornage.settings import Device
 
@@ -41,4 +41,4 @@ class Lens:
 def open_classifier(models: Path, device: Device = "cpu") -> OnnxNetwork:
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(f"{models} holds no model for patches: make one with `bornage patches train`")
-    return OnnxNetwork(TASK, OUTPUTS, Local(models, device))
+    return OnnxNetwork(TASK, OUTPUTS, LocalModels(models, device))

@@ -12,10 +12,10 @@ from pyproj.exceptions import ProjError
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import GeoreferenceError, SettingsError, TableError
+from bornage.inputs.years import PUBLISHED, SURVEYED, year_in
 from bornage.patches.columns import LABEL, boxes_in, crs_in, factorised
 from bornage.patches.lengths import Unit
 from bornage.patches.reading import read_patches
-from bornage.years import PUBLISHED, SURVEYED, year_in
 
 SHEETS_APART_PX = 1e12
 """Pixels of different sheets are kept out of each other's reach along the third axis."""

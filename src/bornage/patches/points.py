@@ -8,13 +8,13 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats
-from bornage.coordinates import read_coordinates
 from bornage.errors import TableError
+from bornage.inputs.coordinates import read_coordinates
+from bornage.inputs.tables import TABLE_SUFFIXES, from_text
+from bornage.inputs.vectors import read_features
+from bornage.inputs.years import year_in
 from bornage.layers import with_free_names
 from bornage.patches.columns import crs_in
-from bornage.tables import TABLE_SUFFIXES, from_text
-from bornage.vectors import read_features
-from bornage.years import year_in
 
 
 def read_points(path: Path, crs: str | None, reserved: Sequence[str]) -> GeoDataFrame:

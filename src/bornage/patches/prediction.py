@@ -12,6 +12,7 @@ import shapely
 from bornage.arrays import Floats, Ints
 from bornage.ingestion import Sheet
 from bornage.ingestion.decoding import Decoded
+from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.models.engine import Network
 from bornage.patches.columns import COLUMNS, GEOMETRY, PICTURE_SHARE, STATISTICS
 from bornage.patches.cutting import Cutting, Lattice, describe, open_pixels, with_context
@@ -20,7 +21,6 @@ from bornage.patches.metadata import Metadata, metadata_of
 from bornage.patches.model import BATCH, OUTPUTS, Lens
 from bornage.patches.options import PatchOptions
 from bornage.tiling import Box
-from bornage.years import PUBLISHED, SURVEYED
 
 RUN_PIXELS = 2**22
 """Neighbouring patches are read together, up to this size."""

@@ -10,9 +10,9 @@ from pyarrow import csv
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from bornage.errors import TableError
+from bornage.inputs.tables import find_heading, from_text, headed, read_head
+from bornage.inputs.vectors import plain_cause, take_paths_literally
 from bornage.patches.columns import COLUMNS, GEOMETRY, LABEL, LAYER, respelt
-from bornage.tables import find_heading, from_text, headed, read_head
-from bornage.vectors import plain_cause, take_paths_literally
 
 BLOCK_BYTES = 2**24
 

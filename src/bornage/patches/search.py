@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from bornage.arguments import File, Files, Progress, paths, quietly
+from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.errors import GeoreferenceError, ScanError, TableError
 from bornage.ingestion import find_scans
 from bornage.ingestion.pool import tile_pool
-from bornage.naming import name_key
+from bornage.inputs.sheet_names import name_key
 from bornage.patches.columns import LABEL
 from bornage.patches.ids import by_name, parse_id
 from bornage.patches.labels import read_labels
@@ -35,7 +35,7 @@ def predict(
     plot: File | None = None,
     device: Device = "cpu",
     overwrite: bool = False,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Tally:
     """Writes a label for every patch. A sheet that cannot be read is left out, unless all are."""
     options = PatchOptions(size, crs, Path(metadata) if metadata else None)

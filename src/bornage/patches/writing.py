@@ -14,6 +14,8 @@ from pyarrow import csv
 from pyproj import CRS
 
 from bornage.errors import GeoreferenceError, OutputError, TableError
+from bornage.inputs.tables import as_text
+from bornage.inputs.vectors import transformed
 from bornage.layers import Schema
 from bornage.output import geopackage, palette
 from bornage.output.atomic import check_free, staged
@@ -31,8 +33,6 @@ from bornage.patches.columns import (
     factorised,
     respelt,
 )
-from bornage.tables import as_text
-from bornage.vectors import transformed
 
 FORMAT = "bornage patches, format 1"
 SUFFIXES = (".gpkg", ".csv")

@@ -7,7 +7,7 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.ingestion import Tile
-from bornage.ingestion.cells import grown, shrunk, square
+from bornage.ingestion.morphology import dilated, downsampled, square_kernel
 from bornage.legend import Cover
 from bornage.models.balance import balance
 from bornage.models.engine import Network
@@ -70,19 +70,19 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
 
 def part_colours(rgb: Bytes) -> tuple[Bytes, Bytes]:
     """The `hues` and the `pen` of a balanced picture."""
-    red, green, blue = cv2.split(shrunk(cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square(3)), 2))
+    red, green, blue = cv2.split(downsampled(cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, square_kernel(3)), 2))
     yellowness, redness = cv2.subtract(cv2.min(red, green), blue), cv2.subtract(red, cv2.max(green, blue))
     dark = red < DARKEST_WASH
-    inked = dark | grown(dark & (redness > cv2.convertScaleAbs(red, alpha=PUREST_WASH)), 1)
+    inked = dark | dilated(dark & (redness > cv2.convertScaleAbs(red, alpha=PUREST_WASH)), 1)
     hues = cv2.merge([yellowness * ~inked, redness * ~inked])
-    hues = cv2.morphologyEx(hues, cv2.MORPH_CLOSE, square(3))  # a wash goes on under the ink
+    hues = cv2.morphologyEx(hues, cv2.MORPH_CLOSE, square_kernel(3))  # a wash goes on under the ink
     drawn = cv2.extractChannel(rgb, 0)
-    ground = np.maximum(cv2.morphologyEx(drawn, cv2.MORPH_CLOSE, square(5)), DARKEST_WASH)
-    return shrunk(np.asarray(hues), COVER_STRIDE // 2), ground - drawn
+    ground = np.maximum(cv2.morphologyEx(drawn, cv2.MORPH_CLOSE, square_kernel(5)), DARKEST_WASH)
+    return downsampled(np.asarray(hues), COVER_STRIDE // 2), ground - drawn
 
 
 def _without_ink(rgb: Bytes) -> Bytes:
-    closed: Bytes = cv2.morphologyEx(shrunk(rgb, COVER_STRIDE), cv2.MORPH_CLOSE, square(3))
+    closed: Bytes = cv2.morphologyEx(downsampled(rgb, COVER_STRIDE), cv2.MORPH_CLOSE, square_kernel(3))
     return closed
 
 

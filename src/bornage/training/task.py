@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.models.card import Card
 from bornage.models.engine import Network
 from bornage.training import export
@@ -48,7 +48,7 @@ class Task(ABC):
         """With the weights that a new run starts from."""
 
     @abstractmethod
-    def batch(self, dice: Dice) -> Sequence[Any]:
+    def batch(self, dice: Rng) -> Sequence[Any]:
         """The network's input, followed by the truth. The tensors among them are moved to the device."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Task(ABC):
 
     def examples(self) -> Iterator[Tensor]:
         """Inputs of the deployed network. The first is traced, and all set the range of its integers."""
-        return (self.batch(Dice(index))[0] for index in range(CALIBRATION_BATCHES))
+        return (self.batch(Rng(index))[0] for index in range(CALIBRATION_BATCHES))
 
     def export(self, network: nn.Module, path: Path) -> None:
         """Writes the ONNX file."""

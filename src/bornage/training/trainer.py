@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, NETWORK_FILE, STATE_FILE, Card, version_of
 from bornage.models.engine import OnnxNetwork
 from bornage.output.atomic import staged
@@ -137,7 +137,7 @@ class _Session:
     def _learn(self, left: float) -> float:
         """Takes one step, with a share of the run `left`."""
         run, task = self._run, self._task
-        batch = task.batch(Dice((TRAINING_SEED, run.step, 1)))
+        batch = task.batch(Rng((TRAINING_SEED, run.step, 1)))
         inputs, *truth = (part.to(self._device) if isinstance(part, Tensor) else part for part in batch)
         for layer in run.network.train().modules():
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):

@@ -6,15 +6,15 @@ import shapely
 from scipy.spatial import KDTree
 
 from bornage.arrays import Bytes, Floats, Geometries, Mask
-from bornage.ingestion.cells import square
+from bornage.ingestion.morphology import square_kernel
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
+from bornage.vectorization.boundaries import SPUR_PX, WEAKEST_BOUNDARY
 from bornage.vectorization.bulk import lines_of
 from bornage.vectorization.coverage import Coverage, enclose
-from bornage.vectorization.gaps import close_gaps
+from bornage.vectorization.gap_closing import close_gaps
 from bornage.vectorization.limit import Limit
 from bornage.vectorization.linework import linework, overshooting
-from bornage.vectorization.mending import SPUR_PX, WEAKEST_BOUNDARY
 from bornage.vectorization.strokes import StrokeGraph, strength_of, stretches
 
 FAINTEST_PEN = 24
@@ -42,7 +42,7 @@ class WithoutRibbon(SheetMaps):
         ribbon = np.zeros_like(line)
         cv2.polylines(ribbon, [path - window[:2] for path in self._paths], False, 1, self._width_px)
         if ribbon.any():
-            pen = cv2.dilate(cv2.blur(self.pen(window.grown(2)), (3, 3)), square(3))[2:-2, 2:-2]
+            pen = cv2.dilate(cv2.blur(self.pen(window.grown(2)), (3, 3)), square_kernel(3))[2:-2, 2:-2]
             line[ribbon.view(bool) & (pen < FAINTEST_PEN)] = 0
         return line
 

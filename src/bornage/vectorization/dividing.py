@@ -13,7 +13,7 @@ from bornage.vectorization.bulk import middles_of
 from bornage.vectorization.coverage import enclose
 from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import edge_evidence
-from bornage.vectorization.gaps import close_gaps
+from bornage.vectorization.gap_closing import close_gaps
 from bornage.vectorization.labels import faces_of, rivals
 from bornage.vectorization.linework import linework, overshooting
 from bornage.vectorization.strokes import StrokeGraph

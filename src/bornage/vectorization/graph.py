@@ -17,7 +17,7 @@ PUBLIC_AREAS = 10
 
 
 @dataclass(frozen=True)
-class Doubt:
+class ReviewItem:
     """A place that a person should check. `doubt` runs from 0 to 1."""
 
     place: shapely.Point
@@ -43,7 +43,7 @@ class SheetGraph:
     hooks: Floats
     """For each edge, the probability that an ownership hook crosses it."""
     labels: tuple[PlacedLabel, ...]
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[ReviewItem, ...] = ()
     symbols: Symbols = field(default_factory=Symbols)
     """All that were detected, the faint ones too. A sure one on a boundary is a vertex of it."""
     limit: shapely.Polygon | shapely.MultiPolygon | None = None
@@ -52,7 +52,7 @@ class SheetGraph:
     """The traced lines that close no face. Survey points may yet lie on their corners."""
 
     @classmethod
-    def empty(cls, doubt: Doubt) -> "SheetGraph":
+    def empty(cls, doubt: ReviewItem) -> "SheetGraph":
         shapes, codes, scores = np.empty(0, object), np.empty(0, int), np.empty(0)
         return cls(shapes, codes, scores, shapes, codes.reshape(0, 2), codes, scores, scores, (), (doubt,))
 

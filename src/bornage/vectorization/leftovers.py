@@ -5,7 +5,7 @@ import shapely
 
 from bornage.arrays import Floats, Geometries
 from bornage.vectorization.bulk import lines_of, middles_of
-from bornage.vectorization.doubts import LOOSE_LINE_PX, ON_EDGE_PX
+from bornage.vectorization.review import LOOSE_LINE_PX, ON_EDGE_PX
 
 SMOOTHING_PX = 0.5
 """It drops most points of a stroke, and none of its corners."""

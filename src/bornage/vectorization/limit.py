@@ -14,8 +14,8 @@ from bornage.ocr import Label
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.vectorization.bulk import lines_of
 from bornage.vectorization.coverage import enclose
-from bornage.vectorization.gaps import close_gaps, stroke_along
-from bornage.vectorization.graph import Doubt
+from bornage.vectorization.gap_closing import close_gaps, stroke_along
+from bornage.vectorization.graph import ReviewItem
 from bornage.vectorization.labels import centres_of
 from bornage.vectorization.linework import linework
 from bornage.vectorization.ribbons import LONG, SHORTEST, Ribbons, trace_ribbons
@@ -83,16 +83,16 @@ class Limit:
         numbered = apart.query(centres_of(numbers), predicate="within")
         return not numbered.size and shapely.area(remote - near).sum() <= MOST_REMOTE * self.area.area
 
-    def gap_doubts(self) -> Iterator[Doubt]:
+    def gap_doubts(self) -> Iterator[ReviewItem]:
         for gap in self.gaps[shapely.length(self.gaps) >= LONG_GAP_PX]:
             way_in = shapely.shortest_line(self.core, gap.centroid)
             message = f"The {self.colour} limit line was carried across a gap."
-            yield Doubt(shapely.get_point(way_in, 0), "limit_gap", message, 0.6)
+            yield ReviewItem(shapely.get_point(way_in, 0), "limit_gap", message, 0.6)
 
 
 def find_limit(
     maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry
-) -> tuple[Limit | None, list[Doubt]]:
+) -> tuple[Limit | None, list[ReviewItem]]:
     """The limit as far as ribbons and numbers tell, and what to say if the sheet is not cut to it."""
     shortest = max(SHORTEST_PX, SHORTEST_SHARE * math.sqrt(outline.area)) / COVER_STRIDE
     limits, doubts = [], []
@@ -113,7 +113,7 @@ def find_limit(
             f"This {ribbons.colour} line may be the sheet's limit, but the sheet was not cut to it. "
             "If it is, give the valid area with --areas."
         )
-        doubts.append(Doubt(place, "doubtful_limit", message, 0.7))
+        doubts.append(ReviewItem(place, "doubtful_limit", message, 0.7))
     return max(limits, key=lambda limit: limit.area.area, default=None), doubts
 
 

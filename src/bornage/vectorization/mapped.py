@@ -10,6 +10,7 @@ from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization.at_limit import close_at_limit, leaking
+from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
 from bornage.vectorization.coverage import Coverage, divide, enclose
 from bornage.vectorization.dividing import find_dividers
 from bornage.vectorization.edges import NOTHING
@@ -18,8 +19,7 @@ from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit import Limit
 from bornage.vectorization.linework import linework
 from bornage.vectorization.margin import find_furniture, find_margin
-from bornage.vectorization.mending import WEAKEST_BOUNDARY
-from bornage.vectorization.pockets import MOUTH_PX, find_pockets
+from bornage.vectorization.open_roads import MOUTH_PX, find_pockets
 from bornage.vectorization.slivers import sliver_edges
 from bornage.vectorization.strokes import StrokeGraph, strength_of
 

@@ -6,7 +6,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.legend import Cover
 from bornage.vectorization.coverage import Coverage, pieces
-from bornage.vectorization.pockets import MOUTH_PX
+from bornage.vectorization.open_roads import MOUTH_PX
 
 SURROUNDING = 0.5
 """A face that holds this share of the scan's edge, or of a frame, lies around the map and not in it."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats, Ints, Mask
-from bornage.ingestion.cells import square
+from bornage.ingestion.morphology import square_kernel
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
@@ -97,8 +97,8 @@ def _mostly(free: Mask) -> Mask:
 
 def _painted(hue: Bytes) -> tuple[Bytes, Ints, Floats]:
     """For each cell its depth against the crest, and its piece. For each slender piece its length."""
-    relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square(WIDEST))
-    depth = np.asarray(cv2.divide(relief, cv2.dilate(relief, square(5)), scale=255))
+    relief = cv2.morphologyEx(hue, cv2.MORPH_TOPHAT, square_kernel(WIDEST))
+    depth = np.asarray(cv2.divide(relief, cv2.dilate(relief, square_kernel(5)), scale=255))
     painted = ((relief >= PALEST) & (depth > 127)).view(np.uint8)
     count, pieces = cv2.connectedComponents(painted, connectivity=8)
     cells = np.flatnonzero(painted.view(bool))

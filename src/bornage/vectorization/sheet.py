@@ -12,10 +12,10 @@ from bornage.arrays import Floats
 from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization import doubts
+from bornage.vectorization import review
 from bornage.vectorization.at_limit import WithoutRibbon, along_boundaries
+from bornage.vectorization.boundaries import select_boundaries
 from bornage.vectorization.classing import class_faces
-from bornage.vectorization.credence import weigh
 from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
@@ -24,9 +24,9 @@ from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
 from bornage.vectorization.leftovers import smoothed, unused
 from bornage.vectorization.limit import Limit, find_limit
 from bornage.vectorization.mapped import map_area
-from bornage.vectorization.mending import mend
-from bornage.vectorization.pinning import pin, tie_to_symbols
+from bornage.vectorization.snapping import pin, tie_to_symbols
 from bornage.vectorization.strokes import StrokeGraph
+from bornage.vectorization.symbol_scores import weigh
 from bornage.vectorization.tracing import trace
 
 PLAN_CLARITY = 0.8
@@ -66,7 +66,7 @@ def build_graph(
         symbols = detected()
         weighed = weigh(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
         tie_to_symbols(strokes, weighed)
-        return _Lines(strokes, *mend(strokes, maps, outline), weighed)
+        return _Lines(strokes, *select_boundaries(strokes, maps, outline), weighed)
 
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
@@ -93,7 +93,7 @@ def _graph(
         )
     )
     if clarity < PLAN_CLARITY and len(numbers) < PLAN_NUMBERS:
-        return replace(SheetGraph.empty(doubts.no_plan(outline)), symbols=symbols)
+        return replace(SheetGraph.empty(review.no_plan(outline)), symbols=symbols)
     numbered = np.isin(np.arange(len(votes)), faces_of(numbers, coverage.faces))
     covers, face_scores = class_faces(coverage, votes, numbered)
     placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
@@ -102,12 +102,12 @@ def _graph(
     )
     taken_out, kept = (unused(each, graph.edges) for each in (left_out, list(strokes.strokes.values())))
     found = (
-        *doubts.unclear_sheet(clarity, outline),
-        *(() if numbers else doubts.mere_ruling(graph, outline)),
-        *doubts.loose_lines(taken_out + kept, graph),
-        *doubts.faint_lines(taken_out, graph),
-        *doubts.closed_gaps(bridges, graph),
-        *doubts.weak_features(graph),
-        *doubts.left_out(furniture),
+        *review.unclear_sheet(clarity, outline),
+        *(() if numbers else review.mere_ruling(graph, outline)),
+        *review.loose_lines(taken_out + kept, graph),
+        *review.faint_lines(taken_out, graph),
+        *review.closed_gaps(bridges, graph),
+        *review.weak_features(graph),
+        *review.left_out(furniture),
     )
     return replace(graph, doubts=found, symbols=symbols, loose=smoothed(taken_out + kept))

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
-from bornage.arguments import File, Files, Progress, paths, quietly
+from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.annotation.ledger import Ledger
@@ -41,7 +41,7 @@ def annotating(
     crs: str | None = None,
     metadata: File | None = None,
     port: int = 0,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Iterator[str]:
     """Serves the page while the block lasts, and gives its address. Labels are added to `output`."""
     orders = [name for name in get_args(Order) if models or name != "doubt"]

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bornage.errors import OutputError, TableError
+from bornage.inputs.tables import LARGEST_BYTES, as_text, headed, read_head
 from bornage.output.atomic import staged
 from bornage.patches.ids import patch_id
 from bornage.patches.labels import Patch, find_layout, labels_in
-from bornage.tables import LARGEST_BYTES, as_text, headed, read_head
 from bornage.tiling import Box
 
 HEADER = b"image_id,parent_id,pixel_bounds,label\n"

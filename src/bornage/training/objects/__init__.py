@@ -14,7 +14,7 @@ from bornage.training.outcome import Outcome
 from bornage.training.preflight import check_folder, command_line, extras
 
 if TYPE_CHECKING:
-    from bornage.training.objects.lesson import Lesson
+    from bornage.training.objects.task import ObjectTask
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def train(images: Files, labels: Files, output: File, **recipe: Any) -> Outcome:
     return outcome
 
 
-def _lesson(method: str) -> type["Lesson"]:
+def _lesson(method: str) -> type["ObjectTask"]:
     if method == "retinanet":
         from bornage.training.objects.retinanet import RetinaNet
 

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bornage.arrays import Floats
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.objects.decoding import CENTRE_STRIDE, USUAL_REACH_PX, WIDEST_LOG, cell_centres
 from bornage.training.backbones import Normalised
 from bornage.training.networks import Rise, convolution
 from bornage.training.objects.crops import Crop
-from bornage.training.objects.lesson import Lesson, pyramid
-from bornage.training.peaks import finding_losses, levelled
+from bornage.training.objects.task import ObjectTask, pyramid
+from bornage.training.plans.heatmaps import finding_losses, levelled
 
 WIDTHS = (96, 64, 48, 32)
 """Of the features that rise from a stride of 32 to one of 4."""
@@ -49,7 +49,7 @@ class CentreNet(nn.Module):
         return (cells, torch.pixel_shuffle(self.drawing(features), 2)) if self.training else (cells,)
 
 
-class Centres(Lesson):
+class Centres(ObjectTask):
     _crops: list[Crop]
     """Those of the last batch."""
 
@@ -60,7 +60,7 @@ class Centres(Lesson):
     def network(self) -> nn.Module:
         return CentreNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
 
-    def batch(self, dice: Dice) -> tuple[Tensor, ...]:
+    def batch(self, dice: Rng) -> tuple[Tensor, ...]:
         self._crops = [self.cropper.crop(dice, self.crop_px) for _ in range(self.crops)]
         rows = [(crop.rgb, *self._targets(crop), self._drawn(crop)) for crop in self._crops]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))

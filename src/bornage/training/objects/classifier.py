@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import SettingsError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.models.engine import Network
 from bornage.objects.verdicts import SHOWN_SHARE, seen_px
 from bornage.training.backbones import Normalised
-from bornage.training.objects.lesson import Lesson, pyramid
+from bornage.training.objects.task import ObjectTask, pyramid
 from bornage.training.objects.trial import try_classifier
 from bornage.training.outcome import Scores
 
@@ -37,19 +37,19 @@ class TileNet(nn.Module):
         return (self.head(self.backbone(self.normalised(rgb))[-1]).flatten(2).transpose(1, 2),)
 
 
-class Classifier(Lesson):
+class Classifier(ObjectTask):
     warm_up_steps = 15
     backbone_rate = 3e-4
 
     def network(self) -> nn.Module:
-        if all(self._tile(Dice(seed), empty=True)[1].any() for seed in range(MOST_TRIES)):
+        if all(self._tile(Rng(seed), empty=True)[1].any() for seed in range(MOST_TRIES)):
             raise SettingsError(
                 "every tile shows an object, so the classifier has nothing to tell apart: "
                 "add images with none, or give a smaller --tile-size"
             )
         return TileNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
 
-    def batch(self, dice: Dice) -> tuple[Tensor, ...]:
+    def batch(self, dice: Rng) -> tuple[Tensor, ...]:
         rows = [self._tile(dice, empty=bool(index % 2)) for index in range(TILES)]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
 
@@ -59,7 +59,7 @@ class Classifier(Lesson):
     def validate(self, model: Network) -> Scores:
         return try_classifier(self.trials, model)
 
-    def _tile(self, dice: Dice, *, empty: bool) -> tuple[Bytes, Floats]:
+    def _tile(self, dice: Rng, *, empty: bool) -> tuple[Bytes, Floats]:
         """A tile, and which classes it shows."""
         size_px = seen_px(self.usage.tile_px)
         for _ in range(MOST_TRIES):

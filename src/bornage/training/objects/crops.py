@@ -10,10 +10,10 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.ingestion.photos import VOID_RGB
 from bornage.objects.model import POINT_PX
-from bornage.training.objects.ground import Ground
+from bornage.training.objects.samples import Sample
 
 AIMED_SHARE, MISTAKEN_SHARE = 0.7, 0.18
 """Of the crops, those around an object and those around a false alarm. The rest fall anywhere."""
@@ -40,7 +40,7 @@ class Crop:
 
 
 class Cropper:
-    def __init__(self, grounds: Sequence[Ground], *, points: bool) -> None:
+    def __init__(self, grounds: Sequence[Sample], *, points: bool) -> None:
         self._grounds, self._points = [ground for ground in grounds if ground.area.area], points
         shapes = np.concatenate([ground.shapes for ground in self._grounds])
         classes = np.concatenate([ground.classes for ground in self._grounds])
@@ -59,7 +59,7 @@ class Cropper:
         """Notes a false alarm, to show that place again. Rare look-alikes are seldom met by chance."""
         self._mistakes.append((crop.ground, cv2.invertAffineTransform(crop.placing) @ (*xy, 1)))
 
-    def crop(self, dice: Dice, size_px: int, aimed_share: float = AIMED_SHARE) -> Crop:
+    def crop(self, dice: Rng, size_px: int, aimed_share: float = AIMED_SHARE) -> Crop:
         index, middle = self._aim(dice, aimed_share)
         linear = self._turn(dice)
         middle = middle + dice.rng.uniform(-0.35, 0.35, 2) * size_px
@@ -86,7 +86,7 @@ class Cropper:
             _recoloured(dice, rgb), shapes[shown], ground.classes[rows[shown]], shares, index, placing
         )
 
-    def _aim(self, dice: Dice, aimed_share: float) -> tuple[int, Floats]:
+    def _aim(self, dice: Rng, aimed_share: float) -> tuple[int, Floats]:
         if (luck := dice.between(0, 1)) < aimed_share:
             row = np.searchsorted(self._odds, dice.between(0, self._odds[-1]))
             return int(self._owners[row]), self._centres[row]
@@ -97,7 +97,7 @@ class Cropper:
         places = dice.rng.uniform(area.bounds[:2], area.bounds[2:], (20, 2))
         return index, places[shapely.contains_xy(area, places).argmax()]
 
-    def _turn(self, dice: Dice) -> Floats:
+    def _turn(self, dice: Rng) -> Floats:
         turn = dice.count(0, 3) * math.pi / 2
         if (self.outlined or self._points) and not dice.odds(UPRIGHT_SHARE):
             turn = dice.between(0, math.tau)
@@ -112,7 +112,7 @@ def _moved(shapes: Geometries, matrix: Floats) -> Geometries:
     return np.asarray(shapely.transform(shapes, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]))
 
 
-def _recoloured(dice: Dice, rgb: Bytes) -> Bytes:
+def _recoloured(dice: Rng, rgb: Bytes) -> Bytes:
     """Another hue, saturation, brightness and contrast, as on another day. The void stays as it is."""
     grey = np.full((3, 3), 1 / 3)
     across = np.cross(np.eye(3), np.full(3, 3**-0.5))

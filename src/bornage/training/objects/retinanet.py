@@ -12,12 +12,12 @@ from detectron2.utils.events import EventStorage
 from torch import Tensor, nn
 
 from bornage.errors import SettingsError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.objects.decoding import ANCHOR_ASPECTS, ANCHOR_SIZES
-from bornage.training import rcnn
 from bornage.training.backbones import backbone
+from bornage.training.border_points import rcnn
 from bornage.training.objects.crops import Crop
-from bornage.training.objects.lesson import Lesson
+from bornage.training.objects.task import ObjectTask
 
 STAGES = ["res3", "res4", "res5"]
 SETTINGS = {
@@ -66,7 +66,7 @@ class _Tables(nn.Module):
         return (torch.cat([table(moves, 4), table(logits, network.num_classes)], 2),)
 
 
-class RetinaNet(Lesson):
+class RetinaNet(ObjectTask):
     usual_backbone = "resnet18.tv_in1k"
     backbone_prefix = rcnn.BACKBONE
     backbone_rate = 1e-4
@@ -89,7 +89,7 @@ class RetinaNet(Lesson):
             )
         return network
 
-    def batch(self, dice: Dice) -> Sequence[Any]:
+    def batch(self, dice: Rng) -> Sequence[Any]:
         return ([_example(self.cropper.crop(dice, self.crop_px)) for _ in range(self.crops)],)
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:

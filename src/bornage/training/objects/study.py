@@ -16,8 +16,8 @@ from bornage.objects.annotations import read_labels
 from bornage.objects.classes import renaming, respelt
 from bornage.objects.labels import CROWD, Features, Marks, Source
 from bornage.objects.options import Recipe
-from bornage.training.objects.ground import Ground
 from bornage.training.objects.resolution import choose_resolution
+from bornage.training.objects.samples import Sample
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ FEWEST_OBJECTS = 5
 
 @dataclass(frozen=True)
 class Study:
-    grounds: list[Ground]
+    grounds: list[Sample]
     classes: list[str]
     points: bool
     pixel_m: float | None
@@ -76,7 +76,7 @@ def read_study(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -
         kept &= shapely.get_dimensions(shapes) == (0 if points else 2)
         numbers = np.array([ordered.index(names[name]) for name in marks.classes[kept].tolist()], int)
         if counted.area:
-            grounds.append(Ground(sheet, rgb, counted, shapes[kept], numbers))
+            grounds.append(Sample(sheet, rgb, counted, shapes[kept], numbers))
     _check_count(sum(len(ground.shapes) for ground in grounds), "within the --area" if area else "on picture")
     study = Study(grounds, ordered, points, pixel_m, zoom)
     if not points and not FITTING_PX[0] <= (usual_px := float(np.median(study.sizes_px))) <= FITTING_PX[1]:

@@ -11,9 +11,9 @@ from bornage.models.engine import Network
 from bornage.objects import scoring
 from bornage.objects.boxes import Boxes
 from bornage.objects.model import POINT_PX, Usage
-from bornage.objects.sighting import sight
+from bornage.objects.sighting import find_objects
 from bornage.objects.verdicts import CLASSIFIER_VERDICT, DETECTOR_VERDICT, classified, cut_tiles, judged
-from bornage.training.objects.ground import Ground
+from bornage.training.objects.samples import Sample
 from bornage.training.outcome import Scores
 
 POOR_F1 = 0.25
@@ -23,7 +23,7 @@ FEWEST_OBJECTS = 5
 
 @dataclass(frozen=True)
 class Trial:
-    ground: Ground
+    ground: Sample
     area: shapely.Geometry
 
     def holds(self, xy: Floats) -> Mask:
@@ -49,7 +49,7 @@ def try_detector(trials: Sequence[Trial], model: Network) -> tuple[Scores, Usage
     parts, rights, verdicts, shown, count = [], list[bool](), [], list[bool](), 0
     for trial in trials:
         true, ground = trial.truth(usage), trial.ground
-        found = sight(ground.read, ground.sheet.outline, model, trial.area.buffer(POINT_PX))
+        found = find_objects(ground.read, ground.sheet.outline, model, trial.area.buffer(POINT_PX))
         partners = scoring.matched(found, true, POINT_PX / 2 if usage.points else None)
         held, tiles = trial.holds(true.centres), trial.tiles(usage)
         counted = np.where(partners >= 0, np.append(held, False)[partners], trial.holds(found.centres))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.training.patches.examples import SLACK_PX
 
 COARSE_SHARE = 0.5
@@ -15,7 +15,7 @@ STRETCH = 0.06
 LEVELS = np.arange(256)[:, None, None] / 255
 
 
-def augmented(wide: Bytes, dice: Dice, degrade: float) -> Bytes:
+def augmented(wide: Bytes, dice: Rng, degrade: float) -> Bytes:
     """A view of a picture with `SLACK_PX` around it. `degrade` is the odds of blur, and of coarsening."""
     side = len(wide) - 2 * SLACK_PX
     reach = min(SLACK_PX - SHIFT_PX, round(side * STRETCH / 2)) * dice.odds(0.5)

@@ -16,7 +16,7 @@ from torch.optim.swa_utils import update_bn
 
 from bornage.arrays import Mask
 from bornage.errors import TableError
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.models.card import Card
 from bornage.models.engine import INPUT, Network
 from bornage.patches.labels import LabelWarning
@@ -87,7 +87,7 @@ class PatchTask(Task):
     def optimiser(self, network: nn.Module) -> Optimiser:
         return muon(network, self._recipe.last_rate, first_rate=self._recipe.first_rate)
 
-    def batch(self, dice: Dice) -> Sequence[Any]:
+    def batch(self, dice: Rng) -> Sequence[Any]:
         """Each label is drawn equally often, and within it, the examples that the network gets wrong."""
         odds = self._doubts + EASY_DOUBT
         odds /= np.bincount(self._labels, odds)[self._labels]

@@ -19,12 +19,12 @@ from bornage.evaluation.points import pair_nearest
 from bornage.legend import Ink
 from bornage.models.engine import Network
 from bornage.ocr import Label
-from bornage.ocr.alphabet import NUMBER, spelt
+from bornage.ocr.alphabet import NUMBER, encode_text
 from bornage.ocr.crops import Frame
 from bornage.ocr.labels import FOUND_SCORE
 from bornage.ocr.native import NativeEngine
-from bornage.ocr.reader import Sight, glance
-from bornage.training.tuning.ground import PAPER, Ground
+from bornage.ocr.reader import CropKind, read_crops
+from bornage.training.tuning.samples import PAPER, Sample
 from bornage.training.tuning.spots import complete_area, is_held
 
 USUAL_HEIGHTS_PX = (9.0, 15.0, 25.0)
@@ -47,7 +47,7 @@ class TrueNumber(NamedTuple):
 class Lettering:
     """What a ground can teach of numbers. Nothing in it is held back."""
 
-    ground: Ground
+    ground: Sample
     area: shapely.Geometry
     """Where the truth lists every number."""
     numbers: list[TrueNumber]
@@ -57,11 +57,11 @@ class Lettering:
     """Discs on writing that is taught neither as a number nor as none."""
 
 
-def reach_px(ground: Ground) -> float:
+def reach_px(ground: Sample) -> float:
     return REACH_PX * ground.sheet.zoom
 
 
-def lettering_of(ground: Ground, finder: Network, reader: Network) -> Lettering:
+def lettering_of(ground: Sample, finder: Network, reader: Network) -> Lettering:
     true, reach, engine = ground.truth.numbers, reach_px(ground), NativeEngine(finder, reader)
     tiles = ground.tiles(listed_area(ground.truth, true, reach))
     labels = [label for tile in tiles for label in engine.read(tile, PAPER)]
@@ -96,7 +96,7 @@ def _frame(label: Label) -> Frame:
 
 
 def _fitted(
-    ground: Ground, true: GeoDataFrame, starts: list[Frame], heights_px: Sequence[float], reader: Network
+    ground: Sample, true: GeoDataFrame, starts: list[Frame], heights_px: Sequence[float], reader: Network
 ) -> TrueNumber | None:
     """Of the frames that the reader comes to from several starts, the one that best shows the text."""
     text = re.sub(r"(?<=\d)\s*(?=[a-z])", " ", " ".join(true["text"].casefold().replace("½", " 1/2").split()))
@@ -104,13 +104,13 @@ def _fitted(
         return None
     x, y = true.geometry.x, true.geometry.y
     around = [
-        Frame(x, y, turn * math.tau / DIRECTIONS, height_px, height_px * DIGIT_WIDTH * len(spelt(text)))
+        Frame(x, y, turn * math.tau / DIRECTIONS, height_px, height_px * DIGIT_WIDTH * len(encode_text(text)))
         for turn in range(DIRECTIONS)
         for height_px in heights_px
     ]
     fits: list[tuple[float, Frame, Floats]] = []
     for frames, rounds in (([*starts, *(each.flipped() for each in starts)], 1), (around, 3)):
-        tried = _tried(ground.rgb, frames, rounds, spelt(text), reader)
+        tried = _tried(ground.rgb, frames, rounds, encode_text(text), reader)
         fits += [each for each in tried if math.dist(each[1][:2], (x, y)) <= reach_px(ground)]
         if any(fit > CLEAR for fit, _, _ in fits):
             break
@@ -125,11 +125,11 @@ def _tried(
 ) -> list[tuple[float, Frame, Floats]]:
     """Each frame after some rounds of straightening, between its fit and the odds of its ink."""
     for _ in range(rounds):
-        frames = [each.better for each in glance(rgb, frames, reader)]
+        frames = [each.better for each in read_crops(rgb, frames, reader)]
     tried, spelling, length = [], torch.tensor(signs), torch.tensor(len(signs))
-    for frame, seen in zip(frames, glance(rgb, frames, reader), strict=True):
+    for frame, seen in zip(frames, read_crops(rgb, frames, reader), strict=True):
         odds = torch.from_numpy(seen.signs).clamp(min=1e-30).log()
         cost = functional.ctc_loss(odds, spelling, torch.tensor(len(odds)), length, reduction="sum")
-        upright = 1 - 0.9 * seen.sights[Sight.UPSIDE_DOWN]
+        upright = 1 - 0.9 * seen.sights[CropKind.UPSIDE_DOWN]
         tried.append((math.exp(-cost.item() / len(signs)) * float(upright), frame, seen.inks))
     return tried

@@ -10,7 +10,7 @@ import shapely
 from bornage.arrays import Geometries
 from bornage.evaluation.pixels import windows
 from bornage.tiling import ALIGNMENT_PX
-from bornage.training.tuning.ground import Ground, aligned
+from bornage.training.tuning.samples import Sample, aligned
 
 CELLS = 24
 """Into about so many squares a sheet's truth is cut."""
@@ -21,7 +21,7 @@ MOST_CELLS = 12
 FEWEST_CELLS = 3
 
 
-def held_back(grounds: Sequence[Ground], things: Callable[[Ground], Geometries]) -> list[Ground]:
+def held_back(grounds: Sequence[Sample], things: Callable[[Sample], Geometries]) -> list[Sample]:
     """Holds back whole squares, evenly from those with few true `things` to those with many."""
     cells = []
     for index, ground in enumerate(grounds):

@@ -16,28 +16,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from bornage.arrays import Bytes, Geometries
-from bornage.evaluation.drawing import UNKNOWN, Drawing
-from bornage.evaluation.pixels import LineCounts, burnt, compare_lines, shared_pixels, windows
+from bornage.evaluation.features import UNKNOWN, SheetFeatures
+from bornage.evaluation.pixels import LineCounts, compare_lines, rasterized, shared_pixels, windows
 from bornage.evaluation.shapes import Panoptic, class_figures, class_pixels, line_figures
 from bornage.generator.canvas import trace
-from bornage.generator.chance import Dice
+from bornage.generator.sampling import Rng
 from bornage.ingestion import Tile
 from bornage.legend import Cover
 from bornage.models.engine import Network
 from bornage.segmentation import SheetMaps, segment
 from bornage.tiling import Box
-from bornage.training.lines import CROP_PX, SCENE_PX, line_target
 from bornage.training.outcome import Scores
-from bornage.training.peaks import turned_crop
-from bornage.training.subject import Scene
+from bornage.training.plans.heatmaps import turned_crop
+from bornage.training.plans.lines import CROP_PX, SCENE_PX, line_target
+from bornage.training.plans.spec import Scene
 from bornage.training.tuning.drift import Drift
-from bornage.training.tuning.ground import PAPER, Ground, spilled
-from bornage.training.tuning.tuned import TunedTask, scene_boxes
+from bornage.training.tuning.samples import PAPER, Sample, spilled
+from bornage.training.tuning.task import FineTuningTask, scene_boxes
 from bornage.vectorization import tracing
+from bornage.vectorization.boundaries import select_boundaries
 from bornage.vectorization.coverage import enclose
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.linework import linework
-from bornage.vectorization.mending import mend
 from bornage.vectorization.slivers import sliver_edges
 from bornage.vectorization.strokes import StrokeGraph
 
@@ -55,13 +55,13 @@ CAUTION = 0.8
 """In log-odds. On real ground a doubtful line is mostly hatching or lettering, and makes false faces."""
 
 
-def lined(ground: Ground) -> Geometries:
+def lined(ground: Sample) -> Geometries:
     """What the truth has to teach."""
     truth = ground.truth
     return truth.lines if len(truth.lines) else truth.faces[truth.covers != UNKNOWN]
 
 
-class TunedLines(TunedTask):
+class TunedLines(FineTuningTask):
     least_gain = 0.01
     kept_share = 0.7
     drifts = (
@@ -71,7 +71,7 @@ class TunedLines(TunedTask):
         Drift(1, slice(-1, None), 8),
     )
 
-    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
         truth, area = ground.truth, _traced_area(ground.truth)
         known = ground.taught(area if truth.cut else area.buffer(-RIM_PX, join_style="bevel"))
         closed = (truth.covers == UNKNOWN) & shapely.contains_properly(truth.area, truth.faces)
@@ -89,7 +89,7 @@ class TunedLines(TunedTask):
             sure = known[here] if len(ground.truth.lines) else nowhere
             yield (ground.rgb[here], line[here], cover[here], ink[here], no_hooks, sure), worth
 
-    def varied(self, dice: Dice, scene: Scene) -> Scene:
+    def varied(self, dice: Rng, scene: Scene) -> Scene:
         """A few sheets show each direction of line beside only a few kinds of lettering and hatching."""
         if dice.odds(0.5):
             return scene
@@ -109,7 +109,7 @@ class TunedLines(TunedTask):
         return usual + RIDGE_WEIGHT * ridges - 0.3 * (inside * mapped).mean()
 
     @cached_property
-    def _cells(self) -> list[tuple[Ground, Box, Drawing]]:
+    def _cells(self) -> list[tuple[Sample, Box, SheetFeatures]]:
         return [
             (ground, box, ground.truth.within(shapely.box(*box) & _traced_area(ground.truth)))
             for ground in self.grounds
@@ -125,7 +125,7 @@ class TunedLines(TunedTask):
             classes += class_pixels(shared, truth, found)
             if len(ground.truth.lines):
                 shapes += Panoptic.of(shared, found)
-                inner = Drawing(truth.area.buffer(-RIM_PX, join_style="bevel"), truth.lines)
+                inner = SheetFeatures(truth.area.buffer(-RIM_PX, join_style="bevel"), truth.lines)
                 lines += compare_lines(inner, found.lines)
         scores = {"panoptic quality": shapes.quality, "F1 of the lines": line_figures(lines)["f1"] or 0.0}
         scores = scores if lines.true else {}
@@ -147,36 +147,36 @@ def _ridge_loss(logits: Tensor, line: Tensor, known: Tensor) -> Tensor:
     return 1 - 2 * precision * recall / (precision + recall)
 
 
-def _traced_area(truth: Drawing) -> shapely.Geometry:
+def _traced_area(truth: SheetFeatures) -> shapely.Geometry:
     """Beyond its outermost lines, a mask may be black only because nobody has traced there."""
     if not len(truth.lines):
         return truth.area
     return truth.area & shapely.multilinestrings(truth.lines).convex_hull.buffer(2 * RIM_PX)
 
 
-def _painted(truth: Drawing, box: Box, known: Bytes) -> tuple[Bytes, Bytes, Bytes]:
+def _painted(truth: SheetFeatures, box: Box, known: Bytes) -> tuple[Bytes, Bytes, Bytes]:
     """The line, cover and ink of a window."""
     near = shapely.STRtree(truth.lines).query(shapely.box(*box.grown(RIM_PX)))
     paths = [shapely.get_coordinates(line) - box[:2] for line in truth.lines[near]]
     ink = np.full_like(known, UNKNOWN)
     for path, colour in zip(paths, truth.inks[near].tolist(), strict=True):
         trace(ink, [path], colour, 3)
-    cover = np.append(truth.covers, UNKNOWN).astype(np.uint8)[burnt(truth.faces, box)]
+    cover = np.append(truth.covers, UNKNOWN).astype(np.uint8)[rasterized(truth.faces, box)]
     cover[known == 0], ink[known == 0] = UNKNOWN, UNKNOWN
     return line_target(paths, known.shape) * known, cover, ink
 
 
-def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> Drawing:
+def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> SheetFeatures:
     """The steps of vectorization that need no whole sheet: a square has no margin and no graticule."""
     outline &= shapely.box(*tile.box)
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         maps = SheetMaps(Path(scratch))
         maps.add(segment(tile, PAPER, model))
         strokes = StrokeGraph(tracing.trace(maps, (), outline))
-        mend(strokes, maps, outline)
+        select_boundaries(strokes, maps, outline)
         coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
         votes = cover_votes(coverage.faces, maps)
     covers = votes[:, Cover.UNBUILT : len(Cover)].argmax(axis=1) + Cover.UNBUILT
-    return Drawing(
+    return SheetFeatures(
         lines=coverage.edges, inks=np.full(len(coverage.edges), UNKNOWN), faces=coverage.faces, covers=covers
     )

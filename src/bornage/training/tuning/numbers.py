@@ -13,24 +13,24 @@ from geopandas import GeoDataFrame
 from bornage.arrays import Geometries
 from bornage.evaluation.numbers import number_figures, number_verdicts, plain
 from bornage.evaluation.shapes import share
-from bornage.generator.chance import Dice
-from bornage.generator.wording import Kind
+from bornage.generator.sampling import Rng
+from bornage.generator.texts import CaptionKind
 from bornage.legend import Ink
 from bornage.models.engine import Network
-from bornage.ocr.alphabet import BLANK, spelt
+from bornage.ocr.alphabet import BLANK, encode_text
 from bornage.ocr.crops import Frame
 from bornage.ocr.labels import FOUND_SCORE, Label, without_repeats
 from bornage.ocr.native import SEAM_PX, NativeEngine
 from bornage.tiling import Box
-from bornage.training.finder import FinderSubject
 from bornage.training.outcome import Scores
-from bornage.training.reader import MOST_SIGNS, ReaderSubject
-from bornage.training.subject import Scene, Subject
+from bornage.training.plans.finder import FinderSpec
+from bornage.training.plans.reader import MOST_SIGNS, ReaderSpec
+from bornage.training.plans.spec import ModelSpec, Scene
 from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.framing import Lettering, reach_px
-from bornage.training.tuning.ground import MARGIN_PX, PAPER, Ground
+from bornage.training.tuning.samples import MARGIN_PX, PAPER, Sample
 from bornage.training.tuning.spots import aimed_boxes, known_around, rows_in
-from bornage.training.tuning.tuned import TunedTask
+from bornage.training.tuning.task import FineTuningTask
 
 SCENE_PX = 320
 STRAY_SHARE = 0.5
@@ -39,20 +39,20 @@ SLANT = 0.15
 """A few dozen numbers are soon learnt by heart, unless each is leant another way every time."""
 
 
-def numbered(ground: Ground) -> Geometries:
+def numbered(ground: Sample) -> Geometries:
     """What the truth has to teach."""
     numbers = ground.truth.numbers
     return np.asarray(numbers.geometry.to_numpy()[numbers["legible"].to_numpy(bool)])
 
 
-class _TunedNumbers(TunedTask):
+class _TunedNumbers(FineTuningTask):
     """One network learns, and is judged together with its `partner`."""
 
     least_gain = 0.01
 
     def __init__(
         self,
-        subject: Subject,
+        subject: ModelSpec,
         lettering: Sequence[Lettering],
         fonts: tuple[Path, ...],
         start: Path,
@@ -61,7 +61,7 @@ class _TunedNumbers(TunedTask):
         self.lettering, self._partner = lettering, partner
         super().__init__(subject, [each.ground for each in lettering], fonts, start)
 
-    def _of(self, ground: Ground) -> Lettering:
+    def _of(self, ground: Sample) -> Lettering:
         return next(each for each in self.lettering if each.ground is ground)
 
     def score(self, model: Network) -> Scores:
@@ -93,16 +93,18 @@ class TunedReader(_TunedNumbers):
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, finder: Network
     ) -> None:
-        super().__init__(ReaderSubject(), lettering, fonts, start, finder)
+        super().__init__(ReaderSpec(), lettering, fonts, start, finder)
 
-    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
         own = self._of(ground)
         for frame, text, ink in own.numbers:
-            yield _reading(ground, frame, spelt(text), Kind.NUMBER, ink), 1
+            yield _reading(ground, frame, encode_text(text), CaptionKind.NUMBER, ink), 1
         weight = min(STRAY_SHARE * len(own.numbers) / max(len(own.strays), 1), 1)
-        yield from ((_reading(ground, frame, [], Kind.WORD, Ink.BLACK), weight) for frame in own.strays)
+        yield from (
+            (_reading(ground, frame, [], CaptionKind.WORD, Ink.BLACK), weight) for frame in own.strays
+        )
 
-    def varied(self, dice: Dice, scene: Scene) -> Scene:
+    def varied(self, dice: Rng, scene: Scene) -> Scene:
         rgb, frames, *truth = scene
         frame = Frame(*frames[0].tolist())
         side_px = math.ceil(2 * frame.view_px)
@@ -121,9 +123,9 @@ class TunedFinder(_TunedNumbers):
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, reader: Network
     ) -> None:
-        super().__init__(FinderSubject(), lettering, fonts, start, reader)
+        super().__init__(FinderSpec(), lettering, fonts, start, reader)
 
-    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
         own = self._of(ground)
         frames, strays = (
             np.reshape(each, (-1, len(Frame._fields)))
@@ -145,7 +147,7 @@ def _verdicts(lettering: Lettering, labels: list[Label]) -> GeoDataFrame:
     return number_verdicts(true, found, lettering.area & held, reach_px(ground))
 
 
-def _reading(ground: Ground, frame: Frame, spelling: list[int], kind: Kind, ink: Ink) -> Scene:
+def _reading(ground: Sample, frame: Frame, spelling: list[int], kind: CaptionKind, ink: Ink) -> Scene:
     x, y = round(frame.x), round(frame.y)
     box = Box(x, y, x, y).grown(MARGIN_PX // 2)
     signs = np.full((1, MOST_SIGNS), BLANK, np.uint8)

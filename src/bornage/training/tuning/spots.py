@@ -10,8 +10,8 @@ from geopandas import GeoDataFrame
 from bornage.arrays import Bytes, Floats, Geometries, Mask
 from bornage.evaluation.numbers import listed_area
 from bornage.tiling import Box
-from bornage.training.tuning.ground import Ground
-from bornage.training.tuning.tuned import scene_boxes
+from bornage.training.tuning.samples import Sample
+from bornage.training.tuning.task import scene_boxes
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ BARE_SHARE = 0.2
 
 
 def complete_area(
-    ground: Ground, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
+    ground: Sample, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
 ) -> shapely.Geometry:
     """Where all that is not listed is known to be nothing. `unlisted` are the old model's sure finds."""
     area = listed_area(ground.truth, listed, reach_px)
@@ -32,12 +32,12 @@ def complete_area(
     return area
 
 
-def known_around(ground: Ground, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
+def known_around(ground: Sample, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
     """The area and the `sure` shapes, without the `unsure` ones."""
     return ground.taught(shapely.union_all([area, *sure]) - shapely.union_all([shapely.Polygon(), *unsure]))
 
 
-def is_held(ground: Ground, places: Geometries) -> Mask:
+def is_held(ground: Sample, places: Geometries) -> Mask:
     return np.asarray(shapely.intersects(ground.held_area, places), bool)
 
 

@@ -15,14 +15,14 @@ from bornage.evaluation.numbers import listed_area
 from bornage.evaluation.points import REACH_MM, REACH_PX, pair_nearest
 from bornage.evaluation.shapes import share
 from bornage.ingestion import Tile
-from bornage.legend import Sign
+from bornage.legend import SymbolKind
 from bornage.models.engine import Network, OnnxNetwork
 from bornage.training.outcome import Scores
-from bornage.training.subject import Scene
-from bornage.training.symbols import NO_SYMBOL, SCENE_PX, SymbolsSubject
-from bornage.training.tuning.ground import PAPER, Ground
+from bornage.training.plans.spec import Scene
+from bornage.training.plans.symbols import NO_SYMBOL, SCENE_PX, SymbolsSpec
+from bornage.training.tuning.samples import PAPER, Sample
 from bornage.training.tuning.spots import aimed_boxes, complete_area, is_held, known_around, rows_in
-from bornage.training.tuning.tuned import TunedTask
+from bornage.training.tuning.task import FineTuningTask
 
 CENTRED_PX = 6
 """A point that was set on its symbol lies no farther from its centre."""
@@ -30,22 +30,22 @@ CERTAIN = 0.9
 """A table that lacks so clear a symbol may have overlooked it."""
 
 
-def marked(ground: Ground) -> Geometries:
+def marked(ground: Sample) -> Geometries:
     """What the truth has to teach."""
     points = ground.truth.points
     return np.asarray(points.geometry.to_numpy()[_kinds(ground)[0] != NO_SYMBOL])
 
 
-class TunedSymbols(TunedTask):
+class TunedSymbols(FineTuningTask):
     rate = 5e-4
     least_gain = 0.01
 
-    def __init__(self, grounds: Sequence[Ground], fonts: tuple[Path, ...], start: Path) -> None:
-        self._old = OnnxNetwork(SymbolsSubject.name, SymbolsSubject.outputs, start)
+    def __init__(self, grounds: Sequence[Sample], fonts: tuple[Path, ...], start: Path) -> None:
+        self._old = OnnxNetwork(SymbolsSpec.name, SymbolsSpec.outputs, start)
         self._areas: dict[int, shapely.Geometry] = {}
-        super().__init__(SymbolsSubject(), grounds, fonts, start)
+        super().__init__(SymbolsSpec(), grounds, fonts, start)
 
-    def own_scenes(self, ground: Ground) -> Iterator[tuple[Scene, float]]:
+    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
         points, reach = ground.truth.points, _reaches_px(ground)
         places = points.geometry.to_numpy()
         searched = shapely.union_all([listed_area(ground.truth, points), *shapely.buffer(places, reach)])
@@ -60,7 +60,7 @@ class TunedSymbols(TunedTask):
             area = complete_area(ground, points, spots[rest.scores > SURE], CENTRED_PX)
         self._areas[id(ground)] = area
         # Only outlines take in the symbols that are struck out.
-        doubted = (rest.signs == Sign.OUTDATED) & ("diameter_px" not in points)
+        doubted = (rest.signs == SymbolKind.OUTDATED) & ("diameter_px" not in points)
         doubted |= (rest.scores > CERTAIN) & ground.truth.area.is_empty
         unsure = [
             *shapely.buffer(places[~taught], reach[~taught] + 4),
@@ -86,10 +86,10 @@ class TunedSymbols(TunedTask):
             rows, given = pair_nearest(places, shapely.points(found.xy), _reaches_px(ground))
             rest = found[np.setdiff1d(np.arange(len(found)), given)]
             area = self._areas[id(ground)] & ground.held_area
-            false = shapely.intersects_xy(area, rest.xy) & (rest.signs != Sign.OUTDATED)
+            false = shapely.intersects_xy(area, rest.xy) & (rest.signs != SymbolKind.OUTDATED)
             rows, paired = rows[judged[rows]], found[given[judged[rows]]]
-            shapes = np.where(paired.signs == Sign.MARKER, Sign.RING, paired.signs)
-            coloured = (paired.inks == inks[rows]) | np.isin(shapes, (Sign.DOT, Sign.OUTDATED))
+            shapes = np.where(paired.signs == SymbolKind.MARKER, SymbolKind.RING, paired.signs)
+            coloured = (paired.inks == inks[rows]) | np.isin(shapes, (SymbolKind.DOT, SymbolKind.OUTDATED))
             true, met, claimed = true + judged.sum(), met + len(rows), claimed + len(rows) + false.sum()
             right += ((shapes == signs[rows]) & coloured).sum()
         return {
@@ -99,30 +99,33 @@ class TunedSymbols(TunedTask):
         }
 
 
-def _kinds(ground: Ground) -> tuple[Ints, Ints]:
+def _kinds(ground: Sample) -> tuple[Ints, Ints]:
     """The sign and ink of each point. Posts and undetermined points have none to teach."""
     kinds = []
     for name in ground.truth.points["category"]:
         sign = categories.SIGNS.get(name[0], NO_SYMBOL)
         kinds.append(
-            (Sign.RING if sign in (Sign.MARKER, Sign.PLUG) else sign, categories.INKS.get(name[1:2], 0))
+            (
+                SymbolKind.RING if sign in (SymbolKind.MARKER, SymbolKind.PLUG) else sign,
+                categories.INKS.get(name[1:2], 0),
+            )
         )
     signs, inks = np.reshape(kinds, (-1, 2)).T
     return signs, inks
 
 
-def _reaches_px(ground: Ground) -> Floats:
+def _reaches_px(ground: Sample) -> Floats:
     pixel_mm = ground.sheet.pixel_mm
     beside_px = REACH_MM / pixel_mm if pixel_mm else REACH_PX
     return np.where(ground.truth.points["surveyed"].to_numpy(bool), beside_px, CENTRED_PX)
 
 
-def _detected(ground: Ground, tiles: Iterator[Tile], network: Network) -> Symbols:
+def _detected(ground: Sample, tiles: Iterator[Tile], network: Network) -> Symbols:
     detector, sheet = NetworkDetector(network), replace(ground.sheet, paper_rgb=PAPER)
     return gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
 
 
-def _symbols(ground: Ground, found: Symbols) -> tuple[Floats, Ints]:
+def _symbols(ground: Sample, found: Symbols) -> tuple[Floats, Ints]:
     """A row for each point, with NaN if its symbol is not known, and the finds that are such symbols.
 
     An outline gives place and size. Without one they come from the old model, however faint its find.
@@ -137,13 +140,13 @@ def _symbols(ground: Ground, found: Symbols) -> tuple[Floats, Ints]:
     bare = np.isnan(sizes[rows])
     xy[rows[bare]], sizes[rows[bare]] = found.xy[met[bare]], found.diameters_px[met[bare]]
     # A corner is non-materialised with no dot on it too, and a survey point may lie anywhere near.
-    for sign in (Sign.RING, Sign.CROSS):
+    for sign in (SymbolKind.RING, SymbolKind.CROSS):
         alike = sizes[(signs == sign) & ~np.isnan(sizes)]
         unseen = (signs == sign) & np.isnan(sizes) & ~points["surveyed"].to_numpy(bool)
         sizes[unseen] = np.median(alike) if len(alike) else USUAL_PX
     squares = rows[
-        (found.signs[met] == Sign.MARKER) & points["category"].str.startswith("1").to_numpy(bool)[rows]
+        (found.signs[met] == SymbolKind.MARKER) & points["category"].str.startswith("1").to_numpy(bool)[rows]
     ]
     channels = np.array([SIGNS.index(sign) if sign != NO_SYMBOL else np.nan for sign in signs])
-    channels[squares] = SIGNS.index(Sign.MARKER)
+    channels[squares] = SIGNS.index(SymbolKind.MARKER)
     return np.column_stack([xy, sizes, channels, inks]), met

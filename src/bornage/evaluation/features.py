@@ -1,0 +1,72 @@
+"""What a truth or a result says of one sheet, in pixels with rows downwards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from bornage.arrays import Floats, Geometries, Ints
+
+UNKNOWN = 255
+"""In place of a `Cover` or an `Ink`."""
+
+
+def no_shapes() -> Geometries:
+    return np.empty(0, object)
+
+
+def _no_table(*columns: str) -> GeoDataFrame:
+    return GeoDataFrame({name: pd.Series(dtype=object) for name in columns}, geometry=no_shapes())
+
+
+@dataclass(frozen=True)
+class SheetFeatures:
+    area: shapely.Geometry = field(default_factory=shapely.Polygon)
+    """Where nothing is left out. Elsewhere, what is not listed may be there all the same."""
+    lines: Geometries = field(default_factory=no_shapes)
+    inks: Ints = field(default_factory=lambda: np.empty(0, int))
+    faces: Geometries = field(default_factory=no_shapes)
+    covers: Ints = field(default_factory=lambda: np.empty(0, int))
+    parted: bool = True
+    """Whether neighbouring faces of one class are told apart."""
+    cut: bool = False
+    """Whether the edge of the area may run through faces."""
+    numbers: GeoDataFrame = field(default_factory=lambda: _no_table("text", "role", "colour", "legible"))
+    """One that is not `legible` only says that something is written there. `row` is that in its layer."""
+    points: GeoDataFrame = field(default_factory=lambda: _no_table("category", "surveyed"))
+    """Border points. A `surveyed` one may lie beside its symbol, and "1b|2b" is either."""
+
+    def __bool__(self) -> bool:
+        return any(map(len, (self.lines, self.faces, self.numbers, self.points)))
+
+    def moved(self, move: Callable[[Floats], Floats]) -> "SheetFeatures":
+        area, lines, faces = (shapely.transform(each, move) for each in (self.area, self.lines, self.faces))
+        numbers, points = (
+            table.set_geometry(shapely.transform(table.geometry.to_numpy(), move))
+            for table in (self.numbers, self.points)
+        )
+        return replace(self, area=area, lines=lines, faces=faces, numbers=numbers, points=points)
+
+    def within(self, part: shapely.Geometry) -> "SheetFeatures":
+        """As if nothing were known outside a part of the sheet. A face that it cuts in two makes two."""
+        shapely.prepare(part)
+        lines, faces = shapely.intersects(part, self.lines), shapely.intersects(part, self.faces)
+        touched = self.faces[faces]
+        crossing = ~shapely.contains(part, touched)
+        touched[crossing] = shapely.intersection(touched[crossing], part)
+        pieces, owners = shapely.get_parts(touched, return_index=True)
+        solid = shapely.area(pieces) > 0
+        return replace(
+            self,
+            area=self.area & part,
+            lines=self.lines[lines],
+            inks=self.inks[lines],
+            faces=pieces[solid],
+            covers=self.covers[faces][owners[solid]],
+            cut=True,
+            numbers=self.numbers[self.numbers.intersects(part)],
+            points=self.points[self.points.intersects(part)],
+        )

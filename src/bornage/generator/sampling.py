@@ -1,0 +1,71 @@
+"""The one source of randomness of a generated plan."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from bornage.arrays import Floats
+
+T = TypeVar("T")
+
+
+class Rng:
+    def __init__(self, seed: int | Sequence[int] | np.random.Generator) -> None:
+        self.rng = np.random.default_rng(seed)
+
+    def apart(self) -> "Rng":
+        """Other dice, whose throws do not change those of these."""
+        return Rng(self.rng.spawn(1)[0])
+
+    def odds(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def between(self, low: float, high: float) -> float:
+        return low + (high - low) * self.rng.random()
+
+    def size(self, low: float, high: float) -> float:
+        """A length whose every doubling is equally likely."""
+        return math.exp(self.between(math.log(low), math.log(high)))
+
+    def count(self, low: int, high: int) -> int:
+        """A whole number from `low` to `high`, both included."""
+        return int(self.rng.integers(low, high + 1))
+
+    def about(self, spread: float) -> float:
+        return float(self.rng.normal(0, spread))
+
+    def sign(self) -> int:
+        return 1 if self.odds(0.5) else -1
+
+    def rate(self, present: float, low: float, high: float) -> float:
+        """A value from `low` to `high` on a share `present` of sheets, and 0 on the others."""
+        return self.between(low, high) if self.odds(present) else 0.0
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.count(0, len(options) - 1)]
+
+    def weighted(self, options: Mapping[T, float]) -> T:
+        steps = np.cumsum(list(options.values()))
+        return list(options)[int(np.searchsorted(steps, self.between(0, steps[-1])))]
+
+    def heading(self) -> Floats:
+        return direction(self.between(0, math.tau))
+
+    def cloud(self, shape: tuple[int, ...], grain_px: float) -> Floats:
+        """Smooth noise of about unit spread, with features `grain_px` across."""
+        rows, columns = (int(side / grain_px) + 2 for side in shape[:2])
+        coarse = self.rng.standard_normal((rows, columns), dtype=np.float32)
+        smooth: Floats = cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
+        return smooth
+
+
+def direction(angle: float) -> Floats:
+    return np.array([math.cos(angle), math.sin(angle)])
+
+
+def across(along: Floats) -> Floats:
+    """The given directions, turned by a right angle."""
+    return np.stack([-along[..., 1], along[..., 0]], axis=-1)

@@ -1,0 +1,1 @@
+"""Places a scan's pixels on the map."""

@@ -1,0 +1,1 @@
+"""Reads the tables and vector files that users bring."""

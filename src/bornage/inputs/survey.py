@@ -1,0 +1,89 @@
+"""The approximate border points that the user brings, and where they lie on a sheet."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from bornage.arrays import Floats, Ints, Mask
+from bornage.errors import GeoreferenceError, SettingsError, TableError
+from bornage.ingestion import Sheet
+from bornage.inputs.vectors import transformed
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Its points are sorted by place, so that nothing depends on the order of the file."""
+
+    name: str
+    xy: Floats
+    crs: CRS | None
+    ids: NDArray[np.object_]
+    attributes: pd.DataFrame
+    may_be_swapped: bool = False
+    """The columns were X and Y, and to Swiss and German surveyors Y is east."""
+    _in_crs: dict[str, Floats] = field(default_factory=dict, repr=False)
+
+    def on(self, sheet: Sheet) -> Floats:
+        """The points that lie on a sheet, in its working pixels. Raises if the two cannot be matched."""
+        return self.near(sheet, swapped=bool(self.is_swapped(sheet)))[1]
+
+    def near(self, sheet: Sheet, *, swapped: bool, margin_px: float = 0) -> tuple[Ints, Floats]:
+        """The indices and working pixels of the points on a sheet or in a margin around it."""
+        self._check(sheet)
+        xy = self.placed(sheet.georeference.crs, swapped=swapped)
+        page = shapely.box(-margin_px, -margin_px, sheet.width_px + margin_px, sheet.height_px + margin_px)
+        rim = sheet.to_map(shapely.get_coordinates(page.segmentize(page.length / 100)))
+        (left, bottom), (right, top), (x, y) = rim.min(axis=0), rim.max(axis=0), xy.T
+        index = np.flatnonzero((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
+        px = sheet.from_map(xy[index])
+        inside = within(sheet.outline, px, margin_px)
+        return index[inside], px[inside]
+
+    def is_swapped(self, sheet: Sheet) -> bool | None:
+        """Whether Y is east, if what lands on this sheet tells it."""
+        if not self.may_be_swapped:
+            return None
+        plain, swapped = (len(self.near(sheet, swapped=each)[0]) > 0 for each in (False, True))
+        if plain and swapped:
+            raise self.unclear_axes()
+        return swapped if plain or swapped else None
+
+    def unclear_axes(self) -> TableError:
+        return TableError(
+            f"{self.name}: points land on the sheets whether X or Y is east: head the columns East and North"
+        )
+
+    def placed(self, crs: CRS | None, *, swapped: bool) -> Floats:
+        """All points in the sheets' coordinates."""
+        if self.crs is None or crs is None:
+            return self.xy[:, ::-1] if swapped else self.xy
+        if crs.srs not in self._in_crs:
+            moved = transformed(shapely.points(self.xy), self.crs, crs, f"the survey {self.name}")
+            self._in_crs[crs.srs] = shapely.get_coordinates(moved)
+        return self._in_crs[crs.srs]
+
+    def _check(self, sheet: Sheet) -> None:
+        is_placed = sheet.georeference.is_placed
+        if self.crs and not is_placed:
+            raise GeoreferenceError(
+                f"{sheet.source} has no georeference, so the survey cannot be laid on it: give --gcps"
+            )
+        if not sheet.scale:
+            raise SettingsError(
+                f"matching the survey needs the scale of {sheet.source}: give --scale or --sheets"
+            )
+        if not sheet.pixel_m:
+            option = "--crs" if is_placed else "--dpi"
+            raise SettingsError(f"matching the survey needs the pixel size of {sheet.source}: give {option}")
+
+
+def within(area: shapely.Geometry, xy: Floats, margin: float) -> Mask:
+    """Which points lie in an area that is grown by a margin."""
+    grown = area.buffer(margin, quad_segs=2)
+    shapely.prepare(grown)
+    inside: Mask = shapely.intersects_xy(grown, xy)
+    return inside

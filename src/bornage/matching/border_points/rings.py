@@ -1,0 +1,127 @@
+"""Tells plugs from markers, whose rings differ only in size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Mask
+from bornage.detection import SURE, Symbols
+from bornage.ingestion import Sheet
+from bornage.legend import Ink, SymbolKind
+from bornage.matching.border_points.tolerances import Tolerances
+from bornage.vectorization import ReviewItem
+
+CREDIBLE_MM = (0.9, 3.6)
+"""If the usual ring of a sheet is smaller or larger, its scale or its dpi is wrong."""
+FEWEST_AGAINST_SCALE = 5
+"""Fewer rings may all be letters. They speak against a file's dpi, but not against the user's word."""
+UNKNOWN_SCALE_DOUBT = 0.55
+SMALLEST_MM = {SymbolKind.RING: 1.0, SymbolKind.CROSS: 1.3}
+"""In Fribourg, 95% of dots are under 0.94 mm, and 95% of plugs and crosses over 1.17 and 1.77 mm."""
+USUAL_PLUG_MM = 1.45
+USUAL_SCALE = 2000
+"""Where only the dpi is known, the cut is this scale's, which lies between the others."""
+OLD_INK_SHARE = 0.8
+"""Plugs came with blue ink. Black and red markers are often as small as a plug, so their cut is lower."""
+HALF_GAP = 0.16
+"""In logarithms, how far the usual plug and the usual marker lie from the cut."""
+TABLE_WEIGHT = 4
+"""The usual sizes count as much as this many of a sheet's own rings."""
+FARTHEST_MOVE = 0.14
+FEWEST_OF_A_SIZE = 3
+CLEAR_RATIO = 1.25
+CLEAR_DEVIATIONS = 4.5
+"""Two sizes are clear if they differ by this ratio and by this many times their own spread."""
+OLD_INK_RATIO = 1.45
+"""Black or red markers by two hands may well differ by less."""
+
+
+def sure_rings(symbols: Symbols) -> Symbols:
+    return symbols[(symbols.signs == SymbolKind.RING) & (symbols.scores >= SURE)]
+
+
+def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
+    """The side of a working pixel on paper, unless it rests on a scale or a dpi that the rings belie."""
+    pixel_mm, rings_px = sheet.pixel_mm, sure_rings(symbols).diameters_px
+    if pixel_mm is None or len(rings_px) < (FEWEST_AGAINST_SCALE if sheet.scale else 1):
+        return pixel_mm
+    return pixel_mm if CREDIBLE_MM[0] <= np.median(rings_px) * pixel_mm <= CREDIBLE_MM[1] else None
+
+
+def size_doubts(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
+    """Says so once for a sheet whose markers and plugs could not be told apart by its scale's rule."""
+    rings = sure_rings(symbols)
+    if not len(rings):
+        return
+    place = shapely.Point(min(rings.xy.tolist()))
+    if not (sheet.scale and sheet.pixel_mm):
+        given = {"--scale": sheet.scale, "--dpi": sheet.georeference.crs or sheet.dpi}
+        option = " and ".join(name for name, value in given.items() if not value)
+        message = f"Markers and plugs differ only in size, and this sheet's are unsure: give {option}."
+        yield ReviewItem(place, "unknown_scale", message, UNKNOWN_SCALE_DOUBT)
+    elif paper_pixel_mm(sheet, symbols) is None:
+        message = (
+            f"The usual ring would be {np.median(rings.diameters_px) * sheet.pixel_mm:.1f} mm wide on paper: "
+            f"check the {f'scale of 1:{sheet.scale}' if sheet.georeference.crs else 'dpi'}."
+        )
+        yield ReviewItem(place, "wrong_scale", message, 1)
+
+
+def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
+    """The dots, and what was taken for a ring or a cross but is too small on paper to be one."""
+    dots: Mask = symbols.signs == SymbolKind.DOT
+    if pixel_mm is None:
+        return dots
+    rings_mm = sure_rings(symbols).diameters_px * pixel_mm
+    hand = (
+        min(np.quantile(rings_mm, 0.75) / USUAL_PLUG_MM, 1) if len(rings_mm) else 1
+    )  # some draw everything small
+    for sign, smallest_mm in SMALLEST_MM.items():
+        dots |= (symbols.signs == sign) & (symbols.diameters_px * pixel_mm < smallest_mm * hand)
+    return dots
+
+
+def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
+    """For each ink, the diameter under which a ring is a plug. It is 0 where all are markers."""
+    rings, cuts = sure_rings(symbols), np.zeros(len(Ink))
+    for ink in Ink:
+        sizes = np.sort(np.log(rings.diameters_px[rings.inks == ink]))
+        if pixel_mm is None:
+            cuts[ink] = _between_two_sizes(sizes, CLEAR_RATIO if ink == Ink.BLUE else OLD_INK_RATIO)
+            continue
+        usual_px = Tolerances.at(scale or USUAL_SCALE).plug_mm / pixel_mm
+        if ink == Ink.BLUE:
+            cuts[ink] = usual_px * np.exp(_own_cut(sizes - np.log(usual_px)))
+        else:
+            own_px = _between_two_sizes(sizes, OLD_INK_RATIO)
+            is_near = OLD_INK_SHARE * usual_px < own_px < usual_px * np.exp(FARTHEST_MOVE)
+            cuts[ink] = own_px if is_near else OLD_INK_SHARE * usual_px
+    return cuts
+
+
+def _own_cut(sizes: Floats) -> float:
+    """Each draughtsman had their own two sizes: the cut moves to halfway between them."""
+    cut = 0.0
+    for _ in range(5):
+        means = [
+            (group.sum() + TABLE_WEIGHT * usual) / (len(group) + TABLE_WEIGHT)
+            for group, usual in ((sizes[sizes < cut], -HALF_GAP), (sizes[sizes >= cut], HALF_GAP))
+        ]
+        cut = min(max(float(sum(means)) / 2, -FARTHEST_MOVE), FARTHEST_MOVE)
+    return cut
+
+
+def _between_two_sizes(sizes: Floats, ratio: float) -> float:
+    """The diameter between two clear groups of sorted logarithms, or 0."""
+    count = len(sizes)
+    small = np.arange(FEWEST_OF_A_SIZE, count - FEWEST_OF_A_SIZE + 1)
+    if not len(small):
+        return 0.0
+    sums = np.cumsum(sizes)[small - 1]
+    lows, highs = sums / small, (sizes.sum() - sums) / (count - small)
+    between = small * (count - small) * ((highs - lows) / count) ** 2
+    best = between.argmax()
+    spread = np.sqrt(max(sizes.var() - between[best], 0))
+    clear = highs[best] - lows[best] >= max(np.log(ratio), CLEAR_DEVIATIONS * spread)
+    return float(np.exp((lows[best] + highs[best]) / 2)) if clear else 0.0

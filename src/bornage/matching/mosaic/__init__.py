@@ -1,0 +1,7 @@
+"""Joins the sheets of a series into one coverage."""
+
+from bornage.matching.mosaic.front import Front
+from bornage.matching.mosaic.gaps import gaps
+from bornage.matching.mosaic.join_order import JoinOrder
+
+__all__ = ["Front", "JoinOrder", "gaps"]

@@ -1,0 +1,136 @@
+"""The pieces that a sheet yet to come may still change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Geometries, Mask
+from bornage.ingestion import Sheet
+from bornage.matching.assembly import Part
+from bornage.matching.mosaic.cells import holders
+from bornage.matching.mosaic.clipping import clip
+from bornage.matching.mosaic.delivery import Delivery
+from bornage.matching.mosaic.gaps import Extent
+from bornage.matching.mosaic.join_order import JoinOrder
+from bornage.matching.mosaic.origin import Origin
+from bornage.matching.mosaic.pieces import Note, Piece, shapes_of, take_apart
+from bornage.matching.mosaic.seam import MOST_SHEETS, join
+from bornage.matching.numbers.numbering import Numbering
+from bornage.matching.prepared import Prepared
+from bornage.vectorization import NOTHING, ReviewItem
+
+OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "wrong_register"})
+"""Doubts that hold wherever they are placed."""
+
+
+@dataclass(frozen=True)
+class _Loose:
+    """What has a place but no face."""
+
+    item: ReviewItem | Note
+    origin: Origin
+    place: shapely.Point
+    last_step: int
+
+
+class Front:
+    def __init__(self, itinerary: JoinOrder) -> None:
+        self._itinerary, self._whole_roads = itinerary, len(itinerary.order) <= MOST_SHEETS
+        self._last_steps: dict[Piece, int] = {}
+        """The last step that can change each piece."""
+        self._waiting: dict[Piece, int] = {}
+        """The step until which a piece waits for the rest of its parcel."""
+        self._loose: list[_Loose] = []
+        self._doubts: list[tuple[Origin, ReviewItem]] = []
+        self.extents: list[Extent] = []
+
+    def add(self, step: int, prepared: Prepared, numbering: Numbering) -> None:
+        """Joins the sheet of one step."""
+        graph, valid, cut = prepared.graph, prepared.valid, prepared.area_source != "outline"
+        origin, grid = self._itinerary.origins[step], self._itinerary.grid
+        shapely.prepare(valid)
+        new, strays = take_apart(origin, graph, numbering, valid, grid)
+        new = clip(new, valid, origin.accuracy, grid) if cut else new
+        if new and origin.sheet.georeference.is_placed:
+            limit = valid if prepared.area_source == "limit" else shapely.Polygon()
+            outlines = shapely.simplify(
+                [shapely.coverage_union_all(shapes_of(new)), limit], origin.accuracy / 4
+            )
+            self.extents.append(Extent(origin, *outlines))
+        self._doubts += [
+            (origin, doubt) for doubt in (*graph.doubts, *numbering.doubts) if doubt.reason in OF_THE_SHEET
+        ]
+        doubts = [each for each in graph.doubts if each.reason not in OF_THE_SHEET]
+        doubts = [each for each in doubts if not cut or valid.intersects(each.place)]
+        loose = self._loosened([(origin, each) for each in doubts] + [(origin, each) for each in strays])
+
+        old = [piece for piece, last in self._last_steps.items() if last >= step]
+        reaches = [piece.origin.accuracy + origin.accuracy for piece in old]
+        near_old, near_new = shapely.STRtree(shapes_of(new)).query(shapes_of(old), "dwithin", reaches)
+        if len(near_old):
+            meeting = [old[index] for index in np.unique(near_old)]
+            is_near = np.isin(np.arange(len(new)), near_new)
+            seam = join(meeting, list(compress(new, is_near)), grid, whole_roads=self._whole_roads)
+            for piece in meeting:
+                del self._last_steps[piece]
+                self._waiting.pop(piece, None)
+            new = [*compress(new, ~is_near), *seam.pieces]
+            self._loose, loose = _outside(self._loose, seam.lost_by_old), _outside(loose, seam.lost_by_new)
+            loose += self._loosened(seam.doubts)  # a later seam may find the same again
+        self._loose += loose
+        self._last_steps.update(zip(new, self._itinerary.last_steps(shapes_of(new)).tolist(), strict=True))
+
+    def deliver(self, step: int) -> tuple[Part | None, list[tuple[Sheet, ReviewItem]]]:
+        """Gives up what no later step can change."""
+        loose = [each for each in self._loose if each.last_step <= step]
+        self._loose = [each for each in self._loose if each.last_step > step]
+        self._doubts += [(each.origin, each.item) for each in loose if isinstance(each.item, ReviewItem)]
+        doubts = [(origin.sheet, doubt) for origin, doubt in self._doubts]
+        self._doubts, strays = [], [each.item for each in loose if isinstance(each.item, Note)]
+        pieces = list(self._last_steps)
+        shapes = shapes_of(pieces)
+        due = np.array(
+            [max(last, self._waiting.get(piece, 0)) <= step for piece, last in self._last_steps.items()], bool
+        )
+        if not due.any() and not strays:
+            return None, doubts
+        around = np.unique(shapely.STRtree(shapes).query(shapes[due])[1])
+        pieces = [pieces[index] for index in around]
+        delivery = Delivery(pieces, strays)
+        finished = self._finished(pieces, delivery, step)
+        for piece in compress(pieces, finished):
+            del self._last_steps[piece]
+            self._waiting.pop(piece, None)
+        return delivery.hand_over(finished, self._itinerary.origins[step].sheet), doubts
+
+    def _finished(self, pieces: list[Piece], delivery: Delivery, step: int) -> Mask:
+        """A parcel waits while any face of it, or any that it might yet gain, can change."""
+        last = np.array([self._last_steps[piece] for piece in pieces], int)
+        until = np.maximum(last, [self._waiting.get(piece, 0) for piece in pieces]).astype(int)
+        due, parcel = until <= step, delivery.numbering.parcels.of_face
+        sides = delivery.graph.sides[
+            np.array([*(not piece.public for piece in pieces), False])[delivery.graph.sides].all(axis=1)
+        ]
+        np.maximum.at(until, sides.ravel(), last[sides[:, ::-1].ravel()])
+        of_parcel = np.zeros(len(pieces) + 1, int)
+        np.maximum.at(of_parcel, parcel, until)
+        until = np.where(parcel == NOTHING, until, of_parcel[parcel])
+        self._waiting.update(zip(compress(pieces, due), until[due].tolist(), strict=True))
+        return np.asarray(until <= step)
+
+    def _loosened(self, items: Sequence[tuple[Origin, ReviewItem | Note]]) -> list[_Loose]:
+        places = [
+            item.place if isinstance(item, ReviewItem) else item.choice.label.place for _, item in items
+        ]
+        last_steps = self._itinerary.last_steps(np.array(places, object)).tolist()
+        return [
+            _Loose(item, origin, place, last)
+            for (origin, item), place, last in zip(items, places, last_steps, strict=True)
+        ]
+
+
+def _outside(loose: list[_Loose], shapes: Geometries) -> list[_Loose]:
+    return list(compress(loose, holders(np.array([each.place for each in loose], object), shapes) == NOTHING))

@@ -1,0 +1,51 @@
+"""The order in which sheets are joined, and until when each place may still change."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Geometries, Ints
+from bornage.ingestion import Sheet
+from bornage.matching.mosaic.origin import Origin
+from bornage.vectorization import NOTHING
+
+MARGIN = 3.0
+"""A sheet changes nothing that is farther off than this many times its neighbourhood's worst accuracy."""
+GRID_BITS, STEP_BITS = 8, 12
+
+
+class JoinOrder:
+    """Goes block by block, which keeps the front short. More sheets never reorder the others."""
+
+    def __init__(self, sheets: Sequence[Sheet]) -> None:
+        self.order = sorted(range(len(sheets)), key=lambda index: _rank(sheets[index]))
+        self.origins = [Origin.of(sheets[index]) for index in self.order]
+        placed = [origin.sheet.georeference.is_placed for origin in self.origins]
+        hulls = np.where(placed, shapely.convex_hull([origin.edge for origin in self.origins]), None)
+        accuracies = np.array([origin.accuracy for origin in self.origins])
+        one, other = shapely.STRtree(hulls).query(hulls, "dwithin", MARGIN * accuracies)
+        worst = accuracies.copy()
+        np.maximum.at(worst, other, accuracies[one])
+        self._reaches = shapely.STRtree(shapely.buffer(hulls, MARGIN * worst, join_style="mitre"))
+        one, other = self._reaches.query(hulls, "intersects")
+        self.alone = np.bincount(one[one != other], minlength=len(sheets)) == 0
+        """By step: no other sheet is near."""
+        pixel = min(origin.pixel for origin in self.origins)
+        # In wide steps, so that one more sheet seldom changes it, and with it every coordinate.
+        self.grid = 2.0 ** (STEP_BITS * math.floor(math.log2(pixel) / STEP_BITS) - GRID_BITS)
+        """The corners of joined sheets are rounded to this: a 256th of a pixel or less."""
+
+    def last_steps(self, shapes: Geometries) -> Ints:
+        """For each shape, the last step whose sheet can change it."""
+        shape, step = self._reaches.query(shapes, "intersects")
+        last = np.full(len(shapes), NOTHING)
+        np.maximum.at(last, shape, step)
+        return last
+
+
+def _rank(sheet: Sheet) -> tuple[int, str]:
+    """A sheet's place on the Z curve, which interleaves the bits of its centre's coordinates."""
+    x, y = (int(f"{int(each * 2**32) + 2**80:b}", 4) for each in sheet.footprint.centroid.coords[0])
+    return 2 * x + y if sheet.georeference.is_placed else 0, sheet.name

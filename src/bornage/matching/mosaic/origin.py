@@ -1,0 +1,39 @@
+"""What the join needs to know of a sheet. Lengths are in the map's units."""
+
+from dataclasses import dataclass
+
+import shapely
+
+from bornage.ingestion import Sheet
+from bornage.inputs.tables import commune_key
+from bornage.matching.precision import SheetPrecision, accuracy_px, pixel_side
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    sheet: Sheet
+    edge: shapely.Geometry
+    """Of the picture."""
+    pixel: float
+    """The side of a working pixel."""
+    accuracy: float
+    """How far a line may lie from its true place."""
+    fineness: SheetPrecision
+    commune: str
+    """Equal for all ways of typing it, and empty if it is not known."""
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Origin":
+        pixel = pixel_side(sheet)
+        picture = shapely.transform(sheet.outline.segmentize(sheet.width_px / 8), sheet.to_map)
+        return cls(
+            sheet,
+            picture.boundary,
+            pixel,
+            accuracy_px(sheet) * pixel,
+            SheetPrecision.of(sheet),
+            commune_key(sheet.commune or ""),
+        )
+
+    def finer_than(self, other: "Origin") -> bool:
+        return self.fineness.beats(other.fineness)

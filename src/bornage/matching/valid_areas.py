@@ -1,0 +1,152 @@
+"""The part of a sheet that counts: what the user draws, what its limit line encloses, or all of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from pyproj import CRS
+
+from bornage.errors import TableError
+from bornage.ingestion import Sheet
+from bornage.inputs.sheet_names import Key, key_of, keys_for
+from bornage.inputs.tables import (
+    NUMBER_WORD,
+    OF_WORD,
+    TABLE_SUFFIXES,
+    cell_at,
+    find_heading,
+    headed,
+    read_rows,
+)
+from bornage.inputs.vectors import on_earth, read_features, transformed
+from bornage.vectorization import SheetGraph
+
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
+AreaSource = Literal["areas", "limit", "outline"]
+HEADINGS = tuple(
+    rf"(({NUMBER_WORD}|name|nom|id){OF_WORD})?({words})s?({NUMBER_WORD}|name|nom|id)?"
+    for words in (
+        "file|fichier|datei",
+        "scan|image|location|path",
+        "sheet|plan|feuille|blatt|folio|foglio",
+        "stem|name|nom",
+    )
+)
+"""Not a bare id or number: a GIS counts its features in such a field."""
+WKT_HEADINGS = ("wkt(geom)?", "(the)?geom(etry|etrie)?")
+SLIP = 0.01
+"""A polygon is mended if that changes its area by less. More is a wrong order of corners."""
+LEAST_ON_SHEET = 0.5
+"""An area that shares less of itself, and less of the sheet, was meant for another one."""
+SIDE_STEPS = 200
+"""Straight sides bend in another CRS, or under a polynomial."""
+
+
+@dataclass(frozen=True)
+class Areas:
+    path: Path | None = None
+    crs: CRS | None = None
+    shapes: Mapping[Key, Area] = field(default_factory=dict)
+
+    def names(self, scan: Path) -> list[Key]:
+        """The names here that stand for a scan."""
+        return keys_for(scan, self.shapes)
+
+    def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
+        """A message that lists the scans with no area. It raises if none has one."""
+        lacking = [str(scan) for scan in scans if self.shapes and not self.names(scan)]
+        if lacking and len(lacking) == len(scans):
+            raise TableError(
+                f"{self.path} has no area for any scan: it names {'/'.join(next(iter(self.shapes)))!r}, "
+                f"and the first scan is {scans[0].name!r}"
+            )
+        if lacking:
+            yield f"{self.path} has no area for: {', '.join(lacking)}"
+
+
+def area_source(sheet: Sheet, graph: SheetGraph, areas: Areas) -> AreaSource:
+    """Where `valid_area` takes a sheet's area from."""
+    return "areas" if areas.names(sheet.source) else "outline" if graph.limit is None else "limit"
+
+
+def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
+    """In map coordinates, like the graph. It never reaches beyond the picture."""
+    if areas.names(sheet.source):
+        return given_area(sheet, areas)
+    return _outline(sheet) if graph.limit is None else graph.limit
+
+
+def read_areas(path: Path) -> Areas:
+    """Polygons in any vector format. Several may name the same sheet."""
+    is_table = path.suffix.lower() in TABLE_SUFFIXES
+    features = _read_table(path) if is_table else read_features(path)
+    column = _name_column(path, [str(name) for name in features.columns])
+    parts = defaultdict(list)
+    for number, (cell, shape) in enumerate(zip(features[column], features.geometry, strict=True), 1):
+        name = "" if pd.isna(cell) else str(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell)
+        drawn = shape is not None and not shape.is_empty
+        if drawn and not name.strip():
+            raise TableError(f"{path}: feature {number} names no sheet in its field {column!r}")
+        if name.strip():
+            parts[key_of(name)].append(_mended(shape, f"{path}: the area of {name!r}"))
+    if not parts:
+        raise TableError(f"{path} holds no areas")
+    return Areas(path, features.crs, {name: shapely.union_all(own) for name, own in parts.items()})
+
+
+def _read_table(path: Path) -> GeoDataFrame:
+    rows = read_rows(path)
+    if not (found := find_heading(rows, WKT_HEADINGS, lambda _: True)):
+        raise TableError(f"{path} needs a column called 'WKT' that holds the polygons")
+    (_, header), body, wkt = rows[found[0]], rows[found[0] + 1 :], found[1]
+    with np.errstate(all="ignore"):
+        shapes = shapely.from_wkt([cell_at(cells, wkt) for _, cells in body], on_invalid="ignore")
+    for (number, _), shape in zip(body, shapes, strict=True):
+        if shape is None or not on_earth(shape):
+            raise TableError(f"{path}, row {number}: the cell under {header[wkt]!r} is no polygon in WKT")
+    name = header.index(_name_column(path, header))
+    return GeoDataFrame({header[name]: [cell_at(cells, name) for _, cells in body]}, geometry=shapes)
+
+
+def _name_column(path: Path, columns: list[str]) -> str:
+    for heading in HEADINGS:
+        if len(found := [columns[index] for index in headed(columns, heading)]) > 1:
+            raise TableError(f"{path}: both {found[0]!r} and {found[1]!r} may name the sheets; keep one")
+        if found:
+            return found[0]
+    raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
+
+
+def _mended(shape: shapely.Geometry | None, what: str) -> Area:
+    if not isinstance(shape, Area) or not np.isfinite(shape.area):
+        raise TableError(f"{what} is no polygon")
+    mended = shapely.make_valid(shapely.force_2d(shape), method="structure", keep_collapsed=False)
+    if not abs(mended.area - shape.area) < SLIP * mended.area:
+        raise TableError(f"{what} is no valid polygon ({shapely.is_valid_reason(shape)})")
+    return mended
+
+
+def given_area(sheet: Sheet, areas: Areas) -> Area:
+    """What the picture shows of the polygons that name a sheet. It raises if they lie elsewhere."""
+    shape = shapely.union_all([areas.shapes[name] for name in areas.names(sheet.source)])
+    crs, outline = sheet.georeference.crs, _outline(sheet)
+    if crs and areas.crs and not crs.equals(areas.crs, ignore_axis_order=True):
+        steps = np.array([shape.segmentize(shape.length / SIDE_STEPS)])
+        (shape,) = transformed(steps, areas.crs, crs, str(areas.path))
+    shared = shape & outline if shape.is_valid else shapely.Polygon()
+    if not shared.area >= LEAST_ON_SHEET * min(shape.area, outline.area):
+        raise TableError(f"{areas.path}: the area of {sheet.name} misses that sheet; check its name and CRS")
+    return shapely.make_valid(shared, method="structure", keep_collapsed=False)
+
+
+def _outline(sheet: Sheet) -> Area:
+    outline = sheet.outline
+    if sheet.georeference.method.startswith("polynomial") and not outline.is_empty:
+        outline = outline.segmentize(outline.length / SIDE_STEPS)
+    return shapely.orient_polygons(shapely.transform(outline, sheet.to_map))

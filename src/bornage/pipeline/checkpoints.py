@@ -1,0 +1,69 @@
+"""A folder with one file for each traced sheet."""
+
+import hashlib
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from bornage.errors import CheckpointError
+from bornage.ingestion import Sheet
+from bornage.output.atomic import STAGING_PREFIX
+from bornage.storage.codec import FORMAT, decode, encode
+from bornage.vectorization import SheetGraph
+
+_OURS = re.compile(r"[0-9a-f]{64}\.(sheet|\d+\.part)")
+
+
+class Checkpoints:
+    """The traced sheets of one job, each under a key that stands for all that its tracing depends on."""
+
+    def __init__(self, parent: Path, job: str) -> None:
+        """`job` tells it from other spools in the folder `parent`. Nothing is written until a sheet is."""
+        self.folder = parent / f"bornage-{hashlib.sha256(os.fsencode(job)).hexdigest()[:12]}.resume"
+
+    def put(self, key: str, sheet: Sheet, graph: SheetGraph) -> None:
+        draft = self.folder / f"{key}.{os.getpid()}.part"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(encode((key, sheet, graph)))
+            draft.replace(self._file(key))
+        except OSError as error:
+            raise CheckpointError(f"cannot write to {self.folder}: {error.strerror or error}") from error
+        finally:
+            with suppress(OSError):  # as it should, if the folder holds a sheet
+                draft.unlink(missing_ok=True)
+                self.folder.rmdir()
+
+    def get(self, key: str) -> tuple[Sheet, SheetGraph]:
+        """Raises a `CheckpointError` if the sheet is absent, damaged or not the one asked for."""
+        try:
+            match decode(self._file(key).read_bytes()):
+                case own, Sheet() as sheet, SheetGraph() as graph if own == key:
+                    return sheet, graph
+            raise CheckpointError("it holds another sheet")
+        except (OSError, CheckpointError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CheckpointError(f"cannot read {self._file(key)}: {cause}; run the job again") from error
+
+    def clear(self) -> None:
+        """Removes our sheets and drafts, and the folder if nothing else is in it."""
+        with suppress(OSError):  # the result is safe by now, so what cannot be removed is no failure
+            for path in list(self.folder.iterdir()):
+                if path.is_dir() and path.name.startswith(STAGING_PREFIX):
+                    shutil.rmtree(path)
+                elif _is_ours(path):
+                    path.unlink()
+            self.folder.rmdir()
+
+    def _file(self, key: str) -> Path:
+        return self.folder / f"{key}.sheet"
+
+
+def _is_ours(path: Path) -> bool:
+    """It has one of our names, and starts as our files do, however short a crash left it."""
+    if not (_OURS.fullmatch(path.name) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return FORMAT.startswith(file.read(len(FORMAT)))

@@ -1,0 +1,144 @@
+"""Takes one scan as far as its graph."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from bornage import detection, segmentation
+from bornage.arguments import Progress
+from bornage.arrays import Floats
+from bornage.detection import Symbols, load_detector
+from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
+from bornage.ingestion.pool import tile_pool
+from bornage.inputs.survey import Survey
+from bornage.models.engine import LocalModels, Models, OnnxNetwork
+from bornage.ocr import Label, load_engine
+from bornage.segmentation import segment
+from bornage.settings import Settings
+from bornage.tiling import Box, Grid
+from bornage.vectorization import SheetGraph, build_graph
+
+T = TypeVar("T")
+Traced: TypeAlias = tuple[Sheet, SheetGraph]
+"""A sheet, and its graph in map coordinates."""
+
+
+class Networks:
+    """What looks at the tiles of a run."""
+
+    def __init__(self, ocr: str, models: Models, *, surveyed: bool) -> None:
+        self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
+        self.engine = load_engine(ocr, models)
+        self.detector = load_detector(models, surveyed=surveyed)
+        self.versions = versions(self.lines.card.version, self.engine.version, self.detector.version)
+
+
+def versions(lines: str, ocr: str, symbols: str) -> str:
+    """As the layer of sheets states them."""
+    return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}"
+
+
+@dataclass(frozen=True)
+class Ingested:
+    sheet: Sheet
+    reader: SheetReader
+    boxes: list[Box]
+    """The largest first, so that no core waits long for the last."""
+    survey_px: Floats
+
+
+@contextmanager
+def ingest(
+    path: Path, name: str, scale: int | None, settings: Settings, survey: Survey | None, grid: Grid
+) -> Iterator[Ingested]:
+    gcps = _path(settings.gcps)
+    with open_sheet(path, crs=settings.crs, gcps=gcps, dpi=settings.dpi, zoom=settings.zoom) as reader:
+        sheet = replace(reader.sheet, name=name, scale=scale)
+        boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)
+        yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)))
+
+
+def graph_of(
+    sheet: Sheet,
+    maps: segmentation.SheetMaps,
+    labels: Iterable[Iterable[Label]],
+    symbols: Iterable[Symbols],
+    *,
+    searched: bool,
+) -> SheetGraph:
+    """In map coordinates, from what was found on each tile."""
+    found = cache(lambda: detection.gathered(symbols, searched=searched))
+    graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
+    return graph.placed(sheet.to_map)
+
+
+class Tracer:
+    """Takes one sheet after another as far as its graph, with the networks loaded once."""
+
+    def __init__(self, settings: Settings, grid: Grid, progress: Progress, survey: Survey | None) -> None:
+        self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
+        models = LocalModels(_path(settings.models), settings.device)
+        self._networks = Networks(settings.ocr, models, surveyed=survey is not None)
+        self.models = self._networks.versions
+
+    def trace(self, path: Path, name: str, scale: int | None) -> Traced:
+        with tile_pool() as pool, self.begin(pool, path, name, scale) as finish:
+            return finish()
+
+    @contextmanager
+    def begin(
+        self, pool: Executor, path: Path, name: str, scale: int | None
+    ) -> Iterator[Callable[[], Traced]]:
+        """Decodes a scan and leaves its tiles to the pool, which works on them while the caller goes on.
+
+        It gives the function that waits for them and makes the graph.
+        """
+        lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
+        with (
+            ingest(path, name, scale, self._settings, self._survey, self._grid) as scan,
+            tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
+            ExitStack() as tasks,
+        ):
+
+            def on_tiles(work: Callable[[Tile], T]) -> list[Future[T]]:
+                read = partial(scan.reader.tile, halo_px=self._grid.halo_px)
+                futures = [pool.submit(lambda box: work(read(box)), box) for box in scan.boxes]
+                tasks.callback(_withdraw, futures)
+                return futures
+
+            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(Path(scratch))
+            segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
+            reading = on_tiles(lambda tile: engine.read(tile, paper))
+            detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
+
+            def finish() -> Traced:
+                self._progress(name, "segmentation", 0)
+                list(self._results(name, "segmentation", segmenting, "ocr"))
+                labels = list(self._results(name, "ocr", reading, "detection"))
+                symbols = self._results(name, "detection", detecting, "vectorization")
+                return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
+
+            yield finish
+
+    def _results(self, name: str, stage: str, futures: list[Future[T]], then: str) -> Iterator[T]:
+        for done, future in enumerate(futures, 1):
+            yield future.result()
+            self._progress(name, stage, done / len(futures))
+        self._progress(name, then, 0)
+
+
+def _withdraw(futures: list[Future[T]]) -> None:
+    """Those that have begun must end before their scan is closed."""
+    wait([future for future in futures if not future.cancel()])
+
+
+def _path(name: str | Path | None) -> Path | None:
+    return Path(name) if name else None

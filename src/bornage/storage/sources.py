@@ -1,0 +1,174 @@
+"""What the user's files said of a result's sheets, so that an update with other files leaves those be."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from bornage.arrays import Floats, Mask
+from bornage.ingestion import Sheet
+from bornage.inputs.land_cover import LandCover
+from bornage.inputs.numerals import Numeral
+from bornage.inputs.register import Register
+from bornage.inputs.survey import Survey
+from bornage.inputs.tables import commune_key
+from bornage.inputs.vectors import transformed
+from bornage.layers import with_free_names
+from bornage.matching import References
+from bornage.matching.border_points.series import Series
+from bornage.storage.codec import encode
+
+SAME_ID_M = 10.0
+"""Ids start again in each commune, so those of two surveys name one point only if they lie this close."""
+SAME_PLACE_M = 0.3
+"""No plan tells two points apart that are closer."""
+TAKES_OVER = 0.5
+"""A survey with no more than this share of another's points on a sheet is that of the next commune."""
+MARGIN = 0.01
+"""Of a sheet's perimeter. Points just beside a sheet are judged by it too."""
+
+
+@dataclass(frozen=True)
+class Points:
+    """A survey in the result's coordinates."""
+
+    xy: Floats
+    ids: NDArray[np.object_]
+    columns: dict[str, tuple[str, list[Any]]]
+    """The type and the values of each attribute."""
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in self.columns.items()}
+        return pd.DataFrame(columns, pd.RangeIndex(len(self.xy)))
+
+    def count_on(self, sheet: Sheet) -> int:
+        return int(shapely.intersects_xy(sheet.footprint, self.xy).sum())
+
+
+@dataclass(frozen=True)
+class KeptSurvey:
+    points: Points
+    sheets: tuple[str, ...]
+    """It counts as long as it has any: those that were given with it, until another takes its place."""
+    turn: int
+    """Higher for a survey that was given later."""
+
+    def yielding(self, rival: Points, sheets: Sequence[Sheet]) -> "KeptSurvey":
+        """Without those of the sheets on which the rival takes its place."""
+        own = (sheet for sheet in sheets if sheet.name in self.sheets)
+        lost = {
+            sheet.name for sheet in own if rival.count_on(sheet) > TAKES_OVER * self.points.count_on(sheet)
+        }
+        return replace(self, sheets=tuple(name for name in self.sheets if name not in lost))
+
+
+@dataclass(frozen=True)
+class Sources:
+    surveys: tuple[KeptSurvey, ...] = ()
+    """In the order of their first use."""
+    land_cover: tuple[shapely.Geometry, ...] = ()
+    registers: dict[str, tuple[Numeral, ...]] = field(default_factory=dict)
+    """By `commune_key`."""
+
+    def renewed(self, given: References, new: Sequence[Sheet], others: Sequence[Sheet]) -> "Sources":
+        """With the files that are given for the `new` sheets, and what the `others` still need."""
+        return Sources(
+            self._surveys(given.survey, new, others) if given.survey else (),
+            self._land_cover(given.land_cover, new, others) if given.land_cover else (),
+            self._registers(given.register, new, others),
+        )
+
+    def references(self, given: References, sheets: Sequence[Sheet]) -> References:
+        """Those that hold for the whole result."""
+        survey, cover, crs = given.survey, given.land_cover, sheets[0].georeference.crs
+        if survey and len(self.surveys) > 1:
+            survey = _joined(survey.name, self.surveys, sheets)
+        if cover:
+            cover = LandCover(cover.name, np.array(self.land_cover, object), crs)
+        register = Register({key: frozenset(own) for key, own in self.registers.items()})
+        return replace(given, survey=survey, land_cover=cover, register=register)
+
+    def alone(self, sheets: Sequence[Sheet]) -> References:
+        """Those that hold for the result when no file is given."""
+        survey = _joined("that the result holds", self.surveys, sheets) if self.surveys else None
+        cover = LandCover("that the result holds", np.empty(0, object), None) if self.land_cover else None
+        return replace(self.references(References(land_cover=cover), sheets), survey=survey)
+
+    def _surveys(
+        self, survey: Survey, new: Sequence[Sheet], others: Sequence[Sheet]
+    ) -> tuple[KeptSurvey, ...]:
+        columns = {
+            str(name): (str(column.dtype), column.to_numpy(object, na_value=None).tolist())
+            for name, column in survey.attributes.items()
+        }
+        swapped = any(map(survey.is_swapped, [*new, *others]))
+        points = Points(survey.placed(new[0].georeference.crs, swapped=swapped), survey.ids, columns)
+        kept = {encode(each.points): each.yielding(points, new) for each in self.surveys}
+        key, turn = encode(points), 1 + max((each.turn for each in self.surveys), default=0)
+        earlier = kept[key].sheets if key in kept else ()
+        kept[key] = KeptSurvey(points, tuple(sorted({*earlier, *(sheet.name for sheet in new)})), turn)
+        return tuple(each for each in kept.values() if each.sheets)
+
+    def _land_cover(
+        self, cover: LandCover, new: Sequence[Sheet], others: Sequence[Sheet]
+    ) -> tuple[shapely.Geometry, ...]:
+        shapes = transformed(cover.shapes, cover.crs, new[0].georeference.crs, f"the land cover {cover.name}")
+        as_before = [*others, *(sheet for sheet in new if not cover.reaches(sheet))]
+        return tuple(
+            dict.fromkeys([*_on(as_before, self.land_cover), *_on([*new, *others], shapes.tolist())])
+        )
+
+    def _registers(
+        self, register: Register, new: Sequence[Sheet], others: Sequence[Sheet]
+    ) -> dict[str, tuple[Numeral, ...]]:
+        """A register that names no commune is for those of the new sheets."""
+        registers = {commune_key(sheet.commune or ""): () for sheet in [*new, *others]} | self.registers
+        named = (sheet.commune for sheet in others if sheet.commune and register.communes)
+        for commune in {*named, *(sheet.commune for sheet in new)}:
+            if entries := register.of(commune):
+                registers[commune_key(commune or "")] = tuple(entries)
+        return registers
+
+
+def _on(sheets: Sequence[Sheet], shapes: Collection[shapely.Geometry]) -> list[shapely.Geometry]:
+    tree, pages = shapely.STRtree(list(shapes)), np.array([sheet.footprint for sheet in sheets], object)
+    near = tree.query(shapely.buffer(pages, MARGIN * shapely.length(pages)), "intersects")[1]
+    return list(tree.geometries[np.unique(near)])
+
+
+def _joined(name: str, surveys: Sequence[KeptSurvey], sheets: Sequence[Sheet]) -> Survey:
+    xy = np.concatenate([each.points.xy for each in surveys])
+    ids = np.concatenate([each.points.ids for each in surveys])
+    kept = np.flatnonzero(~_repeated(surveys, xy, ids, Series(sheets)))
+    kept = kept[np.lexsort(xy[kept].T[::-1])]
+    attributes = _one_table([each.points.attributes for each in surveys]).take(kept).reset_index(drop=True)
+    return Survey(name, xy[kept], sheets[0].georeference.crs, ids[kept], attributes)
+
+
+def _repeated(surveys: Sequence[KeptSurvey], xy: Floats, ids: NDArray[np.object_], series: Series) -> Mask:
+    """A point gives way to its id in a later survey, and else to an earlier survey's point in its place."""
+    survey = np.repeat(range(len(surveys)), [len(each.points.xy) for each in surveys])
+    turn = np.array([each.turn for each in surveys])[survey]
+    xy_m = series.ground.flat(xy) / np.median(series.metres)
+    pairs = KDTree(xy_m).query_pairs(SAME_ID_M, output_type="ndarray")
+    first, second = pairs[survey[pairs[:, 0]] != survey[pairs[:, 1]]].T
+    repeated = np.zeros(len(xy), bool)
+    repeated[np.where(turn[first] < turn[second], first, second)[ids[first] == ids[second]]] = True
+    close = np.hypot(*(xy_m[first] - xy_m[second]).T) < SAME_PLACE_M
+    repeated[second[close & ~repeated[first]]] = True
+    return repeated
+
+
+def _one_table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Attributes of one name share a field only if they have one type."""
+    typed = (
+        each.set_axis([f"{kind} {name}" for name, kind in each.dtypes.items()], axis=1) for each in tables
+    )
+    table = pd.concat(typed, ignore_index=True).rename(columns=lambda name: name.partition(" ")[2])
+    return with_free_names(table, "border_points", prefix="survey_")

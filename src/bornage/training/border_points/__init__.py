@@ -1,0 +1,1 @@
+"""Trains the Fribourg study's methods for border points on a canton's scans."""

@@ -1,0 +1,70 @@
+"""The study's three classifiers: their search grids, their fitting and what they go by."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from bornage.arrays import Floats, Ints
+from bornage.training.border_points.canton import SEED
+
+Folds: TypeAlias = Sequence[tuple[Ints, Ints]]
+GRIDS: dict[str, dict[str, Sequence[object]]] = {
+    "svm": {"C": (0.5, 1, 2, 4, 7.5), "kernel": ("rbf", "linear", "sigmoid")},
+    "forest": {"n_estimators": (120, 200), "max_features": ("sqrt", "log2")},
+    "boosting": {"learning_rate": (0.1, 0.3), "max_leaf_nodes": (15, 31), "max_features": (0.15, 0.33)},
+}
+SHUFFLES = 5
+
+
+def pipeline(kind: str, least_variance: float) -> Pipeline:
+    """Colours run from 0 to 255, so the cut on variance takes only gradients."""
+    weighing = {"class_weight": "balanced", "random_state": SEED}
+    classifier = {
+        "svm": SVC(**weighing),
+        "forest": RandomForestClassifier(**weighing),
+        "boosting": HistGradientBoostingClassifier(max_iter=75, min_samples_leaf=5, **weighing),
+    }[kind]
+    # Trees need no scaling, and its rounding in ONNX would move features across their thresholds.
+    scaling = [("scale", StandardScaler())] if kind == "svm" else []
+    return Pipeline([("cut", VarianceThreshold(least_variance)), *scaling, ("classify", classifier)])
+
+
+def macro_recall(model: Any, features: Floats, labels: Ints) -> float:
+    counts = np.bincount(labels)
+    return float(
+        (np.bincount(labels, model.predict(features) == labels)[counts > 0] / counts[counts > 0]).mean()
+    )
+
+
+def searched(kind: str, least_variance: float, features: Floats, labels: Ints, folds: Folds) -> Pipeline:
+    grid = {f"classify__{name}": values for name, values in GRIDS[kind].items()}
+    search = GridSearchCV(
+        pipeline(kind, least_variance), grid, scoring=macro_recall, cv=folds, error_score="raise"
+    )
+    return search.fit(features, labels).best_estimator_
+
+
+def chosen(kind: str, model: Pipeline) -> dict[str, object]:
+    """The values that the search took from its grid."""
+    return {name: getattr(model["classify"], name) for name in GRIDS[kind]}
+
+
+def importances(model: Pipeline, features: Floats, labels: Ints, names: list[str]) -> dict[str, list[float]]:
+    """The mean and deviation of the macro recall that is lost when a feature is shuffled, most first.
+
+    Features of one name are shuffled together. Alone, each would be made up for by its near copies.
+    """
+    rng, whole = np.random.default_rng(SEED), macro_recall(model, features, labels)
+    orders, lost = [rng.permutation(len(labels)) for _ in range(SHUFFLES)], {}
+    for name in dict.fromkeys(names):
+        own = np.equal(names, name)
+        losses = [whole - macro_recall(model, np.where(own, features[by], features), labels) for by in orders]
+        lost[name] = [round(float(figure(losses)), 4) for figure in (np.mean, np.std)]
+    return dict(sorted(lost.items(), key=lambda item: -item[1][0]))

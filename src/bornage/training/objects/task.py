@@ -1,0 +1,150 @@
+"""What the three methods share: the ground to learn from and to be tried on, and the card."""
+
+import hashlib
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import shapely
+import torch
+from torch import nn
+
+from bornage.errors import SettingsError
+from bornage.models.card import Card
+from bornage.models.engine import Network
+from bornage.objects.model import OUTPUTS, TASK, Usage
+from bornage.objects.options import Recipe
+from bornage.tiling import ALIGNMENT_PX
+from bornage.training.backbones import backbone
+from bornage.training.objects.crops import Cropper
+from bornage.training.objects.samples import held_back, hidden
+from bornage.training.objects.study import Study
+from bornage.training.objects.trial import Trial, try_detector
+from bornage.training.optimiser import SMALLEST_MATRIX, WEIGHT_DECAY, Muon, Optimiser
+from bornage.training.outcome import Scores
+from bornage.training.task import Task
+
+TILE_PX = 256
+"""At the paper's resolution this cuts its frames into its 3 × 3 tiles."""
+TILE_LIMITS_PX = (32, 1024)
+MOST_HELD_MEGAPIXELS = 30
+"""More would take the time that learning needs."""
+MOST_HALO_PX = 256
+BATCH_PX = 2**17
+HEAD_RATE = 3e-3
+STRIDES = [4, 8, 16, 32]
+
+
+class ObjectTask(Task):
+    outputs = OUTPUTS
+    quantised = False
+    warm_up_steps = 40
+    least_gain = 0.04
+    """A hundred objects measure no finer."""
+    threshold = 0.4
+    """Where no ground is held back to choose one."""
+    tried: Usage | None = None
+    """With the calibration and the threshold of the last validation, if that showed enough to choose them."""
+    backbone_prefix = "backbone."
+    backbone_rate = 1e-3
+    usual_backbone = "efficientnet_lite0.ra_in1k"
+
+    def __init__(self, study: Study, recipe: Recipe) -> None:
+        self.recipe, grounds = recipe, study.grounds
+        share = min(recipe.hold_back, MOST_HELD_MEGAPIXELS * 1e6 / sum(each.area.area for each in grounds))
+        held = held_back(grounds, share)
+        self.trials = [Trial(*pair) for pair in zip(grounds, held, strict=True) if pair[1].area]
+        learnt = [ground.without(area) for ground, area in zip(grounds, hidden(grounds, held), strict=True)]
+        if not any(len(ground.shapes) for ground in learnt):
+            raise SettingsError("every label lies on the ground that is held back: lower --hold-back")
+        self.cropper = Cropper(learnt, points=study.points)
+        large_px, largest_px = np.quantile(study.sizes_px, (0.9, 0.99))
+        self.crop_px = _aligned(1.5 * large_px, 64 if study.points else 128, 512)
+        self.usage = Usage(
+            pixel_m=study.pixel_m,
+            zoom=study.zoom,
+            points=study.points,
+            halo_px=_aligned(largest_px / 2 + 16, ALIGNMENT_PX, MOST_HALO_PX),
+            tile_px=_tile_px(recipe.tile_m, study.pixel_m),
+            threshold=self.threshold,
+            backbone=recipe.backbone or self.usual_backbone,
+        )
+        self.card = Card(
+            task=TASK,
+            version="",
+            classes=study.classes,
+            working_resolution=(
+                f"{study.pixel_m:g} m to a pixel"
+                if study.pixel_m
+                else f"the image's own times {study.zoom:.3g}"
+            ),
+            training_data=f"{len(study.sizes_px)} labels on {len(grounds)} images of its maker's",
+            licence="That of the images, the labels and any pretrained weights",
+            command="",
+            method=recipe.method,
+            options=asdict(self.usage),
+        )
+        shapes = shapely.to_wkb(np.concatenate([ground.shapes for ground in learnt]))
+        classes = np.concatenate([ground.classes for ground in learnt]).astype(np.uint8)
+        self.identity = {
+            "method": recipe.method,
+            "classes": study.classes,
+            "settings": {**self.card.options, "pretrained": recipe.pretrained},
+            "labels": hashlib.sha256(b"".join(shapes) + classes.tobytes()).hexdigest(),
+            "images": hashlib.sha256(b"".join(each.area.wkb for each in learnt)).hexdigest(),
+        }
+
+    @property
+    def crops(self) -> int:
+        """In a batch."""
+        return max(BATCH_PX // self.crop_px**2, 4)
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        """A backbone learns more slowly than what is new, and is too wide for Muon on a CPU."""
+        old, inner, rest = (list[nn.Parameter]() for _ in range(3))
+        for name, weight in network.named_parameters():
+            is_inner = weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX
+            (old if name.startswith(self.backbone_prefix) else inner if is_inner else rest).append(weight)
+        groups: list[dict[str, Any]] = [
+            {"params": old, "lr": self.backbone_rate, "weight_decay": WEIGHT_DECAY},
+            {"params": rest},
+        ]
+        adam = torch.optim.AdamW(groups, HEAD_RATE, weight_decay=0, fused=True)
+        return Optimiser(adam, *([Muon([{"params": inner, "lr": HEAD_RATE}], WEIGHT_DECAY)] if inner else []))
+
+    def validate(self, model: Network) -> Scores:
+        scores, self.tried = try_detector(self.trials, model)
+        return scores
+
+
+def pyramid(name: str, *, pretrained: bool) -> Any:
+    """A backbone that gives features at each of the strides.
+
+    Pretrained layers up to the first stay as they are: they suit any picture, and are the dearest to train.
+    """
+    network = backbone(name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1))
+    if network.feature_info.reduction() != STRIDES or network.pretrained_cfg.get("fixed_input_size"):
+        raise SettingsError(
+            f"the backbone {name} has no pyramid for pictures of any size: choose a convolutional one"
+        )
+    if pretrained:
+        network.eval()(torch.zeros(1, 3, ALIGNMENT_PX, ALIGNMENT_PX))[0].sum().backward()
+        for weight in network.parameters():
+            weight.requires_grad_(weight.grad is None).grad = None
+    return network
+
+
+def _aligned(length_px: float, least_px: int, most_px: int) -> int:
+    return min(max(math.ceil(length_px / ALIGNMENT_PX) * ALIGNMENT_PX, least_px), most_px)
+
+
+def _tile_px(tile_m: float | None, pixel_m: float | None) -> int:
+    if tile_m is None:
+        return TILE_PX
+    if pixel_m is None:
+        raise SettingsError("--tile-size needs images with a CRS")
+    low_m, high_m = (limit * pixel_m for limit in TILE_LIMITS_PX)
+    if not low_m <= tile_m <= high_m:
+        raise SettingsError(f"at {pixel_m:g} m a pixel, --tile-size must be {low_m:g} to {high_m:g} m")
+    return round(tile_m / pixel_m)

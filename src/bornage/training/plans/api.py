@@ -1,0 +1,159 @@
+"""`bornage train`, for the networks that read plans. It loads torch only once all is checked."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from bornage.arguments import File, Files, paths
+from bornage.errors import OutputError, SettingsError
+from bornage.models.card import CARD_FILE, SHIPPED, find_model, read_card
+from bornage.settings import Settings
+from bornage.training.outcome import Outcome
+from bornage.training.preflight import check_folder, extras
+
+if TYPE_CHECKING:
+    from bornage.training.tuning.samples import Sample
+
+log = logging.getLogger(__name__)
+
+ArchitectureName = Literal["unet", "upernet", "segformer"]
+MINUTES = 60
+TASKS = ("lines", "numbers", "finder", "reader", "symbols")
+NUMBERS = {"reader": 0.6, "finder": 0.4}
+"""The networks of that task, with their shares of its time."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Scans with their truth, and what `vectorize` would be told of them."""
+
+    pairs: Sequence[tuple[Path, Path]]
+    scale: int | None = None
+    crs: str | None = None
+    gcps: Path | None = None
+    dpi: float | None = None
+    zoom: float | None = None
+
+    def grounds(self) -> Iterator["Sample"]:
+        from bornage.batch import sheet_names
+        from bornage.evaluation.sources import open_truth
+        from bornage.ingestion import open_sheet
+        from bornage.training.tuning.samples import sample_of
+
+        truths = {path: open_truth(path).as_drawn() for path in dict.fromkeys(path for _, path in self.pairs)}
+        scans = list(dict.fromkeys(scan for scan, _ in self.pairs))
+        names, shared = dict(zip(scans, sheet_names(scans), strict=True)), len(truths) == 1 < len(scans)
+        for scan, path in self.pairs:
+            truth, ground = truths[path], None
+            if not (shared and truth.sheets and names[scan] not in truth.sheets):
+                with open_sheet(scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom) as reader:
+                    reader.sheet = replace(reader.sheet, name=names[scan], scale=self.scale)
+                    if (
+                        shared
+                        and not truth.sheets
+                        and (truth.mask or not reader.sheet.georeference.is_placed)
+                    ):
+                        raise SettingsError(f"{path} cannot be the truth of several scans: give each its own")
+                    ground = sample_of(reader, truth)
+            if ground:
+                yield ground
+            elif shared:
+                log.warning("%s has no truth on it, and is left out", scan)
+            else:
+                raise SettingsError(f"nothing in {path} lies on {scan}: check their order, and their CRS")
+
+
+def train(
+    task: str,
+    output: File,
+    *,
+    scan: Files = (),
+    truth: Files = (),
+    minutes: float = MINUTES,
+    start: File | None = None,
+    architecture: ArchitectureName | None = None,
+    encoder: str | None = None,
+    scale: int | None = None,
+    crs: str | None = None,
+    gcps: File | None = None,
+    dpi: float | None = None,
+    zoom: float | None = None,
+    command: str = "",
+) -> list[Outcome]:
+    """Fine-tunes the shipped model on scans and their truth. Without them, it learns from generated plans.
+
+    There is one truth for each scan, in the same order, or one for all. Each network gives an outcome.
+    """
+    began, folder = time.monotonic(), Path(output)
+    if task not in TASKS:
+        raise SettingsError(f"there is no network {task!r} to train: choose from {', '.join(TASKS)}")
+    if not 0 < minutes < math.inf:
+        raise SettingsError(f"minutes must be a number above 0, not {minutes!r}")
+    if (architecture or encoder) and task != "lines":
+        raise SettingsError(f"--architecture and --encoder are for lines, not for {task}")
+    if architecture not in (None, *get_args(ArchitectureName)):
+        raise SettingsError(f"the architecture is one of {', '.join(get_args(ArchitectureName))}")
+    Settings(scale=scale, dpi=dpi, zoom=zoom)
+    pairs = Pairs(_paired(paths(scan), paths(truth)), scale, crs, Path(gcps) if gcps else None, dpi, zoom)
+    if gcps and len({scan for scan, _ in pairs.pairs}) > 1:
+        raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
+    if not pairs.pairs and any((scale, crs, gcps, dpi, zoom)):
+        raise SettingsError(
+            "--scale, --crs, --gcps, --dpi and --zoom describe scans: give --scan and --truth"
+        )
+    folders = {name: folder / name for name in NUMBERS} if task == "numbers" else {task: folder}
+    if task == "numbers" and (folder / CARD_FILE).exists():
+        raise OutputError(f"{folder} holds another model: train into another folder")
+    for each in folders.values():
+        check_folder(each)
+    starts = {name: _start(name, start, list(folders), tuning=bool(pairs.pairs)) for name in folders}
+    with extras():
+        from bornage.training import trainer
+        from bornage.training.plans.tasks import TaskFactory, design_of
+
+        design = design_of(architecture, encoder, starts.get("lines"))
+    lessons, outcomes = TaskFactory(task, list(pairs.grounds()) if pairs.pairs else None, starts, design), []
+    for name, each in folders.items():
+        share = NUMBERS[name] if task == "numbers" else 1
+        log.info("training the %s model", name)
+        lesson = lessons.task(name, folders)
+        outcomes.append(trainer.train(lesson, each, minutes=minutes * share, command=command, began=began))
+        began = time.monotonic()
+    return outcomes
+
+
+def start_folder(task: str, start: Path) -> Path:
+    if not find_model(task, start).is_relative_to(start):
+        raise SettingsError(f"{start} holds no model for {task}")
+    return find_model(task, start)
+
+
+def _start(task: str, start: File | None, tasks: list[str], *, tuning: bool) -> Path | None:
+    """A model folder, or an encoder's file."""
+    if start is None:
+        return SHIPPED / task if tuning else None
+    if task == "lines" and Path(start).is_file():
+        return Path(start)
+    if len(tasks) > 1 and any(find_model(each, Path(start)).is_relative_to(start) for each in tasks):
+        return find_model(task, Path(start))
+    if (method := read_card(folder := start_folder(task, Path(start))).method) != "network":
+        raise SettingsError(
+            f"{folder} holds a model of the method {method}, from which a network cannot start"
+        )
+    return folder
+
+
+def _paired(scans: list[Path], truths: list[Path]) -> list[tuple[Path, Path]]:
+    from bornage.ingestion import find_scans
+
+    if bool(scans) != bool(truths):
+        raise SettingsError("to learn from your own plans, give both --scan and --truth")
+    if len(truths) == 1:
+        return [(scan, truths[0]) for scan in find_scans(scans)]
+    if len(scans) != len(truths) or any(scan.is_dir() for scan in scans):
+        raise SettingsError("give one --truth for all scans, or one for each scan's file, in the same order")
+    return list(zip(scans, truths, strict=True))

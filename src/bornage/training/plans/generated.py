@@ -1,0 +1,64 @@
+"""The task of learning from generated plans, which made the shipped weights."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from bornage.generator.sampling import Rng
+from bornage.models.card import CHECKPOINT_FILE, Card
+from bornage.training.export import load_weights
+from bornage.training.optimiser import Optimiser, muon
+from bornage.training.plans.spec import ModelSpec, Scene, batch_of
+from bornage.training.task import Task
+from bornage.training.trainer import TRAINING_SEED
+
+MOST_SCENES = 1200
+GENTLE_RATE = 1.2e-3
+"""For weights that have learnt already: the full rate would undo more than a short run can teach."""
+
+
+class GeneratedTask(Task):
+    first_scenes = 150
+    """Until there are so many, every step draws a new scene."""
+
+    def __init__(self, subject: ModelSpec, fonts: tuple[Path, ...], start: Path | None = None) -> None:
+        """`start` is a model folder."""
+        self.subject, self._fonts, self._start = subject, fonts, start
+        self.outputs, self.frozen_share = subject.outputs, 1.0 if start else subject.frozen_share
+        self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
+        self._batches = 0
+        names = ", ".join(font.stem for font in fonts) or "none"
+        self.typefaces = f"Typefaces (SIL Open Font Licence): {names}"
+        self.card = Card(
+            task=subject.name,
+            version="",
+            classes=subject.classes,
+            working_resolution=subject.working_resolution,
+            training_data=f"Plans from bornage's generator only. {self.typefaces}",
+            licence="Apache-2.0",
+            command="",
+        )
+
+    def network(self) -> nn.Module:
+        network = self.subject.network()
+        return load_weights(network, self._start / CHECKPOINT_FILE) if self._start else network
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        return muon(network, min(self.rate, GENTLE_RATE) if self._start else self.rate)
+
+    def scenes(self, dice: Rng) -> Sequence[Scene]:
+        """Those for one more batch."""
+        self._batches += 1
+        if len(self._scenes) < self.first_scenes or self._batches % self.subject.steps_per_scene < 1:
+            self._scenes.append(self.subject.scene((TRAINING_SEED, dice.count(1, 2**40)), self._fonts))
+        return self._scenes
+
+    def batch(self, dice: Rng) -> Sequence[Tensor]:
+        scenes = self.scenes(dice)
+        return batch_of(self.subject, dice, [dice.pick(scenes) for _ in range(self.subject.crops)])
+
+    def loss(self, outputs: Any, truth: Sequence[Tensor]) -> Tensor:
+        return self.subject.loss(outputs, truth)

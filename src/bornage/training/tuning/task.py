@@ -1,0 +1,132 @@
+"""The task of learning from a user's ground and from generated plans together."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bornage.arrays import Bytes
+from bornage.errors import TableError
+from bornage.generator.sampling import Rng
+from bornage.models.card import find_model
+from bornage.models.engine import Network
+from bornage.tiling import Box
+from bornage.training.optimiser import Optimiser, muon
+from bornage.training.outcome import Scores
+from bornage.training.plans.generated import GeneratedTask
+from bornage.training.plans.spec import ModelSpec, Scene, batch_of
+from bornage.training.tuning.drift import Drift
+from bornage.training.tuning.samples import Sample
+
+KEPT_SCENES = 8
+"""Generated scenes that are never taught, and so show what is forgotten."""
+KEPT_BATCHES = 2
+
+
+class FineTuningTask(GeneratedTask):
+    own_share = 0.5
+    """Of a batch. The rest is generated, so that other styles are not forgotten."""
+    rate = 1e-3
+    first_scenes = 40
+    warm_up_steps = 20
+    drifts: Sequence[Drift] = ()
+    """What holds the answers on generated crops to those of the starting model. Their truth alone does not:
+    a few hundred scenes are soon learnt in ways that suit no others."""
+
+    def __init__(
+        self, subject: ModelSpec, grounds: Sequence[Sample], fonts: tuple[Path, ...], start: Path | None
+    ) -> None:
+        """`start` is a model folder, which the new model must beat. With none, the shipped one is to beat."""
+        super().__init__(subject, fonts, start)
+        self._teacher = self.network().eval() if start and self.drifts else None
+        if not start:
+            self.kept_share = 1.0
+        self.grounds, self.baseline = grounds, start or find_model(subject.name)
+        self.identity = {"scans or truth": [ground.digest() for ground in grounds]}
+        names = ", ".join(dict.fromkeys(ground.sheet.source.name for ground in grounds))
+        self.card = replace(
+            self.card,
+            training_data=f"{names} with their truth, and plans from bornage's generator. {self.typefaces}",
+            licence="That of the scans, the truth and the starting weights",
+        )
+        own = [pair for ground in grounds for pair in self.own_scenes(ground) if pair[1] > 0]
+        if not own:
+            raise TableError(f"the truth has too little on the scans to teach the {subject.name} model")
+        self._own, weights = [scene for scene, _ in own], np.array([weight for _, weight in own], float)
+        self._shares = weights / weights.sum()
+
+    @property
+    def own_crops(self) -> int:
+        """They come first in a batch."""
+        return round(self.subject.crops * self.own_share)
+
+    @abstractmethod
+    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
+        """Each with its weight. They teach nothing of what is held back."""
+
+    @abstractmethod
+    def score(self, model: Network) -> Scores:
+        """On the cells that are held back."""
+
+    def varied(self, dice: Rng, scene: Scene) -> Scene:
+        """One of the user's scenes, as it is taught this time."""
+        return scene
+
+    def optimiser(self, network: nn.Module) -> Optimiser:
+        return muon(network, self.rate, decay=0)
+
+    def batch(self, dice: Rng) -> Sequence[Tensor]:
+        generated, count = self.scenes(dice), self.own_crops
+        own = [
+            self.varied(dice, self._own[each])
+            for each in dice.rng.choice(len(self._own), count, p=self._shares)
+        ]
+        return batch_of(
+            self.subject, dice, [*own, *(dice.pick(generated) for _ in range(self.subject.crops - count))]
+        )
+
+    def forward(self, network: nn.Module, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | float]:
+        """The outputs, and the cost of their drift."""
+        outputs = network(inputs)
+        if self._teacher is None:
+            return outputs, 0.0
+        with torch.no_grad():
+            old = self._teacher.to(inputs.device)(inputs[self.own_crops :])
+        new = [output[self.own_crops :] for output in outputs]
+        return outputs, sum(drift.cost(new, old) for drift in self.drifts)
+
+    def loss(self, outputs: tuple[tuple[Tensor, ...], Tensor | float], truth: Sequence[Tensor]) -> Tensor:
+        return self.errors(outputs[0], truth) + outputs[1]
+
+    def errors(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        """The loss against the truth."""
+        return self.subject.loss(outputs, truth)
+
+    def validate(self, model: Network) -> Scores:
+        if not any(ground.held for ground in self.grounds):
+            return {}
+        losses = [
+            self.subject.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
+            for rgb, *truth in self._kept
+        ]
+        return {**self.score(model), "loss on generated plans": float(np.mean(losses))}
+
+    @cached_property
+    def _kept(self) -> list[tuple[Tensor, ...]]:
+        scenes, dice = [self.subject.scene((index,), self._fonts) for index in range(KEPT_SCENES)], Rng(0)
+        chosen = [scenes[index % KEPT_SCENES] for index in range(self.subject.crops)]
+        return [batch_of(self.subject, dice, chosen) for _ in range(KEPT_BATCHES)]
+
+
+def scene_boxes(known: Bytes, size_px: int, crop_px: int) -> Iterator[Box]:
+    """Those with known ground. They overlap so that a crop is as likely anywhere."""
+    rows, columns = known.shape
+    for top in range(0, rows - size_px + 1, size_px - crop_px):
+        for left in range(0, columns - size_px + 1, size_px - crop_px):
+            if known[top : top + size_px, left : left + size_px].any():
+                yield Box(left, top, left + size_px, top + size_px)

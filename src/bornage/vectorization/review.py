@@ -1,0 +1,105 @@
+"""The places where vectorization had to decide on little evidence."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+import shapely
+
+from bornage.arrays import Floats, Geometries, Mask
+from bornage.legend import Cover
+from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
+from bornage.vectorization.bulk import corners_of, middles_of
+from bornage.vectorization.classing import WALL_WIDTH_PX
+from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.graph import ReviewItem, SheetGraph
+from bornage.vectorization.strokes import strength_of, strengths_of
+
+LOOSE_LINE_PX = 15
+"""A shorter line that ends nowhere is an overshoot, a hook or part of a letter."""
+ON_EDGE_PX = 4
+LONG_GAP_PX = 15
+SURE_EDGE = 0.65
+CLEAR_SHEET = 0.85
+SURE_CLASS = 0.6
+RULED_FACES = 10
+"""A plan has about one fork for each face, and never this many faces to a fork."""
+
+
+def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
+    """Those of the strokes, which became no edge, that are clear and lie in a face."""
+    loose = _long_in_faces(strokes, strengths_of(strokes) > WEAKEST_BOUNDARY, graph)
+    ends = shapely.points(np.reshape([stroke[[0, -1], :2] for stroke in loose], (-1, 2)))
+    (end, _), distances = shapely.STRtree(graph.edges).query_nearest(ends, return_distance=True)
+    apart = np.zeros(len(ends))
+    apart[end] = distances
+    for stroke, middle, own, far in zip(
+        loose, middles_of(loose), ends.reshape(-1, 2), apart.reshape(-1, 2), strict=True
+    ):
+        place = own[far.argmax()] if far.max() > ON_EDGE_PX else middle
+        message = "This line ends nowhere and was left out. If it is a boundary, two faces are joined here."
+        yield ReviewItem(place, "loose_line", message, min(0.4 + float(stroke[:, 2].sum()) / 200, 0.95))
+
+
+def faint_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
+    loose = _long_in_faces(strokes, strengths_of(strokes) <= WEAKEST_BOUNDARY, graph)
+    for stroke, middle in zip(loose, middles_of(loose), strict=True):
+        message = "This line was too faint to be taken for a boundary."
+        yield ReviewItem(middle, "faint_line", message, strength_of(stroke))
+
+
+def closed_gaps(bridges: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
+    long = [bridge for bridge in bridges if len(bridge) >= LONG_GAP_PX]
+    middles = middles_of(long)
+    for index in np.unique(shapely.STRtree(graph.edges).query(middles, "dwithin", 2)[0]):
+        message = "The boundary was carried across a gap in the ink."
+        yield ReviewItem(middles[index], "closed_gap", message, min(len(long[index]) / 80, 0.7))
+
+
+def weak_features(graph: SheetGraph) -> Iterator[ReviewItem]:
+    inner = (graph.sides != NOTHING).all(axis=1) & (shapely.length(graph.edges) >= LONG_GAP_PX)
+    for edge in np.flatnonzero(inner & (graph.edge_scores < SURE_EDGE)):
+        place = graph.edges[edge].interpolate(0.5, normalized=True)
+        yield ReviewItem(
+            place, "faint_boundary", "This boundary is faint and may be none.", 1 - graph.edge_scores[edge]
+        )
+    roomy = 2 * shapely.area(graph.faces) > WALL_WIDTH_PX * shapely.length(graph.faces)
+    for face in np.flatnonzero((graph.face_scores < SURE_CLASS) & roomy):
+        message = f"This face may be of another class than {Cover(graph.covers[face]).name.lower()}."
+        yield ReviewItem(
+            graph.faces[face].point_on_surface(), "doubtful_class", message, 0.8 - graph.face_scores[face]
+        )
+
+
+def no_plan(outline: shapely.Geometry) -> ReviewItem:
+    place = shapely.Point(0, 0) if outline.is_empty else outline.point_on_surface()
+    return ReviewItem(
+        place, "no_plan", "This scan shows no clear boundaries and no numbers, so it has no faces.", 1
+    )
+
+
+def unclear_sheet(clarity: float, outline: shapely.Geometry) -> Iterator[ReviewItem]:
+    if clarity < CLEAR_SHEET:
+        message = "The lines of this sheet are unlike those that the network knows: check all of it."
+        yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
+
+
+def mere_ruling(graph: SheetGraph, outline: shapely.Geometry) -> Iterator[ReviewItem]:
+    """For a sheet with no numbers. Boundaries end on each other, while hatching runs through."""
+    corners, firsts, lasts = corners_of(graph.edges[(graph.sides != NOTHING).all(axis=1)])
+    forks = (np.unique(corners[np.append(firsts, lasts)], return_counts=True)[1] == 3).sum()
+    if len(graph.faces) > RULED_FACES * (forks + 1):
+        message = "This sheet has no numbers, and its lines look like hatching or a grid: check all of it."
+        yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
+
+
+def left_out(furniture: Geometries) -> Iterator[ReviewItem]:
+    for shape in shapely.get_parts(shapely.coverage_union_all(furniture)):
+        message = "This closed shape was taken for an ornament of the margin and left out."
+        yield ReviewItem(shape.point_on_surface(), "left_out", message, 0.2)
+
+
+def _long_in_faces(strokes: list[Floats], among: Mask, graph: SheetGraph) -> list[Floats]:
+    long = [stroke for stroke in compress(strokes, among) if stroke[:, 2].sum() >= LOOSE_LINE_PX]
+    mapped = shapely.STRtree(middles_of(long)).query(graph.faces, predicate="contains")[1]
+    return [long[index] for index in np.unique(mapped)]
