@@ -30,109 +30,109 @@ SAP_GREEN: Colour = (90, 120, 60)
 
 
 def draw_additions(
-    dice: Rng, canvas: Canvas, style: Style, manner: Manner, layout: Layout, ground: Topology
+    rng: Rng, canvas: Canvas, style: Style, manner: Manner, layout: Layout, topology: Topology
 ) -> None:
     """Over the washes and boundaries."""
     if style.roof != "hatched":
         for monument in layout.monuments:
-            _public_building(dice, canvas, style, monument)
-    for house in ground.faces[ground.covers == Cover.BUILDING]:
-        if dice.odds(manner.new_houses):
-            pen = style.pens[dice.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, dice.between(0.35, 1))
+            _public_building(rng, canvas, style, monument)
+    for house in topology.faces[topology.covers == Cover.BUILDING]:
+        if rng.odds(manner.new_houses):
+            pen = style.pens[rng.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, rng.between(0.35, 1))
             fill(canvas.wash, house, WHITE)
-            hatch(canvas, house, dice.heading(), pen.width_px + dice.size(2.5, 13), pen)
+            hatch(canvas, house, rng.heading(), pen.width_px + rng.size(2.5, 13), pen)
     sketching = Pen(SAP_GREEN, style.pen.width_px, style.pen.strength * style.faintness * 0.45)
     canvas.marks.draw(paths_of(shapely.boundary(layout.sketches)), sketching)
     if manner.hedgerows:
-        _hedgerows(dice, canvas, style, ground, manner.hedgerows)
+        _hedgerows(rng, canvas, style, topology, manner.hedgerows)
     if manner.shaded:
-        _relief(dice, canvas, style)
+        _relief(rng, canvas, style)
     if manner.pencilled:
-        _field_work(dice, canvas, style, ground)
+        _field_work(rng, canvas, style, topology)
     if manner.gridded:
-        ink = dice.weighted({Ink.RED: 4, Ink.BLUE: 1})
-        pen = style.pens[ink].times(dice.between(0.7, 1.2), dice.between(0.4, 0.8))
-        graticule(dice, canvas, direction(dice.about(0.004)), dice.between(300, 600), pen)
+        ink = rng.weighted({Ink.RED: 4, Ink.BLUE: 1})
+        pen = style.pens[ink].times(rng.between(0.7, 1.2), rng.between(0.4, 0.8))
+        graticule(rng, canvas, direction(rng.about(0.004)), rng.between(300, 600), pen)
     if manner.overprinted:
-        _overprint(dice, canvas, layout)
+        _overprint(rng, canvas, layout)
 
 
-def _public_building(dice: Rng, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
+def _public_building(rng: Rng, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
     """Washed in slate or a deeper red, and marked with a cross if it is a church."""
     inside = np.zeros(canvas.wash.shape[:2], np.uint8)
     fill(inside, house, 1)
     fill(canvas.wash, house, WHITE)
     depth = cv2.blur(inside.astype(np.float32), (2, 2)) * (
-        1 + 0.12 * dice.cloud(inside.shape, dice.size(5, 40))
+        1 + 0.12 * rng.cloud(inside.shape, rng.size(5, 40))
     )
-    colour = dice.pick(SLATES) if dice.odds(0.75) else thinned(style.roof_colour, 1.6)
-    stain(canvas.wash, depth * dice.between(0.45, 1.1), colour)
-    if dice.odds(0.65):
+    colour = rng.pick(SLATES) if rng.odds(0.75) else thinned(style.roof_colour, 1.6)
+    stain(canvas.wash, depth * rng.between(0.45, 1.1), colour)
+    if rng.odds(0.65):
         centre, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(house, 1))
-        arm = dice.heading() * min(np.hypot(*(rim - centre)) * 0.6, dice.between(7, 16))
-        flare = dice.between(0.15, 0.45)
+        arm = rng.heading() * min(np.hypot(*(rim - centre)) * 0.6, rng.between(7, 16))
+        flare = rng.between(0.15, 0.45)
         for way in (arm, -arm, across(arm), -across(arm)):
             tips = centre + way + np.outer((-flare, flare), across(way))
             canvas.marks.fill(np.vstack([centre, tips]), style.pen.colour)
 
 
-def _hedgerows(dice: Rng, canvas: Canvas, style: Style, ground: Topology, share: float) -> None:
+def _hedgerows(rng: Rng, canvas: Canvas, style: Style, topology: Topology, share: float) -> None:
     """Long, shallow scallops in a running hand, which may be darker than the boundary that they follow."""
-    colour = dice.pick((style.pen.colour, GRAPHITE, SLATES[-1], SAP_GREEN))
-    pen = Pen(colour, style.pen.width_px * dice.between(1, 1.6), style.pen.strength * dice.between(0.5, 1))
-    for edge in ground.edges:
+    colour = rng.pick((style.pen.colour, GRAPHITE, SLATES[-1], SAP_GREEN))
+    pen = Pen(colour, style.pen.width_px * rng.between(1, 1.6), style.pen.strength * rng.between(0.5, 1))
+    for edge in topology.edges:
         length = length_of(edge.path)
-        if length < 40 or Cover.BUILDING in edge.covers or not dice.odds(share):
+        if length < 40 or Cover.BUILDING in edge.covers or not rng.odds(share):
             continue
         spots, along = walk(edge.path, np.arange(0, length))
-        pace = np.exp(0.6 * dice.cloud((len(spots), 1), 15)) * np.pi / dice.size(8, 28)
-        phase, drift = np.cumsum(pace, axis=0), dice.cloud(pace.shape, 40)
-        height = np.abs(np.sin(phase)) * dice.between(2, 5) + dice.between(2, 7) + drift
-        curl = np.sin(2 * phase) * dice.between(0, 3)
-        runs = np.array_split(spots + across(along) * height * dice.sign() - along * curl, int(length / 8))
-        canvas.marks.draw([run for run in runs if dice.odds(0.88)], pen)
+        pace = np.exp(0.6 * rng.cloud((len(spots), 1), 15)) * np.pi / rng.size(8, 28)
+        phase, drift = np.cumsum(pace, axis=0), rng.cloud(pace.shape, 40)
+        height = np.abs(np.sin(phase)) * rng.between(2, 5) + rng.between(2, 7) + drift
+        curl = np.sin(2 * phase) * rng.between(0, 3)
+        runs = np.array_split(spots + across(along) * height * rng.sign() - along * curl, int(length / 8))
+        canvas.marks.draw([run for run in runs if rng.odds(0.88)], pen)
 
 
-def _relief(dice: Rng, canvas: Canvas, style: Style) -> None:
+def _relief(rng: Rng, canvas: Canvas, style: Style) -> None:
     """Slopes shaded with fine strokes, which may cross, and the scribble of rocks."""
     shape, strength = canvas.wash.shape[:2], style.pen.strength * style.faintness
-    slope = np.clip(dice.between(0.1, 0.7) + 0.5 * dice.cloud(shape, dice.size(100, 300)), 0, 1)
-    strokes = sum(ruling(dice, shape, dice.size(3, 8), dice.between(5, 40)) for _ in range(dice.count(1, 2)))
+    slope = np.clip(rng.between(0.1, 0.7) + 0.5 * rng.cloud(shape, rng.size(100, 300)), 0, 1)
+    strokes = sum(ruling(rng, shape, rng.size(3, 8), rng.between(5, 40)) for _ in range(rng.count(1, 2)))
     stain(
-        canvas.wash, slope * (strokes + 0.3) * strength * dice.between(0.2, 0.6), dice.pick((SEPIA, GRAPHITE))
+        canvas.wash, slope * (strokes + 0.3) * strength * rng.between(0.2, 0.6), rng.pick((SEPIA, GRAPHITE))
     )
-    crag, way = canvas.size * dice.rng.random(2), dice.heading()
-    for _ in range(int(dice.rate(0.4, 15, 50))):
-        knots = crag + dice.rng.normal(0, 40, 2) + np.outer(np.arange(dice.count(3, 8)), way * 7)
-        stroke = curve(knots + dice.rng.normal(0, 2, knots.shape))
-        canvas.marks.draw([stroke], Pen(style.pen.colour, dice.size(0.8, 3.5), dice.between(0.4, 0.9)))
+    crag, way = canvas.size * rng.random(2), rng.heading()
+    for _ in range(int(rng.rate(0.4, 15, 50))):
+        knots = crag + rng.normal(0, 40, 2) + np.outer(np.arange(rng.count(3, 8)), way * 7)
+        stroke = curve(knots + rng.normal(0, 2, knots.shape))
+        canvas.marks.draw([stroke], Pen(style.pen.colour, rng.size(0.8, 3.5), rng.between(0.4, 0.9)))
 
 
-def _field_work(dice: Rng, canvas: Canvas, style: Style, ground: Topology) -> None:
+def _field_work(rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> None:
     """A web of pencilled sights, many of them through the corners that they fix, and freehand strokes."""
-    corners, softness = np.array([edge.path[0] for edge in ground.edges]), dice.between(0.18, 0.4)
-    for _ in range(int(dice.between(5, 16) * canvas.size.prod() / 2.6e5)):
-        pen = Pen(GRAPHITE, dice.between(0.9, 1.5), softness * dice.between(0.5, 1.15))
-        spot = dice.pick(list(corners)) if dice.odds(0.5) else canvas.size * dice.rng.random(2)
-        sight = spot + np.outer((-dice.size(10, 300), dice.size(60, 500)), dice.heading())
-        canvas.marks.draw([sight, ring(sight[1], dice.between(4, 14))][: dice.count(1, 2)], pen)
-    for _ in range(dice.count(0, 5)):
-        knots = canvas.size * dice.rng.random(2) + np.outer(np.arange(5), dice.heading() * dice.size(6, 35))
-        crayon = Pen(GRAPHITE, dice.between(2, 7), dice.between(0.15, 0.45))
-        stroke = curve(knots + dice.rng.normal(0, 5, knots.shape))
-        canvas.marks.draw([stroke], dice.pick((crayon, style.pens[Ink.RED].times(1, 0.7))))
+    corners, softness = np.array([edge.path[0] for edge in topology.edges]), rng.between(0.18, 0.4)
+    for _ in range(int(rng.between(5, 16) * canvas.size.prod() / 2.6e5)):
+        pen = Pen(GRAPHITE, rng.between(0.9, 1.5), softness * rng.between(0.5, 1.15))
+        spot = rng.pick(list(corners)) if rng.odds(0.5) else canvas.size * rng.random(2)
+        sight = spot + np.outer((-rng.size(10, 300), rng.size(60, 500)), rng.heading())
+        canvas.marks.draw([sight, ring(sight[1], rng.between(4, 14))][: rng.count(1, 2)], pen)
+    for _ in range(rng.count(0, 5)):
+        knots = canvas.size * rng.random(2) + np.outer(np.arange(5), rng.heading() * rng.size(6, 35))
+        crayon = Pen(GRAPHITE, rng.between(2, 7), rng.between(0.15, 0.45))
+        stroke = curve(knots + rng.normal(0, 5, knots.shape))
+        canvas.marks.draw([stroke], rng.pick((crayon, style.pens[Ink.RED].times(1, 0.7))))
 
 
-def _overprint(dice: Rng, canvas: Canvas, layout: Layout) -> None:
+def _overprint(rng: Rng, canvas: Canvas, layout: Layout) -> None:
     """Heavy coloured lines: the limits of districts, planned roads, a grid. They may hide what they cross."""
-    pen = Pen(dice.pick(OVERPRINTS), dice.between(4.5, 10), dice.between(0.7, 1))
-    way = dice.pick((dice.heading(), direction(0)))
+    pen = Pen(rng.pick(OVERPRINTS), rng.between(4.5, 10), rng.between(0.7, 1))
+    way = rng.pick((rng.heading(), direction(0)))
     paths = [axis for axis, width_px in layout.axes if len(axis) > 1 and width_px > 2.5 * pen.width_px][:2]
     paths += [
-        canvas.size * dice.rng.random(2) + np.outer((-1, 1), each) * canvas.size.max()
-        for each in (way, across(way))[: dice.count(not paths, 2)]
+        canvas.size * rng.random(2) + np.outer((-1, 1), each) * canvas.size.max()
+        for each in (way, across(way))[: rng.count(not paths, 2)]
     ]
-    dash_px, opaque = dice.rate(0.5, 15, 50), dice.odds(0.5)
+    dash_px, opaque = rng.rate(0.5, 15, 50), rng.odds(0.5)
     for path in paths:
         length_px = dash_px or length_of(path)
         dashed(canvas.marks, path, pen, length_px, pen.width_px * 2.5)

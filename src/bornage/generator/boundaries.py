@@ -14,43 +14,43 @@ from bornage.legend import Cover, Ink
 
 
 def draw_boundaries(
-    dice: Rng, canvas: Canvas, style: Style, ground: Topology
+    rng: Rng, canvas: Canvas, style: Style, topology: Topology
 ) -> tuple[list[tuple[Floats, Ink]], Floats]:
     """Returns the edges that were drawn, unlike the open mouth of a road, and where hooks cross them."""
-    open_mouths, light = dice.odds(0.6), dice.heading()
-    hedge, hook = dice.pick((0, 0, 1, 1, 2)), dice.count(0, 2)
-    dash_px = dice.size(2.5, style.longest_dash_px) * max(style.pen.width_px, 1) ** 0.5
-    washed_edges = dice.rate(0.25, 0.3, 0.9)  # the wash shows such an edge better than its line does
-    quay_px = dice.rate(0.35, 2, 7)
+    open_mouths, light = rng.odds(0.6), rng.heading()
+    hedge, hook = rng.pick((0, 0, 1, 1, 2)), rng.count(0, 2)
+    dash_px = rng.size(2.5, style.longest_dash_px) * max(style.pen.width_px, 1) ** 0.5
+    washed_edges = rng.rate(0.25, 0.3, 0.9)  # the wash shows such an edge better than its line does
+    quay_px = rng.rate(0.35, 2, 7)
     drawn, shadows, hooks = [], [], []
-    for edge in ground.edges:
+    for edge in topology.edges:
         length = length_of(edge.path)
         if open_mouths and edge.covers == (Cover.ROAD, Cover.MARGIN) and length < 60:
             continue
         built = edge.covers.count(Cover.BUILDING)
-        ink = _ink(dice, style, edge)
+        ink = _ink(rng, style, edge)
         drawn.append((edge.path, ink))
-        width = dice.size(1 / style.pen_spread, style.pen_spread)
-        pen = style.pens[ink].times(width, 1 - style.unevenness * dice.between(0, 1))
-        pen = pen.times(1, style.faintness * (dice.between(0.6, 1) if ink == Ink.RED else 1))
-        if built == 1 and style.roof == "pink" and dice.odds(washed_edges):
-            pen = pen.times(1, dice.between(0.1, 0.5))
-        if not built and length > 25 and dice.odds(style.hedges):
-            _hedge(dice, canvas, style, edge.path, hedge)
-            pen = pen.times(1, dice.between(0.1, 0.6) if hedge == 1 and dice.odds(0.5) else 1)
-        _line(dice, canvas, style, edge.path, pen, dash_px)
+        width = rng.size(1 / style.pen_spread, style.pen_spread)
+        pen = style.pens[ink].times(width, 1 - style.unevenness * rng.between(0, 1))
+        pen = pen.times(1, style.faintness * (rng.between(0.6, 1) if ink == Ink.RED else 1))
+        if built == 1 and style.roof == "pink" and rng.odds(washed_edges):
+            pen = pen.times(1, rng.between(0.1, 0.5))
+        if not built and length > 25 and rng.odds(style.hedges):
+            _hedge(rng, canvas, style, edge.path, hedge)
+            pen = pen.times(1, rng.between(0.1, 0.6) if hedge == 1 and rng.odds(0.5) else 1)
+        _line(rng, canvas, style, edge.path, pen, dash_px)
         if built == 1 or Cover.WATER in edge.covers:
             shadows += _shaded_sides(edge, light)
         if quay_px and Cover.WATER in edge.covers:
             _quay(canvas, style, edge, light, quay_px)
         one, other = edge.faces
-        tied = other != OUTSIDE and ground.parcels[one] == ground.parcels[other] != OUTSIDE
-        if tied and length > 12 and not ground.numbered[[one, other]].all() and dice.odds(style.hooks):
-            hooks.append(_hook(dice, canvas, style, edge.path, hook))
+        tied = other != OUTSIDE and topology.parcels[one] == topology.parcels[other] != OUTSIDE
+        if tied and length > 12 and not topology.numbered[[one, other]].all() and rng.odds(style.hooks):
+            hooks.append(_hook(rng, canvas, style, edge.path, hook))
     if style.shadow:
         for side, out in shadows:
             # A shadow line thickens the outline outwards: the boundary stays on its inner edge.
-            pen = style.shadow.times(dice.between(0.8, 1.1))
+            pen = style.shadow.times(rng.between(0.8, 1.1))
             canvas.lines.draw([side + out * max(pen.width_px - style.pen.width_px, 0) / 2], pen)
     return drawn, np.reshape(hooks, (-1, 2))
 
@@ -67,36 +67,36 @@ def dashed(
     strokes.draw(walk(path, np.minimum(spans, length).ravel())[0].reshape(-1, 2, 2), pen)
 
 
-def _ink(dice: Rng, style: Style, edge: Edge) -> Ink:
-    if dice.odds(style.coloured_lines):
-        return dice.pick((Ink.RED, Ink.BLUE))
+def _ink(rng: Rng, style: Style, edge: Edge) -> Ink:
+    if rng.odds(style.coloured_lines):
+        return rng.pick((Ink.RED, Ink.BLUE))
     if Cover.BUILDING in edge.covers or Cover.WALL in edge.covers:
-        return style.building_ink if dice.odds(0.8 if Cover.UNBUILT in edge.covers else 0.35) else Ink.BLACK
+        return style.building_ink if rng.odds(0.8 if Cover.UNBUILT in edge.covers else 0.35) else Ink.BLACK
     return Ink.BLACK
 
 
-def _line(dice: Rng, canvas: Canvas, style: Style, path: Floats, pen: Pen, dash_px: float) -> None:
+def _line(rng: Rng, canvas: Canvas, style: Style, path: Floats, pen: Pen, dash_px: float) -> None:
     length = length_of(path)
-    if length > 3 * dash_px and dice.odds(style.dashes):
-        gap_px = dash_px * dice.between(0.4, 0.9) + pen.width_px
-        dashed(canvas.lines, path, pen.times(1.1, 1.2), dash_px, gap_px, dice.odds(0.2))
-    elif length > 15 and dice.odds(style.twins):
+    if length > 3 * dash_px and rng.odds(style.dashes):
+        gap_px = dash_px * rng.between(0.4, 0.9) + pen.width_px
+        dashed(canvas.lines, path, pen.times(1.1, 1.2), dash_px, gap_px, rng.odds(0.2))
+    elif length > 15 and rng.odds(style.twins):
         # A wall too thin to be a face of its own: its truth is one line, between the two.
         spots, along = walk(path, np.linspace(0, length, int(length / 3)))
-        apart = across(along) * dice.between(0.7, 2.1)
+        apart = across(along) * rng.between(0.7, 2.1)
         canvas.lines.draw(
-            [spots + apart], style.pens[dice.pick((Ink.RED, Ink.BLACK))].times(0.8, style.faintness)
+            [spots + apart], style.pens[rng.pick((Ink.RED, Ink.BLACK))].times(0.8, style.faintness)
         )
         canvas.lines.draw([spots - apart], pen)
     else:
         canvas.lines.draw([path], pen)
-    if length > 20 and dice.odds(style.gaps):
+    if length > 20 and rng.odds(style.gaps):
         # The pen skipped, or stopped short of the line that it was to meet.
-        gap_px = min(dice.size(2, 14), length / 4)
-        start = dice.pick((1.5, length - gap_px - 1.5, dice.between(0, length - gap_px)))
+        gap_px = min(rng.size(2, 14), length / 4)
+        start = rng.pick((1.5, length - gap_px - 1.5, rng.between(0, length - gap_px)))
         gap = walk(path, np.array([start, start + gap_px]))[0]
         canvas.lines.draw(
-            [gap], replace(pen, width_px=pen.width_px + 0.7, strength=pen.strength * dice.rate(0.5, 0, 0.3))
+            [gap], replace(pen, width_px=pen.width_px + 0.7, strength=pen.strength * rng.rate(0.5, 0, 0.3))
         )
 
 
@@ -117,57 +117,57 @@ def _quay(canvas: Canvas, style: Style, edge: Edge, light: Floats, width_px: flo
         )
 
 
-def _hedge(dice: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> None:
-    length, size = length_of(path), max(style.digit_px * dice.between(0.12, 0.32), 2)
+def _hedge(rng: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> None:
+    length, size = length_of(path), max(style.digit_px * rng.between(0.12, 0.32), 2)
     pen = Pen(
-        dice.pick((style.pen.colour, (50, 90, 110), (60, 110, 70))),
+        rng.pick((style.pen.colour, (50, 90, 110), (60, 110, 70))),
         style.pen.width_px,
-        style.pen.strength * style.faintness ** dice.between(0, 1),
+        style.pen.strength * style.faintness ** rng.between(0, 1),
     )
     distances = np.arange(0, length, 0.8)
     spots, along = walk(path, distances)
-    side = across(along) * dice.sign()
+    side = across(along) * rng.sign()
     if kind == 0:  # a running scribble of loops
-        phase = np.cumsum(dice.rng.uniform(0, 2, len(spots))) / size * dice.between(0.6, 1.2)
-        height = np.abs(np.sin(phase / 2)) * size * dice.between(0.35, 1.5) + dice.between(0, 4)
+        phase = np.cumsum(rng.uniform(0, 2, len(spots))) / size * rng.between(0.6, 1.2)
+        height = np.abs(np.sin(phase / 2)) * size * rng.between(0.35, 1.5) + rng.between(0, 4)
         scribble = (
-            spots + side * height[:, None] + along * (np.sin(phase) * size * dice.between(0, 0.9))[:, None]
+            spots + side * height[:, None] + along * (np.sin(phase) * size * rng.between(0, 0.9))[:, None]
         )
         runs = np.array_split(scribble, max(int(length / 25), 1))
-        canvas.marks.draw([run for run in runs if dice.odds(0.85)], pen.times(dice.between(0.8, 2)))
+        canvas.marks.draw([run for run in runs if rng.odds(0.85)], pen.times(rng.between(0.8, 2)))
     elif kind == 1:  # a band of specks
-        specks = spots + side * (dice.rng.normal(dice.between(0, 0.7), 0.5, (len(spots), 1)) * size)
-        specks = specks[dice.rng.random(len(specks)) < dice.between(0.35, 1)]
-        canvas.marks.draw(specks[:, None] + dice.rng.normal(0, 0.7, (len(specks), 2, 2)), pen)
+        specks = spots + side * (rng.normal(rng.between(0, 0.7), 0.5, (len(spots), 1)) * size)
+        specks = specks[rng.random(len(specks)) < rng.between(0.35, 1)]
+        canvas.marks.draw(specks[:, None] + rng.normal(0, 0.7, (len(specks), 2, 2)), pen)
     else:  # bushes, or the hachures of a bank
-        every, bushes = int(size * dice.between(2, 5)) + 2, dice.odds(0.6)
+        every, bushes = int(size * rng.between(2, 5)) + 2, rng.odds(0.6)
         pairs = zip(spots[::every], side[::every], strict=True)
         for spot, out in pairs:
             tick = spot + np.outer((0, 2), out) * size
             canvas.marks.draw([ring(spot + out * size * 1.2, size * 0.7, 8) if bushes else tick], pen)
 
 
-def _hook(dice: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> Floats:
+def _hook(rng: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> Floats:
     """The sign that the faces on both sides have one owner. Returns where it crosses their boundary."""
-    (spot,), (along,) = walk(path, np.array([length_of(path) * dice.between(0.25, 0.75)]))
-    size = style.digit_px * (dice.between(0.35, 0.8) if kind < 2 else dice.between(0.8, 2.5))
+    (spot,), (along,) = walk(path, np.array([length_of(path) * rng.between(0.25, 0.75)]))
+    size = style.digit_px * (rng.between(0.35, 0.8) if kind < 2 else rng.between(0.8, 2.5))
     bends = (
         (0.35, 0.15, -0.15, -0.35),
         (0.4, -0.1, 0.1, -0.4),
-        dice.rng.normal(0, 0.3, 4) * (1, 0.4, 0.4, 1),
+        rng.normal(0, 0.3, 4) * (1, 0.4, 0.4, 1),
     )[kind]
     hook = curve(spot + (np.outer((-1, -0.5, 0.5, 1), across(along)) + np.outer(bends, along)) * size)
     if kind < 2:
-        canvas.marks.draw([hook], style.pen.times(dice.between(1, 1.6), 1.5))
+        canvas.marks.draw([hook], style.pen.times(rng.between(1, 1.6), 1.5))
         return np.array(spot)
     dashed(
         canvas.marks,
         hook,
-        style.pen.times(1, dice.between(0.4, 1)),
-        dice.between(0.5, 2),
-        dice.between(2, 3.5),
+        style.pen.times(1, rng.between(0.4, 1)),
+        rng.between(0.5, 2),
+        rng.between(2, 3.5),
     )
     for tip, tail in ((hook[0], hook[1]), (hook[-1], hook[-2])):
-        back = (tail - tip) / np.hypot(*(tail - tip)) * style.digit_px * dice.between(0.18, 0.3)
+        back = (tail - tip) / np.hypot(*(tail - tip)) * style.digit_px * rng.between(0.18, 0.3)
         canvas.marks.draw([np.array([tip + back + across(back), tip, tip + back - across(back)])], style.pen)
     return np.array(spot)

@@ -40,7 +40,7 @@ SMALLEST_DIGIT_PX = 6.5
 class _Clerk:
     """Writes on a canvas, though seldom over his own writing, and keeps a list of what he wrote."""
 
-    dice: Rng
+    rng: Rng
     canvas: Canvas
     taken: Bytes
     captions: list[Caption] = field(default_factory=list)
@@ -58,50 +58,50 @@ class _Clerk:
         reach = along * max(hand.length(text) - 0.5, 0) * size_px / 2
         axis = np.linspace(spot - reach, spot + reach, 7).astype(int)
         columns, rows = axis[((axis >= 0) & (axis < self.canvas.size)).all(axis=1)].T
-        if self.taken[rows, columns].any() and not (kind == CaptionKind.WORD and self.dice.odds(0.3)):
+        if self.taken[rows, columns].any() and not (kind == CaptionKind.WORD and self.rng.odds(0.3)):
             return
         trace(self.taken, [axis[[0, -1]] + 0.5], 1, round(1.6 * size_px))
-        written = write(self.canvas.writing, self.dice, hand, text, spot, along, size_px, ink[1])
+        written = write(self.canvas.writing, self.rng, hand, text, spot, along, size_px, ink[1])
         self.captions.append(Caption(as_read(text), kind, ink[0], written))
         if kind == CaptionKind.STRUCK_OUT:
-            strike_out(self.dice, self.canvas, written, ink[1])
+            strike_out(self.rng, self.canvas, written, ink[1])
 
 
 def write_captions(
-    dice: Rng, canvas: Canvas, style: Style, layout: Layout, ground: Topology, fonts: tuple[Path, ...]
+    rng: Rng, canvas: Canvas, style: Style, layout: Layout, topology: Topology, fonts: tuple[Path, ...]
 ) -> tuple[Caption, ...]:
-    clerk = _Clerk(dice, canvas, np.zeros(canvas.writing.shape[:2], np.uint8))
-    black = thinned(style.pen.colour, min(max(style.pen.strength * dice.between(0.9, 1.8), 0.55), 1))
-    figures, letters = choose_hand(dice, fonts, 0.2), choose_hand(dice, fonts, 0.55)
-    _numbers(clerk, style, ground, (figures, choose_hand(dice, fonts, 0.2)), number_ink(dice, black, 0.15))
+    clerk = _Clerk(rng, canvas, np.zeros(canvas.writing.shape[:2], np.uint8))
+    black = thinned(style.pen.colour, min(max(style.pen.strength * rng.between(0.9, 1.8), 0.55), 1))
+    figures, letters = choose_hand(rng, fonts, 0.2), choose_hand(rng, fonts, 0.55)
+    _numbers(clerk, style, topology, (figures, choose_hand(rng, fonts, 0.2)), number_ink(rng, black, 0.15))
     _street_names(clerk, style, layout, letters, black)
-    for edge in ground.edges:
-        if dice.odds(style.measures) and length_of(edge.path) > 3 * style.digit_px:
-            (spot,), (along,) = walk(edge.path, np.array([length_of(edge.path) * dice.between(0.3, 0.7)]))
-            spot, ink = spot + across(along) * style.digit_px * dice.between(0.3, 0.7), dice.pick(list(Ink))
-            size_px = style.digit_px * dice.between(0.6, 0.9)
+    for edge in topology.edges:
+        if rng.odds(style.measures) and length_of(edge.path) > 3 * style.digit_px:
+            (spot,), (along,) = walk(edge.path, np.array([length_of(edge.path) * rng.between(0.3, 0.7)]))
+            spot, ink = spot + across(along) * style.digit_px * rng.between(0.3, 0.7), rng.pick(list(Ink))
+            size_px = style.digit_px * rng.between(0.6, 0.9)
             clerk.write(
                 figures,
-                a_measure(dice),
+                a_measure(rng),
                 CaptionKind.MEASURE,
                 spot,
                 along,
                 size_px,
                 (ink, style.pens[ink].colour),
             )
-    for _ in range(int(dice.rate(0.8, 2, 10) * canvas.size.prod() / 6e5)):
-        text = dice.pick((a_word(dice), a_word(dice), dice.pick(PLACES).upper(), a_name(dice)))
-        spot, size_px = canvas.size * dice.rng.random(2), style.digit_px * dice.size(0.9, 3)
-        hand = choose_hand(dice, fonts, 0.6)
-        clerk.write(hand, text, CaptionKind.WORD, spot, dice.heading(), size_px, number_ink(dice, black, 0.2))
+    for _ in range(int(rng.rate(0.8, 2, 10) * canvas.size.prod() / 6e5)):
+        text = rng.pick((a_word(rng), a_word(rng), rng.pick(PLACES).upper(), a_name(rng)))
+        spot, size_px = canvas.size * rng.random(2), style.digit_px * rng.size(0.9, 3)
+        hand = choose_hand(rng, fonts, 0.6)
+        clerk.write(hand, text, CaptionKind.WORD, spot, rng.heading(), size_px, number_ink(rng, black, 0.2))
     return tuple(clerk.captions)
 
 
-def number_ink(dice: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
+def number_ink(rng: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
     """The given black, or at the given odds another ink."""
-    if not dice.odds(coloured):
+    if not rng.odds(coloured):
         return Ink.BLACK, black
-    ink, colours = dice.weighted(
+    ink, colours = rng.weighted(
         {
             (Ink.RED, REDS): 4,
             (Ink.RED, FADED_REDS): 2.5,
@@ -110,14 +110,14 @@ def number_ink(dice: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
             (Ink.BLACK, RUSTS): 1.3,
         }
     )
-    return ink, dice.pick(colours)
+    return ink, rng.pick(colours)
 
 
-def strike_out(dice: Rng, canvas: Canvas, written: Extent, colour: Colour) -> None:
+def strike_out(rng: Rng, canvas: Canvas, written: Extent, colour: Colour) -> None:
     """Cancels a number with strokes that, unlike boundaries, end where it ends."""
-    pen = Pen(dice.pick((colour, dice.pick(REDS))), written.height_px * dice.between(0.07, 0.14))
-    tilt, reach = dice.between(-0.2, 0.55), 0.5 + dice.between(0, 0.4) * written.height_px / written.length_px
-    ends = dice.pick(
+    pen = Pen(rng.pick((colour, rng.pick(REDS))), written.height_px * rng.between(0.07, 0.14))
+    tilt, reach = rng.between(-0.2, 0.55), 0.5 + rng.between(0, 0.4) * written.height_px / written.length_px
+    ends = rng.pick(
         (
             [((-reach, tilt), (reach, -tilt))],
             [((-reach, 0.4), (reach, -0.4)), ((-reach, -0.4), (reach, 0.4))],
@@ -131,74 +131,74 @@ def strike_out(dice: Rng, canvas: Canvas, written: Extent, colour: Colour) -> No
 def _numbers(
     clerk: _Clerk,
     style: Style,
-    ground: Topology,
+    topology: Topology,
     hands: tuple[Handwriting, Handwriting],
     ink: tuple[Ink, Colour],
 ) -> None:
-    dice = clerk.dice
-    first, upright, turning = int(dice.size(1, 9000)), direction(dice.rate(0.4, -3, 3)), dice.between(0.4, 1)
-    first = first if dice.odds(0.5) else dice.count(100, 3000)
-    red_numbers, land_uses, stop = dice.odds(0.4), dice.rate(0.45, 0.3, 0.9), dice.odds(0.35)
-    red = Ink.RED, thinned(style.pens[Ink.RED].colour, dice.between(0.55, 1))
-    suffixes, struck, growth = dice.size(0.01, 0.15), dice.rate(0.25, 0.03, 0.15), dice.rate(0.3, 0.1, 0.6)
-    circles = shapely.get_coordinates(shapely.maximum_inscribed_circle(ground.faces, 2)).reshape(-1, 2, 2)
+    rng = clerk.rng
+    first, upright, turning = int(rng.size(1, 9000)), direction(rng.rate(0.4, -3, 3)), rng.between(0.4, 1)
+    first = first if rng.odds(0.5) else rng.count(100, 3000)
+    red_numbers, land_uses, stop = rng.odds(0.4), rng.rate(0.45, 0.3, 0.9), rng.odds(0.35)
+    red = Ink.RED, thinned(style.pens[Ink.RED].colour, rng.between(0.55, 1))
+    suffixes, struck, growth = rng.size(0.01, 0.15), rng.rate(0.25, 0.03, 0.15), rng.rate(0.3, 0.1, 0.6)
+    circles = shapely.get_coordinates(shapely.maximum_inscribed_circle(topology.faces, 2)).reshape(-1, 2, 2)
     names = [
-        dressed(dice, str(first + parcel), suffixes, False) for parcel in range(ground.parcels.max() + 1)
+        dressed(rng, str(first + parcel), suffixes, False) for parcel in range(topology.parcels.max() + 1)
     ]
-    for index in np.flatnonzero(ground.numbered & (ground.covers != Cover.WALL)):
-        if dice.odds(0.08):
+    for index in np.flatnonzero(topology.numbered & (topology.covers != Cover.WALL)):
+        if rng.odds(0.08):
             continue
-        face, cover, (centre, rim) = ground.faces[index], ground.covers[index], circles[index]
+        face, cover, (centre, rim) = topology.faces[index], topology.covers[index], circles[index]
         room = float(np.hypot(*(rim - centre)))
-        text = names[ground.parcels[index]]
-        text += "." * (stop and text.isdigit() and dice.odds(0.8))
-        along: Floats = direction(np.arctan2(*upright[::-1]) + dice.about(0.06))
+        text = names[topology.parcels[index]]
+        text += "." * (stop and text.isdigit() and rng.odds(0.8))
+        along: Floats = direction(np.arctan2(*upright[::-1]) + rng.about(0.06))
         length, width = 2.4 * room, hands[0].length(text)
-        if length < width * style.digit_px and dice.odds(turning):
+        if length < width * style.digit_px and rng.odds(turning):
             along, length, _ = extent(face)
             along = along if along @ upright > 0 else -along
-        size = min(style.digit_px * dice.between(0.85, 1.15 + growth), room * 1.6, length / width)
+        size = min(style.digit_px * rng.between(0.85, 1.15 + growth), room * 1.6, length / width)
         if size < max(style.digit_px * 0.45, SMALLEST_DIGIT_PX):
             continue
         lines = [
-            (hands[0], text, CaptionKind.STRUCK_OUT if dice.odds(struck) else CaptionKind.NUMBER, size, ink)
+            (hands[0], text, CaptionKind.STRUCK_OUT if rng.odds(struck) else CaptionKind.NUMBER, size, ink)
         ]
-        if red_numbers and (cover == Cover.BUILDING or dice.odds(0.15)):
-            text = dressed(dice, str(int(dice.size(5, 999))), 0.15, False)
-            fitting = min(size * dice.between(0.8, 1.1), 1.1 * length / hands[1].length(text))
+        if red_numbers and (cover == Cover.BUILDING or rng.odds(0.15)):
+            text = dressed(rng, str(int(rng.size(5, 999))), 0.15, False)
+            fitting = min(size * rng.between(0.8, 1.1), 1.1 * length / hands[1].length(text))
             lines.append((hands[1], text, CaptionKind.NUMBER, max(fitting, SMALLEST_DIGIT_PX), red))
-        elif dice.odds(land_uses):
+        elif rng.odds(land_uses):
             letters = replace(hands[0], stretch=1.1)
             lines.append(
                 (
                     letters,
-                    dice.pick(dice.pick((INITIALS, LAND_USES))),
+                    rng.pick(rng.pick((INITIALS, LAND_USES))),
                     CaptionKind.WORD,
-                    size * dice.between(0.6, 1),
+                    size * rng.between(0.6, 1),
                     ink,
                 )
             )
         lines = lines[: 1 + (room > 0.9 * size)]
-        centre, leading = centre + dice.rng.normal(0, 0.1 * room + 0.5, 2), size * dice.between(1.15, 1.7)
+        centre, leading = centre + rng.normal(0, 0.1 * room + 0.5, 2), size * rng.between(1.15, 1.7)
         for row, (hand, text, kind, size_px, colour) in enumerate(lines):
             spot = (
-                centre + across(along) * leading * (row - (len(lines) - 1) / 2) + along * dice.about(size / 5)
+                centre + across(along) * leading * (row - (len(lines) - 1) / 2) + along * rng.about(size / 5)
             )
             clerk.write(hand, text, kind, spot, along, size_px, colour)
 
 
 def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Handwriting, black: Colour) -> None:
-    dice = clerk.dice
-    named, size = dice.between(0.4, 1), style.digit_px * dice.between(0.9, 1.7)
+    rng = clerk.rng
+    named, size = rng.between(0.4, 1), style.digit_px * rng.between(0.9, 1.7)
     for axis, width_px in layout.axes:
-        if len(axis) < 2 or not dice.odds(named):
+        if len(axis) < 2 or not rng.odds(named):
             continue
-        axis = axis[:: dice.sign()]
-        words = [*a_name(dice).split()[:-1], a_word(dice)]
-        spread = min(length_of(axis), size * dice.between(10, 30))
-        distances = np.linspace(0.15, 0.85, len(words)) * spread + dice.between(0, length_of(axis) - spread)
+        axis = axis[:: rng.sign()]
+        words = [*a_name(rng).split()[:-1], a_word(rng)]
+        spread = min(length_of(axis), size * rng.between(10, 30))
+        distances = np.linspace(0.15, 0.85, len(words)) * spread + rng.between(0, length_of(axis) - spread)
         for word, spot, along in zip(words, *walk(axis, distances), strict=True):
-            spot = spot + across(along) * dice.about(0.12 * width_px)
+            spot = spot + across(along) * rng.about(0.12 * width_px)
             clerk.write(
                 hand, word, CaptionKind.WORD, spot, along, min(size, width_px * 1.2), (Ink.BLACK, black)
             )

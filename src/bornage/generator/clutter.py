@@ -14,109 +14,105 @@ from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
 
-def draw_clutter(dice: Rng, canvas: Canvas, style: Style, layout: Layout, ground: Topology) -> None:
-    if dice.odds(0.2):
-        _pale_graticule(dice, canvas, style)
-    if dice.odds(0.3):
-        _pencil(dice, canvas, style)
-    if dice.odds(0.35):
-        _traverse(dice, canvas, style, layout)
-    if dice.odds(0.08):
-        _hachures(dice, canvas, style)
-    if dice.odds(0.12):
-        _stamp(dice, canvas, style)
-    struck = dice.rate(0.2, 0.03, 0.12)
-    for face in ground.faces[ground.covers == Cover.UNBUILT]:
-        if dice.odds(struck):
-            _struck_out(dice, canvas, style, face)
+def draw_clutter(rng: Rng, canvas: Canvas, style: Style, layout: Layout, topology: Topology) -> None:
+    if rng.odds(0.2):
+        _pale_graticule(rng, canvas, style)
+    if rng.odds(0.3):
+        _pencil(rng, canvas, style)
+    if rng.odds(0.35):
+        _traverse(rng, canvas, style, layout)
+    if rng.odds(0.08):
+        _hachures(rng, canvas, style)
+    if rng.odds(0.12):
+        _stamp(rng, canvas, style)
+    struck = rng.rate(0.2, 0.03, 0.12)
+    for face in topology.faces[topology.covers == Cover.UNBUILT]:
+        if rng.odds(struck):
+            _struck_out(rng, canvas, style, face)
 
 
-def _pale_graticule(dice: Rng, canvas: Canvas, style: Style) -> None:
-    along = direction(dice.about(0.01) if dice.odds(0.6) else dice.between(0, 3))
-    spacing_px = dice.between(220, 600)
-    ink = dice.weighted({Ink.RED: 5, Ink.BLUE: 1.5, Ink.BLACK: 2.5})
-    pen = style.pens[ink].times(dice.between(0.6, 1), dice.between(0.2, 0.5) * style.faintness)
-    graticule(dice, canvas, along, spacing_px, pen)
+def _pale_graticule(rng: Rng, canvas: Canvas, style: Style) -> None:
+    along = direction(rng.about(0.01) if rng.odds(0.6) else rng.between(0, 3))
+    spacing_px = rng.between(220, 600)
+    ink = rng.weighted({Ink.RED: 5, Ink.BLUE: 1.5, Ink.BLACK: 2.5})
+    pen = style.pens[ink].times(rng.between(0.6, 1), rng.between(0.2, 0.5) * style.faintness)
+    graticule(rng, canvas, along, spacing_px, pen)
 
 
-def graticule(dice: Rng, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
+def graticule(rng: Rng, canvas: Canvas, along: Floats, spacing_px: float, pen: Pen) -> None:
     reach = float(np.hypot(*canvas.size))
     for way in (along, across(along)):
-        canvas.marks.draw(rules(np.zeros(2), way, reach, spacing_px, dice.between(0, spacing_px)), pen)
+        canvas.marks.draw(rules(np.zeros(2), way, reach, spacing_px, rng.between(0, spacing_px)), pen)
 
 
-def _pencil(dice: Rng, canvas: Canvas, style: Style) -> None:
+def _pencil(rng: Rng, canvas: Canvas, style: Style) -> None:
     """The rays that the plane table left, from stations marked by a ring."""
     pen = Pen(
         (70, 70, 75),
         min(style.pen.width_px, 1.3),
-        style.pen.strength * style.faintness * dice.between(0.12, 0.35),
+        style.pen.strength * style.faintness * rng.between(0.12, 0.35),
     )
-    for _ in range(int(dice.between(1, 5) * canvas.size.prod() / 6e5) + 1):
-        station = canvas.size * dice.rng.random(2)
-        reaches = [(-dice.between(0, 300), dice.between(100, 700)) for _ in range(dice.count(1, 4))]
-        canvas.marks.draw([station + np.outer(reach, dice.heading()) for reach in reaches], pen)
+    for _ in range(int(rng.between(1, 5) * canvas.size.prod() / 6e5) + 1):
+        station = canvas.size * rng.random(2)
+        reaches = [(-rng.between(0, 300), rng.between(100, 700)) for _ in range(rng.count(1, 4))]
+        canvas.marks.draw([station + np.outer(reach, rng.heading()) for reach in reaches], pen)
         canvas.marks.draw([ring(station, style.digit_px * 0.5)], pen.times(1, 2))
 
 
-def _stamp(dice: Rng, canvas: Canvas, style: Style) -> None:
+def _stamp(rng: Rng, canvas: Canvas, style: Style) -> None:
     """The worn ring of an archive's stamp, or a pencilled ring around a number."""
-    outline = ring(
-        canvas.size * dice.rng.random(2), dice.size(25, 110) * np.array([1, dice.between(0.7, 1)]), 48
-    )
+    outline = ring(canvas.size * rng.random(2), rng.size(25, 110) * np.array([1, rng.between(0.7, 1)]), 48)
     pen = Pen(
-        dice.pick(((80, 60, 140), (70, 70, 75))),
-        dice.between(1, 2.5),
-        style.faintness * dice.between(0.15, 0.45),
+        rng.pick(((80, 60, 140), (70, 70, 75))),
+        rng.between(1, 2.5),
+        style.faintness * rng.between(0.15, 0.45),
     )
-    canvas.marks.draw([arc for arc in np.array_split(outline, 8) if dice.odds(0.8)], pen)
+    canvas.marks.draw([arc for arc in np.array_split(outline, 8) if rng.odds(0.8)], pen)
 
 
-def _traverse(dice: Rng, canvas: Canvas, style: Style, layout: Layout) -> None:
+def _traverse(rng: Rng, canvas: Canvas, style: Style, layout: Layout) -> None:
     """Dashed measuring lines, along the roads and across the land."""
-    pen = style.pens[dice.weighted({Ink.RED: 3, Ink.BLUE: 1, Ink.BLACK: 1.5})].times(
-        0.85, dice.between(0.4, 0.9) * style.faintness
+    pen = style.pens[rng.weighted({Ink.RED: 3, Ink.BLUE: 1, Ink.BLACK: 1.5})].times(
+        0.85, rng.between(0.4, 0.9) * style.faintness
     )
-    dash_px = dice.size(2, 8)
-    paths = [
-        axis + dice.rng.normal(0, width / 8, axis.shape) for axis, width in layout.axes if 1 < len(axis) < 12
-    ]
+    dash_px = rng.size(2, 8)
+    paths = [axis + rng.normal(0, width / 8, axis.shape) for axis, width in layout.axes if 1 < len(axis) < 12]
     paths += [
-        canvas.size * dice.rng.random(2) + np.outer((-1, 1), dice.heading()) * dice.between(100, 400)
+        canvas.size * rng.random(2) + np.outer((-1, 1), rng.heading()) * rng.between(100, 400)
         for _ in range(3)
     ]
     for path in paths:
-        if dice.odds(0.5):
+        if rng.odds(0.5):
             dashed(
                 canvas.marks,
                 path,
                 pen,
                 dash_px,
-                dash_px * dice.between(0.7, 1.3) + pen.width_px,
-                dice.odds(0.2),
+                dash_px * rng.between(0.7, 1.3) + pen.width_px,
+                rng.odds(0.2),
             )
 
 
-def _struck_out(dice: Rng, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
+def _struck_out(rng: Rng, canvas: Canvas, style: Style, face: shapely.Polygon) -> None:
     """A former boundary across a face, cancelled by small crosses or strokes."""
     along, length, _ = extent(face)
     former = shapely.LineString(face.centroid.coords[0] + np.outer((-1, 1), across(along)) * length) & face
     if former.geom_type != "LineString" or former.length < 3 * style.digit_px:
         return
-    path, size = shapely.get_coordinates(former), style.digit_px * dice.between(0.25, 0.4)
+    path, size = shapely.get_coordinates(former), style.digit_px * rng.between(0.25, 0.4)
     canvas.marks.draw([path], style.pen.times(1, style.faintness))
-    spots, way = walk(path, np.arange(size * 2, length_of(path) - size, size * dice.between(2.5, 5)))
-    pen = style.pens[Ink.RED if dice.odds(0.75) else Ink.BLACK].times(1.2, 1.4)
-    for tilt in (1, -1)[: dice.count(1, 2)]:
+    spots, way = walk(path, np.arange(size * 2, length_of(path) - size, size * rng.between(2.5, 5)))
+    pen = style.pens[Ink.RED if rng.odds(0.75) else Ink.BLACK].times(1.2, 1.4)
+    for tilt in (1, -1)[: rng.count(1, 2)]:
         arm = (way * tilt * 0.8 + across(way)) * size
         canvas.marks.draw(np.stack([spots - arm, spots + arm], axis=1), pen)
 
 
-def _hachures(dice: Rng, canvas: Canvas, style: Style) -> None:
+def _hachures(rng: Rng, canvas: Canvas, style: Style) -> None:
     """The shading of a slope."""
-    crest = curve(canvas.size * dice.rng.random((4, 2)), 12)
-    spots, along = walk(crest, np.arange(0, length_of(crest), dice.between(1.5, 4)))
-    ends = dice.rng.uniform((0, 25), (15, dice.between(40, 90)), (len(spots), 2))
-    pen = Pen(style.pen.colour, min(style.pen.width_px, 1), style.pen.strength * dice.between(0.2, 0.6))
+    crest = curve(canvas.size * rng.random((4, 2)), 12)
+    spots, along = walk(crest, np.arange(0, length_of(crest), rng.between(1.5, 4)))
+    ends = rng.uniform((0, 25), (15, rng.between(40, 90)), (len(spots), 2))
+    pen = Pen(style.pen.colour, min(style.pen.width_px, 1), style.pen.strength * rng.between(0.2, 0.6))
     canvas.marks.draw(spots[:, None] + across(along)[:, None] * ends[..., None], pen)
-    stain(canvas.wash, np.clip(dice.cloud(canvas.wash.shape, 120) - 0.5, 0, 1), (200, 195, 180))
+    stain(canvas.wash, np.clip(rng.cloud(canvas.wash.shape, 120) - 0.5, 0, 1), (200, 195, 180))

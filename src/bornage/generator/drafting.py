@@ -65,43 +65,43 @@ class Page:
         return np.asarray((xy + self.origin) @ np.linalg.inv(self.turn))
 
 
-def draw_sheet(dice: Rng, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
-    style, canvas = _legible(dice, choose_style(dice, 36)), Canvas(page.width_px, page.height_px)
+def draw_sheet(rng: Rng, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
+    style, canvas = _legible(rng, choose_style(rng, 36)), Canvas(page.width_px, page.height_px)
     valid, window = shapely.transform(area, page.to_page), shapely.box(0, 0, page.width_px, page.height_px)
     if ending == "frame":
         window = window.buffer(-32, join_style="mitre")
-        draw_frame(dice, canvas, style, window)
+        draw_frame(rng, canvas, style, window)
     elif ending == "loose":
-        window = valid.buffer(dice.between(30, 50))
-    ground = _seen(territory.ground, page, window)
-    paint_faces(dice, canvas, style, ground, ribbons=False)
-    draw_limit(dice, canvas, valid)
-    draw_boundaries(dice, canvas, style, ground)
-    draw_symbols(dice, canvas, style, _symbols(dice, territory, page, window), choose_symbol_style(dice))
-    _write_numbers(dice, canvas, style, territory, ground, valid)
+        window = valid.buffer(rng.between(30, 50))
+    topology = _seen(territory.topology, page, window)
+    paint_faces(rng, canvas, style, topology, ribbons=False)
+    draw_limit(rng, canvas, valid)
+    draw_boundaries(rng, canvas, style, topology)
+    draw_symbols(rng, canvas, style, _symbols(rng, territory, page, window), choose_symbol_style(rng))
+    _write_numbers(rng, canvas, style, territory, topology, valid)
     while True:
-        rgb, _ = age(dice, canvas, dice.between(0.25, 0.55))
+        rgb, _ = age(rng, canvas, rng.between(0.25, 0.55))
         if np.ptp(rgb[::8, ::8], axis=2).any():  # a grey scan would not show its limit
             return rgb
 
 
-def draw_limit(dice: Rng, canvas: Canvas, valid: shapely.Polygon) -> None:
+def draw_limit(rng: Rng, canvas: Canvas, valid: shapely.Polygon) -> None:
     """A yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
     pen = Pen(
-        thinned(dice.pick(dice.pick((YELLOW_BANDS, RED_BANDS))), dice.between(0.55, 1)), dice.between(5, 11)
+        thinned(rng.pick(rng.pick((YELLOW_BANDS, RED_BANDS))), rng.between(0.55, 1)), rng.between(5, 11)
     )
-    middle = valid.buffer(dice.pick((0, 0.5)) * pen.width_px, join_style="mitre", mitre_limit=2)
+    middle = valid.buffer(rng.pick((0, 0.5)) * pen.width_px, join_style="mitre", mitre_limit=2)
     band = Strokes(*canvas.wash.shape[1::-1])
-    stroke_px, gap_px = dice.between(500, 1500), dice.between(12, 30)
+    stroke_px, gap_px = rng.between(500, 1500), rng.between(12, 30)
     for outline in shapely.get_rings(shapely.get_parts(middle)):
         starts = np.arange(0, outline.length, stroke_px + gap_px)
         band.draw([shapely.get_coordinates(substring(outline, at, at + stroke_px)) for at in starts], pen)
-    canvas.wash = overlay(canvas.wash, cv2.GaussianBlur(coarsened(band.fine), (0, 0), dice.between(0.5, 1.2)))
+    canvas.wash = overlay(canvas.wash, cv2.GaussianBlur(coarsened(band.fine), (0, 0), rng.between(0.5, 1.2)))
 
 
-def _legible(dice: Rng, style: Style) -> Style:
+def _legible(rng: Rng, style: Style) -> Style:
     pens = {
-        ink: replace(pen, width_px=dice.between(1.1, 1.7), strength=max(pen.strength, 0.7))
+        ink: replace(pen, width_px=rng.between(1.1, 1.7), strength=max(pen.strength, 0.7))
         for ink, pen in style.pens.items()
     }
     return replace(
@@ -110,7 +110,7 @@ def _legible(dice: Rng, style: Style) -> Style:
         faintness=max(style.faintness, 0.85),
         unevenness=style.unevenness / 2,
         roof="pink",
-        digit_px=dice.between(12, 16),
+        digit_px=rng.between(12, 16),
         hooks=1,
         twins=0,
         dashes=style.dashes / 3,
@@ -120,39 +120,43 @@ def _legible(dice: Rng, style: Style) -> Style:
     )
 
 
-def _seen(ground: Topology, page: Page, window: shapely.Polygon) -> Topology:
+def _seen(topology: Topology, page: Page, window: shapely.Polygon) -> Topology:
     """The part of the ground inside a window, on the page. The window's own edge is no line."""
-    faces = shapely.intersection(shapely.make_valid(shapely.transform(ground.faces, page.to_page)), window)
+    faces = shapely.intersection(shapely.make_valid(shapely.transform(topology.faces, page.to_page)), window)
     seen = shapely.area(faces) > 0
     index = np.append(np.where(seen, np.cumsum(seen) - 1, OUTSIDE), OUTSIDE).tolist()
-    lines = shapely.intersection([shapely.LineString(page.to_page(e.path)) for e in ground.edges], window)
+    lines = shapely.intersection([shapely.LineString(page.to_page(e.path)) for e in topology.edges], window)
     edges = tuple(
         replace(edge, path=shapely.get_coordinates(part), faces=(index[edge.faces[0]], index[edge.faces[1]]))
-        for edge, line in zip(ground.edges, lines, strict=True)
+        for edge, line in zip(topology.edges, lines, strict=True)
         if line.length
         for part in shapely.get_parts(line)
         if part.length > 0.5
     )
-    return Topology(faces[seen], ground.covers[seen], edges, ground.parcels[seen], ground.numbered[seen])
+    return Topology(
+        faces[seen], topology.covers[seen], edges, topology.parcels[seen], topology.numbered[seen]
+    )
 
 
-def _symbols(dice: Rng, territory: Territory, page: Page, window: shapely.Polygon) -> Symbols:
+def _symbols(rng: Rng, territory: Territory, page: Page, window: shapely.Polygon) -> Symbols:
     xy = page.to_page(territory.points)
     drawn = np.flatnonzero(shapely.contains_xy(window, xy) & np.array(territory.categories, bool))
     signs, inks, sizes_mm = np.array([SYMBOLS[territory.categories[row]] for row in drawn]).T
-    diameters_px = sizes_mm * DPI / 25.4 * dice.rng.uniform(0.95, 1.1, len(drawn))
+    diameters_px = sizes_mm * DPI / 25.4 * rng.uniform(0.95, 1.1, len(drawn))
     return Symbols(xy[drawn], signs.astype(int), inks.astype(int), diameters_px, np.ones(len(drawn)))
 
 
 def _write_numbers(
-    dice: Rng, canvas: Canvas, style: Style, territory: Territory, ground: Topology, valid: shapely.Polygon
+    rng: Rng, canvas: Canvas, style: Style, territory: Territory, topology: Topology, valid: shapely.Polygon
 ) -> None:
     """Each number goes inside the limit if it has room there, and else outside it."""
-    hand, upright = choose_hand(dice, (), 0), dice.about(0.15)
+    hand, upright = choose_hand(rng, (), 0), rng.about(0.15)
     hand = replace(
         hand, spacing=max(hand.spacing, 2), haste=min(hand.haste, 0.8), downstroke=min(hand.downstroke, 0.13)
     )
-    for face, parcel in zip(ground.faces[ground.numbered], ground.parcels[ground.numbered], strict=True):
+    for face, parcel in zip(
+        topology.faces[topology.numbered], topology.parcels[topology.numbered], strict=True
+    ):
         text = str(territory.numbers[parcel])
         for part in (*polygons_of(face & valid), *polygons_of(face - valid)):
             centre, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(part, 1))
@@ -160,6 +164,6 @@ def _write_numbers(
                 style.digit_px, 1.6 * float(np.hypot(*(rim - centre))) / max(hand.length(text), 1.5)
             )
             if size_px >= SMALLEST_DIGIT_PX:
-                along = direction(upright + dice.about(0.06))
-                write(canvas.writing, dice, hand, text, centre, along, size_px, style.pen.colour)
+                along = direction(upright + rng.about(0.06))
+                write(canvas.writing, rng, hand, text, centre, along, size_px, style.pen.colour)
                 break

@@ -54,31 +54,31 @@ class Layout:
         return clipped
 
 
-def lay_out(dice: Rng, area: Polygon, settlement: str, unit_px: float) -> Layout:
+def lay_out(rng: Rng, area: Polygon, settlement: str, unit_px: float) -> Layout:
     """Fills `area` with a settlement whose typical house is `unit_px` across."""
-    layout = Layout(area, [area.boundary], [(area, Cover.UNBUILT)], repeats_numbers=dice.odds(0.5))
+    layout = Layout(area, [area.boundary], [(area, Cover.UNBUILT)], repeats_numbers=rng.odds(0.5))
     land = [area]
-    if dice.odds(0.4):
-        width = unit_px * dice.size(0.2, 3.5)
-        land = carve(dice, layout, area, Cover.WATER, width, winding=settlement != "town")
+    if rng.odds(0.4):
+        width = unit_px * rng.size(0.2, 3.5)
+        land = carve(rng, layout, area, Cover.WATER, width, winding=settlement != "town")
     blocks, streets = BLOCKS_AND_STREETS.get(settlement, ((6, 14), (0.4, 1.6)))
-    block_px, street_px = unit_px * dice.between(*blocks), unit_px * dice.size(*streets)
+    block_px, street_px = unit_px * rng.between(*blocks), unit_px * rng.size(*streets)
     while land:
         block = land.pop()
-        if block.area > (block_px * dice.between(0.8, 1.3)) ** 2:
-            width = max(street_px * dice.size(0.6, 1.5), 8)
-            land += carve(dice, layout, block, Cover.ROAD, width, winding=dice.odds(0.15))
+        if block.area > (block_px * rng.between(0.8, 1.3)) ** 2:
+            width = max(street_px * rng.size(0.6, 1.5), 8)
+            land += carve(rng, layout, block, Cover.ROAD, width, winding=rng.odds(0.15))
         else:
-            kind = settlement if dice.odds(0.8) else dice.weighted(SETTLEMENTS)
-            _settle(dice, layout, block, kind, unit_px)
+            kind = settlement if rng.odds(0.8) else rng.weighted(SETTLEMENTS)
+            _settle(rng, layout, block, kind, unit_px)
     return layout
 
 
-def island(dice: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
+def island(rng: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
     """The irregular outline of a section that fills most of `bounds`."""
-    corners = dice.count(9, 22)
-    angles = (np.arange(corners) + dice.rng.uniform(-0.4, 0.4, corners)) * math.tau / corners
-    radii = dice.rng.uniform(0.75, 1, corners)[:, None]
+    corners = rng.count(9, 22)
+    angles = (np.arange(corners) + rng.uniform(-0.4, 0.4, corners)) * math.tau / corners
+    radii = rng.uniform(0.75, 1, corners)[:, None]
     low, high = np.array(bounds[:2]), np.array(bounds[2:])
     return Polygon(
         (low + high) / 2 + np.column_stack([np.cos(angles), np.sin(angles)]) * radii * (high - low) / 2
@@ -97,18 +97,18 @@ def extent(shape: Polygon) -> tuple[Floats, float, float]:
 
 
 def carve(
-    dice: Rng, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
+    rng: Rng, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
 ) -> list[Polygon]:
     """Runs a road or river across a block, and returns the land that is left."""
     along, length, _ = extent(block)
-    course = direction(math.atan2(along[1], along[0]) + math.pi / 2 + dice.about(0.3))
-    centre = np.array(block.centroid.coords[0]) + along * length * dice.between(-0.2, 0.2)
-    knots = dice.count(5, 11)
+    course = direction(math.atan2(along[1], along[0]) + math.pi / 2 + rng.about(0.3))
+    centre = np.array(block.centroid.coords[0]) + along * length * rng.between(-0.2, 0.2)
+    knots = rng.count(5, 11)
     axis = centre + np.linspace(-length, length, knots)[:, None] * course
-    axis += dice.rng.normal(0, length * dice.size(0.005, 0.05), (knots, 1)) * across(course)
+    axis += rng.normal(0, length * rng.size(0.005, 0.05), (knots, 1)) * across(course)
     if winding:
         axis = curve(axis, 8)
-    widths = np.interp(np.linspace(0, 1, len(axis)), np.linspace(0, 1, 6), dice.rng.uniform(0.8, 1.25, 6))
+    widths = np.interp(np.linspace(0, 1, len(axis)), np.linspace(0, 1, 6), rng.uniform(0.8, 1.25, 6))
     sides = widths[:, None] * width / 2 * across(course)
     layout.add(Polygon(np.vstack([axis + sides, (axis - sides)[::-1]])), cover, block)
     layout.axes += [
@@ -116,32 +116,32 @@ def carve(
     ]
     way = layout.patches[-1][0]
     for _ in range(
-        dice.pick((0, 0, 1, 2)) if spans and way.area and (width < 45 or cover == Cover.WATER) else 0
+        rng.pick((0, 0, 1, 2)) if spans and way.area and (width < 45 or cover == Cover.WATER) else 0
     ):
         # A bridge over a river; a house or a private passage across a lane.
-        spot = np.array(way.centroid.coords[0]) + course * way.length * dice.between(-0.22, 0.22)
+        spot = np.array(way.centroid.coords[0]) + course * way.length * rng.between(-0.22, 0.22)
         spot = np.array(shapely.shortest_line(LineString(axis), shapely.Point(spot)).coords[0])
         span = LineString(spot + np.outer((-1, 1), across(course)) * width).buffer(
-            dice.size(6, 25), cap_style="flat"
+            rng.size(6, 25), cap_style="flat"
         )
         if span.intersects(way) and not _is_sliver(span & way):
             over = (
                 Cover.ROAD
                 if cover == Cover.WATER
-                else dice.pick((Cover.BUILDING, Cover.BUILDING, Cover.UNBUILT))
+                else rng.pick((Cover.BUILDING, Cover.BUILDING, Cover.UNBUILT))
             )
             layout.add(span, over, way)
     return polygons_of(block - way.buffer(1e-4, join_style="mitre"))
 
 
-def split(dice: Rng, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
+def split(rng: Rng, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
     """Cuts land in two across `along`. It stays whole if a piece would be a sliver."""
     reach = shapely.get_coordinates(land) @ along
     span = land.length
-    centre = np.array(land.centroid.coords[0]) + along * np.ptp(reach) * dice.between(-0.17, 0.17)
+    centre = np.array(land.centroid.coords[0]) + along * np.ptp(reach) * rng.between(-0.17, 0.17)
     side = across(along)
-    step = along * dice.sign() * max(np.ptp(reach) * dice.between(0.05, 0.2), 6) * stepped
-    bend = along * span * dice.about(0.15) * dice.odds(0.2)
+    step = along * rng.sign() * max(np.ptp(reach) * rng.between(0.05, 0.2), 6) * stepped
+    bend = along * span * rng.about(0.15) * rng.odds(0.2)
     cut = [centre - side * span, centre, centre + step, centre + step + side * span + bend]
     half = Polygon([*cut, cut[-1] + along * 3 * span, cut[0] + along * 3 * span])
     pieces = polygons_of(land & half) + polygons_of(land - half)
@@ -156,7 +156,7 @@ def _is_sliver(shape: Polygon) -> bool:
 
 
 def _divide(
-    dice: Rng, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
+    rng: Rng, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
 ) -> list[Polygon]:
     """Splits land into lots of about `area_px`, up to `slimness` times as long as wide."""
     waiting = [land]
@@ -164,61 +164,61 @@ def _divide(
     while waiting:
         lot = waiting.pop()
         pieces = [lot]
-        if lot.area > area_px * dice.size(0.6, 3):
+        if lot.area > area_px * rng.size(0.6, 3):
             along, length, breadth = extent(lot)
             if 2 * length / breadth < slimness:
                 along = across(along)
-            along = direction(math.atan2(along[1], along[0]) + dice.about(0.05 / slimness))
-            pieces = split(dice, layout, lot, along, dice.odds(steps))
+            along = direction(math.atan2(along[1], along[0]) + rng.about(0.05 / slimness))
+            pieces = split(rng, layout, lot, along, rng.odds(steps))
         (lots if len(pieces) == 1 else waiting).extend(pieces)
     return lots
 
 
-def _settle(dice: Rng, layout: Layout, block: Polygon, kind: str, unit_px: float) -> None:
+def _settle(rng: Rng, layout: Layout, block: Polygon, kind: str, unit_px: float) -> None:
     houses, slimness, steps = {
-        "town": (2.5, dice.between(1, 3), 0.25),
-        "street": (4, dice.between(1, 6), 0.25),
-        "village": (6, dice.between(1, 4), 0.2),
-        "strips": (9, dice.between(8, 30), 0),
+        "town": (2.5, rng.between(1, 3), 0.25),
+        "street": (4, rng.between(1, 6), 0.25),
+        "village": (6, rng.between(1, 4), 0.2),
+        "strips": (9, rng.between(8, 30), 0),
         "city": (25, 1.5, 0.3),
-        "fields": (30, dice.between(1, 4), 0.15),
+        "fields": (30, rng.between(1, 4), 0.15),
     }[kind]
-    for lot in _divide(dice, layout, block, houses * unit_px**2, slimness, steps):
+    for lot in _divide(rng, layout, block, houses * unit_px**2, slimness, steps):
         if _is_sliver(lot):
             continue
         layout.lots.append(lot)
-        if kind == "town" and dice.odds(0.9):
+        if kind == "town" and rng.odds(0.9):
             layout.patches.append((lot, Cover.BUILDING))
-            place(dice, layout, lot, Cover.UNBUILT, unit_px * 0.55, dice.pick((0, 0, 1, 1, 2)))
+            place(rng, layout, lot, Cover.UNBUILT, unit_px * 0.55, rng.pick((0, 0, 1, 1, 2)))
         elif kind in ("street", "village", "town"):
-            free = place(dice, layout, lot, Cover.BUILDING, unit_px, dice.count(kind == "street", 3))
-            if dice.odds(0.15):
-                _wall(dice, layout, free, unit_px)
-        elif dice.odds(0.15):
-            place(dice, layout, lot, dice.pick((Cover.BUILDING, Cover.BUILDING, Cover.WATER)), unit_px, 1)
+            free = place(rng, layout, lot, Cover.BUILDING, unit_px, rng.count(kind == "street", 3))
+            if rng.odds(0.15):
+                _wall(rng, layout, free, unit_px)
+        elif rng.odds(0.15):
+            place(rng, layout, lot, rng.pick((Cover.BUILDING, Cover.BUILDING, Cover.WATER)), unit_px, 1)
 
 
-def _side(dice: Rng, lot: Polygon) -> tuple[Floats, Floats]:
+def _side(rng: Rng, lot: Polygon) -> tuple[Floats, Floats]:
     """A side of a lot, as its start and its run, with the lot towards `across` of the run."""
     corners = shapely.get_coordinates(shapely.orient_polygons(lot).exterior)
     runs = np.diff(corners, axis=0)
-    chosen = dice.weighted(dict(enumerate((runs**2).sum(axis=1))))
+    chosen = rng.weighted(dict(enumerate((runs**2).sum(axis=1))))
     return corners[chosen], runs[chosen]
 
 
-def place(dice: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
+def place(rng: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
     """Stands houses, yards or ponds in a lot, mostly against its sides. Returns what is still free."""
     for _ in range(count):
-        start, run = _side(dice, lot)
+        start, run = _side(rng, lot)
         along = run / np.hypot(*run)
-        width, depth = (max(size_px * dice.size(0.4, most), 9) for most in (2.4, 1.4))
-        setback = -1.0 if dice.odds(0.7) else dice.between(7, 7 + size_px)
+        width, depth = (max(size_px * rng.size(0.4, most), 9) for most in (2.4, 1.4))
+        setback = -1.0 if rng.odds(0.7) else rng.between(7, 7 + size_px)
         outline = [(0.0, 0.0), (1, 0), (1, 1), (0, 1)]
-        if min(width, depth) > 16 and dice.odds(0.45):
-            x, y = dice.between(0.3, 0.7), dice.pick((dice.between(0.35, 0.8), dice.between(1.2, 1.8)))
+        if min(width, depth) > 16 and rng.odds(0.45):
+            x, y = rng.between(0.3, 0.7), rng.pick((rng.between(0.35, 0.8), rng.between(1.2, 1.8)))
             outline[2:3] = [(1, y), (x, y), (x, 1)]
-        local = (np.array(outline) - (0.5, 0)) * (width * dice.sign(), depth) + (0, setback)
-        house = Polygon(start + run * dice.between(0.1, 0.9) + local @ np.array([along, across(along)]))
+        local = (np.array(outline) - (0.5, 0)) * (width * rng.sign(), depth) + (0, setback)
+        house = Polygon(start + run * rng.between(0.1, 0.9) + local @ np.array([along, across(along)]))
         built, rest = polygons_of(house & lot), lot - house
         narrow = (
             rest.area
@@ -229,15 +229,15 @@ def place(dice: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float,
         if len(built) != 1 or _is_sliver(built[0]) or narrow > 8 or rest.area < 100:
             continue
         layout.add(house, cover, lot)
-        if cover == Cover.BUILDING and dice.odds(0.4):
-            _divide(dice, layout, built[0], size_px**2 * 0.5, 1, 0.15)
+        if cover == Cover.BUILDING and rng.odds(0.4):
+            _divide(rng, layout, built[0], size_px**2 * 0.5, 1, 0.15)
         lot = max(polygons_of(rest), key=lambda part: part.area)
     return lot
 
 
-def _wall(dice: Rng, layout: Layout, lot: Polygon, unit_px: float) -> None:
-    start, run = _side(dice, lot)
+def _wall(rng: Rng, layout: Layout, lot: Polygon, unit_px: float) -> None:
+    start, run = _side(rng, lot)
     if np.hypot(*run) > unit_px:
-        strip = LineString([start, start + run]).buffer(dice.between(5.2, 9), cap_style="square")
+        strip = LineString([start, start + run]).buffer(rng.between(5.2, 9), cap_style="square")
         if len(polygons_of(lot - strip)) == 1 and not _is_sliver(lot - strip):
             layout.add(strip, Cover.WALL, lot)

@@ -63,41 +63,41 @@ def generate_plan(
     The same arguments give the same plan. Without `fonts`, all writing is made of pen strokes.
     A `varied` plan may be in a rarer manner, such as that of a printed atlas, and bear later additions.
     """
-    dice = Rng(seed)
-    aside = dice.apart()
-    manner = choose_manner(aside) if varied else Manner()
+    rng = Rng(seed)
+    extra_rng = rng.apart()
+    manner = choose_manner(extra_rng) if varied else Manner()
     page = shapely.box(0, 0, width_px, height_px)
-    area, frame = _whole_sheet(dice, page) if whole_sheet else _part_of_sheet(dice, page)
-    unit_px = dice.size(28, 100)
-    style = restyle(manner.restyle(aside, choose_style(dice, unit_px)))
-    settlement = "city" if manner.city_unit_px else dice.weighted(SETTLEMENTS)
-    layout = lay_out(dice, area, settlement, manner.city_unit_px or unit_px)
-    embellish(aside, layout, manner)
-    ground = build_topology(layout)
+    area, frame = _whole_sheet(rng, page) if whole_sheet else _part_of_sheet(rng, page)
+    unit_px = rng.size(28, 100)
+    style = restyle(manner.restyle(extra_rng, choose_style(rng, unit_px)))
+    settlement = "city" if manner.city_unit_px else rng.weighted(SETTLEMENTS)
+    layout = lay_out(rng, area, settlement, manner.city_unit_px or unit_px)
+    embellish(extra_rng, layout, manner)
+    topology = build_topology(layout)
 
     canvas = Canvas(width_px, height_px)
-    paint_faces(dice, canvas, style, ground)
-    draw_clutter(dice, canvas, style, layout, ground)
-    lines, hooks = draw_boundaries(dice, canvas, style, ground)
-    engrave(aside, canvas, style, manner, layout, ground)
-    draw_additions(aside, canvas, style, manner, layout, ground)
-    symbols = place_symbols(dice, style, ground, lines)
-    draw_symbols(dice, canvas, style, symbols, choose_symbol_style(dice))
-    draw_decoys(dice, canvas, style, ground)
-    captions = write_captions(dice, canvas, style, layout, ground, fonts)
-    captions += write_names(aside, canvas, style, manner.names, ground, fonts)
+    paint_faces(rng, canvas, style, topology)
+    draw_clutter(rng, canvas, style, layout, topology)
+    lines, hooks = draw_boundaries(rng, canvas, style, topology)
+    engrave(extra_rng, canvas, style, manner, layout, topology)
+    draw_additions(extra_rng, canvas, style, manner, layout, topology)
+    symbols = place_symbols(rng, style, topology, lines)
+    draw_symbols(rng, canvas, style, symbols, choose_symbol_style(rng))
+    draw_decoys(rng, canvas, style, topology)
+    captions = write_captions(rng, canvas, style, layout, topology, fonts)
+    captions += write_names(extra_rng, canvas, style, manner.names, topology, fonts)
     margin = page - area
     if frame:
-        lines.append((draw_frame(dice, canvas, style, frame), Ink.BLACK))
+        lines.append((draw_frame(rng, canvas, style, frame), Ink.BLACK))
         margin -= frame.boundary.buffer(25)
-    draw_furniture(dice, canvas, style, margin, fonts)
-    rgb, paper_rgb = age(dice, canvas, wear)
-    rgb = handle(aside, rgb, manner)
+    draw_furniture(rng, canvas, style, margin, fonts)
+    rgb, paper_rgb = age(rng, canvas, wear)
+    rgb = handle(extra_rng, rgb, manner)
 
-    faces, source = shapely.get_parts(shapely.intersection(ground.faces, page), return_index=True)
+    faces, source = shapely.get_parts(shapely.intersection(topology.faces, page), return_index=True)
     seen = shapely.area(faces) > 0
     labels = tuple(each for each in captions if shapely.contains_xy(page, *each.extent.centre))
-    faces, covers, owners = faces[seen], ground.covers[source[seen]], ground.parcels[source[seen]]
+    faces, covers, owners = faces[seen], topology.covers[source[seen]], topology.parcels[source[seen]]
     parcels = [shapely.union_all(faces[owners == owner]) for owner in np.unique(owners[owners != OUTSIDE])]
     symbols = symbols[shapely.contains_xy(page, symbols.xy)]
     return Plan(
@@ -105,24 +105,24 @@ def generate_plan(
     )
 
 
-def _whole_sheet(dice: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:
+def _whole_sheet(rng: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:
     """The mapped area and the frame."""
-    frame = affinity.rotate(page.buffer(-dice.between(45, 70), join_style="mitre"), dice.about(0.3))
+    frame = affinity.rotate(page.buffer(-rng.between(45, 70), join_style="mitre"), rng.about(0.3))
     left, top, right, bottom = frame.buffer(-30).bounds
-    return island(dice, (left, top, left + (right - left) * 0.85, bottom)), frame
+    return island(rng, (left, top, left + (right - left) * 0.85, bottom)), frame
 
 
-def _part_of_sheet(dice: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon | None]:
+def _part_of_sheet(rng: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon | None]:
     """The mapped area, which mostly runs past the page on all sides, and the frame if it is in sight."""
     area, frame = page.buffer(25, join_style="mitre"), None
     size = np.array(page.bounds[2:])
-    if dice.odds(0.25):
-        centre = size / 2 + dice.heading() * size * dice.between(0.3, 0.6)
-        area = area & island(dice, (*(centre - size * 0.75), *(centre + size * 0.75)))
-    if dice.odds(0.1):
+    if rng.odds(0.25):
+        centre = size / 2 + rng.heading() * size * rng.between(0.3, 0.6)
+        area = area & island(rng, (*(centre - size * 0.75), *(centre + size * 0.75)))
+    if rng.odds(0.1):
         frame = affinity.translate(
-            page.buffer(200, join_style="mitre"), *(dice.heading() * (200 + size * dice.between(0.15, 0.35)))
+            page.buffer(200, join_style="mitre"), *(rng.heading() * (200 + size * rng.between(0.15, 0.35)))
         )
-        frame = affinity.rotate(frame, dice.about(0.5 if dice.odds(0.8) else 30))
+        frame = affinity.rotate(frame, rng.about(0.5 if rng.odds(0.8) else 30))
         area = area & frame
     return max(polygons_of(area), key=lambda part: part.area, default=page), frame

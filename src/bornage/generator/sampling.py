@@ -12,19 +12,29 @@ from bornage.arrays import Floats
 T = TypeVar("T")
 
 
-class Rng:
-    def __init__(self, seed: int | Sequence[int] | np.random.Generator) -> None:
-        self.rng = np.random.default_rng(seed)
+class Rng(np.random.Generator):
+    """NumPy's random generator, with short methods for the single draws that drawing needs."""
+
+    def __init__(self, seed: int | Sequence[int] | np.random.Generator | np.random.BitGenerator) -> None:
+        super().__init__(np.random.default_rng(seed).bit_generator)
+
+    def __reduce__(self) -> tuple[type["Rng"], tuple[np.random.BitGenerator]]:
+        return Rng, (self.bit_generator,)
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """Return this generator under NumPy's own type."""
+        return self
 
     def apart(self) -> "Rng":
-        """Other dice, whose throws do not change those of these."""
-        return Rng(self.rng.spawn(1)[0])
+        """Return an independent generator, whose draws do not change those of this one."""
+        return Rng(self.bit_generator.spawn(1)[0])
 
     def odds(self, probability: float) -> bool:
-        return self.rng.random() < probability
+        return self.random() < probability
 
     def between(self, low: float, high: float) -> float:
-        return low + (high - low) * self.rng.random()
+        return low + (high - low) * self.random()
 
     def size(self, low: float, high: float) -> float:
         """A length whose every doubling is equally likely."""
@@ -32,10 +42,10 @@ class Rng:
 
     def count(self, low: int, high: int) -> int:
         """A whole number from `low` to `high`, both included."""
-        return int(self.rng.integers(low, high + 1))
+        return int(self.integers(low, high + 1))
 
     def about(self, spread: float) -> float:
-        return float(self.rng.normal(0, spread))
+        return float(self.normal(0, spread))
 
     def sign(self) -> int:
         return 1 if self.odds(0.5) else -1
@@ -57,7 +67,7 @@ class Rng:
     def cloud(self, shape: tuple[int, ...], grain_px: float) -> Floats:
         """Smooth noise of about unit spread, with features `grain_px` across."""
         rows, columns = (int(side / grain_px) + 2 for side in shape[:2])
-        coarse = self.rng.standard_normal((rows, columns), dtype=np.float32)
+        coarse = self.standard_normal((rows, columns), dtype=np.float32)
         smooth: Floats = cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
         return smooth
 

@@ -17,80 +17,78 @@ PAPERS: tuple[Colour, ...] = (
 RUST: Colour = (225, 160, 70)
 
 
-def age(dice: Rng, canvas: Canvas, wear: float) -> tuple[Bytes, Colour]:
+def age(rng: Rng, canvas: Canvas, wear: float) -> tuple[Bytes, Colour]:
     """The scan of a drawing, and the colour of its paper. `wear` runs from 0, as new, to 1."""
     ink = canvas.ink()
-    fading = 1 - dice.between(0, 0.25) * wear * np.abs(dice.cloud(ink.shape, dice.size(12, 150)))
-    fading += dice.between(0, 0.22) * wear * dice.cloud(ink.shape, dice.size(1.5, 4))
+    fading = 1 - rng.between(0, 0.25) * wear * np.abs(rng.cloud(ink.shape, rng.size(12, 150)))
+    fading += rng.between(0, 0.22) * wear * rng.cloud(ink.shape, rng.size(1.5, 4))
     ink = 255 - cv2.multiply(255 - ink, cv2.merge([fading] * 3), dtype=cv2.CV_8U)
     drawing = overlay(ink, canvas.wash)
-    if dice.odds(0.2 * wear):
-        verso = cv2.GaussianBlur(255 - ink[::-1, :, 1], (0, 0), dice.between(1.2, 3))
-        stain(drawing, verso * np.float32(dice.between(0.08, 0.25) / 255), (60, 45, 30))
-    _blemish(dice, drawing, wear)
+    if rng.odds(0.2 * wear):
+        verso = cv2.GaussianBlur(255 - ink[::-1, :, 1], (0, 0), rng.between(1.2, 3))
+        stain(drawing, verso * np.float32(rng.between(0.08, 0.25) / 255), (60, 45, 30))
+    _blemish(rng, drawing, wear)
     red, green, blue = np.minimum(
-        np.array(dice.pick(PAPERS)) * dice.between(0.9, 1.03) + dice.rng.normal(0, 3, 3), 255
+        np.array(rng.pick(PAPERS)) * rng.between(0.9, 1.03) + rng.normal(0, 3, 3), 255
     )
-    light = 1 + dice.between(0, 0.03) * dice.cloud(ink.shape, dice.size(100, 500))
-    light += dice.size(0.003, 0.035) * wear * dice.cloud(ink.shape, dice.size(1.2, 4))
-    light += dice.rate(0.3, 0, 0.015) * dice.cloud((len(ink), 1), dice.between(2, 4))  # laid lines
+    light = 1 + rng.between(0, 0.03) * rng.cloud(ink.shape, rng.size(100, 500))
+    light += rng.size(0.003, 0.035) * wear * rng.cloud(ink.shape, rng.size(1.2, 4))
+    light += rng.rate(0.3, 0, 0.015) * rng.cloud((len(ink), 1), rng.between(2, 4))  # laid lines
     paper = cv2.merge([light * np.float32(part / 255) for part in (red, green, blue)])
-    scan = _scan(dice, cv2.multiply(drawing, paper, dtype=cv2.CV_8U), wear)
+    scan = _scan(rng, cv2.multiply(drawing, paper, dtype=cv2.CV_8U), wear)
     bare = scan[::4, ::4][drawing[::4, ::4].min(axis=2) >= np.quantile(drawing[::4, ::4].min(axis=2), 0.98)]
     red, green, blue = np.median(bare, axis=0)
     return scan, (red, green, blue)
 
 
-def _blemish(dice: Rng, drawing: Bytes, wear: float) -> None:
+def _blemish(rng: Rng, drawing: Bytes, wear: float) -> None:
     shape, size = drawing.shape[:2], np.array(drawing.shape[1::-1])
-    if dice.odds(0.6 * wear):  # damp stains, with or without a tide line
-        damp = dice.cloud(shape, dice.size(30, 200)) + 0.2 * dice.cloud(shape, 9) - dice.between(1.2, 2.3)
-        depth = np.clip(damp * dice.size(1, 8), 0, 1) + dice.rate(0.4, 0.3, 1) * np.exp(-np.square(damp * 12))
-        stain(drawing, depth * dice.between(0.1, 0.7), dice.pick((RUST, RUST, (170, 160, 140))))
+    if rng.odds(0.6 * wear):  # damp stains, with or without a tide line
+        damp = rng.cloud(shape, rng.size(30, 200)) + 0.2 * rng.cloud(shape, 9) - rng.between(1.2, 2.3)
+        depth = np.clip(damp * rng.size(1, 8), 0, 1) + rng.rate(0.4, 0.3, 1) * np.exp(-np.square(damp * 12))
+        stain(drawing, depth * rng.between(0.1, 0.7), rng.pick((RUST, RUST, (170, 160, 140))))
     specks = np.full_like(drawing, 255)
-    for _ in range(int(dice.size(1, 150) * wear * size.prod() / 6e5)):
-        speck = size * dice.rng.random(2) + dice.rng.normal(0, dice.size(0.3, 3), (3, 2))
-        trace(specks, [speck], dice.pick((RUST, (90, 70, 50), (170, 160, 150))), dice.pick((1, 1, 1, 2, 3)))
+    for _ in range(int(rng.size(1, 150) * wear * size.prod() / 6e5)):
+        speck = size * rng.random(2) + rng.normal(0, rng.size(0.3, 3), (3, 2))
+        trace(specks, [speck], rng.pick((RUST, (90, 70, 50), (170, 160, 150))), rng.pick((1, 1, 1, 2, 3)))
     drawing[:] = overlay(drawing, cv2.GaussianBlur(specks, (0, 0), 0.7))
-    for _ in range(dice.count(1, 2) if dice.odds(0.3 * wear) else 0):
-        stain(drawing, _fold(dice, shape), dice.pick(((110, 100, 85), (170, 125, 60))))
+    for _ in range(rng.count(1, 2) if rng.odds(0.3 * wear) else 0):
+        stain(drawing, _fold(rng, shape), rng.pick(((110, 100, 85), (170, 125, 60))))
 
 
-def _fold(dice: Rng, shape: tuple[int, ...]) -> Floats:
+def _fold(rng: Rng, shape: tuple[int, ...]) -> Floats:
     """A crease or tear: a ragged thread in a soft band of dirt."""
     size = np.array(shape[::-1])
-    way = dice.pick((np.array([1.0, 0]), np.array([0, 1.0]), dice.heading()))
-    knots = size * dice.rng.random(2) + np.outer(np.linspace(-1, 1, 60), way) * size.max()
+    way = rng.pick((np.array([1.0, 0]), np.array([0, 1.0]), rng.heading()))
+    knots = size * rng.random(2) + np.outer(np.linspace(-1, 1, 60), way) * size.max()
     crease = np.zeros(shape, np.uint8)
-    trace(
-        crease, [curve(knots + dice.rng.normal(0, dice.size(0.3, 4), knots.shape), 3)], 255, dice.count(1, 3)
-    )
-    thread = crease * np.clip(0.6 + 0.5 * dice.cloud(shape, 14), 0, 1) / 255
-    band = cv2.blur(thread, (dice.count(7, 25),) * 2) * dice.between(0.5, 3)
-    depth: Floats = (cv2.GaussianBlur(thread, (0, 0), dice.between(1, 2)) + band) * dice.between(0.15, 0.6)
+    trace(crease, [curve(knots + rng.normal(0, rng.size(0.3, 4), knots.shape), 3)], 255, rng.count(1, 3))
+    thread = crease * np.clip(0.6 + 0.5 * rng.cloud(shape, 14), 0, 1) / 255
+    band = cv2.blur(thread, (rng.count(7, 25),) * 2) * rng.between(0.5, 3)
+    depth: Floats = (cv2.GaussianBlur(thread, (0, 0), rng.between(1, 2)) + band) * rng.between(0.15, 0.6)
     return depth
 
 
-def _scan(dice: Rng, sheet: Bytes, wear: float) -> Bytes:
-    sheet = cv2.GaussianBlur(sheet, (0, 0), 0.3 + wear * dice.size(0.05, 0.8))
-    if dice.odds(0.35):  # sharpened by the scanner
-        amount = dice.between(0.3, 1.3)
+def _scan(rng: Rng, sheet: Bytes, wear: float) -> Bytes:
+    sheet = cv2.GaussianBlur(sheet, (0, 0), 0.3 + wear * rng.size(0.05, 0.8))
+    if rng.odds(0.35):  # sharpened by the scanner
+        amount = rng.between(0.3, 1.3)
         sheet = cv2.addWeighted(
-            sheet, 1 + amount, cv2.GaussianBlur(sheet, (0, 0), dice.between(1, 2.5)), -amount, 0
+            sheet, 1 + amount, cv2.GaussianBlur(sheet, (0, 0), rng.between(1, 2.5)), -amount, 0
         )
-    noise = dice.rng.standard_normal(sheet.shape, dtype=np.float32) * dice.size(0.5, 5) * wear
+    noise = rng.standard_normal(sheet.shape, dtype=np.float32) * rng.size(0.5, 5) * wear
     sheet = cv2.add(sheet, noise, dtype=cv2.CV_8U)
-    storage = dice.weighted(
+    storage = rng.weighted(
         {"jpeg": 0.6, "plain": 0.25, "palette": 0.07 * wear, "grey": 0.04 * wear, "bits": 0.015 * wear}
     )
     if storage == "jpeg":
         encoded = cv2.imencode(
-            ".jpg", sheet[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, dice.count(int(90 - 50 * wear), 95)]
+            ".jpg", sheet[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, rng.count(int(90 - 50 * wear), 95)]
         )[1]
         sheet = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
     elif storage == "palette":
         sheet = np.array(
-            Image.fromarray(sheet).quantize(dice.count(24, 128), Image.Quantize.FASTOCTREE).convert("RGB")
+            Image.fromarray(sheet).quantize(rng.count(24, 128), Image.Quantize.FASTOCTREE).convert("RGB")
         )
     elif storage != "plain":
         grey = cv2.cvtColor(sheet, cv2.COLOR_RGB2GRAY)
@@ -100,38 +98,38 @@ def _scan(dice: Rng, sheet: Bytes, wear: float) -> Bytes:
     return sheet
 
 
-def handle(dice: Rng, scan: Bytes, manner: Manner) -> Bytes:
+def handle(rng: Rng, scan: Bytes, manner: Manner) -> Bytes:
     shape = scan.shape[:2]
     if manner.creased:
-        scan = _creased(dice, scan)
+        scan = _creased(rng, scan)
     if manner.yellowed:
-        tan = dice.size(0.01, 0.05) * dice.cloud(shape, dice.size(80, 400))
+        tan = rng.size(0.01, 0.05) * rng.cloud(shape, rng.size(80, 400))
         scan = cv2.multiply(scan, cv2.merge([1 - tan * share for share in (0.2, 0.45, 1)]), dtype=cv2.CV_8U)
     if manner.grainy:
         # Sharpened, and resampled to the nearest pixel: hairlines come out as strings of beads.
-        beads = np.sin(ramp(dice.heading(), shape) * dice.between(0.7, 2.5)) * dice.rate(0.6, 0.3, 0.7)
-        detail = cv2.subtract(scan, cv2.GaussianBlur(scan, (0, 0), dice.between(1.5, 3)), dtype=cv2.CV_32F)
-        grain = dice.cloud(shape, dice.between(1, 2)) * dice.between(4, 13)
-        grain += dice.cloud((len(scan), 1), dice.between(2, 6)) * dice.rate(0.5, 2, 6)  # laid lines
-        harshness = detail * (dice.between(0.2, 0.8) + beads)[..., None] + grain[..., None]
+        beads = np.sin(ramp(rng.heading(), shape) * rng.between(0.7, 2.5)) * rng.rate(0.6, 0.3, 0.7)
+        detail = cv2.subtract(scan, cv2.GaussianBlur(scan, (0, 0), rng.between(1.5, 3)), dtype=cv2.CV_32F)
+        grain = rng.cloud(shape, rng.between(1, 2)) * rng.between(4, 13)
+        grain += rng.cloud((len(scan), 1), rng.between(2, 6)) * rng.rate(0.5, 2, 6)  # laid lines
+        harshness = detail * (rng.between(0.2, 0.8) + beads)[..., None] + grain[..., None]
         scan = cv2.add(scan, harshness, dtype=cv2.CV_8U)
     return scan
 
 
-def _creased(dice: Rng, scan: Bytes) -> Bytes:
+def _creased(rng: Rng, scan: Bytes) -> Bytes:
     """A dark furrow beside a pale ridge, from which the ink may be rubbed, perhaps under a strip of tape."""
     shape = scan.shape[:2]
-    way = direction(dice.count(0, 3) * np.pi / 2 + dice.about(0.01))
-    aside = ramp(way, shape) - np.float32(way @ (shape[::-1] * dice.rng.random(2)))
-    aside += dice.between(0.3, 1.5) * dice.cloud(shape, dice.size(20, 90))
-    width_px, unevenness = dice.size(1.8, 7), 1 + 0.3 * dice.cloud(shape, dice.size(6, 40))
+    way = direction(rng.count(0, 3) * np.pi / 2 + rng.about(0.01))
+    aside = ramp(way, shape) - np.float32(way @ (shape[::-1] * rng.random(2)))
+    aside += rng.between(0.3, 1.5) * rng.cloud(shape, rng.size(20, 90))
+    width_px, unevenness = rng.size(1.8, 7), 1 + 0.3 * rng.cloud(shape, rng.size(6, 40))
     furrow, ridge, shade = (
         np.exp(-np.square((aside - at * width_px) / (wide * width_px)).clip(max=20))
         for at, wide in ((0, 1), (1.8, 0.8), (-4, 8))
     )
-    tape = np.clip(dice.between(15, 60) - np.abs(aside), 0, 1) * dice.rate(0.25, 0.03, 0.1)
-    light = dice.between(0, 0.15) * ridge - dice.between(0.1, 0.4) * furrow - dice.between(0, 0.12) * shade
-    rubbed = (np.minimum(furrow + ridge, 1) * dice.rate(0.6, 0.7, 1.5)).clip(max=1).astype(np.float32)
+    tape = np.clip(rng.between(15, 60) - np.abs(aside), 0, 1) * rng.rate(0.25, 0.03, 0.1)
+    light = rng.between(0, 0.15) * ridge - rng.between(0.1, 0.4) * furrow - rng.between(0, 0.12) * shade
+    rubbed = (np.minimum(furrow + ridge, 1) * rng.rate(0.6, 0.7, 1.5)).clip(max=1).astype(np.float32)
     scan = cv2.blendLinear(cv2.morphologyEx(scan, cv2.MORPH_CLOSE, np.ones((5, 5))), scan, rubbed, 1 - rubbed)
     lit: Bytes = cv2.multiply(scan, cv2.merge([1 + light * unevenness - tape] * 3), dtype=cv2.CV_8U)
     return lit

@@ -60,12 +60,12 @@ def generate_series(
     folder.mkdir(parents=True, exist_ok=True)
     sheets = []
     for index, (area, commune) in enumerate(zip(territory.areas, territory.area_communes, strict=True)):
-        dice, scale = Rng((seed, index + 1)), scales[1 - index % 2]
-        page = Page.around(area, max(scales) / scale, dice.about(0.03))
-        rgb = draw_sheet(dice, territory, area, page, ENDINGS[(index + index // columns) % len(ENDINGS)])
+        rng, scale = Rng((seed, index + 1)), scales[1 - index % 2]
+        page = Page.around(area, max(scales) / scale, rng.about(0.03))
+        rgb = draw_sheet(rng, territory, area, page, ENDINGS[(index + index // columns) % len(ENDINGS)])
         corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float) * (page.width_px, page.height_px)
-        worst_px = error_px * dice.between(0.4, 1)
-        believed = to_map(page.to_territory(corners + _errors(dice, corners, worst_px)))
+        worst_px = error_px * rng.between(0.4, 1)
+        believed = to_map(page.to_territory(corners + _errors(rng, corners, worst_px)))
         name = f"{COMMUNES[commune]}_{index + 1:02}"
         _write_scan(folder / f"{name}.tif", rgb, believed)
         sheets.append((name, scale, COMMUNES[commune], str(1845 + index), worst_px))
@@ -81,7 +81,7 @@ def generate_series(
         tuple(folder / name for name in files["file"]),
         folder / "sheets.csv",
         layer(territory.parcels, parcels),
-        layer(territory.ground.faces, faces),
+        layer(territory.topology.faces, faces),
         layer(territory.areas, table),
         layer(
             shapely.points(territory.points), {"category": [each or None for each in territory.categories]}
@@ -89,9 +89,9 @@ def generate_series(
     )
 
 
-def _errors(dice: Rng, corners: Floats, worst_px: float) -> Floats:
+def _errors(rng: Rng, corners: Floats, worst_px: float) -> Floats:
     """A shift and a slight turn."""
-    errors = dice.heading() + across(corners - corners.mean(axis=0)) / corners.max() * dice.about(0.5)
+    errors = rng.heading() + across(corners - corners.mean(axis=0)) / corners.max() * rng.about(0.5)
     return np.asarray(errors * worst_px / np.hypot(*errors.T).max())
 
 
@@ -108,9 +108,9 @@ def _write_scan(path: Path, rgb: Bytes, corners: Floats) -> None:
 def _fields(territory: Territory) -> tuple[dict[str, object], dict[str, object]]:
     """Those of the parcels, and those of the faces."""
     numbers, communes = territory.numbers.astype(str), np.array(COMMUNES)[territory.communes]
-    owners = territory.ground.parcels
+    owners = territory.topology.parcels
     return {"number": numbers, "commune": communes, "crosses_seam": territory.crossing}, {
-        "class": [Cover(cover).name.lower() for cover in territory.ground.covers],
+        "class": [Cover(cover).name.lower() for cover in territory.topology.covers],
         "parcel_number": [None if owner == OUTSIDE else numbers[owner] for owner in owners],
         "commune": [None if owner == OUTSIDE else communes[owner] for owner in owners],
     }

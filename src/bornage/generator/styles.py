@@ -96,40 +96,40 @@ class Style:
         return self.pens[Ink.BLACK]
 
 
-def choose_style(dice: Rng, unit_px: float) -> Style:
+def choose_style(rng: Rng, unit_px: float) -> Style:
     def mixed(colours: tuple[Colour, ...]) -> Colour:
-        red, green, blue = (min(max(part + dice.about(7), 0), 255) for part in dice.pick(colours))
+        red, green, blue = (min(max(part + rng.about(7), 0), 255) for part in rng.pick(colours))
         return red, green, blue
 
-    width_px = dice.size(0.6, min(unit_px / 16, 3))
-    strength = dice.between(0.38 if width_px > 0.9 else 0.5, 1)
+    width_px = rng.size(0.6, min(unit_px / 16, 3))
+    strength = rng.between(0.38 if width_px > 0.9 else 0.5, 1)
     black = Pen(mixed(BLACKS), width_px, strength)
-    red = Pen(mixed(REDS), width_px * dice.between(0.7, 1.1), strength * dice.between(0.6, 1))
+    red = Pen(mixed(REDS), width_px * rng.between(0.7, 1.1), strength * rng.between(0.6, 1))
     shadow = Pen(
-        dice.pick((black.colour, black.colour, (130, 5, 20), red.colour)), width_px + dice.between(1, 3.5)
+        rng.pick((black.colour, black.colour, (130, 5, 20), red.colour)), width_px + rng.between(1, 3.5)
     )
     return Style(
         pens={Ink.BLACK: black, Ink.RED: red, Ink.BLUE: Pen(mixed(BLUES), width_px, strength)},
-        building_ink=Ink.RED if dice.odds(0.35) else Ink.BLACK,
-        faintness=dice.between(min(0.26 / (strength * min(width_px, 1.3)), 1), 1) if dice.odds(0.55) else 1,
-        unevenness=dice.between(0.05, 0.45),
-        shadow=shadow if dice.odds(0.45) else None,
-        roof=dice.weighted({"pink": 0.78, "grey": 0.08, "hatched": 0.1, "outlined": 0.04}),
-        roof_colour=thinned(mixed(PINKS), dice.size(0.2, 1.1)),
-        water=dice.weighted({"fading": 0.5, "flat": 0.33, "lined": 0.17}),
-        water_colour=thinned(mixed(WATERS), dice.size(0.13, 1.1)),
-        road_colour=thinned(mixed(EARTHS), dice.between(0.3, 1)) if dice.odds(0.25) else None,
-        digit_px=max(unit_px * dice.between(0.18, 0.45), 7),
-        crops=dice.rate(0.25, 0.1, 0.9),
-        dashes=dice.rate(0.55, 0.02, 0.15),
-        twins=dice.rate(0.3, 0.05, 0.3),
-        hedges=dice.rate(0.5, 0.1, 0.6),
-        woods=dice.rate(0.3, 0.05, 0.3),
-        hooks=dice.between(0.5, 1),
-        measures=dice.rate(0.3, 0.03, 0.3),
-        symbols=dice.rate(0.55, 0.1, 0.9),
-        coloured_lines=dice.rate(0.5, 0.05, 0.3),
-        gaps=dice.rate(0.6, 0.02, 0.2),
+        building_ink=Ink.RED if rng.odds(0.35) else Ink.BLACK,
+        faintness=rng.between(min(0.26 / (strength * min(width_px, 1.3)), 1), 1) if rng.odds(0.55) else 1,
+        unevenness=rng.between(0.05, 0.45),
+        shadow=shadow if rng.odds(0.45) else None,
+        roof=rng.weighted({"pink": 0.78, "grey": 0.08, "hatched": 0.1, "outlined": 0.04}),
+        roof_colour=thinned(mixed(PINKS), rng.size(0.2, 1.1)),
+        water=rng.weighted({"fading": 0.5, "flat": 0.33, "lined": 0.17}),
+        water_colour=thinned(mixed(WATERS), rng.size(0.13, 1.1)),
+        road_colour=thinned(mixed(EARTHS), rng.between(0.3, 1)) if rng.odds(0.25) else None,
+        digit_px=max(unit_px * rng.between(0.18, 0.45), 7),
+        crops=rng.rate(0.25, 0.1, 0.9),
+        dashes=rng.rate(0.55, 0.02, 0.15),
+        twins=rng.rate(0.3, 0.05, 0.3),
+        hedges=rng.rate(0.5, 0.1, 0.6),
+        woods=rng.rate(0.3, 0.05, 0.3),
+        hooks=rng.between(0.5, 1),
+        measures=rng.rate(0.3, 0.03, 0.3),
+        symbols=rng.rate(0.55, 0.1, 0.9),
+        coloured_lines=rng.rate(0.5, 0.05, 0.3),
+        gaps=rng.rate(0.6, 0.02, 0.2),
     )
 
 
@@ -159,42 +159,42 @@ class Manner:
     grainy: bool = False
 
 
-def choose_manner(dice: Rng) -> Manner:
+def choose_manner(rng: Rng) -> Manner:
     any_sheet = Manner(
-        monuments=dice.rate(0.35, 0.15, 0.5),
-        ponds=dice.rate(0.15, 0.1, 0.3),
-        sketched_gardens=dice.rate(0.06, 0.2, 0.5),
-        hedgerows=dice.rate(0.08, 0.2, 0.6),
-        names=dice.rate(0.2, 0.03, 0.15),
-        shaded=dice.odds(0.08),
-        overprinted=dice.odds(0.1),
-        gridded=dice.odds(0.07),
-        creased=dice.odds(0.15),
-        yellowed=dice.odds(0.3),
-        grainy=dice.odds(0.06),
+        monuments=rng.rate(0.35, 0.15, 0.5),
+        ponds=rng.rate(0.15, 0.1, 0.3),
+        sketched_gardens=rng.rate(0.06, 0.2, 0.5),
+        hedgerows=rng.rate(0.08, 0.2, 0.6),
+        names=rng.rate(0.2, 0.03, 0.15),
+        shaded=rng.odds(0.08),
+        overprinted=rng.odds(0.1),
+        gridded=rng.odds(0.07),
+        creased=rng.odds(0.15),
+        yellowed=rng.odds(0.3),
+        grainy=rng.odds(0.06),
     )
     printed_atlas = replace(
         any_sheet,
         restyle=_engraved,
-        city_unit_px=dice.between(26, 46),
-        pavement_px=dice.rate(0.65, 6, 15),
-        monuments=dice.between(0.2, 0.6),
+        city_unit_px=rng.between(26, 46),
+        pavement_px=rng.rate(0.65, 6, 15),
+        monuments=rng.between(0.2, 0.6),
         ponds=any_sheet.ponds / 3,
-        gardens=dice.rate(0.7, 0.2, 0.6),
+        gardens=rng.rate(0.7, 0.2, 0.6),
         sketched_gardens=0,
         hedgerows=0,
-        textures=dice.rate(0.5, 0.05, 0.2),
-        tramways=dice.rate(0.7, 0.4, 0.9),
-        names=dice.between(0.08, 0.3),
-        overprinted=dice.odds(0.3),
+        textures=rng.rate(0.5, 0.05, 0.2),
+        tramways=rng.rate(0.7, 0.4, 0.9),
+        names=rng.between(0.08, 0.3),
+        overprinted=rng.odds(0.3),
     )
     revised_plan = replace(
-        any_sheet, restyle=_revised, new_houses=dice.between(0.3, 0.8), shaded=dice.odds(0.3)
+        any_sheet, restyle=_revised, new_houses=rng.between(0.3, 0.8), shaded=rng.odds(0.3)
     )
-    field_sheet = replace(any_sheet, restyle=_inked_in, pencilled=True, grainy=dice.odds(0.7))
-    coloured_plan = replace(any_sheet, restyle=_coloured, textures=dice.rate(0.5, 0.05, 0.3))
+    field_sheet = replace(any_sheet, restyle=_inked_in, pencilled=True, grainy=rng.odds(0.7))
+    coloured_plan = replace(any_sheet, restyle=_coloured, textures=rng.rate(0.5, 0.05, 0.3))
     faded_plan = replace(
-        any_sheet, restyle=_faded, hedgerows=dice.rate(0.7, 0.3, 0.7), sketched_gardens=0, grainy=False
+        any_sheet, restyle=_faded, hedgerows=rng.rate(0.7, 0.3, 0.7), sketched_gardens=0, grainy=False
     )
     shares = {
         printed_atlas: 0.18,
@@ -203,24 +203,24 @@ def choose_manner(dice: Rng) -> Manner:
         field_sheet: 0.06,
         coloured_plan: 0.05,
     }
-    return dice.weighted({any_sheet: 1 - sum(shares.values()), **shares})
+    return rng.weighted({any_sheet: 1 - sum(shares.values()), **shares})
 
 
-def _engraved(dice: Rng, style: Style) -> Style:
-    black = replace(style.pen, width_px=dice.between(1.1, 2.3), strength=dice.between(0.65, 1))
+def _engraved(rng: Rng, style: Style) -> Style:
+    black = replace(style.pen, width_px=rng.between(1.1, 2.3), strength=rng.between(0.65, 1))
     return replace(
         style,
         pens={**style.pens, Ink.BLACK: black},
         building_ink=Ink.BLACK,
         faintness=1,
-        unevenness=dice.between(0.05, 0.25),
+        unevenness=rng.between(0.05, 0.25),
         pen_spread=1.5,
-        shadow=black.times(dice.between(1.3, 2)) if dice.odds(0.3) else None,
-        roof=dice.weighted({"hatched": 0.8, "grey": 0.1, "pink": 0.1}),
+        shadow=black.times(rng.between(1.3, 2)) if rng.odds(0.3) else None,
+        roof=rng.weighted({"hatched": 0.8, "grey": 0.1, "pink": 0.1}),
         widest_hatching_px=2.8,
-        hatching_width=dice.between(0.6, 1.1),
-        water=dice.weighted({"lined": 0.8, "flat": 0.2}),
-        digit_px=dice.between(11, 19),
+        hatching_width=rng.between(0.6, 1.1),
+        water=rng.weighted({"lined": 0.8, "flat": 0.2}),
+        digit_px=rng.between(11, 19),
         crops=style.crops / 4,
         dashes=0,
         twins=style.twins / 4,
@@ -233,10 +233,10 @@ def _engraved(dice: Rng, style: Style) -> Style:
     )
 
 
-def _revised(dice: Rng, style: Style) -> Style:
+def _revised(rng: Rng, style: Style) -> Style:
     """Kept up to date for a century, with whatever pen was at hand."""
     later = {
-        ink: replace(style.pens[ink], width_px=dice.size(0.8, widest_px), strength=dice.between(0.5, 1))
+        ink: replace(style.pens[ink], width_px=rng.size(0.8, widest_px), strength=rng.between(0.5, 1))
         for ink, widest_px in ((Ink.RED, 2.2), (Ink.BLUE, 4))
     }
     return replace(
@@ -244,48 +244,48 @@ def _revised(dice: Rng, style: Style) -> Style:
         pens={**style.pens, **later},
         building_ink=Ink.RED,
         pen_spread=1.4,
-        dashes=dice.between(0.05, 0.35),
+        dashes=rng.between(0.05, 0.35),
         longest_dash_px=20,
-        symbols=dice.between(0.4, 0.95),
-        coloured_lines=dice.between(0.2, 0.5),
+        symbols=rng.between(0.4, 0.95),
+        coloured_lines=rng.between(0.2, 0.5),
     )
 
 
-def _inked_in(dice: Rng, style: Style) -> Style:
+def _inked_in(rng: Rng, style: Style) -> Style:
     """Firm enough to stand out from the pencil under it."""
     pens = {
-        ink: replace(pen, width_px=max(pen.width_px, 1.1), strength=dice.between(0.75, 1))
+        ink: replace(pen, width_px=max(pen.width_px, 1.1), strength=rng.between(0.75, 1))
         for ink, pen in style.pens.items()
     }
     return replace(style, pens=pens, faintness=1, unevenness=style.unevenness / 2, longest_dash_px=14)
 
 
-def _faded(dice: Rng, style: Style) -> Style:
+def _faded(rng: Rng, style: Style) -> Style:
     """Hairlines that are paler than the writing and the hedges beside them."""
     pens = {
-        ink: replace(pen, width_px=dice.between(0.8, 1.4), strength=dice.between(0.5, 0.8))
+        ink: replace(pen, width_px=rng.between(0.8, 1.4), strength=rng.between(0.5, 0.8))
         for ink, pen in style.pens.items()
     }
     return replace(
         style,
         pens=pens,
-        faintness=dice.between(0.4, 0.7),
+        faintness=rng.between(0.4, 0.7),
         unevenness=style.unevenness / 2,
-        shadow=Pen(style.pen.colour, dice.between(2.2, 4)) if dice.odds(0.5) else None,
+        shadow=Pen(style.pen.colour, rng.between(2.2, 4)) if rng.odds(0.5) else None,
         roof="pink",
-        coloured_lines=dice.between(0.05, 0.25),
+        coloured_lines=rng.between(0.05, 0.25),
     )
 
 
-def _coloured(dice: Rng, style: Style) -> Style:
+def _coloured(rng: Rng, style: Style) -> Style:
     """Every field has the wash of its crop, as in the Austrian cadastre."""
     return replace(
         style,
         faintness=max(style.faintness, 0.8),
         roof="pink",
-        roof_colour=thinned(dice.pick(PINKS), dice.between(0.9, 1.6)),
-        road_colour=thinned(dice.pick(EARTHS), dice.between(0.8, 2)),
-        crops=dice.between(0.7, 1),
-        deepest_crop=dice.between(1.2, 2.2),
-        woods=dice.between(0.1, 0.4),
+        roof_colour=thinned(rng.pick(PINKS), rng.between(0.9, 1.6)),
+        road_colour=thinned(rng.pick(EARTHS), rng.between(0.8, 2)),
+        crops=rng.between(0.7, 1),
+        deepest_crop=rng.between(1.2, 2.2),
+        woods=rng.between(0.1, 0.4),
     )

@@ -34,7 +34,7 @@ CATEGORIES = {"1n": 5.0, "1b": 1.0, "1r": 1.0, "3n": 0.7, "5n": 1.0, "": 4.0}
 
 @dataclass(frozen=True)
 class Territory:
-    ground: Topology
+    topology: Topology
     parcels: Geometries
     numbers: Ints
     communes: Ints
@@ -52,50 +52,55 @@ class Territory:
         return crossing
 
 
-def lay_out_territory(dice: Rng, rows: int, columns: int) -> Territory:
+def lay_out_territory(rng: Rng, rows: int, columns: int) -> Territory:
     # A knot at each corner of a cell, and one in the middle of each side.
     knots = np.stack(np.meshgrid(np.arange(2 * columns + 1), np.arange(2 * rows + 1)), axis=-1) * CELL_PX / 2
-    knots = np.rint(knots + dice.rng.uniform(-40, 40, knots.shape))
+    knots = np.rint(knots + rng.uniform(-40, 40, knots.shape))
     around = np.array([(0, 0, 0, 1, 2, 2, 2, 1), (0, 1, 2, 2, 2, 1, 0, 0)])
     places = np.array(list(product(range(rows), range(columns))))
     cells = shapely.polygons([knots[*(around + 2 * each[:, None])] for each in places])
     area_communes = (places[:, 1] > 0).astype(int)
     west = shapely.union_all(cells[area_communes == 0])
-    ground = build_topology(_farmland(dice, shapely.union_all(cells), west, knots[:, 2]))
+    topology = build_topology(_farmland(rng, shapely.union_all(cells), west, knots[:, 2]))
     parcels = np.array(
-        [shapely.union_all(ground.faces[ground.parcels == each]) for each in range(ground.parcels.max() + 1)]
+        [
+            shapely.union_all(topology.faces[topology.parcels == each])
+            for each in range(topology.parcels.max() + 1)
+        ]
     )
     communes = (~shapely.contains(west, shapely.point_on_surface(parcels))).astype(int)
     numbers = np.where(communes, np.cumsum(communes), np.cumsum(1 - communes))
-    areas = _valid_areas(dice, cells, parcels)
-    return Territory(ground, parcels, numbers, communes, areas, area_communes, *_border_points(dice, parcels))
+    areas = _valid_areas(rng, cells, parcels)
+    return Territory(
+        topology, parcels, numbers, communes, areas, area_communes, *_border_points(rng, parcels)
+    )
 
 
-def _farmland(dice: Rng, area: Polygon, west: Polygon, border: Floats) -> Layout:
+def _farmland(rng: Rng, area: Polygon, west: Polygon, border: Floats) -> Layout:
     layout = Layout(area, [area.boundary, LineString(border)], [(area, Cover.UNBUILT)])
     east = area - west
     lane = layout.add(LineString(border[:3]).buffer(22, join_style="mitre"), Cover.ROAD, east)
     land = [west, *polygons_of(east - lane.buffer(1e-4, join_style="mitre"))]
     while land:
         block = land.pop()
-        if block.area > (BLOCK_PX * dice.between(0.9, 1.4)) ** 2:
-            land += carve(dice, layout, block, Cover.ROAD, dice.between(18, 26), winding=False, spans=False)
+        if block.area > (BLOCK_PX * rng.between(0.9, 1.4)) ** 2:
+            land += carve(rng, layout, block, Cover.ROAD, rng.between(18, 26), winding=False, spans=False)
             continue
-        for lot in _fields(dice, layout, block):
+        for lot in _fields(rng, layout, block):
             layout.lots.append(lot)
-            if dice.odds(0.15) and lot.area > FIELD_PX**2:
-                place(dice, layout, lot, Cover.BUILDING, HOUSE_PX, 1)
+            if rng.odds(0.15) and lot.area > FIELD_PX**2:
+                place(rng, layout, lot, Cover.BUILDING, HOUSE_PX, 1)
     return layout
 
 
-def _fields(dice: Rng, layout: Layout, land: Polygon) -> list[Polygon]:
+def _fields(rng: Rng, layout: Layout, land: Polygon) -> list[Polygon]:
     along, _, _ = extent(land)
     for _ in range(4 if land.area > 2.4 * FIELD_PX**2 else 0):
-        trial, way = Layout(land), direction(math.atan2(along[1], along[0]) + dice.about(0.06))
-        pieces = split(dice, trial, land, way, dice.odds(0.1))
+        trial, way = Layout(land), direction(math.atan2(along[1], along[0]) + rng.about(0.06))
+        pieces = split(rng, trial, land, way, rng.odds(0.1))
         if len(pieces) > 1 and _room_px(np.array(pieces)).min() > FIELD_PX / 2:
             layout.cuts += trial.cuts
-            return [lot for piece in pieces for lot in _fields(dice, layout, piece)]
+            return [lot for piece in pieces for lot in _fields(rng, layout, piece)]
     return [land]
 
 
@@ -104,9 +109,9 @@ def _room_px(shapes: Geometries) -> Floats:
     return radii
 
 
-def _valid_areas(dice: Rng, cells: Geometries, parcels: Geometries) -> Geometries:
+def _valid_areas(rng: Rng, cells: Geometries, parcels: Geometries) -> Geometries:
     """The cells, but that some stretches of their seams go around the parcels and not through them."""
-    areas, phase = cells.copy(), dice.between(0, math.tau)
+    areas, phase = cells.copy(), rng.between(0, math.tau)
     for parcel in parcels:
         pieces = shapely.intersection(cells, parcel)
         shares = shapely.area(pieces)
@@ -125,9 +130,9 @@ def _valid_areas(dice: Rng, cells: Geometries, parcels: Geometries) -> Geometrie
     )
 
 
-def _border_points(dice: Rng, parcels: Geometries) -> tuple[Floats, tuple[str, ...]]:
+def _border_points(rng: Rng, parcels: Geometries) -> tuple[Floats, tuple[str, ...]]:
     """Every corner of a parcel, and the category of its symbol."""
     corners = np.unique(shapely.get_coordinates(shapely.simplify(parcels, 0.1)), axis=0)
     corners = np.delete(corners, KDTree(corners).query_pairs(0.5, output_type="ndarray")[:, 1], axis=0)
     crowded = set(KDTree(corners).query_pairs(SYMBOL_ROOM_PX, output_type="ndarray")[:, 1].tolist())
-    return corners, tuple("" if row in crowded else dice.weighted(CATEGORIES) for row in range(len(corners)))
+    return corners, tuple("" if row in crowded else rng.weighted(CATEGORIES) for row in range(len(corners)))

@@ -14,26 +14,26 @@ SMALLEST_PLOT_PX = 45
 """The side of the least ground that takes a monument, a pond or a garden."""
 
 
-def embellish(dice: Rng, layout: Layout, manner: Manner) -> None:
+def embellish(rng: Rng, layout: Layout, manner: Manner) -> None:
     if manner.pavement_px:
-        _pave(dice, layout, manner.pavement_px)
+        _pave(rng, layout, manner.pavement_px)
     if not (manner.monuments or manner.ponds or manner.gardens or manner.sketched_gardens):
         return
     taken = shapely.union_all([patch for patch, cover in layout.patches if cover != Cover.UNBUILT])
     for plot in polygons_of(shapely.difference(layout.lots, taken)):
         if plot.area < SMALLEST_PLOT_PX**2:
             continue
-        if dice.odds(manner.monuments):
-            for house in _fitted(_monument(dice, plot), plot):
+        if rng.odds(manner.monuments):
+            for house in _fitted(_monument(rng, plot), plot):
                 layout.monuments.append(layout.add(house, Cover.BUILDING, plot))
                 plot -= house
-        elif dice.odds(manner.ponds):
-            for pond in _fitted(_pond(dice, plot), plot):
+        elif rng.odds(manner.ponds):
+            for pond in _fitted(_pond(rng, plot), plot):
                 plot -= layout.add(pond, Cover.WATER, plot)
-        if dice.odds(manner.gardens):
-            layout.beds += [layout.add(bed, Cover.UNBUILT, plot) for bed in _beds(dice, plot)]
-        elif dice.odds(manner.sketched_gardens):
-            layout.sketches += _beds(dice, plot)
+        if rng.odds(manner.gardens):
+            layout.beds += [layout.add(bed, Cover.UNBUILT, plot) for bed in _beds(rng, plot)]
+        elif rng.odds(manner.sketched_gardens):
+            layout.sketches += _beds(rng, plot)
 
 
 def _opened(shape: shapely.Geometry, radius_px: float) -> shapely.Geometry:
@@ -46,38 +46,38 @@ def _fitted(shape: shapely.Geometry, plot: Polygon) -> list[Polygon]:
     return [part for part in polygons_of(inside) if part.area > THINNEST_PX * part.length / 1.5]
 
 
-def _pave(dice: Rng, layout: Layout, width_px: float) -> None:
+def _pave(rng: Rng, layout: Layout, width_px: float) -> None:
     """Pavements along the blocks, and islands in the broadest streets."""
     roads = layout.covered_by(Cover.ROAD)
-    carriageway = _opened(roads.buffer(-width_px, quad_segs=6), dice.between(4, 9))
+    carriageway = _opened(roads.buffer(-width_px, quad_segs=6), rng.between(4, 9))
     if carriageway.is_empty:
         return
     middles = shapely.multilinestrings([LineString(axis) for axis, _ in layout.axes if len(axis) > 1])
-    gaps = shapely.multipoints(shapely.get_coordinates(middles.segmentize(dice.between(70, 200))))
-    islands = (middles.buffer(dice.between(4, 10)) - gaps.buffer(9)) & carriageway.buffer(-8)
-    layout.carriageway = carriageway - _opened(islands, 3.5) if dice.odds(0.6) else carriageway
+    gaps = shapely.multipoints(shapely.get_coordinates(middles.segmentize(rng.between(70, 200))))
+    islands = (middles.buffer(rng.between(4, 10)) - gaps.buffer(9)) & carriageway.buffer(-8)
+    layout.carriageway = carriageway - _opened(islands, 3.5) if rng.odds(0.6) else carriageway
     layout.cuts.append(layout.carriageway.boundary)
 
 
-def _monument(dice: Rng, plot: Polygon) -> shapely.Geometry:
+def _monument(rng: Rng, plot: Polygon) -> shapely.Geometry:
     """A nave or a range, with wings, courts, buttresses and an apse."""
     along, length, breadth = extent(plot)
-    half = np.minimum((length, breadth), dice.between(70, 220)) * dice.rng.uniform(0.18, 0.48, 2)
+    half = np.minimum((length, breadth), rng.between(70, 220)) * rng.uniform(0.18, 0.48, 2)
     half = np.maximum(half, 9)
     body = shapely.box(*-half, *half)
-    for _ in range(dice.count(1, 5)):
-        middle, reach = half * dice.rng.uniform(-1, 1, 2), half * dice.rng.uniform(0.15, 0.5, 2) + 3
+    for _ in range(rng.count(1, 5)):
+        middle, reach = half * rng.uniform(-1, 1, 2), half * rng.uniform(0.15, 0.5, 2) + 3
         body |= shapely.box(*(middle - reach), *(middle + reach))
-    if dice.odds(0.4):
-        body |= Polygon(ring(half * (1, 0), half[1] * dice.between(0.5, 1), dice.pick((8, 24))))
-    if dice.odds(0.5):
-        outline, size = max(polygons_of(body), key=lambda part: part.area).exterior, dice.between(2, 4.5)
-        steps = np.arange(0, outline.length, size * dice.between(5, 12))
+    if rng.odds(0.4):
+        body |= Polygon(ring(half * (1, 0), half[1] * rng.between(0.5, 1), rng.pick((8, 24))))
+    if rng.odds(0.5):
+        outline, size = max(polygons_of(body), key=lambda part: part.area).exterior, rng.between(2, 4.5)
+        steps = np.arange(0, outline.length, size * rng.between(5, 12))
         spots = shapely.points(walk(shapely.get_coordinates(outline), steps)[0])
         body |= shapely.union_all(shapely.buffer(spots, size, cap_style="square"))
-    for _ in range(dice.count(0, int(half.min() / 9))):
-        middle, reach = half * dice.rng.uniform(-0.7, 0.7, 2), dice.size(4, half.min() / 2 + 4)
-        reach *= dice.rng.uniform(0.7, 1.5, 2)
+    for _ in range(rng.count(0, int(half.min() / 9))):
+        middle, reach = half * rng.uniform(-0.7, 0.7, 2), rng.size(4, half.min() / 2 + 4)
+        reach *= rng.uniform(0.7, 1.5, 2)
         court = shapely.box(*(middle - reach), *(middle + reach))
         if body.contains(court.buffer(THINNEST_PX + 1)):
             body -= court
@@ -85,29 +85,29 @@ def _monument(dice: Rng, plot: Polygon) -> shapely.Geometry:
     return shapely.transform(body, lambda xy: xy @ axes + centre)
 
 
-def _pond(dice: Rng, plot: Polygon) -> shapely.Geometry:
+def _pond(rng: Rng, plot: Polygon) -> shapely.Geometry:
     along, length, breadth = extent(plot)
-    half = np.minimum((length, breadth), 160) * dice.rng.uniform(0.12, 0.4, 2)
-    corners = dice.pick((np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]), ring(np.zeros(2), 1, 7)[:-1]))
-    corners = corners * half * dice.rng.uniform(0.85, 1.15, (len(corners), 1))
+    half = np.minimum((length, breadth), 160) * rng.uniform(0.12, 0.4, 2)
+    corners = rng.pick((np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]), ring(np.zeros(2), 1, 7)[:-1]))
+    corners = corners * half * rng.uniform(0.85, 1.15, (len(corners), 1))
     pond = Polygon(corners @ np.array([along, across(along)]) + plot.point_on_surface().coords[0])
-    return _opened(pond, half.min() * dice.rate(0.6, 0.3, 0.7))
+    return _opened(pond, half.min() * rng.rate(0.6, 0.3, 0.7))
 
 
-def _beds(dice: Rng, plot: shapely.Geometry) -> list[Polygon]:
+def _beds(rng: Rng, plot: shapely.Geometry) -> list[Polygon]:
     """What the walks of a garden leave, be they winding or straight."""
     if plot.is_empty:
         return []
     along, length, _ = extent(plot.convex_hull)
-    centre, walk_px, winding = np.array(plot.centroid.coords[0]), dice.between(5.5, 11), dice.odds(0.65)
+    centre, walk_px, winding = np.array(plot.centroid.coords[0]), rng.between(5.5, 11), rng.odds(0.65)
     walks = []
-    for _ in range(min(int(length / dice.between(22, 60)) + 1, 12)):
-        way = dice.heading() if winding else dice.pick((along, across(along)))
+    for _ in range(min(int(length / rng.between(22, 60)) + 1, 12)):
+        way = rng.heading() if winding else rng.pick((along, across(along)))
         knots = (
             centre
-            + across(way) * length * dice.between(-0.4, 0.4)
+            + across(way) * length * rng.between(-0.4, 0.4)
             + np.outer(np.arange(-3, 4), way * length / 4)
         )
-        walks.append(LineString(curve(knots + winding * dice.rng.normal(0, length / 12, knots.shape), 6)))
+        walks.append(LineString(curve(knots + winding * rng.normal(0, length / 12, knots.shape), 6)))
     beds = plot.buffer(-walk_px) - shapely.union_all(shapely.buffer(walks, walk_px / 2, quad_segs=2))
-    return polygons_of(_opened(beds, dice.between(3.5, 8 if winding else 4.5)))
+    return polygons_of(_opened(beds, rng.between(3.5, 8 if winding else 4.5)))
