@@ -4,9 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bornage.vectorization import NOTHING
-from bornage.vectorization.coverage import divide, enclose
-from bornage.vectorization.edges import COLLINEAR_PX, sides_of
-from bornage.vectorization.noding import PRECISION_PX, noded
+from bornage.vectorization.coverage import COLLINEAR_PX, PRECISION_PX, divide, enclose, noded, sides_of
 
 DICE = st.integers(0, 2**32).map(np.random.default_rng)
 OUTLINE = shapely.box(0, 0, 100, 100) - shapely.box(40, 40, 50, 50)

@@ -7,7 +7,7 @@ from shapely import affinity, box
 
 from bornage.legend import Cover
 from bornage.storage import encode
-from bornage.vectorization import NOTHING, bulk
+from bornage.vectorization import NOTHING, polylines
 
 FIELD = box(60, 60, 260, 260)
 
@@ -185,8 +185,8 @@ def test_threads_and_batches_change_nothing(drawing, monkeypatch):
         return encode(sheet.graph())
 
     alone = graph()
-    monkeypatch.setattr(bulk, "FEWEST_SHARED", 1)
-    monkeypatch.setattr(bulk, "BATCH_POINTS", 2000)
+    monkeypatch.setattr(polylines, "FEWEST_SHARED", 1)
+    monkeypatch.setattr(polylines, "BATCH_POINTS", 2000)
     assert graph() == alone
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.matching.mosaic import segments as seg
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 STEP = np.dtype(
     [("a", complex), ("b", complex), ("face", int), ("pixel", float), ("settled", bool), ("fresh", bool)]

@@ -11,7 +11,7 @@ from bornage.editing.features import MARK_FIELD, NEW, REBUILT, Feature, shapes_o
 from bornage.editing.linework import either_way, lie_on, merged, segments_of
 from bornage.matching.mosaic import segments as seg
 from bornage.vectorization import NOTHING
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 SEAM_PX = 8
 """Joining a sheet moves no line farther."""

@@ -1,6 +1,6 @@
 """Turns the segmented tiles of a sheet into one planar graph."""
 
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
 from bornage.vectorization.labels import PlacedLabel
 from bornage.vectorization.sheet import build_graph

@@ -5,9 +5,9 @@ import shapely
 
 from bornage.arrays import Floats
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.bulk import in_a_row
 from bornage.vectorization.gap_closing import close_gaps, follow_ghosts
-from bornage.vectorization.sides import straight_runs
+from bornage.vectorization.line_fitting import straight_runs
+from bornage.vectorization.polylines import concatenated
 from bornage.vectorization.strokes import Node, StrokeGraph, strength_of
 
 SPUR_PX = 5
@@ -50,7 +50,7 @@ def _cut_tails(strokes: StrokeGraph) -> None:
     for nodes in _first_and_second_ends(strokes):
         nodes = [node for node in nodes if strokes.is_loose(node)]
         heads = [strokes.leaving(node, strokes.at[node][0]) for node in nodes]
-        places, starts, ends = in_a_row([head[: 4 * RULED_PX] for head in heads])
+        places, starts, ends = concatenated([head[: 4 * RULED_PX] for head in heads])
         firsts, lasts = straight_runs(places, starts, ends)
         ruled = np.append(firsts[lasts - firsts >= RULED_PX], len(places))
         tails = np.minimum(ruled[np.searchsorted(ruled, starts)], ends)

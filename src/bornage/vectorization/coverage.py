@@ -1,4 +1,4 @@
-"""Closes lines into faces that share their edges exactly."""
+"""Nodes lines, and closes them into a polygonal coverage: faces that share their edges exactly."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,129 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from bornage.arrays import Floats, Geometries, Ints, Mask
-from bornage.vectorization.edges import NOTHING, merged, sides_of, straightened
-from bornage.vectorization.noding import noded
+from bornage.arrays import Floats, Geometries, Ints, Mask, Places
+from bornage.vectorization.polylines import as_lines, as_places, as_xy, chained, spans, vertices_of
+
+PRECISION_PX = 1 / 128
+CLEAR_PX = 4 * PRECISION_PX
+"""No rounding brings segments together that keep this far apart."""
+
+
+def noded(shapes: Sequence[shapely.Geometry]) -> Geometries:
+    """Most lines meet others only end to end. Those are spared the overlay, which is slow."""
+    lines = shapely.get_parts(np.array(shapes, object))
+    corners, firsts, lasts = vertices_of(lines := lines[~shapely.is_empty(lines)])
+    corners = np.floor(corners.view(float) / PRECISION_PX + 0.5).view(complex) * PRECISION_PX
+    tangled = np.isin(np.arange(len(lines)), _tangled(corners, firsts, lasts))
+    cut = shapely.get_parts(shapely.union_all(lines[tangled], grid_size=PRECISION_PX))
+    return np.append(as_lines(corners, firsts)[~tangled], cut[~shapely.is_empty(cut)])
+
+
+def _tangled(corners: Places, firsts: Ints, lasts: Ints) -> Ints:
+    """The lines that may cross or touch any, but end to end."""
+    starts, _ = spans(firsts, lasts - firsts)
+    line = np.repeat(np.arange(len(firsts)), lasts - firsts)
+    ends = as_xy(corners[starts]), as_xy(corners[starts + 1])
+    boxes = shapely.linestrings(
+        np.stack([np.minimum(*ends) - CLEAR_PX, np.maximum(*ends) + CLEAR_PX], axis=1)
+    )
+    pairs = shapely.STRtree(boxes).query(boxes)
+    pairs = pairs.compress(pairs[0] < pairs[1], axis=1)
+    one, other = starts[pairs]
+    # Where two segments share a corner, they are turned to start there.
+    one = one + ((corners[one + 1] == corners[other]) | (corners[one + 1] == corners[other + 1]))
+    other = other + (corners[other + 1] == corners[one])
+    (a, c), (b, d) = corners[[one, other]], corners[2 * starts[pairs] + 1 - [one, other]]
+    is_end = np.isin(np.arange(len(corners)), np.append(firsts, lasts))
+    linked = (a == c) & ((one == other) | (is_end[one] & is_end[other]))
+    turns = (b - a) * (d - c).conj()
+    parting = (turns.real < 0) | (np.abs(turns.imag) > CLEAR_PX * np.maximum(np.abs(b - a), np.abs(d - c)))
+    clear = (linked & parting) | _on_one_side(a, b, c, d) | _on_one_side(c, d, a, b)
+    return np.append(line[pairs[:, ~clear]], line[corners[starts] == corners[starts + 1]])
+
+
+def _on_one_side(a: Places, b: Places, c: Places, d: Places) -> Mask:
+    """Whether `c` and `d` are, and clear of the line through `a` and `b`."""
+    back = np.sign(b - a).conj()
+    one, other = ((c - a) * back).imag, ((d - a) * back).imag
+    return (np.minimum(one, other) > CLEAR_PX) | (np.maximum(one, other) < -CLEAR_PX)
+
+
+NOTHING = -1
+"""In place of a face, beyond the edge of a coverage."""
+COLLINEAR_PX = 0.4
+"""A vertex this near to the line between its neighbours is left over from a junction that is gone."""
+
+
+def sides_of(edges: Geometries, faces: Geometries) -> Ints:
+    """Looks up the first segment of each edge, both ways round, among the segments of the faces' rings."""
+    rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
+    corners, firsts, lasts = vertices_of(rings)
+    starts, _ = spans(firsts, lasts - firsts)
+    marks = _marks(corners[starts], corners[starts + 1])
+    order = np.argsort(marks)
+    marks = np.append(marks[order], np.inf)
+    owners = np.append(np.repeat(face_of_ring, lasts - firsts)[order], NOTHING)
+    corners, firsts, _ = vertices_of(edges)
+    ends = corners[firsts[:, None] + (0, 1)]
+    sought = _marks(ends, ends[:, ::-1])
+    found = np.searchsorted(marks, sought)
+    return np.where(marks[found] == sought, owners[found], NOTHING)
+
+
+def merged(edges: Geometries, sides: Ints) -> tuple[Geometries, Ints]:
+    """One edge wherever just two meet, and the sides of those."""
+    corners, firsts, lasts = vertices_of(edges)
+    ends = corners[np.column_stack([firsts, lasts]).ravel()]
+    _, nodes, arms = np.unique(ends, return_inverse=True, return_counts=True)
+    entries, starts = chained(nodes.reshape(-1, 2), arms == 2)
+    alone = starts & np.roll(starts, -1)
+    whole, (edge, backwards), starts = entries[alone] // 2, np.divmod(entries[~alone], 2), starts[~alone]
+    counts = (lasts - firsts)[edge] + starts
+    along, offsets = spans(1 - starts, counts)
+    each = np.repeat(edge, counts)
+    index = np.where(np.repeat(backwards, counts), lasts[each] - along, firsts[each] + along)
+    joined_sides = sides[edge[starts, None], backwards[starts, None] ^ (0, 1)]
+    return np.append(edges[whole], as_lines(corners[index], offsets[starts])), np.vstack(
+        [sides[whole], joined_sides]
+    )
+
+
+def straightened(edges: Geometries, sides: Ints, faces: Geometries) -> tuple[Geometries, Geometries]:
+    """The edges and faces without the vertices that are all but collinear, unless a face would fold."""
+    counts = shapely.get_num_coordinates(edges)
+    bent = np.flatnonzero(counts > 2)
+    plain = shapely.simplify(edges[bent], COLLINEAR_PX, preserve_topology=False)
+    bent = bent[shapely.get_num_coordinates(plain) < counts[bent]]
+    straight = shapely.simplify(edges[bent], COLLINEAR_PX)
+    beside = np.setdiff1d(sides[bent], [NOTHING])
+    while True:
+        dropped = np.setdiff1d(vertices_of(edges[bent])[0], vertices_of(straight)[0])
+        changed = _without(faces[beside], dropped)
+        folded = np.isin(sides[bent], beside[~shapely.is_valid(changed)]).any(axis=1)
+        if not folded.any():
+            break
+        bent, straight = bent[~folded], straight[~folded]
+    edges, faces = edges.copy(), faces.copy()
+    edges[bent], faces[beside] = straight, changed
+    return edges, faces
+
+
+def _without(faces: Geometries, vertices: Places) -> Geometries:
+    """A ring that loses too many of them comes back flat, and so invalid."""
+    rings, face_of_ring = shapely.get_rings(faces, return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    kept = ~np.isin(corners := as_places(xy), vertices)
+    copies = kept * np.where(np.bincount(ring, kept, len(rings)) < 3, 3, 1)[ring]
+    rings = shapely.linearrings(as_xy(np.repeat(corners, copies)), indices=np.repeat(ring, copies))
+    changed: Geometries = shapely.polygons(rings, indices=face_of_ring)
+    return changed
+
+
+def _marks(starts: Places, ends: Places) -> Places:
+    """A point a quarter of the way along each segment. No other segment has it, nor the way back."""
+    return starts + (ends - starts) / 4
+
 
 NEAR_PX = 0.5
 """An edge that keeps farther from new lines is not moved by their rounding."""

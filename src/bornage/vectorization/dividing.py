@@ -9,13 +9,12 @@ from scipy.cluster.hierarchy import DisjointSet
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.bulk import middles_of
-from bornage.vectorization.coverage import enclose
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING, enclose
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.gap_closing import close_gaps
 from bornage.vectorization.labels import faces_of, rivals
-from bornage.vectorization.linework import linework, overshooting
+from bornage.vectorization.line_fitting import linework, overshooting
+from bornage.vectorization.polylines import middles_of
 from bornage.vectorization.strokes import StrokeGraph
 
 BOLDNESS = 3.0

@@ -12,7 +12,7 @@ from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
-from bornage.vectorization.bulk import in_threads
+from bornage.vectorization.polylines import in_threads
 from bornage.vectorization.scanlines import Crossings
 
 TINT = slice(len(Cover), None)

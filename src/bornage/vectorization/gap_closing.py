@@ -12,8 +12,8 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints, Places
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
-from bornage.vectorization.bulk import as_places, as_xy, in_a_row, lines_of
 from bornage.vectorization.evidence import peaks_at
+from bornage.vectorization.polylines import as_places, as_xy, concatenated, lines_of
 from bornage.vectorization.strokes import Node, StrokeGraph, end_of, start_of, strengths_of
 
 NEAR_PX = 7.0
@@ -115,7 +115,7 @@ def follow_ghosts(graph: StrokeGraph, maps: SheetMaps) -> None:
 def _ends(graph: StrokeGraph, nodes: list[Node], boldness: float) -> _Ends:
     strokes = [graph.leaving(node, graph.at[node][0]) for node in nodes]
     lengths = np.array([len(stroke) for stroke in strokes])
-    places, firsts, lasts = in_a_row([stroke[:HEADING_POINTS] for stroke in strokes])
+    places, firsts, lasts = concatenated([stroke[:HEADING_POINTS] for stroke in strokes])
     near = firsts + 2 * (lengths > 8)  # the very tip curls
     far = (near + lasts + 1) // 2
     sums = np.add.reduceat(places, np.column_stack([firsts, near, far]).ravel()).reshape(-1, 3)

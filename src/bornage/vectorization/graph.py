@@ -9,7 +9,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.detection import Symbols
 from bornage.legend import Cover
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.labels import PlacedLabel, labels_on_map
 
 PUBLIC_AREAS = 10

@@ -14,8 +14,8 @@ import shapely
 from bornage.arrays import Floats, Mask
 from bornage.legend import Ink
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.bulk import as_xy, batches, in_a_row, runs_of
 from bornage.vectorization.evidence import edge_evidence
+from bornage.vectorization.polylines import as_xy, batches, concatenated, runs_of
 from bornage.vectorization.strokes import StrokeGraph
 
 PIECE_PX = 40
@@ -66,7 +66,7 @@ def remove_graticule(strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geo
 def _marks(strokes: list[Floats]) -> Floats:
     """The start, middle and end of each stroke."""
     marks: list[Floats] = [np.empty((0, 3, 2))]
-    for places, firsts, lasts in map(in_a_row, batches(strokes)):
+    for places, firsts, lasts in map(concatenated, batches(strokes)):
         marks.append(as_xy(places[np.column_stack([firsts, (firsts + lasts + 1) // 2, lasts])]))
     return np.concatenate(marks)
 

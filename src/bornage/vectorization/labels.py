@@ -12,7 +12,7 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints
 from bornage.legend import Ink
 from bornage.ocr import FOUND_SCORE, Label, Reading
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING
 
 SURE_NUMBER = 0.8
 """Only labels this sure have a say in where boundaries and the margin are."""

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Floats, Geometries
-from bornage.vectorization.bulk import lines_of, middles_of
+from bornage.vectorization.polylines import lines_of, middles_of
 from bornage.vectorization.review import LOOSE_LINE_PX, ON_EDGE_PX
 
 SMOOTHING_PX = 0.5

@@ -9,15 +9,13 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.at_limit import close_at_limit, leaking
 from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
-from bornage.vectorization.coverage import Coverage, divide, enclose
+from bornage.vectorization.coverage import NOTHING, Coverage, divide, enclose
 from bornage.vectorization.dividing import find_dividers
-from bornage.vectorization.edges import NOTHING
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.labels import faces_of
-from bornage.vectorization.limit import Limit
-from bornage.vectorization.linework import linework
+from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
+from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.margin import find_furniture, find_margin
 from bornage.vectorization.open_roads import MOUTH_PX, find_pockets
 from bornage.vectorization.slivers import sliver_edges

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.vectorization.coverage import pieces
-from bornage.vectorization.linework import overshooting
+from bornage.vectorization.line_fitting import overshooting
 
 MOUTH_PX = 110.0
 """The widest opening through which a road leaves the map."""

@@ -9,10 +9,10 @@ import shapely
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
 from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
-from bornage.vectorization.bulk import corners_of, middles_of
 from bornage.vectorization.classing import WALL_WIDTH_PX
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
+from bornage.vectorization.polylines import middles_of, vertices_of
 from bornage.vectorization.strokes import strength_of, strengths_of
 
 LOOSE_LINE_PX = 15
@@ -86,7 +86,7 @@ def unclear_sheet(clarity: float, outline: shapely.Geometry) -> Iterator[ReviewI
 
 def mere_ruling(graph: SheetGraph, outline: shapely.Geometry) -> Iterator[ReviewItem]:
     """For a sheet with no numbers. Boundaries end on each other, while hatching runs through."""
-    corners, firsts, lasts = corners_of(graph.edges[(graph.sides != NOTHING).all(axis=1)])
+    corners, firsts, lasts = vertices_of(graph.edges[(graph.sides != NOTHING).all(axis=1)])
     forks = (np.unique(corners[np.append(firsts, lasts)], return_counts=True)[1] == 3).sum()
     if len(graph.faces) > RULED_FACES * (forks + 1):
         message = "This sheet has no numbers, and its lines look like hatching or a grid: check all of it."

@@ -7,7 +7,7 @@ import shapely
 
 from bornage.arrays import Geometries, Ints, Mask
 from bornage.tiling import Box
-from bornage.vectorization.bulk import spans
+from bornage.vectorization.polylines import spans
 
 
 class Crossings(NamedTuple):

@@ -13,20 +13,19 @@ from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import review
-from bornage.vectorization.at_limit import WithoutRibbon, along_boundaries
 from bornage.vectorization.boundaries import select_boundaries
 from bornage.vectorization.classing import class_faces
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
 from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
 from bornage.vectorization.leftovers import smoothed, unused
-from bornage.vectorization.limit import Limit, find_limit
+from bornage.vectorization.limit_lines import Limit, WithoutRibbon, along_boundaries, find_limit
 from bornage.vectorization.mapped import map_area
-from bornage.vectorization.snapping import pin, tie_to_symbols
+from bornage.vectorization.snapping import snap_strokes, snap_vertices
 from bornage.vectorization.strokes import StrokeGraph
-from bornage.vectorization.symbol_scores import weigh
+from bornage.vectorization.symbol_scores import rescore_symbols
 from bornage.vectorization.tracing import trace
 
 PLAN_CLARITY = 0.8
@@ -64,8 +63,8 @@ def build_graph(
         strokes = StrokeGraph(trace(maps, numbers, outline))
         remove_graticule(strokes, maps, outline)
         symbols = detected()
-        weighed = weigh(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
-        tie_to_symbols(strokes, weighed)
+        weighed = rescore_symbols(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
+        snap_strokes(strokes, weighed)
         return _Lines(strokes, *select_boundaries(strokes, maps, outline), weighed)
 
     if limit:
@@ -83,7 +82,7 @@ def _graph(
 ) -> SheetGraph:
     numbers, (strokes, bridges, left_out, symbols) = sure_numbers(labels), lines
     coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
-    coverage = pin(coverage, symbols)
+    coverage = snap_vertices(coverage, symbols)
     inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
     inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
     clarity = float(

@@ -4,8 +4,7 @@ import numpy as np
 import shapely
 
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.coverage import Coverage
-from bornage.vectorization.edges import NOTHING
+from bornage.vectorization.coverage import NOTHING, Coverage
 from bornage.vectorization.evidence import edge_evidence
 
 SLIVER_WIDTH_PX = 2.5

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Geometries
 from bornage.detection import SURE, Symbols
 from bornage.legend import SymbolKind
-from bornage.vectorization.bulk import runs_of, strokes_near
 from bornage.vectorization.coverage import Coverage
+from bornage.vectorization.polylines import runs_of, strokes_near
 from bornage.vectorization.strokes import StrokeGraph, end_of, start_of, strength_of
 
 NEAREST_MISS_PX = 2.5
@@ -24,7 +24,7 @@ SHORT_PX = 4.0
 HEADING_POINTS = 14
 
 
-def tie_to_symbols(strokes: StrokeGraph, symbols: Symbols) -> None:
+def snap_strokes(strokes: StrokeGraph, symbols: Symbols) -> None:
     """Clears the inside of rings and crosses, and draws the lines that aim at them straight on."""
     symbols = symbols[(symbols.scores >= SURE) & (symbols.signs != SymbolKind.DOT)]
     if not len(symbols):
@@ -92,7 +92,7 @@ def _aims(part: Floats, centre: Floats, miss_px: float) -> bool:
     return bool(abs(x * to_y - y * to_x) <= miss_px * np.hypot(x, y))
 
 
-def pin(coverage: Coverage, symbols: Symbols) -> Coverage:
+def snap_vertices(coverage: Coverage, symbols: Symbols) -> Coverage:
     """Makes a vertex of each sure symbol that lies on an edge, unless that would fold a face."""
     sure = symbols[symbols.scores >= SURE]
     if not len(sure) or not len(coverage.edges):

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bornage.arrays import Floats, Mask
-from bornage.vectorization.bulk import batches, runs_of
+from bornage.vectorization.polylines import batches, runs_of
 
 Node: TypeAlias = tuple[float, float]
 RULED_ACROSS_PX = 60.0

@@ -12,7 +12,7 @@ from bornage.arrays import Floats, Mask
 from bornage.detection import Symbols
 from bornage.legend import SymbolKind
 from bornage.ocr import Label
-from bornage.vectorization.bulk import strokes_near
+from bornage.vectorization.polylines import strokes_near
 from bornage.vectorization.snapping import SHORT_PX
 
 IN_WRITING = 2.0
@@ -26,7 +26,7 @@ OUT_OF_CUSTOM = 2.2
 """The most that it counts against a symbol that its sheet has no others."""
 
 
-def weigh(symbols: Symbols, numbers: Sequence[Label], strokes: Sequence[Floats]) -> Symbols:
+def rescore_symbols(symbols: Symbols, numbers: Sequence[Label], strokes: Sequence[Floats]) -> Symbols:
     """The same symbols, with lower scores where they are out of place."""
     if not len(symbols):
         return symbols

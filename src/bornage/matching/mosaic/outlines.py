@@ -7,7 +7,7 @@ from bornage.arrays import Geometries, Ints, Mask
 from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.cells import Cells
 from bornage.vectorization import NOTHING
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 DOUBLE = 0.5
 """Corners of two sheets are one within this share of the reach."""

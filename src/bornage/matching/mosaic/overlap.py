@@ -10,7 +10,7 @@ from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.cells import Cells, holders
 from bornage.matching.mosaic.pieces import Piece, segments_of, shapes_of
 from bornage.vectorization import NOTHING
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 SCRAP_CUT = 0.15
 """A wall that a seam cuts across is narrow too, but less than this of its outline is the cut."""

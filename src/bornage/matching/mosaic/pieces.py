@@ -15,7 +15,7 @@ from bornage.matching.numbers.context import Choice
 from bornage.matching.numbers.numbering import Numbering, Series
 from bornage.matching.numbers.review import SURE_READING
 from bornage.vectorization import NOTHING, SheetGraph
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 CUT_LABEL_HEIGHTS = 2.0
 """A number whose centre is nearer to the edge of the picture may have lost digits there."""

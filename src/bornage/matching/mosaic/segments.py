@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.vectorization import NOTHING
-from bornage.vectorization.bulk import as_xy
+from bornage.vectorization.polylines import as_xy
 
 Points: TypeAlias = NDArray[np.complex128]
 Segments: TypeAlias = NDArray[np.void]

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Ints
 from bornage.inputs.numerals import Numeral
-from bornage.vectorization.bulk import spans
+from bornage.vectorization.polylines import spans
 
 NEIGHBOURS = 8
 STEPS = (1.0, 4.0, 20.0)

@@ -37,7 +37,7 @@ from bornage.vectorization import tracing
 from bornage.vectorization.boundaries import select_boundaries
 from bornage.vectorization.coverage import enclose
 from bornage.vectorization.evidence import cover_votes
-from bornage.vectorization.linework import linework
+from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.slivers import sliver_edges
 from bornage.vectorization.strokes import StrokeGraph
 

@@ -1,4 +1,4 @@
-"""Work on many strokes at once. A place (x, y) is the complex number x + iy."""
+"""Array operations on many polylines at once. A place (x, y) is the complex number x + iy."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 import shapely
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import depth_first_order
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries, Ints, Mask, Places
@@ -45,7 +47,7 @@ def as_xy(places: Places) -> Floats:
     return np.ascontiguousarray(places)[..., None].view(float)
 
 
-def in_a_row(strokes: Sequence[Floats]) -> tuple[Places, Ints, Ints]:
+def concatenated(strokes: Sequence[Floats]) -> tuple[Places, Ints, Ints]:
     """The points of all strokes, and the index of each stroke's first and last."""
     counts = np.array([len(stroke) for stroke in strokes], int)
     stops = counts.cumsum()
@@ -64,8 +66,8 @@ def runs_of(kept: Mask) -> list[list[int]]:
     return runs
 
 
-def corners_of(lines: Geometries) -> tuple[Places, Ints, Ints]:
-    """As `in_a_row`."""
+def vertices_of(lines: Geometries) -> tuple[Places, Ints, Ints]:
+    """As `concatenated`."""
     counts = shapely.get_num_coordinates(lines)
     stops = counts.cumsum()
     return as_places(shapely.get_coordinates(lines)), stops - counts, stops - 1
@@ -99,7 +101,7 @@ def strokes_near(xy: Floats, reaches_px: Floats, strokes: Sequence[Floats]) -> I
 
 
 def _near(tree: KDTree, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
-    places, firsts, lasts = in_a_row(strokes)
+    places, firsts, lasts = concatenated(strokes)
     counts = (lasts - firsts) // PIECE_STEPS + 1
     stroke, starts = np.repeat(np.arange(len(strokes)), counts), spans(firsts, counts, PIECE_STEPS)[0]
     steps = np.diff(places)
@@ -116,8 +118,34 @@ def _near(tree: KDTree, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
 
 
 def _lines(step: int, strokes: Sequence[Floats]) -> Geometries:
-    places, firsts, lasts = in_a_row(strokes)
+    places, firsts, lasts = concatenated(strokes)
     counts = -((firsts - lasts) // step) + 1
     kept, starts = spans(firsts, counts, step)
     kept[starts + counts - 1] = lasts
     return as_lines(places[kept], starts)
+
+
+def chained(links: Ints, through: Mask) -> tuple[Ints, Mask]:
+    """Walks along pairs of nodes, and on at the nodes that just two of them pass `through`.
+
+    Link i has the ends 2i and 2i + 1. It gives the end by which each link is entered, in the order of the
+    walk, and whether a chain starts there.
+    """
+    nodes = links.ravel()
+    passing = np.flatnonzero(through[nodes])
+    pairs = passing[np.argsort(nodes[passing], kind="stable")].reshape(-1, 2)
+    ends = np.arange(len(nodes))
+    onward = ends.copy()
+    onward[pairs[:, 0]], onward[pairs[:, 1]] = pairs[:, 1], pairs[:, 0]
+    # Open chains first, then rings, each from its lowest node.
+    lowest = np.minimum(*nodes[pairs.T ^ 1]) >= nodes[pairs[:, 0]]
+    heads = np.append(ends[onward == ends], pairs[lowest, 0])
+    if not len(heads):
+        return heads, np.zeros(0, bool)
+    # One walk takes in all chains: it goes down a row of gates, each of which opens on a head.
+    gates = len(ends) + np.arange(len(heads))
+    ways = np.column_stack([np.append(ends ^ 1, heads), np.concatenate([onward, gates[1:], gates[-1:]])])
+    maze = csr_array((np.ones(ways.size), ways.ravel(), np.arange(0, ways.size + 1, 2)), (len(ways),) * 2)
+    walk = depth_first_order(maze, gates[0], return_predecessors=False)
+    steps = np.flatnonzero(walk < len(ends))[::2]
+    return walk[steps], walk[steps - 1] >= len(ends)

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from skimage.measure import label
 
 from bornage.tiling import Box
-from bornage.vectorization import bulk
-from bornage.vectorization.chains import chained
+from bornage.vectorization import polylines
+from bornage.vectorization.line_fitting import TOLERANCE_PX, straight_runs, straight_sides
+from bornage.vectorization.polylines import chained
 from bornage.vectorization.scanlines import Crossings
-from bornage.vectorization.sides import TOLERANCE_PX, straight_runs, straight_sides
-from bornage.vectorization.thinning import thin
+from bornage.vectorization.tracing import thin
 
 DICE = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -71,14 +71,14 @@ def test_strokes_near_a_point_are_found_in_any_batch(dice):
     lines = [shapely.LineString(stroke[:, :2]) for stroke in strokes]
     wanted = np.argwhere(shapely.distance(shapely.points(xy)[:, None], lines) <= reaches[:, None])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bulk, "BATCH_POINTS", 40)
-        assert list(bulk.lines_of(strokes)) == lines
-        assert bulk.strokes_near(xy, reaches, strokes).tolist() == wanted.tolist()
+        patch.setattr(polylines, "BATCH_POINTS", 40)
+        assert list(polylines.lines_of(strokes)) == lines
+        assert polylines.strokes_near(xy, reaches, strokes).tolist() == wanted.tolist()
 
 
 @given(DICE)
 def test_straight_runs_keep_near_their_points(dice):
-    places, starts, ends = bulk.in_a_row(wanderings(dice))
+    places, starts, ends = polylines.concatenated(wanderings(dice))
     firsts, lasts = straight_runs(places, starts, ends)
     assert (lasts - firsts).sum() == (ends - starts).sum()
     for first, last in zip(firsts, lasts, strict=True):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bornage.detection import Symbols
 from bornage.legend import Ink, SymbolKind
 from bornage.vectorization.coverage import enclose
-from bornage.vectorization.snapping import pin
+from bornage.vectorization.snapping import snap_vertices
 
 FIELD = shapely.box(20, 20, 300, 300)
 
@@ -70,7 +70,7 @@ def test_pinning_anywhere_leaves_a_coverage_whose_edges_are_its_faces_outlines(s
     rng = np.random.default_rng(seed)
     lines = shapely.linestrings(rng.uniform(-30, 130, (9, 2, 2)))
     coverage = enclose(lines, shapely.box(0, 0, 100, 100), lambda _: [])
-    pinned = pin(coverage, rings(rng.uniform(0, 100, (25, 2))))
+    pinned = snap_vertices(coverage, rings(rng.uniform(0, 100, (25, 2))))
     assert shapely.is_valid(pinned.faces).all()
     assert shapely.coverage_is_valid(pinned.faces)
     assert shapely.union_all(shapely.boundary(pinned.faces)).equals(shapely.union_all(pinned.edges))
