@@ -38,7 +38,9 @@ def tracing_key(
     options = {name: str(value) for name, value in asdict(settings).items() if name not in AFTER_TRACING}
     survey_px = survey.on(sheet) if survey else None
     place_and_scale = (path.resolve(), sheet.georeference, scale)
-    digest.update(encode((place_and_scale, tags, survey_px, options, grid, models, version("bornage"))))
+    digest.update(
+        encode((place_and_scale, vars(tags), survey_px, options, vars(grid), models, version("bornage")))
+    )
     return digest.hexdigest()
 
 

@@ -7,7 +7,6 @@ A long list of one kind is written column by column.
 
 import hashlib
 import json
-import sys
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, lru_cache
@@ -21,12 +20,12 @@ import shapely
 from pyproj import CRS
 
 from bornage.errors import CheckpointError
-from bornage.storage.tags import stored_classes
+from bornage.storage.records import FORMER_KINDS, current_fields, record_kinds
 
 FORMAT = b"bornage spool "
-MAGIC = FORMAT + b"2\n"
-_READABLE = (FORMAT + b"1\n", MAGIC)
-"""The first had no columns, and is otherwise the same."""
+MAGIC = FORMAT + b"3\n"
+_READABLE = (FORMAT + b"1\n", FORMAT + b"2\n", MAGIC)
+"""The first two differ only in their `FORMER_KINDS`."""
 _DIGEST_BYTES = 32
 _PLAIN = {type(None), bool, int, float, str}
 _LONG_LIST = 8
@@ -34,17 +33,14 @@ _COLLECTIONS = {kind.__name__: kind for kind in (tuple, frozenset, set)}
 
 
 def encode(value: object) -> bytes:
-    """`decode` gives the value back bit for bit."""
+    """Return the bytes from which `decode` gives the value back bit for bit."""
     blob = bytearray()
     body = json.dumps(_packed(value, blob), separators=(",", ":")).encode() + b"\n" + blob
     return MAGIC + hashlib.sha256(body).digest() + body
 
 
 def decode(data: bytes) -> Any:
-    """It builds only dataclasses, named tuples and enums of this package, with the fields they have now.
-
-    What was stored may lack a class's last fields, if those have defaults.
-    """
+    """Return the value that any release encoded. It builds no classes but those of `record_kinds`."""
     start = len(MAGIC) + _DIGEST_BYTES
     body = data[start:]
     if not data.startswith(_READABLE) or data[len(MAGIC) : start] != hashlib.sha256(body).digest():
@@ -111,7 +107,7 @@ def _packed_foreign(value: Any, blob: bytearray) -> dict[str, Any]:
             return {"path": str(value)}
         case CRS():
             return {"crs": value.srs}
-    raise TypeError(f"a {type(value).__name__} cannot be spooled")
+    raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 
 def _unpacked(tagged: dict[str, Any], blob: bytes) -> Any:
@@ -139,9 +135,9 @@ def _unpacked(tagged: dict[str, Any], blob: bytes) -> Any:
 
 def _rows(name: str, names: list[str], columns: list[list[Any]]) -> list[Any]:
     kind = _class(name)
-    if not names or names != (_field_names(kind) or [])[: len(names)]:
-        raise ValueError(f"{kind.__name__} has other fields")
-    return [kind(**dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+    current = FORMER_KINDS.get(name, name)
+    rows = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+    return [kind(**current_fields(current, row)) for row in rows]
 
 
 def _members(name: str, values: list[Any]) -> list[Enum]:
@@ -163,19 +159,14 @@ def _field_names(kind: Any) -> list[str] | None:
 
 @cache
 def _name(kind: type) -> str:
-    tags = {each: f"bornage.{tag}" for tag, each in stored_classes().items()}
-    return tags.get(kind, f"{kind.__module__}:{kind.__name__}")
+    for name, each in record_kinds().items():
+        if each is kind:
+            return name
+    raise TypeError(f"a {kind.__name__} cannot be stored: add it to bornage.storage.records")
 
 
-@cache
 def _class(name: str) -> Any:
-    if stored := stored_classes().get(name.removeprefix("bornage.")):
-        return stored
-    module, _, short = name.partition(":")
-    kind = getattr(sys.modules[module], short)
-    if not (isinstance(kind, type) and kind.__module__.startswith("bornage.")):
-        raise ValueError(f"{name} is no class of bornage")
-    return kind
+    return record_kinds()[FORMER_KINDS.get(name, name)]
 
 
 _BUILDERS: dict[str, Any] = {

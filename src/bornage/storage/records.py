@@ -1,0 +1,93 @@
+"""The kinds of record that are stored, and how the records of earlier releases become today's.
+
+A record is stored as its kind and its named fields. To keep what users stored readable:
+
+| You | Do |
+|---|---|
+| Add a field | Give it a default, which older records take |
+| Rename or remove a field | Add it to `FORMER_FIELDS` |
+| Change what a field holds | Add a function to `UPGRADES` |
+| Store a new dataclass, named tuple or enum | Add it to `record_kinds`, under a word that never changes |
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+FORMER_FIELDS: dict[tuple[str, str], str | None] = {}
+"""Today's name of each kind's field that was once stored under another, or None if it is gone."""
+
+UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+"""For some kinds, a function from the fields of a record of any release to those of today's class."""
+
+FORMER_KINDS = {
+    "bornage.detection.symbols:Symbols": "symbols",
+    "bornage.ingestion.georeference:Georeference": "georeference",
+    "bornage.ingestion.georeference:Polynomial": "polynomial",
+    "bornage.ingestion.sheet:Sheet": "sheet",
+    "bornage.legend:Ink": "ink",
+    "bornage.matching.context:Choice": "number",
+    "bornage.matching.numbering:Writing": "numbers",
+    "bornage.matching.numerals:Numeral": "numeral",
+    "bornage.matching.prepared:Prepared": "prepared",
+    "bornage.objects.boxes:Boxes": "boxes",
+    "bornage.objects.search:Findings": "findings",
+    "bornage.ocr.labels:Reading": "reading",
+    "bornage.spool.archive:Kept": "kept",
+    "bornage.spool.sources:KeptSurvey": "survey",
+    "bornage.spool.sources:Points": "survey_points",
+    "bornage.spool.sources:Sources": "sources",
+    "bornage.vectorization.graph:Doubt": "review_item",
+    "bornage.vectorization.graph:SheetGraph": "graph",
+    "bornage.vectorization.labels:PlacedLabel": "label",
+}
+"""Formats 1 and 2 tagged each record with the module and class that it had then."""
+
+
+@cache
+def record_kinds() -> dict[str, type]:
+    """Return the class of each kind of record."""
+    from bornage.detection.symbols import Symbols
+    from bornage.georeferencing.georeference import Georeference, Polynomial
+    from bornage.ingestion.sheet import Sheet
+    from bornage.inputs.numerals import Numeral
+    from bornage.legend import Ink
+    from bornage.matching.numbers.context import Choice
+    from bornage.matching.numbers.numbering import ChosenReadings
+    from bornage.matching.prepared import Prepared
+    from bornage.objects.boxes import Boxes
+    from bornage.objects.search import Findings
+    from bornage.ocr.labels import Reading
+    from bornage.storage.archive import Kept
+    from bornage.storage.sources import KeptSurvey, Points, Sources
+    from bornage.vectorization.graph import ReviewItem, SheetGraph
+    from bornage.vectorization.labels import PlacedLabel
+
+    return {
+        "boxes": Boxes,
+        "findings": Findings,
+        "georeference": Georeference,
+        "graph": SheetGraph,
+        "ink": Ink,
+        "kept": Kept,
+        "label": PlacedLabel,
+        "number": Choice,
+        "numbers": ChosenReadings,
+        "numeral": Numeral,
+        "polynomial": Polynomial,
+        "prepared": Prepared,
+        "reading": Reading,
+        "review_item": ReviewItem,
+        "sheet": Sheet,
+        "sources": Sources,
+        "survey": KeptSurvey,
+        "survey_points": Points,
+        "symbols": Symbols,
+    }
+
+
+def current_fields(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of a record of any release under today's names, with today's contents."""
+    renamed = {FORMER_FIELDS.get((kind, name), name): value for name, value in stored.items()}
+    fields = {name: value for name, value in renamed.items() if name}
+    return UPGRADES[kind](fields) if kind in UPGRADES else fields
