@@ -1,12 +1,11 @@
 """A second look at symbols, enlarged: at their own size, the network often mistakes a strike."""
 
-import cmath
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats
+from bornage.cropping import crop_matrix, warp
 from bornage.detection.symbols import Symbols
 from bornage.models.engine import Network
 
@@ -23,7 +22,7 @@ def refine_kinds(symbols: Symbols, rgb: Bytes, network: Network, stride: int) ->
     for start in range(0, len(symbols), SYMBOLS_IN_A_BATCH):
         some = slice(start, start + SYMBOLS_IN_A_BATCH)
         views = [
-            _view(rgb, xy, cmath.rect(min(diameter_px / DIAMETER_PX, 1), turn_rad), (cell + 0.5) * stride)
+            _view(rgb, xy, turn_rad, min(diameter_px / DIAMETER_PX, 1), (cell + 0.5) * stride)
             for xy, diameter_px in zip(symbols.xy[some], symbols.diameters_px[some], strict=True)
             for turn_rad in TURNS_RAD
         ]
@@ -31,10 +30,8 @@ def refine_kinds(symbols: Symbols, rgb: Bytes, network: Network, stride: int) ->
         yield from logits.reshape(-1, len(TURNS_RAD), logits.shape[1]).mean(axis=1)
 
 
-def _view(rgb: Bytes, centre: Floats, step: complex, middle_px: float) -> Bytes:
-    """`step` is the way in the picture of one pixel to the right in the view."""
-    turn = np.array([(step.real, -step.imag), (step.imag, step.real)])
-    source = np.column_stack([turn, centre - 0.5 - turn.sum(axis=1) * (middle_px - 0.5)])
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
-    view: Bytes = cv2.warpAffine(rgb, source, (VIEW_PX,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return view
+def _view(rgb: Bytes, centre: Floats, angle_rad: float, step_px: float, middle_px: float) -> Bytes:
+    """Cut a view in which the symbol lies `middle_px` from the top and left, on the centre of a cell."""
+    matrix = crop_matrix(centre, (0, 0), angle_rad, step_px)
+    matrix[:, 2] += middle_px
+    return warp(rgb, matrix, (VIEW_PX, VIEW_PX), fill=None)

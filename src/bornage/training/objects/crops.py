@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints
+from bornage.cropping import crop_matrix, transform_points, warp
 from bornage.generator.sampling import Rng
 from bornage.ingestion.photos import VOID_RGB
 from bornage.objects.model import POINT_PX
@@ -61,17 +62,14 @@ class Cropper:
 
     def crop(self, dice: Rng, size_px: int, aimed_share: float = AIMED_SHARE) -> Crop:
         index, middle = self._aim(dice, aimed_share)
-        linear = self._turn(dice)
+        angle_rad, step_px = self._pose(dice)
         middle = middle + dice.rng.uniform(-0.35, 0.35, 2) * size_px
         ground = self._grounds[index]
         low, high = np.reshape(ground.area.bounds, (2, 2))
         margin = np.minimum(0.35 * size_px, (high - low) / 2)  # so that little of a crop is void
-        placing = np.column_stack([linear, size_px / 2 - linear @ middle.clip(low + margin, high - margin)])
-        # OpenCV counts from the centre of the first pixel.
-        from_centres = np.column_stack([linear, placing @ (0.5, 0.5, 1) - 0.5])
-        rgb = cv2.warpAffine(
-            ground.rgb, from_centres, (size_px,) * 2, None, cv2.INTER_CUBIC, borderValue=VOID_RGB
-        )
+        size = size_px, size_px
+        placing = crop_matrix(middle.clip(low + margin, high - margin), size, angle_rad, step_px)
+        rgb = warp(ground.rgb, placing, size, fill=VOID_RGB)
         window = shapely.box(0, 0, size_px, size_px)
         rows = ground.tree.query(_moved(window, cv2.invertAffineTransform(placing)), predicate="intersects")
         shapes = _moved(ground.shapes[rows], placing)
@@ -97,19 +95,16 @@ class Cropper:
         places = dice.rng.uniform(area.bounds[:2], area.bounds[2:], (20, 2))
         return index, places[shapely.contains_xy(area, places).argmax()]
 
-    def _turn(self, dice: Rng) -> Floats:
+    def _pose(self, dice: Rng) -> tuple[float, tuple[float, float]]:
         turn = dice.count(0, 3) * math.pi / 2
         if (self.outlined or self._points) and not dice.odds(UPRIGHT_SHARE):
             turn = dice.between(0, math.tau)
         zoom, stretch = dice.size(*(POINT_ZOOMS if self._points else ZOOMS)), dice.size(0.93, 1.07)
-        cos, sin = math.cos(turn), math.sin(turn)
-        return np.asarray(
-            np.array([[cos, -sin], [sin, cos]]) * (zoom * stretch * dice.sign(), zoom / stretch)
-        )
+        return turn, (dice.sign() / (zoom * stretch), stretch / zoom)
 
 
 def _moved(shapes: Geometries, matrix: Floats) -> Geometries:
-    return np.asarray(shapely.transform(shapes, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]))
+    return np.asarray(shapely.transform(shapes, lambda xy: transform_points(xy, matrix)))
 
 
 def _recoloured(dice: Rng, rgb: Bytes) -> Bytes:

@@ -10,6 +10,7 @@ import shapely
 from rasterio import Affine, features
 
 from bornage.arrays import Bytes, Geometries, Ints
+from bornage.cropping import warp
 from bornage.ingestion import Sheet
 from bornage.ingestion.photos import VOID_RGB
 from bornage.tiling import Box
@@ -34,12 +35,8 @@ class Sample:
         return shapely.STRtree(self.shapes)
 
     def read(self, box: Box) -> Bytes:
-        left, top, right, bottom = box
-        shift = np.array([[1.0, 0, -left], [0, 1, -top]])
-        size = (right - left, bottom - top)
-        return np.asarray(
-            cv2.warpAffine(self.rgb, shift, size, None, cv2.INTER_NEAREST, borderValue=VOID_RGB)
-        )
+        shift = np.array([[1.0, 0, -box.left], [0, 1, -box.top]])
+        return warp(self.rgb, shift, (box.width, box.height), fill=VOID_RGB, interpolation=cv2.INTER_NEAREST)
 
     def without(self, held: shapely.Geometry) -> "Sample":
         """As if the image ended where `held` begins, or where its labels do."""

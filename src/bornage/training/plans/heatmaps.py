@@ -1,6 +1,5 @@
 """What the networks share that mark each thing they find by a bell on its centre."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bornage.arrays import Bytes, Floats
+from bornage.cropping import crop_matrix, transform_points, warp
 from bornage.models.balance import PAPER_LEVEL
 from bornage.training.networks import Level, Rise, convolution, darkness
 
@@ -44,11 +44,12 @@ def turned_crop(
     zoom: float,
     interpolation: int = cv2.INTER_CUBIC,
 ) -> tuple[Bytes, Floats]:
-    """A square around `middle`, and where the spots lie in it."""
-    placing = cv2.getRotationMatrix2D((0, 0), -math.degrees(turn_rad), zoom)
-    placing[:, 2] = (size_px - 1) / 2 - placing[:, :2] @ middle
-    cut = cv2.warpAffine(rgb, placing, (size_px,) * 2, None, interpolation, borderValue=(PAPER_LEVEL,) * 3)
-    return cut, (spots - 0.5) @ placing[:, :2].T + placing[:, 2] + 0.5
+    """Cut a rotated square around the pixel `middle`, and return it with the places of `spots` in it."""
+    size = size_px, size_px
+    matrix = crop_matrix(np.add(middle, 0.5), size, -turn_rad, 1 / zoom)
+    return warp(rgb, matrix, size, fill=PAPER_LEVEL, interpolation=interpolation), transform_points(
+        spots, matrix
+    )
 
 
 def known_cells(known: Bytes, middle: Floats, size_px: int, turn_rad: float, zoom: float) -> Floats:
