@@ -9,6 +9,7 @@ from typing import Any
 
 from bornage.errors import ModelError, OutputError
 from bornage.models.card import NETWORK_FILE, SHIPPED, Card, model_folders, read_card
+from bornage.models.classifier import CLASSIFIER
 from bornage.models.engine import open_session
 from bornage.ocr import crops, reader
 
@@ -35,6 +36,10 @@ def write_repository(folder: Path, models: Path | None = None) -> list[str]:
     names = []
     for source in (*model_folders(SHIPPED), *(model_folders(models) if models else ())):
         card = read_card(source)
+        if card.method == CLASSIFIER:
+            if source.parent == SHIPPED:
+                continue  # the vectorization service runs it itself
+            raise ModelError(f"{source} is a model for {card.task}: the cluster uses only the shipped one")
         for network in sorted(source.glob("*.onnx")):
             name = served_name(card.task, card.version, network.name)
             text, copy = configuration(name, card, network), folder / name / "1" / NETWORK_FILE

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from bornage.errors import OutputError, SettingsError
 from bornage.models.card import CHECKPOINT_FILE, STATE_FILE, Card
+from bornage.models.classifier import CLASSIFIER, CLASSIFIERS
 from bornage.training.plans import api
 from bornage.training.preflight import check_folder, command_line, extras, show_progress
 
@@ -15,12 +16,13 @@ _CANTON = ("scan", "truth", "scale", "crs", "dpi")
 OPTIONS = {
     "network": (*_CANTON, "gcps", "zoom", "minutes", "start", "architecture", "encoder"),
     "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
+    CLASSIFIER: ("plans", "start"),
     "hog": (*_CANTON, "classifier", "double", "trials"),
 }
 
 
 def train(
-    task: Annotated[str, Argument(help="lines, symbols or numbers, which is both finder and reader.")],
+    task: Annotated[str, Argument(help="lines, symbols, numbers (finder and reader), or edges.")],
     output: Annotated[Path, Option("--output", "-o", help="The model folder. A run in it is resumed.")],
     more_scans: Annotated[list[Path] | None, Argument(hidden=True, metavar="[SCAN...]")] = None,
     scan: Annotated[
@@ -70,6 +72,9 @@ def train(
         Option("--double/--single", help="hog: learn shape and colour apart, or not.", show_default="double"),
     ] = None,
     trials: Annotated[int | None, Option(min=0, help="hog: tune the gradients in so many trials.")] = None,
+    plans: Annotated[
+        int | None, Option(min=1, help="For edges: how many plans to generate.", show_default="150")
+    ] = None,
 ) -> None:
     """Teach a model your own style of plans, or train it on generated ones."""
     if more_scans and not scan:
@@ -86,6 +91,7 @@ def train(
             "classifier": classifier,
             "double": double,
             "trials": trials,
+            "plans": plans,
         },
     }
     given = {name: value for name, value in options.items() if value is not None}
@@ -95,7 +101,11 @@ def train(
     for name, value in given.items():
         named |= {"single": True} if (name, value) == ("double", False) else {name: value}
     command = command_line(["train", task], named)
-    if method == "network":
+    if task in CLASSIFIERS:
+        with extras():
+            from bornage.training.classifiers.tasks import train_classifier
+        cards = [train_classifier(task, output, command=command, **given)]
+    elif method == "network":
         outcomes = api.train(task, output, command=command, **given)
         if scan:
             typer.echo("\n".join(map(str, outcomes)))
@@ -108,9 +118,10 @@ def train(
 def _check(task: str, method: str, given: dict[str, Any], output: Path) -> None:
     if method != "network" and task != "symbols":
         raise SettingsError(f"--method {method} is for symbols, not for {task}")
-    if foreign := [name for name in given if name not in OPTIONS[method]]:
+    kind, choice = (CLASSIFIER, task) if task in CLASSIFIERS else (method, f"--method {method}")
+    if foreign := [name for name in given if name not in OPTIONS[kind]]:
         flag = "single" if given[foreign[0]] is False else foreign[0]
-        raise SettingsError(f"--{flag} does not go with --method {method}")
+        raise SettingsError(f"--{flag} does not go with {choice}")
     if method == "network":
         return
     if "scan" not in given or len(given.get("truth", ())) != 1:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from bornage.detection import Symbols, load_detector
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.ingestion.pool import tile_pool
 from bornage.inputs.survey import Survey
+from bornage.models.classifier import own_classifiers
 from bornage.models.engine import LocalModels, Models, OnnxNetwork
 from bornage.ocr import Label, load_engine
 from bornage.segmentation import segment
@@ -73,11 +74,21 @@ def graph_of(
     symbols: Iterable[Symbols],
     *,
     searched: bool,
+    models: Path | None = None,
 ) -> SheetGraph:
     """In map coordinates, from what was found on each tile."""
     found = cache(lambda: detection.gathered(symbols, searched=searched))
-    graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched)
+    graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
     return graph.placed(sheet.to_map)
+
+
+class Findings(NamedTuple):
+    """What the networks found on the tiles of a sheet. The symbols are awaited as they are read."""
+
+    sheet: Sheet
+    maps: segmentation.SheetMaps
+    labels: list[list[Label]]
+    symbols: Iterable[Symbols]
 
 
 class Tracer:
@@ -87,7 +98,7 @@ class Tracer:
         self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
         models = LocalModels(_path(settings.models), settings.device)
         self._networks = Networks(settings.ocr, models, surveyed=survey is not None)
-        self.models = self._networks.versions
+        self.models = self._networks.versions + own_classifiers(models.folder)
 
     def trace(self, path: Path, name: str, scale: int | None) -> Traced:
         with tile_pool() as pool, self.begin(pool, path, name, scale) as finish:
@@ -101,10 +112,26 @@ class Tracer:
 
         It gives the function that waits for them and makes the graph.
         """
+        searched, models = self._networks.detector.searches, _path(self._settings.models)
+        with (
+            tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
+            self.run_networks(pool, path, name, scale, Path(scratch)) as findings,
+        ):
+
+            def finish() -> Traced:
+                found = findings()
+                return found.sheet, graph_of(*found, searched=searched, models=models)
+
+            yield finish
+
+    @contextmanager
+    def run_networks(
+        self, pool: Executor, path: Path, name: str, scale: int | None, scratch: Path
+    ) -> Iterator[Callable[[], Findings]]:
+        """Starts the networks on a scan, and gives the function that awaits them. Maps go to `scratch`."""
         lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
         with (
             ingest(path, name, scale, self._settings, self._survey, self._grid) as scan,
-            tempfile.TemporaryDirectory(prefix="bornage-") as scratch,
             ExitStack() as tasks,
         ):
 
@@ -114,17 +141,17 @@ class Tracer:
                 tasks.callback(_withdraw, futures)
                 return futures
 
-            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(Path(scratch))
+            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(scratch)
             segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
             reading = on_tiles(lambda tile: engine.read(tile, paper))
             detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
 
-            def finish() -> Traced:
+            def finish() -> Findings:
                 self._progress(name, "segmentation", 0)
                 list(self._results(name, "segmentation", segmenting, "ocr"))
                 labels = list(self._results(name, "ocr", reading, "detection"))
                 symbols = self._results(name, "detection", detecting, "vectorization")
-                return sheet, graph_of(sheet, maps, labels, symbols, searched=detector.searches)
+                return Findings(sheet, maps, labels, symbols)
 
             yield finish
 

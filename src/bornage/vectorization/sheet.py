@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -49,11 +50,13 @@ def build_graph(
     outline: shapely.Geometry,
     *,
     searched: bool = True,
+    models: Path | None = None,
 ) -> SheetGraph:
     """The faces and edges inside `outline`, in working pixels.
 
     The symbols are asked for as late as can be, so that they may still be in the making.
     Those that were `searched` for may be false ones, so they are weighed by their places.
+    The classifiers in the folder `models` take the place of the shipped ones.
     """
     numbers = sure_numbers(labels)
     limit, unsure = find_limit(maps, numbers, outline)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
@@ -43,13 +43,20 @@ def write_graph(model: Pipeline, path: Path) -> None:
         features = add("Div", add("Sub", features, scaling.mean_), scaling.scale_)
     votes = (_svm if isinstance(classifier, SVC) else _trees)(add, features, classifier)
     add("Gather", classifier.classes_, add("ArgMax", votes, axis=1, keepdims=0))
-    add.nodes[-1].output[0] = OUTPUT
-    graph = helper.make_graph(
-        add.nodes,
-        "classifier",
-        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, model.n_features_in_])],
-        [helper.make_tensor_value_info(OUTPUT, TensorProto.INT64, [None])],
-    )
+    _save(add, (INPUT, model.n_features_in_), (OUTPUT, TensorProto.INT64, [None]), path)
+
+
+def write_boosting(boosting: HistGradientBoostingClassifier, ends: tuple[str, str], path: Path) -> None:
+    """Writes a graph that gives the probability of each class. `ends` names its input and its output."""
+    add = _Graph()
+    add("Softmax", _trees(add, ends[0], boosting), axis=1)
+    _save(add, (ends[0], boosting.n_features_in_), (ends[1], TensorProto.FLOAT, [None, None]), path)
+
+
+def _save(add: _Graph, given: tuple[str, int], output: tuple[str, int, list[None]], path: Path) -> None:
+    add.nodes[-1].output[0] = output[0]
+    features = helper.make_tensor_value_info(given[0], TensorProto.FLOAT, [None, given[1]])
+    graph = helper.make_graph(add.nodes, "classifier", [features], [helper.make_tensor_value_info(*output)])
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(ML, 3)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
 

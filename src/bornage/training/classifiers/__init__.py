@@ -1,0 +1,1 @@
+"""Fits the small classifiers of vectorization to generated plans that went through the pipeline."""

@@ -1,0 +1,22 @@
+"""`bornage train`, for the classifiers of vectorization."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bornage.models.card import Card
+from bornage.models.classifier import CLASSIFIER
+from bornage.training.classifiers.samples import PlanSample, plan_samples
+from bornage.training.preflight import check_folder
+
+FITTERS: dict[str, Callable[[Sequence[PlanSample], Path, str], Card]] = {}
+"""Each takes the samples, the model folder to write, and the command for its card."""
+
+
+def train_classifier(
+    task: str, output: Path, *, plans: int = 150, start: Path | None = None, command: str = ""
+) -> Card:
+    """Fits a classifier to generated plans, as the networks in `start` or the shipped ones read them."""
+    check_folder(output, CLASSIFIER)
+    with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
+        return FITTERS[task](list(plan_samples(range(plans), Path(scratch), start)), output, command)
