@@ -11,7 +11,8 @@ from pyproj.exceptions import CRSError
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection import Symbols
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import ControlPoint, Georeference, Mapping
+from bornage.georeferencing.transforms import Polynomial, Projective, Spline, as_pairs
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Cover, Ink, SymbolKind
 from bornage.ocr import Label, Reading
@@ -41,10 +42,15 @@ def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
             crs=place.crs.srs if place.crs else None,
             method=place.method,
             coefficients=np.ravel(mapping.coefficients),
-            order=mapping.order,
+            order=mapping.order if isinstance(mapping, Polynomial) else 1,
             centre_px=mapping.centre,
             scale_px=mapping.scale,
             residuals_px=place.residuals_px,
+            tilt=mapping.tilt if isinstance(mapping, Projective) else (),
+            knots_px=np.ravel(mapping.knots) if isinstance(mapping, Spline) else (),
+            points=[pb.ControlPoint(**point._asdict()) for point in place.points],
+            fit=place.fit,
+            note=place.note,
         ),
         outline_wkb=sheet.outline.wkb,
         survey_px=survey_px.ravel(),
@@ -78,13 +84,20 @@ def to_survey(message: pb.Sheet) -> Floats:
 
 
 def _georeference(message: pb.Georeference) -> Georeference:
-    shares, (column, row) = message.coefficients, message.centre_px
-    if len(shares) != (message.order + 1) * (message.order + 2) or not message.scale_px > 0:
+    shares, knots = (as_pairs(np.reshape(each, (-1, 2))) for each in (message.coefficients, message.knots_px))
+    column, row = message.centre_px
+    terms = (message.order + 1) * (message.order + 2) // 2 + len(knots)
+    if len(shares) != terms or not message.scale_px > 0:
         raise ValueError("its polynomial does not fit its order")
-    pairs = tuple(zip(shares[::2], shares[1::2], strict=True))
-    mapping = Polynomial(pairs, message.order, (column, row), message.scale_px)
-    crs = CRS(message.crs) if message.crs else None
-    return Georeference(crs, message.method, mapping, tuple(message.residuals_px))
+    mapping: Mapping = Polynomial(shares, message.order, (column, row), message.scale_px)
+    if knots:
+        mapping = Spline(shares, knots, (column, row), message.scale_px)
+    elif message.tilt:
+        across, down = message.tilt
+        mapping = Projective(shares, (across, down), (column, row), message.scale_px)
+    points = tuple(ControlPoint(each.x_px, each.y_px, each.x, each.y, each.method) for each in message.points)
+    crs, residuals_px = CRS(message.crs) if message.crs else None, tuple(message.residuals_px)
+    return Georeference(crs, message.method, mapping, residuals_px, points, message.fit, message.note)
 
 
 def from_tile(tile: Tile) -> pb.Tile:

@@ -178,7 +178,7 @@ Global___Sheet: _TypeAlias = Sheet  # noqa: Y015
 
 @_typing.final
 class Georeference(_message.Message):
-    """A polynomial from scan pixels to the map."""
+    """The transform from scan pixels to the map: a polynomial, unless it has a tilt or knots."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -189,6 +189,11 @@ class Georeference(_message.Message):
     CENTRE_PX_FIELD_NUMBER: _builtins.int
     SCALE_PX_FIELD_NUMBER: _builtins.int
     RESIDUALS_PX_FIELD_NUMBER: _builtins.int
+    TILT_FIELD_NUMBER: _builtins.int
+    KNOTS_PX_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    FIT_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
     crs: _builtins.str
     """As PROJ reads it, if there is one."""
     method: _builtins.str
@@ -197,6 +202,10 @@ class Georeference(_message.Message):
     """The highest power."""
     scale_px: _builtins.float
     """What the differences are then divided by."""
+    fit: _builtins.str
+    """The kind of fit, such as "affine", if it has control points."""
+    note: _builtins.str
+    """What a person should know, such as which side file was passed over."""
     @_builtins.property
     def coefficients(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The shares in x and in y of the monomials 1, x, y, x², xy, y² and so on."""
@@ -209,6 +218,18 @@ class Georeference(_message.Message):
     def residuals_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """For each control point, how far the fit lies from it."""
 
+    @_builtins.property
+    def tilt(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Of a projective transform of order 1: the shares of x and y in the denominator, whose constant is 1."""
+
+    @_builtins.property
+    def knots_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Of a thin-plate spline of order 1: the column and row of each knot. Their shares end the coefficients."""
+
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___ControlPoint]:
+        """The points that it was fitted to."""
+
     def __init__(
         self,
         *,
@@ -219,16 +240,59 @@ class Georeference(_message.Message):
         centre_px: _abc.Iterable[_builtins.float] | None = ...,
         scale_px: _builtins.float = ...,
         residuals_px: _abc.Iterable[_builtins.float] | None = ...,
+        tilt: _abc.Iterable[_builtins.float] | None = ...,
+        knots_px: _abc.Iterable[_builtins.float] | None = ...,
+        points: _abc.Iterable[Global___ControlPoint] | None = ...,
+        fit: _builtins.str = ...,
+        note: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "crs", b"crs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "centre_px", b"centre_px", "coefficients", b"coefficients", "crs", b"crs", "method", b"method", "order", b"order", "residuals_px", b"residuals_px", "scale_px", b"scale_px"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crs", b"_crs", "centre_px", b"centre_px", "coefficients", b"coefficients", "crs", b"crs", "fit", b"fit", "knots_px", b"knots_px", "method", b"method", "note", b"note", "order", b"order", "points", b"points", "residuals_px", b"residuals_px", "scale_px", b"scale_px", "tilt", b"tilt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crs: _TypeAlias = _typing.Literal["crs"]  # noqa: Y015
     _WhichOneofArgType__crs: _TypeAlias = _typing.Literal["_crs", b"_crs"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__crs) -> _WhichOneofReturnType__crs | None: ...
 
 Global___Georeference: _TypeAlias = Georeference  # noqa: Y015
+
+@_typing.final
+class ControlPoint(_message.Message):
+    """A place in a scan, and where it lies on the map."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_PX_FIELD_NUMBER: _builtins.int
+    Y_PX_FIELD_NUMBER: _builtins.int
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    x_px: _builtins.float
+    """The column in the scan."""
+    y_px: _builtins.float
+    """The row in the scan."""
+    x: _builtins.float
+    """The easting or longitude."""
+    y: _builtins.float
+    """The northing or latitude."""
+    method: _builtins.str
+    """"given" if a person set it, or else what it was found on."""
+    def __init__(
+        self,
+        *,
+        x_px: _builtins.float = ...,
+        y_px: _builtins.float = ...,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+        method: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["method", b"method", "x", b"x", "x_px", b"x_px", "y", b"y", "y_px", b"y_px"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ControlPoint: _TypeAlias = ControlPoint  # noqa: Y015
 
 @_typing.final
 class Box(_message.Message):

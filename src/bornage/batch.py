@@ -12,17 +12,11 @@ from pyproj import CRS
 
 from bornage.arrays import Floats
 from bornage.errors import GeoreferenceError
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
 from bornage.inputs.vectors import transformed
 from bornage.vectorization import PlacedLabel, SheetGraph
 from bornage.vectorization.labels import labels_on_map
-
-REFIT_PX = 0.05
-"""How far a georeference in another CRS may stray from the transformation: less than tracing can tell."""
-HIGHEST_ORDER = 6
-LATTICE = 17
-"""Points along each side of a scan, many more than a polynomial of the highest order can bend through."""
 
 
 def sheet_names(paths: Sequence[Path]) -> list[str]:
@@ -83,16 +77,13 @@ def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:
         raise GeoreferenceError(
             f"{sheet.source} {_told(sheet)}, but {usual.source} {_told(usual)}: run them apart"
         )
-    size = np.array([sheet.scan_width_px, sheet.scan_height_px])
-    lattice = np.mgrid[:LATTICE, :LATTICE].reshape(2, -1).T / (LATTICE - 1) * size
-    places = transformed(shapely.points(own.to_map(lattice)), own.crs, crs, str(sheet.source))
-    target = shapely.get_coordinates(places)
-    for order in range(1, HIGHEST_ORDER + 1) if np.isfinite(target).all() else ():
-        frame = Polynomial((), order, (float(size[0] / 2), float(size[1] / 2)), float(size.max()))
-        mapping = frame.fitted(lattice, target)
-        if np.abs(mapping(lattice) - target).max() < REFIT_PX * np.linalg.norm(mapping.linear, -2):
-            method = f"{own.method if order == 1 else f'polynomial {order}'}, from {own.crs.name}"
-            return replace(own, crs=crs, method=method, mapping=mapping)
+
+    def reproject(xy: Floats) -> Floats:
+        points = transformed(shapely.points(xy), own.crs, crs, str(sheet.source))
+        return np.asarray(shapely.get_coordinates(points))
+
+    if moved := own.in_crs(crs, (sheet.scan_width_px, sheet.scan_height_px), reproject):
+        return moved
     raise GeoreferenceError(f"{sheet.source} {_told(sheet)}, and lies outside the reach of {crs.name}")
 
 

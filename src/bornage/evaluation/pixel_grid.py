@@ -9,7 +9,8 @@ from pyproj import CRS
 
 from bornage.arrays import Geometries
 from bornage.errors import TableError
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import IN_PIXELS, Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.inputs.vectors import transformed
 
@@ -77,7 +78,7 @@ def pixel_grids(sheets: GeoDataFrame) -> list[PixelGrid]:
 def _mapping(footprint: shapely.Polygon, size: tuple[int, int], method: str) -> Polynomial:
     """A footprint begins at the scan's upper right corner and runs counter-clockwise on the map."""
     if method == "none":
-        return Georeference().mapping
+        return IN_PIXELS
     ring = shapely.get_coordinates(footprint.exterior)
     ahead = np.diff(ring, axis=0) @ (1, 1j)
     corners = [*np.sort(np.argsort(-np.abs(np.angle(ahead / np.roll(ahead, 1))))[:4]), len(ahead)]

@@ -1,103 +1,106 @@
-"""The mapping between a scan's pixels and the map."""
+"""A georeference says where a scan's pixels lie on the map, and how that is known."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from pyproj import CRS, Transformer
 
 from bornage.arrays import Floats
+from bornage.georeferencing.transforms import Polynomial as Polynomial
+from bornage.georeferencing.transforms import Projective, Spline
 
-NEWTON_STEPS = 8
-"""Accepted polynomials are nearly affine, so the inverse has converged long before."""
+Mapping = Polynomial | Projective | Spline
+IN_PIXELS = Polynomial(((0.0, 0.0), (1.0, 0.0), (0.0, -1.0)))
+GIVEN = "given"
+"""The method of a control point that a person set."""
+REFIT_PX = 0.05
+"""A georeference in another CRS may stray this far from the transformation: less than tracing can tell."""
+HIGHEST_ORDER = 6
+LATTICE = 17
+"""A lattice has so many points a side, many more than a polynomial of the highest order can bend through."""
+SURVEY_DISTORTION = 0.01
+"""No survey's projection stretches lengths more. That of web maps does, by half in Switzerland."""
 
 
-def monomials(xy: Floats, order: int) -> Floats:
-    """The columns 1, x, y, x², xy, y²... up to `order`."""
-    x, y = xy.T
-    return np.stack([x ** (n - k) * y**k for n in range(order + 1) for k in range(n + 1)], axis=1)
+class ControlPoint(NamedTuple):
+    """A control point ties a place in the scan's pixels to map coordinates."""
 
-
-@dataclass(frozen=True)
-class Polynomial:
-    """A mapping of the plane. Its input is first centred and scaled, which keeps fits well conditioned."""
-
-    coefficients: tuple[tuple[float, float], ...]
-    """For each monomial, its share in x and in y."""
-    order: int = 1
-    centre: tuple[float, float] = (0.0, 0.0)
-    scale: float = 1.0
-
-    @classmethod
-    def from_affine(cls, matrix: Floats) -> "Polynomial":
-        (a, b, c), (d, e, f) = matrix.tolist()
-        return cls(((c, f), (a, d), (b, e)))
-
-    def fitted(self, xy: Floats, target: Floats) -> "Polynomial":
-        """The mapping of this order, centre and scale that takes points nearest to their targets."""
-        shares = np.linalg.lstsq(self.terms(xy), target)[0]
-        return replace(self, coefficients=tuple((x, y) for x, y in shares.tolist()))
-
-    def __call__(self, xy: Floats) -> Floats:
-        # Summed term by term: a matrix product may round one point differently in another batch,
-        # and the copies of a vertex that faces share must stay identical.
-        result = np.zeros((len(xy), 2))
-        for term, shares in zip(self.terms(xy).T, self.coefficients, strict=True):
-            result += term[:, None] * shares
-        return result
-
-    @property
-    def linear(self) -> Floats:
-        """The matrix that takes a row of steps from the centre to their images."""
-        return np.asarray(np.divide(self.coefficients[1:3], self.scale))
-
-    def terms(self, xy: Floats) -> Floats:
-        return monomials((np.asarray(xy, float).reshape(-1, 2) - self.centre) / self.scale, self.order)
-
-    def jacobians(self, xy: Floats) -> Floats:
-        """At each point, the matrix whose columns are the images of a unit step in x and in y."""
-        return np.stack([self(xy + step) - self(xy - step) for step in np.eye(2) / 2], axis=2)
-
-    def inverse(self, target: Floats) -> Floats:
-        target = np.asarray(target, float).reshape(-1, 2)
-        xy: Floats = (target - self.coefficients[0]) @ np.linalg.inv(self.linear) + self.centre
-        for _ in range(NEWTON_STEPS if self.order > 1 else 0):
-            xy = xy + np.linalg.solve(self.jacobians(xy), (target - self(xy))[..., None])[..., 0]
-        return xy
+    x_px: float
+    y_px: float
+    x: float
+    y: float
+    method: str = GIVEN
+    """It was "given", or found on the "reference", the "survey", a "neighbour" or a "seam"."""
 
 
 @dataclass(frozen=True)
 class Georeference:
-    """Where a scan lies. Pixels count from the outer corner of the first one, rows downwards.
+    """A georeference places a scan. Pixels count from the outer corner of the first one, rows downwards.
 
     The default is that of a scan with no georeference: x = column, y = −row.
     """
 
     crs: CRS | None = None
     method: str = "none"
-    mapping: Polynomial = Polynomial(((0.0, 0.0), (1.0, 0.0), (0.0, -1.0)))
+    mapping: Mapping = IN_PIXELS
     residuals_px: tuple[float, ...] = ()
     """For each control point in use, how far the fit lies from it."""
+    points: tuple[ControlPoint, ...] = ()
+    """A file's own transform has no control points, and results of formats 1 and 2 did not keep theirs."""
+    fit: str = ""
+    """The kind of transform that was fitted to the points, as `--transform` names it."""
+    note: str = ""
+    """What a person should know, such as why the sheet is unplaced or which side file was passed over."""
 
     @property
     def is_placed(self) -> bool:
+        """Whether the scan lies anywhere but in its own pixels."""
         return self.method != "none"
 
     @property
+    def is_curved(self) -> bool:
+        """Whether the transform is more than affine, so that a long side needs vertices along it."""
+        return not (isinstance(self.mapping, Polynomial) and self.mapping.order == 1)
+
+    @property
     def rmse_px(self) -> float | None:
+        """The root mean square of the residuals, if there are control points."""
         if not self.residuals_px:
             return None
         return math.hypot(*self.residuals_px) / math.sqrt(len(self.residuals_px))
 
+    @property
+    def scan_xy(self) -> Floats:
+        """The control points in scan pixels."""
+        return np.array([point[:2] for point in self.points], float).reshape(-1, 2)
+
+    @property
+    def map_xy(self) -> Floats:
+        """The control points in map coordinates."""
+        return np.array([point[2:4] for point in self.points], float).reshape(-1, 2)
+
+    @property
+    def residuals_m(self) -> Floats:
+        """How far the fit lies from each control point on the ground. With no CRS it is unknown, or NaN."""
+        if self.crs is None or not self.points:
+            return np.full(len(self.points), np.nan)
+        misses = (self.to_map(self.scan_xy) - self.map_xy) * unit_lengths_m(self.crs, self.map_xy[0])
+        return np.asarray(np.hypot(*misses.T))
+
     def to_map(self, xy: Floats) -> Floats:
+        """Return the map coordinates of scan pixels."""
         return self.mapping(xy)
 
     def to_scan(self, xy: Floats) -> Floats:
+        """Return the scan pixels at map coordinates."""
         return self.mapping.inverse(xy)
 
     def pixel_aspect(self, column: float, row: float) -> float:
-        """The width of a pixel on the ground over its height."""
+        """Return the width of a pixel on the ground over its height."""
         point = np.array([[column, row]])
         steps = self.mapping.jacobians(point)[0]
         if self.crs is not None and self.crs.is_geographic:
@@ -105,7 +108,62 @@ class Georeference:
         width, height = np.hypot(*steps)
         return float(width / height)
 
+    def with_points(self, scan_xy: Floats, map_xy: Floats, methods: list[str]) -> "Georeference":
+        """Return this georeference with other control points and their residuals. It is not fitted again."""
+        rows = zip(np.hstack([scan_xy, map_xy]).tolist(), methods, strict=True)
+        points = tuple(ControlPoint(column, row, x, y, method) for (column, row, x, y), method in rows)
+        residuals = np.hypot(*(self.to_scan(map_xy) - scan_xy).T)
+        return replace(self, points=points, residuals_px=tuple(residuals.tolist()))
+
+    def in_crs(
+        self, crs: CRS, size_px: tuple[int, int], reproject: Callable[[Floats], Floats]
+    ) -> "Georeference | None":
+        """Return the same placement in the CRS to which `reproject` leads, or None if it is out of reach."""
+        lattice = scan_lattice(size_px)
+        target = reproject(self.to_map(lattice))
+        if not np.isfinite(target).all():
+            return None
+        frame = Polynomial((), 1, (size_px[0] / 2, size_px[1] / 2), float(max(size_px)))
+        orders = range(1, HIGHEST_ORDER + 1)
+        fits: list[Mapping] = [replace(frame, order=order).fitted(lattice, target) for order in orders]
+        if isinstance(self.mapping, Projective):
+            fits.insert(1, Projective.fitted(lattice, target))
+        limit = REFIT_PX * np.linalg.norm(fits[0].linear, -2)
+        mapping = next((fit for fit in fits if np.abs(fit(lattice) - target).max() < limit), None)
+        if isinstance(self.mapping, Spline):
+            knots = np.array(self.mapping.knots)
+            mapping = Spline.fitted(knots, reproject(self.to_map(knots)))
+        if mapping is None:
+            return None
+        method = self.method
+        if isinstance(mapping, Polynomial) and mapping.order > 1:
+            method = f"polynomial {mapping.order}"
+        origin = f", from {self.crs.name}" if self.crs else ""
+        moved = replace(self, crs=crs, method=method + origin, mapping=mapping)
+        if not self.points:
+            return moved
+        return moved.with_points(self.scan_xy, reproject(self.map_xy), [each.method for each in self.points])
+
+
+def scan_lattice(size_px: tuple[float, float], count: int = LATTICE) -> Floats:
+    """Return a regular lattice of points that covers a scan from edge to edge."""
+    return np.asarray(np.mgrid[:count, :count].reshape(2, -1).T / (count - 1) * size_px)
+
+
+def unit_lengths_m(crs: CRS, near: Floats) -> Floats:
+    """Return the length on the ground of one map unit in x and of one in y, near a point."""
+    in_plane = np.full(2, float(crs.axis_info[0].unit_conversion_factor))
+    if not (earth := crs.get_geod()):
+        return in_plane
+    step = 1e-5 if crs.is_geographic else 1.0
+    ends = near + np.array([(0, 0), (step, 0), (0, step)])
+    radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor if crs.geodetic_crs else 1
+    here, *there = np.degrees(np.column_stack(unprojecting(crs).transform(*ends.T)) * radians)
+    true = np.array([earth.inv(*here, *end)[2] for end in there]) / step
+    return true if crs.is_geographic or abs(true[0] / in_plane[0] - 1) > SURVEY_DISTORTION else in_plane
+
 
 @cache
 def unprojecting(crs: CRS) -> Transformer:
+    """Return the transformer from a CRS to the longitudes and latitudes of its own datum."""
     return Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)

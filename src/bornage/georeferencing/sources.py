@@ -12,7 +12,7 @@ from pyproj.exceptions import CRSError
 from bornage.arrays import Floats, Mask
 from bornage.errors import GeoreferenceError
 from bornage.georeferencing.control_points import ControlPoints, fit_control_points
-from bornage.georeferencing.georeference import Georeference, Polynomial, unprojecting
+from bornage.georeferencing.georeference import Georeference, unprojecting
 from bornage.georeferencing.side_files import (
     find_beside,
     find_world_file,
@@ -21,6 +21,7 @@ from bornage.georeferencing.side_files import (
     read_world_file,
 )
 from bornage.georeferencing.tags import Tags
+from bornage.georeferencing.transforms import Polynomial
 
 OVERHANG_SHARE = 0.02
 """A control point may lie this far off the scan, on a corner that was cropped."""

@@ -10,12 +10,10 @@ import shapely
 from shapely import MultiPolygon, Polygon
 
 from bornage.arrays import Bytes, Floats, Mask
-from bornage.georeferencing.georeference import Georeference, unprojecting
+from bornage.georeferencing.georeference import Georeference, unit_lengths_m
 from bornage.tiling import Box
 
 MM_PER_INCH = 25.4
-SURVEY_DISTORTION = 0.01
-"""No survey's projection stretches lengths more. That of web maps does, by half in Switzerland."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Sheet:
     def footprint(self) -> Polygon:
         """The whole scan on the map."""
         page = shapely.box(0, 0, self.width_px, self.height_px)
-        if self.georeference.method.startswith("polynomial"):
+        if self.georeference.is_curved:
             page = page.segmentize(page.length / 100)  # its sides are curves
         return shapely.orient_polygons(shapely.transform(page, self.to_map))
 
@@ -61,13 +59,7 @@ class Sheet:
             return MM_PER_INCH / 1000 / self.dpi / self.zoom * self.scale if self.dpi and self.scale else None
         middle = np.array([self.width_px, self.height_px]) / 2
         ends = self.to_map(middle + np.array([(0, 0), (1, 0)]))
-        in_plane = math.dist(*ends) * float(crs.axis_info[0].unit_conversion_factor)
-        if not (earth := crs.get_geod()):
-            return in_plane
-        radians = crs.geodetic_crs.axis_info[0].unit_conversion_factor if crs.geodetic_crs else 1
-        here, there = np.degrees(np.column_stack(unprojecting(crs).transform(*ends.T)) * radians)
-        true = float(earth.inv(*here, *there)[2])
-        return true if crs.is_geographic or abs(true / in_plane - 1) > SURVEY_DISTORTION else in_plane
+        return math.hypot(*(ends[1] - ends[0]) * unit_lengths_m(crs, ends[0]))
 
     @property
     def pixel_mm(self) -> float | None:

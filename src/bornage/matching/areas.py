@@ -7,8 +7,7 @@ import pyproj
 import shapely
 
 from bornage.arrays import Floats, Geometries
-from bornage.georeferencing.georeference import unprojecting
-from bornage.ingestion.sheet import SURVEY_DISTORTION
+from bornage.georeferencing.georeference import SURVEY_DISTORTION, unprojecting
 
 
 def areas_m2(shapes: Geometries, crs: pyproj.CRS | None, unit_m: float | None = None) -> Floats:

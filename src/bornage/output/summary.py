@@ -1,5 +1,8 @@
 """The words in which commands tell of a result."""
 
+import numpy as np
+
+from bornage.georeferencing.control_points import FEWEST_POINTS
 from bornage.ingestion import Sheet
 
 ALARMS = ("no_plan", "unclear_sheet", "wrong_register", "wrong_scale", "survey_misfit")
@@ -11,11 +14,17 @@ COUNTS = (
 
 
 def fit_of(sheet: Sheet) -> str:
-    """Of a sheet that has control points."""
+    """Return the line that tells how well a sheet's control points fit."""
     georeference = sheet.georeference
-    if len(georeference.residuals_px) == 3:
-        return f"{sheet.name}: 3 control points, which always fit: a fourth would show a wrong one"
+    count, metres = len(georeference.residuals_px), georeference.residuals_m
+    if count <= FEWEST_POINTS.get(georeference.fit, (3, 3))[0]:
+        more = {2: "a third", 3: "a fourth"}.get(count, "one more")
+        return f"{sheet.name}: {count} control points, which always fit: {more} would show a wrong one"
+    if georeference.fit == "spline":
+        return f"{sheet.name}: {count} control points, through which a thin-plate spline passes"
+    rms_m = float(np.sqrt(np.mean(metres**2))) if len(metres) else np.nan
+    in_metres = "" if np.isnan(rms_m) else f" ({rms_m:.2f} m and {metres.max():.2f} m)"
     return (
-        f"{sheet.name}: {len(georeference.residuals_px)} control points ({georeference.method}), "
+        f"{sheet.name}: {count} control points ({georeference.method}), "
         f"residuals of {georeference.rmse_px:.1f} px RMS and {max(georeference.residuals_px):.1f} px at most"
-    )
+    ) + in_metres

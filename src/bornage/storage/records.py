@@ -48,7 +48,8 @@ FORMER_KINDS = {
 def record_kinds() -> dict[str, type]:
     """Return the class of each kind of record."""
     from bornage.detection.symbols import Symbols
-    from bornage.georeferencing.georeference import Georeference, Polynomial
+    from bornage.georeferencing.georeference import ControlPoint, Georeference
+    from bornage.georeferencing.transforms import Polynomial, Projective, Spline
     from bornage.ingestion.sheet import Sheet
     from bornage.inputs.numerals import Numeral
     from bornage.legend import Ink
@@ -75,6 +76,9 @@ def record_kinds() -> dict[str, type]:
         "numbers": ChosenReadings,
         "numeral": Numeral,
         "polynomial": Polynomial,
+        "projective": Projective,
+        "spline": Spline,
+        "control_point": ControlPoint,
         "prepared": Prepared,
         "reading": Reading,
         "review_item": ReviewItem,

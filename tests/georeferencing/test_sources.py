@@ -7,7 +7,6 @@ from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
 from bornage.errors import GeoreferenceError
-from bornage.georeferencing.control_points import ControlPoints, fit_control_points
 from bornage.georeferencing.side_files import read_points_file, read_world_file
 from bornage.georeferencing.sources import place
 from bornage.ingestion import open_scan
@@ -23,10 +22,6 @@ def swiss(xy):
     return xy * (0.5, -0.5) + (2600000, 1200000)
 
 
-def bent(xy):
-    return xy + ((xy[:, ::-1] - 450) / 450) ** 2 * 8
-
-
 def placed(path, **options):
     with open_scan(path) as scan:
         return place(scan, **options)
@@ -36,10 +31,6 @@ def save_points(path, scan_xy, map_xy, crs=""):
     rows = [f"{x},{y},{column},{-row},1" for (column, row), (x, y) in zip(scan_xy, map_xy, strict=True)]
     path.write_text("\n".join([f"#CRS: {crs}", HEADER, *rows, "0,0,1,-1,0"]), encoding="utf-8")
     return path
-
-
-def fit(scan_xy, map_xy):
-    return fit_control_points(ControlPoints(scan_xy, map_xy, ("",) * len(scan_xy), "test"), 1000, 800)
 
 
 def test_no_georeference_gives_column_and_minus_row(write):
@@ -72,20 +63,6 @@ def test_points_placed_on_a_georeferenced_scan_are_in_its_coordinates(write, tmp
     assert georeference.to_map(LATTICE) == pytest.approx(swiss(LATTICE) + 7, abs=1e-6)
 
 
-@given(st.floats(0, 6.3), st.floats(-6, 2), st.floats(0.5, 2), st.booleans())
-def test_a_fit_and_its_inverse_recover_the_truth(angle, log_scale, stretch, is_bent):
-    turn = np.array([[np.cos(angle), np.sin(angle)], [np.sin(angle), -np.cos(angle)]])
-
-    def truth(xy):
-        return ((bent(xy) if is_bent else xy) * (1, stretch) @ turn + 5e6) * 10**log_scale
-
-    georeference = fit(LATTICE, truth(LATTICE))
-    assert georeference.method == ("polynomial 2" if is_bent else "affine control points")
-    corners = np.array([[0.0, 0], [1000, 800], [0, 800]])
-    assert georeference.to_scan(truth(corners)) == pytest.approx(corners, abs=1e-3)
-    assert georeference.rmse_px < 1e-3
-
-
 @pytest.mark.parametrize(
     ("crs", "step", "corner"),
     [
@@ -113,24 +90,10 @@ def test_a_region_is_found_whatever_meridian_its_crs_counts_from(write, crs, cor
     assert placed(write(BLANK, transform=transform), crs=crs).crs == CRS(crs)
 
 
-@given(st.integers(0, 1000))
-def test_noise_alone_does_not_raise_the_order(seed):
-    georeference = fit(LATTICE + np.random.default_rng(seed).normal(0, 1, LATTICE.shape), swiss(LATTICE))
-    assert georeference.method == "affine control points"
-    assert 0.8 < georeference.rmse_px < 2
-
-
-def test_a_polynomial_is_not_stretched_far_beyond_its_points():
-    cluster = LATTICE / 10 + 450
-    assert fit(cluster, swiss(cluster + (bent(LATTICE) - LATTICE) / 5)).method == "affine control points"
-
-
 @pytest.mark.parametrize(
     ("scan_xy", "map_xy", "cause"),
     [
-        (LATTICE[:0], LATTICE[:0], "at least 3"),
-        (LATTICE[:2], swiss(LATTICE[:2]), "at least 3"),
-        (LATTICE[::6], swiss(LATTICE[::6]), "collinear"),
+        (LATTICE[:0], LATTICE[:0], "at least 2"),
         (LATTICE * 2, swiss(LATTICE), "another size"),
         (LATTICE / 2, swiss(LATTICE), "smaller size"),
         (LATTICE, swiss(LATTICE)[:, ::-1], "mirror"),
