@@ -59,6 +59,7 @@ system:
 
 fonts:
 	scripts/system_packages.sh $(FONTS)
+	scripts/fonts.sh
 
 $(CORE)/ready: pyproject.toml
 	python3 -m venv $(CORE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bornage.arrays import Bytes, Floats
 from bornage.generator.canvas import Colour, stain
+from bornage.generator.glyphs import HAN, TREE
 from bornage.generator.handwriting import MASTER_PX, Handwriting, places
 from bornage.generator.penmanship import pen
 from bornage.generator.sampling import Rng, across
@@ -24,7 +25,7 @@ class Extent:
     length_px: float
 
     def at(self, lengths: float, heights: float) -> Floats:
-        """The point so many lengths onwards from the centre, and so many heights below it."""
+        """Return the point so many lengths onwards from the centre, and so many heights below it."""
         return (
             self.centre
             + self.along * lengths * self.length_px
@@ -34,7 +35,7 @@ class Extent:
 
 def write(
     image: Bytes,
-    dice: Rng,
+    rng: Rng,
     hand: Handwriting,
     text: str,
     centre: Floats,
@@ -42,9 +43,10 @@ def write(
     height_px: float,
     colour: Colour,
 ) -> Extent:
-    """Writes text around `centre`, reading in the direction `along`."""
-    setting = places(dice, text)
-    master = typeset(dice, hand, hand.font, setting) if hand.font else pen(dice, hand, setting, height_px)
+    """Write text around `centre`, reading in the direction `along`."""
+    setting = places(rng, text)
+    font = None if HAN in text or TREE in text else hand.font
+    master = typeset(rng, hand, font, setting) if font else pen(rng, hand, setting, height_px)
     scale = height_px / MASTER_PX
     depth, middle, shrink = master.depth, np.array([master.x, master.y]), 1
     while scale * shrink < 0.5:  # or hairlines would fall between the samples
@@ -57,6 +59,6 @@ def write(
     if seen := box.overlap(page):
         shift = origin - (seen.left, seen.top) + placing.sum(axis=1) / 2 - 0.5
         depth = cv2.warpAffine(depth, np.column_stack([placing, shift]), (seen.width, seen.height))
-        flow = 1 + dice.rate(0.7, 0.05, 0.3) * dice.cloud(depth.shape, height_px * dice.size(0.25, 1.2))
+        flow = 1 + rng.rate(0.7, 0.05, 0.3) * rng.cloud(depth.shape, height_px * rng.size(0.25, 1.2))
         stain(image[seen.within(page)], depth * np.maximum(flow, 0.35) * np.float32(1 / 255), colour)
     return Extent(centre, along, master.height_px * scale, master.length_px * scale * hand.stretch)

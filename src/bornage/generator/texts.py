@@ -1,8 +1,10 @@
-"""The texts of a plan, and the truth about each."""
+"""Makes up the texts of a plan, and holds the truth about each."""
 
 from dataclasses import dataclass
 from enum import IntEnum
+from string import ascii_uppercase
 
+from bornage.generator.glyphs import HAN
 from bornage.generator.handwriting import SUFFIX
 from bornage.generator.lettering import Extent
 from bornage.generator.sampling import Rng
@@ -23,7 +25,12 @@ SUFFIXES = {"bis": 9, "ter": 2, "1/2": 2, "1/3": 0.6, "a": 2, "b": 2, "c": 1, "d
 """How often each is written."""
 
 
+UNITS = (" m2", " m", " qm", " ares", " acres", " Ac.", " ft", "°", "'", " ha")
+
+
 class CaptionKind(IntEnum):
+    """What a text on a plan is."""
+
     NUMBER = 0
     """Of a parcel or building."""
     MEASURE = 1
@@ -33,6 +40,8 @@ class CaptionKind(IntEnum):
 
 @dataclass(frozen=True)
 class Caption:
+    """A text on a plan, with its truth."""
+
     text: str
     """As it should be read: a suffix follows a space, and there is no final stop."""
     kind: CaptionKind
@@ -41,33 +50,59 @@ class Caption:
 
 
 def as_read(text: str) -> str:
-    return text.replace(SUFFIX, " ").replace(". ", " ").rstrip(".")
+    """Return a written text as the reader should give it."""
+    body, _, suffix = text.replace(f"{SUFFIX}/", "/").partition(SUFFIX)
+    return f"{body} {suffix.lower()}".replace(". ", " ").rstrip(". ")
 
 
-def a_name(dice: Rng) -> str:
-    return f"{dice.pick(STREETS)} {dice.pick(LINKS)} {dice.pick(PLACES)}"
+def a_name(rng: Rng) -> str:
+    """Return the name of a street."""
+    return f"{rng.pick(STREETS)} {rng.pick(LINKS)} {rng.pick(PLACES)}"
 
 
-def a_word(dice: Rng) -> str:
-    """A word of the plans, initials, or syllables that stand for the names of any language."""
-    if dice.odds(0.35):
-        return dice.pick(dice.pick((LAND_USES, LAND_USES, LINKS, STREETS, PLACES)))
-    if dice.odds(0.15):
-        return dice.pick("ABCDEFGHJLMNPRSTV") * dice.count(1, 2) + "." * dice.odds(0.5)
-    word = "".join(dice.pick("bcdfghjllmnnpqrrssttvxz") + dice.pick("aaeeiioouy") for _ in range(4))
-    word = word[dice.count(0, 1) :][: dice.count(2, 7)]
-    return dice.pick((word, word, word.title(), word.title(), word.upper()))
+def a_word(rng: Rng) -> str:
+    """Return a word of the plans, initials, or syllables that stand for the names of any language."""
+    if rng.odds(0.35):
+        return rng.pick(rng.pick((LAND_USES, LAND_USES, LINKS, STREETS, PLACES)))
+    if rng.odds(0.15):
+        return rng.pick("ABCDEFGHJLMNPRSTV") * rng.count(1, 2) + "." * rng.odds(0.5)
+    word = "".join(rng.pick("bcdfghjllmnnpqrrssttvxz") + rng.pick("aaeeiioouy") for _ in range(4))
+    word = word[rng.count(0, 1) :][: rng.count(2, 7)]
+    return rng.pick((word, word, word.title(), word.title(), word.upper()))
 
 
-def a_measure(dice: Rng) -> str:
-    decimals = dice.pick((1, 2, 2, 2))
-    return f"{dice.size(0.5, 150):.{decimals}f}".replace(".", dice.pick("...,"))
+def a_foreign_word(rng: Rng) -> str:
+    """Return Chinese characters or a Roman numeral, either of which is easily taken for Arabic digits."""
+    if rng.odds(0.7):
+        return HAN * rng.count(1, 4)
+    return "X" * rng.count(0, 2) + rng.pick(("III", "IV", "V", "VI", "VII", "VIII", "IX", "X"))
 
 
-def dressed(dice: Rng, number: str, suffixes: float, stop: bool) -> str:
-    """A number as it is written: with a suffix or subdivision at the given odds, or else with its stop."""
-    if not dice.odds(suffixes):
+def a_prefix(rng: Rng) -> str:
+    """Return the capitals that name a section before a number. A lone I or O would be a digit."""
+    if rng.odds(0.3):
+        return rng.pick("ABCDEFGHKLMPRSTUVW")
+    return rng.pick(ascii_uppercase) + rng.pick("AABCDDEEFGGHIKLLMNOPRRSTUVWZ")
+
+
+def an_acreage(rng: Rng) -> str:
+    """Return an area in acres, roods and perches, or in another unit."""
+    if rng.odds(0.25):
+        return f"{int(rng.size(5, 3000))}{rng.pick(UNITS)}"
+    mark = rng.pick((".", ". ", ". ", ".. ", " . ", "-", " - ", '"', '" ', ", ", ":", " : "))
+    return mark.join(map(str, (int(rng.size(1, 40)) - 1, rng.count(0, 3), rng.count(0, 39))))
+
+
+def a_measure(rng: Rng) -> str:
+    """Return a length with decimals."""
+    decimals = rng.pick((1, 2, 2, 2))
+    return f"{rng.size(0.5, 150):.{decimals}f}".replace(".", rng.pick("...,"))
+
+
+def dressed(rng: Rng, number: str, suffixes: float, stop: bool) -> str:
+    """Return a number as written: with a suffix or subdivision at the given odds, or else with its stop."""
+    if not rng.odds(suffixes):
         return number + "." * stop
-    if dice.odds(0.06):
-        return f"{number}/{int(dice.size(1, 20))}"
-    return number + SUFFIX + dice.weighted(SUFFIXES)
+    if rng.odds(0.06):
+        return f"{number}/{int(rng.size(1, 20))}"
+    return number + SUFFIX + rng.weighted(SUFFIXES)

@@ -1,4 +1,4 @@
-"""Writes in a typeface."""
+"""Finds the generator's typefaces, and writes in them."""
 
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from bornage.arrays import Bytes
-from bornage.generator.handwriting import MASTER_PX, UNIT_PX, Handwriting, Master, Place
+from bornage.generator.handwriting import MASTER_PX, OLD_STYLE, UNIT_PX, Handwriting, Master, Place
 from bornage.generator.sampling import Rng
 
 FONT_FILES = (
@@ -19,23 +19,33 @@ FONT_FILES = (
     "JunicodeTwoBeta-Regular.otf", "BecauseWeBuild-Regular.otf", "BecauseWeLearn-Regular.otf",
 )  # fmt: skip
 """Period and script faces under the Open Font Licence."""
-_MARGIN_PX = 4
+WEB_FONTS = Path("~/.local/share/bornage/fonts")
+"""Where `make fonts` puts the typefaces that Debian lacks."""
+_MARGIN_PX = 8
 
 
 def installed_fonts(folder: Path = Path("/usr/share/fonts")) -> tuple[Path, ...]:
-    """Those of the generator's typefaces that are found under a folder."""
+    """Return those of the generator's typefaces that are found under a folder, or in `WEB_FONTS`."""
     found = {path.name: path for path in folder.rglob("*.?tf")}
-    return tuple(found[name] for name in FONT_FILES if name in found)
+    return *(found[name] for name in FONT_FILES if name in found), *sorted(
+        WEB_FONTS.expanduser().glob("*.woff")
+    )
 
 
-def typeset(dice: Rng, hand: Handwriting, font: Path, places: list[Place]) -> Master:
+def typeset(rng: Rng, hand: Handwriting, font: Path, places: list[Place]) -> Master:
+    """Set the characters in a typeface."""
     sorts, boxes, cursor = [], [], 0.0
+    drawn = hand.varied and hand.haste > 0.8  # lettered by hand after the typeface, and not printed
     for character, size, rise, shift in places:
         sort, left, top, advance = _sort(font, character)
-        if size != 1:
-            sort = cv2.resize(sort, np.ceil(np.multiply(sort.shape[::-1], size)).astype(int))
+        tall = size
+        if drawn and character in OLD_STYLE and size == 1:
+            foot, head = np.subtract(OLD_STYLE[character], (0, 10)) * hand.old_style * rng.between(0, 0.8)
+            tall, rise = 1 + (head - foot) / 10 + rng.about(0.06), rise + foot
+        if tall != 1:
+            sort = cv2.resize(sort, np.ceil(np.multiply(sort.shape[::-1], (size, tall))).astype(int))
         cursor += shift * UNIT_PX
-        left, top = cursor + left * size, top * size - rise * UNIT_PX + dice.about(hand.haste)
+        left, top = cursor + left * size, top * tall - rise * UNIT_PX + rng.about(hand.haste)
         sorts.append(sort)
         boxes.append((left, top, left + sort.shape[1], top + len(sort)))
         cursor += (advance + character.isdigit() * (hand.spacing - 1) * UNIT_PX * 0.7) * size
@@ -45,13 +55,24 @@ def typeset(dice: Rng, hand: Handwriting, font: Path, places: list[Place]) -> Ma
     for sort, (left, top) in zip(sorts, edges[:, :2].astype(int).tolist(), strict=True):
         part = depth[top : top + len(sort), left : left + sort.shape[1]]
         np.maximum(part, sort, out=part)
-    if hand.downstroke > 0.16:
+    if hand.varied:
+        depth = _thickened(rng, depth, hand.downstroke * MASTER_PX)
+    elif hand.downstroke > 0.16:
         depth = cv2.dilate(depth, np.ones((3, 3), np.uint8))
     marks = np.array([place.character not in " .," for place in places])
     marks |= not marks.any()
     top, bottom = edges[marks & [place.size == 1 for place in places], 1::2].mean(axis=0)
     left, right = edges[marks, 0].min(), edges[marks, 2].max()
     return Master(depth, (left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
+
+
+def _thickened(rng: Rng, depth: Bytes, downstroke_px: float) -> Bytes:
+    """Bring a light face near to the weight of the hand's downstrokes, with a round or a broad nib."""
+    inked = depth > 127
+    stroke_px = inked.sum() / max((inked[:, 1:] & ~inked[:, :-1]).sum(), 1)
+    wider = int(np.clip(0.8 * downstroke_px - stroke_px + rng.between(0, 2), 0, 6))
+    thickened: Bytes = cv2.dilate(depth, np.ones((1 + int(wider * rng.between(0.2, 1)), 1 + wider), np.uint8))
+    return thickened
 
 
 @cache
