@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from bornage.arrays import Bytes
+from bornage.cropping import crop_matrix, warp
 from bornage.models.balance import PAPER_LEVEL
 
 CROP_ROWS, CROP_COLUMNS = 32, 80
@@ -72,25 +72,13 @@ class Frame(NamedTuple):
 
 
 def crop(rgb: Bytes, frame: Frame) -> Bytes:
+    """Return what the reader sees of a frame."""
     steps_px = frame.view_px / CROP_COLUMNS, frame.height_px / DIGIT_ROWS
     fine = math.ceil(max(steps_px) / SHARPEST_STEP_PX)
-    onwards, down = steps_px[0] / fine, steps_px[1] / fine
-    cos, sin = math.cos(frame.angle_rad), math.sin(frame.angle_rad)
-    half_x, half_y = (CROP_COLUMNS * fine - 1) / 2 * onwards, (CROP_ROWS * fine - 1) / 2 * down
-    source = np.array(
-        [
-            (cos * onwards, -sin * down, frame.x - 0.5 - cos * half_x + sin * half_y),
-            (sin * onwards, cos * down, frame.y - 0.5 - sin * half_x - cos * half_y),
-        ]
-    )
-    cut: Bytes = cv2.warpAffine(
-        rgb,
-        source,
-        (CROP_COLUMNS * fine, CROP_ROWS * fine),
-        flags=cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if fine == 1 else cv2.INTER_LINEAR),
-        borderMode=cv2.BORDER_CONSTANT,
-        borderValue=(PAPER_LEVEL,) * 3,
-    )
+    size_px = CROP_COLUMNS * fine, CROP_ROWS * fine
+    matrix = crop_matrix(frame[:2], size_px, frame.angle_rad, (steps_px[0] / fine, steps_px[1] / fine))
+    interpolation = cv2.INTER_CUBIC if fine == 1 else cv2.INTER_LINEAR
+    cut = warp(rgb, matrix, size_px, fill=PAPER_LEVEL, interpolation=interpolation)
     if fine > 1:
         cut = cv2.resize(cut, (CROP_COLUMNS, CROP_ROWS), interpolation=cv2.INTER_AREA)
     return cut
