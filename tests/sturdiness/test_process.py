@@ -74,7 +74,7 @@ def test_after_ctrl_c_in_the_report_the_same_command_goes_on(run):
 def test_a_second_ctrl_c_lets_the_tidying_end(run):
     code = """
 import bornage.cli.process
-bornage.cli.process.TIDYING_S = 1e9
+bornage.cli.process.CLEANUP_S = 1e9
 def command():
     folder = tempfile.mkdtemp()
     try:

@@ -26,7 +26,7 @@ from bornage.training.border_points.windows import Windows
     [
         *(("svm", {"kernel": kernel}) for kernel in classifiers.GRIDS["svm"]["kernel"]),
         ("forest", {"n_estimators": 16}),
-        ("boosting", {"max_iter": 8}),
+        ("boosting", {"n_estimators": 8}),
     ],
 )
 def test_onnx_gives_the_answers_of_scikit_learn(tmp_path, kind, settings, classes):

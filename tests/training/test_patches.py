@@ -21,9 +21,8 @@ from bornage.tiling import Box
 from bornage.training import trainer
 from bornage.training.export import write_weights
 from bornage.training.patches import train_patches
-from bornage.training.patches.examples import Example, gather, match
+from bornage.training.patches.examples import Example, gather, held_back, match
 from bornage.training.patches.network import Backbone, PatchNet
-from bornage.training.patches.split import held_back
 from bornage.training.patches.task import PatchTask, Recipe
 
 TINY = "test_resnet"

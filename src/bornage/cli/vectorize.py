@@ -33,7 +33,6 @@ def vectorize(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
 
     with loading():
-        _spare_scipy()
         from bornage.output.destination import Destination
         from bornage.pipeline.delivery import checkpoints_for, produce
 
@@ -49,12 +48,3 @@ def vectorize(
             typer.echo(f"Stopped. The same command goes on from the sheets in {where}", err=True)
         raise
     conclude(summary.warnings, summary.lines, summary.written, summary.failures.values())
-
-
-def _spare_scipy() -> None:
-    """scipy asks numpy for all that it has, which loads a Fortran parser and a test framework."""
-    import lazy_loader
-    import numpy
-
-    for name in ("f2py", "polynomial", "testing"):
-        setattr(numpy, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,11 @@ from bornage.errors import SettingsError, TableError
 from bornage.evaluation import PointTruth
 from bornage.ingestion import Sheet, SheetReader, find_scans, open_sheet
 from bornage.layers.points import UNDETERMINED
+from bornage.training.dataset import validation_split
 
 log = logging.getLogger(__name__)
 
 EVALUATION_FILE = "evaluation.json"
-SEED = 42
 TEST_SHARE = 0.2
 FEWEST_PLANS = 3
 """One to test on, and two to choose settings between."""
@@ -65,8 +66,9 @@ class Canton:
 def held_out(plans: Iterable[str]) -> list[str]:
     """The plans to hold out, whatever the order of the scans. With too few, none."""
     names = sorted(set(plans))
-    count = max(round(len(names) * TEST_SHARE), 1) if len(names) >= FEWEST_PLANS else 0
-    return sorted(np.random.default_rng(SEED).permutation(names)[:count].tolist())
+    if len(names) < FEWEST_PLANS:
+        return []
+    return list(compress(names, validation_split(np.arange(len(names)), np.ones(len(names)), TEST_SHARE)))
 
 
 def learnable(categories: Iterable[str]) -> list[str]:

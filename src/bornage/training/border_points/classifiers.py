@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
@@ -12,25 +12,30 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from bornage.arrays import Floats, Ints
-from bornage.training.border_points.canton import SEED
+from bornage.training.dataset import SEED
 
 Folds: TypeAlias = Sequence[tuple[Ints, Ints]]
 GRIDS: dict[str, dict[str, Sequence[object]]] = {
     "svm": {"C": (0.5, 1, 2, 4, 7.5), "kernel": ("rbf", "linear", "sigmoid")},
     "forest": {"n_estimators": (120, 200), "max_features": ("sqrt", "log2")},
-    "boosting": {"learning_rate": (0.1, 0.3), "max_leaf_nodes": (15, 31), "max_features": (0.15, 0.33)},
+    "boosting": {
+        "learning_rate": (0.1, 0.3),
+        "num_leaves": (15, 31),
+        "feature_fraction_bynode": (0.15, 0.33),
+    },
 }
 SHUFFLES = 5
 
 
 def pipeline(kind: str, least_variance: float) -> Pipeline:
     """Colours run from 0 to 255, so the cut on variance takes only gradients."""
-    weighing = {"class_weight": "balanced", "random_state": SEED}
-    classifier = {
-        "svm": SVC(**weighing),
-        "forest": RandomForestClassifier(**weighing),
-        "boosting": HistGradientBoostingClassifier(max_iter=75, min_samples_leaf=5, **weighing),
-    }[kind]
+    weighing: dict[str, Any] = {"class_weight": "balanced", "random_state": SEED}
+    if kind == "boosting":
+        from lightgbm import LGBMClassifier  # unlike scikit-learn's fast boosting, it makes its trees public
+
+        classifier: Any = LGBMClassifier(n_estimators=75, min_child_samples=5, verbose=-1, **weighing)
+    else:
+        classifier = SVC(gamma="auto", **weighing) if kind == "svm" else RandomForestClassifier(**weighing)
     # Trees need no scaling, and its rounding in ONNX would move features across their thresholds.
     scaling = [("scale", StandardScaler())] if kind == "svm" else []
     return Pipeline([("cut", VarianceThreshold(least_variance)), *scaling, ("classify", classifier)])
@@ -53,7 +58,7 @@ def searched(kind: str, least_variance: float, features: Floats, labels: Ints, f
 
 def chosen(kind: str, model: Pipeline) -> dict[str, object]:
     """The values that the search took from its grid."""
-    return {name: getattr(model["classify"], name) for name in GRIDS[kind]}
+    return {name: model["classify"].get_params()[name] for name in GRIDS[kind]}
 
 
 def importances(model: Pipeline, features: Floats, labels: Ints, names: list[str]) -> dict[str, list[float]]:

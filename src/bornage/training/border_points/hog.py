@@ -21,7 +21,6 @@ from bornage.models.card import Card, version_of
 from bornage.training.border_points import classifiers
 from bornage.training.border_points.canton import (
     FEWEST_PLANS,
-    SEED,
     Canton,
     held_out,
     learnable,
@@ -30,6 +29,7 @@ from bornage.training.border_points.canton import (
 )
 from bornage.training.border_points.onnx_graphs import write_graph
 from bornage.training.border_points.windows import Windows
+from bornage.training.dataset import SEED
 
 STUDY = {
     False: {"image_px": 98, "cell_px": 17, "block_cells": 3, "orientations": 4, "least_variance": 0.01},

@@ -24,6 +24,7 @@ from bornage.tiling import Box
 from bornage.training.border_points import rcnn
 from bornage.training.border_points.canton import Canton, held_out, learnable, log, write_evaluation
 from bornage.training.border_points.outlines import Area, areas_of
+from bornage.training.dataset import Dataset
 from bornage.training.export import read_weights
 from bornage.training.optimiser import Optimiser
 from bornage.training.task import Task
@@ -41,9 +42,9 @@ class _Outlining(Task):
 
     def __init__(self, areas: list[Area], backbone: str, start: Path | None, *, resumed: bool) -> None:
         """`start` holds the weights to begin with, or the run that is `resumed`."""
-        self._areas, self._backbone, self._start, self._resumed = areas, backbone, start, resumed
+        self._backbone, self._start, self._resumed = backbone, start, resumed
         self._design = rcnn.DESIGNS[backbone]
-        self._shares = dict(enumerate(float(len(area.outlines)) for area in areas))
+        self._dataset = Dataset([area.rgb for area in areas], areas, [len(area.outlines) for area in areas])
         classes = learnable(name for area in areas for name in area.categories.tolist())
         plans = sorted({area.plan for area in areas})
         self.identity = {"backbone": backbone, "classes": classes, "plans": plans}
@@ -81,7 +82,7 @@ class _Outlining(Task):
         return Optimiser(torch.optim.SGD(weights, RATE, momentum=0.9, weight_decay=1e-4, fused=True))
 
     def batch(self, dice: Rng) -> Sequence[Any]:
-        areas = [self._areas[dice.weighted(self._shares)] for _ in range(self._design.crops)]
+        areas = [self._dataset.targets[index] for index in self._dataset.draw(dice, self._design.crops)]
         return ([_example(dice, area, self._design.crop_px, self.card.classes) for area in areas],)
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:

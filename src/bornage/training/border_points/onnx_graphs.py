@@ -1,14 +1,14 @@
 """Writes a fitted classifier of scikit-learn as an ONNX graph, so that nothing is pickled."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
@@ -46,8 +46,8 @@ def write_graph(model: Pipeline, path: Path) -> None:
     _save(add, (INPUT, model.n_features_in_), (OUTPUT, TensorProto.INT64, [None]), path)
 
 
-def write_boosting(boosting: HistGradientBoostingClassifier, ends: tuple[str, str], path: Path) -> None:
-    """Writes a graph that gives the probability of each class. `ends` names its input and its output."""
+def write_boosting(boosting: Any, ends: tuple[str, str], path: Path) -> None:
+    """Write an `LGBMClassifier` as a graph of class probabilities. `ends` names its input and output."""
     add = _Graph()
     add("Softmax", _trees(add, ends[0], boosting), axis=1)
     _save(add, (ends[0], boosting.n_features_in_), (ends[1], TensorProto.FLOAT, [None, None]), path)
@@ -63,7 +63,7 @@ def _save(add: _Graph, given: tuple[str, int], output: tuple[str, int, list[None
 
 def _svm(add: _Graph, features: str, svm: SVC) -> str:
     """Each pair of classes fights a duel, and the winner gets a vote."""
-    vectors, gamma = svm.support_vectors_, float(svm._gamma)
+    vectors, gamma = svm.support_vectors_, 1 / svm.n_features_in_  # as gamma="auto" sets it
     kernel = add("MatMul", features, vectors.T)
     if svm.kernel == "sigmoid":
         kernel = add("Tanh", add("Mul", kernel, gamma))
@@ -114,10 +114,16 @@ def _forest(forest: RandomForestClassifier) -> Iterator[_Tree]:
 
 
 def _boosted(boosting: Any) -> Iterator[_Tree]:
-    """Each round has a tree for each class, or only for the second of two. Its trees are not public."""
-    ballots = np.eye(len(boosting.classes_))[-boosting.n_trees_per_iteration_ :]
-    for number, trees in enumerate(boosting._predictors):
-        for tree, ballot, baseline in zip(trees, ballots, boosting._baseline_prediction.ravel(), strict=True):
-            feature, left, right = (tree.nodes[name].astype(int) for name in ("feature_idx", "left", "right"))
-            votes = np.outer(tree.nodes["value"] + baseline * (number == 0), ballot)
-            yield feature, tree.nodes["num_threshold"], left, right, votes
+    """Yield LightGBM's trees. Each round has one for each class, or only for the second of two classes."""
+    model = boosting.booster_.dump_model()
+    one_hot = np.eye(len(boosting.classes_))[-model["num_tree_per_iteration"] :]
+    for tree, target in zip(model["tree_info"], cycle(one_hot)):
+        nodes, rows = [tree["tree_structure"]], []
+        for node in nodes:  # breadth first: the list grows by each node's children
+            if "split_feature" in node:
+                rows.append((node["split_feature"], node["threshold"], len(nodes), len(nodes) + 1, 0.0))
+                nodes.extend((node["left_child"], node["right_child"]))
+            else:
+                rows.append((0, 0.0, 0, 0, node["leaf_value"]))
+        feature, threshold, left, right, values = map(np.array, zip(*rows, strict=True))
+        yield feature, threshold, left, right, np.outer(values, target)

@@ -11,7 +11,8 @@ from bornage.detection.categories import OUTDATED, pixel_mm
 from bornage.detection.features import WINDOW_MM, windows_at
 from bornage.generator.sampling import Rng
 from bornage.tiling import Box
-from bornage.training.border_points.canton import SEED, Canton
+from bornage.training.border_points.canton import Canton
+from bornage.training.dataset import SEED
 
 
 @dataclass(frozen=True)

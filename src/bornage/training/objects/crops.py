@@ -14,6 +14,7 @@ from bornage.cropping import crop_matrix, transform_points, warp
 from bornage.generator.sampling import Rng
 from bornage.ingestion.photos import VOID_RGB
 from bornage.objects.model import POINT_PX
+from bornage.training.dataset import Dataset
 from bornage.training.objects.samples import Sample
 
 AIMED_SHARE, MISTAKEN_SHARE = 0.7, 0.18
@@ -45,10 +46,13 @@ class Cropper:
         self._grounds, self._points = [ground for ground in grounds if ground.area.area], points
         shapes = np.concatenate([ground.shapes for ground in self._grounds])
         classes = np.concatenate([ground.classes for ground in self._grounds])
-        self._owners = np.repeat(np.arange(len(self._grounds)), [len(each.shapes) for each in self._grounds])
-        self._centres = shapely.get_coordinates(shapely.centroid(shapes))
+        owners = np.repeat(
+            np.arange(len(self._grounds)), [len(each.shapes) for each in self._grounds]
+        ).tolist()
+        centres = list(zip(owners, shapely.get_coordinates(shapely.centroid(shapes)), strict=True))
         # A rare class is shown more often than its share, but not so often that it is learnt by heart.
-        self._odds = np.cumsum(np.bincount(classes)[classes] ** -0.5)
+        weights = np.bincount(classes)[classes] ** -0.5
+        self._objects = Dataset([self._grounds[owner].rgb for owner in owners], centres, weights)
         self._areas = np.cumsum([ground.area.area for ground in self._grounds])
         self.outlined = not points and bool(
             np.mean(shapely.area(shapes) < 0.95 * shapely.area(shapely.envelope(shapes))) > 0.2
@@ -86,8 +90,7 @@ class Cropper:
 
     def _aim(self, dice: Rng, aimed_share: float) -> tuple[int, Floats]:
         if (luck := dice.between(0, 1)) < aimed_share:
-            row = np.searchsorted(self._odds, dice.between(0, self._odds[-1]))
-            return int(self._owners[row]), self._centres[row]
+            return self._objects.targets[self._objects.draw(dice, 1)[0]]
         if luck < aimed_share + MISTAKEN_SHARE and self._mistakes:
             return dice.pick(self._mistakes)
         index = int(np.searchsorted(self._areas, dice.between(0, self._areas[-1])))

@@ -14,7 +14,7 @@ from bornage.cropping import warp
 from bornage.ingestion import Sheet
 from bornage.ingestion.photos import VOID_RGB
 from bornage.tiling import Box
-from bornage.training.border_points.canton import SEED
+from bornage.training.dataset import validation_split
 
 MANY_IMAGES = 20
 """From so many on, whole images are held back. Fewer differ too much for one to stand for the others."""
@@ -58,7 +58,7 @@ class Sample:
 def held_back(grounds: Sequence[Sample], share: float) -> list[shapely.Geometry]:
     """The part of each image that is not learnt from: some whole images, or else an end of each."""
     if len(grounds) >= MANY_IMAGES:
-        chosen = np.random.default_rng(SEED).permutation(len(grounds)) < round(share * len(grounds))
+        chosen = validation_split(np.arange(len(grounds)), np.ones(len(grounds)), share)
         return [
             ground.area if held else shapely.Polygon() for ground, held in zip(grounds, chosen, strict=True)
         ]

@@ -12,8 +12,7 @@ from bornage.ingestion import find_scans
 from bornage.patches.labels import read_labels
 from bornage.patches.lengths import Length
 from bornage.patches.options import BACKBONE, CONTEXT, DEGRADE, FIRST_RATE, HOLD_BACK, LAST_RATE, MINUTES
-from bornage.training.patches.examples import choose_lens, gather, match
-from bornage.training.patches.split import held_back
+from bornage.training.patches.examples import choose_lens, gather, held_back, match
 from bornage.training.preflight import check_folder, command_line, extras
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """The labelled patches of a set of sheets, as pictures to learn from."""
 
-import tempfile
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from bornage.arrays import Bytes, Ints
+from bornage.arrays import Bytes, Ints, Mask
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
 from bornage.patches.cutting import LARGEST_PX, Cutting, describe, open_pixels, scan_pixel_m, with_context
@@ -21,11 +20,14 @@ from bornage.patches.lengths import Length
 from bornage.patches.metadata import metadata_of
 from bornage.patches.model import Lens
 from bornage.tiling import ALIGNMENT_PX, Box
+from bornage.training.dataset import disk_array, validation_split
 
 PATCH_SIDES_PX = (96, 224)
 """A patch is seen at about its own resolution, within these."""
 SLACK_PX = 8
 """What is cut beyond the context, for the augmentation to move into."""
+FEWEST_SHEETS, STRIPS = 3, 6
+"""With fewer sheets, each is cut into this many strips for the validation split."""
 MOST_CLASSES = 100
 SIZE_SPREAD = 1.25
 """Patches of one size in metres differ less than this."""
@@ -117,22 +119,25 @@ def choose_lens(size: Length, side_px: float, context: float) -> Lens:
 
 
 def cut(examples: Sequence[Example], indices: Ints, lens: Lens, slack_px: int = 0) -> tuple[Bytes, Ints]:
-    """The pictures of those of some examples that are not wholly masked, and their indices.
-
-    They lie in a nameless temporary file, so any number of them fits.
-    """
+    """The pictures of those of some examples that are not wholly masked, and their indices."""
     view_px = lens.view_px + 2 * slack_px
     context = lens.context + slack_px / lens.view_px * (1 + 2 * lens.context)
-    kept = []
-    with tempfile.TemporaryFile() as file:
-        for path, own in groupby(indices, lambda index: examples[index].sheet):
-            with open_pixels(path) as pixels:
-                for index in own:
-                    cutting = Cutting.of(pixels, box := with_context(examples[index].box, context))
-                    if cutting.shown[examples[index].box.within(box)].any():
-                        file.write(cutting.view(box, view_px).data)
-                        kept.append(index)
-        file.flush()
-        shape = (len(kept), view_px, view_px, 3)
-        pictures = np.memmap(file, np.uint8, "r", shape=shape) if kept else np.empty(shape, np.uint8)
-    return pictures, np.array(kept, int)
+    pictures, kept = disk_array((len(indices), view_px, view_px, 3)), list[int]()
+    for path, own in groupby(indices, lambda index: examples[index].sheet):
+        with open_pixels(path) as pixels:
+            for index in own:
+                cutting = Cutting.of(pixels, box := with_context(examples[index].box, context))
+                if cutting.shown[examples[index].box.within(box)].any():
+                    pictures[len(kept)] = cutting.view(box, view_px)
+                    kept.append(index)
+    return pictures[: len(kept)], np.array(kept, int)
+
+
+def held_back(examples: Sequence[Example], share: float) -> Mask:
+    """Choose the examples to validate on: whole sheets, or strips if there are too few sheets."""
+    groups = np.unique([str(example.sheet) for example in examples], return_inverse=True)[1]
+    if groups.max() + 1 < FEWEST_SHEETS:
+        tops = np.array([example.box.top for example in examples])
+        groups = groups * STRIPS + np.searchsorted(np.sort(tops), tops) * STRIPS // len(tops)
+    labels = np.array([example.label for example in examples])
+    return validation_split(groups, labels[:, None] == np.unique(labels), share, seed=0)

@@ -22,6 +22,7 @@ from bornage.models.engine import INPUT, Network
 from bornage.patches.labels import LabelWarning
 from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens
 from bornage.patches.scores import scores_of
+from bornage.training.dataset import Dataset
 from bornage.training.export import write_onnx
 from bornage.training.optimiser import Optimiser, muon
 from bornage.training.outcome import Scores
@@ -32,8 +33,8 @@ from bornage.training.task import Task
 
 SMOOTHING = 0.04
 """Some labels are wrong, so the network is never asked to be sure."""
-EASY_DOUBT = 0.2
-"""Added to the doubt by which examples are drawn, so that those already learnt still come up."""
+ERROR_FLOOR = 0.2
+"""Examples are drawn by their running error plus this, so that those already learnt still come up."""
 GLIMPSED_BATCHES = 3
 """They take about as long as one step."""
 
@@ -57,14 +58,15 @@ class PatchTask(Task):
         classes = sorted({example.label for example in examples})
         labels = np.array([classes.index(example.label) for example in examples])
         self._lens, self._recipe = lens, recipe
-        self._pictures, learnt = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
+        pictures, learnt = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
         self._held_pictures, checked = cut(examples, np.flatnonzero(held), lens)
         self._labels, self._held_labels = labels[learnt], labels[checked]
         if lost := [name for code, name in enumerate(classes) if code not in self._labels]:
             raise TableError(f"every patch of {lost[0]!r} to learn from lies where its sheet is masked")
         if masked := len(examples) - len(learnt) - len(checked):
             warnings.warn(f"Left out, as their patches are wholly masked: {masked} labels", LabelWarning, 2)
-        self._doubts = np.full(len(self._labels), 0.5)
+        self._errors = np.full(len(learnt), 0.5)
+        self._dataset = Dataset[int](pictures, self._labels.tolist(), self._errors)
         backbones = [each.name for each in (recipe.backbone, recipe.context_backbone) if each]
         kept = {example.sheet.name for example, is_held in zip(examples, held, strict=True) if is_held}
         self.card = Card(
@@ -89,17 +91,17 @@ class PatchTask(Task):
 
     def batch(self, dice: Rng) -> Sequence[Any]:
         """Each label is drawn equally often, and within it, the examples that the network gets wrong."""
-        odds = self._doubts + EASY_DOUBT
-        odds /= np.bincount(self._labels, odds)[self._labels]
-        drawn = dice.rng.choice(len(odds), BATCH, p=odds / odds.sum())
-        views = [augmented(self._pictures[index], dice, self._recipe.degrade) for index in drawn]
+        weights = self._errors + ERROR_FLOOR
+        self._dataset.weights = weights / np.bincount(self._labels, weights)[self._labels]
+        drawn = self._dataset.draw(dice, BATCH)
+        views = [augmented(self._dataset.pictures[index], dice, self._recipe.degrade) for index in drawn]
         return torch.from_numpy(np.stack(views)), torch.from_numpy(self._labels[drawn]), drawn
 
     def loss(self, outputs: Tensor, truth: Sequence[Any]) -> Tensor:
         labels, drawn = truth
         logits = outputs.float()
         misses = functional.cross_entropy(logits.detach(), labels, reduction="none").clamp(max=1)
-        self._doubts[drawn] = (self._doubts[drawn] + misses.cpu().numpy()) / 2
+        self._errors[drawn] = (self._errors[drawn] + misses.cpu().numpy()) / 2
         return functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)
 
     def validate(self, model: Network) -> Scores:

@@ -26,12 +26,13 @@ from bornage.legend import Cover
 from bornage.models.engine import Network
 from bornage.segmentation import SheetMaps, segment
 from bornage.tiling import Box
+from bornage.training.dataset import disk_array
 from bornage.training.outcome import Scores
 from bornage.training.plans.heatmaps import turned_crop
 from bornage.training.plans.lines import CROP_PX, SCENE_PX, line_target
 from bornage.training.plans.spec import Scene
 from bornage.training.tuning.drift import Drift
-from bornage.training.tuning.samples import PAPER, Sample, spilled
+from bornage.training.tuning.samples import PAPER, Sample
 from bornage.training.tuning.task import FineTuningTask, scene_boxes
 from bornage.vectorization import tracing
 from bornage.vectorization.boundaries import select_boundaries
@@ -76,7 +77,7 @@ class TunedLines(FineTuningTask):
         known = ground.taught(area if truth.cut else area.buffer(-RIM_PX, join_style="bevel"))
         closed = (truth.covers == UNKNOWN) & shapely.contains_properly(truth.area, truth.faces)
         truth = replace(truth, covers=np.where(closed, MAPPED, truth.covers))
-        line, cover, ink = pictures = spilled((3, *known.shape))
+        line, cover, ink = pictures = disk_array((3, *known.shape))
         pictures[1:] = UNKNOWN
         for box in windows(area, 1024):
             here = box.within(ground.box)

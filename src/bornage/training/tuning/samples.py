@@ -1,8 +1,7 @@
 """A scan as `vectorize` shows it to the networks, with its truth."""
 
 import hashlib
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +18,7 @@ from bornage.ingestion import Sheet, SheetReader, Tile
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.tiling import ALIGNMENT_PX, Box, Grid
 from bornage.training.border_points.canton import own_truth, scale_of
+from bornage.training.dataset import disk_array
 
 MARGIN_PX = 512
 """Around the truth, so that no scene and no tile reaches out of the picture."""
@@ -53,13 +53,13 @@ class Sample:
 
     def tiles(self, area: shapely.Geometry) -> Iterator[Tile]:
         """Those that cover an area."""
-        for box in windows(shapely.box(*aligned(area)), Grid().size_px):
+        for box in windows(shapely.box(*Box.around(area.bounds)), Grid().size_px):
             if area.intersects(shapely.box(*box)):
                 yield self.tile(box)
 
     def taught(self, area: shapely.Geometry) -> Bytes:
         """A picture that is 1 in the area, but for what is held back."""
-        known, area = spilled(self.rgb.shape[:2]), (area & self.outline) - self.held_area
+        known, area = disk_array(self.rgb.shape[:2]), (area & self.outline) - self.held_area
         for box in windows(area):
             known[box.within(self.box)] = rasterized(np.array([area]), box) != NONE
         return known
@@ -85,10 +85,10 @@ def sample_of(reader: SheetReader, truth: Truth) -> Sample | None:
         return None
     places = [drawing.area, *drawing.numbers.geometry, *drawing.points.geometry]
     page = shapely.box(0, 0, sheet.width_px, sheet.height_px)
-    box = aligned(shapely.GeometryCollection(places).envelope.buffer(2 * ALIGNMENT_PX) & page).grown(
-        MARGIN_PX
-    )
-    rgb = spilled((box.height, box.width, 3))
+    box = Box.around(
+        (shapely.GeometryCollection(places).envelope.buffer(2 * ALIGNMENT_PX) & page).bounds
+    ).grown(MARGIN_PX)
+    rgb = disk_array((box.height, box.width, 3))
     for window in windows(shapely.box(*box)):
         rgb[window.within(box)] = balance(reader.tile(window, 0).rgb, sheet.paper_rgb)
 
@@ -96,18 +96,6 @@ def sample_of(reader: SheetReader, truth: Truth) -> Sample | None:
         return np.subtract(xy, box[:2])
 
     return Sample(sheet, rgb, shapely.transform(sheet.outline, move), drawing.moved(move))
-
-
-def aligned(area: shapely.Geometry) -> Box:
-    """The box around an area, on the networks' coarsest grid."""
-    cells = np.divide(area.bounds, ALIGNMENT_PX)
-    return Box(*(int(side) * ALIGNMENT_PX for side in (*np.floor(cells[:2]), *np.ceil(cells[2:]))))
-
-
-def spilled(shape: Sequence[int]) -> Bytes:
-    """Zeros in a file without a name, so that any number of sheets fit in memory."""
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, np.uint8, shape=tuple(shape)))
 
 
 def _as_drawing(truth: PointTruth, *, boxed: bool, outline: shapely.Geometry) -> SheetFeatures:

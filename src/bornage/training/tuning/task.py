@@ -16,6 +16,7 @@ from bornage.generator.sampling import Rng
 from bornage.models.card import find_model
 from bornage.models.engine import Network
 from bornage.tiling import Box
+from bornage.training.dataset import Dataset
 from bornage.training.optimiser import Optimiser, muon
 from bornage.training.outcome import Scores
 from bornage.training.plans.generated import GeneratedTask
@@ -57,8 +58,8 @@ class FineTuningTask(GeneratedTask):
         own = [pair for ground in grounds for pair in self.own_scenes(ground) if pair[1] > 0]
         if not own:
             raise TableError(f"the truth has too little on the scans to teach the {subject.name} model")
-        self._own, weights = [scene for scene, _ in own], np.array([weight for _, weight in own], float)
-        self._shares = weights / weights.sum()
+        scenes, weights = zip(*own, strict=True)
+        self._own = Dataset([scene[0] for scene in scenes], [scene[1:] for scene in scenes], weights)
 
     @property
     def own_crops(self) -> int:
@@ -82,10 +83,8 @@ class FineTuningTask(GeneratedTask):
 
     def batch(self, dice: Rng) -> Sequence[Tensor]:
         generated, count = self.scenes(dice), self.own_crops
-        own = [
-            self.varied(dice, self._own[each])
-            for each in dice.rng.choice(len(self._own), count, p=self._shares)
-        ]
+        drawn = [self._own[index] for index in self._own.draw(dice, count)]
+        own = [self.varied(dice, (picture, *targets)) for picture, targets in drawn]
         return batch_of(
             self.subject, dice, [*own, *(dice.pick(generated) for _ in range(self.subject.crops - count))]
         )
