@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
 from bornage.models.card import SHIPPED, Card, find_model
-from bornage.models.engine import LocalModels, OnnxNetwork
+from bornage.models.engine import LocalModels, Network, OnnxNetwork
 from bornage.patches.lengths import Length
 from bornage.settings import Device
 
@@ -13,6 +16,8 @@ TASK = "patches"
 OUTPUTS = ("probabilities",)
 """A row for each picture, with a column for each of the card's classes."""
 BATCH = 32
+SURE = 0.8
+"""A patch whose best label is less likely than this is also classified in its three other rotations."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,16 @@ class Lens:
 
     def options(self) -> dict[str, object]:
         return {"size": str(self.size), "context": self.context, "view_px": self.view_px}
+
+
+def classify(network: Network, views: Bytes) -> Floats:
+    """Return the class probabilities of square pictures. Unsure ones are averaged over four rotations."""
+    probabilities = network(views)[OUTPUTS[0]]
+    if (unsure := probabilities.max(axis=1) < SURE).any():
+        turned = np.concatenate([np.rot90(views[unsure], turns, (1, 2)) for turns in (1, 2, 3)])
+        others = network(np.ascontiguousarray(turned))[OUTPUTS[0]].reshape(3, unsure.sum(), -1)
+        probabilities[unsure] = (probabilities[unsure] + others.sum(axis=0)) / 4
+    return probabilities
 
 
 def open_classifier(models: Path, device: Device = "cpu") -> OnnxNetwork:

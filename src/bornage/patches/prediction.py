@@ -18,7 +18,7 @@ from bornage.patches.columns import COLUMNS, GEOMETRY, PICTURE_SHARE, STATISTICS
 from bornage.patches.cutting import Cutting, Lattice, describe, open_pixels, with_context
 from bornage.patches.ids import patch_id
 from bornage.patches.metadata import Metadata, metadata_of
-from bornage.patches.model import BATCH, OUTPUTS, Lens
+from bornage.patches.model import BATCH, Lens, classify
 from bornage.patches.options import PatchOptions
 from bornage.tiling import Box
 
@@ -71,7 +71,7 @@ def _survey_run(
     kept = np.flatnonzero(statistics[:, -1])
     odds: Floats = np.zeros((len(kept), len(network.card.classes) if network else 0), np.float32)
     if network and lens and len(kept):
-        odds = network(np.stack([cutting.view(wide[number], lens.view_px) for number in kept]))[OUTPUTS[0]]
+        odds = classify(network, np.stack([cutting.view(wide[number], lens.view_px) for number in kept]))
     return run.start + kept, statistics[kept], odds
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from lightgbm import LGBMClassifier
 
 from bornage.arrays import Floats, Ints
 from bornage.errors import OutputError, SettingsError
@@ -47,15 +47,16 @@ def fit_classifier(
     weights = np.concatenate([each.weights for each in examples])
     if len(np.unique(targets)) < len(classes):
         raise SettingsError(f"these plans do not show every class of {task}: give more --plans")
-    boosting = HistGradientBoostingClassifier(
-        max_iter=rounds,
+    boosting = LGBMClassifier(
+        n_estimators=rounds,
         learning_rate=min(15 / rounds, 0.5),
-        max_leaf_nodes=leaves,
-        min_samples_leaf=40,
-        l2_regularization=5,
-        max_features=0.4,
-        monotonic_cst=[monotone.get(name, 0) for name in names] if monotone else None,
-        early_stopping=False,
+        num_leaves=leaves,
+        min_child_samples=40,
+        reg_lambda=5,
+        feature_fraction_bynode=0.4,
+        monotone_constraints=[monotone.get(name, 0) for name in names] if monotone else None,
+        verbose=-1,
+        n_jobs=1,
         random_state=0,
     ).fit(rows, targets, weights / weights.mean())
     log.info("fitted the %s classifier to %d examples", task, len(rows))

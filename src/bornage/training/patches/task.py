@@ -20,7 +20,7 @@ from bornage.generator.sampling import Rng
 from bornage.models.card import Card
 from bornage.models.engine import INPUT, Network
 from bornage.patches.labels import LabelWarning
-from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens
+from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens, classify
 from bornage.patches.scores import scores_of
 from bornage.training.dataset import Dataset
 from bornage.training.export import write_onnx
@@ -108,7 +108,7 @@ class PatchTask(Task):
         if not (count := len(self._held_labels)):
             return {}
         batches = (np.array(self._held_pictures[start : start + BATCH]) for start in range(0, count, BATCH))
-        odds = np.concatenate([model(batch)[OUTPUTS[0]] for batch in batches])
+        odds = np.concatenate([classify(model, batch) for batch in batches])
         names = np.array(self.card.classes)
         scores = scores_of(names[self._held_labels].tolist(), names[odds.argmax(axis=1)].tolist())
         return {**scores, "loss": -np.log(odds[np.arange(count), self._held_labels] + 1e-9).mean()}
