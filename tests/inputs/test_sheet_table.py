@@ -88,7 +88,7 @@ def test_folders_tell_scans_of_one_name_apart(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("a,500\n", "needs one column"),
+        ("a,500\n", "needs a column"),
         ("file,scale\n", "lists no scans"),
         ("file,scale\nb,500\nB,1000\n", "rows 2 and 3 give b the scales 500 and 1000"),
         ("file,commune\na,Gy\na.tif,Onex\n", "rows 2 and 3 give a.tif the communes Gy and Onex"),

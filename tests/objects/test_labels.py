@@ -205,8 +205,7 @@ def test_labels_that_are_not_learnt_are_named(ground, image, tmp_path, caplog):
     assert "astray.gpkg lies on the images" in caplog.text
     assert "a.csv with no readable geometry, left out: 1" in caplog.text
     table.write_text("Survey of May\n" + table.read_text())
-    with pytest.raises(TableError, match="heading WKT in row 2"):
-        study_of([image], [table])
+    assert len(study_of([image], [table]).sizes_px) == 20
     with pytest.raises(TableError, match="holds no Pascal VOC file"):
         study_of([image], [tmp_path])
 

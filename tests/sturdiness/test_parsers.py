@@ -15,7 +15,7 @@ from PIL import Image
 from bornage.download.index import read_area
 from bornage.errors import BornageError
 from bornage.ingestion import open_sheet
-from bornage.inputs.coordinates import read_coordinates
+from bornage.inputs.vectors import read_features
 from bornage.inputs.years import year_in
 from bornage.objects.classes import renaming
 from bornage.patches.labels import LabelWarning
@@ -194,8 +194,8 @@ def test_any_text_as_an_option(text):
 @given(st.integers(-(10**11), 10**11), st.sampled_from([" .", " ,", "'.", ",.", ".,", "\xa0,"]))
 def test_a_coordinate_in_any_spelling_keeps_its_value(saved, hundredths, marks):
     spelt = f"{hundredths / 100:,.2f}".translate(str.maketrans(",.", marks))
-    xy, *_ = read_coordinates(saved("survey table", f"id;E;N\na;{spelt};7\n"))
-    assert xy.tolist() == [[hundredths / 100, 7]]
+    features = read_features(saved("survey table", f"id;E;N\na;{spelt};7\n"))
+    assert features.get_coordinates().to_numpy().tolist() == [[hundredths / 100, 7]]
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("RGB", "JPEG"), ("P", "PNG"), ("P", "TIFF"), ("RGBA", "TIFF")])

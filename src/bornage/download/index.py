@@ -14,7 +14,7 @@ from pyproj import CRS
 
 from bornage.download.mosaic import Listing, file_names
 from bornage.errors import SettingsError, TableError
-from bornage.inputs.tables import headed
+from bornage.inputs.tables import matching_columns
 from bornage.inputs.vectors import read_features
 from bornage.inputs.years import year_in
 
@@ -127,7 +127,7 @@ def _outline(shape: shapely.Geometry | None, crs: CRS, where: str) -> Outline:
 
 def _field(row: Mapping[str, str], headings: Sequence[str]) -> str:
     values = list(row.values())
-    return next(filter(None, (values[n] for heading in headings for n in headed(list(row), heading))), "")
+    return next(filter(None, (values[n] for n in matching_columns(list(row), headings))), "")
 
 
 def _name(row: Mapping[str, str]) -> str:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyogrio
-
 from bornage.arguments import File, Files, paths
 from bornage.arrays import Geometries
 from bornage.errors import SettingsError, TableError
@@ -19,7 +17,7 @@ from bornage.evaluation.result_layers import sheet_features
 from bornage.evaluation.sharing import drawings
 from bornage.evaluation.sources import open_truth
 from bornage.evaluation.tally import Tally
-from bornage.inputs.vectors import plain_cause
+from bornage.inputs.vectors import layer_names, read_features
 from bornage.layers import Layers, make_layer
 from bornage.output import check_destination
 from bornage.output.atomic import check_free, staged
@@ -108,10 +106,11 @@ def check_map(path: Path, *, overwrite: bool) -> None:
 
 def _read(result: Path) -> Layers:
     try:
-        names = {"sheets", *RESULT_LAYERS & set(pyogrio.list_layers(result)[:, 0])}
-        return {name: pyogrio.read_dataframe(result, layer=name) for name in names}
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise TableError(f"{result} is no GeoPackage of bornage: {plain_cause(error)}") from error
+        return {
+            name: read_features(result, name) for name in {"sheets", *RESULT_LAYERS & {*layer_names(result)}}
+        }
+    except TableError as error:
+        raise TableError(f"{result} is no GeoPackage of bornage: {error}") from error
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pyogrio
 import shapely
 from geopandas import GeoDataFrame
 
@@ -16,8 +15,8 @@ from bornage.evaluation.result_layers import FIELDS, is_stale, sheet_features, s
 from bornage.evaluation.truth import FIELDS as STDL_FIELDS
 from bornage.evaluation.truth import PointTruth, read_truth
 from bornage.evaluation.truth_tables import read_listed
-from bornage.inputs.tables import TABLE_SUFFIXES
-from bornage.inputs.vectors import LAYER_MARK, plain_cause, read_features
+from bornage.inputs.tables import is_table
+from bornage.inputs.vectors import LAYER_MARK, layer_names, read_features
 from bornage.layers import FACE_CLASSES, Layers
 
 log = logging.getLogger(__name__)
@@ -57,13 +56,13 @@ def open_truth(path: Path) -> Truth:
         return Truth(read_truth(path))
     if path.suffix.lower() in masks.SUFFIXES:
         return Truth(mask=path)
-    if path.suffix.lower() in TABLE_SUFFIXES:
+    if is_table(path):
         return Truth(layers=read_listed(path))
-    names = _layer_names(file) if file == path and path.suffix.lower() != ".parquet" else []
+    names = layer_names(file) if file == path else []
     if own := {name.lower(): name for name in names if name.lower() in FIELDS}:
-        layers = {name: read_features(Path(f"{path}{LAYER_MARK}{given}")) for name, given in own.items()}
+        layers = {name: read_features(path, given) for name, given in own.items()}
     else:
-        layers = {name: read_features(Path(f"{path}{LAYER_MARK}{name}")) for name in names}
+        layers = {name: read_features(path, name) for name in names}
         layers = layers or {"": read_features(path)}
     if any(field.lower() in STDL_FIELDS for table in layers.values() for field in table.columns) and not (
         own.keys() - {"border_points"}
@@ -90,13 +89,6 @@ def open_truth(path: Path) -> Truth:
 def _in_lower_case(table: GeoDataFrame) -> GeoDataFrame:
     """A Shapefile's fields are often in capitals."""
     return table.rename(columns={name: name.lower() for name in table.columns if name.lower() not in table})
-
-
-def _layer_names(path: Path) -> list[str]:
-    try:
-        return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
-    except pyogrio.errors.DataSourceError as error:
-        raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
 
 
 def _as_faces(path: Path, layers: Layers) -> Layers:

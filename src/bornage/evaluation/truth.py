@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
@@ -13,7 +12,7 @@ from pyproj import CRS
 from bornage.detection.categories import OUTDATED
 from bornage.errors import TableError
 from bornage.inputs.sheet_table import read_sheet_table
-from bornage.inputs.vectors import plain_cause, transformed
+from bornage.inputs.vectors import layer_names, read_features, transformed
 from bornage.layers.points import UNDETERMINED
 
 FIELDS = {"code_type_": "code", "couleur": "colour", "echelle": "scale", "num_plan": "plan", "num_box": "box"}
@@ -80,15 +79,11 @@ def read_truth(path: str | Path) -> PointTruth:
 
 def _layers(path: Path) -> list[tuple[str, GeoDataFrame]]:
     files = [file for file in path.glob("[!.]*") if file.suffix.lower() in SUFFIXES]
-    try:
-        return [
-            (f"{file.name} (layer {name})", pyogrio.read_dataframe(file, layer=name, force_2d=True))
-            for file in (sorted(files) if path.is_dir() else [path])
-            for name, geometry_type in pyogrio.list_layers(file)
-            if geometry_type
-        ]
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise TableError(f"cannot read the truth: {plain_cause(error)}") from error
+    return [
+        (f"{file.name} (layer {name})", read_features(file, name))
+        for file in (sorted(files) if path.is_dir() else [path])
+        for name in layer_names(file)
+    ]
 
 
 def _kind(layer: GeoDataFrame) -> str | None:
@@ -120,7 +115,7 @@ def _tidied(layer: GeoDataFrame, source: str, *, classed: bool) -> GeoDataFrame:
             f"{source}: feature {wrong.idxmax()} has the class {names[wrong.idxmax()]!r}, "
             "but Code_type_ runs from 0 to 5 and Couleur is n, b or r"
         )
-    shapes = shapely.make_valid(layer.geometry.to_numpy())
+    shapes = shapely.make_valid(shapely.force_2d(layer.geometry.to_numpy()))
     shapes = np.where(shapely.get_dimensions(shapes) == 0, shapely.centroid(shapes), shapes)
     table = GeoDataFrame(table.assign(category=names), geometry=shapes, crs=layer.crs)
     return table[COLUMNS].reset_index(drop=True)

@@ -8,8 +8,8 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.errors import TableError
-from bornage.inputs.coordinates import read_coordinates
-from bornage.inputs.tables import NUMBER_WORD, headed
+from bornage.inputs.tables import NUMBER_WORD, find_column
+from bornage.inputs.vectors import read_features
 from bornage.layers import LABEL_ROLES, UNDETERMINED, Layers
 
 HEADINGS = {
@@ -33,7 +33,8 @@ CORNER_PX, CORNER_SHARE = 20, 0.1
 
 def read_listed(path: Path) -> Layers:
     """As the layer `labels` or `border_points` of a result."""
-    xy, crs, others, _ = read_coordinates(path)
+    others = read_features(path)
+    xy, crs = shapely.get_coordinates(shapely.centroid(others.geometry.to_numpy())), others.crs
     table = {name: cells for name in HEADINGS if (cells := _column(path, others, name)) is not None}
     if not table.keys() & {"text", "category"}:
         raise TableError(f"{path} needs a column text, for numbers, or category, for border points")
@@ -50,12 +51,9 @@ def read_listed(path: Path) -> Layers:
 
 
 def _column(path: Path, table: pd.DataFrame, name: str) -> list[str] | None:
-    columns = next(filter(None, (headed(list(table.columns), heading) for heading in HEADINGS[name])), None)
-    if not columns:
+    if (column := find_column(list(table.columns), HEADINGS[name], path)) is None:
         return None
-    if len(columns) > 1:
-        raise TableError(f"{path} has {len(columns)} columns for {name}: keep one")
-    cells = [cell.casefold().removesuffix(".0") for cell in table.iloc[:, columns[0]].fillna("")]
+    cells = [cell.casefold().removesuffix(".0") for cell in table.iloc[:, column].fillna("")]
     for cell in cells:
         if not re.fullmatch(ALLOWED.get(name, ".*"), cell):
             raise TableError(f"{path}: {cell[:40]!r} is no value for {name}")

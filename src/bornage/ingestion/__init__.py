@@ -1,6 +1,7 @@
 """From a scan in any format to RGB tiles at the networks' resolution, and the way back to the map."""
 
 from bornage.ingestion.discovery import find_scans
+from bornage.ingestion.pages import scan_digest, scan_file
 from bornage.ingestion.paper import paper_colour
 from bornage.ingestion.photos import describe_photo, open_photo
 from bornage.ingestion.reader import SheetReader, open_sheet
@@ -18,4 +19,6 @@ __all__ = [
     "open_scan",
     "open_sheet",
     "paper_colour",
+    "scan_digest",
+    "scan_file",
 ]

@@ -1,7 +1,10 @@
 """Which of the pictures in a TIFF is the scan. Scanners add a thumbnail, before it or after."""
 
+import hashlib
+import re
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,46 @@ THUMBNAIL_PX = 1024
 """A picture with a longer side is a page, whatever its proportions."""
 SUBFILE_TYPE, SUB_PICTURES = 254, 330
 """The tags that mark a picture as reduced, and that point to those of a camera's raw file."""
+_PAGE = re.compile(r"(.+)#([1-9]\d{0,5})", re.DOTALL)
+
+
+def split_page(scan: Path) -> tuple[Path, int | None]:
+    """Return the file that a scan lies in, and its page from 1: "atlas#3.pdf" is page 3 of "atlas.pdf".
+
+    A file that really has such a name is itself the scan.
+    """
+    if (match := _PAGE.fullmatch(scan.stem)) and not scan.exists():
+        return scan.with_name(match[1] + scan.suffix), int(match[2])
+    return scan, None
+
+
+def scan_file(scan: Path) -> Path:
+    """Return the file on disk that holds a scan, which may be one of its pages."""
+    return split_page(scan)[0]
+
+
+def scan_digest(scan: Path) -> str:
+    """Return the SHA-256 of a scan's file, or for a page one that also depends on its number."""
+    file, page = split_page(scan)
+    try:
+        if page is None:
+            return _file_digest(file)
+        status = file.stat()
+        digest = _cached_digest(file.absolute(), status.st_size, status.st_mtime_ns)
+    except OSError as error:
+        raise ScanError(f"{scan}: cannot read the file: {error.strerror}") from error
+    return hashlib.sha256(f"{digest}#{page}".encode()).hexdigest()
+
+
+def _file_digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=4)
+def _cached_digest(file: Path, _size: int, _modified_ns: int) -> str:
+    """An atlas is read once, and not for each of its pages."""
+    return _file_digest(file)
 
 
 def main_page(path: Path, first: Any, open_page: Callable[[int], Any]) -> int:

@@ -1,93 +1,95 @@
-"""Reads points from a CSV file or a workbook."""
+"""Makes features of the rows of a table that has columns of coordinates, or of geometries in WKT."""
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyproj import CRS
+import shapely
+from geopandas import GeoDataFrame
 
-from bornage.arrays import Floats
+from bornage.arrays import Geometries
 from bornage.errors import MAX_COORDINATE, TableError
-from bornage.inputs.tables import TITLE_ROWS, WORKBOOKS, Row, cell_at, find_column, headed, read_rows
+from bornage.inputs.tables import Record, Table, find_table, on_worksheet, read_rows
 
 _AXIS = r"(coord(inate|onnee)?|koord(inate)?|point|pos)?(%s)(coord(inate)?|koord(inate)?)?((lv|mn)(95|03))?m?"
-EAST, NORTH = (
-    _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
-    _AXIS % "n|north(ing)?|nord(wert)?|hoch(wert)?",
-)
-X, Y = _AXIS % "x", _AXIS % "y"
-LONGITUDE, LATITUDE = "(selectedentity)?(lon|lng|long|longitude)", "(selectedentity)?(lat|latitude)"
-"""With the headings of StopsGB."""
-TOTAL = "total|sum|somme|summe"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_GAP = re.compile(r"#?(n/?a|nan|null)?", re.IGNORECASE)
-_SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
+AXES = {
+    "east and north": (
+        _AXIS % "e|east(ing)?|est|ost(wert)?|rechts(wert)?",
+        _AXIS % "n|north(ing)?|nord(wert)?|hoch(wert)?",
+    ),
+    "x and y": (_AXIS % "x", _AXIS % "y"),
+    "degrees": ("(selectedentity)?(lon|lng|long|longitude)", "(selectedentity)?(lat|latitude)"),
+}
+"""The pairs of headings, the clearest first. Those of degrees include the headings of StopsGB."""
+WKT_HEADINGS = ("wkt(geom)?", "(the)?geom(etry|etrie)?")
+MAY_BE_SWAPPED = "may_be_swapped"
+"""The key in the features' `attrs` that is true if the columns were X and Y, either of which may be east."""
+_MISSING = re.compile(r"#?(n/?a|nan|null)?", re.IGNORECASE)
 
 
-def read_coordinates(path: Path, *, gaps: bool = False) -> tuple[Floats, CRS | None, pd.DataFrame, bool]:
-    """The points, their CRS, the other columns as text, and whether east and north may be swapped.
+def read_table_features(path: Path, *, allow_missing: bool = False) -> GeoDataFrame:
+    """Return a feature for each row, with the other columns as text.
 
-    With `gaps`, a missing coordinate is NaN.
+    A row without coordinates is refused, or with `allow_missing` gets no geometry.
     """
     rows = read_rows(path)
-    start, axes = _header(path, rows)
-    (_, headings), body = rows[start], rows[start + 1 :]
-    # "N°" is no northing: it reads as one only once its sign is dropped.
-    header = (rows[start][0], _axis_names(headings))
-    columns = [find_column(path, header, [axis]) for axis in axes]
-    if body and _is_total(path, body, columns):
-        body.pop()
-    xy = np.array([[_number(path, row, column, gaps) for column in columns] for row in body]).reshape(-1, 2)
-    width = max(len(cells) for _, cells in rows[start:])
-    others = [
-        (cell_at(headings, column), [cell_at(cells, column) or None for _, cells in body])
-        for column in range(width)
-        if column not in columns
-    ]
-    others = [(name, cells) for name, cells in others if name or any(cells)]
-    table = pd.DataFrame(dict(enumerate(cells for _, cells in others)), range(len(body)), dtype="string")
-    crs = CRS.from_epsg(4326) if axes == (LONGITUDE, LATITUDE) else None
-    return xy, crs, table.set_axis([name for name, _ in others], axis=1), axes == (X, Y)
-
-
-def _is_total(path: Path, body: list[Row], columns: list[int | None]) -> bool:
-    """Whether the last row is a spreadsheet's sums, and no point on the Somme."""
-    if not headed(body[-1][1], TOTAL):
-        return False
-    if not all(cell_at(body[-1][1], column) for column in columns):
-        return True
-    *others, last = (_number(path, row, columns[0]) for row in body)
-    return math.isclose(last, sum(others), rel_tol=1e-4)
-
-
-def _axis_names(cells: list[str]) -> list[str]:
-    return [re.sub("[°º]", "o", cell) if len(cell) == 2 else cell for cell in cells]
-
-
-def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, str]]:
-    for index, (_, cells) in enumerate(rows[:TITLE_ROWS]):
-        for axes in ((EAST, NORTH), (X, Y), (LONGITUDE, LATITUDE)):
-            if all(headed(_axis_names(cells), axis) for axis in axes):
-                return index, axes
-    where = " on its first worksheet" if path.suffix.lower() in WORKBOOKS else ""
-    raise TableError(f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude{where}")
-
-
-def _number(path: Path, row: Row, column: int | None, gaps: bool = False) -> float:
-    """Takes 2'570'918.74, 2 570 918,74, 2.570.918,74 and 2,570,918.74 alike."""
-    cell = cell_at(row[1], column)
-    if gaps and _GAP.fullmatch(cell):
-        return math.nan
-    text = cell.translate(_SPELLING)
-    if "," in text or text.count(".") > 1:
-        last = max(",.", key=text.rfind)
-        text = re.sub(r"[,.](?=\d{3}[,.])", "", text) if text.count(last) == 1 else text
-        text = re.sub(r"[,.](?=\d{3}\b)", "", text) if text.count(last) > 1 else text.replace(",", ".")
-    if not (_NUMBER.fullmatch(text) and abs(float(text)) < MAX_COORDINATE):
+    wkt = find_table(path, rows, {"wkt": WKT_HEADINGS}, ["wkt"])
+    if not (wkt and any("(" in record["wkt"] for record in wkt)):
+        for kind, (x, y) in AXES.items():
+            if table := find_table(path, rows, {"x": [x], "y": [y]}, ["x", "y"]):
+                features = _points(table, allow_missing, crs=4326 if kind == "degrees" else None)
+                features.attrs[MAY_BE_SWAPPED] = kind == "x and y"
+                return features
+    if not wkt:
         raise TableError(
-            f"{path}, row {row[0]}: "
-            + (f"{cell[:40]!r} is no coordinate" if cell else "a coordinate is missing")
+            f"{path} has no columns headed E and N, X and Y, or Longitude and Latitude, "
+            f"and none headed WKT{on_worksheet(path)}"
         )
-    return float(text)
+    return _geometries(wkt, allow_missing)
+
+
+def on_earth(shapes: shapely.Geometry | Geometries) -> bool:
+    """Return whether all coordinates are numbers that some CRS could have."""
+    return bool((np.abs(shapely.get_coordinates(shapes)) < MAX_COORDINATE).all())
+
+
+def _points(table: Table, allow_missing: bool, crs: int | None) -> GeoDataFrame:
+    def coordinate(record: Record, axis: str) -> float:
+        return math.nan if allow_missing and _MISSING.fullmatch(record[axis]) else record.coordinate(axis)
+
+    totals = table.totals()
+    records = [each for each in table if each.number not in totals or (each["x"] and each["y"])]
+    xy = np.array([(coordinate(each, "x"), coordinate(each, "y")) for each in records]).reshape(-1, 2)
+    # A row that is labelled as a total but does not add up is a point, such as one on the Somme.
+    is_sum = np.isclose(2 * xy[:, 0], np.nansum(xy[:, 0]), rtol=1e-4) & np.isin(
+        [each.number for each in records], list(totals)
+    )
+    records, xy = [each for each, skip in zip(records, is_sum, strict=True) if not skip], xy[~is_sum]
+    shapes = shapely.points(np.nan_to_num(xy))
+    shapes[np.isnan(xy).any(axis=1)] = None
+    return _features(table, records, shapes, crs)
+
+
+def _geometries(table: Table, allow_missing: bool) -> GeoDataFrame:
+    totals = table.totals()
+    records = [each for each in table if each["wkt"] or each.number not in totals]
+    with np.errstate(all="ignore"):
+        shapes = shapely.from_wkt(np.array([each["wkt"] for each in records], object), on_invalid="ignore")
+    for record, shape in zip(records, shapes, strict=True):
+        if (shape is None and not allow_missing) or not on_earth(shape):
+            heading = table.header[1][table.columns["wkt"]]
+            raise TableError(f"{record.where}: the cell under {heading!r} is no polygon or point in WKT")
+    return _features(table, records, shapes, None)
+
+
+def _features(table: Table, records: Sequence[Record], shapes: Geometries, crs: int | None) -> GeoDataFrame:
+    headings = table.header[1]
+    blank = [""] * len(headings)
+    cells = pd.DataFrame([(each.cells + blank)[: len(blank)] for each in records], columns=range(len(blank)))
+    cells = cells.astype("string").replace("", pd.NA).drop(columns=list(table.columns.values()))
+    cells = cells[[column for column in cells if headings[column] or cells[column].notna().any()]]
+    names = ["geometry_text" if headings[column] == "geometry" else headings[column] for column in cells]
+    return GeoDataFrame(cells.set_axis(names, axis=1), geometry=shapes, crs=crs)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.errors import TableError
-from bornage.ingestion import Sheet
 from bornage.inputs.vectors import read_features, transformed
+
+if TYPE_CHECKING:
+    from bornage.ingestion import Sheet
 
 GROWN_M = 0.2
 """A point on a wall counts as in the building."""
@@ -33,18 +36,18 @@ class LandCover:
     crs: CRS | None
     _trees: dict[str, shapely.STRtree] = field(default_factory=dict, repr=False)
 
-    def holds(self, sheet: Sheet, px: Floats) -> Mask:
+    def holds(self, sheet: "Sheet", px: Floats) -> Mask:
         """Which of a sheet's points lie in a building or in still water."""
         xy = sheet.to_map(px)
         reaches = np.hypot(*(sheet.to_map(px + np.array([0, GROWN_M / (sheet.pixel_m or np.inf)])) - xy).T)
         inside = self._tree(sheet).query(shapely.points(xy), "dwithin", reaches)[0]
         return np.isin(np.arange(len(px)), inside)
 
-    def reaches(self, sheet: Sheet) -> bool:
+    def reaches(self, sheet: "Sheet") -> bool:
         """Whether any of it lies on a sheet. Raises if it cannot be taken into the sheet's CRS."""
         return len(self._tree(sheet).query(sheet.footprint, "intersects")) > 0
 
-    def _tree(self, sheet: Sheet) -> shapely.STRtree:
+    def _tree(self, sheet: "Sheet") -> shapely.STRtree:
         crs = sheet.georeference.crs
         if (key := crs.srs if crs else "") not in self._trees:
             shapes = transformed(self.shapes, self.crs, crs, f"the land cover {self.name}")

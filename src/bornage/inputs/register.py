@@ -1,4 +1,4 @@
-"""The parcel numbers that a land register lists."""
+"""Reads the parcel numbers that a land register lists."""
 
 import re
 from collections import defaultdict
@@ -13,10 +13,9 @@ from bornage.inputs.tables import (
     NUMBER_WORD,
     OF_WORD,
     Row,
-    cell_at,
+    Table,
     commune_key,
-    find_column,
-    find_heading,
+    find_table,
     read_rows,
 )
 
@@ -30,13 +29,15 @@ HEADINGS = (
 _PREFIX = re.compile(rf"^['=\"]*(({_PARCEL}|{NUMBER_WORD})\W*)*", re.IGNORECASE)
 _SUFFIX = re.compile(r"|[a-z]{1,2}|bis|ter|quater|quinquies|\d?/\d{1,3}")
 _REMARK = re.compile(r"#|[^\W\d]{3}|\d+ (parcel|parzell|particell|lot|plot|entr|row|line)", re.IGNORECASE)
+_FORMULA_ERROR = re.compile(r"#[A-ZÀ-Ü/0]+[!?]|#{3,}|Err:\d+")
+"""What a spreadsheet shows in place of a number that it has lost, such as #REF!."""
 _THOUSANDS = re.compile(r"(?<=\d)[ '\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?![\d/]))")
 _NO_DECIMALS = re.compile(r"[.,]00?$")
 
 
 @dataclass(frozen=True)
 class Register:
-    """It is false if it has no entries, as when the user gives none."""
+    """The parcel numbers of each commune. It is false if it has none, as when the user gives no register."""
 
     entries: Mapping[str | None, frozenset[Numeral]] = field(default_factory=dict)
     """By commune, as first spelt. A register that names no communes has them all under None."""
@@ -46,10 +47,11 @@ class Register:
 
     @property
     def communes(self) -> tuple[str, ...]:
+        """The names of the communes that it lists."""
         return tuple(name for name in self.entries if name is not None)
 
     def of(self, commune: str | None) -> frozenset[Numeral]:
-        """The entries that hold in a commune. An unknown one has none, unless there is no choice."""
+        """Return the numbers that hold in a commune. An unknown one has none, unless there is no choice."""
         if None in self.entries or (commune is None and len(self.entries) == 1):
             return next(iter(self.entries.values()))
         key = commune_key(commune or "")
@@ -57,19 +59,19 @@ class Register:
 
 
 def read_register(path: Path) -> Register:
-    rows = read_rows(path)
-    first, column, commune_column = _find_columns(path, rows)
+    """Read a table of parcel numbers, with their communes if it names any. Totals are passed over."""
+    table = _register_table(path, read_rows(path))
+    totals = table.totals()
     numerals: dict[str, set[Numeral]] = defaultdict(set)
     first_seen: dict[str, tuple[str, int]] = {}
-    for number, cells in rows[first:]:
-        cell = cell_at(cells, column)
-        if numeral := _numeral(cell):
-            key = commune_key(commune := cell_at(cells, commune_column))
-            first_seen.setdefault(key, (commune, number))
+    for record in (each for each in table if each.number not in totals):
+        if numeral := _numeral(cell := record["parcel"]):
+            key = commune_key(record["commune"])
+            first_seen.setdefault(key, (record["commune"], record.number))
             numerals[key].add(numeral)
-        elif re.search(r"\d", cell) and not _REMARK.match(cell):
+        elif _FORMULA_ERROR.fullmatch(cell) or (re.search(r"\d", cell) and not _REMARK.match(cell)):
             raise TableError(
-                f"{path}, row {number}: {cell[:40]!r} is no parcel number such as 712, 217 bis or 48/3"
+                f"{record.where}: {cell[:40]!r} is no parcel number such as 712, 217 bis or 48/3"
             )
     if not numerals:
         raise TableError(f"{path} lists no parcel numbers")
@@ -83,14 +85,13 @@ def _numeral(cell: str) -> Numeral | None:
     return numeral if numeral and _SUFFIX.fullmatch(numeral.suffix) else None
 
 
-def _find_columns(path: Path, rows: list[Row]) -> tuple[int, int, int | None]:
-    """The first row of numbers, their column, and that of the communes.
-
-    The column of numbers is found by its heading, or else is the only one that has numbers.
-    """
-    if found := find_heading(rows, HEADINGS, lambda cells: not any(map(_numeral, cells))):
-        header, column = found
-        return header + 1, column, find_column(path, rows[header], COMMUNE_HEADINGS)
+def _register_table(path: Path, rows: list[Row]) -> Table:
+    """The column of numbers is found by its heading, or else is the only one that has numbers."""
+    wanted = {"parcel": HEADINGS, "commune": COMMUNE_HEADINGS}
+    if table := find_table(path, rows, wanted, ["parcel"], lambda cells: not any(map(_numeral, cells))):
+        return table
+    totals = Table(path, (0, []), {}, rows).totals()
+    rows = [row for row in rows if row[0] not in totals]
     first = next((index for index, (_, cells) in enumerate(rows) if any(map(_numeral, cells))), None)
     if first is None:
         raise TableError(f"{path} lists no parcel numbers")
@@ -101,4 +102,5 @@ def _find_columns(path: Path, rows: list[Row]) -> tuple[int, int, int | None]:
         raise TableError(f"{path} does not say which column holds the parcel numbers: head it 'parcel'")
     if len(columns) > 1:
         raise TableError(f"{path} has {len(columns)} columns of numbers: head just one of them 'parcel'")
-    return first, columns[0], None
+    header = (0, [""] * max(len(cells) for _, cells in rows))
+    return Table(path, header, {"parcel": columns[0]}, rows[first:])

@@ -1,4 +1,4 @@
-"""Which scan a name in a user's table or layer stands for."""
+"""Matches the names in a user's table or layer with the scans that they stand for."""
 
 import os
 import re
@@ -15,17 +15,18 @@ _DECIMALS = (".0", ".00", ",0", ",00")
 
 
 def name_key(name: str) -> str:
-    """Equal for the ways in which systems and people spell a name: letter case, spacing, form of accents."""
+    """Return a key that is equal for all letter cases, spacings and Unicode forms of a name."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def key_of(name: str) -> Key:
+    """Return the key of a file's name or path, whichever system wrote it."""
     parts = map(name_key, re.split(r"[/\\]", _AS_TEXT.sub(r"\1", name)))
     return tuple(part for part in parts if part not in ("", "."))
 
 
 def keys_for(scan: Path, known: Container[Key]) -> list[Key]:
-    """Those of the `known` keys that stand for a scan."""
+    """Return those of the `known` keys that stand for a scan."""
     whole = Path(os.path.normpath(scan.absolute()))
 
     def among(*names: str) -> list[Key]:

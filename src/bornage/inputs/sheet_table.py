@@ -1,4 +1,4 @@
-"""The table that gives each scan its scale, commune and date."""
+"""Reads the table that gives each scan its scale, commune and date."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,19 +8,7 @@ from typing import Any
 
 from bornage.errors import TableError
 from bornage.inputs.sheet_names import Key, key_of, keys_for
-from bornage.inputs.tables import (
-    COMMUNE_HEADINGS,
-    NUMBER_WORD,
-    OF_WORD,
-    Row,
-    cell_at,
-    check_width,
-    commune_key,
-    find_column,
-    find_heading,
-    headed,
-    read_rows,
-)
+from bornage.inputs.tables import COMMUNE_HEADINGS, NUMBER_WORD, OF_WORD, commune_key, read_table
 from bornage.settings import SMALLEST_SCALE
 
 _PLAN = r"(plan|sheet|feuille|blatt|folio|planche|foglio|map|carte|karte)s?"
@@ -50,7 +38,7 @@ _UNKNOWN = re.compile(r"[-–—?]*|#?n/a|nan?|null|unknown|inconnue?|unbekannt"
 
 @dataclass(frozen=True)
 class SheetEntry:
-    """What the user says of a scan."""
+    """The scale, commune and date that the user gives a scan."""
 
     scale: int | None = None
     commune: str | None = None
@@ -59,12 +47,14 @@ class SheetEntry:
 
 @dataclass(frozen=True)
 class SheetTable:
+    """The user's table of sheets. One without a path stands for none."""
+
     path: Path | None = None
     rows: Mapping[Key, Mapping[int, SheetEntry]] = field(default_factory=dict)
     """For each name, its entries by their row."""
 
     def describe(self, scans: Sequence[Path], scale: int | None = None) -> list[SheetEntry]:
-        """The entry of each scan. `scale` is for those that the table gives none."""
+        """Return the entry of each scan. `scale` is for those that the table gives none."""
         entries = []
         taken: dict[int, Path] = {}
         for scan in scans:
@@ -80,7 +70,7 @@ class SheetTable:
         return entries
 
     def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
-        """Messages that list the scans with no row, and those with no commune where others have one."""
+        """Yield messages that list the scans with no row, and those with no commune where others have one."""
         entries = {scan: self._rows_of(scan).values() for scan in scans} if self.path else {}
         if unlisted := [str(scan) for scan, own in entries.items() if not own]:
             yield f"{self.path} has no row for: {', '.join(unlisted)}"
@@ -95,37 +85,22 @@ class SheetTable:
 
 
 def read_sheet_table(path: Path) -> SheetTable:
-    header, *body = _from_header(path, read_rows(path))
-    file, name = (find_column(path, header, headings) for headings in (FILE_HEADINGS, NAME_HEADINGS))
-    columns = [find_column(path, header, headings) for headings in VALUE_HEADINGS.values()]
+    """Read a table with a row for each scan. Rows that contradict each other are refused."""
+    columns = {"file": FILE_HEADINGS, "sheet": NAME_HEADINGS, **VALUE_HEADINGS}
     rows: dict[Key, dict[int, SheetEntry]] = {}
     spellings = {"": ""}
-    for number, cells in body:
-        key = key_of(cell_at(cells, file) or cell_at(cells, name))
-        if not key or cells == header[1]:
+    for record in read_table(path, columns, ["file|sheet", "|".join(VALUE_HEADINGS)]):
+        if not (key := key_of(record["file"] or record["sheet"])):
             continue
-        where = f"{path}, row {number}"
-        check_width(path, header, (number, cells))
-        scale, commune, date = (
-            "" if _UNKNOWN.fullmatch(cell := cell_at(cells, column)) else cell for column in columns
-        )
+        scale, commune, date = ("" if _UNKNOWN.fullmatch(record[n]) else record[n] for n in VALUE_HEADINGS)
         commune = spellings.setdefault(commune_key(commune), commune)
-        rows.setdefault(key, {})[number] = SheetEntry(_scale(scale, where), commune or None, date or None)
+        entry = SheetEntry(_scale(scale, record.where), commune or None, date or None)
+        rows.setdefault(key, {})[record.number] = entry
     if not rows:
         raise TableError(f"{path} lists no scans")
     for key, own in rows.items():
         _merged(path, "/".join(key), own)
     return SheetTable(path, rows)
-
-
-def _from_header(path: Path, rows: list[Row]) -> list[Row]:
-    values = "|".join(heading for headings in VALUE_HEADINGS.values() for heading in headings)
-    found = find_heading(rows, (*FILE_HEADINGS, *NAME_HEADINGS), lambda cells: bool(headed(cells, values)))
-    if found is None:
-        raise TableError(
-            f"{path} needs one column headed 'file' or 'sheet', and one headed 'scale', 'commune' or 'date'"
-        )
-    return rows[found[0] :]
 
 
 def _scale(cell: str, where: str) -> int | None:

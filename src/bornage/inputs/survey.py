@@ -1,6 +1,7 @@
 """The approximate border points that the user brings, and where they lie on a sheet."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import GeoreferenceError, SettingsError, TableError
-from bornage.ingestion import Sheet
 from bornage.inputs.vectors import transformed
+
+if TYPE_CHECKING:
+    from bornage.ingestion import Sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,11 @@ class Survey:
     """The columns were X and Y, and to Swiss and German surveyors Y is east."""
     _in_crs: dict[str, Floats] = field(default_factory=dict, repr=False)
 
-    def on(self, sheet: Sheet) -> Floats:
+    def on(self, sheet: "Sheet") -> Floats:
         """The points that lie on a sheet, in its working pixels. Raises if the two cannot be matched."""
         return self.near(sheet, swapped=bool(self.is_swapped(sheet)))[1]
 
-    def near(self, sheet: Sheet, *, swapped: bool, margin_px: float = 0) -> tuple[Ints, Floats]:
+    def near(self, sheet: "Sheet", *, swapped: bool, margin_px: float = 0) -> tuple[Ints, Floats]:
         """The indices and working pixels of the points on a sheet or in a margin around it."""
         self._check(sheet)
         xy = self.placed(sheet.georeference.crs, swapped=swapped)
@@ -43,7 +46,7 @@ class Survey:
         inside = within(sheet.outline, px, margin_px)
         return index[inside], px[inside]
 
-    def is_swapped(self, sheet: Sheet) -> bool | None:
+    def is_swapped(self, sheet: "Sheet") -> bool | None:
         """Whether Y is east, if what lands on this sheet tells it."""
         if not self.may_be_swapped:
             return None
@@ -66,7 +69,7 @@ class Survey:
             self._in_crs[crs.srs] = shapely.get_coordinates(moved)
         return self._in_crs[crs.srs]
 
-    def _check(self, sheet: Sheet) -> None:
+    def _check(self, sheet: "Sheet") -> None:
         is_placed = sheet.georeference.is_placed
         if self.crs and not is_placed:
             raise GeoreferenceError(

@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.arrays import Floats
 from bornage.errors import TableError
 from bornage.inputs.arcs import arc_ends
-from bornage.inputs.coordinates import read_coordinates
+from bornage.inputs.coordinates import MAY_BE_SWAPPED
 from bornage.inputs.survey import Survey
-from bornage.inputs.tables import NUMBER_WORD, OF_WORD, TABLE_SUFFIXES, headed
+from bornage.inputs.tables import NUMBER_WORD, OF_WORD, matching_columns
 from bornage.inputs.vectors import read_curves, read_features
 from bornage.layers import with_free_names
 
@@ -28,11 +29,9 @@ ID_HEADINGS = (
 
 def read_survey(path: Path) -> Survey:
     """Points keep their attributes. Lines and parcels give each of their vertices once."""
-    may_be_swapped = False
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        xy, crs, attributes, may_be_swapped = read_coordinates(path)
-    else:
-        xy, crs, attributes = _read_vertices(path)
+    features = read_features(path)
+    xy, attributes = _vertices(path, features)
+    crs, may_be_swapped = features.crs, features.attrs.get(MAY_BE_SWAPPED, False)
     if not len(xy):
         raise TableError(f"the survey {path} holds no points")
     if not np.isfinite(xy).all():
@@ -48,8 +47,7 @@ def read_survey(path: Path) -> Survey:
     return Survey(str(path), xy, crs, ids.to_numpy(object), named, may_be_swapped)
 
 
-def _read_vertices(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame]:
-    features = read_features(path)
+def _vertices(path: Path, features: GeoDataFrame) -> tuple[Floats, pd.DataFrame]:
     shapes = features.geometry.to_numpy(copy=True)
     if shapely.get_dimensions(shapes).max(initial=0) > 0:
         for row, wkb in read_curves(path).items():
@@ -65,11 +63,12 @@ def _read_vertices(path: Path) -> tuple[Floats, CRS | None, pd.DataFrame]:
     kept = is_point.copy()
     kept[order[np.unique(xy[order].round(_decimals(crs)) @ (1, 1j), return_index=True)[1]]] = True
     table = pd.DataFrame(features.drop(columns=features.geometry.name) if is_point.any() else None)
-    table = pd.DataFrame({name: _nullable(column) for name, column in table.items()}, table.index)
+    columns = dict(enumerate(_nullable(column) for _, column in table.items()))  # names may repeat
+    table = pd.DataFrame(columns, table.index).set_axis(table.columns, axis=1)
     table = table.reindex(np.where(is_point, feature, -1)[kept])
     if np.nan_to_num(heights).any():  # formats such as KML and DXF give every point a height of 0
         table.insert(len(table.columns), "z", heights[kept], allow_duplicates=True)
-    return xy[kept], crs, table
+    return xy[kept], table
 
 
 def _nullable(column: pd.Series) -> pd.Series:
@@ -90,8 +89,7 @@ def _given_ids(attributes: pd.DataFrame) -> pd.Series:
     names = [str(name) for name in attributes.columns]
     candidates = [
         attributes.iloc[:, column].convert_dtypes().astype("string").replace("", pd.NA)
-        for heading in ID_HEADINGS
-        for column in headed(names, heading)
+        for column in matching_columns(names, ID_HEADINGS)
     ]
     return max(candidates, key=pd.Series.nunique, default=pd.Series(pd.NA, attributes.index, "string"))
 

@@ -1,4 +1,4 @@
-"""The years of sheets and of what they show."""
+"""Reads the years of sheets, and of what they show, from free text."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
 
 
 def year_in(text: str, where: str | None = None) -> int | None:
-    """The last year that a date or a span names. With `where`, a date without its century is refused."""
+    """Return the last year that a date or a span names. With `where`, one without a century is refused."""
     years = _YEAR.findall(text := unicodedata.normalize("NFKC", text))
     if where and not years and re.search("[1-9]", text):
         raise TableError(f"{where}: {text[:40]!r} has no year from 1400 to 2099, in four digits")

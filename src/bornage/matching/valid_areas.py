@@ -9,22 +9,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
 from bornage.inputs.sheet_names import Key, key_of, keys_for
-from bornage.inputs.tables import (
-    NUMBER_WORD,
-    OF_WORD,
-    TABLE_SUFFIXES,
-    cell_at,
-    find_heading,
-    headed,
-    read_rows,
-)
-from bornage.inputs.vectors import on_earth, read_features, transformed
+from bornage.inputs.tables import NUMBER_WORD, OF_WORD, find_column
+from bornage.inputs.vectors import read_features, transformed
 from bornage.vectorization import SheetGraph
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
@@ -39,7 +30,6 @@ HEADINGS = tuple(
     )
 )
 """Not a bare id or number: a GIS counts its features in such a field."""
-WKT_HEADINGS = ("wkt(geom)?", "(the)?geom(etry|etrie)?")
 SLIP = 0.01
 """A polygon is mended if that changes its area by less. More is a wrong order of corners."""
 LEAST_ON_SHEET = 0.5
@@ -84,9 +74,10 @@ def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
 
 def read_areas(path: Path) -> Areas:
     """Polygons in any vector format. Several may name the same sheet."""
-    is_table = path.suffix.lower() in TABLE_SUFFIXES
-    features = _read_table(path) if is_table else read_features(path)
-    column = _name_column(path, [str(name) for name in features.columns])
+    features = read_features(path)
+    if (index := find_column(list(map(str, features.columns)), HEADINGS, path)) is None:
+        raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
+    column = features.columns[index]
     parts = defaultdict(list)
     for number, (cell, shape) in enumerate(zip(features[column], features.geometry, strict=True), 1):
         name = "" if pd.isna(cell) else str(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell)
@@ -98,29 +89,6 @@ def read_areas(path: Path) -> Areas:
     if not parts:
         raise TableError(f"{path} holds no areas")
     return Areas(path, features.crs, {name: shapely.union_all(own) for name, own in parts.items()})
-
-
-def _read_table(path: Path) -> GeoDataFrame:
-    rows = read_rows(path)
-    if not (found := find_heading(rows, WKT_HEADINGS, lambda _: True)):
-        raise TableError(f"{path} needs a column called 'WKT' that holds the polygons")
-    (_, header), body, wkt = rows[found[0]], rows[found[0] + 1 :], found[1]
-    with np.errstate(all="ignore"):
-        shapes = shapely.from_wkt([cell_at(cells, wkt) for _, cells in body], on_invalid="ignore")
-    for (number, _), shape in zip(body, shapes, strict=True):
-        if shape is None or not on_earth(shape):
-            raise TableError(f"{path}, row {number}: the cell under {header[wkt]!r} is no polygon in WKT")
-    name = header.index(_name_column(path, header))
-    return GeoDataFrame({header[name]: [cell_at(cells, name) for _, cells in body]}, geometry=shapes)
-
-
-def _name_column(path: Path, columns: list[str]) -> str:
-    for heading in HEADINGS:
-        if len(found := [columns[index] for index in headed(columns, heading)]) > 1:
-            raise TableError(f"{path}: both {found[0]!r} and {found[1]!r} may name the sheets; keep one")
-        if found:
-            return found[0]
-    raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
 
 
 def _mended(shape: shapely.Geometry | None, what: str) -> Area:

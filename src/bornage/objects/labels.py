@@ -8,18 +8,16 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 from pyproj import CRS
 
 from bornage.arrays import Geometries
 from bornage.errors import TableError
 from bornage.ingestion import Sheet
-from bornage.inputs.coordinates import read_coordinates
-from bornage.inputs.tables import TABLE_SUFFIXES, TITLE_ROWS, headed, read_rows
+from bornage.inputs.tables import find_column
 from bornage.inputs.vectors import read_features, transformed
 
-CLASS_FIELDS = ("class", "label", "category", "class_name")
+CLASS_HEADINGS = ("class", "label", "category", "classname")
 UNNAMED = "object"
 CROWD = ""
 """The class of a patch where objects are not told apart. Nothing is learnt from it."""
@@ -53,7 +51,8 @@ class Features:
     """A layer of a vector file, which speaks of all the ground."""
 
     def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
-        table = _read(path)
+        table = read_features(path, allow_missing=True)
+        table = table.loc[:, ~table.columns.duplicated()]
         shapeless = table.geometry.isna() | table.geometry.is_empty
         table = table[~shapeless].explode(ignore_index=False)
         self.path, self._crs, self._shapeless, self._is_used = path, table.crs, int(shapeless.sum()), False
@@ -83,32 +82,14 @@ class Features:
         return []
 
 
-def _read(path: Path) -> GeoDataFrame:
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        return read_features(path)
-    if rows := [row for row, cells in read_rows(path)[:TITLE_ROWS] if headed(cells, "wkt")]:
-        try:
-            return read_features(path)
-        except TableError as error:
-            if rows[0] == 1:
-                raise
-            raise TableError(f"{path} has its heading WKT in row {rows[0]}: delete the rows above") from error
-    xy, crs, fields, _ = read_coordinates(path)
-    return GeoDataFrame(fields.loc[:, ~fields.columns.duplicated()], geometry=shapely.points(xy), crs=crs)
-
-
 def _classes(table: pd.DataFrame, path: Path, class_field: str | None) -> NDArray[np.str_]:
-    fields = {str(name).strip().casefold(): name for name in table.columns if name != "geometry"}
-    field = next(
-        (
-            fields[name]
-            for name in ([class_field.casefold()] if class_field else CLASS_FIELDS)
-            if name in fields
-        ),
-        None,
-    )
-    if field is None and class_field and len(table):
-        raise TableError(f"{path} has no field {class_field!r}, only: {', '.join(fields.values())}")
+    fields = [str(name) for name in table.columns if name != "geometry"]
+    if class_field:
+        field = next((name for name in fields if name.strip().casefold() == class_field.casefold()), None)
+        if field is None and len(table):
+            raise TableError(f"{path} has no field {class_field!r}, only: {', '.join(fields)}")
+    else:
+        field = None if (column := find_column(fields, CLASS_HEADINGS, path)) is None else fields[column]
     if field is None or table[field].isna().all():
         return np.full(len(table), UNNAMED)
     names = table[field].convert_dtypes().astype("string").fillna("").str.strip()

@@ -7,6 +7,7 @@ import pandas as pd
 import pyogrio
 from geopandas import GeoDataFrame
 
+from bornage.inputs.vectors import gdal_path
 from bornage.layers import SCHEMAS, Layers
 from bornage.output.ogr import write_table
 from bornage.output.parts import batches, by_doubt
@@ -63,12 +64,13 @@ def write_parts(parts: Iterable[Layers], file: Path) -> None:
 
 
 def _copy_by_doubt(unsorted: Path, file: Path) -> None:
-    doubts = pyogrio.read_dataframe(unsorted, columns=["doubt"], read_geometry=False, fid_as_index=True)
-    ids = doubts.index.to_numpy()[by_doubt(doubts)]
     types = {name: field.dtype for name, field in SCHEMAS["review"].fields.items()}
-    for start in range(0, len(ids), BATCH_FEATURES):
-        items = pyogrio.read_dataframe(unsorted, fids=ids[start : start + BATCH_FEATURES])
-        write("review", items.astype(types), file, "Point", append=start > 0)
+    with gdal_path(unsorted) as source:
+        doubts = pyogrio.read_dataframe(source, columns=["doubt"], read_geometry=False, fid_as_index=True)
+        ids = doubts.index.to_numpy()[by_doubt(doubts)]
+        for start in range(0, len(ids), BATCH_FEATURES):
+            items = pyogrio.read_dataframe(source, fids=ids[start : start + BATCH_FEATURES])
+            write("review", items.astype(types), file, "Point", append=start > 0)
 
 
 def write_styles(file: Path, qml: Mapping[str, str]) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from bornage.inputs.vectors import take_paths_literally
+from bornage.inputs.vectors import gdal_path, take_paths_literally
 from bornage.overlapping import while_any
 
 DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
@@ -21,8 +21,8 @@ take_paths_literally()
 
 
 def write_table(table: pd.DataFrame, file: Path, **options: Any) -> None:
-    with _as_any_writer():
-        pyogrio.write_dataframe(table, file, **options)
+    with _as_any_writer(), gdal_path(file) as name:
+        pyogrio.write_dataframe(table, name, **options)
 
 
 def write_stream(first: pa.Table, rest: Iterator[pa.Table], file: Path, **options: Any) -> None:
@@ -39,8 +39,8 @@ def write_stream(first: pa.Table, rest: Iterator[pa.Table], file: Path, **option
         except BaseException as error:  # Only its text would come back through GDAL.
             raised.append(error)
 
-    with _as_any_writer():
-        pyogrio.write_arrow(pa.RecordBatchReader.from_batches(first.schema, batches()), file, **options)
+    with _as_any_writer(), gdal_path(file) as name:
+        pyogrio.write_arrow(pa.RecordBatchReader.from_batches(first.schema, batches()), name, **options)
     if raised:
         raise raised[0]
 

@@ -13,26 +13,18 @@ from bornage.errors import TableError
 from bornage.georeferencing.georeference import Georeference, Polynomial
 from bornage.ingestion.rasters import gdal_session, open_dataset
 from bornage.inputs.sheet_names import name_key
-from bornage.inputs.tables import (
-    cell_at,
-    check_width,
-    find_column,
-    find_heading,
-    from_text,
-    headed,
-    read_rows,
-)
+from bornage.inputs.tables import from_text, read_table
 from bornage.inputs.years import PUBLISHED, SURVEYED, year_in
 from bornage.patches.columns import crs_in
 from bornage.patches.ids import find_sheet, with_stems
 
 NAME_HEADINGS = ("name", "parentid", "imageid", "file(name)?", "sheet")
-VALUE_HEADINGS = (
-    ("surveydate|surveyed|revised",),
-    ("publisheddate|published", "date|year"),
-    ("coordinates",),
-    ("crs",),
-)
+VALUE_HEADINGS = {
+    SURVEYED: ("surveydate|surveyed|revised",),
+    PUBLISHED: ("publisheddate|published", "date|year"),
+    "coordinates": ("coordinates",),
+    "crs": ("crs",),
+}
 _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -71,23 +63,14 @@ def _rows(path: Path) -> dict[str, Metadata]:
 
 @lru_cache(maxsize=1)
 def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
-    rows = read_rows(path)
-    values = "|".join(heading for headings in VALUE_HEADINGS for heading in headings)
-    if not (found := find_heading(rows, NAME_HEADINGS, lambda cells: bool(headed(cells, values)))):
-        raise TableError(
-            f"{path} needs a column 'name', and one of 'survey_date', 'published_date' and 'coordinates'"
-        )
-    header, *body = rows[found[0] :]
-    if not body:
+    table = read_table(path, {"name": NAME_HEADINGS, **VALUE_HEADINGS}, ["name", "|".join(VALUE_HEADINGS)])
+    if not table.rows:
         raise TableError(f"{path} lists no sheets")
-    columns = [find_column(path, header, headings) for headings in VALUE_HEADINGS]
     entries: dict[str, Metadata] = {}
-    for number, cells in body:
-        name, where = PureWindowsPath(from_text(cell_at(cells, found[1]))).name, f"{path}, row {number}"
-        if not name or cells == header[1]:
+    for record in table:
+        if not (name := PureWindowsPath(from_text(record["name"])).name):
             continue
-        check_width(path, header, (number, cells))
-        entry = _entry(path, where, *(cell_at(cells, column) for column in columns))
+        entry = _entry(path, where := record.where, *(record[key] for key in VALUE_HEADINGS))
         if entries.setdefault(name_key(name), entry) != entry:
             raise TableError(f"{where} gives {name} other years or coordinates than an earlier row")
     return with_stems(entries)

@@ -9,8 +9,7 @@ from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats
 from bornage.errors import TableError
-from bornage.inputs.coordinates import read_coordinates
-from bornage.inputs.tables import TABLE_SUFFIXES, from_text
+from bornage.inputs.tables import from_text, is_table
 from bornage.inputs.vectors import read_features
 from bornage.inputs.years import year_in
 from bornage.layers import with_free_names
@@ -22,16 +21,13 @@ def read_points(path: Path, crs: str | None, reserved: Sequence[str]) -> GeoData
 
     Its columns are renamed where they would take a name that is `reserved`.
     """
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        xy, own, fields, _ = read_coordinates(path, gaps=True)
-        shapes = np.where(np.isnan(xy).any(axis=1), None, shapely.points(np.nan_to_num(xy)))
+    features = read_features(path, allow_missing=True)
+    if not set(features.geom_type.dropna()) <= {"Point", "MultiPoint"}:
+        raise TableError(f"{path} must hold points only")
+    shapes, own = shapely.centroid(features.geometry.to_numpy()), features.crs
+    fields = features.drop(columns=features.geometry.name)
+    if is_table(path):
         fields = fields.map(from_text, na_action="ignore").astype("string")
-    else:
-        features = read_features(path)
-        if not set(features.geom_type.dropna()) <= {"Point", "MultiPoint"}:
-            raise TableError(f"{path} must hold points only")
-        shapes, own = shapely.centroid(features.geometry.to_numpy()), features.crs
-        fields = features.drop(columns=features.geometry.name)
     if not (own := own or crs_in(crs or "", "--crs")):
         raise TableError(f"{path} names no CRS: give --crs")
     return GeoDataFrame(with_free_names(fields, reserved, prefix="point_"), geometry=shapes, crs=own)

@@ -10,13 +10,11 @@ from pyarrow import csv
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from bornage.errors import TableError
-from bornage.inputs.tables import find_heading, from_text, headed, read_head
-from bornage.inputs.vectors import plain_cause, take_paths_literally
+from bornage.inputs.tables import from_text, heading_key, read_head, read_table
+from bornage.inputs.vectors import gdal_path, plain_cause
 from bornage.patches.columns import COLUMNS, GEOMETRY, LABEL, LAYER, respelt
 
 BLOCK_BYTES = 2**24
-
-take_paths_literally()
 
 
 def read_patches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
@@ -38,7 +36,7 @@ def read_patches(path: Path, columns: Sequence[str] | None = None) -> Iterator[p
 
 def _layer(path: Path, wanted: list[str] | None) -> Iterator[pa.RecordBatch]:
     options = {"layer": LAYER, "columns": wanted, "read_geometry": wanted is None}
-    with pyogrio.open_arrow(path, use_pyarrow=True, **options) as (about, batches):
+    with gdal_path(path) as name, pyogrio.open_arrow(name, use_pyarrow=True, **options) as (about, batches):
         if LABEL not in about["fields"]:
             raise TableError(f"{path}: its layer {LAYER} has no field {LABEL}")
         for batch in batches:
@@ -47,12 +45,10 @@ def _layer(path: Path, wanted: list[str] | None) -> Iterator[pa.RecordBatch]:
 
 def _rows(path: Path, wanted: list[str] | None) -> Iterator[pa.Table]:
     dialect, rows = read_head(path)
-    if not (found := find_heading(rows, ["predictedlabel"], lambda cells: len(cells) > 1)):
-        raise TableError(f"{path} is no table of predicted patches: it needs a column headed {LABEL!r}")
-    number, names = rows[found[0]]
-    for name in COLUMNS:
-        for column in headed(names, name.replace("_", "").lower())[:1]:
-            names[column] = name
+    found = read_table(path, {name: [heading_key(name)] for name in COLUMNS}, [LABEL], rows=rows)
+    number, names = found.header
+    for name, column in found.columns.items():
+        names[column] = name
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise TableError(f"{path} has two columns headed {twice[0]!r}")
     kept = [name for name in names if name and name in (wanted or names)]

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bornage.errors import OutputError, TableError
-from bornage.inputs.tables import LARGEST_BYTES, as_text, headed, read_head
+from bornage.inputs.tables import LARGEST_BYTES, as_text, read_head
 from bornage.output.atomic import staged
 from bornage.patches.ids import patch_id
-from bornage.patches.labels import Patch, find_layout, labels_in
+from bornage.patches.labels import Patch, label_table, labels_in
 from bornage.tiling import Box
 
 HEADER = b"image_id,parent_id,pixel_bounds,label\n"
@@ -37,7 +37,8 @@ class Ledger:
         if path.stat().st_size > LARGEST_BYTES:
             raise TableError(f"{path} is larger than the limit of {LARGEST_BYTES >> 20} MB for a table")
         self._dialect, rows = read_head(path, LARGEST_BYTES)
-        self._layout, content = find_layout(path, rows), path.read_bytes()
+        table, content = label_table(path, rows), path.read_bytes()
+        self._columns, self._width = table.columns, len(table.header[1])
         if self._dialect.encoding == "utf_16":
             raise TableError(
                 f"cannot add to {path}, which is in UTF-16: save it as UTF-8, or name a new file"
@@ -45,7 +46,7 @@ class Ledger:
         if content.count(b'"') % 2:
             raise TableError(f"cannot add to {path}: it has a quotation mark that is never closed")
         self._line_end = "\r\n" if b"\r\n" in content else "\n"
-        self.labels, self._stamp = dict(labels_in(path, rows)), stamp
+        self.labels, self._stamp = dict(labels_in(table)), stamp
 
     @property
     def is_stale(self) -> bool:
@@ -82,13 +83,14 @@ class Ledger:
         self._stamp = self._stamp_now()
 
     def _row(self, sheet: str, box: Box, label: str) -> list[str]:
-        _, headings = self._layout.header
-        cells = [""] * len(headings)
-        for heading, value in (("parentid", as_text(sheet)), ("pixelbounds", str(tuple(box)))):
-            for column in headed(headings, heading):
-                cells[column] = value
-        cells[self._layout.id_column], cells[self._layout.label_column] = patch_id(sheet, box), as_text(label)
-        return cells
+        values = {
+            "image_id": patch_id(sheet, box),
+            "label": as_text(label),
+            "parent_id": as_text(sheet),
+            "pixel_bounds": str(tuple(box)),
+        }
+        cells = {column: values[key] for key, column in self._columns.items()}
+        return [cells.get(column, "") for column in range(self._width)]
 
     def _stamp_now(self) -> tuple[int, int, int]:
         status = self.path.stat()
