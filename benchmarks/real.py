@@ -51,7 +51,7 @@ BLAJAN_MAP = shapely.box(1850, -3500, 4400, -900)
 
 
 def scan_of(sheet: Path) -> Path:
-    return next(sheet.glob("scan.*"))
+    return min(sheet.glob("scan.*"))
 
 
 def score(sheet: Path, layers: Layers, scratch: Path) -> dict[str, float]:

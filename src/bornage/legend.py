@@ -35,3 +35,12 @@ class SymbolKind(IntEnum):
     MARKER = 4
     """A square, or a ring that a canton's own model has learnt to be a marker."""
     PLUG = 5
+
+
+class Mark(IntEnum):
+    """What the line network marks beside boundaries. A model may know only the first of these."""
+
+    HOOK = 0
+    ARROW = 1
+    ARROW_HEAD = 2
+    FOLD = 3

@@ -26,7 +26,7 @@ class SheetMaps:
     def add(self, tile: TileMaps) -> None:
         for window in _windows_over(tile.box):
             if piece := window.overlap(tile.box):
-                for name in ("line", "cover", "ink", "hook", "tint", "hues", "pen"):
+                for name in ("line", "cover", "ink", "hook", "arrows", "fold", "tint", "hues", "pen"):
                     cells = _cells(name, piece).within(_cells(name, tile.box))
                     with scratch_errors():
                         Path(self._file(name, piece)).write_bytes(getattr(tile, name)[cells].tobytes())
@@ -56,6 +56,12 @@ class SheetMaps:
 
     def hook(self, window: Box) -> Bytes:
         return self._read("hook", window)
+
+    def arrows(self, window: Box) -> Bytes:
+        return self._read("arrows", window, 2)
+
+    def fold(self, window: Box) -> Bytes:
+        return self._read("fold", window)
 
     def tint(self, window: Box) -> Bytes:
         return self._read("tint", window, 3)

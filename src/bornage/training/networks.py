@@ -1,10 +1,12 @@
 """The networks, in the operations that ONNX Runtime runs fastest on a CPU."""
 
+from collections.abc import Mapping, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bornage.legend import Cover, Ink
+from bornage.legend import Cover, Ink, Mark
 from bornage.models.balance import PAPER_LEVEL
 
 DARKNESS_STEP = 1 / 64
@@ -52,21 +54,36 @@ class Rise(nn.Module):
 
 
 class LineNet(nn.Module):
-    """A U-Net that gives logits of boundaries for each pixel, and of cover, ink and hooks by 4 × 4.
+    """A U-Net that gives logits of boundaries for each pixel, and of cover, ink and marks by 4 × 4.
 
     The boundary output sees no further than a tile's halo, so it does not depend on where seams fall.
     Only the cover output takes in the deepest level.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 48, 64, 128, 160), marks: int = len(Mark)) -> None:
         super().__init__()
-        self.stem = convolution(3, 32, 4, 2)
-        self.levels = nn.ModuleList([Level(32, 48, 1), Level(48, 64, 2), Level(64, 96, 2), Level(96, 128, 3)])
-        self.rises = nn.ModuleList([Rise(96, 64, 64), Rise(64, 48, 48), Rise(48, 32, 16)])
+        half, quarter, eighth, coarse, deepest = widths
+        self.stem = convolution(3, half, 4, 2)
+        self.levels = nn.ModuleList(map(Level, widths, widths[1:], (1, 2, 2, 3)))
+        self.rises = nn.ModuleList(
+            [Rise(coarse, eighth, eighth), Rise(eighth, quarter, quarter), Rise(quarter, half, 16)]
+        )
         self.line = nn.Conv2d(16, 4, 3, padding=1)
-        self.context = nn.ModuleList([Rise(128, 96, 64, 1), Rise(64, 64, 48, 1), Rise(48, 48, 32, 1)])
-        self.cover = nn.Conv2d(32, len(Cover) + len(Ink) + 1, 1)
+        self.context = nn.ModuleList(
+            [Rise(deepest, coarse, 64, 1), Rise(64, eighth, 48, 1), Rise(48, quarter, 32, 1)]
+        )
+        self.cover = nn.Conv2d(32, len(Cover) + len(Ink) + marks, 1)
         nn.init.constant_(self.line.get_parameter("bias"), -3)
+        nn.init.constant_(self.cover.get_parameter("bias")[-marks:], -5)
+
+    @classmethod
+    def like(cls, weights: Mapping[str, Tensor]) -> "LineNet":
+        """Return a network of the size that these weights have, or the usual one if they are another's."""
+        names = ["stem.0.weight", *(f"levels.{level}.down.0.weight" for level in range(4)), "cover.weight"]
+        if not weights.keys() >= set(names):
+            return cls()
+        *widths, channels = (len(weights[name]) for name in names)
+        return cls(widths, channels - len(Cover) - len(Ink))
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         down = [self.stem(darkness(rgb))]

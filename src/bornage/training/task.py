@@ -42,17 +42,26 @@ class Task(ABC):
     """Whether the network may run in bfloat16, on processors that have it."""
     quantised = True
     """Whether the exported network works in 8-bit integers."""
+    gpu_batch = 0
+    """If not 0, a step on a GPU takes so many examples from a buffer that worker processes fill. All parts
+    of a batch must then be tensors of fixed shapes, with the examples along their first axis."""
+    replays = 2.0
+    """The trainer waits for the workers rather than use an example more often than this, on average."""
 
     @abstractmethod
     def network(self) -> nn.Module:
         """With the weights that a new run starts from."""
 
     @abstractmethod
-    def batch(self, dice: Rng) -> Sequence[Any]:
+    def batch(self, rng: Rng) -> Sequence[Any]:
         """The network's input, followed by the truth. The tensors among them are moved to the device."""
 
     @abstractmethod
     def loss(self, outputs: Any, truth: Sequence[Any]) -> Tensor: ...
+
+    def augmented(self, batch: Sequence[Any], network: nn.Module) -> Sequence[Any]:
+        """Return a batch that is on its device as it is to be learnt in this step."""
+        return batch
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:
         return network(inputs)

@@ -8,14 +8,14 @@ from pathlib import Path
 from statistics import fmean, median
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
-from bornage.generator.sampling import Rng
 from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, NETWORK_FILE, STATE_FILE, Card, version_of
 from bornage.models.engine import OnnxNetwork
 from bornage.output.atomic import staged
+from bornage.training.batches import TRAINING_SEED, batches
 from bornage.training.export import write_weights
 from bornage.training.outcome import OUTCOME_FILE, Moment, Outcome, Scores, rank
 from bornage.training.preflight import check_folder
@@ -24,8 +24,6 @@ from bornage.training.task import CALIBRATION_BATCHES, Task
 
 log = logging.getLogger(__name__)
 
-TRAINING_SEED = 1833
-"""Training scenes have this as the first of two seeds, so a plan with a single seed is never among them."""
 COOLING_SHARE = 0.45
 """The rate stays at its peak and then falls to nothing over this share, so a run can be lengthened."""
 SAVE_EVERY_S = 60
@@ -54,6 +52,8 @@ def train(
     check_folder(folder, task.card.method)
     torch.manual_seed(TRAINING_SEED)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.backends.cudnn.benchmark = bool(task.gpu_batch)  # whose batches all have one shape
+    torch.backends.cuda.matmul.allow_tf32 = True
     network = task.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     run = Run(network, task.optimiser(network), task.identity)
     folder.mkdir(parents=True, exist_ok=True)
@@ -93,6 +93,7 @@ class _Session:
     def __init__(self, task: Task, run: Run, device: torch.device, origin: float) -> None:
         self._task, self._run, self._device, self._origin = task, run, device, origin
         self._first_step, self._validating_s, self._validated_at = run.step, 0.0, run.seconds
+        self._batches = batches(task, device, run.step)
         # Emulated bfloat16 is far slower than plain floats.
         self._bfloat16 = task.bfloat16 and (
             torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
@@ -133,12 +134,12 @@ class _Session:
             figures = "".join(f", {name} {value:.3f}" for name, value in list(moment.scores.items())[:1])
             log.info("minute %.1f, step %d, loss %.4f%s", moment.seconds / 60, run.step, moment.loss, figures)
             noted, losses = self._now(), []
+        self._batches.close()
 
     def _learn(self, left: float) -> float:
         """Takes one step, with a share of the run `left`."""
         run, task = self._run, self._task
-        batch = task.batch(Rng((TRAINING_SEED, run.step, 1)))
-        inputs, *truth = (part.to(self._device) if isinstance(part, Tensor) else part for part in batch)
+        inputs, *truth = task.augmented(next(self._batches), run.network)
         for layer in run.network.train().modules():
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                 layer.training, layer.momentum = left > task.frozen_share, 0.03

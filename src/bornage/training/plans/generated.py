@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from bornage.generator.sampling import Rng
 from bornage.models.card import CHECKPOINT_FILE, Card
-from bornage.training.export import load_weights
+from bornage.training.batches import TRAINING_SEED
+from bornage.training.export import load_weights, read_weights
+from bornage.training.networks import LineNet
 from bornage.training.optimiser import Optimiser, muon
 from bornage.training.plans.spec import ModelSpec, Scene, batch_of
 from bornage.training.task import Task
-from bornage.training.trainer import TRAINING_SEED
 
 MOST_SCENES = 1200
 GENTLE_RATE = 1.2e-3
@@ -44,21 +45,29 @@ class GeneratedTask(Task):
 
     def network(self) -> nn.Module:
         network = self.subject.network()
-        return load_weights(network, self._start / CHECKPOINT_FILE) if self._start else network
+        if not self._start:
+            return network
+        if isinstance(network, LineNet):
+            network = LineNet.like(read_weights(self._start / CHECKPOINT_FILE))
+        return load_weights(network, self._start / CHECKPOINT_FILE)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
         return muon(network, min(self.rate, GENTLE_RATE) if self._start else self.rate)
 
-    def scenes(self, dice: Rng) -> Sequence[Scene]:
+    def scenes(self, rng: Rng) -> Sequence[Scene]:
         """Those for one more batch."""
         self._batches += 1
         if len(self._scenes) < self.first_scenes or self._batches % self.subject.steps_per_scene < 1:
-            self._scenes.append(self.subject.scene((TRAINING_SEED, dice.count(1, 2**40)), self._fonts))
+            self._scenes.append(self.scene(rng))
         return self._scenes
 
-    def batch(self, dice: Rng) -> Sequence[Tensor]:
-        scenes = self.scenes(dice)
-        return batch_of(self.subject, dice, [dice.pick(scenes) for _ in range(self.subject.crops)])
+    def scene(self, rng: Rng) -> Scene:
+        """Draw a new scene."""
+        return self.subject.scene((TRAINING_SEED, rng.count(1, 2**40)), self._fonts)
+
+    def batch(self, rng: Rng) -> Sequence[Tensor]:
+        scenes = self.scenes(rng)
+        return batch_of(self.subject, rng, [rng.pick(scenes) for _ in range(self.subject.crops)])
 
     def loss(self, outputs: Any, truth: Sequence[Tensor]) -> Tensor:
         return self.subject.loss(outputs, truth)

@@ -6,16 +6,18 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bornage.arrays import Bytes, Floats
 from bornage.evaluation.features import UNKNOWN
 from bornage.generator import Plan, generate_plan
-from bornage.generator.canvas import FINE, Colour, coarsened, fill, trace
+from bornage.generator.canvas import FINE, coarsened, fill, trace
 from bornage.generator.sampling import Rng, direction
-from bornage.legend import Cover, Ink
+from bornage.legend import Cover, Ink, Mark
 from bornage.models.balance import PAPER_LEVEL, balance
+from bornage.segmentation.segment import FIRST_MARK
 from bornage.training.networks import LineNet
 from bornage.training.plans.spec import Scene, retouch
 
@@ -24,7 +26,7 @@ CROP_PX = 192
 STRIDE = 4
 LINE_WIDTH_PX = 7 / 3
 """Every boundary is taught at one width, whatever its pen: wide enough to trace, narrow enough for walls."""
-HOOK_PX = 10
+MARK_WIDTHS_PX = {Mark.HOOK: 10, Mark.ARROW: 6, Mark.ARROW_HEAD: 10, Mark.FOLD: 10}
 SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70), (0, 0, 0))
 PALE_WASH = 20
 """In grey levels."""
@@ -34,9 +36,13 @@ MISS_COST = 2.0
 
 class LinesSpec:
     name = "lines"
-    classes = [cover.name.lower() for cover in Cover] + [f"{ink.name.lower()} ink" for ink in Ink] + ["hook"]
+    classes = (
+        [cover.name.lower() for cover in Cover]
+        + [f"{ink.name.lower()} ink" for ink in Ink]
+        + [mark.name.lower().replace("_", " ") for mark in Mark]
+    )
     outputs: tuple[str, ...] = ("line", "cover")
-    working_resolution = "hairlines of 1 to 3.5 px, best near 2 px"
+    working_resolution = "pen strokes of 0.8 to 7 px, best near 2 px"
     crops = 8
     steps_per_scene = 5.0
     frozen_share = 0.8
@@ -48,29 +54,20 @@ class LinesSpec:
         return self._design()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
-        """A picture, then its lines, cover, ink and hooks, and where its lines are known."""
+        """Return a picture, then its lines, cover, ink and marks, and where its lines are known."""
         plan = generate_plan(seed, SCENE_PX, SCENE_PX, varied=True, fonts=fonts)
-        cover = np.full((SCENE_PX, SCENE_PX), Cover.MARGIN, np.uint8)
-        for face, value in zip(plan.faces, plan.covers, strict=True):
-            fill(cover, face, int(value))
-        ink = np.full_like(cover, UNKNOWN)
-        for path, colour in plan.lines:
-            trace(ink, [path], int(colour), 3)
-        hook = np.zeros_like(cover)
-        trace(hook, [np.array([spot, spot]) for spot in plan.hooks], 1, HOOK_PX)
-        line = line_target([path for path, _ in plan.lines], cover.shape)
-        paper_rgb = _as_measured(Rng(seed).apart().apart(), plan)
-        return balance(plan.rgb, paper_rgb), line, cover, ink, hook, np.ones_like(line)
+        line = line_target([path for path, _ in plan.lines], plan.rgb.shape[:2])
+        return as_balanced(Rng(seed).apart().apart(), plan), line, *class_planes(plan), np.ones_like(line)
 
-    def example(self, dice: Rng, scene: Scene) -> tuple[Any, ...]:
-        pictures = random_crop(dice, scene, CROP_PX)
-        rgb, line, *classes, known = _cut_off(dice, *pictures) if dice.odds(0.12) else pictures
+    def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
+        *pictures, known = random_crop(rng, scene, CROP_PX)
+        rgb, line, *classes = cut_off(rng, *pictures) if rng.odds(0.12) else pictures
         middles = np.s_[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
-        return retouch(dice, rgb), line, *(picture[middles] for picture in classes), known
+        return retouch(rng, rgb), line, *(picture[middles] for picture in classes), known
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, classes = outputs[0][:, 0].float(), outputs[1].float()
-        line, covers, inks, hooks, known = truth
+        line, covers, inks, marks, known = truth
         line, found = line / 255 * known, logits.sigmoid() * known
         overlap = 2 * (found * line).sum() / (found.square().sum() + line.square().sum() + 1)
         entropy = functional.binary_cross_entropy_with_logits(
@@ -78,19 +75,46 @@ class LinesSpec:
         )
         cover, ink = (
             functional.cross_entropy(given, true.long(), ignore_index=UNKNOWN).nan_to_num()
-            for given, true in ((classes[:, : len(Cover)], covers), (classes[:, len(Cover) : -1], inks))
+            for given, true in (
+                (classes[:, : len(Cover)], covers),
+                (classes[:, len(Cover) : FIRST_MARK], inks),
+            )
         )
-        hook = functional.binary_cross_entropy_with_logits(
-            classes[:, -1], (hooks == 1).float(), (hooks != UNKNOWN).float()
+        given = classes[:, FIRST_MARK:]
+        bits = torch.arange(given.shape[1], device=marks.device)[:, None, None]
+        mark = functional.binary_cross_entropy_with_logits(
+            given, (marks[:, None] >> bits & 1).float(), (marks != UNKNOWN)[:, None].float()
         )
-        return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * hook
+        return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * len(bits) * mark
 
 
-def _as_measured(dice: Rng, plan: Plan) -> Colour:
-    """The paper's colour. Where a pale wash covers most of a sheet, the two cannot be told apart."""
+def as_balanced(rng: Rng, plan: Plan) -> Bytes:
+    """Return the balanced picture. Where a pale wash covers most of a sheet, it is measured as paper."""
     wash = (np.median(plan.rgb[::8, ::8], axis=(0, 1)) - plan.paper_rgb).clip(-PALE_WASH, PALE_WASH)
-    red, green, blue = plan.paper_rgb + wash * dice.rate(0.3, 0.3, 1)
-    return red, green, blue
+    red, green, blue = plan.paper_rgb + wash * rng.rate(0.3, 0.3, 1)
+    return balance(plan.rgb, (red, green, blue))
+
+
+def class_planes(plan: Plan) -> tuple[Bytes, Bytes, Bytes]:
+    """Return each pixel's `Cover`, the `Ink` of a boundary on it, and a bit for each `Mark` that it shows."""
+    cover = np.full(plan.rgb.shape[:2], Cover.MARGIN, np.uint8)
+    for face, value in zip(plan.faces, plan.covers, strict=True):
+        fill(cover, face, int(value))
+    ink = np.full_like(cover, UNKNOWN)
+    for path, colour in plan.lines:
+        trace(ink, [path], int(colour), 3)
+    arrows = [arrow.path for arrow in getattr(plan, "arrows", ())]
+    paths = {
+        Mark.HOOK: [np.array([spot, spot]) for spot in plan.hooks],
+        Mark.ARROW: arrows,
+        Mark.ARROW_HEAD: [path[[-1, -1]] for path in arrows],
+        Mark.FOLD: getattr(plan, "folds", ()),
+    }
+    marks = np.zeros_like(cover)
+    for mark, own in paths.items():
+        trace(plane := np.zeros_like(cover), own, 1 << mark, MARK_WIDTHS_PX[mark])
+        marks |= plane
+    return cover, ink, marks
 
 
 def line_target(paths: Sequence[Floats], shape: tuple[int, ...]) -> Bytes:
@@ -99,28 +123,28 @@ def line_target(paths: Sequence[Floats], shape: tuple[int, ...]) -> Bytes:
     return coarsened(line)
 
 
-def _cut_off(dice: Rng, rgb: Bytes, *truth: Bytes) -> list[Bytes]:
-    """Ends the picture at the scan's edge, beyond which ingestion paints paper, or at a ragged one."""
-    way = dice.heading() if dice.odds(0.4) else direction(dice.count(0, 3) * np.pi / 2)
-    steps = np.arange(CROP_PX) - CROP_PX / 2
-    beyond = steps * way[0] + steps[:, None] * way[1] - dice.between(0, 80)
+def cut_off(rng: Rng, rgb: Bytes, *truth: Bytes, no_line: int = 0) -> list[Bytes]:
+    """End the picture at the scan's edge, beyond which ingestion paints paper, or at a ragged one."""
+    way = rng.heading() if rng.odds(0.4) else direction(rng.count(0, 3) * np.pi / 2)
+    steps = np.arange(len(rgb)) - len(rgb) / 2
+    beyond = steps * way[0] + steps[:, None] * way[1] - rng.between(0, 0.4 * len(rgb))
     bed, cover = np.full(3, PAPER_LEVEL), UNKNOWN
-    if dice.odds(0.35):
-        beyond += dice.size(0.3, 8) * dice.cloud(beyond.shape, dice.size(15, 70))
-        shadow = 1 - dice.between(0, 0.5) * np.exp(-np.square(beyond / dice.size(1, 10)))
+    if rng.odds(0.35):
+        beyond += rng.size(0.3, 8) * rng.cloud(beyond.shape, rng.size(15, 70))
+        shadow = 1 - rng.between(0, 0.5) * np.exp(-np.square(beyond / rng.size(1, 10)))
         rgb = (rgb * shadow[..., None]).astype(np.uint8)
-        bed, cover = np.array(dice.pick(SCANNER_BEDS)) * dice.between(0.85, 1), Cover.MARGIN
+        bed, cover = np.array(rng.pick(SCANNER_BEDS)) * rng.between(0.85, 1), Cover.MARGIN
     outside = beyond > 0
-    fills = (0, cover, UNKNOWN, 0, 1)
+    fills = (no_line, cover, UNKNOWN, 0)
     cut = [np.where(outside, np.uint8(value), picture) for value, picture in zip(fills, truth, strict=True)]
     return [np.where(outside[..., None], bed.astype(np.uint8), rgb), *cut]
 
 
-def random_crop(dice: Rng, scene: Scene, size_px: int) -> list[Bytes]:
+def random_crop(rng: Rng, scene: Scene, size_px: int) -> list[Bytes]:
     """The same square of each picture, flipped or turned."""
-    top, left = (dice.count(0, side - size_px) for side in scene[0].shape[:2])
+    top, left = (rng.count(0, side - size_px) for side in scene[0].shape[:2])
     crops = [picture[top : top + size_px, left : left + size_px] for picture in scene]
-    if dice.odds(0.5):
+    if rng.odds(0.5):
         crops = [cv2.transpose(crop) for crop in crops]
-    flip = dice.count(-1, 2)
+    flip = rng.count(-1, 2)
     return [cv2.flip(crop, flip) for crop in crops] if flip < 2 else crops

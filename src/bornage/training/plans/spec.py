@@ -33,23 +33,23 @@ class ModelSpec(Protocol):
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene: ...
 
-    def example(self, dice: Rng, scene: Scene) -> tuple[Any, ...]:
+    def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
         """One input of the network, followed by its truth."""
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor: ...
 
 
-def batch_of(subject: ModelSpec, dice: Rng, scenes: Iterable[Scene]) -> tuple[Tensor, ...]:
+def batch_of(subject: ModelSpec, rng: Rng, scenes: Iterable[Scene]) -> tuple[Tensor, ...]:
     """An example from each scene."""
-    examples = [subject.example(dice, scene) for scene in scenes]
+    examples = [subject.example(rng, scene) for scene in scenes]
     return tuple(torch.from_numpy(np.array(part)) for part in zip(*examples, strict=True))
 
 
-def retouch(dice: Rng, rgb: Bytes) -> Bytes:
+def retouch(rng: Rng, rgb: Bytes) -> Bytes:
     """Another contrast and saturation, and the error with which a sheet's paper colour is measured."""
-    saturation, contrast = dice.between(0.65, 1.25), dice.size(0.65, 1.3)
+    saturation, contrast = rng.between(0.65, 1.25), rng.size(0.65, 1.3)
     mixing = (np.eye(3) * saturation + (1 - saturation) / 3) * contrast
-    gain = 1 + dice.about(0.03) + dice.rng.normal(0, 0.012, (3, 1))
+    gain = 1 + rng.about(0.03) + rng.normal(0, 0.012, (3, 1))
     retouched: Bytes = cv2.transform(
         rgb, np.column_stack([mixing, [PAPER_LEVEL * (1 - contrast)] * 3]) * gain
     )

@@ -16,9 +16,11 @@ from bornage.models.engine import OnnxNetwork
 from bornage.training.plans.finder import FinderSpec
 from bornage.training.plans.generated import GeneratedTask
 from bornage.training.plans.lines import LinesSpec
+from bornage.training.plans.lines_task import LinesTask
 from bornage.training.plans.reader import ReaderSpec
 from bornage.training.plans.spec import ModelSpec
 from bornage.training.plans.symbols import SymbolsSpec
+from bornage.training.plans.unlabelled import Unlabelled
 from bornage.training.tuning.framing import Lettering, lettering_of
 from bornage.training.tuning.holding import held_back
 from bornage.training.tuning.lines import TunedLines, lined
@@ -68,9 +70,11 @@ class TaskFactory:
         grounds: list[Sample] | None,
         starts: Mapping[str, Path | None],
         design: "Architecture | None",
+        unlabelled: Unlabelled | None = None,
     ) -> None:
         """Without `grounds`, the networks learn from generated plans alone."""
         self._starts, self._design, self._fonts = starts, design, installed_fonts()
+        self._unlabelled = unlabelled
         self._grounds = [] if grounds is None else _usable(grounds, *THINGS[task])
         if missing := len(FONT_FILES) - len(self._fonts):
             log.warning(
@@ -103,7 +107,7 @@ class TaskFactory:
         task = (
             TunedLines(subject, self._grounds, self._fonts, start)
             if self._grounds
-            else GeneratedTask(subject, self._fonts, start)
+            else LinesTask(subject, self._fonts, start, self._unlabelled)
         )
         if design:
             options = {"architecture": design.name, "encoder": design.encoder}

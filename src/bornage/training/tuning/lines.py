@@ -25,6 +25,7 @@ from bornage.ingestion import Tile
 from bornage.legend import Cover
 from bornage.models.engine import Network
 from bornage.segmentation import SheetMaps, segment
+from bornage.segmentation.segment import FIRST_MARK
 from bornage.tiling import Box
 from bornage.training.dataset import disk_array
 from bornage.training.outcome import Scores
@@ -68,8 +69,8 @@ class TunedLines(FineTuningTask):
     drifts = (
         Drift(0, slice(1), 10),
         Drift(1, slice(len(Cover)), 1),
-        Drift(1, slice(len(Cover), -1), 0.1),
-        Drift(1, slice(-1, None), 8),
+        Drift(1, slice(len(Cover), FIRST_MARK), 0.1),
+        Drift(1, slice(FIRST_MARK, FIRST_MARK + 1), 8),
     )
 
     def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:

@@ -1,0 +1,166 @@
+"""The task that makes the shipped line network: generated plans, and real scans that have no truth.
+
+Real scans teach by consistency. A slowly moving mean of the network labels a clean crop, and the network
+must give the answers of which that teacher is sure on a degraded copy, or under a generated plan.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bornage.arrays import Bytes
+from bornage.evaluation.features import UNKNOWN
+from bornage.generator import generate_plan
+from bornage.generator.canvas import FINE, trace
+from bornage.generator.sampling import Rng
+from bornage.legend import Cover
+from bornage.models.balance import PAPER_LEVEL
+from bornage.segmentation import COVER_STRIDE
+from bornage.training.augmentation import RandomCrop, degraded
+from bornage.training.batches import TRAINING_SEED
+from bornage.training.plans.generated import GeneratedTask
+from bornage.training.plans.lines import (
+    CROP_PX,
+    LINE_WIDTH_PX,
+    SCENE_PX,
+    LinesSpec,
+    as_balanced,
+    class_planes,
+    cut_off,
+)
+from bornage.training.plans.spec import Scene
+from bornage.training.plans.unlabelled import Unlabelled
+from bornage.training.task import CALIBRATION_BATCHES
+
+GPU_CROP_PX = 256
+ZOOMS = (0.62, 1.5)
+DISTANCE_STEPS = 32
+"""The distance from a boundary is stored in so many steps to a pixel."""
+TEACHER_MOMENTUM = 0.995
+TEACHER_STEPS = 1500
+"""A network that starts from nothing takes so many steps before it teaches itself."""
+SURE_LINE, SURE_PAPER, SURE_COVER = 0.8, 0.1, 0.95
+SHARPENING = 1.25
+"""The teacher's logits are multiplied by this, so that the network does not learn its hesitation."""
+
+
+class LinesTask(GeneratedTask):
+    """Whole scenes go to the device, which crops and degrades them anew for each step."""
+
+    gpu_batch, replays = 56, 150.0
+    frozen_share = 0.1
+
+    def __init__(
+        self, spec: LinesSpec, fonts: tuple[Path, ...], start: Path | None, unlabelled: Unlabelled | None
+    ) -> None:
+        super().__init__(spec, fonts, start)
+        self._unlabelled = unlabelled
+        self._teacher: nn.Module | None = None
+        self._idle_steps = 0 if start else TEACHER_STEPS
+        if unlabelled:
+            self.identity = {"scans": unlabelled.names}
+            data = f"Plans from bornage's generator, and without truth {', '.join(unlabelled.names)}."
+            self.card = replace(self.card, training_data=f"{data} {self.typefaces}")
+
+    def scene(self, rng: Rng) -> Scene:
+        """Return planes of red, green, blue, distance from a boundary, cover, ink and marks."""
+        plan = generate_plan(
+            (TRAINING_SEED, rng.count(1, 2**40)), SCENE_PX, SCENE_PX, varied=True, fonts=self._fonts
+        )
+        away = np.full((SCENE_PX * FINE,) * 2, 255, np.uint8)
+        trace(away, [path for path, _ in plan.lines], 0, 1, FINE)
+        distance = cv2.distanceTransform(away, cv2.DIST_L2, 5)[FINE // 2 :: FINE, FINE // 2 :: FINE]
+        steps = cv2.convertScaleAbs(distance, alpha=DISTANCE_STEPS / FINE)
+        pictures = [as_balanced(rng, plan), steps, *class_planes(plan)]
+        if rng.odds(0.15):
+            pictures = cut_off(rng, *pictures, no_line=255)
+        return (np.dstack(pictures).transpose(2, 0, 1),)
+
+    def batch(self, rng: Rng) -> Sequence[Tensor]:
+        """Return generated scenes, and as many windows of real scans if there are any."""
+        in_worker = torch.utils.data.get_worker_info() is not None
+        scenes = [self.scene(rng)] if in_worker else self.scenes(rng)
+        parts: list[list[Bytes]] = [
+            [rng.pick(scenes)[0] for _ in range(1 if in_worker else self.subject.crops)]
+        ]
+        if self._unlabelled:
+            parts.append([self._unlabelled.window(rng, SCENE_PX).transpose(2, 0, 1) for _ in parts[0]])
+        return [torch.from_numpy(np.array(part)) for part in parts]
+
+    def augmented(self, batch: Sequence[Tensor], network: nn.Module) -> Sequence[Tensor]:
+        """Return degraded crops and their truth, for a share of which the teacher stands in."""
+        size_px = GPU_CROP_PX if batch[0].is_cuda else CROP_PX
+        rgb, *truth = _generated_crops(batch[0], size_px)
+        self._idle_steps -= 1
+        if len(batch) > 1 and self._idle_steps < 0:
+            windows = batch[1][: 3 * len(rgb) // 8]
+            real = RandomCrop(windows, size_px, (0.7, 1.3))(windows, "bicubic").clamp(0, 255)
+            rgb, truth = _with_real_crops(rgb, truth, real, *self._taught(real, network))
+        return degraded(rgb).permute(0, 2, 3, 1), *truth
+
+    def examples(self) -> Iterator[Tensor]:
+        """Yield degraded crops, generated and real, which set the range of the exported integers."""
+        for index in range(CALIBRATION_BATCHES):
+            scenes = (batch := self.batch(Rng(index)))[index % len(batch)][:, :3]
+            crops = degraded(RandomCrop(scenes, CROP_PX, ZOOMS)(scenes))
+            yield crops.permute(0, 2, 3, 1).byte().contiguous()
+
+    @torch.no_grad()
+    def _taught(self, real: Tensor, network: nn.Module) -> tuple[Tensor, Tensor]:
+        """The teacher's logits of lines and cover, as the mean of two views."""
+        self._teacher = self._teacher or copy.deepcopy(network).eval().requires_grad_(False)
+        own, new = (
+            [each for each in model.state_dict().values() if each.is_floating_point()]
+            for model in (self._teacher, network)
+        )
+        torch._foreach_lerp_(own, new, 1 - TEACHER_MOMENTUM)
+        with torch.autocast(real.device.type, torch.bfloat16, enabled=real.is_cuda):
+            outputs = self._teacher(torch.cat([real, real.transpose(2, 3)]).permute(0, 2, 3, 1))
+        line, cover = (
+            (each[: len(real)] + each[len(real) :].transpose(2, 3)).float() / 2 for each in outputs
+        )
+        return line, cover[:, : len(Cover)]
+
+
+def _generated_crops(scenes: Tensor, size_px: int) -> list[Tensor]:
+    """The pictures, and the truth that `LinesSpec.loss` takes."""
+    crop = RandomCrop(scenes, size_px, ZOOMS)
+    distance_px = crop(scenes[:, 3:4])[:, 0] * crop.zoom[:, None, None] / DISTANCE_STEPS
+    line = (LINE_WIDTH_PX / 2 + 0.5 - distance_px).clamp(0, 1) * 255
+    middles = slice(COVER_STRIDE // 2, None, COVER_STRIDE)
+    classes = crop(scenes[:, 4:], "nearest")[:, :, middles, middles].byte()
+    return [crop(scenes[:, :3], "bicubic"), line, *classes.unbind(1), torch.ones_like(line)]
+
+
+def _with_real_crops(
+    rgb: Tensor, truth: list[Tensor], real: Tensor, logits: Tensor, cover_logits: Tensor
+) -> tuple[Tensor, list[Tensor]]:
+    """The emptier real crops become paper and clutter under generated ones. The others join the batch."""
+    order = logits.sigmoid().mean((1, 2, 3)).argsort()
+    real, logits, cover_logits = real[order], logits[order], cover_logits[order]
+    strongest = functional.max_pool2d(logits.sigmoid(), 5, 1, 2)[:, 0]
+    is_line = strongest > SURE_LINE
+    known = (is_line | (strongest < SURE_PAPER)).float()
+    line = (logits[:, 0] * SHARPENING).sigmoid() * is_line * 255
+    sureness, cover = cover_logits.softmax(1).max(1)
+    # A crop cannot tell margin from an empty field, and a wrong guess would reinforce itself.
+    cover = cover.masked_fill((sureness < SURE_COVER) | (cover == Cover.MARGIN), UNKNOWN).byte()
+    unknown = torch.full_like(cover, UNKNOWN)
+
+    under = len(real) // 3
+    tone = real[:under].flatten(2)[:, :, ::37].median(2).values.clamp(min=PAPER_LEVEL / 2)
+    rgb[:under] *= real[:under] / tone[:, :, None, None]
+    truth[-1][:under] = known[:under].maximum((truth[0][:under] > 0).float())
+    truth[0][:under] = truth[0][:under].maximum(line[:under])
+    truth[1][:under] = UNKNOWN
+    taught = (line, cover, unknown, unknown, known)
+    return torch.cat([rgb, real[under:]]), [
+        torch.cat([own, other[under:]]) for own, other in zip(truth, taught, strict=True)
+    ]
