@@ -43,4 +43,3 @@ class Mark(IntEnum):
     HOOK = 0
     ARROW = 1
     ARROW_HEAD = 2
-    FOLD = 3

@@ -14,7 +14,7 @@ from bornage.training.preflight import check_folder, command_line, extras, show_
 
 _CANTON = ("scan", "truth", "scale", "crs", "dpi")
 OPTIONS = {
-    "network": (*_CANTON, "gcps", "zoom", "minutes", "start", "architecture", "encoder"),
+    "network": (*_CANTON, "gcps", "zoom", "minutes", "start", "architecture", "encoder", "unlabelled"),
     "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
     CLASSIFIER: ("plans", "start"),
     "hog": (*_CANTON, "classifier", "double", "trials"),
@@ -37,6 +37,9 @@ def train(
         Option(
             help="A corrected result, a mask, a table or STDL's files: one for all scans, or one for each."
         ),
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option(help="For lines: scans with no truth, or a folder, to learn from as well.")
     ] = None,
     minutes: Annotated[
         float | None, Option(min=0.01, help="How long the run lasts in all.", show_default=str(api.MINUTES))
@@ -84,6 +87,7 @@ def train(
     options: dict[str, Any] = {
         **{"scan": [*scan, *(more_scans or ())] if scan else None, "truth": truth or None},
         **{"scale": scale, "crs": crs, "gcps": gcps, "dpi": dpi, "zoom": zoom},
+        **{"unlabelled": unlabelled or None},
         **{"minutes": minutes, "start": start, "architecture": architecture, "encoder": encoder},
         **{
             "backbone": backbone,

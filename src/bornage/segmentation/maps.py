@@ -24,12 +24,15 @@ class SheetMaps:
         self._pieces_of: dict[Box, list[Box]] = defaultdict(list)
 
     def add(self, tile: TileMaps) -> None:
+        pictures = vars(tile).copy()
+        if tile.arrows is None:
+            pictures["arrows"] = np.zeros_like(tile.hues)
         for window in _windows_over(tile.box):
             if piece := window.overlap(tile.box):
-                for name in ("line", "cover", "ink", "hook", "arrows", "fold", "tint", "hues", "pen"):
+                for name in ("line", "cover", "ink", "hook", "arrows", "tint", "hues", "pen"):
                     cells = _cells(name, piece).within(_cells(name, tile.box))
                     with scratch_errors():
-                        Path(self._file(name, piece)).write_bytes(getattr(tile, name)[cells].tobytes())
+                        Path(self._file(name, piece)).write_bytes(pictures[name][cells].tobytes())
                 self._pieces_of[window].append(piece)
 
     def windows(self) -> list[Box]:
@@ -59,9 +62,6 @@ class SheetMaps:
 
     def arrows(self, window: Box) -> Bytes:
         return self._read("arrows", window, 2)
-
-    def fold(self, window: Box) -> Bytes:
-        return self._read("fold", window)
 
     def tint(self, window: Box) -> Bytes:
         return self._read("tint", window, 3)

@@ -8,7 +8,7 @@ import numpy as np
 from bornage.arrays import Bytes, Floats
 from bornage.ingestion import Tile
 from bornage.ingestion.morphology import dilated, downsampled, square_kernel
-from bornage.legend import Cover, Ink, Mark
+from bornage.legend import Cover, Ink
 from bornage.models.balance import balance
 from bornage.models.engine import Network
 from bornage.tiling import Box
@@ -37,16 +37,14 @@ class TileMaps:
     """The `Ink` of a boundary, where there is one."""
     hook: Bytes
     """The probability that an ownership hook crosses a boundary."""
-    arrows: Bytes
-    """The probabilities of an ownership arrow's path and of its head; 0 if the model does not know them."""
-    fold: Bytes
-    """The probability of a fold or a join of the paper; 0 if the model does not know them."""
     tint: Bytes
     """The balanced colour of the paper or wash, without the strokes on it."""
     hues: Bytes
     """How yellow and how red it is, in grey levels. Thin strokes do not count, but thick ones do."""
     pen: Bytes
     """How deep the strokes of any ink but red are, in grey levels."""
+    arrows: Bytes | None = None
+    """The probabilities of an ownership arrow's path and of its head, if the model knows arrows."""
 
 
 def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> TileMaps:
@@ -57,32 +55,21 @@ def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> Ti
     classes = outputs["cover"][0][:, *coarse(tile.box).within(coarse(seen))]
     odds = np.exp(classes[: len(Cover)] - classes[: len(Cover)].max(axis=0))
     hues, pen = part_colours(rgb)
-    marks = [*map(_probability, classes[FIRST_MARK:])]
-    hook, arrow, head, fold = marks + [np.zeros_like(marks[0])] * (len(Mark) - len(marks))
+    hook, *arrows = map(_probability, classes[FIRST_MARK:])
     maps = TileMaps(
         tile.box,
         line=_probability(line),
         cover=np.moveaxis(odds * (255 / odds.sum(axis=0)) + 0.5, 0, -1).astype(np.uint8, order="C"),
         ink=classes[len(Cover) : FIRST_MARK].argmax(axis=0).astype(np.uint8),
         hook=hook,
-        arrows=np.dstack([arrow, head]),
-        fold=fold,
+        arrows=np.dstack(arrows) if arrows else None,
         tint=_without_ink(rgb)[coarse(tile.box).within(coarse(seen))].copy(),
         hues=hues[coarse(tile.box).within(coarse(seen))].copy(),
         pen=pen[tile.box.within(seen)].copy(),
     )
     if tile.blank is not None and tile.blank.any():
         rows, columns = tile.blank.shape
-        for picture in (
-            maps.line,
-            maps.cover,
-            maps.hook,
-            maps.arrows,
-            maps.fold,
-            maps.tint,
-            maps.hues,
-            maps.pen,
-        ):
+        for picture in (maps.line, maps.cover, maps.hook, maps.tint, maps.hues, maps.pen):
             picture.reshape(rows, len(picture) // rows, columns, -1).swapaxes(1, 2)[tile.blank] = 0
     return maps
 

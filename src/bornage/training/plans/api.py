@@ -73,6 +73,7 @@ def train(
     *,
     scan: Files = (),
     truth: Files = (),
+    unlabelled: Files = (),
     minutes: float = MINUTES,
     start: File | None = None,
     architecture: ArchitectureName | None = None,
@@ -95,6 +96,8 @@ def train(
         raise SettingsError(f"minutes must be a number above 0, not {minutes!r}")
     if (architecture or encoder) and task != "lines":
         raise SettingsError(f"--architecture and --encoder are for lines, not for {task}")
+    if unlabelled and (task != "lines" or truth):
+        raise SettingsError("--unlabelled is for lines that learn from generated plans, with no --truth")
     if architecture not in (None, *get_args(ArchitectureName)):
         raise SettingsError(f"the architecture is one of {', '.join(get_args(ArchitectureName))}")
     Settings(scale=scale, dpi=dpi, zoom=zoom)
@@ -114,9 +117,11 @@ def train(
     with extras():
         from bornage.training import trainer
         from bornage.training.plans.tasks import TaskFactory, design_of
+        from bornage.training.plans.unlabelled import Unlabelled
 
         design = design_of(architecture, encoder, starts.get("lines"))
-    lessons, outcomes = TaskFactory(task, list(pairs.grounds()) if pairs.pairs else None, starts, design), []
+    outcomes, real = [], Unlabelled.read(paths(unlabelled)) if unlabelled else None
+    lessons = TaskFactory(task, list(pairs.grounds()) if pairs.pairs else None, starts, design, real)
     for name, each in folders.items():
         share = NUMBERS[name] if task == "numbers" else 1
         log.info("training the %s model", name)

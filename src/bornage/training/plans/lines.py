@@ -26,7 +26,7 @@ CROP_PX = 192
 STRIDE = 4
 LINE_WIDTH_PX = 7 / 3
 """Every boundary is taught at one width, whatever its pen: wide enough to trace, narrow enough for walls."""
-MARK_WIDTHS_PX = {Mark.HOOK: 10, Mark.ARROW: 6, Mark.ARROW_HEAD: 10, Mark.FOLD: 10}
+MARK_WIDTHS_PX = {Mark.HOOK: 10, Mark.ARROW: 6, Mark.ARROW_HEAD: 10}
 SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70), (0, 0, 0))
 PALE_WASH = 20
 """In grey levels."""
@@ -108,7 +108,6 @@ def class_planes(plan: Plan) -> tuple[Bytes, Bytes, Bytes]:
         Mark.HOOK: [np.array([spot, spot]) for spot in plan.hooks],
         Mark.ARROW: arrows,
         Mark.ARROW_HEAD: [path[[-1, -1]] for path in arrows],
-        Mark.FOLD: getattr(plan, "folds", ()),
     }
     marks = np.zeros_like(cover)
     for mark, own in paths.items():
