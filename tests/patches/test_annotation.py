@@ -16,6 +16,7 @@ from bornage.patches.labels import read_labels
 from tests.browser import PATIENCE_S, chromium, new_page
 
 LABELS = ["no", "red", '=<img src=x> "é"']
+VIEW = {"tab": "a", "order": "random", "count": 30, "proposed": None, "shown": []}
 FIRST = "patch-0-0-100-100-#a.tif#.png"
 
 
@@ -48,13 +49,32 @@ def press(page, *keys):
             page.keyboard.press(key)
 
 
+def click(page, selector):
+    press(page)
+    page.locator(selector).click()
+    press(page)
+
+
+def open_grid(page, address):
+    page.goto(address)
+    press(page, "g")
+
+
+def patch(x, y):
+    return f".patch[title*='at {x}, {y}']"
+
+
+def expect_tag(page, x, y, label):
+    expect(page.locator(f"{patch(x, y)} .tag")).to_have_text(label)
+
+
 def get(address, **options):
     return urllib3.request("GET", address, timeout=PATIENCE_S, **options)
 
 
 def post(address, route, headers=None, **content):
     headers = headers or {"Origin": f"http://{urlsplit(address).netloc}"}
-    view = {"order": 0, "count": 30, "predicted": None}
+    view = VIEW
     return urllib3.request(
         "POST", address + route, json=view | content, headers=headers, retries=False, timeout=PATIENCE_S
     )
@@ -93,19 +113,135 @@ def test_the_grid_checks_predictions_in_bulk(page, sheet, model, file):
         expect(page.locator(".patch")).to_have_count(15)
         page.select_option("#proposed", "red")
         expect(page.locator(".tag")).to_have_text(["red"] * 3)
-        page.locator(".patch[title*='at 400, 200']").click()
+        click(page, ".patch[title*='at 400, 200']")
         page.locator(".patch[title*='at 100, 0']").hover()
         press(page, "1", "Enter")
         assert saved(file) == {(0, 0): "red", (100, 0): "no", (400, 200): "no"}
-        expect(page.locator("#caption")).to_have_text("No patch is left here.")
+        expect(page.locator("#caption")).to_contain_text("Still waiting: 15 that the model calls no.")
         press(page, "u")
-        expect(page.locator(".patch")).to_have_count(3)
+        expect(page.locator(".patch.changed")).to_have_count(2)
     assert file.read_text().count("\n") == 1
+
+
+def test_undo_takes_back_a_click_and_then_the_grid_with_its_corrections(page, sheet, file):
+    with annotating(sheet, file, LABELS, size="80px", order="dark") as address:
+        open_grid(page, address)
+        click(page, patch(0, 0))
+        press(page, "Enter")
+        assert len(before := saved(file)) == 24
+        click(page, ".patch >> nth=0")
+        press(page, "u")
+        expect(page.locator(".tag")).to_have_text(["no"] * 4)
+        assert saved(file) == before
+        press(page, "g", "u")
+        expect(page.locator(".patch")).to_have_count(24)
+        expect_tag(page, 0, 0, "red")
+        press(page, "Enter")
+    assert saved(file) == before
+
+
+def test_corrections_outlast_every_change_of_view_and_a_restart(page, sheet, file):
+    with annotating(sheet, file, LABELS) as address:
+        open_grid(page, address)
+        page.locator(patch(200, 100)).dblclick()
+        for change in (
+            page.reload,
+            lambda: press(page, "g", "g"),
+            lambda: page.select_option("#order", "light"),
+            lambda: page.select_option("#proposed", "red"),
+            lambda: click(page, "#labels button >> nth=0"),
+            lambda: (press(page, "s"), click(page, "#revisit")),
+        ):
+            press(page)
+            change()
+            press(page)
+            expect_tag(page, 200, 100, LABELS[2])
+    with annotating(sheet, file) as address:
+        open_grid(page, address)
+        expect(page.locator("#status")).to_contain_text("18 corrections to save")
+        press(page, "Enter")
+    assert {place: label for place, label in saved(file).items() if label != "no"} == {(200, 100): LABELS[2]}
+
+
+def test_two_tabs_undo_their_own_steps_and_keep_each_others_work(browser, page, sheet, file):
+    with annotating(sheet, file, LABELS, order="dark") as address, closing(new_page(browser)) as other:
+        page.goto(address)
+        press(page, "2")
+        other.goto(address)
+        press(other, "3")
+        page.reload()
+        press(page, "u")
+        assert list(saved(file).values()) == [LABELS[2]]
+        press(other, "u")
+        assert file.read_text().count("\n") == 1
+        press(page, "g")
+        click(page, patch(200, 100))
+        press(other, "3")
+        press(page, "Enter")
+        expect(page.locator("#error")).to_contain_text("Saved 17 of 18")
+        assert sorted(saved(file).values()) == [LABELS[2], *["no"] * 16, "red"]
+
+
+def test_a_stale_grid_does_not_overwrite_a_correction_from_another_tab(browser, page, sheet, file):
+    with annotating(sheet, file, LABELS) as address, closing(new_page(browser)) as other:
+        open_grid(page, address)
+        open_grid(other, address)
+        click(page, patch(200, 100))
+        press(other, "Enter")
+        expect(other.locator("#error")).to_contain_text("Saved 17 of 18")
+        expect(other.locator(".tag")).to_have_text(["red"])
+
+
+def test_the_page_says_what_waits_and_when_all_is_done(page, sheet, model, file):
+    with annotating(sheet, file, models=model) as address:
+        open_grid(page, address)
+        press(page, "s")
+        expect(page.locator("#caption")).to_contain_text("3 that the model calls red, 15 skipped")
+        page.select_option("#proposed", "red")
+        press(page, "Enter")
+        expect(page.locator("#status")).to_contain_text("15 left, 15 of them skipped")
+        click(page, "#revisit")
+        page.select_option("#proposed", "no")
+        press(page, "Enter")
+        expect(page.locator("#caption")).to_contain_text("All done")
+
+
+def test_a_double_click_labels_one_patch_however_slow_it_is(page, sheet, file):
+    with annotating(sheet, file, LABELS) as address:
+        page.goto(address)
+        click(page, "#labels button >> nth=1")
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        press(page)
+    assert list(saved(file).values()) == ["red"]
+
+
+def test_keys_and_spellings_stay_from_session_to_session(page, sheet, file):
+    for given, keys in (
+        (["Road", "no", "field"], ["Road", "no", "field"]),
+        ([], ["Road", "no", "field"]),
+        (["bridge"], ["Road", "no", "field", "bridge"]),
+        (["road", "no"], ["Road", "no"]),
+    ):
+        with annotating(sheet, file, given) as address:
+            page.goto(address)
+            expect(page.locator("#proposed option")).to_have_text(keys)
+            press(page, "1")
+    assert file.read_text().count(",Road\n") == 4
+
+
+@pytest.mark.parametrize(("draft", "message"), [("{", "damaged"), ('{"format_version": 2}', "later release")])
+def test_a_draft_that_cannot_be_read_is_left_alone(sheet, file, draft, message):
+    file.write_text("image_id,label\n")
+    (path := file.with_name("labels.csv.draft.json")).write_text(draft)
+    with pytest.raises(BornageError, match=message), annotating(sheet, file, LABELS):
+        pass
+    assert path.read_text() == draft
 
 
 def test_doubts_come_first(sheet, model, file):
     with annotating(sheet, file, models=model) as address:
-        sureness = [patch["conf"] for patch in post(address, "state", order=5).json()["patches"]]
+        sureness = [patch["conf"] for patch in post(address, "state", order="doubt").json()["patches"]]
     assert sureness == sorted(sureness)
     assert sureness[0] < sureness[-1]
 
@@ -177,7 +313,7 @@ def test_a_connection_that_outlasts_the_session_is_dropped(sheet, file):
         parts = urlsplit(address)
         (early := HTTPConnection(parts.netloc, timeout=PATIENCE_S)).connect()
         post(address, "state")  # connections are accepted in their order
-    request = json.dumps({"order": 0, "count": 1, "predicted": None, "labels": [[0, 0]]})
+    request = json.dumps(VIEW | {"labels": [[0, 0]]})
     with closing(early), pytest.raises(ConnectionError):
         early.request("POST", f"{parts.path}label", request, {"Origin": f"http://{parts.netloc}"})
         early.getresponse()

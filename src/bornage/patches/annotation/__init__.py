@@ -10,6 +10,7 @@ from typing import get_args
 from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
+from bornage.patches.annotation.drafts import Draft
 from bornage.patches.annotation.ledger import Ledger
 from bornage.patches.annotation.server import Server
 from bornage.patches.annotation.session import Session
@@ -54,14 +55,16 @@ def annotating(
     described = [describe(scan, metadata_of(scan, table), crs) for scan in scans]
     network = open_classifier(Path(models)) if models else None
     classes = network.card.classes if network else []
-    if not Path(output).exists():
-        _offered([*labels, *classes])
-    ledger = Ledger(Path(output))
-    offered = _offered([*labels, *sorted(set(ledger.labels.values())), *classes])
+    if is_new := not Path(output).exists():
+        _offered_labels(labels, Draft(), (), classes)
+    ledger, draft = Ledger(Path(output)), Draft() if is_new else Draft.read(Path(output))
+    draft.labels = offered = _offered_labels(labels, draft, ledger.labels.values(), classes)
     widths = Counter(box.width for _, box in ledger.labels).most_common(1)
-    usual = Lens.of(network.card).size if network else Length.parse(widths[0][0] if widths else SIZE, "px")
-    stock = Stock(described, Length.parse(size, "px") if size else usual)
+    usual = Lens.of(network.card).size if network else draft.size or (widths[0][0] if widths else SIZE)
+    draft.size = str(size or usual)
+    stock = Stock(described, Length.parse(draft.size, "px"))
     stock.check(ledger.labels, output)
+    draft.write(Path(output))
     with ExitStack() as stack:
         stock.load(stack, network, progress)
         setup = {
@@ -81,11 +84,20 @@ def annotating(
         yield server.address
 
 
-def _offered(labels: Iterable[str]) -> list[str]:
-    """Each once, in its first spelling."""
-    spellings: dict[str, str] = {}
-    for label in filter(None, map(tidy_label, labels)):
-        spellings.setdefault(label.casefold(), label)
-    if not 2 <= len(spellings) <= len(KEYS):
+def _offered_labels(
+    given: Sequence[str], draft: Draft, saved: Iterable[str], classes: Sequence[str]
+) -> list[str]:
+    """Return the labels in the order of their keys, each spelt as the table mostly spells it.
+
+    The last session's keys stay, unless `given` is a whole new list that names every label in use.
+    """
+    used = [label for label, _ in Counter(saved).most_common()]
+    used += [correction.label for correction in draft.corrections.values()]
+    given = list(filter(None, map(tidy_label, given)))
+    is_whole = len(given) > 1 and set(map(str.casefold, used)) <= set(map(str.casefold, given))
+    ordered = [*([] if is_whole else draft.labels), *given, *sorted(used), *map(tidy_label, classes)]
+    spellings = {label.casefold(): label for label in reversed([*used, *ordered])}
+    offered = list(dict.fromkeys(spellings[label.casefold()] for label in ordered if label))
+    if not 2 <= len(offered) <= len(KEYS):
         raise SettingsError(f"give 2 to {len(KEYS)} labels, like --label no --label railspace")
-    return list(spellings.values())
+    return offered

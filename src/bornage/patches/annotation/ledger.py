@@ -1,12 +1,14 @@
-"""The CSV file that labels are added to. What it held before is never rewritten."""
+"""The CSV file that labels are added to. What it held before stays as it is, byte for byte."""
 
 import csv
 import io
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from bornage.errors import OutputError, TableError
+from bornage.inputs.sheet_names import name_key
 from bornage.inputs.tables import LARGEST_BYTES, as_text, read_head
 from bornage.output.atomic import staged
 from bornage.patches.ids import patch_id
@@ -17,7 +19,7 @@ HEADER = b"image_id,parent_id,pixel_bounds,label\n"
 
 
 class Ledger:
-    """Appends rows in the file's own layout, and takes the last ones back."""
+    """A table of labels on disk. Rows are appended in its own layout, and can be removed again."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".csv", ".tsv"):
@@ -29,7 +31,7 @@ class Ledger:
         if not os.access(path, os.W_OK):
             raise OutputError(f"cannot add to {path}: it is read-only")
         self.labels: dict[Patch, str] = {}
-        """As they were when the file was last read."""
+        """The labels that the file holds, unless it `is_stale`."""
         self.read()
 
     def read(self) -> None:
@@ -47,24 +49,27 @@ class Ledger:
             raise TableError(f"cannot add to {path}: it has a quotation mark that is never closed")
         self._line_end = "\r\n" if b"\r\n" in content else "\n"
         self.labels, self._stamp = dict(labels_in(table)), stamp
+        self._first_length = len(content)
+        self._missing_end = b"" if content[-1:] in b"\r\n" else self._line_end.encode()
+        self._added: dict[bytes, dict[Patch, str]] = {}
 
     @property
     def is_stale(self) -> bool:
         """Whether another program has written to the file."""
         return self._stamp_now() != self._stamp
 
-    def add(self, entries: Sequence[tuple[str, Box, str]]) -> int:
-        """Sheets' names, boxes and labels are on the disk when it returns. Gives the length to go back to."""
+    def add(self, entries: Sequence[tuple[str, Box, str]]) -> bytes:
+        """Append a row for each sheet's name, box and label, and return the rows once they are on disk."""
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self._dialect.separator, lineterminator=self._line_end)
         writer.writerows(self._row(*entry) for entry in entries)
         try:
-            data = text.getvalue().encode(self._dialect.encoding)
+            rows = text.getvalue().encode(self._dialect.encoding)
         except UnicodeError as error:
             raise OutputError(f"{self.path} cannot hold this name: save the file as UTF-8") from error
         with self.path.open("a+b", buffering=0) as file:
             length = file.seek(-1, os.SEEK_END) + 1
-            data = data if file.read(1) in b"\r\n" else self._line_end.encode() + data
+            data = rows if self._added else self._missing_end + rows
             try:
                 while data:
                     data = data[file.write(data) :]
@@ -74,13 +79,25 @@ class Ledger:
                 raise
             finally:
                 self._stamp = self._stamp_now()
-        return length
+        self._added[rows] = {(name_key(sheet), box): label for sheet, box, label in entries}
+        self.labels |= self._added[rows]
+        return rows
 
-    def take_back(self, length: int) -> None:
-        with self.path.open("r+b") as file:
-            file.truncate(length)
-            os.fsync(file.fileno())
+    def remove(self, rows: bytes) -> None:
+        """Remove rows that `add` returned since the file was last read, and keep those added after them."""
+        others = b"".join(each for each in self._added if each != rows)
+        tail = self._missing_end + others if others else b""
+        if rows == next(reversed(self._added)):
+            with self.path.open("r+b") as file:
+                file.truncate(self._first_length + len(tail))
+                os.fsync(file.fileno())
+        else:
+            with staged(target := self.path.resolve(), [target], overwrite=True) as draft:
+                draft.write_bytes(target.read_bytes()[: self._first_length] + tail)
+                shutil.copymode(target, draft)
         self._stamp = self._stamp_now()
+        for patch in self._added.pop(rows):
+            del self.labels[patch]
 
     def _row(self, sheet: str, box: Box, label: str) -> list[str]:
         values = {

@@ -12,7 +12,7 @@ from importlib.resources import files
 from typing import Any
 
 from bornage.errors import BornageError
-from bornage.patches.annotation.session import Session
+from bornage.patches.annotation.session import Session, View
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST = 2**16
@@ -63,10 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if (route := self._route()) is None:
             return
-        stock, picture = (
-            self.server.session.stock,
-            re.fullmatch(r"(context|grid)/(\d{1,12})\.png", route, re.ASCII),
-        )
+        stock = self.server.session.stock
+        picture = re.fullmatch(r"(context|grid)/(\d{1,12})\.png", route, re.ASCII)
         if route in FILES:
             name, kind = FILES[route]
             self._send(
@@ -100,20 +98,30 @@ class _Handler(BaseHTTPRequestHandler):
     def _act(self, route: str, request: Any) -> dict[str, Any]:
         session = self.server.session
         patches, labels = len(session.stock), len(session.labels)
-        order = self.server.setup["orders"][_below(len(self.server.setup["orders"]), request["order"])]
-        count = _below(MOST_PATCHES, request["count"])
-        predicted = None if request["predicted"] is None else _below(labels, request["predicted"])
-        if route == "label":
-            session.label(
-                {_below(patches, number): _below(labels, label) for number, label in request["labels"]}
-            )
-        elif route == "skip":
-            session.skip([_below(patches, number) for number in request["patches"]])
-        elif route == "undo":
-            session.undo()
-        elif route != "state":
-            raise KeyError(route)
-        return session.state(order, count, predicted)
+        if request["order"] not in self.server.setup["orders"]:
+            raise ValueError(request["order"])
+        view = View(
+            str(request["tab"]),
+            request["order"],
+            _below(MOST_PATCHES, request["count"]),
+            None if request["proposed"] is None else _below(labels, request["proposed"]),
+            [_below(patches, number) for number in request["shown"]],
+        )
+        chosen = {_below(patches, number): _below(labels, code) for number, code in request.get("labels", ())}
+        match route:
+            case "label":
+                session.label(view, chosen)
+            case "correct":
+                session.correct(view, chosen, in_bulk=bool(request.get("bulk")))
+            case "skip":
+                session.skip(view)
+            case "revisit":
+                session.revisit(view)
+            case "undo":
+                view = session.undo(view)
+            case _ if route != "state":
+                raise KeyError(route)
+        return session.state(view)
 
     def _route(self) -> str | None:
         """The path after the secret. Other sites are refused, even if their name leads here."""
