@@ -14,6 +14,7 @@ from bornage.detection import Symbols
 from bornage.georeferencing.georeference import ControlPoint, Georeference, Mapping
 from bornage.georeferencing.transforms import Polynomial, Projective, Spline, as_pairs
 from bornage.ingestion import Sheet, Tile
+from bornage.ingestion.zoom import TEXT_ZOOMS
 from bornage.legend import Cover, Ink, SymbolKind
 from bornage.ocr import Label, Reading
 from bornage.segmentation import COVER_STRIDE, TileMaps
@@ -24,7 +25,7 @@ from bornage_services.v1 import sheets_pb2 as pb
 LARGEST_TILE_PX, LARGEST_HALO_PX = 2048, 256
 _SHEET = (
     *("name", "scan_width_px", "scan_height_px", "width_px", "height_px"),
-    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale"),
+    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale", "text_zoom"),
 )
 _MAPS = {
     **{"line": (1,), "pen": (1,), "ink": (COVER_STRIDE,), "hook": (COVER_STRIDE,)},
@@ -75,7 +76,14 @@ def to_sheet(message: pb.Sheet) -> Sheet:
             _georeference(message.georeference) if message.HasField("georeference") else Georeference(),
             shapely.from_wkb(message.outline_wkb) if message.outline_wkb else shapely.box(0, 0, *size),
             message.scale or None,
+            text_zoom=_text_zoom(message),
         )
+
+
+def _text_zoom(message: pb.Sheet) -> float:
+    if (zoom := message.text_zoom or 1.0) not in TEXT_ZOOMS:
+        raise ValueError(f"its text_zoom is none of {', '.join(map(str, TEXT_ZOOMS))}")
+    return zoom
 
 
 def to_survey(message: pb.Sheet) -> Floats:

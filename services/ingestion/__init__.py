@@ -31,7 +31,7 @@ def service(runtime: Runtime) -> Service:
             "JobService": (add_JobServiceServicer_to_server, Jobs(runtime)),
         },
         {STEP_PLANNING: partial(plan, runtime), STEP_INGESTION: stage.handle},
-        {STEP_PLANNING},
+        {STEP_PLANNING, STEP_INGESTION},
         [
             coordinator.run,
             partial(regularly, runtime.bus.mend, runtime.settings.stall_s, runtime, lambda: True),

@@ -10,7 +10,7 @@ from bornage.errors import BornageError
 from bornage.inputs.survey import Survey
 from bornage.matching import References
 from bornage.matching.valid_areas import given_area
-from bornage.pipeline.tracer import ingest
+from bornage.pipeline.tracer import PreviewNetworks, ingest
 from bornage.tiling import Grid
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
@@ -39,7 +39,8 @@ class Ingestion:
         if self._book.reuse(task, planned.key, self._attempts.record(task.job_id).predecessor):
             return
         references = self._references(task.job_id, task.attempt)
-        with _cut(inputs, task.sheet, planned.name, planned.scale or None, references.survey) as (
+        networks = PreviewNetworks(self._runtime.triton.library(plan.models))
+        with _cut(inputs, task.sheet, planned.name, planned.scale or None, references.survey, networks) as (
             sheet,
             tiles,
         ):
@@ -61,7 +62,10 @@ class Ingestion:
                 raise ServiceError("this call takes one scan")
             with inputs.opened() as desk, archive_of(desk, settings := desk.settings()) as archive:
                 found = check_scans(desk, settings, archive)
-            with _cut(inputs, 0, found.names[0], found.entries[0].scale, found.references.survey) as (
+            networks = PreviewNetworks(self._runtime.triton.library(inputs.order.options.models))
+            with _cut(
+                inputs, 0, found.names[0], found.entries[0].scale, found.references.survey, networks
+            ) as (
                 sheet,
                 tiles,
             ):
@@ -80,11 +84,11 @@ class Ingestion:
 
 @contextmanager
 def _cut(
-    inputs: Inputs, index: int, name: str, scale: int | None, survey: Survey | None
+    inputs: Inputs, index: int, name: str, scale: int | None, survey: Survey | None, networks: PreviewNetworks
 ) -> Iterator[tuple[Sheet, Iterator[Tile]]]:
     scan_name, grid = inputs.order.scans[index], Grid()
     with inputs.opened() as desk:
         path, settings = desk.fetch_scan(scan_name), desk.settings("gcps")
-        with ingest(path, name, scale, settings, survey, grid) as scan:
+        with ingest(path, name, scale, settings, survey, grid, networks) as scan:
             sheet = from_sheet(replace(scan.sheet, source=inputs.path(scan_name)), scan.survey_px)
             yield sheet, (from_tile(scan.reader.tile(box, grid.halo_px)) for box in scan.boxes)

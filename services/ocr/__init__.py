@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from bornage.ocr import Engine, load_engine
+from bornage.pipeline.zoom_trial import read_labels
 from bornage_services.messages import from_labels, to_sheet, to_tile
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.tiles import tile_handler
@@ -29,7 +30,7 @@ class Ocr:
 
     def read(self, sheet: Sheet, tile: Tile, engine: str, models: Mapping[str, str]) -> TileLabels:
         reader = self.load(engine or OWN_ENGINE, models)
-        return from_labels(reader.read(to_tile(tile), to_sheet(sheet).paper_rgb), reader.version)
+        return from_labels(read_labels(reader, to_tile(tile), to_sheet(sheet)), reader.version)
 
     def ReadLabels(self, request: ReadLabelsRequest, _: object) -> ReadLabelsResponse:
         return ReadLabelsResponse(

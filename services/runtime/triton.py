@@ -91,10 +91,11 @@ class _Served:
         return self._sessions[file, *ends]
 
     def _try(self, session: Session, outputs: list[str]) -> None:
-        """Its answers must have the shapes of the shipped model's, if there is one."""
+        """Its answers must have the shapes of the shipped model's, but for a channel for each class."""
         if not (SHIPPED / self.card.task).is_dir():
             return
-        shipped = OnnxModel(SHIPPED / self.card.task).session(NETWORK_FILE)
+        model = OnnxModel(SHIPPED / self.card.task)
+        shipped, more_classes = model.session(NETWORK_FILE), len(self.card.classes) - len(model.card.classes)
         trial = {INPUT: np.zeros((2, *CROPS.get(self.card.task, TRIAL_SHAPE)), np.uint8)}
         try:
             answers = session.run(outputs, trial)
@@ -102,7 +103,8 @@ class _Served:
             self._server.check_ready()
             raise ModelError(f"{self} is no model for {self.card.task}: {error.message()}") from error
         for name, found, due in zip(outputs, answers, shipped.run(outputs, trial), strict=True):
-            if (found.shape, found.dtype) != (due.shape, due.dtype):
+            shapes = due.shape, (len(due), due.shape[1] + more_classes, *due.shape[2:])
+            if found.shape not in shapes or found.dtype != due.dtype:
                 raise ModelError(
                     f"{self} is no model for {self.card.task}: "
                     f"its {name} is {found.dtype} {found.shape}, not {due.dtype} {due.shape}"

@@ -109,6 +109,7 @@ class Sheet(_message.Message):
     OUTLINE_WKB_FIELD_NUMBER: _builtins.int
     SCALE_FIELD_NUMBER: _builtins.int
     SURVEY_PX_FIELD_NUMBER: _builtins.int
+    TEXT_ZOOM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What its features are marked with."""
     source: _builtins.str
@@ -131,6 +132,8 @@ class Sheet(_message.Message):
     """The part that holds picture, in working pixels."""
     scale: _builtins.int
     """The denominator of the plan's scale, if it is known."""
+    text_zoom: _builtins.float
+    """The pixels in which numbers are read, to a working pixel. If it is not given, 1."""
     @_builtins.property
     def paper_rgb(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The red, green and blue of bare paper, from 0 to 255."""
@@ -160,19 +163,24 @@ class Sheet(_message.Message):
         outline_wkb: _builtins.bytes = ...,
         scale: _builtins.int | None = ...,
         survey_px: _abc.Iterable[_builtins.float] | None = ...,
+        text_zoom: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "dpi", b"dpi", "georeference", b"georeference", "scale", b"scale"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "dpi", b"dpi", "georeference", b"georeference", "height_px", b"height_px", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "height_px", b"height_px", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dpi: _TypeAlias = _typing.Literal["dpi"]  # noqa: Y015
     _WhichOneofArgType__dpi: _TypeAlias = _typing.Literal["_dpi", b"_dpi"]  # noqa: Y015
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
     _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015
+    _WhichOneofReturnType__text_zoom: _TypeAlias = _typing.Literal["text_zoom"]  # noqa: Y015
+    _WhichOneofArgType__text_zoom: _TypeAlias = _typing.Literal["_text_zoom", b"_text_zoom"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__dpi) -> _WhichOneofReturnType__dpi | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text_zoom) -> _WhichOneofReturnType__text_zoom | None: ...
 
 Global___Sheet: _TypeAlias = Sheet  # noqa: Y015
 

@@ -16,6 +16,7 @@ from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion.bands import Rgb
 from bornage.ingestion.collar import BLACK_LEVEL, CollarSurvey
 from bornage.ingestion.paper import WHITE
+from bornage.ingestion.polarity import as_positive
 from bornage.ingestion.resampling import resample
 from bornage.ingestion.scan import Scan
 from bornage.ingestion.sheet import Sheet
@@ -41,14 +42,19 @@ class Decoded:
     def read(self, box: Box) -> tuple[Bytes, Mask]:
         return self.pixels.read(box), self.hidden.read(box)[..., 0] == 0
 
+    def on_paper(self, box: Box, paper_rgb: Rgb) -> Bytes:
+        """Return a window with the paper's colour over all that is no picture."""
+        self.pixels.background = paper_rgb
+        rgb, shown = self.read(box)
+        rgb[~shown] = paper_rgb
+        return rgb
+
     @contextmanager
     def as_sheet(self, sheet: Sheet, paper_rgb: Rgb) -> Iterator[tuple[Sheet, PixelStore]]:
         """The working pixels of a `described` sheet, with that colour over all that is no picture."""
         self.pixels.background = paper_rgb
         for block in filter(self.hidden.holds, self.pixels.blocks()):
-            rgb, shown = self.read(block)
-            rgb[~shown] = paper_rgb
-            self.pixels.write(block, rgb)
+            self.pixels.write(block, self.on_paper(block, paper_rgb))
         self.hidden.close()
         size, scan_size = (sheet.width_px, sheet.height_px), (sheet.scan_width_px, sheet.scan_height_px)
         outline = shapely.transform(self.outline, lambda xy: xy * size / scan_size)
@@ -62,7 +68,9 @@ class Decoded:
 
 
 @contextmanager
-def decoded(scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = None) -> Iterator[Decoded]:
+def decoded(
+    scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = None, *, negative: bool = False
+) -> Iterator[Decoded]:
     """What is darker than `black_level` may be a collar. The `chore` fills the waits for the decoder."""
     size = (scan.width_px, scan.height_px)
     with closing(PixelStore(*size, WHITE)) as pixels, closing(PixelStore(*size, (0,))) as hidden:
@@ -76,6 +84,7 @@ def decoded(scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = No
                 picture = ahead.popleft().result()
                 ahead.extend(decoder.submit(scan.decode, each) for each in windows[later : later + 1])
                 rgb, valid = picture()
+                rgb = as_positive(rgb) if negative else rgb
                 if not valid.all():
                     # The colour under transparency is arbitrary, and where the paper is clear it shows white.
                     np.maximum(rgb, (~valid).view(np.uint8)[..., None] * np.uint8(255), out=rgb)

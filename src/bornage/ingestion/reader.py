@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bornage.arrays import Mask
@@ -11,11 +12,12 @@ from bornage.georeferencing.sources import place
 from bornage.ingestion.blank import DrawingSearch, drawn_boxes
 from bornage.ingestion.decoding import decoded, described, pixel_aspect
 from bornage.ingestion.paper import paper_of
+from bornage.ingestion.polarity import is_negative
 from bornage.ingestion.samples import sample_drawing
 from bornage.ingestion.scan import open_scan
 from bornage.ingestion.sheet import Sheet, Tile
 from bornage.ingestion.store import PixelStore
-from bornage.ingestion.zoom import choose_zoom, measure_strokes
+from bornage.ingestion.zoom import ChooseZooms, Preview, Zooms, measure_strokes, zoom_for_pen
 from bornage.tiling import ALIGNMENT_PX, Box, Grid
 
 ZOOM_LIMITS = (1 / 16, 4.0)
@@ -50,11 +52,13 @@ def open_sheet(
     gcps: Path | None = None,
     dpi: float | None = None,
     zoom: float | None = None,
+    choose_zooms: ChooseZooms | None = None,
 ) -> Iterator[SheetReader]:
     """Read a scan and its georeference. Any fault of either is raised here, before the first tile.
 
     `crs` names the CRS of a georeference that has none; "none" gives pixel coordinates whatever the
     scan says. `gcps` is a QGIS `.points` file. `dpi` and `zoom` replace what is read and measured.
+    Without `zoom` or `choose_zooms`, the pen's width decides the working resolution.
     """
     check_between("dpi", dpi, *DPI_LIMITS)
     check_between("zoom", zoom, *ZOOM_LIMITS)
@@ -63,10 +67,17 @@ def open_sheet(
         with open_scan(path) as scan:
             georeference = place(scan, crs=crs, gcps=gcps)
             picture = stack.enter_context(decoded(scan, chore=search.advance if zoom in (None, 1) else None))
+            if is_negative(picture.pixels):
+                stack.close()
+                picture, search = stack.enter_context(decoded(scan, negative=True)), DrawingSearch()
         patches = sample_drawing(picture.read, scan.width_px, scan.height_px)
         stroke_px = measure_strokes(patches, pixel_aspect(scan, georeference))
-        sheet = described(scan, georeference, zoom or choose_zoom(stroke_px))
-        sheet = replace(sheet, dpi=dpi or sheet.dpi, stroke_px=stroke_px)
-        sheet, pixels = stack.enter_context(picture.as_sheet(sheet, paper_of(patches)))
+        paper_rgb, zooms = paper_of(patches), Zooms(zoom or zoom_for_pen(stroke_px))
+        if choose_zooms and not zoom:
+            read = partial(picture.on_paper, paper_rgb=paper_rgb)
+            zooms = choose_zooms(Preview(read, [patch.box for patch in patches], paper_rgb, zooms.working))
+        sheet = described(scan, georeference, zooms.working)
+        sheet = replace(sheet, dpi=dpi or sheet.dpi, stroke_px=stroke_px, text_zoom=zooms.text)
+        sheet, pixels = stack.enter_context(picture.as_sheet(sheet, paper_rgb))
         del patches
         yield SheetReader(sheet, pixels, search.finish(pixels, picture.hidden, sheet.paper_rgb))

@@ -27,13 +27,17 @@ BUSY_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Patch:
+    """A small part of a scan, in the scan's own pixels."""
+
     rgb: Bytes
     valid: Mask
     grey: Bytes
     ink: Mask
+    box: Box
 
 
-def make_patch(rgb: Bytes, valid: Mask) -> Patch:
+def make_patch(rgb: Bytes, valid: Mask, box: Box) -> Patch:
+    """Return a part of a scan with its ink marked."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     depth = cv2.morphologyEx(
         cv2.GaussianBlur(grey, (3, 3), 0.6), cv2.MORPH_BLACKHAT, square_kernel(WIDEST_STROKE_PX)
@@ -42,20 +46,23 @@ def make_patch(rgb: Bytes, valid: Mask) -> Patch:
     ink = depth > max(MIN_DEPTH, min(GRAIN_FACTOR * grain, depth.max() / 2 + grain))
     if not valid.all():
         ink &= ~dilated(~valid, WIDEST_STROKE_PX // 2)
-    return Patch(rgb, valid, grey, ink)
+    return Patch(rgb, valid, grey, ink, box)
 
 
 def sample_drawing(read: Callable[[Box], tuple[Bytes, Mask]], width_px: int, height_px: int) -> list[Patch]:
-    """Patches spread over the drawing, or over the whole picture if it has none."""
-    columns, rows = math.ceil(width_px / PATCH_PX), math.ceil(height_px / PATCH_PX)
+    """Return patches spread over the drawing, or over the whole picture if it has none."""
 
-    def patch_at(index: int) -> Patch | None:
-        top, left = (PATCH_PX * step for step in divmod(index, columns))
-        rgb, valid = read(Box(left, top, min(left + PATCH_PX, width_px), min(top + PATCH_PX, height_px)))
-        return make_patch(rgb, valid) if valid.any() else None
+    def patch_at(box: Box) -> Patch | None:
+        rgb, valid = read(box)
+        return make_patch(rgb, valid, box) if valid.any() else None
 
     with tile_pool() as pool:
-        patches = list(filter(None, pool.map(patch_at, _spread(columns * rows, MAX_CANDIDATES))))
+        patches = list(
+            filter(
+                None,
+                pool.map(patch_at, spread_boxes(Box(0, 0, width_px, height_px), PATCH_PX, MAX_CANDIDATES)),
+            )
+        )
     if not patches:
         return []
     ink = np.array([np.count_nonzero(patch.ink) for patch in patches])
@@ -63,6 +70,18 @@ def sample_drawing(read: Callable[[Box], tuple[Bytes, Mask]], width_px: int, hei
     if ink.any():
         busy = busy[ink[busy] > 0]
     return [patches[busy[index]] for index in _spread(len(busy), MAX_PATCHES)]
+
+
+def spread_boxes(scan: Box, size_px: int, most: int) -> list[Box]:
+    """Return up to `most` squares that are spread evenly over a scan, and cut at its edge."""
+    columns, rows = math.ceil(scan.width / size_px), math.ceil(scan.height / size_px)
+    corners = (
+        np.multiply(divmod(index, columns), size_px).tolist() for index in _spread(columns * rows, most)
+    )
+    return [
+        Box(left, top, min(left + size_px, scan.right), min(top + size_px, scan.bottom))
+        for top, left in corners
+    ]
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -42,6 +42,8 @@ class Sheet:
     """The denominator of the plan's scale. Like the commune and the date, it is what the user says."""
     commune: str | None = None
     date: str | None = None
+    text_zoom: float = 1.0
+    """The pixels in which numbers are read, to a working pixel."""
 
     @property
     def footprint(self) -> Polygon:

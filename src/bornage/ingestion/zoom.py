@@ -1,15 +1,20 @@
 """Measure the pen, and from it choose the working resolution."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
-from bornage.arrays import Floats
+from bornage.arrays import Bytes, Floats
 from bornage.ingestion.morphology import square_kernel
 from bornage.ingestion.samples import WIDEST_STROKE_PX, Patch
+from bornage.tiling import Box
 
 ZOOMS = tuple(2 ** (step / 2) for step in range(-4, 3))
+TEXT_ZOOMS = (0.5, 0.75, 1.0, 1.5, 2.0)
+"""Each takes the sides of a tile to whole pixels."""
 AIMED_STROKES_PX = (1.9, 2.4)
 """The widths at half depth to which thinner and thicker strokes are brought."""
 NATIVE_STROKES_PX = (1.5, 3.1)
@@ -26,7 +31,32 @@ DIRECTIONS = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
 """Steps in row and column, in two perpendicular pairs."""
 
 
-def choose_zoom(stroke_px: float) -> float:
+class Zooms(NamedTuple):
+    """The resolutions at which a sheet is read."""
+
+    working: float
+    """Working pixels to a scan pixel."""
+    text: float = 1.0
+    """The pixels in which numbers are read, to a working pixel."""
+
+
+class Preview(NamedTuple):
+    """What is known of a decoded scan before its zoom is chosen."""
+
+    read: Callable[[Box], Bytes]
+    """Gives any window in scan pixels, with paper wherever there is no picture."""
+    drawing: list[Box]
+    """Patches that are spread over the drawing."""
+    paper_rgb: tuple[int, int, int]
+    zoom: float
+    """The zoom that the pen's width suggests."""
+
+
+ChooseZooms: TypeAlias = Callable[[Preview], Zooms]
+
+
+def zoom_for_pen(stroke_px: float) -> float:
+    """Return the zoom that brings thin strokes to about 2 px."""
     if not stroke_px or NATIVE_STROKES_PX[0] <= stroke_px <= NATIVE_STROKES_PX[1]:
         return 1.0
     aim_px = float(np.clip(stroke_px, *AIMED_STROKES_PX))
@@ -34,7 +64,7 @@ def choose_zoom(stroke_px: float) -> float:
 
 
 def measure_strokes(patches: list[Patch], pixel_aspect: float = 1.0) -> float:
-    """The width at half depth of the thin strokes, or 0 if there are none.
+    """Return the width at half depth of the thin strokes, or 0 if there are none.
 
     The unit is the side of a square as large as a scan pixel.
     """

@@ -22,6 +22,7 @@ from bornage.inputs.survey import Survey
 from bornage.models.classifier import own_classifiers
 from bornage.models.engine import LocalModels, Models, OnnxNetwork
 from bornage.ocr import Label, load_engine
+from bornage.pipeline.zoom_trial import ZoomTrial, read_labels
 from bornage.segmentation import segment
 from bornage.settings import Settings
 from bornage.tiling import Box, Grid
@@ -47,6 +48,13 @@ def versions(lines: str, ocr: str, symbols: str) -> str:
     return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}"
 
 
+class PreviewNetworks:
+    """The networks that look at a whole sheet before it is cut into tiles."""
+
+    def __init__(self, models: Models) -> None:
+        self.zoom_trial = ZoomTrial(models)
+
+
 @dataclass(frozen=True)
 class Ingested:
     sheet: Sheet
@@ -58,10 +66,23 @@ class Ingested:
 
 @contextmanager
 def ingest(
-    path: Path, name: str, scale: int | None, settings: Settings, survey: Survey | None, grid: Grid
+    path: Path,
+    name: str,
+    scale: int | None,
+    settings: Settings,
+    survey: Survey | None,
+    grid: Grid,
+    networks: PreviewNetworks,
 ) -> Iterator[Ingested]:
     gcps = _path(settings.gcps)
-    with open_sheet(path, crs=settings.crs, gcps=gcps, dpi=settings.dpi, zoom=settings.zoom) as reader:
+    with open_sheet(
+        path,
+        crs=settings.crs,
+        gcps=gcps,
+        dpi=settings.dpi,
+        zoom=settings.zoom,
+        choose_zooms=networks.zoom_trial,
+    ) as reader:
         sheet = replace(reader.sheet, name=name, scale=scale)
         boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)
         yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)))
@@ -98,6 +119,7 @@ class Tracer:
         self._settings, self._grid, self._progress, self._survey = settings, grid, progress, survey
         models = LocalModels(_path(settings.models), settings.device)
         self._networks = Networks(settings.ocr, models, surveyed=survey is not None)
+        self._preview = PreviewNetworks(models)
         self.models = self._networks.versions + own_classifiers(models.folder)
 
     def trace(self, path: Path, name: str, scale: int | None) -> Traced:
@@ -131,7 +153,7 @@ class Tracer:
         """Starts the networks on a scan, and gives the function that awaits them. Maps go to `scratch`."""
         lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
         with (
-            ingest(path, name, scale, self._settings, self._survey, self._grid) as scan,
+            ingest(path, name, scale, self._settings, self._survey, self._grid, self._preview) as scan,
             ExitStack() as tasks,
         ):
 
@@ -143,7 +165,7 @@ class Tracer:
 
             sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(scratch)
             segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
-            reading = on_tiles(lambda tile: engine.read(tile, paper))
+            reading = on_tiles(lambda tile: read_labels(engine, tile, sheet))
             detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
 
             def finish() -> Findings:
