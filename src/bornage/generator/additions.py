@@ -7,11 +7,12 @@ import shapely
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, stain, thinned
 from bornage.generator.clutter import graticule
+from bornage.generator.conventions import Manner
 from bornage.generator.engraving import ruling
 from bornage.generator.layout import Layout
 from bornage.generator.paths import curve, length_of, paths_of, ring, walk
 from bornage.generator.sampling import Rng, across, direction
-from bornage.generator.styles import Manner, Style
+from bornage.generator.styles import Style
 from bornage.generator.topology import Topology
 from bornage.generator.washes import hatch
 from bornage.legend import Cover, Ink

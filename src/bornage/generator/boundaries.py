@@ -5,27 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from bornage.arrays import Floats
-from bornage.generator.canvas import Canvas, Pen, Strokes, thinned
-from bornage.generator.paths import curve, length_of, ring, walk
+from bornage.generator.canvas import FINE, Canvas, Pen, Strokes, thinned
+from bornage.generator.conventions import Linework
+from bornage.generator.paths import curve, length_of, ribbon, ring, walk
 from bornage.generator.sampling import Rng, across
 from bornage.generator.styles import Style
 from bornage.generator.topology import OUTSIDE, Edge, Topology
 from bornage.legend import Cover, Ink
 
+WIDEST_PEN_PX = 8
+
 
 def draw_boundaries(
-    rng: Rng, canvas: Canvas, style: Style, topology: Topology
+    rng: Rng, canvas: Canvas, style: Style, topology: Topology, linework: Linework | None = None
 ) -> tuple[list[tuple[Floats, Ink]], Floats]:
     """Returns the edges that were drawn, unlike the open mouth of a road, and where hooks cross them."""
     open_mouths, light = rng.odds(0.6), rng.heading()
-    hedge, hook = rng.pick((0, 0, 1, 1, 2)), rng.count(0, 2)
+    # A plan with linework of its own gets its dotted arrows from `draw_arrows`, which records them.
+    hedge, hook = rng.pick((0, 0, 1, 1, 2)), rng.count(0, 1 if linework else 2)
+    mouth_px = np.inf if linework and linework.open_roads else 60 * open_mouths
+    inker = _Inker(rng, canvas, style, linework, topology) if linework else None
     dash_px = rng.size(2.5, style.longest_dash_px) * max(style.pen.width_px, 1) ** 0.5
     washed_edges = rng.rate(0.25, 0.3, 0.9)  # the wash shows such an edge better than its line does
     quay_px = rng.rate(0.35, 2, 7)
     drawn, shadows, hooks = [], [], []
     for edge in topology.edges:
         length = length_of(edge.path)
-        if open_mouths and edge.covers == (Cover.ROAD, Cover.MARGIN) and length < 60:
+        if edge.covers == (Cover.ROAD, Cover.MARGIN) and length < mouth_px:
             continue
         built = edge.covers.count(Cover.BUILDING)
         ink = _ink(rng, style, edge)
@@ -38,7 +44,9 @@ def draw_boundaries(
         if not built and length > 25 and rng.odds(style.hedges):
             _hedge(rng, canvas, style, edge.path, hedge)
             pen = pen.times(1, rng.between(0.1, 0.6) if hedge == 1 and rng.odds(0.5) else 1)
-        _line(rng, canvas, style, edge.path, pen, dash_px)
+        pen = inker.pen_for(edge, pen) if inker else pen
+        if not (inker and inker.draw(edge, pen, dash_px)):
+            _line(rng, canvas, style, edge.path, pen, dash_px)
         if built == 1 or Cover.WATER in edge.covers:
             shadows += _shaded_sides(edge, light)
         if quay_px and Cover.WATER in edge.covers:
@@ -53,6 +61,68 @@ def draw_boundaries(
             pen = style.shadow.times(rng.between(0.8, 1.1))
             canvas.lines.draw([side + out * max(pen.width_px - style.pen.width_px, 0) / 2], pen)
     return drawn, np.reshape(hooks, (-1, 2))
+
+
+class _Inker:
+    """Draws the kinds of boundary that a linework adds: streams, and bold, dotted and freehand lines."""
+
+    def __init__(
+        self, rng: Rng, canvas: Canvas, style: Style, linework: Linework, topology: Topology
+    ) -> None:
+        self.rng, self.canvas, self.style, self.linework = rng, canvas, style, linework
+        self.parcels = np.append(topology.parcels, OUTSIDE)
+        self.stream = rng.weighted({"thick": 3, "twin": 3, "blue": 2, "washed": 2})
+        self.stream_px = min(style.pen.width_px * rng.between(1.5, 3), style.pen.width_px + 4)
+        self.dot_gap = rng.between(1.8, 4)
+
+    def pen_for(self, edge: Edge, pen: Pen) -> Pen:
+        """Return the pen, made wider if the edge is a limit, a parcel's boundary or simply drawn thick."""
+        one, other = self.parcels[list(edge.faces)]
+        width = self.linework.parcel_width if one != other else 1
+        if edge.covers[1] == Cover.MARGIN:
+            width = max(width, self.linework.limit_width)
+        elif Cover.BUILDING not in edge.covers and self.rng.odds(self.linework.thick_lines):
+            width = max(width, self.rng.between(1.6, 3))
+        return pen.times(min(width, max(WIDEST_PEN_PX / pen.width_px, 1)))
+
+    def draw(self, edge: Edge, pen: Pen, dash_px: float) -> bool:
+        """Draw an edge if it is of one of these kinds, and return whether it was."""
+        rng, linework, length = self.rng, self.linework, length_of(edge.path)
+        plain = Cover.BUILDING in edge.covers or length < 12 * pen.width_px
+        if edge.stream:
+            self._stream(edge.path, pen)
+        elif not plain and rng.odds(linework.dotted_lines):
+            dots = Pen(pen.colour, max(pen.width_px * rng.between(1, 1.4), 1.2), min(pen.strength * 1.4, 1))
+            dashed(self.canvas.lines, edge.path, dots, 0.3, dots.width_px * self.dot_gap)
+        elif not plain and Cover.ROAD in edge.covers and rng.odds(linework.unfenced_roads):
+            dashed(self.canvas.lines, edge.path, pen.times(1, 1.2), dash_px, dash_px / 2 + 1.5 * pen.width_px)
+        elif linework.freehand and pen.width_px > 1.2 and length > 20 and not rng.odds(self.style.dashes):
+            self._swelling(edge.path, pen, linework.freehand)
+        else:
+            return False
+        return True
+
+    def _swelling(self, path: Floats, pen: Pen, swell: float) -> None:
+        length = length_of(path)
+        corners = np.hypot(*np.diff(path, axis=0).T).cumsum()
+        spots, _ = walk(path, np.union1d(np.arange(0, length - 1, 5), corners))
+        widths = pen.width_px * np.exp(swell * self.rng.cloud((len(spots), 1), self.rng.size(2, 10))[:, 0])
+        self.canvas.lines.draw([path], pen.times(0.55))
+        # A filled outline comes out one fine pixel wider than it is.
+        self.canvas.lines.fill(ribbon(spots, widths - 1 / FINE), thinned(pen.colour, pen.strength))
+
+    def _stream(self, path: Floats, pen: Pen) -> None:
+        blue = self.style.pens[Ink.BLUE]
+        if self.stream == "twin":
+            gap_px = min(self.stream_px * 0.6, 3)
+            self.canvas.lines.draw([path], Pen(pen.colour, gap_px + 1.5 * pen.width_px, pen.strength))
+            self.canvas.lines.draw([path], Pen(thinned(self.style.water_colour, 0.6), gap_px))
+        elif self.stream == "washed":
+            self.canvas.marks.draw([path], Pen(self.style.water_colour, self.stream_px * 2))
+            self.canvas.lines.draw([path], pen)
+        else:
+            colour = blue.colour if self.stream == "blue" else pen.colour
+            self._swelling(path, Pen(colour, self.stream_px, pen.strength), 0.3)
 
 
 def dashed(

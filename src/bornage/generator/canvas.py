@@ -1,7 +1,8 @@
 """A sheet of glass to draw on: every layer darkens those below it, as ink and wash do."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import cv2
@@ -19,7 +20,7 @@ _FRACTION_BITS = 4
 
 
 def thinned(colour: Colour, strength: float) -> Colour:
-    red, green, blue = (max(255 - (255 - part) * strength, 0) for part in colour)
+    red, green, blue = [max(255 - (255 - part) * strength, 0) for part in colour]
     return red, green, blue
 
 
@@ -30,7 +31,7 @@ class Pen:
     strength: float = 1.0
 
     def times(self, width: float = 1, strength: float = 1) -> "Pen":
-        return replace(self, width_px=self.width_px * width, strength=min(self.strength * strength, 1))
+        return Pen(self.colour, self.width_px * width, min(self.strength * strength, 1))
 
 
 def _fixed_point(path: Floats, fine: int) -> Ints:
@@ -38,15 +39,19 @@ def _fixed_point(path: Floats, fine: int) -> Ints:
 
 
 def fill(image: Bytes, shape: shapely.Geometry, value: Colour | int, fine: int = 1) -> None:
-    rings = [
-        _fixed_point(shapely.get_coordinates(r), fine) for r in shapely.get_rings(shapely.get_parts(shape))
-    ]
+    simple = isinstance(shape, shapely.Polygon) and shape.area and not shapely.get_num_interior_rings(shape)
+    outlines = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
+    rings = [_fixed_point(shapely.get_coordinates(outline), fine) for outline in outlines]
     if rings:
         cv2.fillPoly(image, rings, value, shift=_FRACTION_BITS)
 
 
 def trace(image: Bytes, paths: Iterable[Floats], value: Colour | int, thickness: int, fine: int = 1) -> None:
-    lines = [_fixed_point(path, fine) for path in paths]
+    lines = (
+        list(_fixed_point(paths, fine))
+        if isinstance(paths, np.ndarray)
+        else [_fixed_point(path, fine) for path in paths]
+    )
     cv2.polylines(image, lines, False, value, thickness, shift=_FRACTION_BITS)
 
 
@@ -66,7 +71,7 @@ class Strokes:
     def draw(self, paths: Iterable[Floats], pen: Pen) -> None:
         # OpenCV draws odd widths only: take the next one up, and thin the ink to match.
         wanted = pen.width_px * FINE
-        odd = 1 if wanted <= 1 else 2 * int(np.ceil((wanted - 1) / 2)) + 1
+        odd = 1 if wanted <= 1 else 2 * math.ceil((wanted - 1) / 2) + 1
         trace(self.fine, paths, thinned(pen.colour, pen.strength * wanted / odd), odd, FINE)
 
     def fill(self, outline: Floats, colour: Colour) -> None:

@@ -1,17 +1,18 @@
 """What is written on the mapped area: numbers, land-use letters, names and measures."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Bytes, Floats
+from bornage.arrays import Floats
 from bornage.generator.canvas import Canvas, Colour, Pen, thinned, trace
+from bornage.generator.conventions import Labelling
 from bornage.generator.handwriting import Handwriting, choose_hand
 from bornage.generator.layout import Layout, extent
 from bornage.generator.lettering import Extent, write
-from bornage.generator.paths import length_of, walk
+from bornage.generator.paths import length_of, ring, walk
 from bornage.generator.sampling import Rng, across, direction
 from bornage.generator.styles import BLUES, REDS, Style
 from bornage.generator.texts import (
@@ -36,14 +37,35 @@ RUSTS: tuple[Colour, ...] = ((110, 60, 10), (85, 65, 20))
 SMALLEST_DIGIT_PX = 6.5
 
 
-@dataclass
-class _Clerk:
-    """Writes on a canvas, though seldom over his own writing, and keeps a list of what he wrote."""
+class Writer:
+    """Writes on a canvas, though seldom over earlier writing, and keeps a list of what it wrote."""
 
-    rng: Rng
-    canvas: Canvas
-    taken: Bytes
-    captions: list[Caption] = field(default_factory=list)
+    def __init__(self, rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> None:
+        self.rng, self.canvas = rng, canvas
+        self.black = thinned(style.pen.colour, min(max(style.pen.strength * rng.between(0.9, 1.8), 0.55), 1))
+        self.upright = direction(0)
+        self.circles = shapely.get_coordinates(shapely.maximum_inscribed_circle(topology.faces, 2)).reshape(
+            -1, 2, 2
+        )
+        """The centre of the largest circle in each face, and a point on its rim."""
+        self.captions: list[Caption] = []
+        self.other_numbers: list[Caption] = []
+        """The captions that are numbers of houses, policies or fixed points, and name no parcel."""
+        self._taken = np.zeros(canvas.writing.shape[:2], np.uint8)
+
+    def write_other_number(
+        self,
+        hand: Handwriting,
+        text: str,
+        spot: Floats,
+        along: Floats,
+        size_px: float,
+        ink: tuple[Ink, Colour],
+    ) -> bool:
+        """Write a number that names no parcel, and return whether there was room."""
+        if written := self.write(hand, text, CaptionKind.NUMBER, spot, along, size_px, ink):
+            self.other_numbers.append(self.captions[-1])
+        return written
 
     def write(
         self,
@@ -54,33 +76,43 @@ class _Clerk:
         along: Floats,
         size_px: float,
         ink: tuple[Ink, Colour],
-    ) -> None:
+    ) -> bool:
+        """Write a text around `spot`, and return whether there was room."""
         reach = along * max(hand.length(text) - 0.5, 0) * size_px / 2
         axis = np.linspace(spot - reach, spot + reach, 7).astype(int)
         columns, rows = axis[((axis >= 0) & (axis < self.canvas.size)).all(axis=1)].T
-        if self.taken[rows, columns].any() and not (kind == CaptionKind.WORD and self.rng.odds(0.3)):
-            return
-        trace(self.taken, [axis[[0, -1]] + 0.5], 1, round(1.6 * size_px))
+        if self._taken[rows, columns].any() and not (kind == CaptionKind.WORD and self.rng.odds(0.3)):
+            return False
+        trace(self._taken, [axis[[0, -1]] + 0.5], 1, round(1.6 * size_px))
         written = write(self.canvas.writing, self.rng, hand, text, spot, along, size_px, ink[1])
         self.captions.append(Caption(as_read(text), kind, ink[0], written))
         if kind == CaptionKind.STRUCK_OUT:
             strike_out(self.rng, self.canvas, written, ink[1])
+        return True
 
 
 def write_captions(
-    rng: Rng, canvas: Canvas, style: Style, layout: Layout, topology: Topology, fonts: tuple[Path, ...]
-) -> tuple[Caption, ...]:
-    clerk = _Clerk(rng, canvas, np.zeros(canvas.writing.shape[:2], np.uint8))
-    black = thinned(style.pen.colour, min(max(style.pen.strength * rng.between(0.9, 1.8), 0.55), 1))
-    figures, letters = choose_hand(rng, fonts, 0.2), choose_hand(rng, fonts, 0.55)
-    _numbers(clerk, style, topology, (figures, choose_hand(rng, fonts, 0.2)), number_ink(rng, black, 0.15))
-    _street_names(clerk, style, layout, letters, black)
+    rng: Rng,
+    canvas: Canvas,
+    style: Style,
+    layout: Layout,
+    topology: Topology,
+    fonts: tuple[Path, ...],
+    labelling: Labelling | None = None,
+) -> Writer:
+    """Write the numbers, street names, measures and stray words, and return the writer that lists them."""
+    writer, labelling = Writer(rng, canvas, style, topology), labelling or Labelling()
+    black = writer.black
+    figures, letters = choose_hand(rng, fonts, labelling.typeset), choose_hand(rng, fonts, 0.55)
+    hands = figures, choose_hand(rng, fonts, labelling.typeset)
+    _numbers(writer, style, labelling, topology, hands, labelling.ink or number_ink(rng, black, 0.15))
+    _street_names(writer, style, layout, letters, black)
     for edge in topology.edges:
         if rng.odds(style.measures) and length_of(edge.path) > 3 * style.digit_px:
             (spot,), (along,) = walk(edge.path, np.array([length_of(edge.path) * rng.between(0.3, 0.7)]))
             spot, ink = spot + across(along) * style.digit_px * rng.between(0.3, 0.7), rng.pick(list(Ink))
             size_px = style.digit_px * rng.between(0.6, 0.9)
-            clerk.write(
+            writer.write(
                 figures,
                 a_measure(rng),
                 CaptionKind.MEASURE,
@@ -93,8 +125,8 @@ def write_captions(
         text = rng.pick((a_word(rng), a_word(rng), rng.pick(PLACES).upper(), a_name(rng)))
         spot, size_px = canvas.size * rng.random(2), style.digit_px * rng.size(0.9, 3)
         hand = choose_hand(rng, fonts, 0.6)
-        clerk.write(hand, text, CaptionKind.WORD, spot, rng.heading(), size_px, number_ink(rng, black, 0.2))
-    return tuple(clerk.captions)
+        writer.write(hand, text, CaptionKind.WORD, spot, rng.heading(), size_px, number_ink(rng, black, 0.2))
+    return writer
 
 
 def number_ink(rng: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
@@ -129,26 +161,35 @@ def strike_out(rng: Rng, canvas: Canvas, written: Extent, colour: Colour) -> Non
 
 
 def _numbers(
-    clerk: _Clerk,
+    writer: Writer,
     style: Style,
+    labelling: Labelling,
     topology: Topology,
     hands: tuple[Handwriting, Handwriting],
     ink: tuple[Ink, Colour],
 ) -> None:
-    rng = clerk.rng
+    rng = writer.rng
     first, upright, turning = int(rng.size(1, 9000)), direction(rng.rate(0.4, -3, 3)), rng.between(0.4, 1)
     first = first if rng.odds(0.5) else rng.count(100, 3000)
     red_numbers, land_uses, stop = rng.odds(0.4), rng.rate(0.45, 0.3, 0.9), rng.odds(0.35)
     red = Ink.RED, thinned(style.pens[Ink.RED].colour, rng.between(0.55, 1))
     suffixes, struck, growth = rng.size(0.01, 0.15), rng.rate(0.25, 0.03, 0.15), rng.rate(0.3, 0.1, 0.6)
-    circles = shapely.get_coordinates(shapely.maximum_inscribed_circle(topology.faces, 2)).reshape(-1, 2, 2)
+    writer.upright = upright = direction(0) if labelling.upright else upright
+    if labelling.digit_px:  # the second line of a face is the annotations'
+        red_numbers, land_uses = (
+            red_numbers and ink[0] != Ink.RED and rng.odds(0.4),
+            land_uses * (not labelling.owners and not labelling.acreages),
+        )
+    first, cycle = (0, rng.count(8, 60)) if labelling.restarts else (first, 10**6)
+    smallest_px = min(SMALLEST_DIGIT_PX, style.digit_px * 0.93)
     names = [
-        dressed(rng, str(first + parcel), suffixes, False) for parcel in range(topology.parcels.max() + 1)
+        dressed(rng, str(first + parcel % cycle + labelling.restarts), suffixes, False)
+        for parcel in range(topology.parcels.max() + 1)
     ]
     for index in np.flatnonzero(topology.numbered & (topology.covers != Cover.WALL)):
-        if rng.odds(0.08):
+        if rng.odds(1 - labelling.numbers):
             continue
-        face, cover, (centre, rim) = topology.faces[index], topology.covers[index], circles[index]
+        face, cover, (centre, rim) = topology.faces[index], topology.covers[index], writer.circles[index]
         room = float(np.hypot(*(rim - centre)))
         text = names[topology.parcels[index]]
         text += "." * (stop and text.isdigit() and rng.odds(0.8))
@@ -158,7 +199,7 @@ def _numbers(
             along, length, _ = extent(face)
             along = along if along @ upright > 0 else -along
         size = min(style.digit_px * rng.between(0.85, 1.15 + growth), room * 1.6, length / width)
-        if size < max(style.digit_px * 0.45, SMALLEST_DIGIT_PX):
+        if size < max(style.digit_px * 0.45, smallest_px):
             continue
         lines = [
             (hands[0], text, CaptionKind.STRUCK_OUT if rng.odds(struck) else CaptionKind.NUMBER, size, ink)
@@ -184,11 +225,18 @@ def _numbers(
             spot = (
                 centre + across(along) * leading * (row - (len(lines) - 1) / 2) + along * rng.about(size / 5)
             )
-            clerk.write(hand, text, kind, spot, along, size_px, colour)
+            if not writer.write(hand, text, kind, spot, along, size_px, colour):
+                continue
+            if row and kind == CaptionKind.NUMBER:
+                writer.other_numbers.append(writer.captions[-1])
+            elif not row and labelling.ringed and rng.odds(labelling.ringed):
+                radii = np.array([writer.captions[-1].extent.length_px / 2 + size_px * 0.45, size_px * 0.95])
+                outline = spot + ring(np.zeros(2), radii, 20) @ np.array([along, across(along)])
+                writer.canvas.marks.draw([outline], Pen(colour[1], size_px / 13, 0.8))
 
 
-def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Handwriting, black: Colour) -> None:
-    rng = clerk.rng
+def _street_names(writer: Writer, style: Style, layout: Layout, hand: Handwriting, black: Colour) -> None:
+    rng = writer.rng
     named, size = rng.between(0.4, 1), style.digit_px * rng.between(0.9, 1.7)
     for axis, width_px in layout.axes:
         if len(axis) < 2 or not rng.odds(named):
@@ -199,6 +247,6 @@ def _street_names(clerk: _Clerk, style: Style, layout: Layout, hand: Handwriting
         distances = np.linspace(0.15, 0.85, len(words)) * spread + rng.between(0, length_of(axis) - spread)
         for word, spot, along in zip(words, *walk(axis, distances), strict=True):
             spot = spot + across(along) * rng.about(0.12 * width_px)
-            clerk.write(
+            writer.write(
                 hand, word, CaptionKind.WORD, spot, along, min(size, width_px * 1.2), (Ink.BLACK, black)
             )

@@ -9,12 +9,13 @@ import shapely
 from bornage.arrays import Floats
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import Canvas, fill, stain, thinned
+from bornage.generator.conventions import Manner
 from bornage.generator.handwriting import choose_hand
 from bornage.generator.layout import Layout
 from bornage.generator.lettering import write
 from bornage.generator.paths import length_of, paths_of, ramp, walk
 from bornage.generator.sampling import Rng, across
-from bornage.generator.styles import Manner, Style
+from bornage.generator.styles import Style
 from bornage.generator.texts import PLACES, Caption, CaptionKind, a_name, as_read
 from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink

@@ -40,6 +40,8 @@ class Layout:
     beds: list[Polygon] = field(default_factory=list)
     sketches: list[Polygon] = field(default_factory=list)
     """Garden beds that are only hinted at, and are no faces."""
+    streams: list[LineString] = field(default_factory=list)
+    """The cuts that are streams too narrow to be faces."""
 
     def covered_by(self, cover: Cover) -> shapely.Geometry:
         """All that a cover was laid on, without the seams between its patches."""
@@ -155,7 +157,7 @@ def _is_sliver(shape: Polygon) -> bool:
     return bool(shape.area < THINNEST_PX * 0.75 * shape.length)
 
 
-def _divide(
+def divide(
     rng: Rng, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
 ) -> list[Polygon]:
     """Splits land into lots of about `area_px`, up to `slimness` times as long as wide."""
@@ -183,7 +185,7 @@ def _settle(rng: Rng, layout: Layout, block: Polygon, kind: str, unit_px: float)
         "city": (25, 1.5, 0.3),
         "fields": (30, rng.between(1, 4), 0.15),
     }[kind]
-    for lot in _divide(rng, layout, block, houses * unit_px**2, slimness, steps):
+    for lot in divide(rng, layout, block, houses * unit_px**2, slimness, steps):
         if _is_sliver(lot):
             continue
         layout.lots.append(lot)
@@ -230,7 +232,7 @@ def place(rng: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float, 
             continue
         layout.add(house, cover, lot)
         if cover == Cover.BUILDING and rng.odds(0.4):
-            _divide(rng, layout, built[0], size_px**2 * 0.5, 1, 0.15)
+            divide(rng, layout, built[0], size_px**2 * 0.5, 1, 0.15)
         lot = max(polygons_of(rest), key=lambda part: part.area)
     return lot
 

@@ -27,17 +27,24 @@ def rules(centre: Floats, along: Floats, reach_px: float, spacing_px: float, shi
 
 
 def length_of(path: Floats) -> float:
-    return float(np.hypot(*np.diff(path, axis=0).T).sum())
+    return float(np.hypot(*(path[1:] - path[:-1]).T).sum())
 
 
 def walk(path: Floats, distances_px: Floats) -> tuple[Floats, Floats]:
     """The points at the given distances along a path, and its direction at each."""
-    steps = np.diff(path, axis=0)
+    steps = path[1:] - path[:-1]
     lengths = np.maximum(np.hypot(*steps.T), 1e-9)
-    starts = np.cumsum(lengths) - lengths
-    leg = np.clip(np.searchsorted(starts, distances_px, side="right") - 1, 0, len(steps) - 1)
+    starts = lengths.cumsum() - lengths
+    leg = np.maximum(starts.searchsorted(distances_px, side="right") - 1, 0)
     along = steps[leg] / lengths[leg, None]
     return path[leg] + along * (distances_px - starts[leg])[:, None], along
+
+
+def ribbon(path: Floats, widths_px: Floats) -> Floats:
+    """Return the outline of a stroke that has its own width at each point of a path."""
+    along = np.gradient(path, axis=0)
+    side = across(along) * (widths_px / 2 / np.maximum(np.hypot(*along.T), 1e-9))[:, None]
+    return np.vstack([path + side, (path - side)[::-1]])
 
 
 @cache
@@ -54,5 +61,10 @@ def curve(knots: Floats, steps: int = 5) -> Floats:
 
 def ring(centre: Floats, radius_px: float | Floats, points: int = 16) -> Floats:
     """A closed circle, or an ellipse if the radius is a pair."""
+    return np.asarray(centre + _unit_circle(points) * radius_px)
+
+
+@cache
+def _unit_circle(points: int) -> Floats:
     angles = np.linspace(0, 2 * np.pi, points + 1)
-    return np.asarray(centre + np.column_stack([np.cos(angles), np.sin(angles)]) * radius_px)
+    return np.column_stack([np.cos(angles), np.sin(angles)])

@@ -1,7 +1,7 @@
 """One generated plan, from its seed to its scan and truth."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +11,31 @@ from shapely import affinity
 from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.detection import Symbols
 from bornage.generator.additions import draw_additions
+from bornage.generator.annotations import write_annotations
+from bornage.generator.arrows import Arrow, draw_arrows
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour
 from bornage.generator.captions import write_captions
+from bornage.generator.capture import capture_sheet
 from bornage.generator.clutter import draw_clutter
+from bornage.generator.conventions import Capture, Manner
 from bornage.generator.decoys import draw_decoys
+from bornage.generator.distractors import DISTRACTORS
 from bornage.generator.engraving import engrave, write_names
 from bornage.generator.furniture import draw_frame, draw_furniture
-from bornage.generator.layout import SETTLEMENTS, island, lay_out, polygons_of
+from bornage.generator.land_use import choose_land_uses, paint_land_uses
+from bornage.generator.layout import SETTLEMENTS, Layout, island, lay_out, polygons_of
+from bornage.generator.paper_damage import damage_paper
 from bornage.generator.sampling import Rng
-from bornage.generator.scan_artifacts import age, handle
-from bornage.generator.styles import Manner, Style, choose_manner, choose_style
-from bornage.generator.symbols import choose_symbol_style, draw_symbols, place_symbols
+from bornage.generator.scan_artifacts import age, handle, paper_colour, put_on_paper
+from bornage.generator.styles import Style, choose_style
+from bornage.generator.symbols import SymbolStyle, choose_symbol_style, draw_symbols, place_symbols
+from bornage.generator.terrain import lay_out_terrain, vertex_spacing, warp
 from bornage.generator.texts import Caption
-from bornage.generator.topology import OUTSIDE, build_topology
+from bornage.generator.topology import OUTSIDE, Topology, build_topology
 from bornage.generator.townscape import embellish
+from bornage.generator.traditions import apply_manner, choose_manner
+from bornage.generator.vegetation import draw_vegetation
 from bornage.generator.washes import paint_faces
 from bornage.legend import Ink
 
@@ -45,6 +55,16 @@ class Plan:
     labels: tuple[Caption, ...]
     """What is written on the mapped area, where its centre lies on the page."""
     symbols: Symbols
+    arrows: tuple[Arrow, ...] = ()
+    """The dotted ownership arrows of a varied plan. Their crossings are among the `hooks`."""
+    folds: tuple[Floats, ...] = ()
+    """The course of each dark fold, gutter, paper join, cut and tear. It may run past the page."""
+    other_numbers: tuple[int, ...] = ()
+    """The indices of the `labels` that are numbers of houses, policies or fixed points, and of no parcel."""
+    pen_px: float = 0
+    """The width of an ordinary boundary."""
+    digit_px: float = 0
+    """The usual height of a parcel number."""
 
 
 def generate_plan(
@@ -69,39 +89,104 @@ def generate_plan(
     page = shapely.box(0, 0, width_px, height_px)
     area, frame = _whole_sheet(rng, page) if whole_sheet else _part_of_sheet(rng, page)
     unit_px = rng.size(28, 100)
-    style = restyle(manner.restyle(extra_rng, choose_style(rng, unit_px)))
-    settlement = "city" if manner.city_unit_px else rng.weighted(SETTLEMENTS)
-    layout = lay_out(rng, area, settlement, manner.city_unit_px or unit_px)
-    embellish(extra_rng, layout, manner)
-    topology = build_topology(layout)
+    style = restyle(apply_manner(extra_rng, manner, choose_style(rng, unit_px)))
+    layout, topology = _lay_out(rng, extra_rng, manner, area, unit_px, framed=frame is not None)
 
-    canvas = Canvas(width_px, height_px)
-    paint_faces(rng, canvas, style, topology)
+    canvas, uses = Canvas(width_px, height_px), choose_land_uses(extra_rng, manner, topology)
+    if manner.colouring.fields is None:
+        paint_faces(rng, canvas, style, topology)
+    else:
+        paint_land_uses(rng, canvas, style, manner, topology, uses)
     draw_clutter(rng, canvas, style, layout, topology)
-    lines, hooks = draw_boundaries(rng, canvas, style, topology)
+    for name in manner.distractors:
+        DISTRACTORS[name](extra_rng, canvas, style, topology)
+    lines, hooks = draw_boundaries(rng, canvas, style, topology, manner.linework if varied else None)
+    arrows = draw_arrows(extra_rng, canvas, style, topology, manner.linework.arrows)
     engrave(extra_rng, canvas, style, manner, layout, topology)
     draw_additions(extra_rng, canvas, style, manner, layout, topology)
     symbols = place_symbols(rng, style, topology, lines)
-    draw_symbols(rng, canvas, style, symbols, choose_symbol_style(rng))
+    draw_symbols(rng, canvas, style, symbols, _symbol_style(rng, manner))
     draw_decoys(rng, canvas, style, topology)
-    captions = write_captions(rng, canvas, style, layout, topology, fonts)
-    captions += write_names(extra_rng, canvas, style, manner.names, topology, fonts)
-    margin = page - area
+    writer = write_captions(rng, canvas, style, layout, topology, fonts, manner.labelling)
+    if varied:
+        write_annotations(writer, style, manner.labelling, topology, fonts)
+    captions = *writer.captions, *write_names(extra_rng, canvas, style, manner.names, topology, fonts)
+    draw_vegetation(extra_rng, canvas, style, manner.planting, topology, uses)
+    margin = page - layout.area
     if frame:
         lines.append((draw_frame(rng, canvas, style, frame), Ink.BLACK))
         margin -= frame.boundary.buffer(25)
     draw_furniture(rng, canvas, style, margin, fonts)
-    rgb, paper_rgb = age(rng, canvas, wear)
+    rgb, paper_rgb, folds = _picture(rng, canvas, style, manner.capture, wear)
     rgb = handle(extra_rng, rgb, manner)
 
     faces, source = shapely.get_parts(shapely.intersection(topology.faces, page), return_index=True)
     seen = shapely.area(faces) > 0
-    labels = tuple(each for each in captions if shapely.contains_xy(page, *each.extent.centre))
     faces, covers, owners = faces[seen], topology.covers[source[seen]], topology.parcels[source[seen]]
     parcels = [shapely.union_all(faces[owners == owner]) for owner in np.unique(owners[owners != OUTSIDE])]
-    symbols = symbols[shapely.contains_xy(page, symbols.xy)]
+    labels = tuple(each for each in captions if shapely.contains_xy(page, *each.extent.centre))
+    other_numbers = {id(each) for each in writer.other_numbers}
     return Plan(
-        rgb, paper_rgb, faces, covers, np.array(parcels, object), tuple(lines), hooks, labels, symbols
+        rgb,
+        paper_rgb,
+        faces,
+        covers,
+        np.array(parcels, object),
+        tuple(lines),
+        np.vstack([hooks, *(arrow.crossing for arrow in arrows)]),
+        labels,
+        symbols[shapely.contains_xy(page, symbols.xy)],
+        arrows=_on_page(arrows, faces),
+        folds=tuple(folds),
+        other_numbers=tuple(index for index, each in enumerate(labels) if id(each) in other_numbers),
+        pen_px=style.pen.width_px,
+        digit_px=style.digit_px,
+    )
+
+
+def _lay_out(
+    rng: Rng, extra_rng: Rng, manner: Manner, area: shapely.Polygon, unit_px: float, *, framed: bool
+) -> tuple[Layout, Topology]:
+    """Divide the area at a zoom of 1, and then enlarge and bend it. A frame keeps the lines straight."""
+    terrain = replace(manner.terrain, bend_px=0, wobble_px=0) if framed else manner.terrain
+    area = shapely.transform(area, lambda xy: xy / manner.zoom)
+    if terrain.pattern:
+        layout = lay_out_terrain(rng, area, terrain)
+    else:
+        settlement = "city" if manner.city_unit_px else rng.weighted(SETTLEMENTS)
+        layout = lay_out(rng, area, settlement, manner.city_unit_px or unit_px)
+    layout.repeats_numbers &= not manner.linework.arrows
+    embellish(extra_rng, layout, manner)
+    return warp(extra_rng, layout, build_topology(layout, vertex_spacing(terrain)), terrain, manner.zoom)
+
+
+def _symbol_style(rng: Rng, manner: Manner) -> SymbolStyle:
+    """Choose the form of the border points, which has no double ring where those are fixed points."""
+    chosen = choose_symbol_style(rng)
+    return replace(chosen, centre="open", pricks=0, unevenness=0) if manner.labelling.fixed_points else chosen
+
+
+def _picture(
+    rng: Rng, canvas: Canvas, style: Style, capture: Capture | None, wear: float
+) -> tuple[Bytes, Colour, list[Floats]]:
+    """Return the picture of the drawing, the colour of its paper, and the courses of its folds."""
+    if capture is None:
+        return *age(rng, canvas, wear), []
+    sheet, bare = put_on_paper(rng, canvas, wear, capture.paper)
+    sheet, folds = damage_paper(rng, sheet, capture.damage, style.pen.width_px)
+    rgb = capture_sheet(rng, sheet, capture, style, wear)
+    return rgb, paper_colour(rgb, bare), folds
+
+
+def _on_page(arrows: Sequence[Arrow], faces: Geometries) -> tuple[Arrow, ...]:
+    """Return the arrows that have both ends on the page, with the indices of the page's faces."""
+    tied = [
+        [np.flatnonzero(shapely.contains_xy(faces, *end)) for end in arrow.path[[0, -1]]] for arrow in arrows
+    ]
+    return tuple(
+        replace(arrow, faces=(int(tail[0]), int(head[0])))
+        for arrow, (tail, head) in zip(arrows, tied, strict=True)
+        if len(tail) and len(head)
     )
 
 

@@ -1,7 +1,9 @@
 """The one source of randomness of a generated plan."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 import cv2
@@ -10,6 +12,7 @@ import numpy as np
 from bornage.arrays import Floats
 
 T = TypeVar("T")
+_QUARTER_TURN = np.array([-1.0, 1.0])
 
 
 class Rng(np.random.Generator):
@@ -58,8 +61,8 @@ class Rng(np.random.Generator):
         return options[self.count(0, len(options) - 1)]
 
     def weighted(self, options: Mapping[T, float]) -> T:
-        steps = np.cumsum(list(options.values()))
-        return list(options)[int(np.searchsorted(steps, self.between(0, steps[-1])))]
+        steps = list(accumulate(options.values()))
+        return list(options)[bisect_left(steps, self.between(0, steps[-1]))]
 
     def heading(self) -> Floats:
         return direction(self.between(0, math.tau))
@@ -78,4 +81,4 @@ def direction(angle: float) -> Floats:
 
 def across(along: Floats) -> Floats:
     """The given directions, turned by a right angle."""
-    return np.stack([-along[..., 1], along[..., 0]], axis=-1)
+    return along[..., ::-1] * _QUARTER_TURN

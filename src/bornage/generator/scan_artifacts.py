@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from bornage.arrays import Bytes, Floats
+from bornage.arrays import Bytes, Floats, Mask
 from bornage.generator.canvas import Canvas, Colour, overlay, stain, trace
+from bornage.generator.conventions import Manner
 from bornage.generator.paths import curve, ramp
 from bornage.generator.sampling import Rng, direction
-from bornage.generator.styles import Manner
 
 PAPERS: tuple[Colour, ...] = (
     (250, 246, 238), (236, 226, 208), (246, 216, 164), (222, 208, 178), (250, 236, 170), (205, 203, 185),
@@ -18,7 +18,20 @@ RUST: Colour = (225, 160, 70)
 
 
 def age(rng: Rng, canvas: Canvas, wear: float) -> tuple[Bytes, Colour]:
-    """The scan of a drawing, and the colour of its paper. `wear` runs from 0, as new, to 1."""
+    """Return the scan of a drawing, and the colour of its paper. `wear` runs from 0, as new, to 1."""
+    sheet, bare = put_on_paper(rng, canvas, wear)
+    scan = _scan(rng, sheet, wear)
+    return scan, paper_colour(scan, bare)
+
+
+def paper_colour(scan: Bytes, bare: Mask) -> Colour:
+    """Return the colour of a scan at the bare pixels that `put_on_paper` found."""
+    red, green, blue = np.median(scan[::4, ::4][bare], axis=0)
+    return red, green, blue
+
+
+def put_on_paper(rng: Rng, canvas: Canvas, wear: float, tone: Colour | None = None) -> tuple[Bytes, Mask]:
+    """Return a drawing on aged paper, and which of every fourth row's and column's pixels are bare."""
     ink = canvas.ink()
     fading = 1 - rng.between(0, 0.25) * wear * np.abs(rng.cloud(ink.shape, rng.size(12, 150)))
     fading += rng.between(0, 0.22) * wear * rng.cloud(ink.shape, rng.size(1.5, 4))
@@ -29,16 +42,14 @@ def age(rng: Rng, canvas: Canvas, wear: float) -> tuple[Bytes, Colour]:
         stain(drawing, verso * np.float32(rng.between(0.08, 0.25) / 255), (60, 45, 30))
     _blemish(rng, drawing, wear)
     red, green, blue = np.minimum(
-        np.array(rng.pick(PAPERS)) * rng.between(0.9, 1.03) + rng.normal(0, 3, 3), 255
+        np.array(tone or rng.pick(PAPERS)) * rng.between(0.9, 1.03) + rng.normal(0, 3, 3), 255
     )
     light = 1 + rng.between(0, 0.03) * rng.cloud(ink.shape, rng.size(100, 500))
     light += rng.size(0.003, 0.035) * wear * rng.cloud(ink.shape, rng.size(1.2, 4))
     light += rng.rate(0.3, 0, 0.015) * rng.cloud((len(ink), 1), rng.between(2, 4))  # laid lines
     paper = cv2.merge([light * np.float32(part / 255) for part in (red, green, blue)])
-    scan = _scan(rng, cv2.multiply(drawing, paper, dtype=cv2.CV_8U), wear)
-    bare = scan[::4, ::4][drawing[::4, ::4].min(axis=2) >= np.quantile(drawing[::4, ::4].min(axis=2), 0.98)]
-    red, green, blue = np.median(bare, axis=0)
-    return scan, (red, green, blue)
+    darkest = np.minimum.reduce(cv2.split(drawing[::4, ::4]))
+    return cv2.multiply(drawing, paper, dtype=cv2.CV_8U), darkest >= np.quantile(darkest, 0.98)
 
 
 def _blemish(rng: Rng, drawing: Bytes, wear: float) -> None:
@@ -71,21 +82,36 @@ def _fold(rng: Rng, shape: tuple[int, ...]) -> Floats:
 
 def _scan(rng: Rng, sheet: Bytes, wear: float) -> Bytes:
     sheet = cv2.GaussianBlur(sheet, (0, 0), 0.3 + wear * rng.size(0.05, 0.8))
-    if rng.odds(0.35):  # sharpened by the scanner
-        amount = rng.between(0.3, 1.3)
-        sheet = cv2.addWeighted(
-            sheet, 1 + amount, cv2.GaussianBlur(sheet, (0, 0), rng.between(1, 2.5)), -amount, 0
-        )
+    if rng.odds(0.35):
+        sheet = sharpen(rng, sheet)
     noise = rng.standard_normal(sheet.shape, dtype=np.float32) * rng.size(0.5, 5) * wear
-    sheet = cv2.add(sheet, noise, dtype=cv2.CV_8U)
+    return store(rng, cv2.add(sheet, noise, dtype=cv2.CV_8U), wear)
+
+
+def sharpen(rng: Rng, sheet: Bytes) -> Bytes:
+    """Return a picture with the unsharp mask that scanners and cameras apply."""
+    amount = rng.between(0.3, 1.3)
+    blurred = cv2.GaussianBlur(sheet, (0, 0), rng.between(1, 2.5))
+    sharp: Bytes = cv2.addWeighted(sheet, 1 + amount, blurred, -amount, 0)
+    return sharp
+
+
+def as_jpeg(sheet: Bytes, quality: int) -> Bytes:
+    """Return a picture as it is after being saved as a JPEG."""
+    encoded = cv2.imencode(
+        ".jpg", cv2.cvtColor(sheet, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    )[1]
+    decoded: Bytes = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
+    return decoded
+
+
+def store(rng: Rng, sheet: Bytes, wear: float) -> Bytes:
+    """Return a picture as it is after being saved, in a format that may lose colour or detail."""
     storage = rng.weighted(
         {"jpeg": 0.6, "plain": 0.25, "palette": 0.07 * wear, "grey": 0.04 * wear, "bits": 0.015 * wear}
     )
     if storage == "jpeg":
-        encoded = cv2.imencode(
-            ".jpg", sheet[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, rng.count(int(90 - 50 * wear), 95)]
-        )[1]
-        sheet = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
+        sheet = as_jpeg(sheet, rng.count(int(90 - 50 * wear), 95))
     elif storage == "palette":
         sheet = np.array(
             Image.fromarray(sheet).quantize(rng.count(24, 128), Image.Quantize.FASTOCTREE).convert("RGB")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -23,6 +22,7 @@ class Edge:
     path: Floats
     faces: tuple[int, int]
     covers: tuple[Cover, Cover]
+    stream: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,11 @@ class Topology:
     """The faces in which their parcel's number belongs."""
 
 
-def build_topology(layout: Layout) -> Topology:
+def build_topology(layout: Layout, vertex_spacing_px: float = 0) -> Topology:
+    """Node a layout's cuts into faces and edges. A vertex spacing prepares them for being bent."""
     lines = shapely.get_parts(shapely.union_all(layout.cuts, grid_size=1 / 256))
+    if vertex_spacing_px:
+        lines = shapely.segmentize(lines, vertex_spacing_px)
     faces = shapely.get_parts(shapely.polygonize(lines))
     patches, patch_covers = zip(*layout.patches, strict=True)
     face, patch = shapely.STRtree(patches).query(shapely.point_on_surface(faces), predicate="within")
@@ -48,7 +51,7 @@ def build_topology(layout: Layout) -> Topology:
     by_size = np.argsort(-shapely.area(faces), kind="stable")
     largest = np.isin(np.arange(len(faces)), by_size[np.unique(parcels[by_size], return_index=True)[1]])
     numbered = (parcels != OUTSIDE) & (largest | layout.repeats_numbers)
-    return Topology(faces, covers, _edges(faces, covers), parcels, numbered)
+    return Topology(faces, covers, _edges(faces, covers, layout.streams), parcels, numbered)
 
 
 def _parcels(faces: Geometries, covers: Ints, layout: Layout) -> Ints:
@@ -81,21 +84,28 @@ def _join(faces: Geometries, covers: Ints, carriageway: shapely.Geometry) -> tup
     ).astype(int)
 
 
-def _edges(faces: Geometries, covers: Ints) -> tuple[Edge, ...]:
-    owner: dict[tuple[tuple[float, ...], tuple[float, ...]], int] = {}
-    for outline, face in zip(
-        *shapely.get_rings(shapely.orient_polygons(faces), return_index=True), strict=True
-    ):
-        corners = list(outline.coords)
-        owner.update(dict.fromkeys(pairwise(corners), int(face)))
+def _edges(faces: Geometries, covers: Ints, streams: list[shapely.LineString]) -> tuple[Edge, ...]:
+    rings, ring_faces = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    inner = ring[:-1] == ring[1:]
+    segments = map(tuple, np.hstack([xy[:-1], xy[1:]])[inner].tolist())
+    owner = dict(zip(segments, ring_faces[ring[:-1][inner]].tolist(), strict=True))
     runs = defaultdict(list)
-    for (start, end), face in owner.items():
-        other = owner.get((end, start), OUTSIDE)
+    for segment, face in owner.items():
+        other = owner.get(segment[2:] + segment[:2], OUTSIDE)
         if face > other:
-            runs[face, other].append((start, end))
-    cover = [*map(Cover, covers), Cover.MARGIN]
+            runs[face, other].append(segment)
+    if not runs:
+        return ()
+    pieces = shapely.linestrings(np.concatenate(list(runs.values())).reshape(-1, 2, 2))
+    groups = np.repeat(np.arange(len(runs)), [len(run) for run in runs.values()])
+    merged = shapely.line_merge(shapely.multilinestrings(pieces, indices=groups), directed=True)
+    lines, group = shapely.get_parts(merged, return_index=True)
+    paths = np.split(shapely.get_coordinates(lines), np.cumsum(shapely.get_num_coordinates(lines))[:-1])
+    middles = shapely.line_interpolate_point(lines, 0.5, normalized=True)
+    wet = shapely.dwithin(shapely.MultiLineString(streams), middles, 0.1).tolist()
+    cover, sides = [*map(Cover, covers), Cover.MARGIN], list(runs)
     return tuple(
-        Edge(shapely.get_coordinates(line), sides, (cover[sides[0]], cover[sides[1]]))
-        for sides, segments in runs.items()
-        for line in shapely.get_parts(shapely.line_merge(shapely.multilinestrings(segments), directed=True))
+        Edge(path, sides[run], (cover[sides[run][0]], cover[sides[run][1]]), stream)
+        for path, run, stream in zip(paths, group, wet, strict=True)
     )

@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 from shapely import LineString, Polygon
 
+from bornage.generator.conventions import Manner
 from bornage.generator.layout import THINNEST_PX, Layout, extent, polygons_of
 from bornage.generator.paths import curve, ring, walk
 from bornage.generator.sampling import Rng, across
-from bornage.generator.styles import Manner
 from bornage.legend import Cover
 
 SMALLEST_PLOT_PX = 45

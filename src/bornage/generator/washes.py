@@ -27,11 +27,14 @@ def paint_faces(rng: Rng, canvas: Canvas, style: Style, topology: Topology, *, r
             hatch(canvas, face, slope, hatch_px, hatch_pen)
         elif cover == Cover.UNBUILT and rng.odds(style.woods):
             _plant(rng, canvas, style, face)
-    water = shapely.union_all(topology.faces[topology.covers == Cover.WATER])
-    if not water.is_empty:
-        _water(rng, canvas, style, water)
+    paint_water(rng, canvas, style, topology)
     if ribbons:
-        _bands(rng, canvas, topology)
+        paint_bands(rng, canvas, topology)
+    brush(rng, canvas)
+
+
+def brush(rng: Rng, canvas: Canvas) -> None:
+    """Mottle the flat washes, soften their edges and shift them a little off the lines."""
     mottle = 1 + rng.between(0, 0.2) * rng.cloud(canvas.wash.shape, rng.size(15, 120))
     mottle += rng.between(0, 0.12) * rng.cloud(canvas.wash.shape, rng.size(2, 8))
     depth = cv2.multiply(255 - canvas.wash, cv2.merge([mottle] * 3), dtype=cv2.CV_8U)
@@ -81,7 +84,11 @@ def _plant(rng: Rng, canvas: Canvas, style: Style, face: shapely.Polygon) -> Non
     )
 
 
-def _water(rng: Rng, canvas: Canvas, style: Style, water: shapely.Geometry) -> None:
+def paint_water(rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> None:
+    """Fill the water with a flat or fading wash, or with lines that follow its banks."""
+    water = shapely.union_all(topology.faces[topology.covers == Cover.WATER])
+    if water.is_empty:
+        return
     if style.water == "lined":
         offset, step = 0.0, style.pen.width_px + rng.between(1.8, 3.5)
         pen = style.pens[rng.pick((Ink.BLACK, Ink.BLUE))].times(0.7, 0.85)
@@ -98,7 +105,7 @@ def _water(rng: Rng, canvas: Canvas, style: Style, water: shapely.Geometry) -> N
     stain(canvas.wash, depth, style.water_colour)
 
 
-def _bands(rng: Rng, canvas: Canvas, topology: Topology) -> None:
+def paint_bands(rng: Rng, canvas: Canvas, topology: Topology) -> None:
     """The ribbons of colour along the limit of a section, and along some boundaries inside it."""
     limit, inner = rng.rate(0.7, 0.8, 1), rng.rate(0.2, 0.02, 0.1)
     colour, width = thinned(rng.pick(BANDS), rng.between(0.35, 1)), rng.count(3, 12)
