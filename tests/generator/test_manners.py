@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bornage.generator import generate_plan
+from bornage.generator.conventions import Manner
 from bornage.generator.layout import lay_out
 from bornage.generator.sampling import Rng
-from bornage.generator.styles import Manner
 from bornage.generator.topology import build_topology
 from bornage.generator.townscape import embellish
 from bornage.legend import Cover

@@ -15,7 +15,7 @@ from bornage.generator.layout import extent
 from bornage.generator.paths import curve, length_of, ring, walk
 from bornage.generator.sampling import Rng, across, direction
 from bornage.generator.styles import Style
-from bornage.generator.texts import PLACES, CaptionKind, a_word
+from bornage.generator.texts import PLACES, CaptionKind, a_word, an_acreage
 from bornage.generator.topology import Topology
 from bornage.legend import Cover, Ink
 
@@ -56,7 +56,9 @@ class _Annotator:
 
     def __init__(self, writer: Writer, style: Style, fonts: tuple[Path, ...], typeset: float) -> None:
         self.writer, self.rng, self.style = writer, writer.rng, style
-        self.letters, self.figures = (choose_hand(self.rng, fonts, odds) for odds in (0.6, typeset))
+        self.letters, self.figures = (
+            choose_hand(self.rng, fonts, odds, varied=True) for odds in (0.6, typeset)
+        )
         self.ink: tuple[Ink, Colour] = Ink.BLACK, writer.black
         self.cursive, self.acreage_form = self.rng.odds(0.4), self.rng.count(0, 4)
         self.size_px = max(style.digit_px * self.rng.between(0.7, 1.1), 5.5)
@@ -76,9 +78,8 @@ class _Annotator:
         """Return the centre of a row, which in a narrow strip lies beside the number."""
         step_px = self.style.digit_px * 1.75 * row
         if abs(step_px) < space.height_px / 2:
-            return (
-                space.centre + across(space.along) * step_px + space.along * self.rng.about(self.size_px / 2)
-            )
+            aside = space.along * self.rng.about(self.size_px / 2)
+            return np.asarray(space.centre + across(space.along) * step_px + aside)
         shift_px = length_px / 2 + self.style.digit_px * 2.5
         fits = abs(row) == 1 and shift_px + length_px / 2 < space.length_px * 0.6
         return space.centre + space.along * shift_px * row if fits else None
@@ -101,11 +102,7 @@ class _Annotator:
     def acreage(self, space: _Space, row: float) -> None:
         """Write an area in acres, roods and perches, or as a decimal."""
         rng, form = self.rng, self.acreage_form
-        if form < 3:
-            parts = (int(rng.size(1, 60)) - 1, rng.count(0, 3), rng.count(0, 39))
-            text = (" . ", ".", " ,, ")[form].join(map(str, parts))
-        else:
-            text = f"{rng.size(0.1, 90):.{form - 1}f}".removeprefix("0")
+        text = an_acreage(rng) if form < 3 else f"{rng.size(0.1, 90):.{form - 1}f}".removeprefix("0")
         spot = self.line(self.figures, text, CaptionKind.MEASURE, space, row)
         if spot is None:
             return
@@ -146,7 +143,7 @@ def _dense_ideograph(rng: Rng) -> list[Floats]:
 
 
 def _running_hand(rng: Rng, length: float) -> list[Floats]:
-    """Return words of slanting zigzags and loops, in heights of a digit, which stand for any cursive script."""
+    """Return words of slanting zigzags and loops, in heights of a digit, to stand for any script."""
     count = max(int(length / 0.17), 8)
     y = np.where(np.arange(count) % 2, -0.15, 0.3) + rng.normal(0, 0.06, count)
     y += rng.choice([0, -0.8, 0.8], count, p=[0.8, 0.14, 0.06])
@@ -164,7 +161,7 @@ def write_annotations(
     if labelling.owners or labelling.acreages or labelling.ideographs:
         vertical = rng.odds(0.7)
         for index in np.flatnonzero(topology.numbered & (topology.covers == Cover.UNBUILT)):
-            space, rows = _space(writer, topology.faces[index], index), [1, -1, 2]
+            space, rows = _space(writer, topology.faces[index], int(index)), [1, -1, 2]
             if rng.odds(labelling.ideographs):
                 notes.ideographs(space, vertical)
             for write, share in ((notes.owner, labelling.owners), (notes.acreage, labelling.acreages)):
@@ -205,7 +202,7 @@ def _house_numbers(notes: _Annotator, labelling: Labelling, topology: Topology) 
             writer.write_other_number(notes.figures, str(number), spot, along, size_px, notes.ink)
     underlined, ink = rng.odds(0.5), number_ink(rng, writer.black, 0.25)
     for index in np.flatnonzero(topology.covers == Cover.BUILDING) if labelling.insurance_numbers else ():
-        space, text = _space(writer, topology.faces[index], index), str(int(rng.size(10, 4000)))
+        space, text = _space(writer, topology.faces[index], int(index)), str(int(rng.size(10, 4000)))
         half = space.along * notes.figures.length(text) * size_px / 2
         if space.height_px > 1.6 * size_px and rng.odds(labelling.insurance_numbers):
             spot = space.centre + across(space.along) * space.height_px * 0.25 * topology.numbered[index]
@@ -238,7 +235,7 @@ def _place_names(writer: Writer, style: Style, fonts: tuple[Path, ...]) -> None:
     """Write a large name across the fields, in one word or in widely spaced capitals."""
     rng, size = writer.rng, writer.canvas.size
     for _ in range(rng.count(1, 2)):
-        hand, ink = choose_hand(rng, fonts, 0.9), number_ink(rng, style.pen.colour, 0.12)
+        hand, ink = choose_hand(rng, fonts, 0.9, varied=True), number_ink(rng, style.pen.colour, 0.12)
         name, size_px = (
             rng.pick((rng.pick(PLACES), a_word(rng).title())),
             min(style.digit_px * rng.size(1.4, 4), 70),

@@ -27,7 +27,7 @@ def draw_boundaries(
     inker = _Inker(rng, canvas, style, linework, topology) if linework else None
     dash_px = rng.size(2.5, style.longest_dash_px) * max(style.pen.width_px, 1) ** 0.5
     washed_edges = rng.rate(0.25, 0.3, 0.9)  # the wash shows such an edge better than its line does
-    quay_px = rng.rate(0.35, 2, 7)
+    quay_px = rng.rate(0.1 if linework and linework.pen_px else 0.35, 2, 7)
     drawn, shadows, hooks = [], [], []
     for edge in topology.edges:
         length = length_of(edge.path)
@@ -105,7 +105,7 @@ class _Inker:
     def _swelling(self, path: Floats, pen: Pen, swell: float) -> None:
         length = length_of(path)
         corners = np.hypot(*np.diff(path, axis=0).T).cumsum()
-        spots, _ = walk(path, np.union1d(np.arange(0, length - 1, 5), corners))
+        spots, _ = walk(path, np.union1d(np.arange(0, max(length - 1, 0.1), 5), corners))
         widths = pen.width_px * np.exp(swell * self.rng.cloud((len(spots), 1), self.rng.size(2, 10))[:, 0])
         self.canvas.lines.draw([path], pen.times(0.55))
         # A filled outline comes out one fine pixel wider than it is.

@@ -1,6 +1,7 @@
 """What is written on the mapped area: numbers, land-use letters, names and measures."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -101,10 +102,14 @@ def write_captions(
     labelling: Labelling | None = None,
 ) -> Writer:
     """Write the numbers, street names, measures and stray words, and return the writer that lists them."""
-    writer, labelling = Writer(rng, canvas, style, topology), labelling or Labelling()
+    writer, choose = (
+        Writer(rng, canvas, style, topology),
+        partial(choose_hand, rng, fonts, varied=bool(labelling)),
+    )
+    labelling = labelling or Labelling()
     black = writer.black
-    figures, letters = choose_hand(rng, fonts, labelling.typeset), choose_hand(rng, fonts, 0.55)
-    hands = figures, choose_hand(rng, fonts, labelling.typeset)
+    figures, letters = choose(labelling.typeset), choose(0.55)
+    hands = figures, choose(labelling.typeset)
     _numbers(writer, style, labelling, topology, hands, labelling.ink or number_ink(rng, black, 0.15))
     _street_names(writer, style, layout, letters, black)
     for edge in topology.edges:
@@ -124,7 +129,7 @@ def write_captions(
     for _ in range(int(rng.rate(0.8, 2, 10) * canvas.size.prod() / 6e5)):
         text = rng.pick((a_word(rng), a_word(rng), rng.pick(PLACES).upper(), a_name(rng)))
         spot, size_px = canvas.size * rng.random(2), style.digit_px * rng.size(0.9, 3)
-        hand = choose_hand(rng, fonts, 0.6)
+        hand = choose(0.6)
         writer.write(hand, text, CaptionKind.WORD, spot, rng.heading(), size_px, number_ink(rng, black, 0.2))
     return writer
 
@@ -183,7 +188,7 @@ def _numbers(
     first, cycle = (0, rng.count(8, 60)) if labelling.restarts else (first, 10**6)
     smallest_px = min(SMALLEST_DIGIT_PX, style.digit_px * 0.93)
     names = [
-        dressed(rng, str(first + parcel % cycle + labelling.restarts), suffixes, False)
+        dressed(rng, f"{labelling.prefix}{first + parcel % cycle + labelling.restarts}", suffixes, False)
         for parcel in range(topology.parcels.max() + 1)
     ]
     for index in np.flatnonzero(topology.numbered & (topology.covers != Cover.WALL)):

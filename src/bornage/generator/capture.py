@@ -23,10 +23,12 @@ def capture_sheet(rng: Rng, sheet: Bytes, capture: Capture, style: Style, wear: 
     detail_px = min(style.digit_px / 7, style.pen.width_px * 1.1 + 0.3)
     if medium in ("photo", "microfilm") or rng.odds(0.1):
         sheet = _light_unevenly(rng, sheet)
-    blur_px = detail_px * (rng.between(0.35, 0.85) if rng.odds(0.35) else rng.between(0.05, 0.35))
-    sheet = cv2.GaussianBlur(sheet, (0, 0), 0.3 + wear * blur_px * (0.5 if medium == "bitonal" else 1))
+    blur_px = detail_px * (rng.between(0.3, 0.7) if rng.odds(0.35) else rng.between(0.05, 0.35))
+    sheet = cv2.GaussianBlur(
+        sheet, (0, 0), 0.3 + wear * blur_px * (0.35 if medium in ("bitonal", "blocky", "enlarged") else 1)
+    )
     if medium in ("blocky", "enlarged"):
-        shrink = 1 / max(detail_px * rng.between(0.85, 1.2), 1.15)
+        shrink = 1 / max(detail_px * rng.between(0.75, 1.05), 1.1)
         sheet = cv2.resize(sheet, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     if rng.odds(0.7 if medium == "photo" else 0.3):
         sheet = sharpen(rng, sheet)
@@ -42,11 +44,13 @@ def capture_sheet(rng: Rng, sheet: Bytes, capture: Capture, style: Style, wear: 
     if capture.watermark:
         sheet = _watermark(rng, sheet)
     if medium == "blocky":
-        sheet = as_jpeg(sheet, rng.count(18, 50))
+        sheet = as_jpeg(sheet, rng.count(25, 55))
     elif medium != "bitonal" or rng.odds(0.5):
         sheet = store(rng, sheet, wear)
     blocks = medium == "blocky" and rng.odds(0.6)
-    return cv2.resize(sheet, size, interpolation=cv2.INTER_NEAREST_EXACT if blocks else cv2.INTER_CUBIC)
+    return np.asarray(
+        cv2.resize(sheet, size, interpolation=cv2.INTER_NEAREST_EXACT if blocks else cv2.INTER_CUBIC)
+    )
 
 
 @cache
@@ -88,7 +92,7 @@ def _microfilm(rng: Rng, sheet: Bytes) -> Bytes:
         ends = np.array([(rng.between(-1, 0.5), at), (rng.between(0.6, 2), at + rng.about(0.003))])
         trace(scratches, [(ends[:, ::-1] if upright else ends) * grey.shape[::-1]], rng.count(12, 50), 1)
     film += scratches * np.float32(rng.sign())
-    return cv2.cvtColor(film.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    return np.dstack([film.clip(0, 255).astype(np.uint8)] * 3)
 
 
 def _bitonal(rng: Rng, sheet: Bytes) -> Bytes:
@@ -98,7 +102,7 @@ def _bitonal(rng: Rng, sheet: Bytes) -> Bytes:
     )
     if rng.odds(0.4):  # it was reduced afterwards
         grey = cv2.GaussianBlur(grey, (0, 0), rng.between(0.4, 0.7))
-    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    return np.dstack([grey] * 3)
 
 
 def _watermark(rng: Rng, sheet: Bytes) -> Bytes:

@@ -114,6 +114,8 @@ class Labelling:
     numbers: float = 0.92
     restarts: bool = False
     """Whether the numbers are small and start anew every few parcels, as they do by street."""
+    prefix: str = ""
+    """The letters of a section, which stand before each number."""
     ringed: float = 0
     owners: float = 0
     acreages: float = 0

@@ -46,7 +46,7 @@ def paint_land_uses(
     colouring, variety = manner.colouring, rng.between(0, 0.25)
     washes, by_owner = colouring.fields or {}, colouring.band_px and rng.odds(0.5)
     for face, use in zip(topology.faces, uses, strict=True):
-        if use in washes:
+        if use and use in washes:
             colour = rng.pick(BANDS) if by_owner else washes[use]
             fill(canvas.wash, face, thinned(colour, 1 + rng.between(-variety, variety)))
     if colouring.band_px:
@@ -62,6 +62,11 @@ def paint_land_uses(
     if not manner.linework.printed or rng.odds(0.3):
         paint_bands(rng, canvas, topology)
     brush(rng, canvas)
+    grey, dulled = (
+        cv2.cvtColor(cv2.cvtColor(canvas.wash, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB),
+        rng.between(0, 0.45),
+    )
+    canvas.wash = cv2.addWeighted(canvas.wash, 1 - dulled, grey, dulled, 0)
 
 
 def _keep_to_edges(rng: Rng, canvas: Canvas, topology: Topology, band_px: float) -> None:

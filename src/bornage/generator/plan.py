@@ -97,17 +97,18 @@ def generate_plan(
         paint_faces(rng, canvas, style, topology)
     else:
         paint_land_uses(rng, canvas, style, manner, topology, uses)
-    draw_clutter(rng, canvas, style, layout, topology)
+    if not manner.linework.pen_px or extra_rng.odds(0.2 if manner.linework.printed else 0.5):
+        draw_clutter(rng, canvas, style, layout, topology)
     for name in manner.distractors:
         DISTRACTORS[name](extra_rng, canvas, style, topology)
     lines, hooks = draw_boundaries(rng, canvas, style, topology, manner.linework if varied else None)
     arrows = draw_arrows(extra_rng, canvas, style, topology, manner.linework.arrows)
     engrave(extra_rng, canvas, style, manner, layout, topology)
     draw_additions(extra_rng, canvas, style, manner, layout, topology)
-    symbols = place_symbols(rng, style, topology, lines)
+    symbols = place_symbols(rng, style, topology, lines, printed=manner.linework.printed)
     draw_symbols(rng, canvas, style, symbols, _symbol_style(rng, manner))
     draw_decoys(rng, canvas, style, topology)
-    writer = write_captions(rng, canvas, style, layout, topology, fonts, manner.labelling)
+    writer = write_captions(rng, canvas, style, layout, topology, fonts, manner.labelling if varied else None)
     if varied:
         write_annotations(writer, style, manner.labelling, topology, fonts)
     captions = *writer.captions, *write_names(extra_rng, canvas, style, manner.names, topology, fonts)

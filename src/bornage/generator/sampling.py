@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ class Rng(np.random.Generator):
     def __init__(self, seed: int | Sequence[int] | np.random.Generator | np.random.BitGenerator) -> None:
         super().__init__(np.random.default_rng(seed).bit_generator)
 
-    def __reduce__(self) -> tuple[type["Rng"], tuple[np.random.BitGenerator]]:
+    def __reduce__(self) -> Any:
         return Rng, (self.bit_generator,)
 
     @property
@@ -81,4 +81,4 @@ def direction(angle: float) -> Floats:
 
 def across(along: Floats) -> Floats:
     """The given directions, turned by a right angle."""
-    return along[..., ::-1] * _QUARTER_TURN
+    return np.asarray(along[..., ::-1] * _QUARTER_TURN)

@@ -52,12 +52,16 @@ def choose_symbol_style(rng: Rng) -> SymbolStyle:
     )
 
 
-def place_symbols(rng: Rng, style: Style, topology: Topology, lines: list[tuple[Floats, Ink]]) -> Symbols:
+def place_symbols(
+    rng: Rng, style: Style, topology: Topology, lines: list[tuple[Floats, Ink]], *, printed: bool = False
+) -> Symbols:
     """Symbols for some of the corners and junctions, and for a few points along the boundaries."""
     if not style.symbols or not lines:
         return Symbols()
     ring_px = max(style.digit_px * rng.between(0.4, 1.1), 4.5 * style.pen.width_px, rng.between(6, 9))
     shares = {sign: share * rng.size(0.1, 2) for sign, share in USUAL_SHARES.items()}
+    if printed:  # nothing is struck out or added in colour
+        shares = {SymbolKind.RING: 3, SymbolKind.DOT: shares[SymbolKind.DOT], SymbolKind.CROSS: 0.1}
     houses = {
         edge.path.tobytes() for edge in topology.edges if Cover.BUILDING in edge.covers and rng.odds(0.7)
     }
@@ -67,7 +71,7 @@ def place_symbols(rng: Rng, style: Style, topology: Topology, lines: list[tuple[
             along = walk(path, np.array([length_of(path) * rng.between(0.2, 0.8)]))[0]
             corners = [*path[:: len(path) // 7 + 1], path[-1], *along[: rng.odds(0.15)]]
             spots += [(spot, ink) for spot in corners]
-    rows, own_ink = [], rng.between(0.3, 0.9)
+    rows, own_ink = [], 1 if printed else rng.between(0.3, 0.9)
     for spot, ink in {spot.tobytes(): (spot, ink) for spot, ink in spots}.values():
         if rng.odds(style.symbols):
             sign = rng.weighted(shares)

@@ -39,7 +39,8 @@ def lay_out_terrain(rng: Rng, area: Polygon, terrain: Terrain) -> Layout:
 
 
 def _between_roads(rng: Rng, layout: Layout, land: list[Polygon], terrain: Terrain) -> list[Polygon]:
-    block_px, blocks = max(terrain.lot_px * rng.between(2.5, 6), 140), []
+    rural = terrain.pattern in FARMLAND
+    block_px, blocks = max(terrain.lot_px * rng.between(2.5, 6), rng.between(250, 450) if rural else 140), []
     while land:
         block = land.pop()
         if block.area > (block_px * rng.between(0.6, 1.3)) ** 2:
@@ -47,6 +48,8 @@ def _between_roads(rng: Rng, layout: Layout, land: list[Polygon], terrain: Terra
             land += carve(rng, layout, block, Cover.ROAD, width_px, rng.odds(0.5), spans=False)
         else:
             blocks.append(block)
+    if rural:  # few lanes are named
+        layout.axes = [axis for axis in layout.axes if rng.odds(0.4)]
     return blocks
 
 

@@ -17,6 +17,7 @@ from bornage.generator.conventions import (
 from bornage.generator.editions import choose_edition
 from bornage.generator.sampling import Rng
 from bornage.generator.styles import BLACKS, EARTHS, PINKS, REDS, WATERS, Style
+from bornage.generator.texts import a_prefix
 from bornage.generator.vegetation import TREES
 from bornage.legend import Ink
 
@@ -37,18 +38,20 @@ OLD_PAPERS: tuple[Colour, ...] = (
     (200, 180, 165), (185, 185, 160), (215, 190, 150), (170, 150, 115), (210, 225, 195), (190, 195, 200),
     (225, 195, 140), (240, 238, 232),
 )  # fmt: skip
-DAMAGE_ODDS = {"fold": 0.2, "gutter": 0.05, "join": 0.08, "cards": 0.06, "tear": 0.05}
+DAMAGE_ODDS = {"fold": 0.2, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
 DISTRACTOR_ODDS = {
     "hachures": 0.06, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.1, "stubs": 0.4,
 }  # fmt: skip
 MEDIA = {"scan": 0.6, "photo": 0.15, "enlarged": 0.1, "blocky": 0.07, "microfilm": 0.05, "bitonal": 0.03}
 BORROWING = 0.14
-"""The odds that a group of conventions comes from another tradition, so that no two are always seen together."""
+"""The odds that a group of conventions comes from another tradition, so that none implies another."""
 WIDEST_PEN_PX = 7
+LARGEST_LOT_PX = 300
+"""A plan is not enlarged so far that its usual lot is wider: it would show too few lines to learn from."""
 
 
 def choose_manner(rng: Rng, tradition: str | None = None) -> Manner:
-    """Choose the conventions, size, clutter and capture of a varied plan, in one of `TRADITIONS` or in any."""
+    """Choose the conventions, size, clutter and capture of a varied plan, in the named tradition or any."""
     manner = _draw(rng, tradition)
     own = manner.colouring.fields is not None
     if own and not tradition:
@@ -62,9 +65,10 @@ def choose_manner(rng: Rng, tradition: str | None = None) -> Manner:
         damage=_some(rng, DAMAGE_ODDS, rarer),
         watermark=rng.odds(0.07),
     )
+    zoom = manner.zoom * (rng.size(1.1, 2.6) if rng.odds(0.22 * rarer) else 1)
     return replace(
         manner,
-        zoom=manner.zoom * (rng.size(1.1, 2.6) if rng.odds(0.22 * rarer) else 1),
+        zoom=min(zoom, max(LARGEST_LOT_PX / manner.terrain.lot_px, 1)),
         capture=capture,
         distractors=manner.distractors + _some(rng, DISTRACTOR_ODDS, rarer),
         creased=manner.creased or (own and rng.odds(0.07)),
@@ -243,7 +247,7 @@ def _stable_cadastre(rng: Rng) -> Manner:
 
 
 def _printed_survey(rng: Rng) -> Manner:
-    """Bavarian and Württemberg lithographs and the Ordnance Survey: even lines, hatched houses, many trees."""
+    """South German lithographs and the Ordnance Survey: even lines, hatched houses, many trees."""
     coloured = rng.odds(0.3)
     return Manner(
         terrain=_farmland(rng, {"enclosures": 5, "strips": 3, "plots": 2}, 40, 200),
@@ -341,6 +345,7 @@ def _land_register_plan(rng: Rng) -> Manner:
             upright=rng.odds(0.7),
             house_numbers=rng.rate(0.7, 0.3, 0.8),
             insurance_numbers=rng.rate(0.8, 0.6, 1),
+            prefix=a_prefix(rng) if rng.odds(0.4) else "",
             fixed_points=True,
         ),
         pavement_px=rng.rate(0.3, 6, 10),
@@ -389,7 +394,7 @@ def _town_plan(rng: Rng) -> Manner:
     return Manner(
         terrain=Terrain(
             rng.pick(("plots", "plots", "grid")),
-            lot_px=rng.size(28, 75),
+            lot_px=rng.size(34, 80),
             house_px=rng.size(12, 24),
             road_px=rng.size(10, 32),
             houses=rng.pick((0.03, 0.03, 0.5)),

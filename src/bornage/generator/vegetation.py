@@ -139,7 +139,7 @@ class _Planter:
         steps = np.arange(-length * 0.7, length * 0.7, spacing_px)
         grid = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) @ np.array([along, across(along)])
         spots: Floats = face.centroid.coords[0] + grid + self.rng.normal(0, spacing_px * jitter, grid.shape)
-        return spots[shapely.contains_xy(face, *spots.T)]
+        return spots[np.flatnonzero(shapely.contains_xy(face, *spots.T))]
 
 
 def draw_vegetation(
