@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    archives,
     engines,
     generated,
     huge,
@@ -25,6 +26,7 @@ from benchmarks import (
 )
 
 USUAL = (
+    archives,
     real,
     generated,
     symbols,
