@@ -103,7 +103,7 @@ def class_planes(plan: Plan) -> tuple[Bytes, Bytes, Bytes]:
     ink = np.full_like(cover, UNKNOWN)
     for path, colour in plan.lines:
         trace(ink, [path], int(colour), 3)
-    arrows = [arrow.path for arrow in getattr(plan, "arrows", ())]
+    arrows = [arrow.path for arrow in plan.arrows]
     paths = {
         Mark.HOOK: [np.array([spot, spot]) for spot in plan.hooks],
         Mark.ARROW: arrows,

@@ -103,7 +103,7 @@ class LinesTask(GeneratedTask):
             windows = batch[1][: 3 * len(rgb) // 8]
             real = RandomCrop(windows, size_px, (0.7, 1.3))(windows, "bicubic").clamp(0, 255)
             rgb, truth = _with_real_crops(rgb, truth, real, *self._taught(real, network))
-        return degraded(rgb).permute(0, 2, 3, 1), *truth
+        return degraded(rgb, blur_px=1.2, least_contrast=0.55).permute(0, 2, 3, 1), *truth
 
     def examples(self) -> Iterator[Tensor]:
         """Yield degraded crops, generated and real, which set the range of the exported integers."""
