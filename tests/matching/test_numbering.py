@@ -182,3 +182,65 @@ def test_every_missing_register_entry_is_reported_in_runs():
         "In the register but not found: 49 numbers from 1 to 49.",
         "In the register but not found: 52.",
     ]
+
+
+def test_context_never_gives_two_neighbours_one_number(street):
+    row = street([*map(str, range(110, 118)), {"119": 0.5, "117": 0.4}, "118", "120", "121"])
+    numbering = number(row)
+    assert texts(numbering)[7:9] == ["117", "119"]
+    assert len(numbering.parcels.numbers) == 12
+
+
+def test_a_doubtful_repeat_of_the_neighbour_gives_way_to_the_sequence(street):
+    assert texts(number(street(run_with({"579": 0.6, "580": 0.3}))))[10] == "580"
+
+
+def test_numbers_may_restart_in_each_street(street):
+    odd = [str(value) for value in range(1, 24, 2)]
+    row = street([*odd, *odd[:6], {"18": 0.55, "13": 0.4}, *odd[7:], *odd])
+    assert texts(number(row)) == odd * 3
+
+
+def test_the_sheets_prefix_settles_a_doubtful_one(street):
+    zurich = [f"HG{value}" for value in (7689, 120, 5512, 4830, 901, 7012)]
+    row = street([*zurich, {"HC3307": 0.5, "463307": 0.2, "HG3307": 0.2}])
+    assert texts(number(row)) == [*zurich, "HG3307"]
+    assert "wrong_register" not in reasons(number(row, register=[7689, 120, 5512, 4830, 901, 7012, 3307]))
+
+
+def test_a_stray_prefix_loses_where_numbers_have_none(street):
+    assert texts(number(street(run_with({"S580": 0.7, "580": 0.2}))))[10] == "580"
+
+
+def test_red_numbers_are_the_parcels_if_they_name_most_of_them_once(street):
+    row = street([None] * 20)
+    for face in range(20):
+        row.write(face, str(200 + face), ink=Ink.RED)
+    for face in range(14):  # the owners' house numbers
+        row.write(face, str(8 + face % 3))
+    assert texts(number(row)) == [str(200 + face) for face in range(20)]
+
+
+def test_a_faded_red_number_stays_in_its_series(street):
+    row = street([None] * 30)
+    for face in range(30):
+        row.write(face, str(200 + face), ink=Ink.BLACK if face == 12 else Ink.RED)
+    assert texts(number(row))[12] == "212"
+
+
+def test_smaller_house_numbers_in_the_same_ink_are_a_series_of_their_own(street):
+    row = street([None] * 20)
+    for face in range(20):
+        row.write(face, {str(950 + face): 0.8}, score=0.9, height_px=16 + face % 3)
+        row.write(face, str(2 * face + 1), height_px=11 + face % 2)
+    numbering = number(row)
+    assert texts(numbering) == [str(950 + face) for face in range(20)]
+    assert texts(numbering, "building") == [str(2 * face + 1) for face in range(20)]
+
+
+def test_houses_that_continue_their_yards_sequence_are_parcels(street):
+    row = street([None] * 40)
+    row.covers[1::2] = Cover.BUILDING
+    for face in range(40):
+        row.write(face, str(1 + face), height_px=9 if face % 2 else 13)
+    assert texts(number(row)) == [str(1 + face) for face in range(40)]

@@ -10,7 +10,7 @@ import shapely
 
 from bornage.arrays import Floats, Ints
 from bornage.inputs.numerals import Numeral, numeral_of
-from bornage.matching.numbers.sequence import Expectation
+from bornage.matching.numbers.sequence import SequenceModel
 from bornage.ocr import FOUND_SCORE, Reading
 from bornage.vectorization import NOTHING, PlacedLabel, SheetGraph
 
@@ -36,6 +36,8 @@ SIZE_SPREAD = 0.45
 
 @dataclass(frozen=True)
 class Choice:
+    """The reading that was chosen for a label."""
+
     label: PlacedLabel
     reading: Reading
     score: float
@@ -53,14 +55,14 @@ class Choice:
 
 
 def as_read(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> list[Choice]:
-    """Each label's best reading, with no regard to the others."""
+    """Return each label's best reading, with no regard to the others."""
     return [
         Choice(
             label,
             best,
             label.score * best.score,
             label.score,
-            surprising=bool(register) and numeral_of(best.text) not in register,
+            surprising=not _is_allowed(numeral_of(best.text), register),
         )
         for label in labels
         for best in label.readings[:1]
@@ -74,15 +76,14 @@ def is_listed(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> bo
         for label in labels
         if label.score * label.readings[0].score >= CLEAR
     ]
-    return len(clear) < FEWEST_CLEAR or sum(numeral in register for numeral in clear) >= LISTED_SHARE * len(
-        clear
-    )
+    listed = sum(_is_allowed(numeral, register) for numeral in clear)
+    return len(clear) < FEWEST_CLEAR or listed >= LISTED_SHARE * len(clear)
 
 
 def in_context(
     labels: Sequence[PlacedLabel], graph: SheetGraph, register: frozenset[Numeral]
 ) -> list[Choice]:
-    """The labels are those of one numbering. Weak ones may become numbers, and others cease to be."""
+    """Choose the readings of one series together. Weak labels may become numbers, and others cease to be."""
     readings = [reading for label in labels for reading in label.readings]
     numerals, read = (
         [numeral_of(reading.text) for reading in readings],
@@ -91,22 +92,22 @@ def in_context(
     label_of = np.repeat(np.arange(len(labels)), [len(label.readings) for label in labels])
     first = np.searchsorted(label_of, np.arange(len(labels)))
     found, faces = np.array([label.score for label in labels]), np.array([label.face for label in labels])
-    listed = np.array([1 if not register or numeral in register else UNREGISTERED for numeral in numerals])
+    listed = np.array([1 if _is_allowed(numeral, register) else UNREGISTERED for numeral in numerals])
     unlisted = np.maximum(1 - np.bincount(label_of, read), UNLISTED)
     on_parcel = np.append(~graph.public, False)[faces]
-    standing = _size_odds(labels) * np.where(on_parcel, 1, OFF_THE_PARCELS)
+    prior_odds = _size_odds(labels) * np.where(on_parcel, 1, OFF_THE_PARCELS)
     places = shapely.get_coordinates([label.place for label in labels])
-    expectation = Expectation(label_of, numerals, places, _touching(faces, graph))
+    sequence = SequenceModel(label_of, numerals, places, _touching(faces, graph))
 
-    chosen, is_number = first, _updated(found, standing)
+    chosen, is_number = first, _updated(found, prior_odds)
     beliefs = read * is_number[label_of]
     for _ in range(ROUNDS):
-        expected = expectation.odds(beliefs, chosen, first)
+        expected = sequence.odds(beliefs, chosen, first)
         weights = read * expected * listed
         total = np.bincount(label_of, weights)
         rival = _rivals(faces, [numerals[index] for index in chosen.tolist()], beliefs[chosen], is_number)
         is_number = _updated(
-            found, standing * (1 - rival * (1 - SHARED_FACE)) * (total + UNLISTED * unlisted)
+            found, prior_odds * (1 - rival * (1 - SHARED_FACE)) * (total + UNLISTED * unlisted)
         )
         # A weak candidate stands in only for a number that its face lacks.
         is_number = np.where(
@@ -128,9 +129,14 @@ def in_context(
         method: Literal["read", "context", "register"] = "read"
         if numerals[best] != numerals[first[index]] or label.score < FOUND_SCORE:
             method = "context" if best == by_sheet[index] else "register"
-        surprising = bool(listed[best] < 1 or (expectation.in_sequence and expected[best] < 1))
+        surprising = bool(listed[best] < 1 or (sequence.in_sequence and expected[best] < 1))
         choices.append(Choice(label, readings[best], score, float(is_number[index]), method, surprising))
     return choices
+
+
+def _is_allowed(numeral: Numeral, register: frozenset[Numeral]) -> bool:
+    """Whether there is no register, or it lists the number. A register may leave the prefixes out."""
+    return not register or numeral in register or (numeral.value, numeral.suffix, "") in register
 
 
 def _best(weights: Floats, label_of: Ints, first: Ints) -> Ints:
@@ -138,9 +144,9 @@ def _best(weights: Floats, label_of: Ints, first: Ints) -> Ints:
     return best
 
 
-def _rivals(faces: Ints, numerals: list[Numeral], sureness: Floats, is_number: Floats) -> Floats:
-    """For each label, how likely the surest one of its face is a number, if that reads otherwise."""
-    order = np.lexsort((sureness, faces))
+def _rivals(faces: Ints, numerals: list[Numeral], confidence: Floats, is_number: Floats) -> Floats:
+    """Return, for each label, how likely the surest one of its face is a number, if it reads otherwise."""
+    order = np.lexsort((confidence, faces))
     leaders = order[np.searchsorted(faces[order], faces, "right") - 1].tolist()
     differs = [numerals[leader] != numeral for leader, numeral in zip(leaders, numerals, strict=True)]
     return np.asarray(is_number[leaders] * differs * (faces != NOTHING))

@@ -1,26 +1,20 @@
-"""The numbered parcels of one sheet."""
+"""Chooses the numbers of one sheet, and gives them to its faces and parcels."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from bornage.arrays import Mask
 from bornage.inputs.numerals import Numeral
-from bornage.legend import Cover, Ink
 from bornage.matching.numbers import review
 from bornage.matching.numbers.context import Choice, as_read, in_context, is_listed
 from bornage.matching.numbers.parcels import Parcels, group_faces
+from bornage.matching.numbers.series import SERIES, Series, split_series
 from bornage.ocr import FOUND_SCORE
-from bornage.settings import RedNumbers, Settings
-from bornage.vectorization import NOTHING, ReviewItem, SheetGraph
+from bornage.settings import Settings
+from bornage.vectorization import ReviewItem, SheetGraph
 
-Series = Literal["parcel", "second", "building"]
-SERIES: tuple[Series, ...] = ("parcel", "second", "building")
-RED_SHEET = 4
-"""With this many red numbers for each dark one, the red ones are the parcel numbers."""
-RED_TOWN = 15
-"""The same where they lie in buildings, since an estate has many buildings to its one number."""
+__all__ = ["SERIES", "ChosenReadings", "Numbering", "Series", "number_faces", "read_sheet", "with_doubts"]
 
 
 @dataclass(frozen=True)
@@ -33,12 +27,15 @@ class ChosenReadings:
     doubts: list[ReviewItem]
 
     def signed(self, sheet: str) -> "ChosenReadings":
+        """Return the same choices, marked with the name of their sheet."""
         numbers = {key: [replace(each, sheet=sheet) for each in own] for key, own in self.numbers.items()}
         return ChosenReadings(numbers, [replace(each, sheet=sheet) for each in self.others], self.doubts)
 
 
 @dataclass(frozen=True)
 class Numbering:
+    """The numbers of a sheet with the faces and parcels that they name."""
+
     numbers: dict[Series, list[Choice]]
     others: list[Choice]
     of_face: dict[Series, list[Choice | None]]
@@ -48,14 +45,14 @@ class Numbering:
 
 
 def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numeral]) -> ChosenReadings:
+    """Sort a sheet's labels into series, and choose the reading of each."""
     numbers: dict[Series, list[Choice]] = {series: [] for series in SERIES}
     others, doubts, listed = [], [], False
-    for red, series in enumerate(_series(graph, settings.red_numbers)):
-        labels = [label for label in graph.labels if (label.ink == Ink.RED) == red]
+    for series, labels in split_series(graph, settings.red_numbers):
         own = register if series != "building" and is_listed(labels, register) else frozenset()
-        listed |= bool(own and labels)
-        choices = in_context(labels, graph, own) if settings.context and labels else as_read(labels, own)
-        numbers[series] = [choice for choice in choices if choice.is_number >= FOUND_SCORE]
+        listed |= bool(own)
+        choices = in_context(labels, graph, own) if settings.context else as_read(labels, own)
+        numbers[series] += [choice for choice in choices if choice.is_number >= FOUND_SCORE]
         others += [choice for choice in choices if choice.is_number < FOUND_SCORE <= choice.label.score]
     if register and not listed and numbers["parcel"]:
         doubts.append(review.wrong_register(numbers["parcel"][0].label.place))
@@ -63,13 +60,14 @@ def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numera
 
 
 def number_faces(graph: SheetGraph, writing: ChosenReadings, public: Mask) -> Numbering:
-    """Gives faces their numbers, and groups them into parcels. It adds no doubts."""
+    """Give faces their numbers, and group them into parcels. No review item is added."""
     of_face = {series: _surest_in_each_face(writing.numbers[series], public) for series in SERIES}
     parcels = group_faces(graph, _texts(of_face["parcel"]), _texts(of_face["second"]))
     return Numbering(writing.numbers, writing.others, of_face, parcels, writing.doubts)
 
 
 def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:
+    """Return the numbering with the review items for all that is doubtful in it."""
     doubts = [*numbering.doubts, *review.doubtful_parcels(graph, numbering.parcels)]
     doubts += review.dropped_numbers(numbering.others)
     doubts += review.misplaced_building_numbers(graph, numbering.of_face["building"])
@@ -79,20 +77,8 @@ def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:
     return replace(numbering, doubts=doubts)
 
 
-def _series(graph: SheetGraph, setting: RedNumbers) -> tuple[Series, Series]:
-    """What the dark numbers are, and what the red ones."""
-    if setting == "building":
-        return "parcel", "building"
-    found = [label for label in graph.labels if label.score >= FOUND_SCORE and label.face != NOTHING]
-    red = [graph.covers[label.face] for label in found if label.ink == Ink.RED]
-    in_buildings = setting == "auto" and red.count(Cover.BUILDING) >= len(red) / 2
-    if len(red) > (RED_TOWN if in_buildings else RED_SHEET) * (len(found) - len(red)):
-        return "second", "parcel"
-    return "parcel", "building" if in_buildings else "second"
-
-
 def _texts(numbers: list[Choice | None]) -> list[str | None]:
-    """One spelling for each number, its surest label's: 712 and 0712 are one parcel."""
+    """Return one spelling for each number, its surest label's: 712 and 0712 are one parcel."""
     ranked = sorted(filter(None, numbers), key=lambda each: each.score)
     spelling = {number.numeral: number.reading.text for number in ranked}
     return [spelling[number.numeral] if number else None for number in numbers]

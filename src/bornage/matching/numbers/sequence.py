@@ -1,4 +1,4 @@
-"""What the other numbers of a sheet say about one of them.
+"""Models what the other numbers of a sheet say about one of them.
 
 A number is expected to repeat that of a touching face, to lie near those of its neighbours, to lie in the
 sheet's range, to be as long as the others, or to be anything at all. How often each happens is learnt from
@@ -20,16 +20,18 @@ STEPS = (1.0, 4.0, 20.0)
 RANGE_STEP = 40.0
 """How far the sheet's range is taken to reach beyond the numbers that were read."""
 RANGE_SAMPLE = 400
-DOUBTERS = 3.0
+PRIOR_COUNT = 3.0
 """Imagined numbers that follow no rule. They keep a sheet with few numbers from trusting its own habits."""
 TWINS = 0.04
 """The least odds of a number that a distant parcel has too, against one that is still free."""
 READER_SUFFIXES = 0.15
 """The share of numbers that the reader expects to have a suffix. Most sheets have far fewer."""
+READER_PREFIXES = 0.02
+"""The same for a prefix. On most sheets all numbers have one, or none has."""
 
 
-class Expectation:
-    """Takes the candidates of all labels of one numbering in a row, each label's together."""
+class SequenceModel:
+    """A prior over the readings of one series. It takes all labels' candidates in one row, in order."""
 
     def __init__(
         self, label_of: Ints, numerals: Sequence[Numeral], places: Floats, touching: Sequence[set[int]]
@@ -38,6 +40,8 @@ class Expectation:
         self._label_of = label_of
         self._values = np.array([numeral.value for numeral in numerals], float)
         self._suffixed = np.array([bool(numeral.suffix) for numeral in numerals])
+        self._prefixes = np.unique([numeral.prefix for numeral in numerals], return_inverse=True)[1]
+        self._usual_prefix = np.where([bool(numeral.prefix) for numeral in numerals], READER_PREFIXES, 1)
         self._digits = np.log10(np.maximum(self._values, 1)).astype(int) + 1
         # One to four digits, each length as likely as the others.
         self._anything = 0.25 / (0.9 * 10.0**self._digits)
@@ -61,12 +65,12 @@ class Expectation:
         self.in_sequence = False
 
     def odds(self, beliefs: Floats, chosen: Ints, first: Ints) -> Floats:
-        """How many times likelier each candidate is than on a sheet of which nothing is known.
+        """Return how many times likelier each candidate is than on a sheet of which nothing is known.
 
         `beliefs` is the probability of each candidate so far, and `chosen` each label's best one.
         Habits are learnt from the `first` readings: learnt from the chosen, they would fulfil themselves.
         """
-        sureness = beliefs[chosen]
+        confidence = beliefs[chosen]
         one, other = self._allies.T
         beside = self._label_of[one] != self._label_of[other]
         here = np.bincount(one, beliefs[other] * beside, len(beliefs))
@@ -74,34 +78,46 @@ class Expectation:
             one, beliefs[other], len(beliefs)
         )
         taken = away.clip(0, 1) * (1 - here.clip(0, 1))
-        company = np.bincount(self._touching[:, 0], sureness[self._touching[:, 1]], len(chosen))
-        lengths = np.bincount(self._digits[chosen], sureness, self._digits.max() + 1) / (sureness.sum() + 0.1)
-        rules = [here / (company[self._label_of] + 0.5), *self._nearness(chosen, sureness)]
-        rules += [self._anything * lengths[self._digits] / 0.25, self._anything]
-        fits = np.column_stack(rules) / self._anything[:, None]
+        company = np.bincount(self._touching[:, 0], confidence[self._touching[:, 1]], len(chosen))
+        lengths = np.bincount(self._digits[chosen], confidence, self._digits.max() + 1) / (
+            confidence.sum() + 0.1
+        )
+        rules = [*self._nearness(chosen, confidence), self._anything * lengths[self._digits] / 0.25]
+        free = 1 - here.clip(0, 1) * (1 - TWINS)
+        # Only a best reading gains by repeating its neighbour, or the context would merge two parcels.
+        repeated = here / (company[self._label_of] + 0.5) * np.isin(np.arange(len(beliefs)), first)
+        fits = np.column_stack([repeated, *(rule * free for rule in (*rules, self._anything))])
+        fits /= self._anything[:, None]
 
         weights = _mixture(fits[first], beliefs[first])
-        self.in_sequence = bool(weights[: len(STEPS) + 1].sum() > 0.6)
-        twins = max(sureness @ taken[chosen] / (sureness.sum() + 1), TWINS)
-        suffixes = (sureness @ self._suffixed[chosen] + DOUBTERS * READER_SUFFIXES) / (
-            sureness.sum() + DOUBTERS
-        )
-        suffix_odds = np.where(self._suffixed, suffixes / READER_SUFFIXES, 1)
-        return np.asarray(fits @ weights * (1 - taken * (1 - twins)) * suffix_odds)
+        self.in_sequence = bool(weights[: len(STEPS) + 2].sum() > 0.6)
+        twins = max(confidence @ taken[chosen] / (confidence.sum() + 1), TWINS)
+        return np.asarray(fits @ weights * (1 - taken * (1 - twins)) * self._affix_odds(chosen, confidence))
 
-    def _nearness(self, chosen: Ints, sureness: Floats) -> list[Floats]:
-        """Each candidate's probability by its neighbours, for each of `STEPS`, and by the whole sheet."""
+    def _affix_odds(self, chosen: Ints, confidence: Floats) -> Floats:
+        """Return how much commoner each candidate's suffix and prefix are here than the reader expects."""
+        total = confidence.sum() + PRIOR_COUNT
+        suffixes = (confidence @ self._suffixed[chosen] + PRIOR_COUNT * READER_SUFFIXES) / total
+        own, prefixes = confidence[self._label_of], self._prefixes[chosen]
+        alike = np.bincount(prefixes, confidence, self._prefixes.max() + 1)[self._prefixes]
+        alike -= own * (self._prefixes == prefixes[self._label_of])
+        prefix_odds = (alike / self._usual_prefix + PRIOR_COUNT) / (total - own)
+        return np.asarray(np.where(self._suffixed, suffixes / READER_SUFFIXES, 1) * prefix_odds)
+
+    def _nearness(self, chosen: Ints, confidence: Floats) -> list[Floats]:
+        """Return each candidate's probability by its neighbours, in several ways, and by the whole sheet."""
         near = self._neighbours[self._label_of]
-        trust = sureness[near] / (1 + np.arange(near.shape[1]) / 2)
+        trust = confidence[near] / (1 + np.arange(near.shape[1]) / 2)
         trust /= trust.sum(axis=1, keepdims=True) + 0.1
         beyond = _beyond_next(self._values[:, None] - self._values[chosen][near])
         rules = [np.einsum("ij,ij->i", _geometric(beyond, step), trust) for step in STEPS]
-        return [*rules, self._in_range(chosen, sureness)]
+        across = np.einsum("ij,ij->i", (beyond == 1) / 2, trust)  # odd numbers on one side of a street
+        return [*rules, across, self._in_range(chosen, confidence)]
 
-    def _in_range(self, chosen: Ints, sureness: Floats) -> Floats:
-        trust = np.zeros(len(sureness))
-        sample = np.argsort(-sureness, kind="stable")[:RANGE_SAMPLE]
-        trust[sample] = sureness[sample]
+    def _in_range(self, chosen: Ints, confidence: Floats) -> Floats:
+        trust = np.zeros(len(confidence))
+        sample = np.argsort(-confidence, kind="stable")[:RANGE_SAMPLE]
+        trust[sample] = confidence[sample]
         every = _summed(self._values, self._values[chosen][sample], trust[sample])
         own_trust = trust[self._label_of]
         own = _geometric(_beyond_next(self._values - self._values[chosen][self._label_of]), RANGE_STEP)
@@ -124,7 +140,7 @@ def _fading(apart: Floats, step: float) -> Floats:
 
 
 def _summed(values: Floats, known: Floats, trust: Floats) -> Floats:
-    """The weighted sum of `_geometric` around all `known` values, from the sums at the nearest two."""
+    """Return the weighted sum of `_geometric` around all `known` values, from the sums at the nearest two."""
     known, copies = np.unique(known, return_inverse=True)
     trust = np.bincount(copies, trust).astype(float)
     fading = _fading(known[:, None] - known, RANGE_STEP)
@@ -139,10 +155,10 @@ def _summed(values: Floats, known: Floats, trust: Floats) -> Floats:
 
 
 def _mixture(fits: Floats, counts: Floats) -> Floats:
-    """The share of numbers that follows each rule, by expectation and maximisation."""
+    """Return the share of numbers that follows each rule, by expectation and maximisation."""
     weights = np.ones(fits.shape[1])
     for _ in range(25):
-        blame = fits * weights
-        weights = counts @ (blame / blame.sum(axis=1, keepdims=True)) + 0.01
-        weights[-1] += DOUBTERS
+        responsibilities = fits * weights
+        weights = counts @ (responsibilities / responsibilities.sum(axis=1, keepdims=True)) + 0.01
+        weights[-1] += PRIOR_COUNT
     return np.asarray(weights / weights.sum())
