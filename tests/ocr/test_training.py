@@ -13,7 +13,7 @@ from bornage.training.plans.reader import ReaderSpec  # noqa: E402
 from bornage.training.plans.spec import batch_of  # noqa: E402
 
 
-@pytest.mark.parametrize("task", [FinderSpec(), ReaderSpec()], ids=lambda task: task.name)
+@pytest.mark.parametrize("task", [FinderSpec(), ReaderSpec(find_model("reader"))], ids=lambda task: task.name)
 def test_the_shipped_model_has_learnt_what_its_task_teaches(task):
     rgb, *truth = batch_of(
         task, Rng(1), [task.scene((7, index), ()) for index in range(6)] * (task.crops // 6)

@@ -69,15 +69,15 @@ def choose_hand(rng: Rng, fonts: tuple[Path, ...], typeset: float, *, varied: bo
     )
     if not varied:
         return hand
-    hairline = rng.size(0.025, 0.15)
+    hairline = rng.size(0.03, 0.13)
     return replace(
         hand,
         slant=rng.rate(0.6, -0.15, 0.4) if font else hand.slant + rng.rate(0.15, -0.2, 0.25),
-        stretch=rng.size(0.72, 1.3) if font else rng.size(0.72, 1.55),
-        spacing=rng.size(0.3, 1.2) if rng.odds(0.15) else hand.spacing,
+        stretch=rng.size(0.72, 1.3) if font else rng.size(0.8, 1.55),
+        spacing=rng.size(0.5, 1.2) if rng.odds(0.1) else hand.spacing,
         hairline=hairline,
-        downstroke=max(hairline, rng.size(0.08, 0.25)),
-        haste=rng.between(0.2, 1.6),
+        downstroke=max(hairline, rng.size(0.08, 0.23)),
+        haste=rng.between(0.2, 1.35),
         varied=True,
     )
 

@@ -64,7 +64,8 @@ def read_crops(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[Cr
 
 def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
     outputs = network(np.stack([crop(rgb, frame) for frame in frames]))
-    signs = softmax(outputs["signs"][:, :, 0].transpose(0, 2, 1) + _PRIOR, axis=2)
+    logits = outputs["signs"][:, :, 0].transpose(0, 2, 1)
+    signs = softmax(logits + _PRIOR[: logits.shape[2]], axis=2)
     verdicts, moves = outputs["verdict"][:, :, 0, 0], outputs["move"][:, :, 0, 0]
     sights, inks = (
         softmax(verdicts[:, : len(CropKind)], axis=1),

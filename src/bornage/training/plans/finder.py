@@ -13,16 +13,21 @@ from torch.nn import functional
 from bornage.arrays import Floats
 from bornage.generator import generate_plan
 from bornage.generator.sampling import Rng
+from bornage.generator.specimens import generate_specimens
 from bornage.generator.texts import CaptionKind
 from bornage.models.balance import balance
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import OUTPUTS, STRIDE, TASK, USUAL_PX
+from bornage.training.augmentation import degraded
+from bornage.training.plans.generated import GeneratedTask
 from bornage.training.plans.heatmaps import PeakNet, finding_losses, known_cells, levelled, turned_crop
 from bornage.training.plans.reader import frame_of, is_visible
 from bornage.training.plans.spec import Scene, retouch
 
 CLASSES = ["number"]
 SCENE_PX = 448
+PLAN_SHARE = 0.5
+"""The other scenes are pages of specimens, which show far more hands for their cost."""
 CROP_PX = 160
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
@@ -42,10 +47,12 @@ class FinderNet(PeakNet):
 
 
 class FinderSpec:
+    """The finder's network, its generated examples and its loss."""
+
     name = TASK
     classes = CLASSES
     outputs: tuple[str, ...] = OUTPUTS
-    working_resolution = "digits 7 to 45 px high"
+    working_resolution = "digits 6 to 45 px high"
     crops = 12
     steps_per_scene = 5.0
     frozen_share = 0.25
@@ -54,22 +61,28 @@ class FinderSpec:
         return FinderNet()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
-        """A picture, the frames of its numbers, and where all numbers are known."""
-        plan = generate_plan(seed, SCENE_PX, SCENE_PX, fonts=fonts)
-        rgb = balance(plan.rgb, plan.paper_rgb)
-        frames = [frame_of(label) for label in plan.labels if label.kind == CaptionKind.NUMBER]
+        """Return a picture, the frames of its numbers, and where all numbers are known."""
+        rng = Rng((*seed, 1))
+        if rng.odds(PLAN_SHARE):
+            plan = generate_plan(seed, SCENE_PX, SCENE_PX, varied=True, fonts=fonts)
+            scan, paper_rgb, captions = plan.rgb, plan.paper_rgb, plan.labels
+        else:
+            numbers, filled = rng.between(0.3, 0.8), rng.between(0.25, 1)
+            scan, paper_rgb, captions = generate_specimens(seed, fonts, numbers=numbers, filled=filled)
+        rgb = balance(scan, paper_rgb)
+        frames = [frame_of(label) for label in captions if label.kind == CaptionKind.NUMBER]
         visible = np.reshape([each for each in frames if is_visible(rgb, each)], (-1, len(Frame._fields)))
         return rgb, visible, np.ones(rgb.shape[:2], np.uint8)
 
-    def example(self, dice: Rng, scene: Scene) -> tuple[Any, ...]:
+    def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
         rgb, frames, known = scene
         # Writing cannot be mirrored, but it can be turned and enlarged.
-        turn_rad, zoom = dice.rate(0.6, -math.pi, math.pi), dice.size(0.9, 1.5 if dice.odds(0.3) else 1.1)
-        view = dice.rng.uniform(0.4 * CROP_PX, len(rgb) - 0.4 * CROP_PX, 2), CROP_PX, turn_rad, zoom
+        turn_rad, zoom = rng.rate(0.6, -math.pi, math.pi), rng.size(0.85, 1.5 if rng.odds(0.3) else 1.1)
+        view = rng.uniform(0.4 * CROP_PX, len(rgb) - 0.4 * CROP_PX, 2), CROP_PX, turn_rad, zoom
         cut, centres = turned_crop(rgb, frames[:, :2], *view)
         placed = np.column_stack([centres, frames[:, 2] + turn_rad, frames[:, 3:] * zoom])
         near = np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + 2 * STRIDE
-        return retouch(dice, cut), *_targets(placed[near]), known_cells(known, *view)
+        return retouch(rng, cut), *_targets(placed[near]), known_cells(known, *view)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, frames = outputs[0][:, 0].float(), outputs[1].float()
@@ -82,8 +95,19 @@ class FinderSpec:
         return 2 * finding + 0.7 * ((framing * weights).sum(1) * bells).sum() / mass
 
 
+class FinderTask(GeneratedTask):
+    """Teaches the finder from generated plans and specimens."""
+
+    gpu_batch = 64
+    replays = 12.0
+
+    def augmented(self, batch: Sequence[Tensor], network: nn.Module) -> Sequence[Tensor]:
+        rgb = degraded(batch[0].permute(0, 3, 1, 2).float(), blur_px=0.8, least_contrast=0.65)
+        return rgb.permute(0, 2, 3, 1).contiguous(), *batch[1:]
+
+
 def _targets(frames: Floats) -> tuple[Floats, Floats]:
-    """A bell on each centre, and in each cell the frame whose bell is highest there."""
+    """Return a bell on each centre, and in each cell the frame whose bell is highest there."""
     if not len(frames):
         return np.zeros((CELLS, CELLS), np.float32), np.zeros((6, CELLS, CELLS), np.float32)
     x, y, angle, height, length = frames.T.astype(np.float32)[..., None, None]

@@ -31,8 +31,7 @@ class GeneratedTask(Task):
         self.outputs, self.frozen_share = subject.outputs, 1.0 if start else subject.frozen_share
         self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
         self._batches = 0
-        names = ", ".join(font.stem for font in fonts) or "none"
-        self.typefaces = f"Typefaces (SIL Open Font Licence): {names}"
+        self.typefaces = f"Typefaces: {len(fonts)} of those of `make fonts` (SIL Open Font or Apache Licence)"
         self.card = Card(
             task=subject.name,
             version="",

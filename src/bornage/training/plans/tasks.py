@@ -13,11 +13,11 @@ from bornage.generator import installed_fonts
 from bornage.generator.typefaces import FONT_FILES
 from bornage.models.card import SHIPPED, find_model, read_card
 from bornage.models.engine import OnnxNetwork
-from bornage.training.plans.finder import FinderSpec
+from bornage.training.plans.finder import FinderSpec, FinderTask
 from bornage.training.plans.generated import GeneratedTask
 from bornage.training.plans.lines import LinesSpec
 from bornage.training.plans.lines_task import LinesTask
-from bornage.training.plans.reader import ReaderSpec
+from bornage.training.plans.reader import ReaderSpec, ReaderTask
 from bornage.training.plans.spec import ModelSpec
 from bornage.training.plans.symbols import SymbolsSpec
 from bornage.training.plans.unlabelled import Unlabelled
@@ -76,17 +76,20 @@ class TaskFactory:
         self._starts, self._design, self._fonts = starts, design, installed_fonts()
         self._unlabelled = unlabelled
         self._grounds = [] if grounds is None else _usable(grounds, *THINGS[task])
-        if missing := len(FONT_FILES) - len(self._fonts):
+        if len(self._fonts) <= len(FONT_FILES):
             log.warning(
-                "%d of the generator's %d typefaces are not installed, so its plans show fewer kinds of "
-                "lettering and the model may forget some: `make fonts` installs them",
-                missing, len(FONT_FILES),
-            )  # fmt: skip
+                "most of the generator's typefaces are not installed, so its plans show fewer kinds of "
+                "lettering and the model may forget some: `make fonts` installs them"
+            )
 
     def task(self, name: str, folders: Mapping[str, Path]) -> GeneratedTask:
         """`folders` are those of this run, in which the reader is finished before the finder begins."""
         if name == LinesSpec.name:
             return self._lines()
+        if not self._grounds and name == ReaderSpec.name:
+            return ReaderTask(ReaderSpec(self._starts[name]), self._fonts, self._starts[name])
+        if not self._grounds and name == FinderSpec.name:
+            return FinderTask(FinderSpec(), self._fonts, self._starts[name])
         if not self._grounds:
             return GeneratedTask(SUBJECTS[name], self._fonts, self._starts[name])
         if name == SymbolsSpec.name:

@@ -93,7 +93,7 @@ class TunedReader(_TunedNumbers):
     def __init__(
         self, lettering: Sequence[Lettering], fonts: tuple[Path, ...], start: Path, finder: Network
     ) -> None:
-        super().__init__(ReaderSpec(), lettering, fonts, start, finder)
+        super().__init__(ReaderSpec(start), lettering, fonts, start, finder)
 
     def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
         own = self._of(ground)
@@ -104,12 +104,12 @@ class TunedReader(_TunedNumbers):
             (_reading(ground, frame, [], CaptionKind.WORD, Ink.BLACK), weight) for frame in own.strays
         )
 
-    def varied(self, dice: Rng, scene: Scene) -> Scene:
+    def varied(self, rng: Rng, scene: Scene) -> Scene:
         rgb, frames, *truth = scene
         frame = Frame(*frames[0].tolist())
         side_px = math.ceil(2 * frame.view_px)
         along = np.array([math.cos(frame.angle_rad), math.sin(frame.angle_rad)])
-        lean = np.eye(2) + dice.about(SLANT) * np.outer(along, (-along[1], along[0]))
+        lean = np.eye(2) + rng.about(SLANT) * np.outer(along, (-along[1], along[0]))
         source = np.column_stack([lean, np.subtract(frame[:2], 0.5) - lean.sum(axis=1) * (side_px - 1) / 2])
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
         leant = cv2.warpAffine(rgb, source, (side_px, side_px), flags=flags, borderValue=PAPER)
