@@ -44,6 +44,7 @@ def test_the_resolution_of_the_scan_does_not_matter(shared, tmp_path, factor):
     assert score(sheet, resized(sheet, factor, tmp_path), tmp_path)["faces_found"] >= 0.95
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
 def test_every_kind_of_raster_gives_a_sound_result_or_its_cause(shared):
     refused, plans = [], []
     for scan in find_scans(sorted((shared / "formats").iterdir())):
@@ -62,6 +63,6 @@ def test_every_kind_of_raster_gives_a_sound_result_or_its_cause(shared):
             )
             if "unclear_sheet" not in set(layers["review"]["reason"]):
                 plans.append(scan.parent.name)
-    assert refused == ["gdal-autotest", "hamburg-false-crs", "rasterio"]  # two pages, a false CRS, floats
+    assert refused == ["hamburg-false-crs", "rasterio"]  # a false CRS, floats
     assert "jacoubet-points" in plans
     assert not {"gdal-autotest", "rasterio", "mapserver"} & set(plans)  # photographs and test patterns

@@ -1,14 +1,18 @@
+import io
 import struct
 
 import numpy as np
+import pillow_avif  # noqa: F401
 import pytest
 import rasterio
 import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from rasterio.enums import ColorInterp
 
 from bornage.errors import BornageError, ScanError
-from bornage.ingestion import open_scan, open_sheet
+from bornage.ingestion import find_scans, open_scan, open_sheet
 from bornage.tiling import Box, Grid
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
@@ -23,9 +27,9 @@ def read(path):
         return scan.read(scan.box)
 
 
-@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jp2", "é #1 'a' \"b\"?!%20.tif"])
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jp2", "a.webp", "a.bmp", "é #1 'a' \"b\"?!%20.tif"])
 def test_lossless_formats_come_back_exactly(tmp_path, name):
-    Image.fromarray(PICTURE).save(tmp_path / name)
+    Image.fromarray(PICTURE).save(tmp_path / name, **{"lossless": True} if "webp" in name else {})
     rgb, valid = read(tmp_path / name)
     assert np.array_equal(rgb, PICTURE) and valid.all()
 
@@ -34,6 +38,9 @@ def test_lossless_formats_come_back_exactly(tmp_path, name):
     ("mode", "suffix"),
     [
         *((mode, suffix) for mode in ("1", "L", "P") for suffix in ("tif", "png")),
+        ("P", "gif"),
+        ("L", "avif"),
+        ("RGB", "avif"),
         ("CMYK", "tif"),
         ("CMYK", "jpg"),
     ],
@@ -69,12 +76,14 @@ def test_alpha_masks_and_the_outside_are_invalid(write):
     alpha[:, :10] = 0
     with_alpha = write(np.dstack([PICTURE, alpha]), "a.png")
     with_mask = write(PICTURE, edit=lambda dataset: dataset.write_mask(alpha))
-    for path in (with_alpha, with_mask):
+    for name in ("a.webp", "a.avif"):
+        Image.open(with_alpha).save(with_alpha.with_name(name), quality=100)
+    for path in (with_alpha, with_mask, with_alpha.with_name("a.webp"), with_alpha.with_name("a.avif")):
         with open_scan(path) as scan:
             assert np.array_equal(scan.read(Box(-2, -2, 62, 42))[1], np.pad(alpha > 0, 2))
 
 
-@pytest.mark.parametrize("suffix", ["tif", "png", "jpg", "jp2"])
+@pytest.mark.parametrize("suffix", ["tif", "png", "jpg", "jp2", "webp", "avif", "gif", "bmp", "pdf"])
 def test_a_truncated_file_is_refused(tmp_path, plan, suffix):
     path = tmp_path / f"a.{suffix}"
     Image.fromarray(plan(300, 300)).save(path)
@@ -85,7 +94,12 @@ def test_a_truncated_file_is_refused(tmp_path, plan, suffix):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (b"%PDF-1.4", "PDF"), (VRT.encode(), "not a TIFF"), (b"II*\0junk", "damaged")],
+    [
+        (b"", "empty"),
+        (b"%PDF-1.4", "cut short"),
+        (VRT.encode(), "not a TIFF.*VRT"),
+        (b"II*\0junk", "damaged"),
+    ],
 )
 def test_other_content_is_refused(tmp_path, content, cause):
     (tmp_path / "a.tif").write_bytes(content)
@@ -130,9 +144,46 @@ def saved_pages(path, *pages):
 
 
 @pytest.mark.parametrize("other", [(60, 40), (45, 30), (20, 30)])
-def test_several_pages_are_refused(tmp_path, other):
-    with pytest.raises(ScanError, match="2 pages"):
-        read(saved_pages(tmp_path / "a.tif", ((60, 40), 0), (other, 0), ((15, 10), 0)))
+def test_each_page_is_a_scan(tmp_path, other):
+    path = saved_pages(tmp_path / "a.tif", ((15, 10), 0), ((60, 40), 0), ((30, 20), 1), (other, 0))
+    pages = find_scans([path])
+    assert [page.name for page in pages] == ["a#1.tif", "a#2.tif"]
+    assert [read(page)[1].shape[::-1] for page in pages] == [(60, 40), other]
+    with pytest.raises(ScanError, match=r"2 pages; name one, as a#1.tif"):
+        read(path)
+    with pytest.raises(ScanError, match="has no page 3"):
+        read(tmp_path / "a#3.tif")
+
+
+def test_the_unmarked_levels_of_a_pyramid_are_no_pages(tmp_path):
+    path = saved_pages(tmp_path / "a.tif", ((4401, 90), 0), ((2200, 45), 0), ((1100, 22), 0), ((550, 11), 0))
+    assert find_scans([path]) == [path]
+    assert read(path)[1].shape == (90, 4401)
+
+
+def quirky(content, quirks):
+    scan = content.index(b"\xff\xda")
+    if "scan parameters" in quirks:
+        content = content[: scan + 11] + bytes(3) + content[scan + 14 :]
+    if "gap" in quirks:
+        content = content[:scan] + b"\0\7\xff\0" + content[scan:]
+    if "version" in quirks:
+        content = content.replace(b"JFIF\0\1", b"JFIF\0\2")
+    ends = {"no end": b"", "padded end": bytes(40) + b"\xff\xd9", "trailer": b"\xff\xd9" + bytes(70_000)}
+    return content[:-2] + next((end for name, end in ends.items() if name in quirks), b"\xff\xd9")
+
+
+@given(st.sets(st.sampled_from(["scan parameters", "gap", "version", "no end", "padded end", "trailer"])))
+def test_the_quirks_of_a_jpeg_cost_nothing_and_hide_no_damage(tmp_path_factory, quirks):
+    Image.fromarray(PICTURE).save(stream := io.BytesIO(), "JPEG", dpi=(300, 300))
+    (path := tmp_path_factory.getbasetemp() / "quirky.jpg").write_bytes(content := stream.getvalue())
+    clean = read(path)[0]
+    path.write_bytes(quirky(content, quirks))
+    with open_scan(path) as scan:
+        assert np.array_equal(scan.read(scan.box)[0], clean) and scan.tags.dpi == (300, 300)
+    path.write_bytes(quirky(content[:-600] + content[-2:], quirks - {"trailer"}))
+    with pytest.raises(ScanError, match="damaged"):
+        read(path)
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -7,6 +7,7 @@ import re
 import warnings
 
 import numpy as np
+import pillow_avif  # noqa: F401
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -198,15 +199,23 @@ def test_a_coordinate_in_any_spelling_keeps_its_value(saved, hundredths, marks):
     assert features.get_coordinates().to_numpy().tolist() == [[hundredths / 100, 7]]
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("RGB", "JPEG"), ("P", "PNG"), ("P", "TIFF"), ("RGBA", "TIFF")])
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("P", "PNG"), ("P", "TIFF"), ("RGBA", "TIFF"), ("P", "GIF")]
+    + [("RGB", kind) for kind in ("JPEG", "WEBP", "AVIF", "PDF", "BMP")],
+)
 @settings(max_examples=settings().max_examples // 2)
-@given(edits=st.lists(st.tuples(st.integers(4, 220), st.integers(0, 255)), min_size=1, max_size=3))
+@given(
+    edits=st.lists(
+        st.tuples(st.integers(4, 220) | st.integers(-500, 700), st.integers(0, 255)), min_size=1, max_size=3
+    )
+)
 def test_any_damage_to_the_header_of_a_scan(tmp_path_factory, mode, kind, edits):
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 255, (30, 40, 3), np.uint8))
     picture.convert(mode).save(stream := io.BytesIO(), kind, dpi=(300, 300))
     content = stream.getbuffer()
     for place, byte in edits:
-        content[place] = byte
+        content[place % len(content)] = byte
     (path := tmp_path_factory.getbasetemp() / "scan").write_bytes(content)
 
     def read():

@@ -1,37 +1,107 @@
-"""Which files a user means by a list of files and folders."""
+"""Finds the scans that a user means by a list of files and folders."""
 
 import posixpath
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from bornage.errors import ScanError
+from bornage.errors import ScanError, SkippedScanWarning
+from bornage.ingestion.formats import FORMAT_NAMES, HEAD_BYTES, SIGNATURES, format_of
+from bornage.ingestion.pages import page_paths
+from bornage.ingestion.scan import count_pages
 
-SCAN_SUFFIXES = frozenset({".tif", ".tiff", ".gtif", ".jpg", ".jpeg", ".png", ".jp2", ".j2k", ".jpf", ".jpx"})
+SCAN_SUFFIXES = frozenset(
+    ".tif .tiff .gtif .jpg .jpeg .jpe .jfif .png .jp2 .j2k .jpf .jpx .webp .avif .gif .bmp .pdf".split()  # noqa: SIM905
+)
+"""A file of such a name counts as a scan whatever it holds, so that a damaged one is reported."""
+OVERVIEW_SUFFIXES = (".ovr", ".msk", ".aux", ".rrd")
+"""A GIS keeps these beside a scan. They are pictures by their content, but no scans."""
+COPY_SUFFIXES = (".bak", ".old", ".orig", ".tmp", ".part", ".partial", ".crdownload", "~")
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf", ".pef", ".iiq", ".3fr")
+OWN_FOLDERS = (".resume", "__MACOSX")
+"""How the names end of folders that bornage and macOS make, which hold no scans."""
 
 
-def find_scans(paths: Iterable[Path]) -> list[Path]:
-    """Files as given and the scans directly inside folders, each once.
+def find_scans(paths: Iterable[Path], *, recursive: bool = False) -> list[Path]:
+    """Return the files as given and the scans in the folders, each once, and each page as a scan.
 
-    Files are not checked here, so that a bad one fails alone when it is opened.
+    Each picture and sub-folder that is left out gives a `SkippedScanWarning`. Files are not checked here,
+    so that a bad one fails alone when it is opened.
     """
     found: dict[Path, Path] = {}
-    for path in paths:
-        for scan in _scans_in(path) if path.is_dir() else [path]:
-            found.setdefault(scan.resolve(), scan)
+    given = list(paths)
+    visited = {path.resolve() for path in given}
+    for path in given:
+        for file in _folder_scans(path, recursive, visited) if path.is_dir() else [path]:
+            for scan in page_paths(file, count_pages(file)):
+                found.setdefault(scan.resolve(), scan)
     return list(found.values())
 
 
-def is_scan(name: str) -> bool:
-    """By the last part of a file's name or an object's key."""
-    last = posixpath.basename(name)
-    return posixpath.splitext(last)[1].lower() in SCAN_SUFFIXES and not last.startswith(".")
+def classify(name: str, read_head: Callable[[], bytes]) -> tuple[bool, str]:
+    """Return whether a file of a folder is a scan, and if it is a picture that is left out, the reason.
+
+    `name` is its path or its key in a bucket. `read_head` gives its first `HEAD_BYTES`, if they are needed.
+    """
+    name = posixpath.basename(name).lower()
+    if name.endswith(OVERVIEW_SUFFIXES):
+        return False, ""
+    if name.endswith(RAW_SUFFIXES):
+        return False, "it is a camera's raw file; export it as TIFF"
+    if posixpath.splitext(name)[1] in SCAN_SUFFIXES and not name.startswith("."):
+        return True, ""
+    if (kind := format_of(read_head())) is None:
+        return False, ""
+    if kind not in SIGNATURES:
+        return False, f"{kind} is not read; save it as TIFF"
+    if name.startswith(".") or name.endswith(COPY_SUFFIXES):
+        return False, "it is hidden, a backup or an unfinished copy"
+    return True, ""
 
 
-def _scans_in(folder: Path) -> list[Path]:
+def _folder_scans(folder: Path, recursive: bool, visited: set[Path]) -> list[Path]:
+    left_out: list[str] = []
+    scans = list(_walk(folder, recursive, visited, left_out))
+    if not scans:
+        others = f"; left out: {left_out[0]}" if left_out else ""
+        raise ScanError(f"{folder}: no {FORMAT_NAMES} file lies in this folder{others}")
+    for reason in left_out:
+        warnings.warn(f"Left out: {reason}", SkippedScanWarning, stacklevel=3)
+    return scans
+
+
+def _walk(folder: Path, recursive: bool, visited: set[Path], left_out: list[str]) -> Iterator[Path]:
+    """The scans in order of name. What is `visited` is named by the user, or was reached by another link."""
     try:
-        scans = sorted(path for path in folder.iterdir() if is_scan(path.name) and not path.is_dir())
+        entries = sorted(folder.iterdir())
     except OSError as error:
         raise ScanError(f"{folder}: cannot list the folder: {error.strerror}") from error
-    if not scans:
-        raise ScanError(f"{folder}: no TIFF, JPEG, PNG or JPEG 2000 file lies directly in this folder")
-    return scans
+    for path in entries:
+        if not path.is_dir():
+            is_scan, reason = classify(path.name, partial(_head, path))
+            if is_scan:
+                yield path
+            elif reason and path.resolve() not in visited:
+                left_out.append(f"{path}, as {reason}")
+        elif path.name.startswith(".") or path.name.endswith(OWN_FOLDERS) or path.resolve() in visited:
+            continue
+        elif recursive:
+            visited.add(path.resolve())
+            yield from _walk(path, recursive, visited, left_out)
+        else:
+            left_out.append(f"the sub-folder {path}, which --recursive would take")
+
+
+def _head(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():  # opening a named pipe would wait for ever
+            with path.open("rb") as file:
+                return file.read(HEAD_BYTES)
+    return b""
+
+
+def is_scan(name: str) -> bool:
+    """Return whether a file's name or an object's key is that of a scan."""
+    return classify(name, bytes)[0]

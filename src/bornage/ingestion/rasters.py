@@ -1,40 +1,54 @@
-"""The one door to GDAL: local files of four formats, and failures turned into one line."""
+"""Opens local pictures with GDAL and reads their tags. Any failure becomes a message of one line."""
 
+import io
 import logging
 import threading
 import warnings
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import rasterio
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import CRSError, RasterioError
+from rasterio.errors import CRSError, RasterioError, RasterioIOError
 
 from bornage.errors import ScanError, is_out_of_memory
-from bornage.ingestion.pages import main_page
+from bornage.georeferencing.tags import Tags
+from bornage.ingestion.formats import damaged, repaired_jpeg, scan_format
+from bornage.ingestion.pages import check_page_count, file_version, page_index, scan_file
 
 Dataset: TypeAlias = Any
 """An open rasterio dataset; the library ships no types."""
 
 DRIVERS = {
-    b"II*\0": "GTiff",
-    b"MM\0*": "GTiff",
-    b"II+\0": "GTiff",
-    b"MM\0+": "GTiff",
-    b"\xff\xd8\xff": "JPEG",
-    b"\x89PNG": "PNG",
-    b"\0\0\0\x0cjP  ": "JP2OpenJPEG",
-    b"\xff\x4f\xff\x51": "JP2OpenJPEG",
+    "TIFF": "GTiff",
+    "JPEG": "JPEG",
+    "PNG": "PNG",
+    "JPEG 2000": "JP2OpenJPEG",
+    "WebP": "WEBP",
+    "GIF": "GIF",
+    "BMP": "BMP",
 }
-"""By first bytes. Naming the driver keeps out the formats that can point to other files or to servers."""
-
-PNG_SIGNATURE_BYTES = 8
-TAIL_BYTES = 2**16
-"""Where the end mark is sought; some programs append notes after it."""
+"""By format. Naming the driver keeps out the formats that can point to other files or to servers."""
+DENSITY_READERS = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+}
+"""GDAL does not show the dpi of these formats. Pillow's classes read the header alone, at any size."""
+CREDIBLE_DPI = (100, 4800)
+"""Software writes 1, 72 or 96 when it does not know, and nobody scans a plan so coarsely."""
+UNITS_PER_INCH = {"2": 1.0, "3": 2.54}
+"""By the TIFF and Exif code of the unit: inch and centimetre."""
+THUMBNAIL_PX = 1024
+"""A picture with a longer side is a page, unless it is a level of a pyramid."""
+SUBFILE_TYPE, SUB_IFDS = 254, 330
+"""The TIFF tags that mark a picture as reduced, and that point to those of a camera's raw file."""
 
 SETTINGS = {
     # Each block is read once, so the default of 5% of the machine's memory would buy nothing.
@@ -50,36 +64,38 @@ SETTINGS = {
 }
 
 
-class _Gaps(logging.Filter, threading.local):
+class _JpegWarnings(logging.Filter, threading.local):
     """Where a TIFF's JPEG data is damaged, GDAL only warns. This notes it for the thread that reads."""
 
     found = ""
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if (gap := "Corrupt JPEG data: premature end") in record.getMessage():
-            self.found = gap
+        if (message := "Corrupt JPEG data: premature end") in record.getMessage():
+            self.found = message
         return True
 
 
-_GAPS = _Gaps()
+_JPEG_WARNINGS = _JpegWarnings()
 for _logger in ("rasterio._env", "rasterio._err"):
-    logging.getLogger(_logger).addFilter(_GAPS)
+    logging.getLogger(_logger).addFilter(_JPEG_WARNINGS)
 
 
 @contextmanager
 def gdal_session(path: Path, *, side_files: bool = False) -> Iterator[None]:
-    """The settings for any GDAL call on `path`.
+    """Apply the settings for any GDAL call on `path`, and turn its failures into a `ScanError`.
 
     GDAL opens `.ovr` and `.msk` side files with any driver, web services included, as soon as a mask
     is asked for. So side files are visible only while tags are read, never pixels or masks.
     """
-    listing = "FALSE" if side_files else "EMPTY_DIR"
+    settings = SETTINGS | {"GDAL_DISABLE_READDIR_ON_OPEN": "FALSE" if side_files else "EMPTY_DIR"}
+    if side_files:  # the header is read as it is, with any quirk that `repaired_jpeg` removes later
+        settings["GDAL_ERROR_ON_LIBJPEG_WARNING"] = "FALSE"
     try:
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing, **SETTINGS):
-            _GAPS.found = ""
+        with rasterio.Env(**settings):
+            _JPEG_WARNINGS.found = ""
             yield
-            if _GAPS.found:
-                raise RasterioError(_GAPS.found)
+            if _JPEG_WARNINGS.found:
+                raise RasterioError(_JPEG_WARNINGS.found)
     except UnicodeEncodeError as error:
         raise ScanError(f"{str(path)!a}: the name is not valid UTF-8, so rename the file") from error
     except (RasterioError, CPLE_BaseError, CRSError, UnicodeError) as error:
@@ -88,64 +104,129 @@ def gdal_session(path: Path, *, side_files: bool = False) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
-        detail = " ".join(str(cause).replace(str(path.absolute()), path.name).split())
-        detail = detail.split(" (this error can be turned")[0]
-        raise ScanError(f"{path}: the file is damaged or cut short ({detail})") from error
+        detail = str(cause).replace(str(scan_file(path).absolute()), path.name)
+        raise damaged(path, detail.split(" (this error can be turned")[0]) from error
 
 
-def open_dataset(path: Path) -> Dataset:
-    """Open `path` by its content, whatever its suffix. Call it inside a `gdal_session`."""
-    driver = _driver(path)
-    with warnings.catch_warnings():
-        # Most scans have no georeference, and some have odd tags. Neither is a fault.
-        warnings.simplefilter("ignore", UserWarning)
-        if driver == "GTiff":
-            with rasterio.open(path.absolute(), driver=driver) as first:
-                if (number := main_page(path, first, partial(_open_page, path))) > 1:
-                    return _open_page(path, number)
-        return rasterio.open(path.absolute(), driver=driver)
+@contextmanager
+def open_dataset(path: Path, *, repair: bool = True) -> Iterator[Dataset]:
+    """Open a scan by its content, whatever its suffix. Call it inside a `gdal_session`.
+
+    With `repair`, a JPEG that has quirks is read from a repaired copy in memory, without its side files.
+    """
+    file = scan_file(path)
+    if (kind := scan_format(file)) not in DRIVERS:
+        raise ScanError(f"{path}: a {kind} file cannot serve here; save it as TIFF or PNG")
+    directories = tiff_pages(file) if kind == "TIFF" else (1,)
+    directory, name = directories[page_index(path, len(directories))], str(file.absolute())
+    with ExitStack() as stack:
+        if kind == "JPEG" and repair:
+            with file.open("rb") as stream:
+                if content := repaired_jpeg(stream):
+                    name = stack.enter_context(rasterio.MemoryFile(content, filename=file.name)).name
+        yield stack.enter_context(_open(name, DRIVERS[kind], directory))
 
 
-def check_png(path: Path) -> None:
-    """When GDAL reads a PNG in one piece, it fills in what is damaged without a word."""
-    content, start = path.read_bytes(), PNG_SIGNATURE_BYTES
-    while (kind := content[start + 4 : start + 8]) != b"IEND":
-        end = start + 8 + int.from_bytes(content[start : start + 4])
-        stated = content[end : end + 4]
-        is_note = kind.isalpha() and kind[:1].islower()  # its sum says nothing of the picture
-        if not is_note and not (kind and stated == zlib.crc32(content[start + 4 : end]).to_bytes(4)):
-            raise ScanError(f"{path}: the file is damaged or cut short (a checksum is wrong)")
-        start = end + 4
+def read_tags(path: Path) -> Tags:
+    """Return what a scan's header and its `.aux.xml` say of it."""
+    with gdal_session(path, side_files=True), open_dataset(path, repair=False) as dataset:
+        points, points_crs = dataset.gcps
+        affine = np.array(tuple(dataset.transform)[:6]).reshape(2, 3)
+        is_unplaced = np.array_equal(np.abs(affine), np.eye(2, 3))
+        crs = (points_crs if is_unplaced else None) or dataset.crs
+        return Tags(
+            nodata=dataset.nodata,
+            dpi=credible_dpi(_dpi(dataset, scan_file(path))),
+            crs_wkt=crs.to_wkt(version="WKT2_2019") if crs else None,
+            affine=None if is_unplaced else affine,
+            control_points=np.array([(p.col, p.row, p.x, p.y) for p in points], float).reshape(-1, 4),
+            is_plain_picture=dataset.driver not in ("GTiff", "JP2OpenJPEG"),
+        )
 
 
-def _open_page(path: Path, number: int) -> Dataset:
-    return rasterio.open(f"GTIFF_DIR:{number}:{path.absolute()}", driver="GTiff")
+def credible_dpi(dpi: tuple[float, float] | None) -> tuple[float, float] | None:
+    """Return a resolution across and down, rounded, or None if it is a placeholder."""
+    across, down = (round(float(value), 1) for value in dpi or (0, 0))
+    return (
+        (across, down) if all(CREDIBLE_DPI[0] <= each <= CREDIBLE_DPI[1] for each in (across, down)) else None
+    )
 
 
-def _driver(path: Path) -> str:
+def check_jpeg(path: Path, content: bytes) -> None:
+    """Decode a JPEG that is embedded in a file, and raise a `ScanError` if it is damaged."""
+    content = repaired_jpeg(io.BytesIO(content)) or content or b"\0"
+    with gdal_session(path), rasterio.MemoryFile(content) as memory, _open(memory.name, "JPEG") as dataset:
+        dataset.read(1, window=((dataset.height - 1, dataset.height), (0, 1)))
+
+
+def tiff_pages(file: Path) -> tuple[int, ...]:
+    """Return the numbers from 1 of the directories of a TIFF that are pages, and no reduced copies.
+
+    Call it inside a `gdal_session`.
+    """
+    return _tiff_pages(file.absolute(), file_version(file))
+
+
+@lru_cache(maxsize=8)
+def _tiff_pages(file: Path, _version: tuple[int, ...]) -> tuple[int, ...]:
+    with _open(str(file), "GTiff") as first:
+        listed, is_small = (
+            [int(name.split(":")[1]) for name in first.subdatasets],
+            max(first.shape) <= THUMBNAIL_PX,
+        )
+    if is_small and _is_raw(file):
+        raise ScanError(f"{file}: this is a raw file, and only its preview can be read; export it as TIFF")
+    check_page_count(file, len(listed))
+    shapes: dict[int, tuple[int, int]] = {}
+    # GDAL lists no directory that is marked as reduced, and none at all if that leaves one.
+    for number in listed or (count(1) if is_small else [1]):
+        try:
+            with _open(str(file), "GTiff", number) as page:
+                shapes[number] = page.shape
+        except RasterioIOError:
+            if not listed:
+                break
+            shapes[number] = (0, 0)  # a damaged page keeps its number, and fails alone
+    if not listed:
+        return (max(shapes, key=lambda number: max(shapes[number])),)
+    sizes = set(shapes.values())
+    reduced = {shape for shape in sizes if any(_is_reduced(shape, whole) for whole in sizes)}
+    return tuple(number for number, shape in shapes.items() if shape not in reduced)
+
+
+def _is_reduced(shape: tuple[int, int], whole: tuple[int, int]) -> bool:
+    """Whether a picture is another's thumbnail, or the next level of its pyramid."""
+    if not 0 < max(shape) <= min(max(whole) - 1, max(whole) / 2 + 1):
+        return False
+    factor = max(shape) / max(whole) if max(shape) <= THUMBNAIL_PX else 0.5
+    return all(abs(side - factor * full) <= 2 for side, full in zip(shape, whole, strict=True))
+
+
+def _is_raw(file: Path) -> bool:
+    with (
+        suppress(SyntaxError, OSError, ValueError),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        closing(TiffImagePlugin.TiffImageFile(file)) as picture,
+    ):
+        return picture.tag_v2.get(SUBFILE_TYPE) == 1 and SUB_IFDS in picture.tag_v2
+    return False
+
+
+def _open(name: str, driver: str, directory: int = 1) -> Dataset:
+    # Most scans have no georeference, and some have odd tags. Neither is a fault.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return rasterio.open(f"GTIFF_DIR:{directory}:{name}" if directory > 1 else name, driver=driver)
+
+
+def _dpi(dataset: Dataset, file: Path) -> tuple[float, float] | None:
     try:
-        if not path.is_file():
-            raise ScanError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-        with path.open("rb") as file:
-            start = file.read(16)
-            file.seek(max(0, path.stat().st_size - TAIL_BYTES))
-            tail = file.read()
-    except OSError as error:
-        raise ScanError(f"{path}: cannot read the file: {error.strerror}") from error
-    if not start:
-        raise ScanError(f"{path}: the file is empty")
-    for signature, driver in DRIVERS.items():
-        if start.startswith(signature):
-            if _lacks_end(driver, tail):
-                raise ScanError(f"{path}: the file is damaged or cut short (it has no end mark)")
-            return driver
-    if start.startswith(b"%PDF"):
-        raise ScanError(f"{path}: this is a PDF; export its page as TIFF, JPEG or PNG")
-    raise ScanError(f"{path}: not a TIFF, JPEG, PNG or JPEG 2000 picture")
-
-
-def _lacks_end(driver: str, tail: bytes) -> bool:
-    """A copy that broke off may have its full length, in zeros, which JPEG 2000 takes for a picture."""
-    if driver == "JP2OpenJPEG":
-        return tail.endswith(bytes(256)) and b"\xff\xd9" not in tail
-    return driver == "PNG" and b"IEND" not in tail
+        if dataset.driver in DENSITY_READERS:
+            with warnings.catch_warnings(action="ignore"), DENSITY_READERS[dataset.driver](file) as picture:
+                across, down = map(float, picture.info["dpi"])
+        else:
+            tags = dataset.tags()
+            per_inch = UNITS_PER_INCH[tags.get("TIFFTAG_RESOLUTIONUNIT", "2")[:1]]
+            across, down = (float(tags[f"TIFFTAG_{axis}RESOLUTION"]) * per_inch for axis in "XY")
+    except (KeyError, ValueError, SyntaxError, OSError):
+        return None
+    return across, down

@@ -1,19 +1,25 @@
-"""A scan file, read by windows as 8-bit RGB."""
+"""Opens a scan of any format, and reads it by windows as 8-bit RGB."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from bornage.arrays import Bytes, Mask
 from bornage.errors import ScanError
 from bornage.georeferencing.tags import Tags
-from bornage.ingestion.bands import find_layout
-from bornage.ingestion.header import read_tags
-from bornage.ingestion.rasters import Dataset, check_png, gdal_session, open_dataset
+from bornage.ingestion.bands import MIN_OPACITY, Rgb, find_layout
+from bornage.ingestion.formats import check_png, damaged, scan_format
+from bornage.ingestion.pages import page_index, scan_file
+from bornage.ingestion.rasters import Dataset, credible_dpi, gdal_session, open_dataset, read_tags, tiff_pages
 from bornage.tiling import Box
+
+Pixels: TypeAlias = tuple[Bytes, Mask]
+"""The colours of a box, and which of them are picture."""
 
 MAX_MEGAPIXELS = 2_000
 """Over three times an A0 sheet at 600 dpi. A header that claims more is most likely damaged."""
@@ -25,29 +31,35 @@ WINDOW_MEGAPIXELS = 4
 """How much of a tiled file is decoded at a time."""
 MAX_WINDOW_ROWS = 2048
 """Files with taller blocks are decoded whole by GDAL anyway, and the windows come from its cache."""
+RENDER_MEGAPIXELS = 32
+"""How much of a PDF is rendered at a time. Its picture is decoded from the top for each such band."""
 
 
-class Scan:
+class Scan(ABC):
     """An open scan. Get one from `open_scan`."""
 
-    def __init__(self, path: Path, dataset: Dataset, tags: Tags, *, photograph: bool = False) -> None:
-        self.path = path
-        self.tags = tags
-        self.width_px: int = dataset.width
-        self.height_px: int = dataset.height
-        self._dataset = dataset
-        self._layout = find_layout(dataset, tags.nodata, path, photograph=photograph)
-        self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
+    neutral_nodata_rgb: Rgb | None = None
+    """Black, grey or white nodata. Only the whole sheet can tell it from ink or paper, so it is valid."""
+
+    def __init__(self, path: Path, width_px: int, height_px: int, tags: Tags) -> None:
+        if max(width_px, height_px) > MAX_SIDE_PX or width_px * height_px > MAX_MEGAPIXELS * 10**6:
+            raise ScanError(
+                f"{path}: claims {width_px:,} × {height_px:,} pixels; the limit is {MAX_MEGAPIXELS:,} "
+                f"megapixels and {MAX_SIDE_PX:,} pixels a side"
+            )
+        self.path, self.width_px, self.height_px, self.tags = path, width_px, height_px, tags
+        self.metadata: dict[str, str] = {}
+        """The file's own named texts, such as the years that `bornage download` leaves in it."""
+        self._block_shape = (1, width_px)
         self._lock = threading.Lock()
-        self.neutral_nodata_rgb = self._layout.neutral_nodata_rgb
-        """Black, grey or white nodata. Only the whole sheet can tell it from ink or paper, so it is valid."""
 
     @property
     def box(self) -> Box:
+        """The whole scan."""
         return Box(0, 0, self.width_px, self.height_px)
 
-    def read(self, box: Box) -> tuple[Bytes, Mask]:
-        """The colours of `box`, and which of them are picture: not transparent, masked or off the scan."""
+    def read(self, box: Box) -> Pixels:
+        """Return the colours of `box`, and which are picture: not transparent, masked or off the scan."""
         inside = box.overlap(self.box)
         if inside != box:
             rgb, valid = (
@@ -59,24 +71,13 @@ class Scan:
             return rgb, valid
         return self.decode(box)()
 
-    def decode(self, box: Box) -> Callable[[], tuple[Bytes, Mask]]:
-        """The part of `read` that one thread must do alone. Any other can call the result for the rest."""
-        window = ((box.top, box.bottom), (box.left, box.right))
-        with self._lock, gdal_session(self.path):
-            if box == self.box and self._dataset.driver == "PNG":
-                check_png(self.path)
-            bands = self._dataset.read(window=window)
-            mask = self._dataset.read_masks(1, window=window) if self._has_mask else None
-
-        def picture() -> tuple[Bytes, Mask]:
-            valid = self._layout.valid(bands)
-            return self._layout.rgb(bands), valid if mask is None else valid & (mask > 0)
-
-        return picture
+    @abstractmethod
+    def decode(self, box: Box) -> Callable[[], Pixels]:
+        """Do the part of `read` that one thread must do alone. Any other may call the result for the rest."""
 
     def windows(self, multiple_px: int) -> Iterator[Box]:
-        """Boxes that start on multiples of `multiple_px` and cover the scan in the order it is stored."""
-        block_rows, block_columns = self._dataset.block_shapes[0]
+        """Yield boxes that start on multiples of `multiple_px` and cover the scan in its stored order."""
+        block_rows, block_columns = self._block_shape
         rows = -(-min(block_rows, MAX_WINDOW_ROWS) // multiple_px) * multiple_px
         columns = max(1, WINDOW_MEGAPIXELS * 2**20 // rows // multiple_px) * multiple_px
         if block_columns >= self.width_px:
@@ -86,28 +87,113 @@ class Scan:
                 yield Box(left, top, min(left + columns, self.width_px), min(top + rows, self.height_px))
 
 
+class _GdalScan(Scan):
+    def __init__(self, path: Path, dataset: Dataset, tags: Tags, photograph: bool) -> None:
+        if dataset.tags(ns="OVERVIEWS"):
+            # GDAL would follow the reference, to a server if it names one.
+            raise ScanError(
+                f"{path}: its OVERVIEW_FILE tag points to other data; save a copy without that tag"
+            )
+        super().__init__(path, dataset.width, dataset.height, tags)
+        if not 1 <= dataset.count <= MAX_BANDS:
+            raise ScanError(f"{path}: has {dataset.count} bands; a scan has 1 to {MAX_BANDS}")
+        self._dataset, self._block_shape, self.metadata = dataset, dataset.block_shapes[0], dataset.tags()
+        self._layout = find_layout(dataset, tags.nodata, path, photograph=photograph)
+        self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
+        self.neutral_nodata_rgb = self._layout.neutral_nodata_rgb
+
+    def decode(self, box: Box) -> Callable[[], Pixels]:
+        window = ((box.top, box.bottom), (box.left, box.right))
+        with self._lock, gdal_session(self.path):
+            if box == self.box and self._dataset.driver == "PNG":
+                check_png(scan_file(self.path))
+            bands = self._dataset.read(window=window)
+            mask = self._dataset.read_masks(1, window=window) if self._has_mask else None
+
+        def pixels() -> Pixels:
+            valid = self._layout.valid(bands)
+            return self._layout.rgb(bands), valid if mask is None else valid & (mask > 0)
+
+        return pixels
+
+
+class _RenderedScan(Scan):
+    """A scan that GDAL does not read. `render` gives the RGB or RGBA pixels of a box."""
+
+    def __init__(
+        self,
+        path: Path,
+        size_px: tuple[int, int],
+        dpi: tuple[float, float] | None,
+        render: Callable[[Box], Bytes],
+    ) -> None:
+        tags = Tags(None, credible_dpi(dpi), None, None, np.empty((0, 4)), is_plain_picture=True)
+        super().__init__(path, *size_px, tags)
+        self._render, self._band, self._pixels = render, Box(0, 0, 0, 0), np.empty(0, np.uint8)
+
+    def decode(self, box: Box) -> Callable[[], Pixels]:
+        with self._lock:
+            if self._band.overlap(box) != box:
+                bottom = max(box.bottom, box.top + RENDER_MEGAPIXELS * 2**20 // self.width_px)
+                band = Box(0, box.top, self.width_px, min(bottom, self.height_px))
+                self._pixels, self._band = self._render(band), band
+            pixels = self._pixels[box.within(self._band)]
+        return lambda: (pixels[..., :3].copy(), (pixels[..., 3:] >= MIN_OPACITY * 255).all(axis=2))
+
+
 @contextmanager
 def open_scan(path: Path, *, photograph: bool = False) -> Iterator[Scan]:
-    """Open a local TIFF, JPEG, PNG or JPEG 2000 file, or raise a `ScanError` that says why not."""
-    tags = read_tags(path)
+    """Open a local picture or one page of a file by its content, or raise a `ScanError` with the cause."""
+    kind = scan_format(scan_file(path))
     with ExitStack() as stack:
-        with gdal_session(path):
-            dataset = open_dataset(path)
-            stack.callback(dataset.close)
-            _check(dataset, path)
-            scan = Scan(path, dataset, tags, photograph=photograph)
-        yield scan
+        if kind == "PDF":
+            from bornage.ingestion.pdf import open_pdf_page
+
+            page = stack.enter_context(open_pdf_page(path))
+            yield _RenderedScan(path, (page.width_px, page.height_px), page.dpi, page.render)
+        elif kind == "AVIF":
+            yield stack.enter_context(_open_avif(path))
+        else:
+            tags = read_tags(path)
+            with gdal_session(path):
+                scan = _GdalScan(path, stack.enter_context(open_dataset(path)), tags, photograph)
+            yield scan
 
 
-def _check(dataset: Dataset, path: Path) -> None:
-    if dataset.tags(ns="OVERVIEWS"):
-        # GDAL would follow the reference, to a server if it names one.
-        raise ScanError(f"{path}: its OVERVIEW_FILE tag points to other data; save a copy without that tag")
-    height, width = dataset.shape
-    if max(width, height) > MAX_SIDE_PX or width * height > MAX_MEGAPIXELS * 10**6:
-        raise ScanError(
-            f"{path}: claims {width:,} × {height:,} pixels; the limit is {MAX_MEGAPIXELS:,} megapixels "
-            f"and {MAX_SIDE_PX:,} pixels a side"
-        )
-    if not 1 <= dataset.count <= MAX_BANDS:
-        raise ScanError(f"{path}: has {dataset.count} bands; a scan has 1 to {MAX_BANDS}")
+def count_pages(file: Path) -> int:
+    """Return how many scans a file holds. One that cannot be read counts as one, and fails when opened."""
+    with suppress(ScanError):
+        if (kind := scan_format(file)) == "PDF":
+            from bornage.ingestion.pdf import count_pdf_pages
+
+            return count_pdf_pages(file) or 1
+        if kind == "TIFF":
+            with gdal_session(file):
+                return len(tiff_pages(file))
+    return 1
+
+
+@contextmanager
+def _open_avif(path: Path) -> Iterator[Scan]:
+    """The wheels of GDAL have no driver for AVIF, and neither has conda's Pillow."""
+    from pillow_avif.AvifImagePlugin import AvifImageFile
+
+    @contextmanager
+    def avif_errors() -> Iterator[None]:
+        try:
+            yield
+        except (SyntaxError, OSError, ValueError, RuntimeError, EOFError) as error:
+            raise damaged(path, error) from error
+
+    def render(box: Box) -> Bytes:
+        with avif_errors():
+            picture.load()
+            # Unlike `crop`, this does not take a large scan for a decompression bomb.
+            band = picture.resize((box.width, box.height), 0, tuple(box))
+        return np.asarray(band.convert("RGBA" if "A" in band.mode else "RGB"))
+
+    page_index(path, 1)
+    with avif_errors():
+        picture = AvifImageFile(scan_file(path))
+    with closing(picture):
+        yield _RenderedScan(path, picture.size, None, render)

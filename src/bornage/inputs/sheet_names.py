@@ -35,4 +35,6 @@ def keys_for(scan: Path, known: Container[Key]) -> list[Key]:
         return [tail for tail in dict.fromkeys(tails) if tail in known]
 
     as_number = (whole.stem + end for end in _DECIMALS if whole.stem.isdecimal())
-    return among(whole.name, whole.stem) or among(*as_number)
+    # What is said of a file holds for each of its pages, such as atlas#3.pdf, that is not named itself.
+    file = re.sub(r"#\d+$", "", whole.stem)
+    return among(whole.name, whole.stem) or among(*as_number) or among(file + whole.suffix, file)

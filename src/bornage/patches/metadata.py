@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from bornage.errors import TableError
 from bornage.georeferencing.georeference import Georeference, Polynomial
-from bornage.ingestion.rasters import gdal_session, open_dataset
+from bornage.ingestion import open_scan
 from bornage.inputs.sheet_names import name_key
 from bornage.inputs.tables import from_text, read_table
 from bornage.inputs.years import PUBLISHED, SURVEYED, year_in
@@ -45,8 +45,8 @@ class Metadata:
 def metadata_of(sheet: Path, table: Path | None) -> Metadata:
     """The sheet's row in the table, completed by the years that `bornage download` leaves in the file."""
     row = find_sheet(sheet.name, _rows(table) if table else {}) or Metadata()
-    with gdal_session(sheet), open_dataset(sheet) as dataset:
-        surveyed, published = (year_in(dataset.tags().get(name, "")) for name in (SURVEYED, PUBLISHED))
+    with open_scan(sheet) as scan:
+        surveyed, published = (year_in(scan.metadata.get(name, "")) for name in (SURVEYED, PUBLISHED))
     return replace(row, surveyed=row.surveyed or surveyed, published=row.published or published)
 
 

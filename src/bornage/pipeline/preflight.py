@@ -13,7 +13,7 @@ import shapely
 from bornage.errors import BornageError, SettingsError, TableError
 from bornage.georeferencing.sources import place
 from bornage.georeferencing.tags import Tags
-from bornage.ingestion import Sheet, open_scan
+from bornage.ingestion import Sheet, open_scan, scan_digest
 from bornage.ingestion.paper import WHITE
 from bornage.inputs.register import Register
 from bornage.inputs.sheet_table import SheetEntry
@@ -33,8 +33,7 @@ def tracing_key(
 ) -> str:
     """Changes with whatever could change a scan's graph. Side files count by what is read from them."""
     sheet, tags = header(path, scale, settings)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
+    digest = hashlib.sha256(scan_digest(path).encode())
     options = {name: str(value) for name, value in asdict(settings).items() if name not in AFTER_TRACING}
     survey_px = survey.on(sheet) if survey else None
     place_and_scale = (path.resolve(), sheet.georeference, scale)
