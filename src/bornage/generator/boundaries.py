@@ -14,6 +14,8 @@ from bornage.generator.topology import OUTSIDE, Edge, Topology
 from bornage.legend import Cover, Ink
 
 WIDEST_PEN_PX = 8
+CLEAR_STEP = 40
+"""Two washes that differ by so many levels show their boundary without a line."""
 
 
 def draw_boundaries(
@@ -76,14 +78,23 @@ class _Inker:
         self.dot_gap = rng.between(1.8, 4)
 
     def pen_for(self, edge: Edge, pen: Pen) -> Pen:
-        """Return the pen, made wider if the edge is a limit, a parcel's boundary or simply drawn thick."""
+        """Return the pen, wider for a limit or a parcel's boundary, and paler where washes show the edge."""
         one, other = self.parcels[list(edge.faces)]
         width = self.linework.parcel_width if one != other else 1
         if edge.covers[1] == Cover.MARGIN:
             width = max(width, self.linework.limit_width)
         elif Cover.BUILDING not in edge.covers and self.rng.odds(self.linework.thick_lines):
             width = max(width, self.rng.between(1.6, 3))
-        return pen.times(min(width, max(WIDEST_PEN_PX / pen.width_px, 1)))
+        hidden = self.rng.odds(self.linework.wash_edges) and self._wash_step(edge.path) > CLEAR_STEP
+        strength = self.rng.between(0.05, 0.4) if hidden else 1
+        return pen.times(min(width, max(WIDEST_PEN_PX / pen.width_px, 1)), strength)
+
+    def _wash_step(self, path: Floats) -> int:
+        """Return how much the washes on the two sides of a path differ, where they differ least."""
+        spots, along = walk(path, length_of(path) * np.array([0.25, 0.5, 0.75]))
+        sides = np.clip([spots + across(along) * 3, spots - across(along) * 3], 0, self.canvas.size - 1)
+        one, other = self.canvas.wash[sides[..., 1].astype(int), sides[..., 0].astype(int)].astype(int)
+        return int(np.abs(one - other).max(axis=1).min())
 
     def draw(self, edge: Edge, pen: Pen, dash_px: float) -> bool:
         """Draw an edge if it is of one of these kinds, and return whether it was."""

@@ -183,7 +183,7 @@ def _numbers(
     if labelling.digit_px:  # the second line of a face is the annotations'
         red_numbers, land_uses = (
             red_numbers and ink[0] != Ink.RED and rng.odds(0.4),
-            land_uses * (not labelling.owners and not labelling.acreages),
+            land_uses * (not (labelling.owners or labelling.acreages or labelling.house_numbers)),
         )
     first, cycle = (0, rng.count(8, 60)) if labelling.restarts else (first, 10**6)
     smallest_px = min(SMALLEST_DIGIT_PX, style.digit_px * 0.93)
@@ -204,6 +204,8 @@ def _numbers(
             along, length, _ = extent(face)
             along = along if along @ upright > 0 else -along
         size = min(style.digit_px * rng.between(0.85, 1.15 + growth), room * 1.6, length / width)
+        if labelling.overflowing and rng.odds(labelling.overflowing):
+            size = max(size, style.digit_px * 0.8, smallest_px)
         if size < max(style.digit_px * 0.45, smallest_px):
             continue
         lines = [

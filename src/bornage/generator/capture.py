@@ -15,12 +15,15 @@ from bornage.generator.styles import Style
 
 WATERMARKS = ("ARCHIVES", "(c) Archiv", "COPY", "State Archive", "www.archive", "KOPIA", "Archivio di Stato")
 NOISE_TILE_PX = 1024
+FIRM_STRENGTH = 0.65
+"""Lines that are paler than this get less blur, or they would vanish."""
 
 
 def capture_sheet(rng: Rng, sheet: Bytes, capture: Capture, style: Style, wear: float) -> Bytes:
     """Return the picture of a sheet. Its blur is bounded by what the style's pen and digits can bear."""
     size, medium = sheet.shape[1::-1], capture.medium
-    detail_px = min(style.digit_px / 7, style.pen.width_px * 1.1 + 0.3)
+    contrast = min(style.pen.strength * style.faintness / FIRM_STRENGTH, 1)
+    detail_px = min(style.digit_px / 7, style.pen.width_px * 1.1 + 0.3) * contrast
     if medium in ("photo", "microfilm") or rng.odds(0.1):
         sheet = _light_unevenly(rng, sheet)
     blur_px = detail_px * (rng.between(0.3, 0.7) if rng.odds(0.35) else rng.between(0.05, 0.35))
@@ -40,7 +43,7 @@ def capture_sheet(rng: Rng, sheet: Bytes, capture: Capture, style: Style, wear: 
     elif medium == "bitonal":
         sheet = _bitonal(rng, sheet)
     elif medium == "photo" and rng.odds(0.5):  # a phone smooths the paper and breaks up fine strokes
-        sheet = cv2.bilateralFilter(sheet, 5, rng.between(15, 45), 3)
+        sheet = cv2.bilateralFilter(sheet, 5, rng.between(15, 45) * contrast**2, 3)
     if capture.watermark:
         sheet = _watermark(rng, sheet)
     if medium == "blocky":

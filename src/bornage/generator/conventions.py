@@ -37,6 +37,8 @@ class Terrain:
     road_px: float = 12
     houses: float = 0.1
     hamlets: float = 0.05
+    terraces: float = 0
+    """The share of town blocks whose street fronts are built up."""
     stream: bool = False
     bend_px: float = 0
     """How far long lines curve away from the straight."""
@@ -62,6 +64,8 @@ class Linework:
     thick_lines: float = 0
     dotted_lines: float = 0
     unfenced_roads: float = 0
+    wash_edges: float = 0
+    """The share of the edges between unlike washes that show hardly any line."""
     open_roads: bool = False
     """Whether even the widest roads end at the margin without a line."""
     symbols: float | None = None
@@ -112,6 +116,8 @@ class Labelling:
     """The odds that the numbers are set in type."""
     upright: bool = False
     numbers: float = 0.92
+    overflowing: float = 0
+    """The share of numbers that are written across the lines of a face too small for them."""
     restarts: bool = False
     """Whether the numbers are small and start anew every few parcels, as they do by street."""
     prefix: str = ""

@@ -103,6 +103,8 @@ def _roofs(rng: Rng, canvas: Canvas, style: Style, colouring: Colouring, topolog
         colour = rng.pick(roofs) if rng.odds(others) else roofs[0]
         if colouring.roof_fill == "solid":  # a party wall must still show
             colour = thinned(style.pen.colour, 0.5 if index in joined else rng.between(0.75, 1))
+        elif colouring.roof_fill != "wash":
+            colour = thinned(colour, 0.3)
         fill(canvas.wash, house, thinned(colour, rng.between(0.9, 1.1)))
         if colouring.roof_fill == "halftone":
             fill(screen, house, 1)
@@ -114,7 +116,7 @@ def _roofs(rng: Rng, canvas: Canvas, style: Style, colouring: Colouring, topolog
     if screen.any():
         way = direction(np.pi / 4) * np.pi * 2 / max(spacing_px, 2.6)
         dots = np.sin(ramp(way, screen.shape)) * np.sin(ramp(across(way), screen.shape))
-        stain(canvas.writing, screen * np.clip(dots, 0, 1) * rng.between(0.25, 0.9), style.pen.colour)
+        stain(canvas.writing, screen * np.clip(dots, 0, 1) * rng.between(0.4, 1.3), style.pen.colour)
 
 
 def _roof_marks(rng: Rng, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:

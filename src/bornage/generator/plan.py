@@ -100,7 +100,7 @@ def generate_plan(
     if not manner.linework.pen_px or extra_rng.odds(0.2 if manner.linework.printed else 0.5):
         draw_clutter(rng, canvas, style, layout, topology)
     for name in manner.distractors:
-        DISTRACTORS[name](extra_rng, canvas, style, topology)
+        DISTRACTORS[name](extra_rng, canvas, style, layout, topology)
     lines, hooks = draw_boundaries(rng, canvas, style, topology, manner.linework if varied else None)
     arrows = draw_arrows(extra_rng, canvas, style, topology, manner.linework.arrows)
     engrave(extra_rng, canvas, style, manner, layout, topology)
@@ -117,7 +117,8 @@ def generate_plan(
     if frame:
         lines.append((draw_frame(rng, canvas, style, frame), Ink.BLACK))
         margin -= frame.boundary.buffer(25)
-    draw_furniture(rng, canvas, style, margin, fonts)
+    if whole_sheet or not varied or extra_rng.odds(0.4):  # most of a real margin is blank
+        draw_furniture(rng, canvas, style, margin, fonts)
     rgb, paper_rgb, folds = _picture(rng, canvas, style, manner.capture, wear)
     rgb = handle(extra_rng, rgb, manner)
 

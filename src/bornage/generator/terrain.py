@@ -33,7 +33,11 @@ def lay_out_terrain(rng: Rng, area: Polygon, terrain: Terrain) -> Layout:
         blocks = _between_roads(rng, layout, land, terrain)
     for block in blocks:
         mixed = terrain.pattern in FARMLAND and rng.odds(0.2)
-        for lot in PATTERNS[rng.pick(FARMLAND) if mixed else terrain.pattern](rng, layout, block, terrain):
+        lots = PATTERNS[rng.pick(FARMLAND) if mixed else terrain.pattern](rng, layout, block, terrain)
+        if terrain.pattern in ("plots", "grid") and rng.odds(terrain.terraces):
+            _terrace(rng, layout, block, lots, terrain)
+            continue
+        for lot in lots:
             _build_on(rng, layout, lot, terrain)
     return layout
 
@@ -57,11 +61,12 @@ def _stream(rng: Rng, layout: Layout, area: Polygon) -> list[Polygon]:
     """Run a meandering stream across the area, as one line or as a narrow face, and return its banks."""
     reach, width_px = area.length / 2.5, rng.rate(0.4, 6, 14)
     wavelength = max(rng.size(45, 260), 11 * width_px)
-    step = wavelength / 14
+    per_wave = max(wavelength / 9, 14)
+    step = wavelength / per_wave
     shape = (int(2 * reach / step) + 4, 1)
-    phase = np.cumsum(np.exp(0.4 * rng.cloud(shape, 9))) * math.tau / 14
-    swing = np.clip(rng.between(0.3, 1.1) + 0.5 * rng.cloud(shape, 14)[:, 0], 0.05, 1.55)
-    angles = rng.between(0, math.tau) + swing * np.sin(phase) + 0.25 * rng.cloud(shape, 45)[:, 0]
+    phase = np.cumsum(np.exp(0.4 * rng.cloud(shape, per_wave * 0.6))) * math.tau / per_wave
+    swing = np.clip(rng.between(0.3, 1.1) + 0.5 * rng.cloud(shape, per_wave)[:, 0], 0.05, 1.55)
+    angles = rng.between(0, math.tau) + swing * np.sin(phase) + 0.25 * rng.cloud(shape, per_wave * 3)[:, 0]
     path = np.cumsum(np.column_stack([np.cos(angles), np.sin(angles)]) * step, axis=0)
     line = LineString(path - path[len(path) // 2] + area.centroid.coords[0] + rng.normal(0, reach / 9, 2))
     if not (line.is_simple and line.intersects(area)):
@@ -176,6 +181,18 @@ def _quarters(rng: Rng, layout: Layout, block: Polygon, terrain: Terrain) -> lis
     if len(halves) == 1:
         return halves
     return [lot for half in halves for lot in _quarters(rng, layout, half, terrain)]
+
+
+def _terrace(rng: Rng, layout: Layout, block: Polygon, lots: list[Polygon], terrain: Terrain) -> None:
+    """Record a block's lots, and build up their street fronts from side to side, to unequal depths."""
+    depths = np.maximum(terrain.house_px, 14) * np.array([1, 1.4, 1.9])
+    backs = shapely.buffer(block, -depths, join_style="mitre")
+    layout.lots += lots
+    for lot in lots:
+        if rng.odds(0.92):
+            layout.patches.append((lot, Cover.BUILDING))
+            if (back := backs[rng.count(0, 2)]).intersects(lot):
+                layout.add(back, Cover.UNBUILT, lot)
 
 
 def _build_on(rng: Rng, layout: Layout, lot: Polygon, terrain: Terrain) -> None:

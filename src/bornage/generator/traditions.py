@@ -41,6 +41,7 @@ OLD_PAPERS: tuple[Colour, ...] = (
 DAMAGE_ODDS = {"fold": 0.2, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
 DISTRACTOR_ODDS = {
     "hachures": 0.06, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.1, "stubs": 0.4,
+    "road lines": 0.08, "grid": 0.04,
 }  # fmt: skip
 MEDIA = {"scan": 0.6, "photo": 0.15, "enlarged": 0.1, "blocky": 0.07, "microfilm": 0.05, "bitonal": 0.03}
 BORROWING = 0.14
@@ -70,6 +71,9 @@ def choose_manner(rng: Rng, tradition: str | None = None) -> Manner:
         manner,
         zoom=min(zoom, max(LARGEST_LOT_PX / manner.terrain.lot_px, 1)),
         capture=capture,
+        labelling=replace(
+            manner.labelling, overflowing=rng.rate(0.45 * (0 < manner.labelling.digit_px < 13), 0.3, 1)
+        ),
         distractors=manner.distractors + _some(rng, DISTRACTOR_ODDS, rarer),
         creased=manner.creased or (own and rng.odds(0.07)),
     )
@@ -157,6 +161,19 @@ def _farmland(rng: Rng, patterns: Mapping[str, float], smallest_px: float, large
     )
 
 
+def _town(rng: Rng) -> Terrain:
+    lot_px = rng.size(35, 90)
+    return Terrain(
+        rng.pick(("plots", "plots", "grid", "")),
+        lot_px=lot_px,
+        house_px=lot_px * rng.between(0.3, 0.55),
+        road_px=rng.size(12, 45),
+        houses=rng.between(0.3, 0.9),
+        terraces=rng.between(0.4, 1),
+        bend_px=rng.rate(0.5, 4, 16),
+    )
+
+
 def _planting(rng: Rng, woods: float, rows: float) -> Planting:
     return Planting(
         rng.pick(list(TREES)),
@@ -182,6 +199,7 @@ def _washed_plan(rng: Rng) -> Manner:
         linework=Linework(arrows=rng.rate(0.35, 0.7, 1), dotted_lines=rng.rate(0.15, 0.05, 0.3)),
         planting=_planting(rng, 0.15, 0.08),
         labelling=Labelling(owners=rng.rate(0.08, 0.3, 0.9), place_names=rng.odds(0.1)),
+        distractors=("hachures",) * rng.odds(0.06),
     )
 
 
@@ -225,8 +243,15 @@ def _estate_plan(rng: Rng) -> Manner:
 def _stable_cadastre(rng: Rng) -> Manner:
     """Habsburg and Prussian cadastres: every field washed by its crop, dark woods and red numbers."""
     return Manner(
-        terrain=_farmland(rng, {"strips": 5, "enclosures": 4, "cells": 1}, 45, 200),
-        linework=Linework(rng.size(0.8, 1.7), rng.between(0.6, 1), symbols=rng.rate(0.15, 0.05, 0.3)),
+        terrain=_town(rng)
+        if rng.odds(0.2)
+        else _farmland(rng, {"strips": 5, "enclosures": 4, "cells": 1}, 45, 200),
+        linework=Linework(
+            rng.size(0.8, 1.7),
+            rng.between(0.6, 1),
+            wash_edges=rng.rate(0.5, 0.2, 0.8),
+            symbols=rng.rate(0.15, 0.05, 0.3),
+        ),
         colouring=Colouring(
             _field_washes(rng, rng.between(0.6, 1.4), 0.95),
             roofs=tuple(rng.permutation([_wash(rng, CARMINES, 0.8), _wash(rng, YELLOWS, 0.9)]).tolist()),
@@ -236,7 +261,7 @@ def _stable_cadastre(rng: Rng) -> Manner:
         planting=_planting(rng, 0.6, 0.12),
         labelling=Labelling(
             _digit_px(rng, 15),
-            ink=(Ink.RED, _wash(rng, REDS, 0.6, 1)) if rng.odds(0.6) else None,
+            ink=(Ink.RED, _wash(rng, REDS, 0.75, 1.1)) if rng.odds(0.6) else None,
             ringed=rng.rate(0.1, 0.05, 0.3),
             owners=rng.rate(0.5, 0.5, 1),
             acreages=rng.rate(0.15, 0.2, 0.6),
@@ -250,7 +275,7 @@ def _printed_survey(rng: Rng) -> Manner:
     """South German lithographs and the Ordnance Survey: even lines, hatched houses, many trees."""
     coloured = rng.odds(0.3)
     return Manner(
-        terrain=_farmland(rng, {"enclosures": 5, "strips": 3, "plots": 2}, 40, 200),
+        terrain=_town(rng) if rng.odds(0.35) else _farmland(rng, {"enclosures": 5, "strips": 3}, 40, 200),
         linework=Linework(
             rng.size(0.8, 2.2),
             rng.between(0.7, 1),
@@ -317,6 +342,7 @@ def _land_register_plan(rng: Rng) -> Manner:
         house_px=rng.size(30, 65),
         road_px=rng.size(18, 50),
         houses=rng.between(0.6, 1),
+        terraces=rng.between(0, 0.4),
         bend_px=rng.rate(0.4, 5, 20),
     )
     return Manner(
@@ -333,7 +359,7 @@ def _land_register_plan(rng: Rng) -> Manner:
         ),
         colouring=Colouring(
             {},
-            roofs=(_wash(rng, GREYS),),
+            roofs=(_wash(rng, GREYS, 0.45, 1),),
             roof_fill=rng.weighted({"wash": 5, "halftone": 3, "hatched": 1}),
             water=_wash(rng, (*WATERS, GREYS[2]), 0.4, 0.9),
         ),
@@ -364,6 +390,7 @@ def _insurance_plan(rng: Rng) -> Manner:
             house_px=rng.size(22, 55),
             road_px=rng.size(25, 90),
             houses=rng.between(0.5, 1),
+            terraces=rng.between(0, 0.6),
         ),
         linework=Linework(
             rng.size(1, 2.4), rng.between(0.6, 1), printed=True, open_roads=True, symbols=0, hooks=0
@@ -398,6 +425,7 @@ def _town_plan(rng: Rng) -> Manner:
             house_px=rng.size(12, 24),
             road_px=rng.size(10, 32),
             houses=rng.pick((0.03, 0.03, 0.5)),
+            terraces=rng.rate(0.3, 0.3, 1),
             stream=rng.odds(0.15),
             bend_px=rng.rate(0.5, 5, 20),
         ),
@@ -453,6 +481,7 @@ def _land_reform_map(rng: Rng) -> Manner:
             fields=_field_washes(rng, rng.between(0.7, 1.5), 0.8),
             furrows=rng.rate(0.4, 0.3, 0.9),
         ),
+        linework=replace(manner.linework, wash_edges=rng.rate(0.5, 0.2, 0.8)),
         distractors=("hachures",) * rng.odds(0.35),
     )
 
