@@ -18,11 +18,10 @@ from bornage.evaluation.points import REACH_MM, pair_nearest
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas
 from bornage.generator.captions import write_captions
-from bornage.generator.decoys import draw_decoys
 from bornage.generator.sampling import Rng
 from bornage.generator.scan_artifacts import age
 from bornage.generator.styles import choose_style
-from bornage.generator.symbols import choose_symbol_style, draw_symbols
+from bornage.generator.symbols import choose_symbol_style, draw_decoys, draw_symbols
 from bornage.generator.topology import build_topology
 from bornage.generator.washes import paint_faces
 from bornage.legend import Ink, SymbolKind

@@ -1,4 +1,4 @@
-"""Draws cadastral plans with exact truth, from a seed. The shipped networks learn from nothing else."""
+"""Draws cadastral plans with exact truth, from a seed."""
 
 from bornage.generator.plan import Plan, generate_plan
 from bornage.generator.typefaces import installed_fonts

@@ -1,21 +1,111 @@
-"""What other hands put on a plan: public and new buildings, relief, field work and overprints."""
+"""Draws what engravers and later hands add: tramways, textures, new buildings, field work and overprints."""
+
+from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
 
+from bornage.arrays import Floats
 from bornage.generator.boundaries import dashed
 from bornage.generator.canvas import WHITE, Canvas, Colour, Pen, fill, stain, thinned
 from bornage.generator.clutter import graticule
-from bornage.generator.conventions import Manner
-from bornage.generator.engraving import ruling
+from bornage.generator.conventions import Variation
+from bornage.generator.handwriting import choose_hand
 from bornage.generator.layout import Layout
-from bornage.generator.paths import curve, length_of, paths_of, ring, walk
+from bornage.generator.lettering import write
+from bornage.generator.paths import curve, length_of, paths_of, ramp, ring, walk
 from bornage.generator.sampling import Rng, across, direction
 from bornage.generator.styles import Style
+from bornage.generator.texts import PLACES, Caption, CaptionKind, a_name, as_read
 from bornage.generator.topology import Topology
 from bornage.generator.washes import hatch
 from bornage.legend import Cover, Ink
+
+NARROWEST_TRAM_STREET_PX = 24
+
+
+def engrave(
+    rng: Rng, canvas: Canvas, style: Style, variation: Variation, layout: Layout, topology: Topology
+) -> None:
+    """Draw the tramways, avenues and textured lawns of a printed town plan."""
+    if variation.tramways:
+        _tramways(rng, canvas, style, layout, variation.tramways)
+    if not layout.carriageway.is_empty and rng.odds(0.7):
+        gap_px, pen = rng.between(6, 14), style.pen.times(rng.between(0.9, 1.5))
+        for row in paths_of(layout.carriageway.buffer(rng.between(3, 5.5)).boundary):
+            dashed(canvas.marks, row, pen, 0.3, gap_px)
+    lawns = [
+        face for face in topology.faces[topology.covers == Cover.UNBUILT] if rng.odds(variation.textures)
+    ]
+    for shapes in (layout.beds[::2], layout.beds[1::2], lawns):
+        if shapes and rng.odds(0.85):
+            inside = np.zeros(canvas.wash.shape[:2], np.uint8)
+            for shape in shapes:
+                fill(inside, shape, 1)
+            stain(canvas.writing, inside * _texture(rng, inside.shape) * style.pen.strength, style.pen.colour)
+
+
+def ruling(rng: Rng, shape: tuple[int, ...], spacing_px: float, bend_px: float) -> Floats:
+    """Return the ink depth of fine parallel strokes, which swell and break off."""
+    aside = ramp(rng.heading(), shape) + bend_px * rng.cloud(shape, 220)
+    wave = np.sin(aside * (2 * np.pi / spacing_px))
+    depth: Floats = np.clip(wave + rng.between(0.1, 0.5) * rng.cloud(shape, rng.size(2, 9)), 0, 1)
+    return depth
+
+
+def _texture(rng: Rng, shape: tuple[int, ...]) -> Floats:
+    """Return the ink depth of a stippled or ruled lawn, with or without clumps of shrubs."""
+    dots = (rng.random(shape, np.float32) < rng.size(0.006, 0.05)).astype(np.float32)
+    stipple = cv2.GaussianBlur(dots, (0, 0), rng.between(0.6, 1)) * 3.5
+    lawn = stipple if rng.odds(0.45) else ruling(rng, shape, rng.between(3, 6), 0) * rng.between(0.4, 0.9)
+    clumps = np.clip(2 * (rng.cloud(shape, rng.size(8, 25)) - rng.between(-0.3, 1.2)), 0, 1)
+    leaves = np.clip(0.45 + 0.5 * rng.cloud(shape, rng.between(1.8, 3)), 0, 1)
+    depth: Floats = np.minimum(np.maximum(lawn, clumps * leaves * rng.odds(0.6)), 1)
+    return depth
+
+
+def _tramways(rng: Rng, canvas: Canvas, style: Style, layout: Layout, share: float) -> None:
+    """Draw bundles of rails, and the dashed sides of a tunnel, along the wider streets."""
+    roads, pen = layout.covered_by(Cover.ROAD), style.pen.times(rng.between(0.45, 0.8))
+    for axis, width_px in layout.axes:
+        if len(axis) < 2 or width_px < NARROWEST_TRAM_STREET_PX or not rng.odds(share):
+            continue
+        middle, gauge_px = shapely.LineString(axis), rng.between(2.6, 4.5)
+        rails = min(rng.pick((0, 3, 4, 4, 6)), int(width_px / 2 / gauge_px))
+        for offset in (np.arange(rails) - (rails - 1) / 2) * gauge_px + rng.normal(0, 0.3, rails):
+            canvas.marks.draw(paths_of(middle.offset_curve(offset) & roads), pen)
+        if not rails or rng.odds(0.5):
+            reach_px, dash_px = max(rails * gauge_px / 2 + 3, rng.between(4, 9)), rng.between(4, 8)
+            for side in (-reach_px, reach_px):
+                for path in paths_of(middle.offset_curve(side) & roads):
+                    dashed(canvas.marks, path, style.pen.times(0.85), dash_px, dash_px / 2 + 1)
+
+
+def write_names(
+    rng: Rng, canvas: Canvas, style: Style, share: float, topology: Topology, fonts: tuple[Path, ...]
+) -> tuple[Caption, ...]:
+    """Write large names on, against or across a share of the boundaries, and return them."""
+    captions, hands = [], [choose_hand(rng, fonts, 0.9) for _ in range(2)]
+    colour = thinned(style.pen.colour, max(style.pen.strength, 0.8))
+    for edge in topology.edges:
+        length = length_of(edge.path)
+        if not rng.odds(share * min(length / 150, 2)):
+            continue
+        (spot,), (along,) = walk(edge.path, np.array([length * rng.between(0.1, 0.9)]))
+        text, size_px = (
+            rng.pick((a_name(rng), *[rng.pick(PLACES)] * 2)),
+            style.digit_px * rng.size(0.8, 1.8),
+        )
+        spot, along = (
+            spot + across(along) * size_px * rng.sign() * rng.size(0.35, 1.8),
+            along * rng.sign(),
+        )
+        along = rng.heading() if rng.odds(0.3) else along
+        written = write(canvas.writing, rng, rng.pick(hands), text, spot, along, size_px, colour)
+        captions.append(Caption(as_read(text), CaptionKind.WORD, Ink.BLACK, written))
+    return tuple(captions)
+
 
 SLATES: tuple[Colour, ...] = (
     (150, 180, 200),
@@ -31,35 +121,35 @@ SAP_GREEN: Colour = (90, 120, 60)
 
 
 def draw_additions(
-    rng: Rng, canvas: Canvas, style: Style, manner: Manner, layout: Layout, topology: Topology
+    rng: Rng, canvas: Canvas, style: Style, variation: Variation, layout: Layout, topology: Topology
 ) -> None:
-    """Over the washes and boundaries."""
+    """Draw a variation's later additions over the washes and boundaries."""
     if style.roof != "hatched":
         for monument in layout.monuments:
             _public_building(rng, canvas, style, monument)
     for house in topology.faces[topology.covers == Cover.BUILDING]:
-        if rng.odds(manner.new_houses):
+        if rng.odds(variation.new_houses):
             pen = style.pens[rng.weighted({Ink.RED: 5, Ink.BLACK: 1})].times(0.75, rng.between(0.35, 1))
             fill(canvas.wash, house, WHITE)
             hatch(canvas, house, rng.heading(), pen.width_px + rng.size(2.5, 13), pen)
     sketching = Pen(SAP_GREEN, style.pen.width_px, style.pen.strength * style.faintness * 0.45)
     canvas.marks.draw(paths_of(shapely.boundary(layout.sketches)), sketching)
-    if manner.hedgerows:
-        _hedgerows(rng, canvas, style, topology, manner.hedgerows)
-    if manner.shaded:
+    if variation.hedgerows:
+        _hedgerows(rng, canvas, style, topology, variation.hedgerows)
+    if variation.shaded:
         _relief(rng, canvas, style)
-    if manner.pencilled:
+    if variation.pencilled:
         _field_work(rng, canvas, style, topology)
-    if manner.gridded:
+    if variation.gridded:
         ink = rng.weighted({Ink.RED: 4, Ink.BLUE: 1})
         pen = style.pens[ink].times(rng.between(0.7, 1.2), rng.between(0.4, 0.8))
         graticule(rng, canvas, direction(rng.about(0.004)), rng.between(300, 600), pen)
-    if manner.overprinted:
+    if variation.overprinted:
         _overprint(rng, canvas, layout)
 
 
 def _public_building(rng: Rng, canvas: Canvas, style: Style, house: shapely.Polygon) -> None:
-    """Washed in slate or a deeper red, and marked with a cross if it is a church."""
+    """Wash a building in slate or a deeper red, and mark it with a cross if it is a church."""
     inside = np.zeros(canvas.wash.shape[:2], np.uint8)
     fill(inside, house, 1)
     fill(canvas.wash, house, WHITE)
@@ -78,7 +168,7 @@ def _public_building(rng: Rng, canvas: Canvas, style: Style, house: shapely.Poly
 
 
 def _hedgerows(rng: Rng, canvas: Canvas, style: Style, topology: Topology, share: float) -> None:
-    """Long, shallow scallops in a running hand, which may be darker than the boundary that they follow."""
+    """Draw hedges as long, shallow scallops, which may be darker than the boundary that they follow."""
     colour = rng.pick((style.pen.colour, GRAPHITE, SLATES[-1], SAP_GREEN))
     pen = Pen(colour, style.pen.width_px * rng.between(1, 1.6), style.pen.strength * rng.between(0.5, 1))
     for edge in topology.edges:
@@ -95,7 +185,7 @@ def _hedgerows(rng: Rng, canvas: Canvas, style: Style, topology: Topology, share
 
 
 def _relief(rng: Rng, canvas: Canvas, style: Style) -> None:
-    """Slopes shaded with fine strokes, which may cross, and the scribble of rocks."""
+    """Shade slopes with fine strokes, which may cross, and scribble some rocks."""
     shape, strength = canvas.wash.shape[:2], style.pen.strength * style.faintness
     slope = np.clip(rng.between(0.1, 0.7) + 0.5 * rng.cloud(shape, rng.size(100, 300)), 0, 1)
     strokes = sum(ruling(rng, shape, rng.size(3, 8), rng.between(5, 40)) for _ in range(rng.count(1, 2)))
@@ -110,7 +200,7 @@ def _relief(rng: Rng, canvas: Canvas, style: Style) -> None:
 
 
 def _field_work(rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> None:
-    """A web of pencilled sights, many of them through the corners that they fix, and freehand strokes."""
+    """Pencil a web of sight lines, many through the corners that they fix, and freehand strokes."""
     corners, softness = np.array([edge.path[0] for edge in topology.edges]), rng.between(0.18, 0.4)
     for _ in range(int(rng.between(5, 16) * canvas.size.prod() / 2.6e5)):
         pen = Pen(GRAPHITE, rng.between(0.9, 1.5), softness * rng.between(0.5, 1.15))
@@ -125,7 +215,7 @@ def _field_work(rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> N
 
 
 def _overprint(rng: Rng, canvas: Canvas, layout: Layout) -> None:
-    """Heavy coloured lines: the limits of districts, planned roads, a grid. They may hide what they cross."""
+    """Print heavy coloured lines for districts or planned roads, which may hide what they cross."""
     pen = Pen(rng.pick(OVERPRINTS), rng.between(4.5, 10), rng.between(0.7, 1))
     way = rng.pick((rng.heading(), direction(0)))
     paths = [axis for axis, width_px in layout.axes if len(axis) > 1 and width_px > 2.5 * pen.width_px][:2]

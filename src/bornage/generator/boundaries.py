@@ -21,7 +21,7 @@ CLEAR_STEP = 40
 def draw_boundaries(
     rng: Rng, canvas: Canvas, style: Style, topology: Topology, linework: Linework | None = None
 ) -> tuple[list[tuple[Floats, Ink]], Floats]:
-    """Returns the edges that were drawn, unlike the open mouth of a road, and where hooks cross them."""
+    """Draw every edge but the open ends of roads, and return those lines and where hooks cross them."""
     open_mouths, light = rng.odds(0.6), rng.heading()
     # A plan with linework of its own gets its dotted arrows from `draw_arrows`, which records them.
     hedge, hook = rng.pick((0, 0, 1, 1, 2)), rng.count(0, 1 if linework else 2)
@@ -139,7 +139,7 @@ class _Inker:
 def dashed(
     strokes: Strokes, path: Floats, pen: Pen, dash_px: float, gap_px: float, dotted: bool = False
 ) -> None:
-    """Dashes along a path, with a dot between each two if `dotted`."""
+    """Draw dashes along a path, with a dot between each two if `dotted`."""
     length, period = length_of(path), dash_px + gap_px * (1 + dotted)
     starts = np.arange(gap_px / 3, length, period)
     spans = np.column_stack([starts, starts + dash_px])
@@ -182,7 +182,7 @@ def _line(rng: Rng, canvas: Canvas, style: Style, path: Floats, pen: Pen, dash_p
 
 
 def _shaded_sides(edge: Edge, light: Floats) -> list[tuple[Floats, Floats]]:
-    """The sides of a house or bank that face away from the light, each with the way that its shadow falls."""
+    """Return the sides of a house or bank that face away from the light, with their outward normals."""
     sides = np.stack([edge.path[:-1], edge.path[1:]], axis=1)
     runs = sides[:, 1] - sides[:, 0]
     raised = edge.covers[0] == Cover.BUILDING or edge.covers[1] == Cover.WATER
@@ -191,7 +191,7 @@ def _shaded_sides(edge: Edge, light: Floats) -> list[tuple[Floats, Floats]]:
 
 
 def _quay(canvas: Canvas, style: Style, edge: Edge, light: Floats, width_px: float) -> None:
-    """The deep shadow that a bank throws on the water."""
+    """Draw the deep shadow that a bank throws on the water."""
     for side, out in _shaded_sides(edge, light):
         canvas.marks.draw(
             [side + out * width_px / 2], Pen(thinned(style.pens[Ink.BLUE].colour, 1.3), width_px)
@@ -229,7 +229,7 @@ def _hedge(rng: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> N
 
 
 def _hook(rng: Rng, canvas: Canvas, style: Style, path: Floats, kind: int) -> Floats:
-    """The sign that the faces on both sides have one owner. Returns where it crosses their boundary."""
+    """Draw the sign that the faces on both sides have one owner, and return where it crosses the path."""
     (spot,), (along,) = walk(path, np.array([length_of(path) * rng.between(0.25, 0.75)]))
     size = style.digit_px * (rng.between(0.35, 0.8) if kind < 2 else rng.between(0.8, 2.5))
     bends = (

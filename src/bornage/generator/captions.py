@@ -1,4 +1,4 @@
-"""What is written on the mapped area: numbers, land-use letters, names and measures."""
+"""Writes the numbers, land-use letters, street names and measures of the mapped area."""
 
 from dataclasses import replace
 from functools import partial
@@ -135,7 +135,7 @@ def write_captions(
 
 
 def number_ink(rng: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
-    """The given black, or at the given odds another ink."""
+    """Return the given black, or at the given odds another ink, with its class."""
     if not rng.odds(coloured):
         return Ink.BLACK, black
     ink, colours = rng.weighted(
@@ -151,7 +151,7 @@ def number_ink(rng: Rng, black: Colour, coloured: float) -> tuple[Ink, Colour]:
 
 
 def strike_out(rng: Rng, canvas: Canvas, written: Extent, colour: Colour) -> None:
-    """Cancels a number with strokes that, unlike boundaries, end where it ends."""
+    """Cancel a number with strokes that, unlike boundaries, end where it ends."""
     pen = Pen(rng.pick((colour, rng.pick(REDS))), written.height_px * rng.between(0.07, 0.14))
     tilt, reach = rng.between(-0.2, 0.55), 0.5 + rng.between(0, 0.4) * written.height_px / written.length_px
     ends = rng.pick(

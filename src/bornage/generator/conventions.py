@@ -1,4 +1,4 @@
-"""The conventions that set one survey's plans apart from another's, in groups that can be mixed.
+"""Describes the conventions that set one survey's plans apart from another's, in groups that mix.
 
 Each default leaves a plan as its `Style` draws it. Fields named in the plural are the share of edges, faces
 or lots that get that thing. Lengths are in pixels at a zoom of 1.
@@ -145,7 +145,7 @@ class Capture:
 
 
 @dataclass(frozen=True)
-class Manner:
+class Variation:
     """Everything that a varied plan has beyond its style."""
 
     restyle: Callable[[Rng, Style], Style] = lambda _, style: style
@@ -170,7 +170,7 @@ class Manner:
     tramways: float = 0
     names: float = 0
     distractors: tuple[str, ...] = ()
-    """Keys of `distractors.DISTRACTORS`."""
+    """Keys of `clutter.DISTRACTORS`."""
     pencilled: bool = False
     shaded: bool = False
     overprinted: bool = False

@@ -44,7 +44,7 @@ SMALLEST_DIGIT_PX = 9
 
 @dataclass(frozen=True)
 class Page:
-    """Where a sheet lies in the territory."""
+    """A page is the turned and scaled rectangle that one sheet covers in the territory."""
 
     turn: Floats
     origin: Floats
@@ -53,19 +53,23 @@ class Page:
 
     @classmethod
     def around(cls, area: shapely.Polygon, zoom: float, angle: float) -> "Page":
+        """Return the page that holds an area and its margins."""
         turn = np.array([direction(angle), direction(angle + np.pi / 2)]) * zoom
         corners = shapely.get_coordinates(area) @ turn
         width_px, height_px = (np.ptp(corners, axis=0) + 2 * MARGIN_PX).astype(int).tolist()
         return cls(turn, corners.min(axis=0) - MARGIN_PX, width_px, height_px)
 
     def to_page(self, xy: Floats) -> Floats:
+        """Return points of the territory in the page's pixels."""
         return xy @ self.turn - self.origin
 
     def to_territory(self, xy: Floats) -> Floats:
+        """Return pixels of the page as points of the territory."""
         return np.asarray((xy + self.origin) @ np.linalg.inv(self.turn))
 
 
 def draw_sheet(rng: Rng, territory: Territory, area: shapely.Polygon, page: Page, ending: str) -> Bytes:
+    """Return the scan of the sheet whose valid area is `area`. `ending` is one of `ENDINGS`."""
     style, canvas = _legible(rng, choose_style(rng, 36)), Canvas(page.width_px, page.height_px)
     valid, window = shapely.transform(area, page.to_page), shapely.box(0, 0, page.width_px, page.height_px)
     if ending == "frame":
@@ -86,7 +90,7 @@ def draw_sheet(rng: Rng, territory: Territory, area: shapely.Polygon, page: Page
 
 
 def draw_limit(rng: Rng, canvas: Canvas, valid: shapely.Polygon) -> None:
-    """A yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
+    """Paint a yellow or red band on the limit or just outside it, with gaps where the brush ran dry."""
     pen = Pen(
         thinned(rng.pick(rng.pick((YELLOW_BANDS, RED_BANDS))), rng.between(0.55, 1)), rng.between(5, 11)
     )
@@ -121,7 +125,7 @@ def _legible(rng: Rng, style: Style) -> Style:
 
 
 def _seen(topology: Topology, page: Page, window: shapely.Polygon) -> Topology:
-    """The part of the ground inside a window, on the page. The window's own edge is no line."""
+    """Return the part of a topology inside a window, on the page. The window's own edge is no line."""
     faces = shapely.intersection(shapely.make_valid(shapely.transform(topology.faces, page.to_page)), window)
     seen = shapely.area(faces) > 0
     index = np.append(np.where(seen, np.cumsum(seen) - 1, OUTSIDE), OUTSIDE).tolist()
@@ -149,7 +153,7 @@ def _symbols(rng: Rng, territory: Territory, page: Page, window: shapely.Polygon
 def _write_numbers(
     rng: Rng, canvas: Canvas, style: Style, territory: Territory, topology: Topology, valid: shapely.Polygon
 ) -> None:
-    """Each number goes inside the limit if it has room there, and else outside it."""
+    """Write each number inside the limit if it has room there, and else outside it."""
     hand, upright = choose_hand(rng, (), 0), rng.about(0.15)
     hand = replace(
         hand, spacing=max(hand.spacing, 2), haste=min(hand.haste, 0.8), downstroke=min(hand.downstroke, 0.13)

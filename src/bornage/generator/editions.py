@@ -1,17 +1,17 @@
-"""The forms in which a washed town or village plan survives: fair copy, field sheet, revision or print."""
+"""Chooses the form in which a washed plan survives: fair copy, field sheet, revision or print."""
 
 from dataclasses import replace
 
 from bornage.generator.canvas import Pen, thinned
-from bornage.generator.conventions import Manner
+from bornage.generator.conventions import Variation
 from bornage.generator.sampling import Rng
 from bornage.generator.styles import EARTHS, PINKS, Style
 from bornage.legend import Ink
 
 
-def choose_edition(rng: Rng) -> Manner:
+def choose_edition(rng: Rng) -> Variation:
     """Choose a plan of the French and Swiss cadastres: as drawn, faded, revised, or engraved for an atlas."""
-    any_sheet = Manner(
+    any_sheet = Variation(
         monuments=rng.rate(0.35, 0.15, 0.5),
         ponds=rng.rate(0.15, 0.1, 0.3),
         sketched_gardens=rng.rate(0.06, 0.2, 0.5),
@@ -85,7 +85,7 @@ def _engraved(rng: Rng, style: Style) -> Style:
 
 
 def _revised(rng: Rng, style: Style) -> Style:
-    """Kept up to date for a century, with whatever pen was at hand."""
+    """Return the style of a plan that was kept up to date for a century, with any pen at hand."""
     later = {
         ink: replace(style.pens[ink], width_px=rng.size(0.8, widest_px), strength=rng.between(0.5, 1))
         for ink, widest_px in ((Ink.RED, 2.2), (Ink.BLUE, 4))
@@ -103,7 +103,7 @@ def _revised(rng: Rng, style: Style) -> Style:
 
 
 def _inked_in(rng: Rng, style: Style) -> Style:
-    """Firm enough to stand out from the pencil under it."""
+    """Return a style whose lines are firm enough to stand out from the pencil under them."""
     pens = {
         ink: replace(pen, width_px=max(pen.width_px, 1.1), strength=rng.between(0.75, 1))
         for ink, pen in style.pens.items()
@@ -112,7 +112,7 @@ def _inked_in(rng: Rng, style: Style) -> Style:
 
 
 def _faded(rng: Rng, style: Style) -> Style:
-    """Hairlines that are paler than the writing and the hedges beside them."""
+    """Return a style of hairlines that are paler than the writing and the hedges beside them."""
     pens = {
         ink: replace(pen, width_px=rng.between(0.8, 1.4), strength=rng.between(0.5, 0.8))
         for ink, pen in style.pens.items()
@@ -129,7 +129,7 @@ def _faded(rng: Rng, style: Style) -> Style:
 
 
 def _coloured(rng: Rng, style: Style) -> Style:
-    """Every field has the wash of its crop, as in the Austrian cadastre."""
+    """Return a style in which every field has the wash of its crop."""
     return replace(
         style,
         faintness=max(style.faintness, 0.8),

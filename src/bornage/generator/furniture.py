@@ -1,4 +1,4 @@
-"""What stands in the margin: frame, titles, cartouche, compass rose and scale bar."""
+"""Draws what stands in the margin: frame, titles, cartouche, compass rose and scale bar."""
 
 import math
 from itertools import pairwise
@@ -20,7 +20,7 @@ EAST = np.array([1.0, 0.0])
 
 
 def draw_frame(rng: Rng, canvas: Canvas, style: Style, frame: shapely.Polygon) -> Floats:
-    """One to three rules. Returns the innermost, which closes the faces that reach it."""
+    """Draw one to three rules, and return the innermost, which closes the faces that reach it."""
     offset = 0.0
     for rule in range(rng.count(1, 3)):
         pen = style.pen.times(rng.size(1, 4 if rule else 1.8), 1.4)
@@ -33,6 +33,7 @@ def draw_frame(rng: Rng, canvas: Canvas, style: Style, frame: shapely.Polygon) -
 def draw_furniture(
     rng: Rng, canvas: Canvas, style: Style, margin: shapely.Geometry, fonts: tuple[Path, ...]
 ) -> None:
+    """Draw a cartouche, a rose, a scale bar and titles wherever the margin has room."""
     pieces = (_cartouche, _rose, _scale_bar, _title, _title, _title, _title)
     for index in (*rng.permutation(4), 4, 5, 6):
         if margin.area < 100:

@@ -1,4 +1,4 @@
-"""Lays out the ground: rivers and roads, blocks, parcels, and what stands on them."""
+"""Lays out settlements: rivers and roads, blocks, parcels, and what stands on them."""
 
 import math
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ THINNEST_PX = 5.0
 
 @dataclass
 class Layout:
-    """Lines that divide the ground, and patches of cover on it, of which later ones lie on top."""
+    """A layout holds the lines that divide the land, and patches of cover, later ones on top."""
 
     area: Polygon
     cuts: list[shapely.Geometry] = field(default_factory=list)
@@ -44,12 +44,12 @@ class Layout:
     """The cuts that are streams too narrow to be faces."""
 
     def covered_by(self, cover: Cover) -> shapely.Geometry:
-        """All that a cover was laid on, without the seams between its patches."""
+        """Return all that a cover was laid on, without the seams between its patches."""
         patches = [patch for patch, own in self.patches if own == cover]
         return shapely.union_all(shapely.buffer(patches, OVERSHOOT_PX, join_style="mitre"))
 
     def add(self, patch: Polygon, cover: Cover, inside: Polygon) -> Polygon:
-        """Draws the part of a patch that lies inside another, and returns that part."""
+        """Add the part of a patch that lies inside another polygon, and return that part."""
         self.cuts.append(patch.boundary & inside.buffer(OVERSHOOT_PX, join_style="mitre"))
         clipped = patch & inside
         self.patches.append((clipped, cover))
@@ -57,27 +57,27 @@ class Layout:
 
 
 def lay_out(rng: Rng, area: Polygon, settlement: str, unit_px: float) -> Layout:
-    """Fills `area` with a settlement whose typical house is `unit_px` across."""
+    """Fill `area` with a settlement whose typical house is `unit_px` across."""
     layout = Layout(area, [area.boundary], [(area, Cover.UNBUILT)], repeats_numbers=rng.odds(0.5))
     land = [area]
     if rng.odds(0.4):
         width = unit_px * rng.size(0.2, 3.5)
-        land = carve(rng, layout, area, Cover.WATER, width, winding=settlement != "town")
+        land = cut_corridor(rng, layout, area, Cover.WATER, width, winding=settlement != "town")
     blocks, streets = BLOCKS_AND_STREETS.get(settlement, ((6, 14), (0.4, 1.6)))
     block_px, street_px = unit_px * rng.between(*blocks), unit_px * rng.size(*streets)
     while land:
         block = land.pop()
         if block.area > (block_px * rng.between(0.8, 1.3)) ** 2:
             width = max(street_px * rng.size(0.6, 1.5), 8)
-            land += carve(rng, layout, block, Cover.ROAD, width, winding=rng.odds(0.15))
+            land += cut_corridor(rng, layout, block, Cover.ROAD, width, winding=rng.odds(0.15))
         else:
             kind = settlement if rng.odds(0.8) else rng.weighted(SETTLEMENTS)
             _settle(rng, layout, block, kind, unit_px)
     return layout
 
 
-def island(rng: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
-    """The irregular outline of a section that fills most of `bounds`."""
+def irregular_outline(rng: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
+    """Return the irregular outline of a section that fills most of `bounds`."""
     corners = rng.count(9, 22)
     angles = (np.arange(corners) + rng.uniform(-0.4, 0.4, corners)) * math.tau / corners
     radii = rng.uniform(0.75, 1, corners)[:, None]
@@ -88,20 +88,21 @@ def island(rng: Rng, bounds: tuple[float, float, float, float]) -> Polygon:
 
 
 def polygons_of(shape: shapely.Geometry | Geometries) -> list[Polygon]:
+    """Return the polygons of more than a square pixel among the parts of a geometry."""
     return [part for part in shapely.get_parts(shape) if isinstance(part, Polygon) and part.area > 1]
 
 
 def extent(shape: Polygon) -> tuple[Floats, float, float]:
-    """The direction, length and breadth of the smallest rectangle around a shape."""
+    """Return the direction, length and breadth of the smallest rectangle around a shape."""
     corners = shapely.get_coordinates(shapely.oriented_envelope(shape))
     long, short = sorted((corners[1] - corners[0], corners[2] - corners[1]), key=lambda side: -side @ side)
     return long / np.hypot(*long), float(np.hypot(*long)), float(np.hypot(*short))
 
 
-def carve(
+def cut_corridor(
     rng: Rng, layout: Layout, block: Polygon, cover: Cover, width: float, winding: bool, spans: bool = True
 ) -> list[Polygon]:
-    """Runs a road or river across a block, and returns the land that is left."""
+    """Run a road or river across a block, and return the land that is left."""
     along, length, _ = extent(block)
     course = direction(math.atan2(along[1], along[0]) + math.pi / 2 + rng.about(0.3))
     centre = np.array(block.centroid.coords[0]) + along * length * rng.between(-0.2, 0.2)
@@ -137,7 +138,7 @@ def carve(
 
 
 def split(rng: Rng, layout: Layout, land: Polygon, along: Floats, stepped: bool) -> list[Polygon]:
-    """Cuts land in two across `along`. It stays whole if a piece would be a sliver."""
+    """Cut land in two across `along`, and return the pieces. It stays whole if one would be a sliver."""
     reach = shapely.get_coordinates(land) @ along
     span = land.length
     centre = np.array(land.centroid.coords[0]) + along * np.ptp(reach) * rng.between(-0.17, 0.17)
@@ -160,7 +161,7 @@ def _is_sliver(shape: Polygon) -> bool:
 def divide(
     rng: Rng, layout: Layout, land: Polygon, area_px: float, slimness: float, steps: float
 ) -> list[Polygon]:
-    """Splits land into lots of about `area_px`, up to `slimness` times as long as wide."""
+    """Split land into lots of about `area_px`, up to `slimness` times as long as wide."""
     waiting = [land]
     lots: list[Polygon] = []
     while waiting:
@@ -201,7 +202,7 @@ def _settle(rng: Rng, layout: Layout, block: Polygon, kind: str, unit_px: float)
 
 
 def _side(rng: Rng, lot: Polygon) -> tuple[Floats, Floats]:
-    """A side of a lot, as its start and its run, with the lot towards `across` of the run."""
+    """Return a side of a lot as its start and its run, with the lot towards `across` of the run."""
     corners = shapely.get_coordinates(shapely.orient_polygons(lot).exterior)
     runs = np.diff(corners, axis=0)
     chosen = rng.weighted(dict(enumerate((runs**2).sum(axis=1))))
@@ -209,7 +210,7 @@ def _side(rng: Rng, lot: Polygon) -> tuple[Floats, Floats]:
 
 
 def place(rng: Rng, layout: Layout, lot: Polygon, cover: Cover, size_px: float, count: int) -> Polygon:
-    """Stands houses, yards or ponds in a lot, mostly against its sides. Returns what is still free."""
+    """Stand houses, yards or ponds in a lot, mostly against its sides, and return what is still free."""
     for _ in range(count):
         start, run = _side(rng, lot)
         along = run / np.hypot(*run)

@@ -1,4 +1,4 @@
-"""Polylines, as arrays of points."""
+"""Builds and measures polylines, which are arrays of points."""
 
 from functools import cache
 
@@ -11,27 +11,29 @@ from bornage.generator.sampling import across
 
 
 def paths_of(lines: shapely.Geometry | Geometries) -> list[Floats]:
+    """Return the points of each line in a geometry."""
     return [shapely.get_coordinates(part) for part in shapely.get_parts(lines) if part.length]
 
 
 def ramp(way: Floats, shape: tuple[int, ...]) -> Floats:
-    """How far each pixel of a picture lies along a direction."""
+    """Return how far each pixel of a picture lies along a direction."""
     far: Floats = np.add.outer(np.arange(shape[0]) * way[1], np.arange(shape[1]) * way[0], dtype=np.float32)
     return far
 
 
 def rules(centre: Floats, along: Floats, reach_px: float, spacing_px: float, shift_px: float = 0) -> Floats:
-    """Parallel lines across a square that reaches so far from its centre."""
+    """Return parallel lines across a square that reaches `reach_px` from its centre."""
     middles = centre + np.outer(np.arange(-reach_px + shift_px, reach_px, spacing_px), across(along))
     return np.stack([middles - along * reach_px, middles + along * reach_px], axis=1)
 
 
 def length_of(path: Floats) -> float:
+    """Return the length of a path."""
     return float(np.hypot(*(path[1:] - path[:-1]).T).sum())
 
 
 def walk(path: Floats, distances_px: Floats) -> tuple[Floats, Floats]:
-    """The points at the given distances along a path, and its direction at each."""
+    """Return the points at the given distances along a path, and its direction at each."""
     steps = path[1:] - path[:-1]
     lengths = np.maximum(np.hypot(*steps.T), 1e-9)
     starts = lengths.cumsum() - lengths
@@ -55,12 +57,12 @@ def _spline_weights(knots: int, steps: int) -> Floats:
 
 
 def curve(knots: Floats, steps: int = 5) -> Floats:
-    """A smooth path through the knots."""
+    """Return a cubic spline through the knots."""
     return _spline_weights(len(knots), steps) @ knots
 
 
 def ring(centre: Floats, radius_px: float | Floats, points: int = 16) -> Floats:
-    """A closed circle, or an ellipse if the radius is a pair."""
+    """Return a closed circle, or an ellipse if the radius is a pair."""
     return np.asarray(centre + _unit_circle(points) * radius_px)
 
 

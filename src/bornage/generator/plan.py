@@ -1,4 +1,4 @@
-"""One generated plan, from its seed to its scan and truth."""
+"""Generates one plan, from its seed to its scan and truth."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,39 +10,46 @@ from shapely import affinity
 
 from bornage.arrays import Bytes, Floats, Geometries, Ints
 from bornage.detection import Symbols
-from bornage.generator.additions import draw_additions
+from bornage.generator.additions import draw_additions, engrave, write_names
 from bornage.generator.annotations import write_annotations
 from bornage.generator.arrows import Arrow, draw_arrows
 from bornage.generator.boundaries import draw_boundaries
 from bornage.generator.canvas import Canvas, Colour
 from bornage.generator.captions import write_captions
-from bornage.generator.capture import capture_sheet
-from bornage.generator.clutter import draw_clutter
-from bornage.generator.conventions import Capture, Manner
-from bornage.generator.decoys import draw_decoys
-from bornage.generator.distractors import DISTRACTORS
-from bornage.generator.engraving import engrave, write_names
+from bornage.generator.clutter import DISTRACTORS, draw_clutter
+from bornage.generator.conventions import Capture, Variation
 from bornage.generator.furniture import draw_frame, draw_furniture
-from bornage.generator.land_use import choose_land_uses, paint_land_uses
-from bornage.generator.layout import SETTLEMENTS, Layout, island, lay_out, polygons_of
+from bornage.generator.layout import SETTLEMENTS, Layout, irregular_outline, lay_out, polygons_of
 from bornage.generator.paper_damage import damage_paper
 from bornage.generator.sampling import Rng
-from bornage.generator.scan_artifacts import age, handle, paper_colour, put_on_paper
+from bornage.generator.scan_artifacts import (
+    add_creases_and_grain,
+    age,
+    capture_sheet,
+    paper_colour,
+    put_on_paper,
+)
 from bornage.generator.styles import Style, choose_style
-from bornage.generator.symbols import SymbolStyle, choose_symbol_style, draw_symbols, place_symbols
+from bornage.generator.symbols import (
+    SymbolStyle,
+    choose_symbol_style,
+    draw_decoys,
+    draw_symbols,
+    place_symbols,
+)
 from bornage.generator.terrain import lay_out_terrain, vertex_spacing, warp
 from bornage.generator.texts import Caption
 from bornage.generator.topology import OUTSIDE, Topology, build_topology
-from bornage.generator.townscape import embellish
-from bornage.generator.traditions import apply_manner, choose_manner
+from bornage.generator.townscape import add_town_features
+from bornage.generator.variation import apply_variation, choose_variation
 from bornage.generator.vegetation import draw_vegetation
-from bornage.generator.washes import paint_faces
+from bornage.generator.washes import choose_land_uses, paint_faces, paint_land_uses
 from bornage.legend import Ink
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A scan and its truth, in pixels from the outer corner of the first one, rows downwards."""
+    """A plan is a scan and its truth, in pixels from the scan's top left corner, rows downwards."""
 
     rgb: Bytes
     paper_rgb: Colour
@@ -78,49 +85,51 @@ def generate_plan(
     fonts: tuple[Path, ...] = (),
     restyle: Callable[[Style], Style] = lambda style: style,
 ) -> Plan:
-    """Draws a part of a sheet, or a whole one with its frame and furniture.
+    """Draw a part of a sheet, or a whole one with its frame and furniture.
 
     The same arguments give the same plan. Without `fonts`, all writing is made of pen strokes.
-    A `varied` plan may be in a rarer manner, such as that of a printed atlas, and bear later additions.
+    A `varied` plan is drawn in any of the `TRADITIONS`, at many sizes, and may be folded or photographed.
     """
     rng = Rng(seed)
     extra_rng = rng.apart()
-    manner = choose_manner(extra_rng) if varied else Manner()
+    variation = choose_variation(extra_rng) if varied else Variation()
     page = shapely.box(0, 0, width_px, height_px)
     area, frame = _whole_sheet(rng, page) if whole_sheet else _part_of_sheet(rng, page)
     unit_px = rng.size(28, 100)
-    style = restyle(apply_manner(extra_rng, manner, choose_style(rng, unit_px)))
-    layout, topology = _lay_out(rng, extra_rng, manner, area, unit_px, framed=frame is not None)
+    style = restyle(apply_variation(extra_rng, variation, choose_style(rng, unit_px)))
+    layout, topology = _lay_out(rng, extra_rng, variation, area, unit_px, framed=frame is not None)
 
-    canvas, uses = Canvas(width_px, height_px), choose_land_uses(extra_rng, manner, topology)
-    if manner.colouring.fields is None:
+    canvas, uses = Canvas(width_px, height_px), choose_land_uses(extra_rng, variation, topology)
+    if variation.colouring.fields is None:
         paint_faces(rng, canvas, style, topology)
     else:
-        paint_land_uses(rng, canvas, style, manner, topology, uses)
-    if not manner.linework.pen_px or extra_rng.odds(0.2 if manner.linework.printed else 0.5):
+        paint_land_uses(rng, canvas, style, variation, topology, uses)
+    if not variation.linework.pen_px or extra_rng.odds(0.2 if variation.linework.printed else 0.5):
         draw_clutter(rng, canvas, style, layout, topology)
-    for name in manner.distractors:
+    for name in variation.distractors:
         DISTRACTORS[name](extra_rng, canvas, style, layout, topology)
-    lines, hooks = draw_boundaries(rng, canvas, style, topology, manner.linework if varied else None)
-    arrows = draw_arrows(extra_rng, canvas, style, topology, manner.linework.arrows)
-    engrave(extra_rng, canvas, style, manner, layout, topology)
-    draw_additions(extra_rng, canvas, style, manner, layout, topology)
-    symbols = place_symbols(rng, style, topology, lines, printed=manner.linework.printed)
-    draw_symbols(rng, canvas, style, symbols, _symbol_style(rng, manner))
+    lines, hooks = draw_boundaries(rng, canvas, style, topology, variation.linework if varied else None)
+    arrows = draw_arrows(extra_rng, canvas, style, topology, variation.linework.arrows)
+    engrave(extra_rng, canvas, style, variation, layout, topology)
+    draw_additions(extra_rng, canvas, style, variation, layout, topology)
+    symbols = place_symbols(rng, style, topology, lines, printed=variation.linework.printed)
+    draw_symbols(rng, canvas, style, symbols, _symbol_style(rng, variation))
     draw_decoys(rng, canvas, style, topology)
-    writer = write_captions(rng, canvas, style, layout, topology, fonts, manner.labelling if varied else None)
+    writer = write_captions(
+        rng, canvas, style, layout, topology, fonts, variation.labelling if varied else None
+    )
     if varied:
-        write_annotations(writer, style, manner.labelling, topology, fonts)
-    captions = *writer.captions, *write_names(extra_rng, canvas, style, manner.names, topology, fonts)
-    draw_vegetation(extra_rng, canvas, style, manner.planting, topology, uses)
+        write_annotations(writer, style, variation.labelling, topology, fonts)
+    captions = *writer.captions, *write_names(extra_rng, canvas, style, variation.names, topology, fonts)
+    draw_vegetation(extra_rng, canvas, style, variation.planting, topology, uses)
     margin = page - layout.area
     if frame:
         lines.append((draw_frame(rng, canvas, style, frame), Ink.BLACK))
         margin -= frame.boundary.buffer(25)
     if whole_sheet or not varied or extra_rng.odds(0.4):  # most of a real margin is blank
         draw_furniture(rng, canvas, style, margin, fonts)
-    rgb, paper_rgb, folds = _picture(rng, canvas, style, manner.capture, wear)
-    rgb = handle(extra_rng, rgb, manner)
+    rgb, paper_rgb, folds = _picture(rng, canvas, style, variation.capture, wear)
+    rgb = add_creases_and_grain(extra_rng, rgb, variation)
 
     faces, source = shapely.get_parts(shapely.intersection(topology.faces, page), return_index=True)
     seen = shapely.area(faces) > 0
@@ -147,25 +156,27 @@ def generate_plan(
 
 
 def _lay_out(
-    rng: Rng, extra_rng: Rng, manner: Manner, area: shapely.Polygon, unit_px: float, *, framed: bool
+    rng: Rng, extra_rng: Rng, variation: Variation, area: shapely.Polygon, unit_px: float, *, framed: bool
 ) -> tuple[Layout, Topology]:
     """Divide the area at a zoom of 1, and then enlarge and bend it. A frame keeps the lines straight."""
-    terrain = replace(manner.terrain, bend_px=0, wobble_px=0) if framed else manner.terrain
-    area = shapely.transform(area, lambda xy: xy / manner.zoom)
+    terrain = replace(variation.terrain, bend_px=0, wobble_px=0) if framed else variation.terrain
+    area = shapely.transform(area, lambda xy: xy / variation.zoom)
     if terrain.pattern:
         layout = lay_out_terrain(rng, area, terrain)
     else:
-        settlement = "city" if manner.city_unit_px else rng.weighted(SETTLEMENTS)
-        layout = lay_out(rng, area, settlement, manner.city_unit_px or unit_px)
-    layout.repeats_numbers &= not manner.linework.arrows
-    embellish(extra_rng, layout, manner)
-    return warp(extra_rng, layout, build_topology(layout, vertex_spacing(terrain)), terrain, manner.zoom)
+        settlement = "city" if variation.city_unit_px else rng.weighted(SETTLEMENTS)
+        layout = lay_out(rng, area, settlement, variation.city_unit_px or unit_px)
+    layout.repeats_numbers &= not variation.linework.arrows
+    add_town_features(extra_rng, layout, variation)
+    return warp(extra_rng, layout, build_topology(layout, vertex_spacing(terrain)), terrain, variation.zoom)
 
 
-def _symbol_style(rng: Rng, manner: Manner) -> SymbolStyle:
+def _symbol_style(rng: Rng, variation: Variation) -> SymbolStyle:
     """Choose the form of the border points, which has no double ring where those are fixed points."""
     chosen = choose_symbol_style(rng)
-    return replace(chosen, centre="open", pricks=0, unevenness=0) if manner.labelling.fixed_points else chosen
+    return (
+        replace(chosen, centre="open", pricks=0, unevenness=0) if variation.labelling.fixed_points else chosen
+    )
 
 
 def _picture(
@@ -193,19 +204,19 @@ def _on_page(arrows: Sequence[Arrow], faces: Geometries) -> tuple[Arrow, ...]:
 
 
 def _whole_sheet(rng: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon]:
-    """The mapped area and the frame."""
+    """Return the mapped area and the frame of a whole sheet."""
     frame = affinity.rotate(page.buffer(-rng.between(45, 70), join_style="mitre"), rng.about(0.3))
     left, top, right, bottom = frame.buffer(-30).bounds
-    return island(rng, (left, top, left + (right - left) * 0.85, bottom)), frame
+    return irregular_outline(rng, (left, top, left + (right - left) * 0.85, bottom)), frame
 
 
 def _part_of_sheet(rng: Rng, page: shapely.Polygon) -> tuple[shapely.Polygon, shapely.Polygon | None]:
-    """The mapped area, which mostly runs past the page on all sides, and the frame if it is in sight."""
+    """Return the mapped area, which mostly runs past the page, and the frame if it is in sight."""
     area, frame = page.buffer(25, join_style="mitre"), None
     size = np.array(page.bounds[2:])
     if rng.odds(0.25):
         centre = size / 2 + rng.heading() * size * rng.between(0.3, 0.6)
-        area = area & island(rng, (*(centre - size * 0.75), *(centre + size * 0.75)))
+        area = area & irregular_outline(rng, (*(centre - size * 0.75), *(centre + size * 0.75)))
     if rng.odds(0.1):
         frame = affinity.translate(
             page.buffer(200, join_style="mitre"), *(rng.heading() * (200 + size * rng.between(0.15, 0.35)))

@@ -1,4 +1,4 @@
-"""The one source of randomness of a generated plan."""
+"""Draws the random numbers and directions of a generated plan."""
 
 import math
 from bisect import bisect_left
@@ -34,41 +34,48 @@ class Rng(np.random.Generator):
         return Rng(self.bit_generator.spawn(1)[0])
 
     def odds(self, probability: float) -> bool:
+        """Return True with the given probability."""
         return self.random() < probability
 
     def between(self, low: float, high: float) -> float:
+        """Return a uniform number from `low` to `high`."""
         return low + (high - low) * self.random()
 
     def size(self, low: float, high: float) -> float:
-        """A length whose every doubling is equally likely."""
+        """Return a log-uniform number from `low` to `high`."""
         return math.exp(self.between(math.log(low), math.log(high)))
 
     def count(self, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included."""
+        """Return a whole number from `low` to `high`, both included."""
         return int(self.integers(low, high + 1))
 
     def about(self, spread: float) -> float:
+        """Return a normal number around 0 with the given standard deviation."""
         return float(self.normal(0, spread))
 
     def sign(self) -> int:
+        """Return 1 or -1."""
         return 1 if self.odds(0.5) else -1
 
     def rate(self, present: float, low: float, high: float) -> float:
-        """A value from `low` to `high` on a share `present` of sheets, and 0 on the others."""
+        """Return a uniform number from `low` to `high` with the probability `present`, and else 0."""
         return self.between(low, high) if self.odds(present) else 0.0
 
     def pick(self, options: Sequence[T]) -> T:
+        """Return one of the options, each as likely as the others."""
         return options[self.count(0, len(options) - 1)]
 
     def weighted(self, options: Mapping[T, float]) -> T:
+        """Return one of the keys, with a probability in proportion to its value."""
         steps = list(accumulate(options.values()))
         return list(options)[bisect_left(steps, self.between(0, steps[-1]))]
 
     def heading(self) -> Floats:
+        """Return a unit vector in any direction."""
         return direction(self.between(0, math.tau))
 
     def cloud(self, shape: tuple[int, ...], grain_px: float) -> Floats:
-        """Smooth noise of about unit spread, with features `grain_px` across."""
+        """Return smooth noise of about unit spread, with features `grain_px` across."""
         rows, columns = (int(side / grain_px) + 2 for side in shape[:2])
         coarse = self.standard_normal((rows, columns), dtype=np.float32)
         smooth: Floats = cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
@@ -76,9 +83,10 @@ class Rng(np.random.Generator):
 
 
 def direction(angle: float) -> Floats:
+    """Return the unit vector at an angle in radians."""
     return np.array([math.cos(angle), math.sin(angle)])
 
 
 def across(along: Floats) -> Floats:
-    """The given directions, turned by a right angle."""
+    """Return the given directions, turned by a right angle."""
     return np.asarray(along[..., ::-1] * _QUARTER_TURN)

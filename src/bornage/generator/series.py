@@ -1,4 +1,4 @@
-"""A generated series of georeferenced sheets, with the truth of the territory that they share."""
+"""Generates a series of georeferenced sheets, with the truth of the territory that they share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ INCH_M = 0.0254
 
 @dataclass(frozen=True)
 class Series:
-    """The files of a series, and its truth on the map."""
+    """A series is a set of scan files, with its truth in map coordinates."""
 
     scans: tuple[Path, ...]
     table: Path
@@ -47,7 +47,7 @@ def generate_series(
     scales: tuple[int, int] = (1000, 1250),
     error_px: float = 3.0,
 ) -> Series:
-    """Writes GeoTIFFs and `sheets.csv` into a folder. The same arguments give the same series.
+    """Write GeoTIFFs and `sheets.csv` into a folder. The same arguments give the same series.
 
     The western column is a commune of its own. Every other sheet is at the first of the `scales`.
     """
@@ -90,7 +90,7 @@ def generate_series(
 
 
 def _errors(rng: Rng, corners: Floats, worst_px: float) -> Floats:
-    """A shift and a slight turn."""
+    """Return the errors of a georeference at the corners: a shift and a slight turn."""
     errors = rng.heading() + across(corners - corners.mean(axis=0)) / corners.max() * rng.about(0.5)
     return np.asarray(errors * worst_px / np.hypot(*errors.T).max())
 
@@ -106,7 +106,7 @@ def _write_scan(path: Path, rgb: Bytes, corners: Floats) -> None:
 
 
 def _fields(territory: Territory) -> tuple[dict[str, object], dict[str, object]]:
-    """Those of the parcels, and those of the faces."""
+    """Return the attributes of the parcels and those of the faces."""
     numbers, communes = territory.numbers.astype(str), np.array(COMMUNES)[territory.communes]
     owners = territory.topology.parcels
     return {"number": numbers, "commune": communes, "crosses_seam": territory.crossing}, {

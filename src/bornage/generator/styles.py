@@ -1,4 +1,4 @@
-"""Chooses a draughtsman's pens, washes and habits, the common ones and the rare."""
+"""Chooses a draughtsman's pens, washes and habits."""
 
 from dataclasses import dataclass
 
@@ -58,7 +58,7 @@ BANDS: tuple[Colour, ...] = (
 
 @dataclass(frozen=True)
 class Style:
-    """Fields named in the plural are the share of edges or faces that get that thing."""
+    """A style is one draughtsman's habits. Plural fields are the share of edges or faces with that thing."""
 
     pens: dict[Ink, Pen]
     building_ink: Ink
@@ -92,10 +92,13 @@ class Style:
 
     @property
     def pen(self) -> Pen:
+        """Return the pen of ordinary boundaries."""
         return self.pens[Ink.BLACK]
 
 
 def choose_style(rng: Rng, unit_px: float) -> Style:
+    """Choose a style that suits houses of `unit_px` across."""
+
     def mixed(colours: tuple[Colour, ...]) -> Colour:
         red, green, blue = (min(max(part + rng.about(7), 0), 255) for part in rng.pick(colours))
         return red, green, blue

@@ -1,8 +1,9 @@
-"""The symbols on border points, in the forms of several cantons and decades."""
+"""Draws the symbols of border points in the forms of several cantons, and the signs that resemble them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats
@@ -40,6 +41,7 @@ class SymbolStyle:
 
 
 def choose_symbol_style(rng: Rng) -> SymbolStyle:
+    """Choose how the symbols of one sheet are drawn."""
     crosses = {"maltese": 4, "rayed": 2, "strokes": 1.6, "plain": 0.4, "ringed": 1.3}
     return SymbolStyle(
         ring_width=rng.size(0.06, 0.2),
@@ -55,7 +57,7 @@ def choose_symbol_style(rng: Rng) -> SymbolStyle:
 def place_symbols(
     rng: Rng, style: Style, topology: Topology, lines: list[tuple[Floats, Ink]], *, printed: bool = False
 ) -> Symbols:
-    """Symbols for some of the corners and junctions, and for a few points along the boundaries."""
+    """Return symbols for some corners and junctions, and for a few points along the boundaries."""
     if not style.symbols or not lines:
         return Symbols()
     ring_px = max(style.digit_px * rng.between(0.4, 1.1), 4.5 * style.pen.width_px, rng.between(6, 9))
@@ -101,7 +103,7 @@ def _diameter_px(rng: Rng, style: Style, sign: SymbolKind, ring_px: float) -> fl
 
 
 def draw_symbols(rng: Rng, canvas: Canvas, style: Style, symbols: Symbols, custom: SymbolStyle) -> None:
-    """Draws over boundaries that are there already. `MARKER` is a square, and `PLUG` a ring."""
+    """Draw symbols over the finished boundaries. `MARKER` is a square, and `PLUG` a ring."""
     # A symbol is drawn with a fuller pen than the lines.
     pens = {ink: replace(pen, strength=max(pen.strength, 0.6)) for ink, pen in style.pens.items()}
     rows = zip(symbols.xy, symbols.signs, symbols.inks, symbols.diameters_px.tolist(), strict=True)
@@ -199,4 +201,51 @@ def _strike(rng: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen, for
     }[form]
     canvas.marks.draw(
         spot + np.array(strokes), replace(pen, width_px=max(radius * rng.size(0.06, 0.22), 0.8))
+    )
+
+
+GREEN = (60, 110, 70)
+
+
+def draw_decoys(rng: Rng, canvas: Canvas, style: Style, topology: Topology) -> None:
+    """Draw trees, wells, grid crosses and control points, clear of the boundaries."""
+    lines = shapely.multilinestrings([shapely.LineString(edge.path) for edge in topology.edges])
+    for draw in (_tree, _well, _grid_cross, _control_point):
+        radius = max(style.digit_px * rng.size(0.25, 0.7), 3)
+        pen = style.pens[rng.weighted({Ink.BLACK: 3, Ink.RED: 1, Ink.BLUE: 1})]
+        spots = canvas.size * rng.random((int(rng.rate(0.2, 0.5, 3) * canvas.size.prod() / 1e5), 2))
+        for spot in spots[~shapely.dwithin(lines, shapely.points(spots), radius * 1.3 + 2)]:
+            draw(rng, canvas, spot, radius, pen)
+
+
+def _tree(rng: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+    pen = Pen(rng.pick((pen.colour, GREEN)), min(pen.width_px, 1.5), pen.strength)
+    lobes = 1 + rng.between(0.08, 0.3) * np.abs(np.sin(np.linspace(0, np.pi * rng.count(4, 9), 41)))
+    crown = ring(spot, radius * lobes[:, None], 40)
+    if rng.odds(0.4):
+        canvas.marks.fill(crown, thinned(GREEN, rng.between(0.2, 0.7)))
+    canvas.marks.draw([crown[: rng.count(28, 41)]], pen)
+    if rng.odds(0.6):  # its trunk and shadow
+        canvas.marks.draw([spot + np.array([(0, 1), (0, 1.8), (1, 1.8)]) * radius], pen)
+
+
+def _well(rng: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+    outline = ring(spot, radius * np.array([1, rng.between(0.6, 0.85)]) * rng.between(1, 1.3))
+    if rng.odds(0.5):
+        canvas.marks.fill(outline, thinned(pen.colour, rng.between(0.2, 0.9)))
+    canvas.marks.draw([outline], pen)
+
+
+def _grid_cross(rng: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+    arm = direction(rng.about(0.05)) * radius * rng.between(2, 5)
+    canvas.marks.draw([spot + np.array([-way, way]) for way in (arm, across(arm))], pen.times(0.8))
+    if rng.odds(0.3):
+        canvas.marks.draw([ring(spot, radius * 0.6)], pen.times(0.8))
+
+
+def _control_point(rng: Rng, canvas: Canvas, spot: Floats, radius: float, pen: Pen) -> None:
+    turn = rng.between(0, np.pi)
+    triangle = [direction(turn + third * np.pi * 2 / 3) for third in range(4)]
+    canvas.marks.draw(
+        [spot + np.array(triangle) * radius * 2, ring(spot, radius * rng.between(0.2, 0.7))], pen
     )

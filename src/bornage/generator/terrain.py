@@ -10,7 +10,16 @@ from shapely import LineString, Polygon
 
 from bornage.arrays import Floats, Geometries
 from bornage.generator.conventions import Terrain
-from bornage.generator.layout import OVERSHOOT_PX, Layout, carve, divide, extent, place, polygons_of, split
+from bornage.generator.layout import (
+    OVERSHOOT_PX,
+    Layout,
+    cut_corridor,
+    divide,
+    extent,
+    place,
+    polygons_of,
+    split,
+)
 from bornage.generator.sampling import Rng, across, direction
 from bornage.generator.topology import Topology
 from bornage.legend import Cover
@@ -26,7 +35,7 @@ def lay_out_terrain(rng: Rng, area: Polygon, terrain: Terrain) -> Layout:
     if terrain.stream:
         land = _stream(rng, layout, area)
     elif rng.odds(0.22):
-        land = carve(rng, layout, area, Cover.WATER, rng.size(9, 130), winding=rng.odds(0.7))
+        land = cut_corridor(rng, layout, area, Cover.WATER, rng.size(9, 130), winding=rng.odds(0.7))
     if terrain.pattern in ("grid", "sections"):
         blocks = _grid(rng, layout, land, terrain)
     else:
@@ -49,7 +58,7 @@ def _between_roads(rng: Rng, layout: Layout, land: list[Polygon], terrain: Terra
         block = land.pop()
         if block.area > (block_px * rng.between(0.6, 1.3)) ** 2:
             width_px = max(terrain.road_px * rng.size(0.6, 1.5), NARROWEST_PX)
-            land += carve(rng, layout, block, Cover.ROAD, width_px, rng.odds(0.5), spans=False)
+            land += cut_corridor(rng, layout, block, Cover.ROAD, width_px, rng.odds(0.5), spans=False)
         else:
             blocks.append(block)
     if rural:  # few lanes are named

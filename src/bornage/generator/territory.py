@@ -1,4 +1,4 @@
-"""The farmland of two communes, and its division into the valid areas of a series.
+"""Lays out the farmland of two communes, and divides it into the valid areas of a series.
 
 Lengths are pixels of the sheets at the smaller scale, rows downwards.
 """
@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from shapely import LineString, Polygon
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
-from bornage.generator.layout import Layout, carve, extent, place, polygons_of, split
+from bornage.generator.layout import Layout, cut_corridor, extent, place, polygons_of, split
 from bornage.generator.sampling import Rng, direction
 from bornage.generator.topology import Topology, build_topology
 from bornage.legend import Cover
@@ -34,6 +34,8 @@ CATEGORIES = {"1n": 5.0, "1b": 1.0, "1r": 1.0, "3n": 0.7, "5n": 1.0, "": 4.0}
 
 @dataclass(frozen=True)
 class Territory:
+    """A territory is the land of a whole series, with its parcels, valid areas and border points."""
+
     topology: Topology
     parcels: Geometries
     numbers: Ints
@@ -46,7 +48,7 @@ class Territory:
 
     @property
     def crossing(self) -> Mask:
-        """The parcels that lie in more than one valid area."""
+        """Return which parcels lie in more than one valid area."""
         shares = shapely.area(shapely.intersection(self.parcels[:, None], self.areas))
         crossing: Mask = (shares > 1).sum(axis=1) > 1
         return crossing
@@ -54,6 +56,7 @@ class Territory:
 
 def lay_out_territory(rng: Rng, rows: int, columns: int) -> Territory:
     # A knot at each corner of a cell, and one in the middle of each side.
+    """Lay out the farmland of so many rows and columns of sheets."""
     knots = np.stack(np.meshgrid(np.arange(2 * columns + 1), np.arange(2 * rows + 1)), axis=-1) * CELL_PX / 2
     knots = np.rint(knots + rng.uniform(-40, 40, knots.shape))
     around = np.array([(0, 0, 0, 1, 2, 2, 2, 1), (0, 1, 2, 2, 2, 1, 0, 0)])
@@ -84,7 +87,9 @@ def _farmland(rng: Rng, area: Polygon, west: Polygon, border: Floats) -> Layout:
     while land:
         block = land.pop()
         if block.area > (BLOCK_PX * rng.between(0.9, 1.4)) ** 2:
-            land += carve(rng, layout, block, Cover.ROAD, rng.between(18, 26), winding=False, spans=False)
+            land += cut_corridor(
+                rng, layout, block, Cover.ROAD, rng.between(18, 26), winding=False, spans=False
+            )
             continue
         for lot in _fields(rng, layout, block):
             layout.lots.append(lot)
@@ -110,7 +115,7 @@ def _room_px(shapes: Geometries) -> Floats:
 
 
 def _valid_areas(rng: Rng, cells: Geometries, parcels: Geometries) -> Geometries:
-    """The cells, but that some stretches of their seams go around the parcels and not through them."""
+    """Return the cells, with some stretches of their seams going around the parcels."""
     areas, phase = cells.copy(), rng.between(0, math.tau)
     for parcel in parcels:
         pieces = shapely.intersection(cells, parcel)
@@ -131,7 +136,7 @@ def _valid_areas(rng: Rng, cells: Geometries, parcels: Geometries) -> Geometries
 
 
 def _border_points(rng: Rng, parcels: Geometries) -> tuple[Floats, tuple[str, ...]]:
-    """Every corner of a parcel, and the category of its symbol."""
+    """Return every corner of a parcel, and the category of its symbol."""
     corners = np.unique(shapely.get_coordinates(shapely.simplify(parcels, 0.1)), axis=0)
     corners = np.delete(corners, KDTree(corners).query_pairs(0.5, output_type="ndarray")[:, 1], axis=0)
     crowded = set(KDTree(corners).query_pairs(SYMBOL_ROOM_PX, output_type="ndarray")[:, 1].tolist())

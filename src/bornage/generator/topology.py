@@ -27,11 +27,13 @@ class Edge:
 
 @dataclass(frozen=True)
 class Topology:
+    """A topology holds the faces of a plan, with their covers and parcels, and the edges between them."""
+
     faces: Geometries
     covers: Ints
     edges: tuple[Edge, ...]
     parcels: Ints
-    """The parcel of each face, counted along the ground, or `OUTSIDE` for roads and water."""
+    """The parcel of each face, counted across the land, or `OUTSIDE` for roads and water."""
     numbered: Mask
     """The faces in which their parcel's number belongs."""
 
@@ -65,7 +67,7 @@ def _parcels(faces: Geometries, covers: Ints, layout: Layout) -> Ints:
 
 
 def _join(faces: Geometries, covers: Ints, carriageway: shapely.Geometry) -> tuple[Geometries, Ints]:
-    """Gives each sliver to a neighbour, and opens the roads into one another, though not across a kerb."""
+    """Give each sliver to a neighbour, and open the roads into one another, though not across a kerb."""
     slim = np.flatnonzero(shapely.area(faces) < 3 * shapely.length(faces))
     radii = shapely.length(shapely.maximum_inscribed_circle(faces[slim], 0.2))
     tree, kept = shapely.STRtree(faces.copy()), np.ones(len(faces), bool)

@@ -4,40 +4,41 @@ import numpy as np
 import shapely
 from shapely import LineString, Polygon
 
-from bornage.generator.conventions import Manner
+from bornage.generator.conventions import Variation
 from bornage.generator.layout import THINNEST_PX, Layout, extent, polygons_of
 from bornage.generator.paths import curve, ring, walk
 from bornage.generator.sampling import Rng, across
 from bornage.legend import Cover
 
 SMALLEST_PLOT_PX = 45
-"""The side of the least ground that takes a monument, a pond or a garden."""
+"""The side of the smallest plot that takes a monument, a pond or a garden."""
 
 
-def embellish(rng: Rng, layout: Layout, manner: Manner) -> None:
-    if manner.pavement_px:
-        _pave(rng, layout, manner.pavement_px)
-    if not (manner.monuments or manner.ponds or manner.gardens or manner.sketched_gardens):
+def add_town_features(rng: Rng, layout: Layout, variation: Variation) -> None:
+    """Add the variation's pavements, monuments, ponds and gardens to a layout."""
+    if variation.pavement_px:
+        _pave(rng, layout, variation.pavement_px)
+    if not (variation.monuments or variation.ponds or variation.gardens or variation.sketched_gardens):
         return
     taken = shapely.union_all([patch for patch, cover in layout.patches if cover != Cover.UNBUILT])
     for plot in polygons_of(shapely.difference(layout.lots, taken)):
         if plot.area < SMALLEST_PLOT_PX**2:
             continue
-        if rng.odds(manner.monuments):
+        if rng.odds(variation.monuments):
             for house in _fitted(_monument(rng, plot), plot):
                 layout.monuments.append(layout.add(house, Cover.BUILDING, plot))
                 plot -= house
-        elif rng.odds(manner.ponds):
+        elif rng.odds(variation.ponds):
             for pond in _fitted(_pond(rng, plot), plot):
                 plot -= layout.add(pond, Cover.WATER, plot)
-        if rng.odds(manner.gardens):
+        if rng.odds(variation.gardens):
             layout.beds += [layout.add(bed, Cover.UNBUILT, plot) for bed in _beds(rng, plot)]
-        elif rng.odds(manner.sketched_gardens):
+        elif rng.odds(variation.sketched_gardens):
             layout.sketches += _beds(rng, plot)
 
 
 def _opened(shape: shapely.Geometry, radius_px: float) -> shapely.Geometry:
-    """With round corners, and without the parts that are narrower than they."""
+    """Return a shape with round corners, and without the parts that are narrower than they."""
     return shape.buffer(-radius_px, quad_segs=4).buffer(radius_px, quad_segs=4)
 
 
@@ -47,7 +48,7 @@ def _fitted(shape: shapely.Geometry, plot: Polygon) -> list[Polygon]:
 
 
 def _pave(rng: Rng, layout: Layout, width_px: float) -> None:
-    """Pavements along the blocks, and islands in the broadest streets."""
+    """Add pavements along the blocks, and islands in the broadest streets."""
     roads = layout.covered_by(Cover.ROAD)
     carriageway = _opened(roads.buffer(-width_px, quad_segs=6), rng.between(4, 9))
     if carriageway.is_empty:
@@ -60,7 +61,7 @@ def _pave(rng: Rng, layout: Layout, width_px: float) -> None:
 
 
 def _monument(rng: Rng, plot: Polygon) -> shapely.Geometry:
-    """A nave or a range, with wings, courts, buttresses and an apse."""
+    """Return a nave or a range, with wings, courts, buttresses and an apse."""
     along, length, breadth = extent(plot)
     half = np.minimum((length, breadth), rng.between(70, 220)) * rng.uniform(0.18, 0.48, 2)
     half = np.maximum(half, 9)
@@ -95,7 +96,7 @@ def _pond(rng: Rng, plot: Polygon) -> shapely.Geometry:
 
 
 def _beds(rng: Rng, plot: shapely.Geometry) -> list[Polygon]:
-    """What the walks of a garden leave, be they winding or straight."""
+    """Return the beds that the winding or straight walks of a garden leave."""
     if plot.is_empty:
         return []
     along, length, _ = extent(plot.convex_hull)

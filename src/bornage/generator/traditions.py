@@ -1,22 +1,22 @@
-"""The surveying traditions in which varied plans are drawn, and how their conventions are mixed."""
+"""Chooses the conventions of each surveying tradition in which varied plans are drawn."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from bornage.generator.canvas import WHITE, Colour, Pen, thinned
+from bornage.generator.canvas import Colour, thinned
 from bornage.generator.conventions import (
     Capture,
     Colouring,
     Labelling,
     LandUse,
     Linework,
-    Manner,
     Planting,
     Terrain,
+    Variation,
 )
 from bornage.generator.editions import choose_edition
 from bornage.generator.sampling import Rng
-from bornage.generator.styles import BLACKS, EARTHS, PINKS, REDS, WATERS, Style
+from bornage.generator.styles import BLACKS, EARTHS, PINKS, REDS, WATERS
 from bornage.generator.texts import a_prefix
 from bornage.generator.vegetation import TREES
 from bornage.legend import Ink
@@ -33,105 +33,8 @@ CARMINES: tuple[Colour, ...] = ((225, 110, 130), (205, 85, 105), (235, 130, 120)
 YELLOWS: tuple[Colour, ...] = ((250, 225, 110), (250, 240, 160), (245, 205, 70), (250, 185, 110))
 GREYS: tuple[Colour, ...] = ((190, 190, 190), (160, 160, 165), (210, 208, 205), (135, 130, 125))
 ROADS: tuple[Colour, ...] = (*EARTHS, (205, 160, 110), (200, 185, 175), (215, 175, 95), (200, 115, 80))
+SEPIAS: tuple[Colour, ...] = ((85, 55, 25), (100, 70, 45), (75, 70, 65))
 PLOT_TINTS: tuple[Colour, ...] = ((250, 215, 190), (250, 225, 170), (245, 238, 170), (248, 215, 200))
-OLD_PAPERS: tuple[Colour, ...] = (
-    (200, 180, 165), (185, 185, 160), (215, 190, 150), (170, 150, 115), (210, 225, 195), (190, 195, 200),
-    (225, 195, 140), (240, 238, 232),
-)  # fmt: skip
-DAMAGE_ODDS = {"fold": 0.2, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
-DISTRACTOR_ODDS = {
-    "hachures": 0.06, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.1, "stubs": 0.4,
-    "road lines": 0.08, "grid": 0.04,
-}  # fmt: skip
-MEDIA = {"scan": 0.6, "photo": 0.15, "enlarged": 0.1, "blocky": 0.07, "microfilm": 0.05, "bitonal": 0.03}
-BORROWING = 0.14
-"""The odds that a group of conventions comes from another tradition, so that none implies another."""
-WIDEST_PEN_PX = 7
-LARGEST_LOT_PX = 300
-"""A plan is not enlarged so far that its usual lot is wider: it would show too few lines to learn from."""
-
-
-def choose_manner(rng: Rng, tradition: str | None = None) -> Manner:
-    """Choose the conventions, size, clutter and capture of a varied plan, in the named tradition or any."""
-    manner = _draw(rng, tradition)
-    own = manner.colouring.fields is not None
-    if own and not tradition:
-        for group in ("terrain", "linework", "colouring", "planting", "labelling"):
-            if rng.odds(BORROWING):
-                manner = replace(manner, **{group: getattr(_draw(rng), group)})
-    rarer = 1 if own else 0.5
-    medium = rng.weighted(MEDIA) if rng.odds(rarer) else "scan"
-    capture = replace(
-        manner.capture or Capture(medium, paper=rng.pick(OLD_PAPERS) if rng.odds(0.3) else None),
-        damage=_some(rng, DAMAGE_ODDS, rarer),
-        watermark=rng.odds(0.07),
-    )
-    zoom = manner.zoom * (rng.size(1.1, 2.6) if rng.odds(0.22 * rarer) else 1)
-    return replace(
-        manner,
-        zoom=min(zoom, max(LARGEST_LOT_PX / manner.terrain.lot_px, 1)),
-        capture=capture,
-        labelling=replace(
-            manner.labelling, overflowing=rng.rate(0.45 * (0 < manner.labelling.digit_px < 13), 0.3, 1)
-        ),
-        distractors=manner.distractors + _some(rng, DISTRACTOR_ODDS, rarer),
-        creased=manner.creased or (own and rng.odds(0.07)),
-    )
-
-
-def _draw(rng: Rng, tradition: str | None = None) -> Manner:
-    shares = {name: share for name, (share, _) in TRADITIONS.items()}
-    return TRADITIONS[tradition or rng.weighted(shares)][1](rng)
-
-
-def _some(rng: Rng, odds: Mapping[str, float], factor: float) -> tuple[str, ...]:
-    return tuple(name for name, each in odds.items() if rng.odds(each * factor))
-
-
-def apply_manner(rng: Rng, manner: Manner, style: Style) -> Style:
-    """Return the style with the manner's pens, washes and sizes."""
-    style, linework, colouring = manner.restyle(rng, style), manner.linework, manner.colouring
-    if linework.pen_px:
-        black = Pen(linework.colour or style.pen.colour, linework.pen_px, linework.strength)
-        style = replace(
-            style,
-            pens={ink: replace(black, colour=pen.colour) for ink, pen in style.pens.items()}
-            | {Ink.BLACK: black},
-            faintness=max(style.faintness, 0.85),
-            unevenness=style.unevenness * (0.3 if linework.printed else 0.7),
-            pen_spread=1.08 if linework.printed else style.pen_spread,
-            building_ink=style.building_ink if not linework.printed and rng.odds(0.3) else Ink.BLACK,
-            shadow=black.times(rng.between(1.6, 2.5)) if rng.odds(0.2) else None,
-            hedges=style.hedges * (not linework.printed) / 3,
-            coloured_lines=style.coloured_lines * (not linework.printed) / 4,
-            twins=style.twins / 3,
-            measures=style.measures / 2,
-            longest_dash_px=12,
-        )
-    if colouring.fields is not None:
-        style = replace(
-            style,
-            roof="washed",
-            water=rng.pick(("flat", "flat", "fading")) if colouring.water else "lined",
-            water_colour=colouring.water or WHITE,
-        )
-    if manner.capture and (manner.capture.medium in ("bitonal", "blocky", "microfilm") or colouring.fields):
-        # A faint hairline would vanish in such a picture or under a wash, and leave its truth unseen.
-        firm = 0.85 if manner.capture.medium == "bitonal" else 0.6
-        pens = {
-            ink: Pen(pen.colour, max(pen.width_px, firm + 0.2), max(pen.strength, firm))
-            for ink, pen in style.pens.items()
-        }
-        style = replace(style, pens=pens, faintness=max(style.faintness, firm + 0.15))
-    zoom = min(manner.zoom, WIDEST_PEN_PX / style.pen.width_px)
-    return replace(
-        style,
-        pens={ink: pen.times(zoom) for ink, pen in style.pens.items()},
-        shadow=style.shadow and style.shadow.times(zoom),
-        digit_px=(manner.labelling.digit_px or style.digit_px) * manner.zoom,
-        symbols=style.symbols if linework.symbols is None else linework.symbols,
-        hooks=0 if linework.arrows else style.hooks if linework.hooks is None else linework.hooks,
-    )
 
 
 def _wash(rng: Rng, colours: tuple[Colour, ...], low: float = 0.6, high: float = 1.2) -> Colour:
@@ -188,13 +91,13 @@ def _digit_px(rng: Rng, largest_px: float = 18) -> float:
     return rng.between(6, 10) if rng.odds(0.3) else rng.size(9, largest_px)
 
 
-def _washed_plan(rng: Rng) -> Manner:
-    """French, Swiss and Italian plans of towns and villages, with pink houses."""
-    manner = choose_edition(rng)
-    if manner.city_unit_px:
-        return replace(manner, labelling=Labelling(house_numbers=rng.rate(0.3, 0.3, 0.9)))
+def _washed_plan(rng: Rng) -> Variation:
+    """Imitate French, Swiss and Italian plans of towns and villages, with pink houses."""
+    variation = choose_edition(rng)
+    if variation.city_unit_px:
+        return replace(variation, labelling=Labelling(house_numbers=rng.rate(0.3, 0.3, 0.9)))
     return replace(
-        manner,
+        variation,
         terrain=Terrain(bend_px=rng.rate(0.2, 4, 14)),
         linework=Linework(arrows=rng.rate(0.35, 0.7, 1), dotted_lines=rng.rate(0.15, 0.05, 0.3)),
         planting=_planting(rng, 0.15, 0.08),
@@ -203,14 +106,15 @@ def _washed_plan(rng: Rng) -> Manner:
     )
 
 
-def _estate_plan(rng: Rng) -> Manner:
-    """English tithe, enclosure and estate maps: freehand fields with names and acreages."""
+def _estate_plan(rng: Rng) -> Variation:
+    """Imitate English tithe, enclosure and estate maps: freehand fields with names and acreages."""
     roofs = (_wash(rng, CARMINES), _wash(rng, GREYS))
-    return Manner(
+    return Variation(
         terrain=_farmland(rng, {"enclosures": 8, "cells": 1, "strips": 1}, 45, 260),
         linework=Linework(
             rng.size(0.8, 2.8),
-            rng.between(0.45, 1),
+            rng.between(0.3, 1),
+            rng.pick(SEPIAS) if rng.odds(0.3) else None,
             freehand=rng.rate(0.6, 0.1, 0.35),
             limit_width=rng.size(1, 2),
             thick_lines=rng.rate(0.4, 0.03, 0.15),
@@ -240,9 +144,9 @@ def _estate_plan(rng: Rng) -> Manner:
     )
 
 
-def _stable_cadastre(rng: Rng) -> Manner:
-    """Habsburg and Prussian cadastres: every field washed by its crop, dark woods and red numbers."""
-    return Manner(
+def _stable_cadastre(rng: Rng) -> Variation:
+    """Imitate Habsburg and Prussian cadastres: fields washed by their crops, and red numbers."""
+    return Variation(
         terrain=_town(rng)
         if rng.odds(0.2)
         else _farmland(rng, {"strips": 5, "enclosures": 4, "cells": 1}, 45, 200),
@@ -271,10 +175,10 @@ def _stable_cadastre(rng: Rng) -> Manner:
     )
 
 
-def _printed_survey(rng: Rng) -> Manner:
-    """South German lithographs and the Ordnance Survey: even lines, hatched houses, many trees."""
+def _printed_survey(rng: Rng) -> Variation:
+    """Imitate German lithographs and the Ordnance Survey: even lines, hatched houses and many trees."""
     coloured = rng.odds(0.3)
-    return Manner(
+    return Variation(
         terrain=_town(rng) if rng.odds(0.35) else _farmland(rng, {"enclosures": 5, "strips": 3}, 40, 200),
         linework=Linework(
             rng.size(0.8, 2.2),
@@ -307,9 +211,9 @@ def _printed_survey(rng: Rng) -> Manner:
     )
 
 
-def _rural_section(rng: Rng) -> Manner:
-    """Napoleonic, Dutch and Italian sheets of open country: hairlines, strips and bands of colour."""
-    return Manner(
+def _rural_section(rng: Rng) -> Variation:
+    """Imitate Napoleonic, Dutch and Italian rural sheets: hairlines, strips and bands of colour."""
+    return Variation(
         terrain=replace(_farmland(rng, {"strips": 5, "enclosures": 5}, 35, 170), wobble_px=0),
         linework=Linework(
             rng.size(0.7, 1.5),
@@ -334,8 +238,8 @@ def _rural_section(rng: Rng) -> Manner:
     )
 
 
-def _land_register_plan(rng: Rng) -> Manner:
-    """Swiss and German plans of the twentieth century: grey buildings and bold parcel lines."""
+def _land_register_plan(rng: Rng) -> Variation:
+    """Imitate Swiss and German plans of the twentieth century: grey buildings and bold parcel lines."""
     terrain = Terrain(
         rng.pick(("plots", "enclosures", "grid", "")),
         lot_px=rng.size(70, 170),
@@ -345,7 +249,7 @@ def _land_register_plan(rng: Rng) -> Manner:
         terraces=rng.between(0, 0.4),
         bend_px=rng.rate(0.4, 5, 20),
     )
-    return Manner(
+    return Variation(
         zoom=rng.size(1, 1.5),
         terrain=terrain,
         linework=Linework(
@@ -379,10 +283,10 @@ def _land_register_plan(rng: Rng) -> Manner:
     )
 
 
-def _insurance_plan(rng: Rng) -> Manner:
-    """Fire insurance plans and city atlases: yellow, pink and blue buildings on streets of bare paper."""
+def _insurance_plan(rng: Rng) -> Variation:
+    """Imitate fire insurance plans: yellow, pink and blue buildings on streets of bare paper."""
     roofs = [_wash(rng, YELLOWS), _wash(rng, PINKS, 0.7, 1.3)][:: rng.sign()]
-    return Manner(
+    return Variation(
         zoom=rng.size(1, 1.8),
         terrain=Terrain(
             rng.pick(("grid", "grid", "plots")),
@@ -414,11 +318,11 @@ def _insurance_plan(rng: Rng) -> Manner:
     )
 
 
-def _town_plan(rng: Rng) -> Manner:
-    """Printed plans of whole towns: small tinted or bare plots with tiny numbers, and few buildings."""
+def _town_plan(rng: Rng) -> Variation:
+    """Imitate printed plans of whole towns: small tinted or bare plots with tiny numbers."""
     tint, washes = _wash(rng, PLOT_TINTS, 0.6, 1.3), _field_washes(rng, 0.8)
     fields = dict.fromkeys(LandUse, tint) | {LandUse.WOOD: washes[LandUse.MEADOW]}
-    return Manner(
+    return Variation(
         terrain=Terrain(
             rng.pick(("plots", "plots", "grid")),
             lot_px=rng.size(34, 80),
@@ -455,10 +359,10 @@ def _town_plan(rng: Rng) -> Manner:
     )
 
 
-def _east_asian_survey(rng: Rng) -> Manner:
-    """Japanese and Korean land surveys: bare lines, narrow lanes and numbers in Chinese characters."""
+def _east_asian_survey(rng: Rng) -> Variation:
+    """Imitate Japanese and Korean land surveys: bare lines, narrow lanes and Chinese numerals."""
     terrain = _farmland(rng, {"cells": 3, "enclosures": 4, "strips": 2}, 50, 220)
-    return Manner(
+    return Variation(
         terrain=replace(terrain, houses=0, hamlets=0, wobble_px=0, road_px=rng.size(6, 14)),
         linework=Linework(rng.size(1, 2.2), rng.between(0.8, 1), printed=True, symbols=0),
         colouring=Colouring(
@@ -470,25 +374,25 @@ def _east_asian_survey(rng: Rng) -> Manner:
     )
 
 
-def _land_reform_map(rng: Rng) -> Manner:
-    """Nordic maps of land reform and older manuscript maps: strong washes with darker rims, and rocks."""
-    manner = _estate_plan(rng)
+def _land_reform_map(rng: Rng) -> Variation:
+    """Imitate Nordic maps of land reform: strong washes with darker rims, furrows and rocks."""
+    variation = _estate_plan(rng)
     return replace(
-        manner,
+        variation,
         terrain=_farmland(rng, {"cells": 4, "strips": 3, "enclosures": 3}, 40, 170),
         colouring=replace(
-            manner.colouring,
+            variation.colouring,
             fields=_field_washes(rng, rng.between(0.7, 1.5), 0.8),
             furrows=rng.rate(0.4, 0.3, 0.9),
         ),
-        linework=replace(manner.linework, wash_edges=rng.rate(0.5, 0.2, 0.8)),
+        linework=replace(variation.linework, wash_edges=rng.rate(0.5, 0.2, 0.8)),
         distractors=("hachures",) * rng.odds(0.35),
     )
 
 
-def _township_plat(rng: Rng) -> Manner:
-    """American plats and county atlases: square sections with their acreages and owners."""
-    return Manner(
+def _township_plat(rng: Rng) -> Variation:
+    """Imitate American plats and county atlases: square sections with their acreages and owners."""
+    return Variation(
         zoom=rng.size(1, 1.4),
         terrain=Terrain("sections", lot_px=rng.size(55, 130), house_px=10, hamlets=0, stream=rng.odds(0.6)),
         linework=Linework(
@@ -509,7 +413,7 @@ def _township_plat(rng: Rng) -> Manner:
     )
 
 
-TRADITIONS: dict[str, tuple[float, Callable[[Rng], Manner]]] = {
+TRADITIONS: dict[str, tuple[float, Callable[[Rng], Variation]]] = {
     "washed plan": (34, _washed_plan),
     "estate plan": (13, _estate_plan),
     "stable cadastre": (12, _stable_cadastre),
