@@ -69,7 +69,7 @@ def typeset(rng: Rng, hand: Handwriting, font: Path, places: list[Place]) -> Mas
 def _thickened(rng: Rng, depth: Bytes, downstroke_px: float) -> Bytes:
     """Bring a light face near to the weight of the hand's downstrokes, with a round or a broad nib."""
     inked = depth > 127
-    stroke_px = inked.sum() / max((inked[:, 1:] & ~inked[:, :-1]).sum(), 1)
+    stroke_px = int(inked.sum()) / max(int((inked[:, 1:] & ~inked[:, :-1]).sum()), 1)
     wider = int(np.clip(0.8 * downstroke_px - stroke_px + rng.between(0, 2), 0, 6))
     thickened: Bytes = cv2.dilate(depth, np.ones((1 + int(wider * rng.between(0.2, 1)), 1 + wider), np.uint8))
     return thickened
