@@ -152,7 +152,7 @@ def test_numbers_are_framed_from_a_table_and_tune_two_models(scan, numbers, tmp_
     held = ground.truth.numbers.intersects(ground.held_area)
     assert held.any() and len(lettering.numbers) >= 0.8 * (~held).sum()
     true, misses_px = numbers[~held.to_numpy()].groupby("text"), []
-    for frame, text, _ in lettering.numbers:
+    for frame, text, *_ in lettering.numbers:
         place = (frame[:2] - corner(ground)) / ground.sheet.zoom
         misses_px.append(np.hypot(*(true.get_group(text)[["x", "y"]].to_numpy() - place).T).min())
     assert np.median(misses_px) < 1.5

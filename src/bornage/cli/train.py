@@ -14,7 +14,17 @@ from bornage.training.preflight import check_folder, command_line, extras, show_
 
 _CANTON = ("scan", "truth", "scale", "crs", "dpi")
 OPTIONS = {
-    "network": (*_CANTON, "gcps", "zoom", "minutes", "start", "architecture", "encoder", "unlabelled"),
+    "network": (
+        *_CANTON,
+        "gcps",
+        "zoom",
+        "minutes",
+        "start",
+        "architecture",
+        "encoder",
+        "unlabelled",
+        "register",
+    ),
     "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
     CLASSIFIER: ("plans", "start"),
     "hog": (*_CANTON, "classifier", "double", "trials"),
@@ -40,6 +50,9 @@ def train(
     ] = None,
     unlabelled: Annotated[
         list[Path] | None, Option(help="For lines: scans with no truth, or a folder, to learn from as well.")
+    ] = None,
+    register: Annotated[
+        Path | None, Option(help="For numbers with no --truth: a register, which confirms more readings.")
     ] = None,
     minutes: Annotated[
         float | None, Option(min=0.01, help="How long the run lasts in all.", show_default=str(api.MINUTES))
@@ -87,7 +100,7 @@ def train(
     options: dict[str, Any] = {
         **{"scan": [*scan, *(more_scans or ())] if scan else None, "truth": truth or None},
         **{"scale": scale, "crs": crs, "gcps": gcps, "dpi": dpi, "zoom": zoom},
-        **{"unlabelled": unlabelled or None},
+        **{"unlabelled": unlabelled or None, "register": register},
         **{"minutes": minutes, "start": start, "architecture": architecture, "encoder": encoder},
         **{
             "backbone": backbone,

@@ -5,12 +5,13 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from bornage.arguments import File, Files, paths
 from bornage.errors import OutputError, SettingsError
-from bornage.models.card import CARD_FILE, SHIPPED, find_model, read_card
+from bornage.models.card import CARD_FILE, SHIPPED, STATE_FILE, find_model, read_card
 from bornage.settings import Settings
 from bornage.training.outcome import Outcome
 from bornage.training.preflight import check_folder, extras
@@ -74,6 +75,7 @@ def train(
     scan: Files = (),
     truth: Files = (),
     unlabelled: Files = (),
+    register: File | None = None,
     minutes: float = MINUTES,
     start: File | None = None,
     architecture: ArchitectureName | None = None,
@@ -88,6 +90,7 @@ def train(
     """Fine-tunes the shipped model on scans and their truth. Without them, it learns from generated plans.
 
     There is one truth for each scan, in the same order, or one for all. Each network gives an outcome.
+    With scans and no truth, `numbers` learns from the readings that the sheets and the `register` confirm.
     """
     began, folder = time.monotonic(), Path(output)
     if task not in TASKS:
@@ -101,6 +104,11 @@ def train(
     if architecture not in (None, *get_args(ArchitectureName)):
         raise SettingsError(f"the architecture is one of {', '.join(get_args(ArchitectureName))}")
     Settings(scale=scale, dpi=dpi, zoom=zoom)
+    if task == "numbers" and paths(scan) and not paths(truth):
+        options: dict[str, Any] = {"scale": scale, "crs": crs, "gcps": gcps, "dpi": dpi, "zoom": zoom}
+        return _self_train(paths(scan), folder, start, register, minutes, command, options)
+    if register:
+        raise SettingsError("--register is for numbers that are learnt from --scan with no --truth")
     pairs = Pairs(_paired(paths(scan), paths(truth)), scale, crs, Path(gcps) if gcps else None, dpi, zoom)
     if gcps and len({scan for scan, _ in pairs.pairs}) > 1:
         raise SettingsError("control points belong to one scan: for several, put SCAN.points beside each")
@@ -129,6 +137,35 @@ def train(
         outcomes.append(trainer.train(lesson, each, minutes=minutes * share, command=command, began=began))
         began = time.monotonic()
     return outcomes
+
+
+def _self_train(
+    scans: list[Path],
+    folder: Path,
+    start: File | None,
+    register: File | None,
+    minutes: float,
+    command: str,
+    options: dict[str, Any],
+) -> list[Outcome]:
+    from bornage.ingestion import find_scans
+    from bornage.training.tuning.self_training import SelfTraining
+
+    taken = (
+        each / name for each in (folder, *map(folder.joinpath, NUMBERS)) for name in (CARD_FILE, STATE_FILE)
+    )
+    if folder.is_file() or any(path.exists() for path in taken):
+        raise OutputError(
+            f"{folder} is taken, and a run with no truth is not resumed: train into another folder"
+        )
+    for name in NUMBERS:
+        _start(name, start, list(NUMBERS), tuning=True)
+    with extras():
+        import torch  # noqa: F401  (or its absence would be told only after the scans are read)
+    run = SelfTraining(
+        partial(train, command=command, **options), options, Path(register) if register else None
+    )
+    return run.run(find_scans(scans), folder, Path(start) if start else None, minutes)
 
 
 def start_folder(task: str, start: Path) -> Path:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -139,10 +140,13 @@ class TaskFactory:
 
 
 def _usable(grounds: list[Sample], what: str, things: Callable[[Sample], Geometries]) -> list[Sample]:
-    usable = [ground for ground in grounds if len(things(ground))]
-    if not usable:
+    # A checked area with no numbers still shows what is not a number.
+    kept = [
+        bool(len(things(each))) or (things is numbered and not each.truth.area.is_empty) for each in grounds
+    ]
+    if not any(len(things(ground)) for ground in grounds):
         raise TableError(f"the truth has no {what} on the scans")
-    for ground in grounds:
-        if not len(things(ground)):
+    for ground, usable in zip(grounds, kept, strict=True):
+        if not usable:
             log.warning("the truth has no %s on %s, which is left out", what, ground.sheet.source)
-    return held_back(usable, things)
+    return held_back(list(compress(grounds, kept)), things)

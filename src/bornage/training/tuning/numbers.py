@@ -1,6 +1,5 @@
 """Teaches the reader and the finder the handwriting of a user's plans."""
 
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,14 +7,17 @@ import cv2
 import numpy as np
 import pandas as pd
 import shapely
+import torch
 from geopandas import GeoDataFrame
 
-from bornage.arrays import Geometries
+from bornage.arrays import Bytes, Geometries
 from bornage.evaluation.numbers import number_figures, number_verdicts, plain
+from bornage.evaluation.pixels import windows
 from bornage.evaluation.shapes import share
 from bornage.generator.sampling import Rng
 from bornage.generator.texts import CaptionKind
 from bornage.legend import Ink
+from bornage.models.balance import PAPER_LEVEL
 from bornage.models.engine import Network
 from bornage.ocr.alphabet import BLANK, encode_text
 from bornage.ocr.crops import Frame
@@ -23,8 +25,9 @@ from bornage.ocr.labels import FOUND_SCORE, Label, without_repeats
 from bornage.ocr.native import SEAM_PX, NativeEngine
 from bornage.tiling import Box
 from bornage.training.outcome import Scores
-from bornage.training.plans.finder import FinderSpec
-from bornage.training.plans.reader import MOST_SIGNS, ReaderSpec
+from bornage.training.plans.finder import FinderSpec, FinderTask
+from bornage.training.plans.generated import GENTLE_RATE
+from bornage.training.plans.reader import MOST_SIGNS, ReaderSpec, ReaderTask
 from bornage.training.plans.spec import ModelSpec, Scene
 from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.framing import Lettering, reach_px
@@ -35,13 +38,17 @@ from bornage.training.tuning.task import FineTuningTask
 SCENE_PX = 320
 STRAY_SHARE = 0.5
 """Beside each true number, the reader is shown at most so many strays."""
-SLANT = 0.15
-"""A few dozen numbers are soon learnt by heart, unless each is leant another way every time."""
+HARD_WEIGHT = 3
+"""A number that the old reader cannot read is shown this much more often than one that it reads with ease."""
+PAPER_SHARE = 0.3
+"""This share of the generated scenes is laid over a piece of the user's plans that holds no number."""
+MOST_INK = 0.1
+"""On such a piece, strokes cover no more than this share, or they would hide the generated numbers."""
 
 
-def numbered(ground: Sample) -> Geometries:
-    """What the truth has to teach."""
-    numbers = ground.truth.numbers
+def numbered(sample: Sample) -> Geometries:
+    """Return the places of the legible numbers in a sample's truth."""
+    numbers = sample.truth.numbers
     return np.asarray(numbers.geometry.to_numpy()[numbers["legible"].to_numpy(bool)])
 
 
@@ -59,18 +66,33 @@ class _TunedNumbers(FineTuningTask):
         partner: Network,
     ) -> None:
         self.lettering, self._partner = lettering, partner
-        super().__init__(subject, [each.ground for each in lettering], fonts, start)
+        self._papers = [papers for each in lettering if (papers := _papers(each))]
+        if torch.cuda.is_available():
+            # Workers then draw enough scenes that nothing is forgotten, and the truth is seen more often.
+            self.drifts, self.rate, self.own_share = (), GENTLE_RATE, self.own_share / 2
+        super().__init__(subject, [each.sample for each in lettering], fonts, start)
 
-    def _of(self, ground: Sample) -> Lettering:
-        return next(each for each in self.lettering if each.ground is ground)
+    def scene(self, rng: Rng) -> Scene:
+        rgb, *truth = super().scene(rng)
+        if self._papers and rng.odds(PAPER_SHARE):
+            paper = np.rot90(rng.pick(rng.pick(self._papers)), rng.count(0, 3))
+            side_px = max(len(rgb), round(len(paper) * rng.size(0.7, 1.3)))
+            paper = cv2.resize(paper, (side_px, side_px), interpolation=cv2.INTER_AREA)[
+                : len(rgb), : len(rgb)
+            ]
+            rgb = cv2.multiply(rgb, paper, scale=1 / PAPER_LEVEL)
+        return rgb, *truth
+
+    def _of(self, sample: Sample) -> Lettering:
+        return next(each for each in self.lettering if each.sample is sample)
 
     def score(self, model: Network) -> Scores:
-        """With no help from the rest of the sheet. Its F1 counts each number by how sure its reading is."""
+        """Measure both networks with no context. The F1 counts each number by how sure its reading is."""
         networks = {each.card.task: each for each in (model, self._partner)}
         engine = NativeEngine(networks["finder"], networks["reader"])
         tables, right, claimed = [], 0.0, 0.0
-        for lettering in (each for each in self.lettering if each.ground.held):
-            tiles = (lettering.ground.tile(box.grown(SEAM_PX)) for box in lettering.ground.held)
+        for lettering in (each for each in self.lettering if each.sample.held):
+            tiles = (lettering.sample.tile(box.grown(SEAM_PX)) for box in lettering.sample.held)
             labels = without_repeats([label for tile in tiles for label in engine.read(tile, PAPER)])
             tables.append(_verdicts(lettering, [label for label in labels if label.score > FOUND_SCORE]))
             verdicts = _verdicts(lettering, labels)
@@ -86,7 +108,9 @@ class _TunedNumbers(FineTuningTask):
         }
 
 
-class TunedReader(_TunedNumbers):
+class TunedReader(_TunedNumbers, ReaderTask):
+    """Fine-tunes the reader."""
+
     own_share = 0.3
     rate = 5e-4
 
@@ -95,28 +119,21 @@ class TunedReader(_TunedNumbers):
     ) -> None:
         super().__init__(ReaderSpec(start), lettering, fonts, start, finder)
 
-    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
-        own = self._of(ground)
-        for frame, text, ink in own.numbers:
-            yield _reading(ground, frame, encode_text(text), CaptionKind.NUMBER, ink), 1
-        weight = min(STRAY_SHARE * len(own.numbers) / max(len(own.strays), 1), 1)
+    def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
+        own = self._of(sample)
+        for frame, text, ink, fit in own.numbers:
+            weight = 1 + (HARD_WEIGHT - 1) * (1 - fit)
+            yield _reading(sample, frame, encode_text(text), CaptionKind.NUMBER, ink), weight
+        numbers = np.mean([len(each.numbers) for each in self.lettering])
+        weight = min(STRAY_SHARE * numbers / max(len(own.strays), 1), 1)
         yield from (
-            (_reading(ground, frame, [], CaptionKind.WORD, Ink.BLACK), weight) for frame in own.strays
+            (_reading(sample, frame, [], CaptionKind.WORD, Ink.BLACK), weight) for frame in own.strays
         )
 
-    def varied(self, rng: Rng, scene: Scene) -> Scene:
-        rgb, frames, *truth = scene
-        frame = Frame(*frames[0].tolist())
-        side_px = math.ceil(2 * frame.view_px)
-        along = np.array([math.cos(frame.angle_rad), math.sin(frame.angle_rad)])
-        lean = np.eye(2) + rng.about(SLANT) * np.outer(along, (-along[1], along[0]))
-        source = np.column_stack([lean, np.subtract(frame[:2], 0.5) - lean.sum(axis=1) * (side_px - 1) / 2])
-        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
-        leant = cv2.warpAffine(rgb, source, (side_px, side_px), flags=flags, borderValue=PAPER)
-        return leant, np.array([frame._replace(x=side_px / 2, y=side_px / 2)]), *truth
 
+class TunedFinder(_TunedNumbers, FinderTask):
+    """Fine-tunes the finder."""
 
-class TunedFinder(_TunedNumbers):
     rate = 5e-4
     drifts = (Drift(0, slice(1), 600),)
 
@@ -125,35 +142,51 @@ class TunedFinder(_TunedNumbers):
     ) -> None:
         super().__init__(FinderSpec(), lettering, fonts, start, reader)
 
-    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
-        own = self._of(ground)
+    def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
+        own = self._of(sample)
         frames, strays = (
             np.reshape(each, (-1, len(Frame._fields)))
             for each in ([number.frame for number in own.numbers], own.strays)
         )
         discs = shapely.buffer(shapely.points(frames[:, :2]), frames[:, 3:].max(axis=1) / 2)
-        known = known_around(ground, own.area, discs, own.unsure)
+        known = known_around(sample, own.area, discs, own.unsure)
         for box, weight in aimed_boxes(known, np.vstack([frames, strays])[:, :2], SCENE_PX):
-            here = box.within(ground.box)
-            yield (ground.rgb[here], rows_in(frames, box), known[here]), weight
+            here = box.within(sample.box)
+            yield (sample.rgb[here], rows_in(frames, box), known[here]), weight
+
+
+def _papers(lettering: Lettering) -> list[Bytes]:
+    """Return squares of a sample that are known to hold no number, with some ink and not too much."""
+    sample, papers = lettering.sample, []
+    numbers = shapely.union_all(shapely.buffer(sample.truth.numbers.geometry.to_numpy(), reach_px(sample)))
+    empty = (
+        (lettering.area & sample.outline) - sample.held_area - shapely.union_all([numbers, *lettering.unsure])
+    )
+    for box in windows(empty, SCENE_PX):
+        if box.width == box.height == SCENE_PX and empty.contains(shapely.box(*box)):
+            paper = sample.rgb[box.within(sample.box)]
+            strokes = cv2.morphologyEx(paper[..., 1], cv2.MORPH_BLACKHAT, np.ones((9, 9), np.uint8))
+            if 0 < np.mean(strokes > 40) < MOST_INK and np.median(paper) > PAPER_LEVEL / 2:
+                papers.append(paper)
+    return papers
 
 
 def _verdicts(lettering: Lettering, labels: list[Label]) -> GeoDataFrame:
     """A true number that is not held back only excuses its label."""
-    ground, texts = lettering.ground, [label.readings[0].text for label in labels]
-    true, held = ground.truth.numbers, ground.held_area
+    sample, texts = lettering.sample, [label.readings[0].text for label in labels]
+    true, held = sample.truth.numbers, sample.held_area
     true = true.assign(legible=true["legible"] & true.intersects(held))
     found = GeoDataFrame({"text": texts}, geometry=[shapely.Point(label.x, label.y) for label in labels])
-    return number_verdicts(true, found, lettering.area & held, reach_px(ground))
+    return number_verdicts(true, found, lettering.area & held, reach_px(sample))
 
 
-def _reading(ground: Sample, frame: Frame, spelling: list[int], kind: CaptionKind, ink: Ink) -> Scene:
+def _reading(sample: Sample, frame: Frame, spelling: list[int], kind: CaptionKind, ink: Ink) -> Scene:
     x, y = round(frame.x), round(frame.y)
     box = Box(x, y, x, y).grown(MARGIN_PX // 2)
     signs = np.full((1, MOST_SIGNS), BLANK, np.uint8)
     signs[0, : len(spelling)] = spelling
     return (
-        ground.rgb[box.within(ground.box)],
+        sample.rgb[box.within(sample.box)],
         rows_in(np.array([frame]), box),
         signs,
         np.array([(kind, ink)], np.uint8),
