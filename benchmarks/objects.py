@@ -31,7 +31,7 @@ def score(objects: GeoDataFrame, images: list[Path], labels: list[Path], reach_m
     rights, counts = {}, {}
     for path in images:
         true, own = truth.clip(describe_photo(path).footprint), objects[objects["sheet"] == path.stem]
-        partners = scoring.matched(
+        partners = scoring.match_boxes(
             _boxes(own.geometry, own["score"]), _boxes(true, np.ones(len(true))), reach_m
         )
         rights[path.stem], counts[path.stem] = partners >= 0, len(true)

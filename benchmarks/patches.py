@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 
 from benchmarks.speed import command
 from bornage.patches import evaluate
-from bornage.patches.columns import COLUMNS, GEOMETRY
-from bornage.patches.writing import write_patches
+from bornage.patches.tables import COLUMNS, GEOMETRY, write_patches
 
 MINUTES = 10
 SHEETS_A_SIDE, SHEET_COLUMNS, SHEET_ROWS = 50, 50, 40

@@ -17,7 +17,7 @@ from bornage.evaluation import match_faces
 from bornage.evaluation.numbers import RIGHT, number_verdicts
 from bornage.evaluation.pixel_grid import pixel_grids
 from bornage.evaluation.result_layers import sheet_features
-from bornage.evaluation.truth_tables import read_listed
+from bornage.evaluation.sources import read_truth_table
 from bornage.generator import generate_plan
 from bornage.layers import Layers
 
@@ -57,7 +57,7 @@ def compare_generated(models: Path, scratch: Path, seeds: range = SEEDS) -> None
 def number_errors(layers: Layers, truth: Path, half: shapely.Polygon) -> int:
     """The true numbers that are missed or misread in a part of the sheet, and the false ones there."""
     (page,) = pixel_grids(layers["sheets"])
-    true, found = (sheet_features(each, page).numbers for each in (read_listed(truth), layers))
+    true, found = (sheet_features(each, page).numbers for each in (read_truth_table(truth), layers))
     verdicts: GeoDataFrame = number_verdicts(true, found[found["legible"]], page.box)
     return int((verdicts.intersects(half) & (verdicts["verdict"] != RIGHT)).sum())
 

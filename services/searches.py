@@ -18,7 +18,7 @@ from bornage.patches.ids import by_name
 from bornage.patches.metadata import check_metadata
 from bornage.patches.options import PatchOptions
 from bornage.patches.prediction import predict_sheet
-from bornage.patches.writing import write_patches
+from bornage.patches.tables import write_patches
 from bornage.storage import decode, encode
 from bornage_services.jobs.inputs import Desk, Inputs, check_pixels
 from bornage_services.v1.files_pb2 import FailedSheet, Order, Result
@@ -31,7 +31,7 @@ class PatchSearch:
         self._options = PatchOptions(order.patches.size or None, order.options.crs or None)
 
     def check(self, inputs: Inputs, card: Card) -> None:
-        patches.Lens.of(card)
+        patches.InputGeometry.of(card)
         by_name(sheets := [inputs.path(name) for name in inputs.order.scans])
         if table := inputs.order.patches.metadata:
             with inputs.opened() as desk:
@@ -63,7 +63,7 @@ class ObjectSearch:
         check_options(self._options, card)
 
     def look(self, desk: Desk, name: str, network: Network) -> bytes:
-        path, options, usage = desk.fetch_scan(name), self._options, objects.Usage.of(network.card)
+        path, options, usage = desk.fetch_scan(name), self._options, objects.ModelOptions.of(network.card)
         working = describe_photo(
             path, pixel_m=options.resolution_m or usage.pixel_m, zoom=usage.zoom, crs=options.crs
         )

@@ -71,7 +71,7 @@ def patches(
     server: Server = None,
 ) -> None:
     """Run `bornage patches predict` on the cluster."""
-    from bornage.patches.writing import check_patches_destination
+    from bornage.patches.tables import check_patches_destination
 
     if output and not detach:
         check_patches_destination(output, overwrite=overwrite)

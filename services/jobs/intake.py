@@ -13,7 +13,7 @@ from grpc import StatusCode
 
 from bornage.ingestion.discovery import is_scan
 from bornage.output.formats import FORMATS
-from bornage.patches.writing import SUFFIXES
+from bornage.patches.tables import SUFFIXES
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Inputs, listed, located
 from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path

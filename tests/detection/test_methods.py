@@ -8,12 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial import KDTree
 
-from bornage.detection import Symbols, gathered, load_detector
-from bornage.detection.categories import categorised
-from bornage.detection.features import Gradients, colours_of
-from bornage.detection.hog import merged
+from bornage.detection import Symbols, load_detector, merge_tiles
+from bornage.detection.hog import HogSettings, _combine, colour_features
 from bornage.detection.maskrcnn import MaskDetector
-from bornage.detection.seams import distinct, near
+from bornage.detection.symbols import _deduplicate, near_tile, symbols_from_categories
 from bornage.errors import ModelError, SettingsError
 from bornage.ingestion import open_sheet
 from bornage.models.card import SHIPPED, read_card
@@ -56,7 +54,7 @@ def test_mask_rcnn_gives_each_symbol_once_across_windows_and_tiles(reader, dpi):
     detector, sheet = MaskDetector(Blots()), replace(reader.sheet, dpi=dpi)
     for grid in (Grid(), Grid(256), Grid(160, shift_px=64)):
         tiles = (reader.tile(box, grid.halo_px) for box in reader.boxes(grid))
-        found = gathered(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
+        found = merge_tiles(detector.detect(tile, sheet, np.empty((0, 2))) for tile in tiles)
         assert len(found) == len(CENTRES)
         assert KDTree(found.xy).query(CENTRES)[0].max() < 0.8
         assert found.diameters_px == pytest.approx(16, abs=1)
@@ -71,21 +69,25 @@ def test_without_a_size_on_paper_the_message_asks_for_the_scale(reader):
 def test_two_tiles_that_disagree_a_little_give_one_symbol_in_either_order(x, error):
     parts = []
     for box, seen in (Box(0, 0, 100, 100), x + error), (Box(100, 0, 200, 100), x - error):
-        found = categorised(np.array([(seen, 50)]), ["1n"], np.array([14]), np.ones(1))
-        parts.append(found[near(found, box)])
-    (one,), (other,) = (distinct(Symbols.joined(each)).xy.tolist() for each in (parts, parts[::-1]))
+        found = symbols_from_categories(np.array([(seen, 50)]), ["1n"], np.array([14]), np.ones(1))
+        parts.append(found[near_tile(found, box)])
+    (one,), (other,) = (_deduplicate(Symbols.joined(each)).xy.tolist() for each in (parts, parts[::-1]))
     assert one == other
 
 
 def test_of_two_names_for_a_symbol_the_surer_stays_and_so_does_its_neighbour():
     xy, scores = np.array([(50, 50), (54, 50), (58, 50)]), np.array([0.9, 0.8, 0.7])
-    assert distinct(categorised(xy, ["1b", "2b", "1b"], np.full(3, 14), scores)).xy[:, 0].tolist() == [50, 58]
-    assert not len(distinct(Symbols()))
+    assert _deduplicate(symbols_from_categories(xy, ["1b", "2b", "1b"], np.full(3, 14), scores)).xy[
+        :, 0
+    ].tolist() == [50, 58]
+    assert not len(_deduplicate(Symbols()))
 
 
 def test_a_tiny_dot_with_two_peaks_is_one():
-    dots = categorised(np.array([(50, 50), (52, 50)]), ["5n", "5n"], np.full(2, 3.5), np.array([0.9, 0.8]))
-    assert len(distinct(dots)) == 1
+    dots = symbols_from_categories(
+        np.array([(50, 50), (52, 50)]), ["5n", "5n"], np.full(2, 3.5), np.array([0.9, 0.8])
+    )
+    assert len(_deduplicate(dots)) == 1
 
 
 @pytest.mark.parametrize(
@@ -103,11 +105,11 @@ def test_a_tiny_dot_with_two_peaks_is_one():
     ],
 )
 def test_shape_and_colour_merge_as_in_the_study(shape, colour, category):
-    assert merged(shape, colour, ("1n", "3b", "5n")) == category
+    assert _combine(shape, colour, ("1n", "3b", "5n")) == category
 
 
 def test_gradients_are_named_for_the_cell_that_they_describe():
-    gradients, window = Gradients(98, 17, 3, 4), np.full((98, 98, 3), 255, np.uint8)
+    gradients, window = HogSettings(98, 17, 3, 4), np.full((98, 98, 3), 255, np.uint8)
     window[22:28, 56:62] = 0
     (features,) = gradients.describe([window])
     named = {name for name, value in zip(gradients.names, features, strict=True) if value}
@@ -117,7 +119,7 @@ def test_gradients_are_named_for_the_cell_that_they_describe():
 def test_colour_is_measured_on_the_ink_alone():
     bare = np.full((20, 20, 3), (252, 250, 245), np.uint8)
     blue = cv2.circle(bare.copy(), (10, 10), 6, (30, 60, 160))
-    features, inked = colours_of([bare, blue])
+    features, inked = colour_features([bare, blue])
     assert inked.tolist() == [False, True]
     assert features[1].tolist() == [30, 30, 0, 60, 160, 160, 160]
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy.spatial import KDTree
 
-from bornage.detection import SURE, Symbols, gathered, load_detector
+from bornage.detection import SURE, Symbols, load_detector, merge_tiles
 from bornage.generator import generate_plan
 from bornage.ingestion import open_sheet
 from bornage.legend import SymbolKind
@@ -26,7 +26,7 @@ def detect(plan, folder, grid):
     detector = load_detector()
     with open_sheet(folder / "plan.png", zoom=1) as reader:
         tiles = [reader.tile(box, grid.halo_px) for box in reader.boxes(grid)]
-        return gathered(detector.detect(tile, reader.sheet, np.empty((0, 2))) for tile in tiles)
+        return merge_tiles(detector.detect(tile, reader.sheet, np.empty((0, 2))) for tile in tiles)
 
 
 def test_it_gives_the_centre_sign_ink_and_diameter(plans, tmp_path):

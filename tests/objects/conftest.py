@@ -10,8 +10,8 @@ import rasterio
 import shapely
 
 from bornage.models.card import Card
-from bornage.objects.decoding import CENTRE_STRIDE, USUAL_REACH_PX
-from bornage.objects.model import Usage
+from bornage.objects.inference import CENTRE_STRIDE, USUAL_REACH_PX
+from bornage.objects.model import ModelOptions
 
 COLOURS = {"Historical": (230, 30, 30), "Historical-Modern": (30, 30, 230)}
 WEST, NORTH = 2_600_000, 1_200_000
@@ -68,7 +68,7 @@ class Roofs:
     """Gives the small detector's table for each patch of strong red or blue. A paler one scores less."""
 
     def __init__(self, **usage):
-        usage = replace(Usage(1.0, 1.0, False, 64, 128, 0.5, "none"), **usage)
+        usage = replace(ModelOptions(1.0, 1.0, False, 64, 128, 0.5, "none"), **usage)
         self.card = Card(
             "objects", "0", list(COLOURS), "", "", "", "", method="centres", options=asdict(usage)
         )

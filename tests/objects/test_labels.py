@@ -8,8 +8,7 @@ from PIL import Image
 from bornage.errors import SettingsError, TableError
 from bornage.ingestion import describe_photo
 from bornage.objects.options import Recipe
-from bornage.training.objects.resolution import choose_resolution
-from bornage.training.objects.study import read_study
+from bornage.training.objects.samples import choose_resolution, read_labelled_images
 
 
 @pytest.fixture
@@ -52,7 +51,7 @@ def coco(ground, *, outlines=False):
 
 
 def study_of(images, labels, **recipe):
-    return read_study(images, labels, Recipe(**{"resolution_m": 1, **recipe}))
+    return read_labelled_images(images, labels, Recipe(**{"resolution_m": 1, **recipe}))
 
 
 WRITERS = {

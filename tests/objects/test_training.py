@@ -12,7 +12,7 @@ from bornage.generator.sampling import Rng
 from bornage.ingestion.photos import VOID_RGB
 from bornage.models.card import SHIPPED
 from bornage.models.engine import OnnxNetwork
-from bornage.objects import decoding, detect
+from bornage.objects import detect, inference
 from bornage.objects.job import run
 from bornage.objects.model import OUTPUTS, TASK
 from bornage.objects.options import Options, Recipe
@@ -21,7 +21,7 @@ from bornage.training.objects import task as object_task
 from bornage.training.objects import train
 from bornage.training.objects.centres import Centres
 from bornage.training.objects.classifier import Classifier
-from bornage.training.objects.study import read_study
+from bornage.training.objects.samples import read_labelled_images
 
 TINY = {"backbone": "test_resnet", "pretrained": False}
 
@@ -30,7 +30,7 @@ def prepared(kind, ground, folder, truth=None, windows=(None,), **options):
     (ground.truth if truth is None else truth).to_file(folder / "labels.gpkg")
     images = [ground.save(folder / f"{index}.tif", window) for index, window in enumerate(windows)]
     recipe = Recipe(**{**TINY, **options})
-    return kind(read_study(images, [folder / "labels.gpkg"], recipe), recipe)
+    return kind(read_labelled_images(images, [folder / "labels.gpkg"], recipe), recipe)
 
 
 @pytest.fixture(scope="module")
@@ -104,17 +104,19 @@ def test_the_command_trains_on_lists_of_files(bornage, field, tmp_path):
 def test_crops_show_their_labels_and_no_held_ground(field, tmp_path):
     ground = field.scattered(2)
     task = prepared(Centres, ground, tmp_path, windows=[(0, 0, 320, 256), (130, 0, 320, 128)], hold_back=0.4)
-    assert len(task.trials) == 2
-    held = shapely.union_all([shapely.transform(each.area, each.ground.sheet.to_map) for each in task.trials])
+    assert len(task.validation_areas) == 2
+    held = shapely.union_all(
+        [shapely.transform(each.area, each.sample.sheet.to_map) for each in task.validation_areas]
+    )
     for seed in range(40):
         crop = task.cropper.crop(Rng(seed), 96)
-        sheet = task.trials[crop.ground].ground.sheet
+        sheet = task.validation_areas[crop.sample].sample.sheet
         for shape, kind in zip(crop.shapes, crop.classes, strict=True):
             if not (inner := shape.buffer(-2)).is_empty:
                 x, y = shapely.get_coordinates(inner).astype(int).T
                 assert (crop.rgb[y, x].argmax(axis=1) == 2 * kind).all()
         shown = np.argwhere((crop.rgb != VOID_RGB).any(axis=2))[:, ::-1] + 0.5
-        places = np.linalg.solve(crop.placing[:, :2], (shown - crop.placing[:, 2]).T).T
+        places = np.linalg.solve(crop.matrix[:, :2], (shown - crop.matrix[:, 2]).T).T
         assert not shapely.contains_xy(held.buffer(-3), sheet.to_map(places)).any()
 
 
@@ -155,7 +157,7 @@ def test_retinanet_is_decoded_as_detectron2_does(field, tmp_path):
     task.export(network.eval(), tmp_path / "model.onnx")
     task.card.write(tmp_path)
     cells = OnnxNetwork(TASK, OUTPUTS, tmp_path)(np.stack([ground.rgb] * 2))["cells"]
-    ours = decoding.from_anchors(cells[1], 128, 192)
+    ours = inference.from_anchors(cells[1], 128, 192)
     with torch.no_grad():
         theirs = network([{"image": torch.from_numpy(ground.rgb).permute(2, 0, 1)}])[0]["instances"][0]
     assert ours.scores[0] == pytest.approx(theirs.scores.item(), abs=1e-3)

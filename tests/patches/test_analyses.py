@@ -8,7 +8,7 @@ from pyproj import Transformer
 from scipy.spatial.distance import cdist
 
 from bornage.errors import BornageError
-from bornage.patches import density, distances, drop_isolated, predict, reading
+from bornage.patches import density, distances, drop_isolated, predict, tables
 from bornage.patches.neighbours import isolated, shares_around
 
 PLAN = ["rr...r", "b.....", "......", "....bb", "r...br"]
@@ -64,7 +64,7 @@ def test_trees_agree_with_all_distances(points):
 
 @pytest.mark.parametrize("in_degrees", [False, True])
 def test_isolated_patches_go_and_all_else_stays(tmp_path, monkeypatch, in_degrees):
-    monkeypatch.setattr(reading, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(tables, "BLOCK_BYTES", 1000)
     table_of(in_degrees=in_degrees).to_csv(path := tmp_path / "result.csv")
     tally, dropped = drop_isolated(path, out := tmp_path / "out.csv", ["Rail"])
     assert (dropped, tally.labels.total()) == ({"Rail": 3}, 27)

@@ -13,15 +13,15 @@ from PIL import Image, ImageColor
 from bornage.errors import BornageError, OutputError, ScanError, TableError
 from bornage.models.card import SHIPPED
 from bornage.patches import evaluate, predict, write_plot
-from bornage.patches.cutting import Lattice
+from bornage.patches.cutting import PatchGrid
 from bornage.patches.ids import parse_id, patch_id
-from bornage.patches.writing import LABEL_COLOURS, write_patches
+from bornage.patches.tables import LABEL_COLOURS, write_patches
 from bornage.tiling import Box
 
 
 @given(*[st.integers(1, 60)] * 2, *[st.integers(3, 70)] * 2)
 def test_patches_cover_a_sheet_once(width, height, across, down):
-    lattice, covered = Lattice(Box(0, 0, width, height), across, down), np.zeros((height, width), int)
+    lattice, covered = PatchGrid(Box(0, 0, width, height), across, down), np.zeros((height, width), int)
     for index in range(len(lattice)):
         covered[lattice.box(index).within(lattice.sheet)] += 1
         assert lattice.index(lattice.box(index)) == index

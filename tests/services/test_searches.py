@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from bornage.models.card import NETWORK_FILE, Card, version_of
-from bornage.objects.decoding import CENTRE_STRIDE
-from bornage.objects.model import Usage
+from bornage.objects.inference import CENTRE_STRIDE
+from bornage.objects.model import ModelOptions
 from cluster.faults import HEIGHT_PX, WIDTH_PX
 from cluster.observer import differences, layers_of
 
@@ -38,7 +38,7 @@ def own(serve, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     lens, usage = (
         {"size": "100px", "context": 0.1, "view_px": 32},
-        Usage(0.1, 1.0, False, 64, 128, 0.5, "none"),
+        ModelOptions(0.1, 1.0, False, 64, 128, 0.5, "none"),
     )
     for task, graph, classes, how in (
         ("patches", PATCHES, ["pale", "dark"], {"options": lens}),

@@ -26,10 +26,9 @@ from bornage.matching.valid_areas import read_areas
 from bornage.models.card import read_card
 from bornage.objects import annotations
 from bornage.patches import labels, metadata
-from bornage.patches.annotation.ledger import Ledger
-from bornage.patches.columns import boxes_in
-from bornage.patches.points import read_points, years_of
-from bornage.patches.reading import read_patches
+from bornage.patches.annotation.label_file import LabelFile
+from bornage.patches.linking import read_points, years_of
+from bornage.patches.tables import boxes_in, read_patches
 
 SCAN = Path("Genève 7.png")
 PAGE = shapely.box(0, 0, 1000, 800)
@@ -231,7 +230,7 @@ INPUTS = {
         _truth,
     ),
     "patch labels": Input("a.csv", _LABELS, lambda path: sorted(labels.read_labels([path]).items())),
-    "annotation file": Input("a.csv", _LABELS, lambda path: sorted(Ledger(path).labels.items())),
+    "annotation file": Input("a.csv", _LABELS, lambda path: sorted(LabelFile(path).labels.items())),
     "patch metadata": Input(
         "a.csv",
         'name,survey_date,published_date,coordinates\nGenève 7.png,1895,1896,"(6.1, 46.1, 6.25, 46.2)"\n'

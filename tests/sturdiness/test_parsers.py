@@ -18,9 +18,9 @@ from bornage.errors import BornageError
 from bornage.ingestion import open_sheet
 from bornage.inputs.vectors import read_features
 from bornage.inputs.years import year_in
-from bornage.objects.classes import renaming
+from bornage.objects.labels import class_mapping
 from bornage.patches.labels import LabelWarning
-from bornage.patches.lengths import Length
+from bornage.patches.options import Length
 from tests.sturdiness.inputs import INPUTS
 
 NUMBERS = [
@@ -188,7 +188,7 @@ def test_a_file_that_is_empty_missing_a_folder_or_endlessly_nested(saved, name):
 def test_any_text_as_an_option(text):
     check(lambda length: Length.parse(length, "m").value, text)
     check(year_in, text, "here")
-    check(renaming, ["a", "b"], [text], [text])
+    check(class_mapping, ["a", "b"], [text], [text])
     check(lambda area: read_area(area, None).shape.bounds, f"6,46,7,{text}")
 
 

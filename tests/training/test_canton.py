@@ -6,7 +6,7 @@ import pytest
 from bornage.cli.commands import app
 from bornage.errors import SettingsError
 from bornage.tiling import Box
-from bornage.training.border_points.canton import held_out, learnable
+from bornage.training.border_points.canton import held_out_plans, learnable_categories
 
 
 def test_the_truth_falls_on_the_ink_of_each_scan(archive):
@@ -30,12 +30,12 @@ def test_where_plans_overlap_the_name_of_the_scan_decides(archive, tmp_path):
 
 
 def test_a_fifth_of_the_plans_is_held_out_in_any_order():
-    assert held_out("abcdefghij") == held_out("jihgfedcbaaa")
-    assert [len(held_out(plans)) for plans in ("ab", "abc", "abcdefghij")] == [0, 1, 2]
+    assert held_out_plans("abcdefghij") == held_out_plans("jihgfedcbaaa")
+    assert [len(held_out_plans(plans)) for plans in ("ab", "abc", "abcdefghij")] == [0, 1, 2]
 
 
 def test_posts_and_rare_categories_are_left_out():
-    assert learnable(["1n", "4n", "undetermined"] * 5 + ["3n"] * 4) == ["1n", "undetermined"]
+    assert learnable_categories(["1n", "4n", "undetermined"] * 5 + ["3n"] * 4) == ["1n", "undetermined"]
 
 
 @pytest.mark.parametrize(

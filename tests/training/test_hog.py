@@ -15,9 +15,8 @@ from bornage.errors import BornageError, TableError
 from bornage.models.card import read_card
 from bornage.models.engine import open_session
 from bornage.training.border_points import classifiers
-from bornage.training.border_points.hog import train_hog
+from bornage.training.border_points.hog import Windows, train_hog
 from bornage.training.border_points.onnx_graphs import write_graph
-from bornage.training.border_points.windows import Windows
 
 
 @pytest.mark.parametrize("classes", [2, 5])

@@ -18,8 +18,7 @@ from bornage.generator.sampling import Rng
 from bornage.models.card import CHECKPOINT_FILE, read_card
 from bornage.models.engine import OnnxNetwork
 from bornage.training.border_points import rcnn
-from bornage.training.border_points.maskrcnn import train_maskrcnn
-from bornage.training.border_points.outlines import areas_of
+from bornage.training.border_points.maskrcnn import areas_of, train_maskrcnn
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.meshgrid", "ignore:__array__ implementation")
 
@@ -42,7 +41,7 @@ def test_a_run_resumes_and_leaves_a_model_for_vectorize(model, archive):
 
 
 def test_onnx_gives_the_answers_of_detectron2(model, archive):
-    network = rcnn.build(rcnn.DESIGNS["resnet18"], 3, pretrained=False).cpu().eval()
+    network = rcnn.build(rcnn.ARCHITECTURES["resnet18"], 3, pretrained=False).cpu().eval()
     network.load_state_dict(load_file(model / CHECKPOINT_FILE))
     rgb = areas_of(archive.canton)[0].rgb[:WINDOW_PX, :WINDOW_PX].copy()
     given = OnnxNetwork("symbols", OUTPUTS, model)(rgb[None])
@@ -69,10 +68,10 @@ def test_outlines_stay_on_their_ink_in_a_turned_crop(archive):
     assert np.median(redness["3r"]) > 5 > -5 > np.median(redness["2b"])
 
 
-@pytest.mark.parametrize("backbone", rcnn.DESIGNS)
+@pytest.mark.parametrize("backbone", rcnn.ARCHITECTURES)
 def test_a_resnet_of_torchvision_computes_the_same_as_a_backbone(backbone):
     resnet = getattr(torchvision.models, backbone)().eval()
-    network = rcnn.build(rcnn.DESIGNS[backbone], 8, pretrained=True).cpu()
+    network = rcnn.build(rcnn.ARCHITECTURES[backbone], 8, pretrained=True).cpu()
     network.load_state_dict(rcnn.as_detectron(resnet.state_dict()), strict=False)
     picture = torch.rand(1, 3, 64, 64)
     with torch.no_grad():

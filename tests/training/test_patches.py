@@ -15,18 +15,18 @@ from bornage.errors import BornageError
 from bornage.generator.sampling import Rng
 from bornage.patches import evaluate, predict
 from bornage.patches.labels import LabelWarning
-from bornage.patches.lengths import Length
-from bornage.patches.model import Lens
+from bornage.patches.model import InputGeometry
+from bornage.patches.options import Length
 from bornage.tiling import Box
 from bornage.training import trainer
 from bornage.training.export import write_weights
 from bornage.training.patches import train_patches
-from bornage.training.patches.examples import Example, gather, held_back, match
+from bornage.training.patches.examples import Example, gather_examples, held_back, labels_by_sheet
 from bornage.training.patches.network import Backbone, PatchNet
 from bornage.training.patches.task import PatchTask, Recipe
 
 TINY = "test_resnet"
-LENS = Lens(Length(50, "px"), 1 / 6, 64)
+LENS = InputGeometry(Length(50, "px"), 1 / 6, 64)
 
 
 @pytest.fixture(scope="module")
@@ -117,8 +117,8 @@ def test_labels_cut_by_metres_give_a_model_in_metres(tmp_path):
             (f"{name}.png", Box(100, 0, 130, side)): "rail",
         }
     with pytest.warns(LabelWarning, match="1 labels of c.png"):
-        matched = match(labels | {("c.png", Box(0, 0, 9, 9)): "no"}, sorted(tmp_path.iterdir()))
-    examples, size, _ = gather(matched, None, None, None)
+        matched = labels_by_sheet(labels | {("c.png", Box(0, 0, 9, 9)): "no"}, sorted(tmp_path.iterdir()))
+    examples, size, _ = gather_examples(matched, None, None, None)
     assert size == Length(100, "m")
     assert [example.box.width for example in examples] == [100, 100, 50, 50]
 

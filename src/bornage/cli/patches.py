@@ -12,10 +12,10 @@ from bornage.cli.options import Crs, OnDevice, Overwrite, conclude
 from bornage.cli.progress import progress_bar
 from bornage.errors import SettingsError
 from bornage.patches import options as defaults
-from bornage.patches.lengths import Length
+from bornage.patches.options import Length
 
 if TYPE_CHECKING:
-    from bornage.patches.writing import Tally
+    from bornage.patches.tables import PatchCounts
 
 patches = typer.Typer(
     no_args_is_help=True, help="Search a map series: label some patches, and find their like."
@@ -118,10 +118,10 @@ def predict(
 ) -> None:
     """Label every patch of the sheets."""
     given = dict(locals())
-    from bornage.patches import search
+    from bornage.patches import prediction
 
     with progress_bar() as progress:
-        tally = search.predict(**given, progress=progress)
+        tally = prediction.predict(**given, progress=progress)
     summarise(tally, output, plot)
 
 
@@ -130,9 +130,9 @@ def evaluate(
     result: Result, labels: Annotated[list[Path], Option(help="A table of true labels. Repeat it.")]
 ) -> None:
     """Score predicted patches against labels that the model has not seen."""
-    from bornage.patches import search
+    from bornage.patches import prediction
 
-    scores = search.evaluate(result, labels)
+    scores = prediction.evaluate(result, labels)
     for name, score in scores.items():
         typer.echo(f"{name:{max(map(len, scores))}}  {score:.3f}")
 
@@ -217,5 +217,5 @@ def distances(
     conclude((), lines, [output], ())
 
 
-def summarise(tally: "Tally", *written: Path | None) -> None:
+def summarise(tally: "PatchCounts", *written: Path | None) -> None:
     conclude((), [str(tally)], filter(None, written), tally.failures)

@@ -1,18 +1,85 @@
-"""The study's light method: classifies the picture around each survey point."""
+"""The Fribourg study's light method, which classifies each survey point by HOG and colour features."""
 
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
+from skimage.feature import hog
 
 from bornage.arrays import Bytes, Floats, Mask
-from bornage.detection.categories import categorised, pixel_mm
-from bornage.detection.features import Gradients, colours_of, windows_at
-from bornage.detection.symbols import TASK, Symbols
+from bornage.detection.symbols import TASK, Symbols, required_pixel_mm, symbols_from_categories
 from bornage.errors import ModelError
 from bornage.ingestion import Sheet, Tile
 from bornage.layers.points import UNDETERMINED
 from bornage.models.card import NETWORK_FILE
 from bornage.models.engine import Models, open_model
+
+WINDOW_MM = 4.5
+"""The largest symbol on paper, which the study puts at 3.4 to 4.8 mm."""
+COLOUR_FEATURES = (
+    "red min",
+    "red median",
+    "green deviation",
+    "green median",
+    "blue min",
+    "blue median",
+    "blue max",
+)
+_NO_INK = (255, 255, 0, 255, 255, 255, 255)
+
+
+@dataclass(frozen=True)
+class HogSettings:
+    """The settings of a histogram of oriented gradients."""
+
+    image_px: int
+    cell_px: int
+    block_cells: int
+    orientations: int
+
+    def describe(self, windows: list[Bytes]) -> Floats:
+        greys = (cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (self.image_px,) * 2) for each in windows)
+        cell, block = (self.cell_px,) * 2, (self.block_cells,) * 2
+        return np.array([hog(grey, self.orientations, cell, block, "L2") for grey in greys], np.float32)
+
+    @property
+    def names(self) -> list[str]:
+        """For each feature the cell that it describes, which several blocks share."""
+        blocks = self.image_px // self.cell_px - self.block_cells + 1
+        places = np.ndindex(blocks, blocks, self.block_cells, self.block_cells, self.orientations)
+        return [f"gradients in row {top + y + 1}, column {left + x + 1}" for top, left, y, x, _ in places]
+
+
+def windows_at(rgb: Bytes, xy: Floats, sheet: Sheet) -> list[Bytes]:
+    """The square around each point of a picture in working pixels, as it would be on white paper."""
+    side_px = max(round(WINDOW_MM / required_pixel_mm(sheet)), 1)
+    whitening = np.diag(255 / np.maximum(sheet.paper_rgb, 1))
+    return [
+        cv2.transform(cv2.getRectSubPix(rgb, (side_px, side_px), (x - 0.5, y - 0.5)), whitening)
+        for x, y in xy.tolist()
+    ]
+
+
+def colour_features(windows: list[Bytes]) -> tuple[Floats, Mask]:
+    """The `COLOUR_FEATURES` of the ink in each window, and whether it holds any."""
+    inks = [window[_ink_mask(window)].T for window in windows]
+    table = [_statistics(*ink) if ink.size else _NO_INK for ink in inks]
+    return np.array(table, np.float32), np.array([ink.size > 0 for ink in inks])
+
+
+def _ink_mask(window: Bytes) -> Mask:
+    """The study's limits for red, and for black or blue."""
+    degrees, saturation, value = cv2.split(cv2.cvtColor(window / np.float32(255), cv2.COLOR_RGB2HSV))
+    hue = degrees / 360
+    red = (saturation > 0.15) & (value > 0.8) & (hue < 0.05)
+    return np.asarray(red | ((value < 0.9) & ((hue < 0.2) | (hue > 0.45))))
+
+
+def _statistics(red: Bytes, green: Bytes, blue: Bytes) -> Floats:
+    middles = np.median([red, green, blue], axis=1)
+    return np.array([red.min(), middles[0], green.std(), middles[1], blue.min(), middles[2], blue.max()])
+
 
 INPUT, OUTPUT = "features", "label"
 FILES = {"category": NETWORK_FILE, "shape": NETWORK_FILE, "colour": "colour.onnx"}
@@ -26,20 +93,20 @@ class Classifier:
         model = open_model(TASK, models)
         self.card = model.card
         try:
-            self._gradients = Gradients(**self.card.options["gradients"])
+            self._gradients = HogSettings(**self.card.options["gradients"])
             self._labels: dict[str, list[str]] = self.card.options["labels"]
             self._sessions = {part: model.session(FILES[part], INPUT, OUTPUT) for part in self._labels}
         except (KeyError, TypeError) as error:
             raise ModelError(f"the card in {model} lacks the options of its method: {error}") from error
 
     def __call__(self, windows: list[Bytes]) -> list[str]:
-        colours, inked = colours_of(windows)
+        colours, inked = colour_features(windows)
         features = features_by_part(self._gradients.describe(windows), colours)
         answers = {
             part: [self._labels[part][each] for each in session.run([OUTPUT], {INPUT: features[part]})[0]]
             for part, session in self._sessions.items()
         }
-        return concluded(answers, inked, self.card.classes)
+        return categories_from(answers, inked, self.card.classes)
 
 
 class HogDetector:
@@ -56,27 +123,29 @@ class HogDetector:
             return Symbols()
         found = np.array(self._classify(windows_at(tile.rgb, xy - tile.box.grown(tile.halo_px)[:2], sheet)))
         xy, found = xy[found != UNDETERMINED], found[found != UNDETERMINED]
-        diameters_px = np.array([USUAL_MM[name[0]] for name in found]) / pixel_mm(sheet)
-        return categorised(xy, found, diameters_px, np.array([self._scores.get(name, 1.0) for name in found]))
+        diameters_px = np.array([USUAL_MM[name[0]] for name in found]) / required_pixel_mm(sheet)
+        return symbols_from_categories(
+            xy, found, diameters_px, np.array([self._scores.get(name, 1.0) for name in found])
+        )
 
 
 def features_by_part(gradients: Floats, colours: Floats) -> dict[str, Floats]:
     return {"category": np.hstack([gradients, colours]), "shape": gradients, "colour": colours}
 
 
-def concluded(
+def categories_from(
     answers: dict[str, list[str]], inked: Mask | Sequence[bool], known: Container[str]
 ) -> list[str]:
     """The categories that follow from the answers of a single model or a double one."""
     if "category" in answers:
         return answers["category"]
     return [
-        merged(shape, colour if ink else None, known)
+        _combine(shape, colour if ink else None, known)
         for shape, colour, ink in zip(answers["shape"], answers["colour"], inked, strict=True)
     ]
 
 
-def merged(shape: str, colour: str | None, known: Container[str]) -> str:
+def _combine(shape: str, colour: str | None, known: Container[str]) -> str:
     """The decision tree of the study's figure 14. A window with no ink has no colour."""
     if UNDETERMINED in (shape, colour):
         return UNDETERMINED

@@ -4,16 +4,20 @@ import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Floats
-from bornage.detection.categories import categorised, pixel_mm
-from bornage.detection.seams import gathered, near
-from bornage.detection.symbols import Symbols
+from bornage.detection.symbols import (
+    Symbols,
+    merge_tiles,
+    near_tile,
+    required_pixel_mm,
+    symbols_from_categories,
+)
 from bornage.ingestion import Sheet, Tile
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.models.engine import Network
 from bornage.tiling import Box
 
 OUTPUTS = ("boxes", "classes", "scores", "masks")
-LEAST_SCORE = 0.65
+MIN_SCORE = 0.65
 WINDOW_PX = 256
 PIXEL_MM = 0.125
 """A window is a tile of 512 px, scanned at 400 dpi and halved. Fixed on paper, it shows a symbol's size."""
@@ -28,15 +32,15 @@ class MaskDetector:
         self._network, self.version = network, f"maskrcnn {network.card.version}"
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
-        rgb, zoom = as_seen(tile.rgb, sheet)
+        rgb, zoom = network_input(tile.rgb, sheet)
         margin_px = int(tile.halo_px * zoom.min())
         found = self.search(rgb, Box(0, 0, *rgb.shape[1::-1]).grown(-max(margin_px - 2, 0)))
         xy = found.xy / zoom + tile.box.grown(tile.halo_px)[:2]
         found = Symbols(xy, found.signs, found.inks, found.diameters_px / zoom.mean(), found.scores)
-        return found[near(found, tile.box)]
+        return found[near_tile(found, tile.box)]
 
     def search(self, rgb: Bytes, area: Box) -> Symbols:
-        """The symbols in an area of a picture that `as_seen` gave."""
+        """The symbols in an area of a picture that `network_input` gave."""
         padded = cv2.copyMakeBorder(rgb, *[WINDOW_PX] * 4, cv2.BORDER_CONSTANT, value=(PAPER_LEVEL,) * 3)
         page, step = Box(0, 0, *rgb.shape[1::-1]).grown(WINDOW_PX), WINDOW_PX - 2 * OVERLAP_PX
         parts = []
@@ -44,8 +48,8 @@ class MaskDetector:
             for left in range(area.left, area.right, step):
                 window = (core := Box(left, top, left + step, top + step)).grown(OVERLAP_PX)
                 found = self._in_window(padded[window.within(page)], window)
-                parts.append(found[near(found, core) & (found.scores >= LEAST_SCORE)])
-        return gathered(parts)
+                parts.append(found[near_tile(found, core) & (found.scores >= MIN_SCORE)])
+        return merge_tiles(parts)
 
     def _in_window(self, rgb: Bytes, window: Box) -> Symbols:
         outputs = self._network(rgb[None])
@@ -55,12 +59,16 @@ class MaskDetector:
         centres = boxes[:, :2] + sides * middles / masks.sum(axis=(1, 2))[:, None]
         diameters_px = 2 * np.sqrt(masks.mean(axis=(1, 2)) * sides.prod(axis=1) / np.pi)
         categories = [self._network.card.classes[int(each)] for each in outputs["classes"]]
-        return categorised(centres + window[:2], categories, diameters_px, outputs["scores"].astype(float))
+        return symbols_from_categories(
+            centres + window[:2], categories, diameters_px, outputs["scores"].astype(float)
+        )
 
 
-def as_seen(rgb: Bytes, sheet: Sheet) -> tuple[Bytes, Floats]:
+def network_input(rgb: Bytes, sheet: Sheet) -> tuple[Bytes, Floats]:
     """Working pixels as the network takes them, and the zoom across and down that made them so."""
     size = np.array(rgb.shape[1::-1])
-    wanted = np.rint(size * pixel_mm(sheet) / PIXEL_MM).astype(int).clip(1)
-    way = cv2.INTER_AREA if wanted[0] < size[0] else cv2.INTER_CUBIC
-    return cv2.resize(balance(rgb, sheet.paper_rgb), wanted.tolist(), interpolation=way), wanted / size
+    wanted = np.rint(size * required_pixel_mm(sheet) / PIXEL_MM).astype(int).clip(1)
+    interpolation = cv2.INTER_AREA if wanted[0] < size[0] else cv2.INTER_CUBIC
+    return cv2.resize(
+        balance(rgb, sheet.paper_rgb), wanted.tolist(), interpolation=interpolation
+    ), wanted / size

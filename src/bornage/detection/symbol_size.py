@@ -28,9 +28,9 @@ PALEST = 0.05
 """The hue of anything less dense is mostly noise."""
 BLUE_WEIGHT, RED_WEIGHT = 6.0, 2.5
 """In log-odds, for holding back more red than blue, and more green than red, by an ink's mean density."""
-COLOUR_LEAD = 1.5
+COLOUR_PRIOR = 1.5
 """A colour fades and JPEG greys it, while black seldom gains one."""
-BELIED_LEAD = -3.0
+CONTRADICTED_PRIOR = -3.0
 """In its place, for a colour that the hue speaks against."""
 NO_RED = 0.1
 HUES = (-0.4, 1.0)
@@ -38,7 +38,7 @@ HUES = (-0.4, 1.0)
 UNSURE_ODDS = 1.5
 RED_WASH, WASHED_SHARE = 0.2, 0.08
 """No hue counts where this share of the way round is so much redder: a limit line tints what it covers."""
-_WAYS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
 def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
@@ -73,7 +73,7 @@ def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
 
 def _rays(rgb: Bytes, centre: Floats, steps_px: Floats) -> Floats:
     """Colours by ray and step, none of them 0."""
-    places = np.outer(_WAYS, steps_px) + complex(*(centre - 0.5))
+    places = np.outer(_DIRECTIONS, steps_px) + complex(*(centre - 0.5))
     x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
     return np.asarray(cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + 1.0, float)
 
@@ -119,7 +119,7 @@ def _ink_odds(colours: Floats, paper: Floats) -> Floats:
     red, green, blue = densities.T / np.maximum(densities.mean(axis=1), PALEST)
     blueness, redness = _median(np.column_stack([red - blue, green - red])).clip(*HUES)
     odds = np.zeros(len(Ink))
-    odds[Ink.RED] = RED_WEIGHT * redness + (COLOUR_LEAD if redness > NO_RED else BELIED_LEAD)
+    odds[Ink.RED] = RED_WEIGHT * redness + (COLOUR_PRIOR if redness > NO_RED else CONTRADICTED_PRIOR)
     # Blue ink holds back more red than green. The colour fringes of a sharpened scan do not.
-    odds[Ink.BLUE] = BLUE_WEIGHT * blueness + (COLOUR_LEAD if redness < 0 else BELIED_LEAD)
+    odds[Ink.BLUE] = BLUE_WEIGHT * blueness + (COLOUR_PRIOR if redness < 0 else CONTRADICTED_PRIOR)
     return odds

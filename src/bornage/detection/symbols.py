@@ -1,13 +1,17 @@
-"""What detection gives, whichever method does it."""
+"""The symbols that every detector returns, their cadastral categories, and their merging across tiles."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Ints, Mask
+from bornage.errors import SettingsError
 from bornage.ingestion import Sheet, Tile
+from bornage.legend import Ink, SymbolKind
+from bornage.tiling import Box
 
 TASK = "symbols"
 SURE = 0.5
@@ -59,3 +63,61 @@ class Detector(Protocol):
 
         `survey_px` are the sheet's survey points, for a method that classifies them and does not search.
         """
+
+
+SLACK_PX = 3
+"""Two windows put the centre of one symbol less than this apart, so each keeps that much beyond its core."""
+SAME_SHARE = 0.4
+"""Centres that are closer than this share of a diameter, or than the slack, belong to one symbol."""
+
+
+def near_tile(symbols: Symbols, core: Box) -> Mask:
+    left, top, right, bottom = core.grown(SLACK_PX)
+    return np.asarray(((symbols.xy >= (left, top)) & (symbols.xy < (right, bottom))).all(axis=1))
+
+
+def merge_tiles(parts: Iterable[Symbols], *, searched: bool = True) -> Symbols:
+    """The symbols of a sheet from those of its tiles. Verdicts on survey points may lie close together."""
+    return _deduplicate(Symbols.joined(parts)) if searched else Symbols.joined(parts)
+
+
+def _deduplicate(symbols: Symbols) -> Symbols:
+    """Of those that are one symbol, the one with the best score."""
+    symbols = symbols[np.lexsort((*symbols.xy.T, -symbols.scores))]
+    reaches_px, kept = (SAME_SHARE * symbols.diameters_px).clip(SLACK_PX), np.ones(len(symbols), bool)
+    for better, worse in sorted(KDTree(symbols.xy).query_pairs(reaches_px.max(initial=0))):
+        apart_px = np.linalg.norm(symbols.xy[better] - symbols.xy[worse])
+        if kept[better] and apart_px < max(reaches_px[better], reaches_px[worse]):
+            kept[worse] = False
+    return symbols[kept]
+
+
+OUTDATED = "0s"
+KIND_OF_CODE = {
+    "0": SymbolKind.OUTDATED,
+    "1": SymbolKind.MARKER,
+    "2": SymbolKind.PLUG,
+    "3": SymbolKind.CROSS,
+    "5": SymbolKind.DOT,
+}
+INK_OF_CODE = {"n": Ink.BLACK, "b": Ink.BLUE, "r": Ink.RED, "s": Ink.RED}
+
+
+def symbols_from_categories(
+    xy: Floats, categories: Iterable[str], diameters_px: Floats, scores: Floats
+) -> Symbols:
+    signs, inks = (
+        np.array([(KIND_OF_CODE[code], INK_OF_CODE[ink]) for code, ink in map(tuple, categories)], int)
+        .reshape(-1, 2)
+        .T
+    )
+    return Symbols(xy, signs, inks, diameters_px, scores)
+
+
+def required_pixel_mm(sheet: Sheet) -> float:
+    if sheet.pixel_mm is None:
+        raise SettingsError(
+            f"{sheet.source}: this method needs the size of symbols on paper: give --scale, "
+            "or --dpi for a scan with no georeference"
+        )
+    return sheet.pixel_mm

@@ -78,7 +78,7 @@ class Confusion:
         names = sorted({name for pair in self.counts for name in pair})
         rows = [["true \\ found", *names]]
         rows += [[true, *(str(self.counts.get((true, name), "·")) for name in names)] for true in self._rows]
-        return f"{figures_table('class', {**self.classes, 'macro': self.macro})}\n\n{aligned(rows)}"
+        return f"{figures_table('class', {**self.classes, 'macro': self.macro})}\n\n{format_table(rows)}"
 
 
 def figures_table(title: str, figures: Mapping[str, Figures]) -> str:
@@ -86,9 +86,9 @@ def figures_table(title: str, figures: Mapping[str, Figures]) -> str:
         [name, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", str(each.count)]
         for name, each in figures.items()
     ]
-    return aligned([[title, "precision", "recall", "F1", "count"], *rows])
+    return format_table([[title, "precision", "recall", "F1", "count"], *rows])
 
 
-def aligned(rows: list[list[str]]) -> str:
+def format_table(rows: list[list[str]]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

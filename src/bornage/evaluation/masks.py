@@ -38,7 +38,7 @@ STDL_COLOURS = {
 }
 """In the order of STDL's class numbers. Its background may be margin, or map that nobody has traced."""
 COLOUR_SLACK = 24
-STRANGE_SHARE = 0.1
+MAX_UNKNOWN_SHARE = 0.1
 """Soft edges give some pixels colours of their own. With more, the picture is no mask."""
 MOST_LINE_SHARE = 0.6
 """More is the paper of a drawing in black on white."""
@@ -46,47 +46,47 @@ FEWEST_PX = 8
 """A smaller face is a crumb between two strokes of a brush."""
 
 
-def read_mask(path: Path, page: PixelGrid) -> SheetFeatures:
+def read_mask(path: Path, grid: PixelGrid) -> SheetFeatures:
     with open_scan(path) as scan:
         if scan.width_px * scan.height_px > MOST_MEGAPIXELS * 10**6:
             raise TableError(f"{path} is larger than the limit of {MOST_MEGAPIXELS} megapixels for a mask")
-        own = place(scan) if page.georeference.is_placed else page.georeference
-        if not own.is_placed and (scan.width_px, scan.height_px) != (page.width_px, page.height_px):
+        own = place(scan) if grid.georeference.is_placed else grid.georeference
+        if not own.is_placed and (scan.width_px, scan.height_px) != (grid.width_px, grid.height_px):
             raise TableError(
-                f"{path} has {scan.width_px} × {scan.height_px} pixels and {page.name} has {page.width_px} × "
-                f"{page.height_px}: a mask is as large as its scan, unless both are georeferenced"
+                f"{path} has {scan.width_px} × {scan.height_px} pixels and {grid.name} has {grid.width_px} × "
+                f"{grid.height_px}: a mask is as large as its scan, unless both are georeferenced"
             )
-        drawing = _drawing(scan)
+        content = _read_features(scan)
     if not own.is_placed:
-        return drawing
+        return content
 
-    def onto_page(xy: Floats) -> Floats:
-        on_map = transformed(shapely.points(own.to_map(xy)), own.crs, page.georeference.crs, str(path))
-        return page.georeference.to_scan(shapely.get_coordinates(on_map))
+    def onto_grid(xy: Floats) -> Floats:
+        on_map = transformed(shapely.points(own.to_map(xy)), own.crs, grid.georeference.crs, str(path))
+        return grid.georeference.to_scan(shapely.get_coordinates(on_map))
 
-    drawing = drawing.moved(onto_page)
-    return drawing if page.box.buffer(1).contains(drawing.area) else drawing.within(page.box)
+    content = content.moved(onto_grid)
+    return content if grid.box.buffer(1).contains(content.area) else content.within(grid.box)
 
 
-def _drawing(scan: Scan) -> SheetFeatures:
+def _read_features(scan: Scan) -> SheetFeatures:
     with gdal_session(scan.path), open_dataset(scan.path) as dataset:
         palette = dataset.colorinterp[0].name == "palette"
         band = dataset.read(1) if dataset.count == 1 and not palette else None
     if band is not None and band.dtype.kind in "iu":
         if band.min() >= 0 and band.max() <= Cover.WATER + 1:
             table = [BARE, LINE] if band.max() <= 1 else list(STDL_COLOURS.values())
-            return _traced(np.array(table, np.uint8)[band], scan.path)
+            return _vectorize_codes(np.array(table, np.uint8)[band], scan.path)
         if band.itemsize > 1 and not np.isin(band, (0, 128, 255, 32896, 65535)).all():
             faces, _ = _polygons(band.astype(np.int32))
             return SheetFeatures(_area(band > 0), faces=faces, covers=np.full(len(faces), UNKNOWN))
     rgb, valid = scan.read(scan.box)
     codes = _codes(rgb, STDL_COLOURS if np.ptp(rgb[::3, ::3], axis=2).max() > COLOUR_SLACK else LINE_COLOURS)
-    if ((codes == UNKNOWN) & valid).mean() > STRANGE_SHARE:
+    if ((codes == UNKNOWN) & valid).mean() > MAX_UNKNOWN_SHARE:
         raise TableError(
             f"{scan.path} is no mask: a line mask has 0, 128 and 255, and a colour mask has STDL's colours"
         )
     codes[~valid] = IGNORED
-    return _traced(codes, scan.path)
+    return _vectorize_codes(codes, scan.path)
 
 
 def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
@@ -96,28 +96,28 @@ def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
     return codes
 
 
-def _traced(codes: Bytes, path: Path) -> SheetFeatures:
+def _vectorize_codes(codes: Bytes, path: Path) -> SheetFeatures:
     """Lines are thinned to their middles, and faces reach up to those."""
     if np.count_nonzero(codes == LINE) > MOST_LINE_SHARE * codes.size:
         raise TableError(f"{path} is mostly white, which stands for lines: they must be white on black")
     square = np.ones((3, 3), np.uint8)
     # The rim of a soft line passes through the grey of ignored ground, and other colours, on its way.
-    doubtful = codes >= IGNORED
-    ignored = cv2.morphologyEx(doubtful.view(np.uint8), cv2.MORPH_OPEN, square) > 0
-    painted = (codes == LINE) | doubtful & ~ignored
+    uncertain = codes >= IGNORED
+    ignored = cv2.morphologyEx(uncertain.view(np.uint8), cv2.MORPH_OPEN, square) > 0
+    painted = (codes == LINE) | uncertain & ~ignored
     if not (codes == LINE).any():
         ids = label(np.where(codes < LINE, codes, 0), connectivity=1).astype(np.int32)
-        return replace(_faced(ids, codes, codes < LINE), parted=False)
+        return replace(_classify_faces(ids, codes, codes < LINE), parted=False)
     middles = skeletonize(painted)
     ids = cv2.connectedComponents((~painted & ~ignored).view(np.uint8), connectivity=4)[1]
     ids[(np.bincount(ids.ravel()) < FEWEST_PX)[ids]] = 0
     for part in (painted & ~middles, middles):
-        _spread(ids, part)
+        _grow_faces(ids, part)
     lines = _lines(middles)
-    return replace(_faced(ids, codes, ~ignored), lines=lines, inks=np.full(len(lines), UNKNOWN))
+    return replace(_classify_faces(ids, codes, ~ignored), lines=lines, inks=np.full(len(lines), UNKNOWN))
 
 
-def _spread(ids: Ints, part: Mask) -> None:
+def _grow_faces(ids: Ints, part: Mask) -> None:
     """Lets the faces grow into a part of the picture, as far as they can reach it."""
     flat, places, width = ids.ravel(), np.flatnonzero(part), ids.shape[1]
     while len(places):
@@ -131,7 +131,7 @@ def _spread(ids: Ints, part: Mask) -> None:
         places = left
 
 
-def _faced(ids: Ints, codes: Bytes, known: Mask) -> SheetFeatures:
+def _classify_faces(ids: Ints, codes: Bytes, known: Mask) -> SheetFeatures:
     """Each face has the class of most of its pixels."""
     faces, numbers = _polygons(ids)
     classed = codes < LINE

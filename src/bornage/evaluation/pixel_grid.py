@@ -62,17 +62,17 @@ def pixel_grids(sheets: GeoDataFrame) -> list[PixelGrid]:
     """From a result's layer of that name."""
     if missing := SHEET_FIELDS - set(sheets.columns):
         raise TableError(f"the result's layer sheets has lost its field {min(missing)}")
-    pages = []
+    grids = []
     for row in sheets.astype(object).where(sheets.notna(), None).itertuples():
         size = row.width_px, row.height_px
         mapping = _mapping(row.geometry, size, row.georeference)
         pixel_m = 0.0254 / row.dpi * row.scale if row.dpi and row.scale else None
         if sheets.crs:
             pixel_m = (_area_m2(row.geometry, sheets.crs) / np.prod(size)) ** 0.5
-        pages.append(
+        grids.append(
             PixelGrid(row.sheet, *size, Georeference(sheets.crs, row.georeference, mapping), pixel_m)
         )
-    return pages
+    return grids
 
 
 def _mapping(footprint: shapely.Polygon, size: tuple[int, int], method: str) -> Polynomial:
@@ -82,8 +82,8 @@ def _mapping(footprint: shapely.Polygon, size: tuple[int, int], method: str) -> 
     ring = shapely.get_coordinates(footprint.exterior)
     ahead = np.diff(ring, axis=0) @ (1, 1j)
     corners = [*np.sort(np.argsort(-np.abs(np.angle(ahead / np.roll(ahead, 1))))[:4]), len(ahead)]
-    page = np.array([(1, 0), (0, 0), (0, 1), (1, 1), (1, 0)]) * size
-    pixels = np.column_stack([np.interp(range(len(ring)), corners, axis) for axis in page.T])
+    grid = np.array([(1, 0), (0, 0), (0, 1), (1, 1), (1, 0)]) * size
+    pixels = np.column_stack([np.interp(range(len(ring)), corners, axis) for axis in grid.T])
     frame = Polynomial((), 1 if len(ahead) == 4 else 3, (size[0] / 2, size[1] / 2), max(size))
     return frame.fitted(pixels, ring)
 

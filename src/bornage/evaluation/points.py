@@ -7,10 +7,10 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats, Geometries, Ints
-from bornage.detection.categories import OUTDATED
+from bornage.detection.symbols import OUTDATED
 from bornage.errors import TableError
 from bornage.evaluation.confusion import Confusion, figures_table
-from bornage.evaluation.truth import PointTruth
+from bornage.evaluation.stdl import PointTruth
 from bornage.layers import Layers
 from bornage.layers.points import UNDETERMINED
 

@@ -25,14 +25,14 @@ FIELDS = {
 }
 
 
-def sheet_features(layers: Layers, page: PixelGrid, *, own: bool = True) -> SheetFeatures:
+def sheet_features(layers: Layers, grid: PixelGrid, *, own: bool = True) -> SheetFeatures:
     """With `own`, the features that name another sheet are left out: this one may not show them."""
-    name = _own_name(layers, page) if own else None
+    name = _own_name(layers, grid) if own else None
     faces, labels, points, checked = (
-        _layer(layers, each, page, name) for each in FIELDS if each != "boundaries"
+        _layer(layers, each, grid, name) for each in FIELDS if each != "boundaries"
     )
     # On a map, a boundary along a seam names only one of its sheets.
-    lines = _layer(layers, "boundaries", page, None if page.georeference.is_placed else name)
+    lines = _layer(layers, "boundaries", grid, None if grid.georeference.is_placed else name)
     faces = faces.set_geometry(faces.make_valid(method="structure", keep_collapsed=False))
     faces = faces[faces.area > 0]
     shapes = faces.geometry.to_numpy()
@@ -43,8 +43,8 @@ def sheet_features(layers: Layers, page: PixelGrid, *, own: bool = True) -> Shee
     points = points.assign(
         category=points["category"].replace("", UNDETERMINED), surveyed=points["survey_id"].ne("")
     )
-    drawing = SheetFeatures(
-        shapely.union_all(shapes) & page.box if len(shapes) else shapely.Polygon(),
+    content = SheetFeatures(
+        shapely.union_all(shapes) & grid.box if len(shapes) else shapely.Polygon(),
         lines.geometry.to_numpy(),
         _codes(lines["colour"], Ink),
         shapes,
@@ -53,9 +53,9 @@ def sheet_features(layers: Layers, page: PixelGrid, *, own: bool = True) -> Shee
         points=points.set_geometry(points.centroid).drop(columns="survey_id").reset_index(names="row"),
     )
     if CHECKED not in layers:
-        return drawing
-    part = shapely.union_all(checked.make_valid().to_numpy()) & page.box
-    return replace(drawing, area=part if faces.empty else drawing.area).within(part)
+        return content
+    part = shapely.union_all(checked.make_valid().to_numpy()) & grid.box
+    return replace(content, area=part if faces.empty else content.area).within(part)
 
 
 def is_stale(layers: Layers) -> bool:
@@ -75,22 +75,22 @@ def sheets_named(layers: Layers) -> set[str]:
     return {name for table in layers.values() if "sheet" in table for name in table["sheet"].dropna()}
 
 
-def _own_name(layers: Layers, page: PixelGrid) -> str | None:
+def _own_name(layers: Layers, grid: PixelGrid) -> str | None:
     """A truth of one sheet serves whatever its scan is called now."""
     names = sheets_named(layers)
-    if len(names) > 1 and page.name not in names:
-        raise TableError(f"the truth has no sheet {page.name}, but {', '.join(sorted(names)[:3])} and so on")
-    return page.name if len(names) > 1 else None
+    if len(names) > 1 and grid.name not in names:
+        raise TableError(f"the truth has no sheet {grid.name}, but {', '.join(sorted(names)[:3])} and so on")
+    return grid.name if len(names) > 1 else None
 
 
-def _layer(layers: Layers, name: str, page: PixelGrid, sheet: str | None) -> GeoDataFrame:
+def _layer(layers: Layers, name: str, grid: PixelGrid, sheet: str | None) -> GeoDataFrame:
     table = layers.get(name, GeoDataFrame(geometry=no_shapes())).reset_index(drop=True)
     kept = ~(table.geometry.isna() | table.geometry.is_empty)
     if sheet and "sheet" in table:
         kept &= table["sheet"].fillna(sheet).eq(sheet)
     fields = pd.DataFrame(table[kept]).reindex(columns=list(FIELDS[name])).astype(object)
     fields = fields.where(fields.notna(), "")
-    return page.placed(GeoDataFrame(fields, geometry=table.geometry[kept].to_numpy(), crs=table.crs))
+    return grid.placed(GeoDataFrame(fields, geometry=table.geometry[kept].to_numpy(), crs=table.crs))
 
 
 def _codes(names: pd.Series, legend: type[Cover] | type[Ink]) -> Ints:

@@ -1,9 +1,11 @@
-"""Opens a truth of any kind, for training and for scoring alike."""
+"""Opens ground truth of any kind (layers, masks, tables or STDL's files) for training and scoring."""
 
 import logging
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
@@ -12,12 +14,11 @@ from bornage.evaluation import masks
 from bornage.evaluation.features import SheetFeatures
 from bornage.evaluation.pixel_grid import PixelGrid
 from bornage.evaluation.result_layers import FIELDS, is_stale, sheet_features, sheets_named
-from bornage.evaluation.truth import FIELDS as STDL_FIELDS
-from bornage.evaluation.truth import PointTruth, read_truth
-from bornage.evaluation.truth_tables import read_listed
-from bornage.inputs.tables import is_table
+from bornage.evaluation.stdl import FIELDS as STDL_FIELDS
+from bornage.evaluation.stdl import PointTruth, read_truth
+from bornage.inputs.tables import NUMBER_WORD, find_column, is_table
 from bornage.inputs.vectors import LAYER_MARK, layer_names, read_features
-from bornage.layers import FACE_CLASSES, Layers
+from bornage.layers import FACE_CLASSES, LABEL_ROLES, UNDETERMINED, Layers
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,8 @@ class Truth:
         joined = faces["sheets"].notna() & faces["sheet"].notna() & faces["sheets"].ne(faces["sheet"])
         return replace(self, layers={**(self.layers or {}), "faces": faces[~joined]})
 
-    def on(self, page: PixelGrid) -> SheetFeatures:
-        return masks.read_mask(self.mask, page) if self.mask else sheet_features(self.layers or {}, page)
+    def on(self, grid: PixelGrid) -> SheetFeatures:
+        return masks.read_mask(self.mask, grid) if self.mask else sheet_features(self.layers or {}, grid)
 
 
 def open_truth(path: Path) -> Truth:
@@ -57,7 +58,7 @@ def open_truth(path: Path) -> Truth:
     if path.suffix.lower() in masks.SUFFIXES:
         return Truth(mask=path)
     if is_table(path):
-        return Truth(layers=read_listed(path))
+        return Truth(layers=read_truth_table(path))
     names = layer_names(file) if file == path else []
     if own := {name.lower(): name for name in names if name.lower() in FIELDS}:
         layers = {name: read_features(path, given) for name, given in own.items()}
@@ -100,3 +101,51 @@ def _as_faces(path: Path, layers: Layers) -> Layers:
             "nor points with the fields Code_type_ and Couleur"
         )
     return {"faces": table}
+
+
+HEADINGS = {
+    "text": ("texte?", NUMBER_WORD),
+    "category": ("category|categorie",),
+    "role": ("role",),
+    "colour": ("colou?r",),
+    "legible": ("legible|lisible",),
+}
+YES = ("", "1", "true", "yes", "vrai", "oui", "wahr", "ja")
+NO = ("0", "false", "no", "faux", "non", "falsch", "nein")
+CATEGORY = rf"([1-4][nbr]|5n|0s|{UNDETERMINED})"
+ALLOWED = {
+    "category": rf"{CATEGORY}(\|{CATEGORY})*",
+    "role": "|".join(("", *LABEL_ROLES)),
+    "legible": "|".join(YES + NO),
+}
+CORNER_PX, CORNER_SHARE = 20, 0.1
+"""No true places crowd so near the edge of a scan. Their "1,452" was meant for 1452."""
+
+
+def read_truth_table(path: Path) -> Layers:
+    """As the layer `labels` or `border_points` of a result."""
+    others = read_features(path)
+    xy, crs = shapely.get_coordinates(shapely.centroid(others.geometry.to_numpy())), others.crs
+    table = {name: cells for name in HEADINGS if (cells := _column(path, others, name)) is not None}
+    if not table.keys() & {"text", "category"}:
+        raise TableError(f"{path} needs a column text, for numbers, or category, for border points")
+    cornered = xy[(xy > 1) & (xy < CORNER_PX) & (xy % 1 > 0)]
+    if not crs and len(cornered) > max(CORNER_SHARE * xy.size, 2):
+        raise TableError(
+            f"{path} has many coordinates such as {cornered[0]:.3f}: take out the mark of thousands, "
+            "or head degrees Longitude and Latitude"
+        )
+    features = GeoDataFrame(table, geometry=shapely.points(xy), crs=crs)
+    if "legible" in table:
+        features["legible"] = features["legible"].isin(YES)
+    return {"border_points" if "category" in table else "labels": features}
+
+
+def _column(path: Path, table: pd.DataFrame, name: str) -> list[str] | None:
+    if (column := find_column(list(table.columns), HEADINGS[name], path)) is None:
+        return None
+    cells = [cell.casefold().removesuffix(".0") for cell in table.iloc[:, column].fillna("")]
+    for cell in cells:
+        if not re.fullmatch(ALLOWED.get(name, ".*"), cell):
+            raise TableError(f"{path}: {cell[:40]!r} is no value for {name}")
+    return cells

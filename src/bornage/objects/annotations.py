@@ -15,7 +15,7 @@ from bornage.errors import MAX_COORDINATE, TableError
 from bornage.ingestion import Sheet
 from bornage.ingestion.discovery import SCAN_SUFFIXES
 from bornage.inputs.sheet_names import name_key
-from bornage.objects.labels import CROWD, UNNAMED, Features, Marks, Source
+from bornage.objects.labels import CROWD, UNNAMED, ImageLabels, LabelSource, VectorLabels
 
 KINDS = {".xml": "Pascal VOC", ".json": "COCO"}
 SAME_ASPECT = 0.02
@@ -23,7 +23,7 @@ SAME_ASPECT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class _Page:
+class _ImageRecord:
     """What a file says of one image."""
 
     file: Path
@@ -33,61 +33,63 @@ class _Page:
     objects: list[tuple[shapely.Geometry, str]]
 
 
-class Pages:
+class ImageAnnotations:
     """An image is known by its name without the suffix, and by its folders where that is not enough."""
 
-    def __init__(self, pages: Iterable[_Page]) -> None:
-        self._pages: dict[str, list[_Page]] = defaultdict(list)
-        self._taken: dict[_Page, Path] = {}
-        self._rivals: dict[_Page, _Page] = {}
-        for page in pages:
-            self._pages[name_key(page.image.stem)].append(page)
+    def __init__(self, records: Iterable[_ImageRecord]) -> None:
+        self._records: dict[str, list[_ImageRecord]] = defaultdict(list)
+        self._taken: dict[_ImageRecord, Path] = {}
+        self._rivals: dict[_ImageRecord, _ImageRecord] = {}
+        for record in records:
+            self._records[name_key(record.image.stem)].append(record)
 
-    def on(self, sheet: Sheet) -> Marks | None:
-        if not (pages := self._pages.get(name_key(sheet.source.stem))):
+    def on(self, sheet: Sheet) -> ImageLabels | None:
+        if not (records := self._records.get(name_key(sheet.source.stem))):
             return None
-        likeness = [_likeness(page, sheet.source) for page in pages]
-        page, *others = (page for page, like in zip(pages, likeness, strict=True) if like == max(likeness))
+        similarities = [_name_similarity(record, sheet.source) for record in records]
+        record, *others = (
+            record for record, like in zip(records, similarities, strict=True) if like == max(similarities)
+        )
         if others:
-            raise TableError(f"{sheet.source} is labelled twice, in {page.file} and in {others[0].file}")
-        if (first := self._taken.setdefault(page, sheet.source)) != sheet.source:
-            raise TableError(f"{page.file} could be for {first} or for {sheet.source}: rename one of them")
-        self._rivals |= dict.fromkeys(pages, page)
+            raise TableError(f"{sheet.source} is labelled twice, in {record.file} and in {others[0].file}")
+        if (first := self._taken.setdefault(record, sheet.source)) != sheet.source:
+            raise TableError(f"{record.file} could be for {first} or for {sheet.source}: rename one of them")
+        self._rivals |= dict.fromkeys(records, record)
         scan_size = (sheet.scan_width_px, sheet.scan_height_px)
-        width, height = page.size_px if min(page.size_px) > 0 else scan_size
+        width, height = record.size_px if min(record.size_px) > 0 else scan_size
         if not abs(width / height * scan_size[1] / scan_size[0] - 1) <= SAME_ASPECT:
             raise TableError(
-                f"{page.file} was drawn on {width:g} × {height:g} px, "
+                f"{record.file} was drawn on {width:g} × {height:g} px, "
                 f"but {sheet.source} has {scan_size[0]} × {scan_size[1]}"
             )
-        shapes = np.array([shape for shape, _ in page.objects], object)
+        shapes = np.array([shape for shape, _ in record.objects], object)
         zoom = (sheet.width_px / width, sheet.height_px / height)
-        names = np.array([name for _, name in page.objects], str)
-        return Marks(shapely.transform(shapes, lambda xy: xy * zoom), names)
+        names = np.array([name for _, name in record.objects], str)
+        return ImageLabels(shapely.transform(shapes, lambda xy: xy * zoom), names)
 
     def unused(self) -> list[str]:
         return [
-            f"{page.file} is not used for {self._taken[rival]}, which has its labels from {rival.file}"
-            for page, rival in self._rivals.items()
-            if page not in self._taken
+            f"{record.file} is not used for {self._taken[rival]}, which has its labels from {rival.file}"
+            for record, rival in self._rivals.items()
+            if record not in self._taken
         ]
 
 
-def _likeness(page: _Page, image: Path) -> tuple[bool, int, int]:
+def _name_similarity(record: _ImageRecord, image: Path) -> tuple[bool, int, int]:
     """Whether its file is named after the image, how much of its path it names, and how near it lies."""
     own = image.resolve().parts
-    named = zip(reversed(page.image.parts), reversed(own), strict=False)
-    near = zip(page.file.resolve().parts, own, strict=False)
-    is_namesake = name_key(page.file.stem) == name_key(image.stem)
+    named = zip(reversed(record.image.parts), reversed(own), strict=False)
+    near = zip(record.file.resolve().parts, own, strict=False)
+    is_namesake = name_key(record.file.stem) == name_key(image.stem)
     return is_namesake, sum(name_key(a) == name_key(b) for a, b in named), sum(a == b for a, b in near)
 
 
 def read_labels(
     paths: Sequence[Path], images: Sequence[Path], class_field: str | None = None
-) -> list[Source]:
+) -> list[LabelSource]:
     """Vector files, COCO files, and Pascal VOC files or folders of them."""
-    sources: list[Source] = []
-    pages: list[_Page] = []
+    sources: list[LabelSource] = []
+    records: list[_ImageRecord] = []
     # An image that is not to be learnt from still keeps its own file from going to another.
     beside = (file for folder in {image.parent for image in images} for file in folder.glob("*"))
     stems = {
@@ -96,18 +98,18 @@ def read_labels(
     }
     for path in dict.fromkeys(paths):
         files = sorted(path.glob("[!.]*.[xX][mM][lL]")) if path.is_dir() else [path]
-        if read := [page for file in files for page in _read(file, stems)]:
-            pages += read
+        if read := [record for file in files for record in _read(file, stems)]:
+            records += read
         elif path.is_dir() and not any(path.glob("*.[sS][hH][pP]")) and path.suffix.lower() != ".gdb":
             raise TableError(
                 f"the folder {path} holds no Pascal VOC file: name other files of labels themselves"
             )
         else:
-            sources.append(Features(path, class_field))
-    return [*sources, Pages(pages)]
+            sources.append(VectorLabels(path, class_field))
+    return [*sources, ImageAnnotations(records)]
 
 
-def _read(path: Path, stems: set[str]) -> list[_Page]:
+def _read(path: Path, stems: set[str]) -> list[_ImageRecord]:
     """Nothing for a file of another kind, such as GML or GeoJSON."""
     if not (kind := KINDS.get(path.suffix.lower())) or not path.is_file():
         return []
@@ -127,7 +129,7 @@ def _read(path: Path, stems: set[str]) -> list[_Page]:
         raise TableError(f"cannot read {path} as {kind}: {str(error)[:200]}") from error
 
 
-def _voc(path: Path, stems: set[str]) -> Iterator[_Page]:
+def _voc(path: Path, stems: set[str]) -> Iterator[_ImageRecord]:
     root = ElementTree.parse(path).getroot()
     if root.tag != "annotation":
         return
@@ -139,10 +141,10 @@ def _voc(path: Path, stems: set[str]) -> Iterator[_Page]:
     width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
     # Files get renamed in pairs, and the name inside goes stale. So the file's own comes first.
     named = path.name if name_key(path.stem) in stems else root.findtext("filename") or path.name
-    yield _Page(path, PureWindowsPath(named.strip()), (width, height), objects)
+    yield _ImageRecord(path, PureWindowsPath(named.strip()), (width, height), objects)
 
 
-def _coco(path: Path) -> Iterator[_Page]:
+def _coco(path: Path) -> Iterator[_ImageRecord]:
     content = json.loads(path.read_bytes())
     if "annotations" not in content:
         return
@@ -159,7 +161,7 @@ def _coco(path: Path) -> Iterator[_Page]:
         )
     for image in content["images"]:
         size = float(image.get("width") or 0), float(image.get("height") or 0)
-        yield _Page(path, PureWindowsPath(image["file_name"]), size, objects[image["id"]])
+        yield _ImageRecord(path, PureWindowsPath(image["file_name"]), size, objects[image["id"]])
 
 
 def _coco_shape(annotation: dict[str, Any]) -> shapely.Geometry:

@@ -12,7 +12,7 @@ SAME_IOU = 0.3
 """Boxes that overlap more show one object. Those of neighbouring, slanted houses overlap a little less."""
 VOTING_IOU = 0.55
 """Boxes that overlap the best one this much have a say in where its sides lie."""
-ROUND = 256
+BOXES_PER_ROUND = 256
 
 
 @dataclass(frozen=True)
@@ -48,23 +48,23 @@ def areas(bounds: Floats) -> Floats:
     return np.asarray((bounds[..., 2] - bounds[..., 0]).clip(0) * (bounds[..., 3] - bounds[..., 1]).clip(0))
 
 
-def common_areas(one: Floats, other: Floats) -> Floats:
+def intersection_areas(one: Floats, other: Floats) -> Floats:
     corners = np.maximum(one[..., :2], other[..., :2]), np.minimum(one[..., 2:], other[..., 2:])
     return areas(np.concatenate(corners, axis=-1))
 
 
 def iou(one: Floats, other: Floats) -> Floats:
-    common = common_areas(one, other)
+    common = intersection_areas(one, other)
     return np.asarray(common / np.maximum(areas(one) + areas(other) - common, 1e-12))
 
 
-def _leaders(boxes: Boxes) -> Ints:
+def _cluster_heads(boxes: Boxes) -> Ints:
     """For boxes in order of merit, the best one that shows the same object and follows no other.
 
     They are settled a few at a time: all pairs at once would be millions where boxes pile up.
     """
     tree, leader = shapely.STRtree(shapes := boxes.shapes), np.full(len(boxes), -1)
-    while len(rows := np.flatnonzero(leader < 0)[:ROUND]):
+    while len(rows := np.flatnonzero(leader < 0)[:BOXES_PER_ROUND]):
         better, worse = tree.query(shapes[rows])
         pairs = np.stack([rows[better], worse])
         pairs = pairs[:, (pairs[0] < worse) & (leader[worse] < 0)]
@@ -77,7 +77,7 @@ def _leaders(boxes: Boxes) -> Ints:
     return leader
 
 
-def fused(views: list[Boxes]) -> Boxes:
+def fuse_boxes(views: list[Boxes]) -> Boxes:
     """Each object once, best first, from several views of the same ground, whatever class each gives it.
 
     Its score is the mean of the best that each view gives it.
@@ -85,7 +85,7 @@ def fused(views: list[Boxes]) -> Boxes:
     boxes, seen_in = Boxes.joined(views), np.repeat(np.arange(len(views)), list(map(len, views)))
     order = np.lexsort((*boxes.bounds.T, -boxes.scores))
     boxes, seen_in = boxes[order], seen_in[order]
-    leader = _leaders(boxes)
+    leader = _cluster_heads(boxes)
     kept, group = np.unique(leader, return_inverse=True)
     votes = boxes.scores**2 * (iou(boxes.bounds, boxes.bounds[leader]) > VOTING_IOU) + 1e-12
     bounds, best = np.zeros((len(kept), 4)), np.zeros((len(kept), len(views)))

@@ -18,7 +18,7 @@ SAME_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class Placed:
+class MapObjects:
     """Objects on the map, best first, one in each row of these arrays."""
 
     shapes: Geometries
@@ -28,12 +28,12 @@ class Placed:
     """The one that shows each best."""
 
 
-def merged(findings: Sequence[Findings]) -> Placed:
+def merge_frames(findings: Sequence[Findings]) -> MapObjects:
     """The frames are in one coordinate system. Those with no georeference have nothing to do with another."""
     boxes = Boxes.joined(each.objects for each in findings)
     frames = np.repeat(np.arange(len(findings)), [len(each.objects) for each in findings])
     shapes = np.concatenate([shapely.transform(each.objects.shapes, each.sheet.to_map) for each in findings])
-    cut = np.concatenate([_cut(each) for each in findings])
+    cut = np.concatenate([_is_truncated(each) for each in findings])
     order = np.lexsort((*shapely.bounds(shapes).T, -boxes.scores))
     boxes, frames, shapes, cut = boxes[order], frames[order], shapes[order], cut[order]
     is_placed = findings[0].sheet.georeference.is_placed
@@ -47,10 +47,10 @@ def merged(findings: Sequence[Findings]) -> Placed:
             pieces = shapely.transform(shapes[[best, *others]], sheet.from_map)
             shapes[best] = shapely.transform(shapely.box(*shapely.total_bounds(pieces)), sheet.to_map)
     shapes = shapely.centroid(shapes) if findings[0].points else shapely.orient_polygons(shapes)
-    return Placed(shapes[kept], boxes.classes[kept], boxes.scores[kept], frames[kept])
+    return MapObjects(shapes[kept], boxes.classes[kept], boxes.scores[kept], frames[kept])
 
 
-def _cut(findings: Findings) -> Mask:
+def _is_truncated(findings: Findings) -> Mask:
     near = shapely.dwithin(findings.sheet.outline.boundary, findings.objects.shapes, EDGE_PX)
     return np.asarray(near & (not findings.points))
 
@@ -75,9 +75,9 @@ def _pairs(findings: Sequence[Findings], frames: Ints, shapes: Geometries, cut: 
     pairs = shapely.STRtree(shapes).query(shapes, predicate="dwithin", distance=2 * slack)
     pairs = pairs[:, frames[pairs[0]] < frames[pairs[1]]]
     compared, is_cut = shapes[pairs], cut[pairs].any(axis=0)
-    grounds = np.array([common(*pair) for pair in frames[pairs[:, is_cut]].T.tolist()], object)
+    overlaps = np.array([common(*pair) for pair in frames[pairs[:, is_cut]].T.tolist()], object)
     grown = shapely.buffer(compared[:, is_cut], slack, join_style="mitre")
-    compared[:, is_cut] = shapely.intersection(grown, grounds)
+    compared[:, is_cut] = shapely.intersection(grown, overlaps)
     areas, both = shapely.area(compared), shapely.area(shapely.intersection(*compared))
     iou = np.divide(both, areas.sum(axis=0) - both, out=np.zeros_like(both), where=both > 0)
     same = (iou > SAME_IOU) | (is_cut & (both > SAME_SHARE * areas.min(axis=0)) & (iou > SAME_IOU / 2))

@@ -1,6 +1,8 @@
-"""The objects that a user has marked, from files of any of the formats."""
+"""Reads a user's labelled objects from vector files, and merges or filters their classes."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from bornage.arrays import Geometries
-from bornage.errors import TableError
+from bornage.errors import SettingsError, TableError
 from bornage.ingestion import Sheet
 from bornage.inputs.tables import find_column
 from bornage.inputs.vectors import read_features, transformed
@@ -24,14 +26,14 @@ CROWD = ""
 
 
 @dataclass(frozen=True)
-class Marks:
+class ImageLabels:
     """Labels on one image, in its working pixels."""
 
     shapes: Geometries
     classes: NDArray[np.str_]
 
     @classmethod
-    def joined(cls, parts: Sequence["Marks"]) -> "Marks":
+    def joined(cls, parts: Sequence["ImageLabels"]) -> "ImageLabels":
         """One that is given twice, as by files that overlap, counts once."""
         shapes = np.concatenate([part.shapes for part in parts])
         classes = np.concatenate([part.classes for part in parts])
@@ -39,15 +41,15 @@ class Marks:
         return cls(shapes[once], classes[once])
 
 
-class Source(Protocol):
-    def on(self, sheet: Sheet) -> Marks | None:
+class LabelSource(Protocol):
+    def on(self, sheet: Sheet) -> ImageLabels | None:
         """None if it says nothing of that image. No marks mean that the image shows no object."""
 
     def unused(self) -> list[str]:
         """After all images: a warning for each lot of labels that the user may think were learnt."""
 
 
-class Features:
+class VectorLabels:
     """A layer of a vector file, which speaks of all the ground."""
 
     def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
@@ -64,13 +66,13 @@ class Features:
         self._classes = _classes(table, path, class_field) if classed else np.full(len(table), UNNAMED)
         self._trees: dict[CRS | None, shapely.STRtree] = {}
 
-    def on(self, sheet: Sheet) -> Marks:
+    def on(self, sheet: Sheet) -> ImageLabels:
         crs = sheet.georeference.crs
         if crs not in self._trees:
             self._trees[crs] = shapely.STRtree(transformed(self._shapes, self._crs, crs, str(self.path)))
         rows = np.sort(self._trees[crs].query(sheet.footprint, predicate="intersects"))
         self._is_used |= bool(len(rows))
-        return Marks(
+        return ImageLabels(
             shapely.transform(self._trees[crs].geometries[rows], sheet.from_map), self._classes[rows]
         )
 
@@ -96,3 +98,57 @@ def _classes(table: pd.DataFrame, path: Path, class_field: str | None) -> NDArra
     if unnamed := int((names == "").sum()):
         raise TableError(f"{path}: {unnamed} features have no {field}; fill it in, or delete them")
     return np.array(names.tolist(), str)
+
+
+MOST_SHOWN = 12
+STRAY = "\\/.,; "
+"""The keys beside Enter and the space bar, which get hit by accident."""
+
+
+def canonical_spellings(names: Iterable[str]) -> dict[str, str]:
+    """The commonest spelling of each name, where they differ only by case, spaces or a stray key.
+
+    >>> respelt(["Tree", "tree ", "Tree", "Tree.", "A+", "A"])
+    {'Tree': 'Tree', 'A': 'A', 'A+': 'A+', 'Tree.': 'Tree', 'tree ': 'Tree'}
+    """
+    counts, usual = Counter(names), dict[str, str]()
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    return {name: usual.setdefault(_normalised(name), name) for name in ranked}
+
+
+def _normalised(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).strip(STRAY) or name
+
+
+def class_mapping(known: Iterable[str], merge: Sequence[str], keep: Sequence[str]) -> dict[str, str]:
+    """The new name of each class that stays. Letter case does not matter in `merge` and `keep`.
+
+    >>> renaming(["Historical", "Historical-Modern", "Modern"], ["village=historical,historical-modern"], [])
+    {'Historical': 'village', 'Historical-Modern': 'village', 'Modern': 'Modern'}
+    """
+    names = {name: name for name in sorted(set(known))}
+    merged: set[str] = set()
+    for rule in merge:
+        new, equals, parts = (part.strip() for part in rule.partition("="))
+        if not new or (equals and not parts):
+            raise SettingsError(f"--merge {rule!r} must be NAME=CLASS,CLASS, or NAME alone for all classes")
+        old = _named([parts], names, "--merge") if equals else set(names)
+        if twice := old & merged:
+            raise SettingsError(f"--merge names the class {min(twice)!r} twice")
+        merged |= old
+        names |= dict.fromkeys(old, new)
+    if not keep:
+        return names
+    kept = _named(keep, {*names, *names.values()}, "--classes")
+    return {old: new for old, new in names.items() if old in kept or new in kept}
+
+
+def _named(lists: Sequence[str], known: Iterable[str], flag: str) -> set[str]:
+    known, found = sorted(known), set()
+    for text in lists:
+        for word in [text] if text in known else text.split(","):  # a name may hold a comma
+            if not (alike := {name for name in known if _normalised(name) == _normalised(word)}):
+                shown = ", ".join(known[:MOST_SHOWN]) + (", …" if len(known) > MOST_SHOWN else "")
+                raise SettingsError(f"{flag} names {word.strip()!r}, but the classes are {shown}")
+            found |= alike
+    return found

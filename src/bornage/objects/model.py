@@ -17,7 +17,7 @@ Method = Literal["centres", "retinanet", "classifier"]
 
 
 @dataclass(frozen=True)
-class Usage:
+class ModelOptions:
     """The `options` of the card."""
 
     pixel_m: float | None
@@ -36,7 +36,7 @@ class Usage:
     """The slope and the offset that make the logit of a score that of the chance that the object is right."""
 
     @classmethod
-    def of(cls, card: Card) -> "Usage":
+    def of(cls, card: Card) -> "ModelOptions":
         if card.task != TASK or card.method not in get_args(Method):
             raise ModelError(f"a {card.method} for {card.task} is no model of `bornage objects train`")
         try:

@@ -1,7 +1,8 @@
-"""The layers that the findings of all frames make, and their files."""
+"""The layers of a result of `objects detect`: their fields, their styles, and how they are filled."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,52 @@ from bornage.arrays import Geometries
 from bornage.batch import sheet_names, to_common_crs
 from bornage.errors import ScanError
 from bornage.ingestion import Sheet
-from bornage.layers import Layers, make_layer
+from bornage.layers import SCHEMAS, Field, Layers, Schema, make_layer
+from bornage.layers.schema import REAL, TEXT
 from bornage.matching.review import review_layers
-from bornage.objects import schemas
 from bornage.objects.boxes import Boxes
-from bornage.objects.frames import Placed, merged
-from bornage.objects.search import DOUBT, Findings
-from bornage.output import check_destination, write_custom
+from bornage.objects.frames import MapObjects, merge_frames
+from bornage.objects.search import REVIEW_MARGIN, Findings
+from bornage.output import check_destination, palette, write_custom
 from bornage.output.parts import by_doubt
+from bornage.output.styles import STYLES, Style, dot, outline, wash
 from bornage.vectorization import ReviewItem
+
+CLASS_COLOURS = ("#ff1f4b", "#00d5ff", "#ffe100", "#c04bff", "#ff8a00", "#2bff88")
+"""Brighter than anything on the ground."""
+VERDICT_COLOURS = {"present": "#ff8a00", "absent": palette.SHEET_COLOUR}
+ACTIVATION_STEPS = (0.0, 0.25, 0.5, 0.75)
+
+
+def layer_schemas(*, points: bool) -> dict[str, Schema]:
+    named = {"sheet": TEXT, "class": TEXT}
+    return {
+        "objects": Schema("Point" if points else "Polygon", {**named, "score": REAL, "model": TEXT}),
+        "tiles": Schema(
+            "Polygon",
+            {**named, "verdict": Field("string", tuple(VERDICT_COLOURS)), "score": REAL, "model": TEXT},
+        ),
+        "activation": Schema("Polygon", {**named, "activation": REAL}),
+        "review": SCHEMAS["review"],
+    }
+
+
+def layer_styles(classes: Sequence[str], *, points: bool) -> dict[str, Style]:
+    steps = " ".join(f"WHEN activation >= {step} THEN 'from {step}'" for step in reversed(ACTIVATION_STEPS))
+    heat = dict(
+        zip((f"from {step}" for step in ACTIVATION_STEPS), palette.HEAT_COLOURS.values(), strict=True)
+    )
+    return {
+        "objects": Style(
+            dot(diameter_mm=2.4) if points else outline(width_mm=0.5),
+            coloured_by="class",
+            colours=dict(zip(classes, cycle(CLASS_COLOURS))),
+            named_by="class",
+        ),
+        "tiles": Style(outline(width_mm=0.3, dashes="dash"), coloured_by="verdict", colours=VERDICT_COLOURS),
+        "activation": Style(wash, coloured_by=f"CASE {steps} END", colours=heat, named_by="activation"),
+        "review": STYLES["review"],
+    }
 
 
 @dataclass(frozen=True)
@@ -52,15 +90,15 @@ class Result:
     def write(self, path: Path, *, overwrite: bool = False) -> list[Path]:
         """All or nothing. It returns the files to open: one GeoPackage, or one a layer."""
         declared, styles = (
-            schemas.declared(points=self.points),
-            schemas.styles(self.classes, points=self.points),
+            layer_schemas(points=self.points),
+            layer_styles(self.classes, points=self.points),
         )
         return write_custom(self.layers, path, schemas=declared, styles=styles, overwrite=overwrite)
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
     """Raises now what `Result.write` would raise after the long work."""
-    check_destination(path, overwrite=overwrite, layers=schemas.declared(points=False))
+    check_destination(path, overwrite=overwrite, layers=layer_schemas(points=False))
 
 
 def merge_findings(findings: Iterable[Findings], failures: Iterable[str] = ()) -> Result:
@@ -76,7 +114,7 @@ def merge_findings(findings: Iterable[Findings], failures: Iterable[str] = ()) -
             frames.append(replace(each, sheet=replace(sheet, name=name)))
         else:
             failed.append(str(sheet))
-    placed, first = merged(frames), frames[0]
+    placed, first = merge_frames(frames), frames[0]
     layers = {
         "objects": _objects(placed, frames),
         "tiles": _tiles(frames),
@@ -94,12 +132,12 @@ def _layer(
     first = frames[0]
     columns["class"] = np.array([*first.classes, None], object)[classes]
     columns["sheet"] = np.array([each.sheet.name for each in frames], object)[owners]
-    fields = schemas.declared(points=first.points)[name].fields
+    fields = layer_schemas(points=first.points)[name].fields
     table = GeoDataFrame(columns, geometry=GeoSeries(shapes, crs=first.sheet.georeference.crs))
     return table[[*fields, "geometry"]].astype({field: each.dtype for field, each in fields.items()})
 
 
-def _objects(placed: Placed, frames: Sequence[Findings]) -> GeoDataFrame:
+def _objects(placed: MapObjects, frames: Sequence[Findings]) -> GeoDataFrame:
     sure = placed.scores >= frames[0].threshold
     rows = placed.shapes[sure], placed.frames[sure], placed.classes[sure]
     return _layer("objects", frames, *rows, score=placed.scores[sure].round(3), model=frames[0].model)
@@ -134,22 +172,22 @@ def _activation(frames: Sequence[Findings]) -> GeoDataFrame:
     return _layer("activation", frames, shapes, owners, cells.classes, activation=cells.scores.round(3))
 
 
-def _review(placed: Placed, frames: Sequence[Findings]) -> GeoDataFrame:
+def _review(placed: MapObjects, frames: Sequence[Findings]) -> GeoDataFrame:
     none = {"review": make_layer("review", [], frames[0].sheet.georeference.crs)}
-    review = next(review_layers(_doubts(placed, frames)), none)["review"]
+    review = next(review_layers(_review_items(placed, frames)), none)["review"]
     return review.take(by_doubt(review)).reset_index(drop=True)
 
 
-def _doubts(placed: Placed, frames: Sequence[Findings]) -> Iterator[tuple[Sheet, ReviewItem]]:
+def _review_items(placed: MapObjects, frames: Sequence[Findings]) -> Iterator[tuple[Sheet, ReviewItem]]:
     for each in frames:
         if each.warning:
             yield each.sheet, ReviewItem(each.sheet.footprint.centroid, "resolution", each.warning, 1)
-    margins = (placed.scores - frames[0].threshold) / DOUBT
+    margins = (placed.scores - frames[0].threshold) / REVIEW_MARGIN
     for row in np.flatnonzero(np.abs(margins) < 1):
         reason, fate = ("weak_object", "kept") if margins[row] >= 0 else ("possible_object", "left out")
         name = frames[0].classes[placed.classes[row]]
         message = (
             f"A possible {name} was {fate} with a score of {placed.scores[row]:.2f}, near the threshold."
         )
-        doubt = ReviewItem(placed.shapes[row].centroid, reason, message, 0.9 - 0.5 * abs(margins[row]))
-        yield frames[placed.frames[row]].sheet, doubt
+        item = ReviewItem(placed.shapes[row].centroid, reason, message, 0.9 - 0.5 * abs(margins[row]))
+        yield frames[placed.frames[row]].sheet, item

@@ -20,7 +20,7 @@ THRESHOLD_BLUR = 0.06
 """On a hundred objects the very best threshold is luck, so the F1 of its neighbours counts too."""
 
 
-def matched(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
+def match_boxes(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
     """The true object of its class for each found one, or −1. The better score chooses first.
 
     Boxes match by their overlap, or by their centres if these may lie a `reach` apart.
@@ -49,7 +49,7 @@ def average_precision(scores: Floats, right: Mask, count: int) -> float:
     return float((right.cumsum() / np.arange(1, len(right) + 1))[right].sum() / (count or 1))
 
 
-def calibration(scores: Floats, right: Mask) -> tuple[float, float]:
+def fit_calibration(scores: Floats, right: Mask) -> tuple[float, float]:
     """Platt's, drawn towards no change. Training meets objects oftener than a search, so it scores high."""
     logits = _logits(scores)
 

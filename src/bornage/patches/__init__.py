@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from bornage.patches.linking import distances
     from bornage.patches.neighbours import density, drop_isolated
     from bornage.patches.plot import write_plot
-    from bornage.patches.search import evaluate, predict
+    from bornage.patches.prediction import evaluate, predict
 
 __all__ = ["annotating", "density", "distances", "drop_isolated", "evaluate", "predict", "write_plot"]
 __getattr__ = lazy_loader.attach(
@@ -19,6 +19,6 @@ __getattr__ = lazy_loader.attach(
         "linking": ["distances"],
         "neighbours": ["density", "drop_isolated"],
         "plot": ["write_plot"],
-        "search": ["evaluate", "predict"],
+        "prediction": ["evaluate", "predict"],
     },
 )[0]

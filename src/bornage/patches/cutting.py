@@ -15,8 +15,8 @@ from bornage.georeferencing.sources import place
 from bornage.ingestion import Scan, Sheet, open_scan
 from bornage.ingestion.decoding import Decoded, decoded, described
 from bornage.ingestion.photos import BLACK_LEVEL
-from bornage.patches.lengths import Length
 from bornage.patches.metadata import Metadata
+from bornage.patches.options import Length
 from bornage.tiling import Box
 
 LARGEST_PX = 4096
@@ -27,7 +27,7 @@ ALIASING_RATIO = 1.4
 
 
 @dataclass(frozen=True)
-class Lattice:
+class PatchGrid:
     """The patches of a sheet, row by row from its top left corner. The last ones may overhang it."""
 
     sheet: Box
@@ -35,19 +35,19 @@ class Lattice:
     height_px: int
 
     @classmethod
-    def of(cls, sheet: Sheet, size: Length) -> "Lattice":
+    def of(cls, sheet: Sheet, size: Length) -> "PatchGrid":
         sides_px = [size.value / side for side in (scan_pixel_m(sheet) if size.unit == "m" else (1, 1))]
         if not all(1 <= side <= LARGEST_PX for side in sides_px):
             raise ScanError(
                 f"{sheet.source}: a patch of {size} would be {sides_px[0]:.4g} px wide; "
                 f"it must have 1 to {LARGEST_PX} px a side"
             )
-        lattice = cls(Box(0, 0, sheet.scan_width_px, sheet.scan_height_px), *map(round, sides_px))
-        if len(lattice) > MOST_PATCHES:
+        grid = cls(Box(0, 0, sheet.scan_width_px, sheet.scan_height_px), *map(round, sides_px))
+        if len(grid) > MOST_PATCHES:
             raise ScanError(
-                f"{sheet.source}: patches of {size} would be {len(lattice):,}; the limit is {MOST_PATCHES:,}"
+                f"{sheet.source}: patches of {size} would be {len(grid):,}; the limit is {MOST_PATCHES:,}"
             )
-        return lattice
+        return grid
 
     @property
     def columns(self) -> int:
@@ -104,7 +104,7 @@ def open_pixels(path: Path) -> Iterator[Decoded]:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class Window:
     """A part of a sheet in memory. It is white where the sheet has no picture."""
 
     box: Box
@@ -112,7 +112,7 @@ class Cutting:
     shown: Mask
 
     @classmethod
-    def of(cls, pixels: Decoded, box: Box) -> "Cutting":
+    def of(cls, pixels: Decoded, box: Box) -> "Window":
         rgb, shown = pixels.read(box)
         if not shown.all():
             rgb[~shown] = 255

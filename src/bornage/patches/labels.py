@@ -1,10 +1,12 @@
-"""Reads tables of labelled patches, in any of MapReader's layouts."""
+"""Reads tables of labelled patches in any of MapReader's layouts, and scores predictions against them."""
 
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from bornage.errors import TableError
 from bornage.inputs.sheet_names import name_key
@@ -66,3 +68,16 @@ def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:
     if not labels.keys() - disputed:
         raise TableError(f"{', '.join(map(str, paths))}: no patch is labelled")
     return {patch: label for patch, label in labels.items() if patch not in disputed}
+
+
+def classification_scores(true: Sequence[str], predicted: Sequence[str]) -> dict[str, float]:
+    """Macro and micro F1, then the figures of each label that either side uses."""
+    truths, guesses = Counter(true), Counter(predicted)
+    hits = Counter(label for label, guess in zip(true, predicted, strict=True) if label == guess)
+    f1 = {label: 2 * hits[label] / (truths[label] + guesses[label]) for label in sorted(truths | guesses)}
+    scores = {"macro F1": fmean(f1.values()), "micro F1": hits.total() / len(true)}
+    for label in f1:
+        scores[f"F1 of {label}"] = f1[label]
+        scores[f"precision of {label}"] = hits[label] / max(guesses[label], 1)
+        scores[f"recall of {label}"] = hits[label] / max(truths[label], 1)
+    return scores

@@ -1,4 +1,4 @@
-"""How far the points of an outside set lie from the patches of a label."""
+"""Measures how far the points of an outside set, such as stations, lie from the patches of a label."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,16 +10,45 @@ from geopandas import GeoDataFrame
 
 from bornage.arguments import File
 from bornage.arrays import Floats, Ints, Mask
-from bornage.errors import SettingsError
-from bornage.inputs.tables import as_text
-from bornage.layers import Schema
+from bornage.errors import SettingsError, TableError
+from bornage.inputs.tables import as_text, from_text, is_table
+from bornage.inputs.vectors import read_features
+from bornage.inputs.years import year_in
+from bornage.layers import Schema, with_free_names
 from bornage.output import check_destination, palette, write_custom
 from bornage.output.atomic import check_free, staged
 from bornage.output.styles import Style, dot
-from bornage.patches.neighbours import tree_of
-from bornage.patches.options import listed
-from bornage.patches.places import Places, in_space, read_places
-from bornage.patches.points import read_points, years_of
+from bornage.patches.neighbours import PatchCentres, kd_tree, read_centres, to_geocentric
+from bornage.patches.options import as_list
+from bornage.patches.tables import crs_in
+
+
+def read_points(path: Path, crs: str | None, reserved: Sequence[str]) -> GeoDataFrame:
+    """A vector file, or a table with coordinates. `crs` serves if it names none. A point may be missing.
+
+    Its columns are renamed where they would take a name that is `reserved`.
+    """
+    features = read_features(path, allow_missing=True)
+    if not set(features.geom_type.dropna()) <= {"Point", "MultiPoint"}:
+        raise TableError(f"{path} must hold points only")
+    shapes, own = shapely.centroid(features.geometry.to_numpy()), features.crs
+    fields = features.drop(columns=features.geometry.name)
+    if is_table(path):
+        fields = fields.map(from_text, na_action="ignore").astype("string")
+    if not (own := own or crs_in(crs or "", "--crs")):
+        raise TableError(f"{path} names no CRS: give --crs")
+    return GeoDataFrame(with_free_names(fields, reserved, prefix="point_"), geometry=shapes, crs=own)
+
+
+def years_of(points: GeoDataFrame, heading: str | None, path: Path) -> Floats:
+    """NaN where there is no date, as for "still open"."""
+    if heading is None:
+        return np.full(len(points), np.nan)
+    if not (names := [name for name in points.columns if name.casefold() == heading.casefold()]):
+        raise TableError(f"{path} has no column {heading!r}, only {', '.join(points.columns[:-1][:20])}")
+    where = f"{path}, column {heading}"
+    return np.array([year_in(str(cell), where) for cell in points[names[0]]], float)
+
 
 LAYER = "points"
 FIELDS = ("link", "parent_id", "sheet_year", "distance_m")
@@ -50,8 +79,8 @@ def distances(
         _check(Path(output), overwrite)
     table = read_points(Path(points), crs, FIELDS)
     first, last = (years_of(table, heading, Path(points)) for heading in (opened, closed))
-    places = read_places(Path(patches), "m")
-    targets = places.labelled(listed(labels))
+    places = read_centres(Path(patches), "m")
+    targets = places.labelled(as_list(labels))
     years = np.array([own or year for own in places.years], float)
     if (opened or closed) and np.isnan(years).any():
         raise SettingsError(
@@ -59,7 +88,7 @@ def distances(
             "give --year, or --metadata when you predict"
         )
     xy, rows = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
-    xyz = in_space(xy, table.crs, str(points))
+    xyz = to_geocentric(xy, table.crs, str(points))
     candidates = _sheets_under(xyz, places)
     fitting = (candidates >= 0) & _between(years[candidates], first[rows, None], last[rows, None])
     sheets = np.full(len(table), -1)
@@ -91,15 +120,15 @@ def _nearest(xyz: Floats, first: Floats, last: Floats, targets: Floats, years: F
     metres = np.full(len(xyz), np.nan)
     for year in np.unique(years):
         there = _between(year, first, last)
-        gaps, _ = tree_of(targets[years == year]).query(xyz[there], workers=-1)
+        gaps, _ = kd_tree(targets[years == year]).query(xyz[there], workers=-1)
         metres[there] = np.fmin(metres[there], gaps)
     return metres
 
 
-def _sheets_under(xyz: Floats, places: Places) -> Ints:
+def _sheets_under(xyz: Floats, places: PatchCentres) -> Ints:
     """For each point, the sheets of its nearest patches, or -1 where such a patch does not reach it."""
     bound = places.reaches.max() * 1.01
-    gaps, nearest = tree_of(places.xyz).query(xyz, k=CANDIDATES, distance_upper_bound=bound, workers=-1)
+    gaps, nearest = kd_tree(places.xyz).query(xyz, k=CANDIDATES, distance_upper_bound=bound, workers=-1)
     sheets = np.append(places.sheets, 0)[nearest]
     return np.where(gaps <= places.reaches[sheets] * 1.01, sheets, -1)
 

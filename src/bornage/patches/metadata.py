@@ -15,8 +15,8 @@ from bornage.ingestion import open_scan
 from bornage.inputs.sheet_names import name_key
 from bornage.inputs.tables import from_text, read_table
 from bornage.inputs.years import PUBLISHED, SURVEYED, year_in
-from bornage.patches.columns import crs_in
 from bornage.patches.ids import find_sheet, with_stems
+from bornage.patches.tables import crs_in
 
 NAME_HEADINGS = ("name", "parentid", "imageid", "file(name)?", "sheet")
 VALUE_HEADINGS = {

@@ -9,7 +9,7 @@ from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
 from bornage.models.card import SHIPPED, Card, find_model
 from bornage.models.engine import LocalModels, Network, OnnxNetwork
-from bornage.patches.lengths import Length
+from bornage.patches.options import Length
 from bornage.settings import Device
 
 TASK = "patches"
@@ -21,7 +21,7 @@ SURE = 0.8
 
 
 @dataclass(frozen=True)
-class Lens:
+class InputGeometry:
     """How a model sees a patch. Its card's options hold it."""
 
     size: Length
@@ -32,7 +32,7 @@ class Lens:
     """The side of the picture of both."""
 
     @classmethod
-    def of(cls, card: Card) -> "Lens":
+    def of(cls, card: Card) -> "InputGeometry":
         try:
             size, context, view_px = (card.options[name] for name in ("size", "context", "view_px"))
             return cls(Length.parse(size, "px"), float(context), int(view_px))

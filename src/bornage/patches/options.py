@@ -1,11 +1,33 @@
 """The options of patch searches and their defaults. Help screens read them, so nothing heavy is imported."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from bornage.patches.lengths import Length
+from bornage.errors import SettingsError
+
+Unit = Literal["px", "m"]
+
+
+@dataclass(frozen=True)
+class Length:
+    value: float
+    unit: Unit
+
+    @classmethod
+    def parse(cls, text: str | float, bare: Unit) -> "Length":
+        """From "100px", "100 m" or "0.5km". A number alone is in the unit `bare`."""
+        match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?) ?(px|m|km)?", str(text).strip().lower())
+        if not match or not float(match[1]):
+            raise SettingsError(f"{text!r} is no length: write it like 100px or 100m")
+        unit = match[2] or bare
+        return cls(float(match[1]) * (1000 if unit == "km" else 1), "px" if unit == "px" else "m")
+
+    def __str__(self) -> str:
+        return f"{self.value:.9g}{self.unit}"
+
 
 Order = Literal["random", "dark", "light", "busy", "plain", "doubt"]
 
@@ -38,6 +60,6 @@ class PatchOptions:
         return None if self.size is None else Length.parse(self.size, "px")
 
 
-def listed(labels: Sequence[str]) -> list[str]:
+def as_list(labels: Sequence[str]) -> list[str]:
     """One label may stand alone."""
     return [labels] if isinstance(labels, str) else list(labels)

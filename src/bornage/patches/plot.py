@@ -17,11 +17,9 @@ from bornage.ingestion import find_scans
 from bornage.ingestion.resampling import resample
 from bornage.ingestion.store import PixelStore
 from bornage.output.atomic import check_free, staged
-from bornage.patches.columns import LABEL, boxes_in, factorised
 from bornage.patches.cutting import open_pixels
-from bornage.patches.places import read_places
-from bornage.patches.reading import read_patches
-from bornage.patches.writing import Tally
+from bornage.patches.neighbours import read_centres
+from bornage.patches.tables import LABEL, PatchCounts, boxes_in, factorised, read_patches
 
 SIDE_PX = 1800
 MOST_PANELS = 16
@@ -42,7 +40,7 @@ def write_plot(patches: File, output: File, sheets: Files = (), *, overwrite: bo
     """Sheets that are not all placed get a panel each, as far as they fit."""
     source, path, scans = Path(patches), Path(output), {scan.name: scan for scan in find_scans(paths(sheets))}
     check_plot_destination(path, overwrite=overwrite)
-    tally, is_placed, shown = Tally(), True, dict[str, list[pa.Table]]()
+    tally, is_placed, shown = PatchCounts(), True, dict[str, list[pa.Table]]()
     for table in read_patches(source, ("parent_id", "pixel_bounds", "crs")):
         tally.add(table)
         is_placed &= not table["crs"].null_count
@@ -63,7 +61,7 @@ def write_plot(patches: File, output: File, sheets: Files = (), *, overwrite: bo
 
 def _map(patches: Path, colours: Mapping[str, str]) -> Image.Image:
     """The globe as seen from above the patches, north up. Rare labels are drawn last."""
-    places = read_places(patches, "m")
+    places = read_centres(patches, "m")
     up = places.xyz.mean(axis=0)
     east = np.cross((0, 0, 1), up)
     axes = np.array([axis / np.linalg.norm(axis) for axis in (east, np.cross(east, up))])
@@ -121,7 +119,7 @@ def _reduced(scan: Path, side_px: int) -> tuple[Bytes, float]:
             return small.read(small.box), scale
 
 
-def _with_legend(picture: Image.Image, tally: Tally, note: str) -> Image.Image:
+def _with_legend(picture: Image.Image, tally: PatchCounts, note: str) -> Image.Image:
     colours, entries = tally.colours(), sorted(tally.labels.items())
     size = (max(picture.width, 600), picture.height + LINE_PX * (len(entries) + bool(note)) + 16)
     page = Image.new("RGB", size, "white")

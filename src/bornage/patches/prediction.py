@@ -1,4 +1,4 @@
-"""Labels every patch of a sheet."""
+"""Predicts a label for every patch of a series of sheets, and scores the predictions."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,17 +9,34 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.arrays import Floats, Ints
-from bornage.ingestion import Sheet
+from bornage.errors import GeoreferenceError, ScanError, TableError
+from bornage.ingestion import Sheet, find_scans
 from bornage.ingestion.decoding import Decoded
+from bornage.ingestion.pool import tile_pool
+from bornage.inputs.sheet_names import name_key
 from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.models.engine import Network
-from bornage.patches.columns import COLUMNS, GEOMETRY, PICTURE_SHARE, STATISTICS
-from bornage.patches.cutting import Cutting, Lattice, describe, open_pixels, with_context
-from bornage.patches.ids import patch_id
-from bornage.patches.metadata import Metadata, metadata_of
-from bornage.patches.model import BATCH, Lens, classify
+from bornage.patches.cutting import PatchGrid, Window, describe, open_pixels, with_context
+from bornage.patches.ids import by_name, parse_id, patch_id
+from bornage.patches.labels import classification_scores, read_labels
+from bornage.patches.metadata import Metadata, check_metadata, metadata_of
+from bornage.patches.model import BATCH, InputGeometry, classify, open_classifier
 from bornage.patches.options import PatchOptions
+from bornage.patches.plot import check_plot_destination, write_plot
+from bornage.patches.tables import (
+    COLUMNS,
+    GEOMETRY,
+    LABEL,
+    PICTURE_SHARE,
+    STATISTICS,
+    PatchCounts,
+    check_patches_destination,
+    read_patches,
+    write_patches,
+)
+from bornage.settings import Device
 from bornage.tiling import Box
 
 RUN_PIXELS = 2**22
@@ -32,50 +49,52 @@ def predict_sheet(path: Path, options: PatchOptions, network: Network, each: Map
     """A row of `COLUMNS` for each patch that holds any picture."""
     metadata = metadata_of(path, options.metadata)
     sheet = describe(path, metadata, options.crs)
-    lattice = Lattice.of(sheet, options.length() or Lens.of(network.card).size)
+    grid = PatchGrid.of(sheet, options.length() or InputGeometry.of(network.card).size)
     with open_pixels(path) as pixels:
-        indices, statistics, odds = survey(pixels, lattice, network, each)
-    boxes = [lattice.box(index) for index in indices.tolist()]
+        indices, statistics, probabilities = measure_patches(pixels, grid, network, each)
+    boxes = [grid.box(index) for index in indices.tolist()]
     values = {
-        **_named(sheet, boxes, metadata),
+        **_identity_columns(sheet, boxes, metadata),
         **dict(zip((*STATISTICS, PICTURE_SHARE), statistics.T.round(5), strict=True)),
-        "predicted_label": np.array(network.card.classes)[odds.argmax(axis=1)],
-        "pred": odds.argmax(axis=1),
-        "conf": odds.max(axis=1).astype(float).round(5),
+        "predicted_label": np.array(network.card.classes)[probabilities.argmax(axis=1)],
+        "pred": probabilities.argmax(axis=1),
+        "conf": probabilities.max(axis=1).astype(float).round(5),
     }
     return pa.table({name: values[name] for name in COLUMNS}, pa.schema(COLUMNS))
 
 
-def survey(
-    pixels: Decoded, lattice: Lattice, network: Network | None, each: Map = map
+def measure_patches(
+    pixels: Decoded, grid: PatchGrid, network: Network | None, each: Map = map
 ) -> tuple[Ints, Floats, Floats]:
     """The patches that hold picture, their statistics, and the network's probabilities if there is one."""
-    length = int(np.clip(RUN_PIXELS // (lattice.width_px * lattice.height_px), 1, BATCH))
+    length = int(np.clip(RUN_PIXELS // (grid.width_px * grid.height_px), 1, BATCH))
     runs = [
-        range(start, min(start + length, first + lattice.columns))
-        for first in range(0, len(lattice), lattice.columns)
-        for start in range(first, first + lattice.columns, length)
+        range(start, min(start + length, first + grid.columns))
+        for first in range(0, len(grid), grid.columns)
+        for start in range(first, first + grid.columns, length)
     ]
-    parts = each(partial(_survey_run, pixels, lattice, network), runs)
-    indices, statistics, odds = map(np.concatenate, zip(*parts, strict=True))
-    return indices, statistics, odds
+    parts = each(partial(_measure_run, pixels, grid, network), runs)
+    indices, statistics, probabilities = map(np.concatenate, zip(*parts, strict=True))
+    return indices, statistics, probabilities
 
 
-def _survey_run(
-    pixels: Decoded, lattice: Lattice, network: Network | None, run: range
+def _measure_run(
+    pixels: Decoded, grid: PatchGrid, network: Network | None, run: range
 ) -> tuple[Ints, Floats, Floats]:
-    lens = Lens.of(network.card) if network else None
-    wide = [with_context(lattice.whole(index), lens.context if lens else 0) for index in run]
-    cutting = Cutting.of(pixels, Box(*wide[0][:2], *wide[-1][2:]))
-    statistics = np.array([cutting.statistics(lattice.box(index)) for index in run])
+    geometry = InputGeometry.of(network.card) if network else None
+    wide = [with_context(grid.whole(index), geometry.context if geometry else 0) for index in run]
+    window = Window.of(pixels, Box(*wide[0][:2], *wide[-1][2:]))
+    statistics = np.array([window.statistics(grid.box(index)) for index in run])
     kept = np.flatnonzero(statistics[:, -1])
-    odds: Floats = np.zeros((len(kept), len(network.card.classes) if network else 0), np.float32)
-    if network and lens and len(kept):
-        odds = classify(network, np.stack([cutting.view(wide[number], lens.view_px) for number in kept]))
-    return run.start + kept, statistics[kept], odds
+    probabilities: Floats = np.zeros((len(kept), len(network.card.classes) if network else 0), np.float32)
+    if network and geometry and len(kept):
+        probabilities = classify(
+            network, np.stack([window.view(wide[number], geometry.view_px) for number in kept])
+        )
+    return run.start + kept, statistics[kept], probabilities
 
 
-def _named(sheet: Sheet, boxes: list[Box], metadata: Metadata) -> dict[str, Any]:
+def _identity_columns(sheet: Sheet, boxes: list[Box], metadata: Metadata) -> dict[str, Any]:
     """The columns that say which patches these are, and where."""
     name, place, count = sheet.source.name, sheet.georeference, len(boxes)
     corners = np.array(boxes, float).reshape(-1, 4)[:, [0, 3, 2, 3, 2, 1, 0, 1]].reshape(-1, 2)
@@ -95,3 +114,65 @@ def _named(sheet: Sheet, boxes: list[Box], metadata: Metadata) -> dict[str, Any]
         PUBLISHED: [metadata.published] * count,
         GEOMETRY: shapely.to_wkb(shapely.polygons(rings)),
     }
+
+
+def predict(
+    sheets: Files,
+    models: File,
+    output: File,
+    *,
+    size: str | None = None,
+    crs: str | None = None,
+    metadata: File | None = None,
+    plot: File | None = None,
+    device: Device = "cpu",
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> PatchCounts:
+    """Writes a label for every patch. A sheet that cannot be read is left out, unless all are."""
+    options = PatchOptions(size, crs, Path(metadata) if metadata else None)
+    check_patches_destination(Path(output), overwrite=overwrite)
+    if plot:
+        check_plot_destination(Path(plot), overwrite=overwrite)
+    scans = list(by_name(find_scans(paths(sheets))).values())
+    if options.metadata:
+        check_metadata(options.metadata, scans)
+    network = open_classifier(Path(models), device)
+    failures: list[Exception] = []
+
+    def tables() -> Iterator[pa.Table]:
+        with tile_pool() as pool:
+            for number, scan in enumerate(scans):
+                progress(scan.name, "predicting", number / len(scans))
+                try:
+                    yield predict_sheet(scan, options, network, pool.map)
+                except (ScanError, GeoreferenceError) as error:
+                    failures.append(error)
+        if failures and len(failures) == len(scans):
+            raise failures[0]
+
+    tally = write_patches(tables(), Path(output), overwrite=overwrite)
+    tally.failures += map(str, failures)
+    if plot:
+        write_plot(output, plot, scans, overwrite=overwrite)
+    return tally
+
+
+def evaluate(patches: File, labels: Files) -> dict[str, float]:
+    """F1, precision and recall of a result, over the labelled patches. It must hold them all."""
+    truth = {(Path(sheet).stem, box): label for (sheet, box), label in read_labels(paths(labels)).items()}
+    spellings = {label.casefold(): label for label in truth.values()}
+    found = {}
+    for table in read_patches(Path(patches), ["image_id"]):
+        for name, label in zip(table["image_id"].to_pylist(), table[LABEL].to_pylist(), strict=True):
+            if (parsed := parse_id(name or "")) and (
+                patch := (Path(name_key(parsed[0])).stem, parsed[1])
+            ) in truth:
+                found[patch] = spellings.get(label.casefold(), label)
+    if missing := truth.keys() - found.keys():
+        sheet, box = min(missing)
+        raise TableError(
+            f"{patches} lacks {len(missing)} of the {len(truth)} labelled patches, such as {tuple(box)} of "
+            f"{sheet}: predict every labelled sheet, at the size of the labels and with none of them masked"
+        )
+    return classification_scores(list(truth.values()), [found[patch] for patch in truth])

@@ -98,7 +98,7 @@ def graph_of(
     models: Path | None = None,
 ) -> SheetGraph:
     """In map coordinates, from what was found on each tile."""
-    found = cache(lambda: detection.gathered(symbols, searched=searched))
+    found = cache(lambda: detection.merge_tiles(symbols, searched=searched))
     graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
     return graph.placed(sheet.to_map)
 

@@ -33,7 +33,7 @@ class Dataset(Generic[Target]):
 
     def draw(self, rng: Rng, count: int) -> list[int]:
         """Return `count` random indices, with replacement and in proportion to the weights."""
-        return list(rng.rng.choice(len(self), count, p=self.weights / self.weights.sum()).tolist())
+        return list(rng.choice(len(self), count, p=self.weights / self.weights.sum()).tolist())
 
 
 def validation_split(groups: Ints, amounts: ArrayLike, share: float, *, seed: int = SEED) -> Mask:

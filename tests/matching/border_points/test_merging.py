@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.legend import Ink, SymbolKind
-from bornage.matching.border_points import pile
-from bornage.matching.border_points.merging import same_points
+from bornage.matching.border_points import series
+from bornage.matching.border_points.series import group_marks
 
 SQUARE = shapely.box(120, 20, 180, 80)
 SURVEY = {"a": (120, 20), "b": (180, 20), "c": (180, 80), "d": (120, 80)}
@@ -82,7 +82,7 @@ def test_scans_with_no_georeference_are_never_merged(plot, matched):
 
 def test_close_points_keep_their_own_twins_through_an_offset():
     xy = np.array([(0, 0), (10, 0), (6, 0), (16, 0)], float)
-    assert same_points(xy, np.array([0, 0, 1, 1]), np.full(4, 4.0)).tolist() == [0, 1, 0, 1]
+    assert group_marks(xy, np.array([0, 0, 1, 1]), np.full(4, 4.0)).tolist() == [0, 1, 0, 1]
 
 
 @given(
@@ -90,7 +90,7 @@ def test_close_points_keep_their_own_twins_through_an_offset():
 )
 def test_no_point_holds_two_marks_of_one_sheet(rows):
     table = np.array(rows)
-    groups = same_points(table[:, :2].astype(float), table[:, 2], 1.0 + table[:, 2])
+    groups = group_marks(table[:, :2].astype(float), table[:, 2], 1.0 + table[:, 2])
     assert len(set(zip(groups, table[:, 2], strict=True))) == len(rows)
 
 
@@ -109,7 +109,7 @@ def test_a_point_that_any_sheet_strikes_out_is_not_valid(plot, matched, survey):
 def test_merging_lot_by_lot_changes_nothing(overlapping, plot, matched, monkeypatch, order):
     sheets = (*overlapping, plot("far", left=500).symbol(550, 50))
     whole = matched(*sheets)
-    monkeypatch.setattr(pile, "MARKS_IN_A_LOT", 1)
+    monkeypatch.setattr(series, "MARKS_PER_BATCH", 1)
     in_lots = matched(*(sheets[index] for index in order))
     for name in ("border_points", "review"):
         assert len(whole[name]) > 1

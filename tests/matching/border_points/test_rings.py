@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.legend import Ink
-from bornage.matching.border_points.tolerances import Tolerances
+from bornage.matching.border_points.symbol_sizes import Tolerances
 
 
 @pytest.fixture

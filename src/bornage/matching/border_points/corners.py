@@ -9,9 +9,9 @@ JUNCTION_SCORE = 0.8
 CORNER_SCORE = 0.7
 BEND_SCORE = 0.3
 """A slight bend, or one in a curve, is a border point only where the survey has one."""
-WAVER_PX = 1.5
+SIMPLIFY_PX = 1.5
 """A vertex that lies no farther off the straight line comes from the pen, not from the ground."""
-FITTED_WAVER_PX = 0.5
+FITTED_SIMPLIFY_PX = 0.5
 """Edges are fitted from corner to corner, so with a survey point beside it a lesser step counts."""
 STRAIGHT_DEG = 2
 BEND_DEG = 8
@@ -21,17 +21,17 @@ SHARP_DEG = 60
 SHORTEST_SIDE_PX = 5
 RULED_SIDE_PX = 60
 """Between straight sides this long, a slight bend is a corner too."""
-CURVE_PX = 12 * WAVER_PX
+CURVE_PX = 12 * SIMPLIFY_PX
 """A chord's length times the turn at its ends is 8 times its distance from its curve, and seldom 12."""
 
 
 def find_possible_corners(edges: Geometries, loose: Geometries) -> Floats:
     """Where lines turn or meet at all, and where loose ones end: tracing often loses a line at its corner."""
     ends = [shapely.get_coordinates(shapely.get_point(loose, end)) for end in (0, -1)]
-    return np.vstack([find_corners(edges, FITTED_WAVER_PX)[0], find_corners(loose)[0], *ends])
+    return np.vstack([find_corners(edges, FITTED_SIMPLIFY_PX)[0], find_corners(loose)[0], *ends])
 
 
-def find_corners(edges: Geometries, waver_px: float = WAVER_PX) -> tuple[Floats, Floats]:
+def find_corners(edges: Geometries, waver_px: float = SIMPLIFY_PX) -> tuple[Floats, Floats]:
     """The places and scores of junctions, corners and bends. Where a line merely ends, there is none."""
     chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges))) if len(edges) else edges
     if not len(chains):

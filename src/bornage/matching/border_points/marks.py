@@ -9,17 +9,21 @@ from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.detection import SURE, Symbols
-from bornage.detection.categories import OUTDATED
+from bornage.detection.symbols import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.inputs.survey import within
 from bornage.legend import Cover, SymbolKind
 from bornage.matching.border_points.corners import BEND_SCORE, find_corners, find_possible_corners
 from bornage.matching.border_points.pairing import pairs_within
-from bornage.matching.border_points.rings import are_dots, paper_pixel_mm, plug_cuts_px
-from bornage.matching.border_points.tolerances import Tolerances
+from bornage.matching.border_points.symbol_sizes import (
+    Tolerances,
+    are_dots,
+    paper_pixel_mm,
+    plug_thresholds_px,
+)
 from bornage.vectorization import NOTHING, SheetGraph
 
-BARE = "5n"
+NON_MATERIALISED = "5n"
 MARK = np.dtype(
     [
         ("xy", float, 2),  # on the map
@@ -57,7 +61,11 @@ _NATURES = {SymbolKind.RING: "1", SymbolKind.MARKER: "1", SymbolKind.PLUG: "2", 
 _CATEGORIES = np.array(
     [
         [
-            _NATURES[sign] + ink if sign in _NATURES else BARE if sign == SymbolKind.DOT else OUTDATED
+            _NATURES[sign] + ink
+            if sign in _NATURES
+            else NON_MATERIALISED
+            if sign == SymbolKind.DOT
+            else OUTDATED
             for ink in "nrb"
         ]
         for sign in SymbolKind
@@ -83,7 +91,7 @@ def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_fa
         marks = marks[marks["sure"]]
     marks = marks[np.lexsort((marks["category"], marks["score"], *marks["px"].T))]
     # A line may kink at a ring's rim. Only a survey point can show that to be a corner.
-    return marks[~_hidden(marks, 0 if with_faint else CORNER_PX)]
+    return marks[~_duplicates(marks, 0 if with_faint else CORNER_PX)]
 
 
 def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -> Marks:
@@ -97,7 +105,9 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
         symbols.diameters_px * (pixel_mm or np.nan),
     )
     marks["score"], marks["drawn"] = symbols.scores, True
-    cuts_px = plug_cuts_px(symbols, sheet.scale, pixel_mm)[symbols.inks] * (symbols.signs == SymbolKind.RING)
+    cuts_px = plug_thresholds_px(symbols, sheet.scale, pixel_mm)[symbols.inks] * (
+        symbols.signs == SymbolKind.RING
+    )
     signs = np.where(symbols.diameters_px < cuts_px, SymbolKind.PLUG, symbols.signs)
     marks["category"] = _CATEGORIES[signs, symbols.inks]
     marks["borderline"] = np.abs(symbols.diameters_px - cuts_px) < BORDERLINE * cuts_px
@@ -122,18 +132,25 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
 def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:
     marks = np.zeros(len(px), MARK)
     marks["xy"], marks["px"], marks["score"], marks["sure"] = sheet.to_map(px), px, scores, scores >= SURE
-    marks["radius_px"], marks["size_mm"], marks["category"], marks["on_line"] = CORNER_PX, np.nan, BARE, True
+    marks["radius_px"], marks["size_mm"], marks["category"], marks["on_line"] = (
+        CORNER_PX,
+        np.nan,
+        NON_MATERIALISED,
+        True,
+    )
     return marks[within(sheet.outline, px, -ON_LINE_PX)]  # the scan's edge only cuts lines
 
 
-def _hidden(marks: Marks, rim_px: float) -> Mask:
+def _duplicates(marks: Marks, rim_px: float) -> Mask:
     """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
     # A faint symbol may be none, so it hides only what lies at its centre.
     radii_px = np.maximum(marks["radius_px"] * marks["sure"], CORNER_PX)
     one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0) + rim_px)
-    telling = marks["drawn"] & (marks["sure"] | (marks["category"] != BARE) & (marks["score"] >= OVER_CORNER))
+    telling = marks["drawn"] & (
+        marks["sure"] | (marks["category"] != NON_MATERIALISED) & (marks["score"] >= OVER_CORNER)
+    )
     ranks = np.lexsort((marks["score"], marks["sure"], telling)).argsort()
     peers = marks["drawn"][other] & (marks["sure"][other] == marks["sure"][one])
-    rims_px = rim_px * (marks["category"][one] != BARE)
+    rims_px = rim_px * (marks["category"][one] != NON_MATERIALISED)
     covered = apart_px <= np.where(peers, 2 * SAME_SYMBOL * radii_px[one], radii_px[one] + rims_px)
     return np.isin(np.arange(len(marks)), other[covered & (ranks[one] > ranks[other])])

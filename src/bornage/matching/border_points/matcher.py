@@ -12,24 +12,23 @@ from bornage.ingestion import Sheet
 from bornage.inputs.land_cover import LandCover
 from bornage.inputs.survey import Survey, within
 from bornage.layers import UNDETERMINED, Layers
+from bornage.matching.border_points.layers import layers_with_survey, layers_without_survey
 from bornage.matching.border_points.marks import Marks, find_marks
-from bornage.matching.border_points.pile import Pile, in_order
-from bornage.matching.border_points.result import drawn_layers, surveyed_layers
 from bornage.matching.border_points.review import PointReview
-from bornage.matching.border_points.rings import size_doubts
-from bornage.matching.border_points.series import Series
+from bornage.matching.border_points.series import MarkStore, Series, sorted_by_sheet
 from bornage.matching.border_points.shift import FARTHEST_MM
-from bornage.matching.border_points.verdicts import VERDICT, Standing, Verdicts, blank_verdicts, judge
+from bornage.matching.border_points.symbol_sizes import scale_review_items
+from bornage.matching.border_points.verdicts import VERDICT, Evidence, Verdicts, blank_verdicts, match_survey
 from bornage.matching.precision import accuracy_px
 from bornage.settings import Settings
 from bornage.vectorization import ReviewItem, SheetGraph
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _SheetMatches:
     sheet: Sheet
     verdicts: Verdicts
-    doubts: tuple[ReviewItem, ...]
+    review: tuple[ReviewItem, ...]
 
 
 class PointMatcher:
@@ -37,8 +36,8 @@ class PointMatcher:
 
     def __init__(self, settings: Settings, survey: Survey | None, land_cover: LandCover | None) -> None:
         self._settings, self._survey, self._land_cover = settings, survey, land_cover
-        self._seen: list[_Seen] = []
-        self._pile = Pile()
+        self._matches: list[_SheetMatches] = []
+        self._store = MarkStore()
         self._swapped: bool | None = None
 
     def add(self, sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, valid: shapely.Geometry) -> None:
@@ -49,25 +48,25 @@ class PointMatcher:
         if self._survey:
             verdicts = self._verdicts(self._survey, sheet, marks, valid_px)
             marks = marks[marks["drawn"]]
-        self._pile.add(marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))])
-        self._seen.append(_Seen(sheet, verdicts, tuple(size_doubts(sheet, graph.symbols))))
+        self._store.add(marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))])
+        self._matches.append(_SheetMatches(sheet, verdicts, tuple(scale_review_items(sheet, graph.symbols))))
 
     def parts(self) -> Iterator[Layers]:
         """The border points of all sheets, their review items, the heatmap and the shifts."""
-        if not self._seen:
+        if not self._matches:
             return
-        order = sorted(range(len(self._seen)), key=lambda index: self._seen[index].sheet.name)
-        seen, numbers = [self._seen[index] for index in order], np.argsort(order).tolist()
-        for number, each in enumerate(seen):
+        order = sorted(range(len(self._matches)), key=lambda index: self._matches[index].sheet.name)
+        matches, numbers = [self._matches[index] for index in order], np.argsort(order).tolist()
+        for number, each in enumerate(matches):
             each.verdicts["sheet"] = number
-        series = Series([each.sheet for each in seen])
-        doubts = PointReview(series, [(each.sheet, doubt) for each in seen for doubt in each.doubts])
+        series = Series([each.sheet for each in matches])
+        review = PointReview(series, [(each.sheet, doubt) for each in matches for doubt in each.review])
         if not self._survey:
-            for marks in self._pile.lots(series, numbers):
-                yield from drawn_layers(series, marks, self._settings.markers, doubts)
+            for marks in self._store.batches(series, numbers):
+                yield from layers_without_survey(series, marks, self._settings.markers, review)
             return
         xy = self._survey.placed(series.crs, swapped=bool(self._swapped))
-        verdicts = np.concatenate([each.verdicts for each in seen])
+        verdicts = np.concatenate([each.verdicts for each in matches])
         if not len(verdicts):
             sheets = shapely.total_bounds([sheet.footprint for sheet in series.sheets]).reshape(2, 2)
             here, there = ("({:.7g}, {:.7g})".format(*np.median(each, axis=0)) for each in (xy, sheets))
@@ -75,12 +74,12 @@ class PointMatcher:
                 f"the survey {self._survey.name} misses every sheet: it lies around {here} and the sheets "
                 f"around {there}; is it in their CRS?"
             )
-        marks = in_order(list(self._pile.sheets(numbers)))
-        yield surveyed_layers(series, marks, verdicts, self._survey, xy, self._settings.markers, doubts)
+        marks = sorted_by_sheet(list(self._store.sheets(numbers)))
+        yield layers_with_survey(series, marks, verdicts, self._survey, xy, self._settings.markers, review)
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
         """Those on the points of a sheet. The marks that found a point are flagged."""
-        if self._seen and not sheet.georeference.is_placed:
+        if self._matches and not sheet.georeference.is_placed:
             raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
         if (swapped := survey.is_swapped(sheet)) is not None:
             if self._swapped not in (None, swapped):
@@ -89,7 +88,7 @@ class PointMatcher:
         # The shift may bring a point onto the sheet.
         margin_px = FARTHEST_MM / (sheet.pixel_mm or np.inf)
         points, px = survey.near(sheet, swapped=bool(swapped), margin_px=margin_px)
-        verdicts, matched = judge(sheet, marks, points, px, self._land_cover)
+        verdicts, matched = match_survey(sheet, marks, points, px, self._land_cover)
         marks["matched"][matched] = True
         drawn_px, slack_px = sheet.from_map(verdicts["drawn_at"]), accuracy_px(sheet)
         # A point goes by its mark, which may lie just inside the limit while the point lies outside.
@@ -100,5 +99,5 @@ class PointMatcher:
         counts[beside] = shapely.dwithin(
             valid_px, shapely.points(drawn_px[beside]), slack_px + misses_px[beside]
         )
-        verdicts[~counts] = blank_verdicts(points[~counts], Standing.IN_MARGIN)
+        verdicts[~counts] = blank_verdicts(points[~counts], Evidence.IN_MARGIN)
         return np.compress((misses_px > 0) & counts | within(sheet.outline, drawn_px, slack_px), verdicts)

@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Ints, Mask
-from bornage.detection.categories import OUTDATED
+from bornage.detection.symbols import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
 from bornage.matching.border_points.series import Series
@@ -37,15 +37,15 @@ REASONS = {
 class PointReview:
     def __init__(self, series: Series, of_sheets: Iterable[tuple[Sheet, ReviewItem]]) -> None:
         self._series = series
-        self._doubts = list(of_sheets)
+        self._items = list(of_sheets)
 
     def add(self, reason: str, sheets: Ints, xy: Floats, subjects: Iterable[Any]) -> None:
-        doubt, message = REASONS[reason]
+        priority, message = REASONS[reason]
         for sheet, place, subject in zip(
             sheets.tolist(), shapely.points(xy), map(str, subjects), strict=True
         ):
-            item = ReviewItem(place, reason, message.format(subject), doubt, subject)
-            self._doubts.append((self._series.sheets[sheet], item))
+            item = ReviewItem(place, reason, message.format(subject), priority, subject)
+            self._items.append((self._series.sheets[sheet], item))
 
     def add_conflicts(self, rows: NDArray[np.void], xy: Floats, best: Ints, drawn: Mask) -> None:
         """Where a symbol says something else than the `best` one of its point."""
@@ -60,5 +60,5 @@ class PointReview:
 
     def layers(self) -> Layers:
         """The review layer of the doubts since the last call, unless there is none."""
-        doubts, self._doubts = self._doubts, []
-        return next(review_layers(doubts), {})
+        items, self._items = self._items, []
+        return next(review_layers(items), {})

@@ -1,4 +1,4 @@
-"""Estimates how far the plan lies from the survey, place by place. All is in millimetres on paper.
+"""Estimates the local shift between a plan and the survey. Lengths are in millimetres on paper.
 
 Every survey point votes for its way to each mark in reach. The true shift is the one way on which
 neighbours agree. From there, a smooth field is fitted to the marks that it brings near.
@@ -12,22 +12,69 @@ from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Ints
 from bornage.matching.border_points.pairing import pairs_within
-from bornage.matching.border_points.smoothing import Smoother, gaussians
+
+CELL_MM = 12
+MOST_CELLS = 150
+"""Along a side. Only a roll longer than any sheet gets coarser cells."""
+
+
+def gaussian_matrix(places: Floats, width: float) -> Floats:
+    """The matrix that blurs values at these places on a line, leaving each its own full weight."""
+    # The far tail is cut, since arithmetic on the tiniest numbers is slow.
+    return np.exp(np.maximum(-0.5 * ((places[:, None] - places) / width) ** 2, -20))
+
+
+class Smoother:
+    """Spreads values onto a grid, blurs them there and reads them back, in time linear in their number."""
+
+    def __init__(self, points: Floats) -> None:
+        self._cell_mm = max(CELL_MM, float(np.ptp(points, axis=0).max()) / MOST_CELLS)
+        share, cell = np.modf((points - points.min(axis=0)) / self._cell_mm)
+        self._shape = cell.max(axis=0).astype(int) + 2
+        corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+        nodes = (cell.astype(int)[:, None] + corners) @ (self._shape[1], 1)
+        weights = np.abs(1 - corners - share[:, None]).prod(axis=2)
+        rows = np.arange(len(points) + 1) * len(corners)
+        self._reading = csr_array((weights.ravel(), nodes.ravel(), rows), (len(points), self._shape.prod()))
+        self._spreading = self._reading.T
+        self._blurs: dict[float, list[Floats]] = {}
+
+    def __len__(self) -> int:
+        return int(self._reading.shape[0])
+
+    def coarsened(self, length_mm: float) -> float:
+        """A length, grown as the cells were."""
+        return length_mm * self._cell_mm / CELL_MM
+
+    def mean(
+        self, point: Ints, vectors: Floats, weights: Floats, width_mm: float, *, prior_weight: float
+    ) -> Floats:
+        """At every point, the mean of the vectors around it and of a zero that weighs `prior_weight`."""
+        if width_mm not in self._blurs:
+            self._blurs[width_mm] = [
+                gaussian_matrix(np.arange(n) * self._cell_mm, width_mm) for n in self._shape
+            ]
+        across, down = self._blurs[width_mm]
+        sums = np.column_stack([np.bincount(point, weights * each, len(self)) for each in (*vectors.T, 1)])
+        grids = across @ (self._spreading @ sums).T.reshape(3, *self._shape) @ down
+        means: Floats = self._reading @ (grids[:2] / (grids[2] + prior_weight)).reshape(2, -1).T
+        return means
+
 
 FARTHEST_MM = 9.0
 """Three diameters of a large symbol, and the error of a single point."""
 SCATTER_MM = 0.6
 """How far a point lies from its mark once the shift is taken out."""
 BIN_MM = 0.6
-POLL_MM = 15
+VOTING_CELL_MM = 15
 """Votes are counted once in each square of this size."""
-ELECTIONS = ((32, 0.6), (12, 0.9), (6, 1.5))
+NEIGHBOURHOODS = ((32, 0.6), (12, 0.9), (6, 1.5))
 """How many neighbours vote together, and how well they must agree. Many see through clutter, few follow
 a quick change. Each is tried, after all points at once."""
 CHANCE_DEVIATIONS = 3.0
 FEWEST_VOTES = 1.0
 """A shift needs this many votes more than chance gives at so many deviations."""
-LARGE_SHIFT_HANDICAP = 0.1
+LARGE_SHIFT_PENALTY = 0.1
 """A row of evenly spaced points fits itself at several shifts, of which the least is the likeliest."""
 WIDTHS_MM = (80, 40, 20, 12, 12)
 """A field through the winners takes on ever finer detail."""
@@ -43,13 +90,13 @@ LEAST_EXPLAINED = 0.25
 @dataclass(frozen=True)
 class _Votes:
     point: Ints
-    way: Floats
+    offset: Floats
     weight: Floats
 
-    def agreeing(self, shift: Floats, leeway_mm: float = SCATTER_MM) -> tuple[Floats, Floats]:
+    def agreeing(self, shift: Floats, sigma_mm: float = SCATTER_MM) -> tuple[Floats, Floats]:
         """The weight of each vote given a field, and what the field leaves of its way."""
-        rest = self.way - shift[self.point]
-        return self.weight * np.exp(np.einsum("ij,ij->i", rest, rest) / (-2 * leeway_mm**2)), rest
+        rest = self.offset - shift[self.point]
+        return self.weight * np.exp(np.einsum("ij,ij->i", rest, rest) / (-2 * sigma_mm**2)), rest
 
 
 def estimate_shift(points: Floats, marks: Floats, weights: Floats) -> Floats:
@@ -68,61 +115,65 @@ def estimate_shift(points: Floats, marks: Floats, weights: Floats) -> Floats:
 
     possible = min(shares[np.unique(point)].sum(), weights[np.unique(mark)].sum())
     most = max(explained(best), LEAST_EXPLAINED * possible)
-    for start in (best, *_elected(points, votes, smoother)):
+    for start in (best, *_initial_fields(points, votes, smoother)):
         shift = _refined(start, votes, smoother)
         if (gain := explained(shift)) > most * (1 + CLEAR_SHARE) + CLEAR_GAIN:
             best, most = shift, gain
     return best
 
 
-def _elected(points: Floats, votes: _Votes, smoother: Smoother) -> list[Floats]:
+def _initial_fields(points: Floats, votes: _Votes, smoother: Smoother) -> list[Floats]:
     """Rough fields, the plainest first."""
     half = round(FARTHEST_MM / BIN_MM)
     steps = np.arange(-half, half + 1) * BIN_MM
-    ways = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=2).reshape(-1, 2)
-    bins = (np.rint(votes.way / BIN_MM).astype(int) + half) @ (len(steps), 1)
+    offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=2).reshape(-1, 2)
+    bins = (np.rint(votes.offset / BIN_MM).astype(int) + half) @ (len(steps), 1)
     voters, voter = np.unique(votes.point, return_inverse=True)
-    ballots = csr_array((votes.weight.astype(np.float32), (voter, bins)), (len(voters), len(ways)))
-    handicaps = (1 - LARGE_SHIFT_HANDICAP * np.hypot(*ways.T) / FARTHEST_MM).astype(np.float32)
+    histograms = csr_array((votes.weight.astype(np.float32), (voter, bins)), (len(voters), len(offsets)))
+    penalties = (1 - LARGE_SHIFT_PENALTY * np.hypot(*offsets.T) / FARTHEST_MM).astype(np.float32)
 
-    def winners(tallies: Floats, leeway_mm: float) -> tuple[Floats, Floats]:
+    def peaks(counts: Floats, sigma_mm: float) -> tuple[Floats, Floats]:
         """The way that wins each poll, and by how much it beats chance."""
-        blur = gaussians(steps, leeway_mm).astype(np.float32)
-        tallies = (blur @ tallies.reshape(-1, len(steps), len(steps)) @ blur).reshape(len(tallies), -1)
-        chance = tallies.mean(axis=1) * 4 / np.pi  # the votes fill a disc
-        won = (tallies * handicaps).argmax(axis=1)
-        lead = tallies[np.arange(len(won)), won] - chance - CHANCE_DEVIATIONS * np.sqrt(chance / 2)
-        return ways[won], np.maximum(lead - FEWEST_VOTES, 0)
+        blur = gaussian_matrix(steps, sigma_mm).astype(np.float32)
+        counts = (blur @ counts.reshape(-1, len(steps), len(steps)) @ blur).reshape(len(counts), -1)
+        chance = counts.mean(axis=1) * 4 / np.pi  # the votes fill a disc
+        won = (counts * penalties).argmax(axis=1)
+        lead = counts[np.arange(len(won)), won] - chance - CHANCE_DEVIATIONS * np.sqrt(chance / 2)
+        return offsets[won], np.maximum(lead - FEWEST_VOTES, 0)
 
-    way, lead = winners(ballots.sum(axis=0)[None], SCATTER_MM)
-    fields = [np.tile(way, (len(points), 1))] if lead[0] else []
-    polls = voters[np.unique(points[voters] // smoother.coarsened(POLL_MM) @ (1, 1j), return_index=True)[1]]
-    nearest = KDTree(points[voters]).query(points[polls], np.arange(min(ELECTIONS[0][0], len(voters))) + 1)[1]
-    for most, leeway_mm in ELECTIONS:
+    offset, lead = peaks(histograms.sum(axis=0)[None], SCATTER_MM)
+    fields = [np.tile(offset, (len(points), 1))] if lead[0] else []
+    centres = voters[
+        np.unique(points[voters] // smoother.coarsened(VOTING_CELL_MM) @ (1, 1j), return_index=True)[1]
+    ]
+    nearest = KDTree(points[voters]).query(
+        points[centres], np.arange(min(NEIGHBOURHOODS[0][0], len(voters))) + 1
+    )[1]
+    for most, sigma_mm in NEIGHBOURHOODS:
         count = min(most, len(voters))
-        rows = np.arange(len(polls) + 1) * count
+        rows = np.arange(len(centres) + 1) * count
         asked = csr_array(
-            (np.ones(rows[-1], np.float32), nearest[:, :count].ravel(), rows), (len(polls), len(voters))
+            (np.ones(rows[-1], np.float32), nearest[:, :count].ravel(), rows), (len(centres), len(voters))
         )
-        way, lead = winners((asked @ ballots).toarray(), leeway_mm)
+        offset, lead = peaks((asked @ histograms).toarray(), sigma_mm)
         if lead.any():
-            fields.append(_through(polls, way, np.minimum(lead, 1), smoother))
+            fields.append(_robust_field(centres, offset, np.minimum(lead, 1), smoother))
     return fields
 
 
-def _through(polls: Ints, ways: Floats, weights: Floats, smoother: Smoother) -> Floats:
+def _robust_field(centres: Ints, offsets: Floats, weights: Floats, smoother: Smoother) -> Floats:
     """A field through the polls' winners, in which one that its neighbours contradict counts little."""
-    middle = [np.quantile(each, 0.5, weights=weights, method="inverted_cdf") for each in ways.T]
+    middle = [np.quantile(each, 0.5, weights=weights, method="inverted_cdf") for each in offsets.T]
     shift = np.tile(middle, (len(smoother), 1))
     for width_mm in WIDTHS_MM:
-        rest = ways - shift[polls]
+        rest = offsets - shift[centres]
         trust = weights / np.hypot(np.hypot(*rest.T), SCATTER_MM)
-        shift += smoother.mean(polls, rest, trust, width_mm, doubt=0.05)
+        shift += smoother.mean(centres, rest, trust, width_mm, prior_weight=0.05)
     return shift
 
 
 def _refined(shift: Floats, votes: _Votes, smoother: Smoother) -> Floats:
-    for width_mm, leeway_mm in STEPS_MM:
-        weights, rest = votes.agreeing(shift, leeway_mm)
-        shift = shift + smoother.mean(votes.point, rest, weights, width_mm, doubt=1)
+    for width_mm, sigma_mm in STEPS_MM:
+        weights, rest = votes.agreeing(shift, sigma_mm)
+        shift = shift + smoother.mean(votes.point, rest, weights, width_mm, prior_weight=1)
     return shift

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornage.arrays import Floats, Ints
-from bornage.detection.categories import OUTDATED
+from bornage.detection.symbols import OUTDATED
 from bornage.ingestion import Sheet
 from bornage.inputs.land_cover import LandCover
 from bornage.layers import UNDETERMINED
-from bornage.matching.border_points.marks import BARE, Marks
+from bornage.matching.border_points.marks import NON_MATERIALISED, Marks
 from bornage.matching.border_points.pairing import best_pairs, pairs_within
 from bornage.matching.border_points.shift import SCATTER_MM, estimate_shift
-from bornage.matching.border_points.tolerances import Tolerances
+from bornage.matching.border_points.symbol_sizes import Tolerances
 
 TOO_CLOSE_MM = 0.9
 """Two points that are closer would lie under one symbol, and cannot be told apart."""
@@ -27,7 +27,7 @@ LAND_COVER_SCORE = 0.6
 SAME_PX = 1e-3
 
 
-class Standing(IntEnum):
+class Evidence(IntEnum):
     """Of two sheets' verdicts on a point, the higher counts."""
 
     OFF_SHEET = 0
@@ -60,7 +60,7 @@ VERDICT = np.dtype(
 Verdicts: TypeAlias = NDArray[np.void]
 
 
-def blank_verdicts(points: Ints, standing: Standing) -> Verdicts:
+def blank_verdicts(points: Ints, standing: Evidence) -> Verdicts:
     verdicts = np.zeros(len(points), VERDICT)
     verdicts["point"], verdicts["standing"], verdicts["category"] = points, standing, UNDETERMINED
     for name in ("score", "size_mm", "shift_m", "miss_m"):
@@ -68,7 +68,7 @@ def blank_verdicts(points: Ints, standing: Standing) -> Verdicts:
     return verdicts
 
 
-def judge(
+def match_survey(
     sheet: Sheet, marks: Marks, points: Ints, px: Floats, land_cover: LandCover | None
 ) -> tuple[Verdicts, Ints]:
     """The verdict on each point, and the marks that found one."""
@@ -80,7 +80,7 @@ def judge(
     # A detector that classifies the survey's points puts its symbols exactly on them.
     shift_px[pairs_within(px, marks["px"][marks["drawn"]], SAME_PX)[0]] = 0
 
-    verdicts = blank_verdicts(points, Standing.NO_SYMBOL)
+    verdicts = blank_verdicts(points, Evidence.NO_SYMBOL)
     verdicts["drawn_at"], verdicts["shift_m"] = sheet.to_map(px + shift_px), np.hypot(*shift_px.T) * pixel_m
     verdicts["crowded"] = np.bincount(pairs_within(px, px, TOO_CLOSE_MM / pixel_mm)[0]) > 1
     buffer_px = Tolerances.at(sheet.scale).buffer_m / pixel_m
@@ -93,12 +93,12 @@ def judge(
         misses_px > found["radius_px"],
     )
     verdicts["standing"][point] = np.select(
-        [~found["drawn"], found["sure"]], [Standing.CORNER, Standing.SYMBOL], Standing.FAINT_SYMBOL
+        [~found["drawn"], found["sure"]], [Evidence.CORNER, Evidence.SYMBOL], Evidence.FAINT_SYMBOL
     )
     if land_cover:
-        left = np.flatnonzero(verdicts["standing"] == Standing.NO_SYMBOL)
+        left = np.flatnonzero(verdicts["standing"] == Evidence.NO_SYMBOL)
         left = left[land_cover.holds(sheet, px[left])]
-        verdicts["standing"][left], verdicts["category"][left] = Standing.LAND_COVER, BARE
+        verdicts["standing"][left], verdicts["category"][left] = Evidence.LAND_COVER, NON_MATERIALISED
         verdicts["score"][left] = LAND_COVER_SCORE
     return verdicts, mark
 
@@ -110,7 +110,7 @@ def _pairs(px: Floats, marks: Marks, buffer_px: float, pixel_mm: float) -> tuple
     least distance over confidence wins. Both rules are the paper's, but all points are weighed at once.
     """
     reaches_px = marks["radius_px"] + buffer_px * (marks["sure"] | marks["on_line"])
-    bare = marks["category"] == BARE
+    bare = marks["category"] == NON_MATERIALISED
     reaches_px[bare] = np.where(marks["sure"][bare], BARE_REACH_MM, FAINT_BARE_REACH_MM) / pixel_mm
     point, mark, apart_px = pairs_within(px, marks["px"], reaches_px.max(initial=0))
     point, mark, apart_px = (each[apart_px <= reaches_px[mark]] for each in (point, mark, apart_px))

@@ -10,17 +10,15 @@ from typing import get_args
 from bornage.arguments import File, Files, Progress, no_progress, paths
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
-from bornage.patches.annotation.drafts import Draft
-from bornage.patches.annotation.ledger import Ledger
+from bornage.patches.annotation.label_file import Draft, LabelFile
+from bornage.patches.annotation.patch_index import PatchIndex
 from bornage.patches.annotation.server import Server
 from bornage.patches.annotation.session import Session
-from bornage.patches.annotation.stock import Stock
 from bornage.patches.cutting import describe
 from bornage.patches.labels import tidy_label
-from bornage.patches.lengths import Length
 from bornage.patches.metadata import metadata_of
-from bornage.patches.model import Lens, open_classifier
-from bornage.patches.options import SIZE, Order
+from bornage.patches.model import InputGeometry, open_classifier
+from bornage.patches.options import SIZE, Length, Order
 
 MOST_SHEETS = 100
 """Each stays decoded in the temporary folder, at 3 MB a megapixel."""
@@ -57,16 +55,18 @@ def annotating(
     classes = network.card.classes if network else []
     if is_new := not Path(output).exists():
         _offered_labels(labels, Draft(), (), classes)
-    ledger, draft = Ledger(Path(output)), Draft() if is_new else Draft.read(Path(output))
-    draft.labels = offered = _offered_labels(labels, draft, ledger.labels.values(), classes)
-    widths = Counter(box.width for _, box in ledger.labels).most_common(1)
-    usual = Lens.of(network.card).size if network else draft.size or (widths[0][0] if widths else SIZE)
+    label_file, draft = LabelFile(Path(output)), Draft() if is_new else Draft.read(Path(output))
+    draft.labels = offered = _offered_labels(labels, draft, label_file.labels.values(), classes)
+    widths = Counter(box.width for _, box in label_file.labels).most_common(1)
+    usual = (
+        InputGeometry.of(network.card).size if network else draft.size or (widths[0][0] if widths else SIZE)
+    )
     draft.size = str(size or usual)
-    stock = Stock(described, Length.parse(draft.size, "px"))
-    stock.check(ledger.labels, output)
+    patch_index = PatchIndex(described, Length.parse(draft.size, "px"))
+    patch_index.check(label_file.labels, output)
     draft.write(Path(output))
     with ExitStack() as stack:
-        stock.load(stack, network, progress)
+        patch_index.load(stack, network, progress)
         setup = {
             "keys": KEYS,
             "orders": orders,
@@ -75,7 +75,9 @@ def annotating(
             "file": Path(output).name,
         }
         try:
-            server = Server(port, Session(stock, ledger, offered, classes), {**setup, "model": bool(network)})
+            server = Server(
+                port, Session(patch_index, label_file, offered, classes), {**setup, "model": bool(network)}
+            )
         except OSError as error:
             raise SettingsError(f"cannot serve on port {port}: {error.strerror}") from error
         stack.enter_context(server)

@@ -63,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if (route := self._route()) is None:
             return
-        stock = self.server.session.stock
+        patch_index = self.server.session.patch_index
         picture = re.fullmatch(r"(context|grid)/(\d{1,12})\.png", route, re.ASCII)
         if route in FILES:
             name, kind = FILES[route]
@@ -72,9 +72,9 @@ class _Handler(BaseHTTPRequestHandler):
             )
         elif route == "setup":
             self._answer(HTTPStatus.OK, self.server.setup)
-        elif picture and int(picture[2]) < len(stock):
+        elif picture and int(picture[2]) < len(patch_index):
             context = GRID_CONTEXT if picture[1] == "grid" else self.server.setup["context"]
-            self._send(HTTPStatus.OK, stock.picture(int(picture[2]), context), "image/png")
+            self._send(HTTPStatus.OK, patch_index.picture(int(picture[2]), context), "image/png")
         else:
             self._answer(HTTPStatus.NOT_FOUND, {"error": "There is no such page"})
 
@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _act(self, route: str, request: Any) -> dict[str, Any]:
         session = self.server.session
-        patches, labels = len(session.stock), len(session.labels)
+        patches, labels = len(session.patch_index), len(session.labels)
         if request["order"] not in self.server.setup["orders"]:
             raise ValueError(request["order"])
         view = View(

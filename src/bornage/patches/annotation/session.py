@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from bornage.errors import OutputError
-from bornage.patches.annotation.drafts import Correction, Draft
-from bornage.patches.annotation.ledger import Ledger
-from bornage.patches.annotation.stock import Stock
+from bornage.patches.annotation.label_file import Correction, Draft, LabelFile
+from bornage.patches.annotation.patch_index import PatchIndex
 from bornage.patches.ids import parse_id, patch_id
 from bornage.patches.labels import tidy_label
 
@@ -44,12 +43,14 @@ class _Step:
 class Session:
     """Applies the page's actions to the table of labels and to its draft. It takes one call at a time."""
 
-    def __init__(self, stock: Stock, ledger: Ledger, labels: Sequence[str], classes: Sequence[str]) -> None:
-        self.stock, self.labels, self._ledger = stock, list(labels), ledger
+    def __init__(
+        self, patch_index: PatchIndex, label_file: LabelFile, labels: Sequence[str], classes: Sequence[str]
+    ) -> None:
+        self.patch_index, self.labels, self._label_file = patch_index, list(labels), label_file
         self._codes = {label.casefold(): code for code, label in enumerate(labels)}
         codes = np.array([self._codes[tidy_label(name).casefold()] for name in classes], int)
-        self._predicted = codes[stock.odds.argmax(axis=1)] if classes else None
-        self._skipped = np.zeros(len(stock), bool)
+        self._predicted = codes[patch_index.probabilities.argmax(axis=1)] if classes else None
+        self._skipped = np.zeros(len(patch_index), bool)
         self._steps: dict[str, list[_Step]] = defaultdict(list)
         self._read_labels()
 
@@ -61,10 +62,10 @@ class Session:
         if view.proposed is not None and self._predicted is not None:
             offered = waiting & (self._predicted == view.proposed)
             guesses = np.bincount(self._predicted[waiting], minlength=len(self.labels)).tolist()
-        queue = self.stock.ordered(view.order)
+        queue = self.patch_index.ordered(view.order)
         first = [number for number in (*view.shown, *corrections) if waiting[number]]
         coming = list(dict.fromkeys([*first, *queue[offered[queue]][: view.count].tolist()]))[: view.count]
-        counts = Counter(map(str.casefold, self._ledger.labels.values()))
+        counts = Counter(map(str.casefold, self._label_file.labels.values()))
         return {
             "view": asdict(view),
             "counts": [counts[label] for label in self._codes],
@@ -102,7 +103,9 @@ class Session:
             and (view.proposed is None or number not in old or self._code(old[number]) == code)
         }
         if free:
-            rows = self._ledger.add([(*self.stock.patch(n), self.labels[code]) for n, code in free.items()])
+            rows = self._label_file.add(
+                [(*self.patch_index.patch(n), self.labels[code]) for n, code in free.items()]
+            )
             self._labelled[list(free)] = True
             corrected = {number: old[number] for number in free if number in old}
             self._steps[view.tab].append(_Step(view, corrected, list(free), rows))
@@ -127,25 +130,27 @@ class Session:
     def undo(self, view: View) -> View:
         """Undo the last action of a tab, and return the view in which it was done."""
         if self._refresh():
-            raise OutputError(f"Nothing was undone, as another program has changed {self._ledger.path.name}")
+            raise OutputError(
+                f"Nothing was undone, as another program has changed {self._label_file.path.name}"
+            )
         if not (steps := self._steps[view.tab]):
             return view
         step = steps[-1]
         self._write_corrections(step.corrections)
         if step.labelled:
-            self._ledger.remove(step.rows)
+            self._label_file.remove(step.rows)
             self._labelled[list(step.labelled)] = False
         self._skipped[list(step.skipped)] = list(step.skipped.values())
         return steps.pop().view
 
     def _read_labels(self) -> None:
-        self._labelled = np.zeros(len(self.stock), bool)
-        self._labelled[list(self.stock.numbers(self._ledger.labels))] = True
+        self._labelled = np.zeros(len(self.patch_index), bool)
+        self._labelled[list(self.patch_index.numbers(self._label_file.labels))] = True
 
     def _refresh(self) -> bool:
         """Read the table again if another program has changed it. Nothing from before can then be undone."""
-        if is_stale := self._ledger.is_stale:
-            self._ledger.read()
+        if is_stale := self._label_file.is_stale:
+            self._label_file.read()
             self._read_labels()
             self._steps.clear()
         return is_stale
@@ -154,28 +159,30 @@ class Session:
         """Return the draft's corrections of the patches that this session may still label."""
         return {
             number: correction
-            for name, correction in Draft.read(self._ledger.path).corrections.items()
+            for name, correction in Draft.read(self._label_file.path).corrections.items()
             if (patch := parse_id(name)) and correction.label.casefold() in self._codes
-            for number in self.stock.numbers([patch])
+            for number in self.patch_index.numbers([patch])
             if not self._labelled[number]
         }
 
     def _write_corrections(self, changes: Mapping[int, Correction | None]) -> None:
         if changes:
-            draft = Draft.read(self._ledger.path)
-            merged = draft.corrections | {patch_id(*self.stock.patch(n)): new for n, new in changes.items()}
+            draft = Draft.read(self._label_file.path)
+            merged = draft.corrections | {
+                patch_id(*self.patch_index.patch(n)): new for n, new in changes.items()
+            }
             kept = {name: correction for name, correction in merged.items() if correction}
-            replace(draft, corrections=kept).write(self._ledger.path)
+            replace(draft, corrections=kept).write(self._label_file.path)
 
     def _code(self, correction: Correction) -> int:
         return self._codes[correction.label.casefold()]
 
     def _describe(self, number: int, correction: Correction | None) -> dict[str, Any]:
-        sheet, box = self.stock.patch(number)
+        sheet, box = self.patch_index.patch(number)
         described: dict[str, Any] = {"number": number, "sheet": sheet, "box": box}
         if correction:
             described["corrected"] = self._code(correction)
         if self._predicted is not None:
             described["predicted"] = int(self._predicted[number])
-            described["conf"] = float(self.stock.odds[number].max())
+            described["conf"] = float(self.patch_index.probabilities[number].max())
         return described

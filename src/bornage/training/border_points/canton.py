@@ -14,7 +14,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from bornage.detection.categories import SIGNS
+from bornage.detection.symbols import KIND_OF_CODE
 from bornage.errors import SettingsError, TableError
 from bornage.evaluation import PointTruth
 from bornage.ingestion import Sheet, SheetReader, find_scans, open_sheet
@@ -54,7 +54,7 @@ class Canton:
         """Each scan that has truth, open until the next is asked for."""
         for path in find_scans(self.scans):
             with open_sheet(path, crs=self.crs, dpi=self.dpi) as reader:
-                truth = own_truth(reader.sheet, self.truth)
+                truth = truth_on_sheet(reader.sheet, self.truth)
                 known = pd.concat([truth.points, truth.symbols])
                 if known.empty:
                     log.warning("%s has no truth on it, and is left out", path)
@@ -63,7 +63,7 @@ class Canton:
                 yield TrueSheet(reader, sheet, next(iter(known["plan"].dropna()), path.stem), truth)
 
 
-def held_out(plans: Iterable[str]) -> list[str]:
+def held_out_plans(plans: Iterable[str]) -> list[str]:
     """The plans to hold out, whatever the order of the scans. With too few, none."""
     names = sorted(set(plans))
     if len(names) < FEWEST_PLANS:
@@ -71,12 +71,12 @@ def held_out(plans: Iterable[str]) -> list[str]:
     return list(compress(names, validation_split(np.arange(len(names)), np.ones(len(names)), TEST_SHARE)))
 
 
-def learnable(categories: Iterable[str]) -> list[str]:
+def learnable_categories(categories: Iterable[str]) -> list[str]:
     counts = Counter(categories)
     kept = [
         name
         for name in sorted(counts)
-        if counts[name] >= FEWEST_CASES and (name[0] in SIGNS or name == UNDETERMINED)
+        if counts[name] >= FEWEST_CASES and (name[0] in KIND_OF_CODE or name == UNDETERMINED)
     ]
     if dropped := sorted(counts.keys() - kept):
         log.warning("left out, as posts or as having under %d cases: %s", FEWEST_CASES, ", ".join(dropped))
@@ -94,7 +94,7 @@ def scale_of(truth: PointTruth, otherwise: int | None) -> int | None:
     return round(scale) if scale else None
 
 
-def own_truth(sheet: Sheet, truth: PointTruth) -> PointTruth:
+def truth_on_sheet(sheet: Sheet, truth: PointTruth) -> PointTruth:
     """Plans overlap, and the truth of one is wrong for another. A scan's name may say which it is."""
     plans = pd.concat([table["plan"] for table in truth.tables]).dropna().unique()
     if named := [plan for plan in plans if _words(plan) in _words(sheet.source.stem)]:

@@ -48,7 +48,7 @@ def macro_recall(model: Any, features: Floats, labels: Ints) -> float:
     )
 
 
-def searched(kind: str, least_variance: float, features: Floats, labels: Ints, folds: Folds) -> Pipeline:
+def grid_search(kind: str, least_variance: float, features: Floats, labels: Ints, folds: Folds) -> Pipeline:
     grid = {f"classify__{name}": values for name, values in GRIDS[kind].items()}
     search = GridSearchCV(
         pipeline(kind, least_variance), grid, scoring=macro_recall, cv=folds, error_score="raise"
@@ -56,7 +56,7 @@ def searched(kind: str, least_variance: float, features: Floats, labels: Ints, f
     return search.fit(features, labels).best_estimator_
 
 
-def chosen(kind: str, model: Pipeline) -> dict[str, object]:
+def best_parameters(kind: str, model: Pipeline) -> dict[str, object]:
     """The values that the search took from its grid."""
     return {name: model["classify"].get_params()[name] for name in GRIDS[kind]}
 

@@ -1,40 +1,120 @@
-"""Trains the Mask R-CNN of detectron2 on a canton's scans."""
+"""Trains detectron2's Mask R-CNN on the outlined symbols of a canton's scans."""
 
+import math
 import time
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 import torch
 from detectron2.structures import Boxes, Instances, PolygonMasks
 from detectron2.utils.events import EventStorage
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from bornage.detection import TASK
-from bornage.detection.maskrcnn import OUTPUTS, PIXEL_MM, MaskDetector
+from bornage.arrays import Bytes, Floats, Geometries
+from bornage.detection import TASK, Symbols
+from bornage.detection.maskrcnn import OUTPUTS, PIXEL_MM, MaskDetector, network_input
+from bornage.detection.symbols import INK_OF_CODE, KIND_OF_CODE
 from bornage.errors import ModelError, TableError
 from bornage.evaluation import Confusion
+from bornage.evaluation.confusion import BACKGROUND
+from bornage.evaluation.points import pair_nearest
+from bornage.generator.canvas import fill
 from bornage.generator.sampling import Rng
+from bornage.models.balance import PAPER_LEVEL
 from bornage.models.card import STATE_FILE, Card
 from bornage.models.engine import OnnxNetwork
 from bornage.tiling import Box
 from bornage.training.border_points import rcnn
-from bornage.training.border_points.canton import Canton, held_out, learnable, log, write_evaluation
-from bornage.training.border_points.outlines import Area, areas_of
+from bornage.training.border_points.canton import (
+    Canton,
+    TrueSheet,
+    held_out_plans,
+    learnable_categories,
+    log,
+    write_evaluation,
+)
 from bornage.training.dataset import Dataset
 from bornage.training.export import read_weights
 from bornage.training.optimiser import Optimiser
+from bornage.training.plans.heatmaps import turned_crop
+from bornage.training.plans.spec import retouch
 from bornage.training.task import Task
 from bornage.training.trainer import train
+
+
+@dataclass(frozen=True)
+class Area:
+    """A box as the network sees it, with bare paper outside."""
+
+    plan: str
+    rgb: Bytes
+    outlines: Geometries
+    categories: NDArray[np.str_]
+
+    def crop(self, rng: Rng, size_px: int) -> tuple[Bytes, list[Floats], NDArray[np.str_]]:
+        """Turned and retouched but never zoomed, since size tells marker from plug."""
+        middle = rng.random(2) * self.rgb.shape[1::-1]
+        centres = shapely.get_coordinates(shapely.centroid(self.outlines))
+        if rng.odds(0.7):
+            middle = centres[rng.count(0, len(centres) - 1)] + rng.uniform(-0.4, 0.4, 2) * size_px
+        close = np.hypot(*(centres - middle).T) < size_px
+        corners, owners = shapely.get_coordinates(self.outlines[close], return_index=True)
+        rgb, corners = turned_crop(self.rgb, corners, middle, size_px, rng.between(0, math.tau), 1)
+        outlines = [corners[owners == index] for index in range(close.sum())]
+        shown = np.array(
+            [np.abs(each.mean(axis=0) - size_px / 2).max() < size_px / 2 for each in outlines], bool
+        )
+        return (
+            retouch(rng, rgb),
+            [outlines[each] for each in np.flatnonzero(shown)],
+            self.categories[close][shown],
+        )
+
+    def compared(self, found: Symbols, classes: list[str]) -> Confusion:
+        """A detection is that of the outline that holds its centre. Both may lack a partner."""
+        names = {(KIND_OF_CODE[name[0]], INK_OF_CODE[name[1]]): name for name in classes}
+        given = np.array([names[pair] for pair in zip(found.signs, found.inks, strict=True)], str)
+        radii = np.sqrt(shapely.area(self.outlines) / np.pi)
+        true, met = pair_nearest(shapely.centroid(self.outlines), shapely.points(found.xy), radii)
+        missed, extra = np.delete(self.categories, true).tolist(), np.delete(given, met).tolist()
+        return Confusion.of(
+            self.categories[true].tolist() + missed + [BACKGROUND] * len(extra),
+            given[met].tolist() + [BACKGROUND] * len(missed) + extra,
+        )
+
+
+def areas_of(canton: Canton) -> list[Area]:
+    return [area for sheet in canton.sheets() for area in _areas(sheet)]
+
+
+def _areas(true: TrueSheet) -> Iterator[Area]:
+    """Where the truth has no boxes, the whole sheet is taken to be outlined."""
+    symbols, boxes = true.truth.symbols, true.truth.outlined_boxes.geometry
+    for box in boxes if len(true.truth.boxes) else [true.sheet.outline]:
+        box, own = box & true.sheet.outline.envelope, symbols[symbols.intersects(box)]
+        if own.empty:
+            continue
+        left, top, right, bottom = np.floor(box.bounds).astype(int).tolist()
+        rgb, zoom = network_input(true.reader.tile(Box(left, top, right + 1, bottom + 1), 0).rgb, true.sheet)
+        placing = [zoom[0], 0, 0, zoom[1], -left * zoom[0], -top * zoom[1]]
+        inside = np.zeros(rgb.shape[:2], np.uint8)
+        fill(inside, shapely.affinity.affine_transform(box, placing), 1)
+        rgb[inside == 0] = PAPER_LEVEL
+        outlines = own.convex_hull.simplify(0.1).affine_transform(placing).to_numpy()
+        yield Area(true.plan, rgb, outlines, own["category"].to_numpy(str))
+
 
 RATE = 0.01
 STEPS = 7000
 
 
-class _Outlining(Task):
+class _MaskRcnnTask(Task):
     outputs = OUTPUTS
     warm_up_steps = 200
     longest_gradient = 5.0
@@ -43,9 +123,9 @@ class _Outlining(Task):
     def __init__(self, areas: list[Area], backbone: str, start: Path | None, *, resumed: bool) -> None:
         """`start` holds the weights to begin with, or the run that is `resumed`."""
         self._backbone, self._start, self._resumed = backbone, start, resumed
-        self._design = rcnn.DESIGNS[backbone]
+        self._design = rcnn.ARCHITECTURES[backbone]
         self._dataset = Dataset([area.rgb for area in areas], areas, [len(area.outlines) for area in areas])
-        classes = learnable(name for area in areas for name in area.categories.tolist())
+        classes = learnable_categories(name for area in areas for name in area.categories.tolist())
         plans = sorted({area.plan for area in areas})
         self.identity = {"backbone": backbone, "classes": classes, "plans": plans}
         self.card = Card(
@@ -81,9 +161,9 @@ class _Outlining(Task):
         weights = [weight for weight in network.parameters() if weight.requires_grad]
         return Optimiser(torch.optim.SGD(weights, RATE, momentum=0.9, weight_decay=1e-4, fused=True))
 
-    def batch(self, dice: Rng) -> Sequence[Any]:
-        areas = [self._dataset.targets[index] for index in self._dataset.draw(dice, self._design.crops)]
-        return ([_example(dice, area, self._design.crop_px, self.card.classes) for area in areas],)
+    def batch(self, rng: Rng) -> Sequence[Any]:
+        areas = [self._dataset.targets[index] for index in self._dataset.draw(rng, self._design.crops)]
+        return ([_example(rng, area, self._design.crop_px, self.card.classes) for area in areas],)
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:
         # detectron2 calls meshgrid in a way that torch means to drop.
@@ -111,9 +191,9 @@ def train_maskrcnn(
     began = time.monotonic()
     if not (areas := areas_of(canton)):
         raise TableError("this method learns from outlined symbols, and the scans show none of the truth's")
-    tested, resumed = held_out(area.plan for area in areas), (folder / STATE_FILE).exists()
+    tested, resumed = held_out_plans(area.plan for area in areas), (folder / STATE_FILE).exists()
     learnt = [area for area in areas if area.plan not in tested]
-    task = _Outlining(learnt, backbone, folder / STATE_FILE if resumed else start, resumed=resumed)
+    task = _MaskRcnnTask(learnt, backbone, folder / STATE_FILE if resumed else start, resumed=resumed)
     outcome = train(task, folder, minutes=minutes, steps=steps, command=command, began=began)
     card = replace(outcome.card, options={**task.card.options, "steps": outcome.kept_step})
     card.write(folder)
@@ -121,8 +201,8 @@ def train_maskrcnn(
     return card
 
 
-def _example(dice: Rng, area: Area, size_px: int, classes: list[str]) -> dict[str, Any]:
-    rgb, outlines, categories = area.crop(dice, size_px)
+def _example(rng: Rng, area: Area, size_px: int, classes: list[str]) -> dict[str, Any]:
+    rgb, outlines, categories = area.crop(rng, size_px)
     known = [
         (outline, classes.index(name))
         for outline, name in zip(outlines, categories, strict=True)

@@ -77,8 +77,8 @@ def _svm(add: _Graph, features: str, svm: SVC) -> str:
     sign = -1 if count == 2 else 1  # scikit-learn turns a lone duel round
     margins = add("Add", add("MatMul", kernel, sign * weights), sign * svm.intercept_)
     won = add("Cast", add("Greater", margins, 0.0), to=TensorProto.FLOAT)
-    ballots = np.eye(count)
-    return add("Add", add("MatMul", won, ballots[first] - ballots[second]), ballots[second].sum(axis=0))
+    one_hot = np.eye(count)
+    return add("Add", add("MatMul", won, one_hot[first] - one_hot[second]), one_hot[second].sum(axis=0))
 
 
 def _trees(add: _Graph, features: str, ensemble: Any) -> str:

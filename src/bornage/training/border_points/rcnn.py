@@ -11,7 +11,7 @@ from detectron2.modeling import build_model
 from detectron2.structures import Boxes
 from torch import Tensor, nn
 
-from bornage.detection.maskrcnn import LEAST_SCORE, OUTPUTS, WINDOW_PX
+from bornage.detection.maskrcnn import MIN_SCORE, OUTPUTS, WINDOW_PX
 from bornage.models.balance import PAPER_LEVEL
 from bornage.training.export import write_onnx
 
@@ -19,7 +19,7 @@ BACKBONE = "backbone.bottom_up."
 
 
 @dataclass(frozen=True)
-class Design:
+class Architecture:
     crop_px: int
     crops: int
     """In a batch."""
@@ -27,8 +27,8 @@ class Design:
     """Keys under MODEL in detectron2's configuration."""
 
 
-DESIGNS = {
-    "resnet50": Design(
+ARCHITECTURES = {
+    "resnet50": Architecture(
         WINDOW_PX,
         2,
         {
@@ -39,7 +39,7 @@ DESIGNS = {
             "ROI_MASK_HEAD.NUM_CONV": 4,
         },
     ),
-    "resnet18": Design(
+    "resnet18": Architecture(
         96,
         6,
         {
@@ -61,7 +61,7 @@ DESIGNS = {
 """The study's network, and one that is light enough to learn on a CPU."""
 
 
-def build(design: Design, classes: int, *, pretrained: bool) -> nn.Module:
+def build(design: Architecture, classes: int, *, pretrained: bool) -> nn.Module:
     """Pretrained weights come with statistics, which stay frozen. Without them, groups are normalised."""
     stages, levels = ([f"{name}{number}" for number in range(2, 6)] for name in ("res", "p"))
     settings = {
@@ -126,7 +126,7 @@ class _OneWindow(nn.Module):
         features = self.network.backbone(images.tensor)
         (found,) = heads._forward_box(features, self.network.proposal_generator(images, features)[0])
         # The best is kept whatever its score, so that no step has an empty input.
-        kept = found.scores >= found.scores.max().clamp(max=LEAST_SCORE)
+        kept = found.scores >= found.scores.max().clamp(max=MIN_SCORE)
         boxes, classes = found.pred_boxes.tensor[kept], found.pred_classes[kept]
         pooled = heads.mask_pooler([features[name] for name in heads.mask_in_features], [Boxes(boxes)])
         return boxes, classes, found.scores[kept], heads.mask_head.layers(pooled).sigmoid()

@@ -57,7 +57,7 @@ def plan_samples(numbers: Iterable[int], scratch: Path, models: Path | None = No
         Image.fromarray(plan.rgb).save(scan := folder / "plan.jpg", quality=90)
         with tile_pool() as pool, tracer.run_networks(pool, scan, "plan", None, folder) as findings:
             found = findings()
-            symbols = detection.gathered(found.symbols, searched=True)
+            symbols = detection.merge_tiles(found.symbols, searched=True)
         log.info("read plan %d", number + 1)
         yield PlanSample(plan, found.sheet, found.maps, list(chain(*found.labels)), symbols)
 

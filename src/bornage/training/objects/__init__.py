@@ -30,15 +30,15 @@ def train(images: Files, labels: Files, output: File, **recipe: Any) -> Outcome:
     check_folder(folder, chosen.method)
     with extras():
         from bornage.training import trainer
-        from bornage.training.objects.study import read_study
-        from bornage.training.objects.trial import POOR_F1
+        from bornage.training.objects.samples import read_labelled_images
+        from bornage.training.objects.validation import POOR_F1
 
-        kind = _lesson(chosen.method)
-    lesson = kind(read_study(*files, chosen), chosen)
+        kind = _task_class(chosen.method)
+    task = kind(read_labelled_images(*files, chosen), chosen)
     command = _command(*files, folder, chosen)
-    outcome = trainer.train(lesson, folder, minutes=chosen.minutes, command=command, began=began)
-    if lesson.tried:
-        card = replace(outcome.card, options=asdict(lesson.tried))
+    outcome = trainer.train(task, folder, minutes=chosen.minutes, command=command, began=began)
+    if task.calibrated_options:
+        card = replace(outcome.card, options=asdict(task.calibrated_options))
         with staged(folder / CARD_FILE, [folder / CARD_FILE], overwrite=True) as draft:
             card.write(draft.parent)
         return replace(outcome, card=card)
@@ -49,7 +49,7 @@ def train(images: Files, labels: Files, output: File, **recipe: Any) -> Outcome:
     return outcome
 
 
-def _lesson(method: str) -> type["ObjectTask"]:
+def _task_class(method: str) -> type["ObjectTask"]:
     if method == "retinanet":
         from bornage.training.objects.retinanet import RetinaNet
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from bornage.arrays import Floats
 from bornage.generator.sampling import Rng
-from bornage.objects.decoding import CENTRE_STRIDE, USUAL_REACH_PX, WIDEST_LOG, cell_centres
+from bornage.objects.inference import CENTRE_STRIDE, USUAL_REACH_PX, WIDEST_LOG, cell_centres
 from bornage.training.backbones import Normalised
 from bornage.training.networks import Rise, convolution
 from bornage.training.objects.crops import Crop
@@ -58,34 +58,36 @@ class Centres(ObjectTask):
         return cell_centres(self.crop_px, self.crop_px, CENTRE_STRIDE).astype(np.float32)
 
     def network(self) -> nn.Module:
-        return CentreNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
+        return CentreNet(
+            self.model_options.backbone, len(self.card.classes), pretrained=self.recipe.pretrained
+        )
 
-    def batch(self, dice: Rng) -> tuple[Tensor, ...]:
-        self._crops = [self.cropper.crop(dice, self.crop_px) for _ in range(self.crops)]
+    def batch(self, rng: Rng) -> tuple[Tensor, ...]:
+        self._crops = [self.cropper.crop(rng, self.crop_px) for _ in range(self.crops)]
         rows = [(crop.rgb, *self._targets(crop), self._drawn(crop)) for crop in self._crops]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         cells, drawing = (output.float() for output in outputs)
-        bells, weights, reaches, classes, drawn = truth
-        self._note_mistakes(cells[..., 0].detach().sigmoid() * (bells < 0.02))
+        heatmap, weights, reaches, classes, drawn = truth
+        self._mine_hard_negatives(cells[..., 0].detach().sigmoid() * (heatmap < 0.02))
         near = weights > 0
         found, true = USUAL_REACH_PX * cells[near][:, 1:5].clamp(max=WIDEST_LOG).exp(), reaches[near]
         common, hull = _area(torch.minimum(found, true)), _area(torch.maximum(found, true))
         union = _area(found) + _area(true) - common
-        sizing = 2 - common / union - union / hull
-        naming = functional.cross_entropy(cells[near][:, 5:], classes[near], reduction="none")
-        loss = (weights[near] * (3 * sizing + naming)).sum() / (weights.sum() + 2)
+        box_loss = 2 - common / union - union / hull
+        class_loss = functional.cross_entropy(cells[near][:, 5:], classes[near], reduction="none")
+        loss = (weights[near] * (3 * box_loss + class_loss)).sum() / (weights.sum() + 2)
         # A centre is worth only as much as its box is right, so the score tells of both.
-        worth = torch.ones_like(bells).index_put((near,), (common / union).detach())
-        loss += 4 * finding_losses(cells[..., 0], bells * worth).sum() / (bells.sum() + 10)
+        quality = torch.ones_like(heatmap).index_put((near,), (common / union).detach())
+        loss += 4 * finding_losses(cells[..., 0], heatmap * quality).sum() / (heatmap.sum() + 10)
         return loss + self.cropper.outlined * 3 * functional.binary_cross_entropy_with_logits(drawing, drawn)
 
-    def _note_mistakes(self, alarms: Tensor) -> None:
+    def _mine_hard_negatives(self, alarms: Tensor) -> None:
         scores, cells = alarms.max(dim=1)
         for crop, score, cell in zip(self._crops, scores.tolist(), cells.tolist(), strict=True):
             if score > FALSE_ALARM:
-                self.cropper.mistaken(crop, self._cells[cell])
+                self.cropper.add_hard_negative(crop, self._cells[cell])
 
     def _targets(self, crop: Crop) -> tuple[Floats, ...]:
         """For each cell the highest bell, its say in that object's box, the box, and the object's class."""
@@ -95,8 +97,8 @@ class Centres(ObjectTask):
         steps = self._cells[: self.crop_px // CENTRE_STRIDE, 0]
         spreads = (SPREAD * sides).clip(SLIMMEST_SPREAD_PX)
         curves = np.exp(-np.minimum(((steps - centres[..., None]) / spreads[..., None]) ** 2, 40) / 2)
-        bells = levelled(curves[:, 1, :, None] * curves[:, 0, None]).reshape(len(bounds), -1)
-        owners, highest = bells.argmax(axis=0), bells.max(axis=0)
+        heatmap = levelled(curves[:, 1, :, None] * curves[:, 0, None]).reshape(len(bounds), -1)
+        owners, highest = heatmap.argmax(axis=0), heatmap.max(axis=0)
         reaches = (bounds[owners] - np.tile(self._cells, 2)) * np.array([-1, -1, 1, 1], np.float32)
         weights = highest * (highest > 0.1)
         weights /= (

@@ -12,10 +12,10 @@ from bornage.arrays import Bytes, Floats
 from bornage.errors import SettingsError
 from bornage.generator.sampling import Rng
 from bornage.models.engine import Network
-from bornage.objects.verdicts import SHOWN_SHARE, seen_px
+from bornage.objects.tiles import SHOWN_SHARE, input_side_px
 from bornage.training.backbones import Normalised
 from bornage.training.objects.task import ObjectTask, pyramid
-from bornage.training.objects.trial import try_classifier
+from bornage.training.objects.validation import validate_classifier
 from bornage.training.outcome import Scores
 
 TILES = 8
@@ -47,23 +47,23 @@ class Classifier(ObjectTask):
                 "every tile shows an object, so the classifier has nothing to tell apart: "
                 "add images with none, or give a smaller --tile-size"
             )
-        return TileNet(self.usage.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
+        return TileNet(self.model_options.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
 
-    def batch(self, dice: Rng) -> tuple[Tensor, ...]:
-        rows = [self._tile(dice, empty=bool(index % 2)) for index in range(TILES)]
+    def batch(self, rng: Rng) -> tuple[Tensor, ...]:
+        rows = [self._tile(rng, empty=bool(index % 2)) for index in range(TILES)]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         return functional.binary_cross_entropy_with_logits(outputs[0].float().mean(dim=1), truth[0])
 
     def validate(self, model: Network) -> Scores:
-        return try_classifier(self.trials, model)
+        return validate_classifier(self.validation_areas, model)
 
-    def _tile(self, dice: Rng, *, empty: bool) -> tuple[Bytes, Floats]:
+    def _tile(self, rng: Rng, *, empty: bool) -> tuple[Bytes, Floats]:
         """A tile, and which classes it shows."""
-        size_px = seen_px(self.usage.tile_px)
+        size_px = input_side_px(self.model_options.tile_px)
         for _ in range(MOST_TRIES):
-            crop = self.cropper.crop(dice, size_px, aimed_share=0 if empty else 1)
+            crop = self.cropper.crop(rng, size_px, positive_share=0 if empty else 1)
             shown = (crop.shares >= SHOWN_SHARE) | (shapely.area(crop.shapes) >= SHOWN_SHARE * size_px**2)
             if shown.any() != empty:
                 break

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from bornage.errors import SettingsError
 from bornage.generator.sampling import Rng
-from bornage.objects.decoding import ANCHOR_ASPECTS, ANCHOR_SIZES
+from bornage.objects.inference import ANCHOR_ASPECTS, ANCHOR_SIZES
 from bornage.training.backbones import backbone
 from bornage.training.border_points import rcnn
 from bornage.training.objects.crops import Crop
@@ -75,11 +75,11 @@ class RetinaNet(ObjectTask):
     bfloat16 = False
 
     def network(self) -> nn.Module:
-        name, pretrained = self.usage.backbone, self.recipe.pretrained
+        name, pretrained = self.model_options.backbone, self.recipe.pretrained
         if (depth := DEPTHS.get(name.partition(".")[0])) is None:
             raise SettingsError(f"RetinaNet's --backbone is a {' or a '.join(DEPTHS)}, not {name}")
         classes = len(self.card.classes)
-        design = rcnn.Design(
+        design = rcnn.Architecture(
             self.crop_px, self.crops, {**SETTINGS, **depth, "RETINANET.NUM_CLASSES": classes}
         )
         network = rcnn.build(design, classes, pretrained=pretrained)
@@ -89,8 +89,8 @@ class RetinaNet(ObjectTask):
             )
         return network
 
-    def batch(self, dice: Rng) -> Sequence[Any]:
-        return ([_example(self.cropper.crop(dice, self.crop_px)) for _ in range(self.crops)],)
+    def batch(self, rng: Rng) -> Sequence[Any]:
+        return ([_example(self.cropper.crop(rng, self.crop_px)) for _ in range(self.crops)],)
 
     def forward(self, network: nn.Module, inputs: Any) -> Any:
         # detectron2 calls meshgrid in a way that torch means to drop.

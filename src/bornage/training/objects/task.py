@@ -13,14 +13,13 @@ from torch import nn
 from bornage.errors import SettingsError
 from bornage.models.card import Card
 from bornage.models.engine import Network
-from bornage.objects.model import OUTPUTS, TASK, Usage
+from bornage.objects.model import OUTPUTS, TASK, ModelOptions
 from bornage.objects.options import Recipe
 from bornage.tiling import ALIGNMENT_PX
 from bornage.training.backbones import backbone
 from bornage.training.objects.crops import Cropper
-from bornage.training.objects.samples import held_back, hidden
-from bornage.training.objects.study import Study
-from bornage.training.objects.trial import Trial, try_detector
+from bornage.training.objects.samples import LabelledImages, held_back, with_overlaps
+from bornage.training.objects.validation import ValidationArea, validate_detector
 from bornage.training.optimiser import SMALLEST_MATRIX, WEIGHT_DECAY, Muon, Optimiser
 from bornage.training.outcome import Scores
 from bornage.training.task import Task
@@ -44,52 +43,54 @@ class ObjectTask(Task):
     """A hundred objects measure no finer."""
     threshold = 0.4
     """Where no ground is held back to choose one."""
-    tried: Usage | None = None
+    calibrated_options: ModelOptions | None = None
     """With the calibration and the threshold of the last validation, if that showed enough to choose them."""
     backbone_prefix = "backbone."
     backbone_rate = 1e-3
     usual_backbone = "efficientnet_lite0.ra_in1k"
 
-    def __init__(self, study: Study, recipe: Recipe) -> None:
-        self.recipe, grounds = recipe, study.grounds
-        share = min(recipe.hold_back, MOST_HELD_MEGAPIXELS * 1e6 / sum(each.area.area for each in grounds))
-        held = held_back(grounds, share)
-        self.trials = [Trial(*pair) for pair in zip(grounds, held, strict=True) if pair[1].area]
-        learnt = [ground.without(area) for ground, area in zip(grounds, hidden(grounds, held), strict=True)]
-        if not any(len(ground.shapes) for ground in learnt):
+    def __init__(self, data: LabelledImages, recipe: Recipe) -> None:
+        self.recipe, samples = recipe, data.samples
+        share = min(recipe.hold_back, MOST_HELD_MEGAPIXELS * 1e6 / sum(each.area.area for each in samples))
+        held = held_back(samples, share)
+        self.validation_areas = [
+            ValidationArea(*pair) for pair in zip(samples, held, strict=True) if pair[1].area
+        ]
+        learnt = [
+            sample.without(area) for sample, area in zip(samples, with_overlaps(samples, held), strict=True)
+        ]
+        if not any(len(sample.shapes) for sample in learnt):
             raise SettingsError("every label lies on the ground that is held back: lower --hold-back")
-        self.cropper = Cropper(learnt, points=study.points)
-        large_px, largest_px = np.quantile(study.sizes_px, (0.9, 0.99))
-        self.crop_px = _aligned(1.5 * large_px, 64 if study.points else 128, 512)
-        self.usage = Usage(
-            pixel_m=study.pixel_m,
-            zoom=study.zoom,
-            points=study.points,
+        self.cropper = Cropper(learnt, points=data.points)
+        large_px, largest_px = np.quantile(data.sizes_px, (0.9, 0.99))
+        self.crop_px = _aligned(1.5 * large_px, 64 if data.points else 128, 512)
+        self.model_options = ModelOptions(
+            pixel_m=data.pixel_m,
+            zoom=data.zoom,
+            points=data.points,
             halo_px=_aligned(largest_px / 2 + 16, ALIGNMENT_PX, MOST_HALO_PX),
-            tile_px=_tile_px(recipe.tile_m, study.pixel_m),
+            tile_px=_tile_px(recipe.tile_m, data.pixel_m),
             threshold=self.threshold,
             backbone=recipe.backbone or self.usual_backbone,
         )
         self.card = Card(
             task=TASK,
             version="",
-            classes=study.classes,
+            classes=data.classes,
             working_resolution=(
-                f"{study.pixel_m:g} m to a pixel"
-                if study.pixel_m
-                else f"the image's own times {study.zoom:.3g}"
+                f"{data.pixel_m:g} m to a pixel" if data.pixel_m else f"the image's own times {data.zoom:.3g}"
             ),
-            training_data=f"{len(study.sizes_px)} labels on {len(grounds)} images of its maker's",
+            training_data=f"{len(data.sizes_px)} labels on {len(samples)} images of its maker's",
             licence="That of the images, the labels and any pretrained weights",
             command="",
             method=recipe.method,
-            options=asdict(self.usage),
+            options=asdict(self.model_options),
         )
-        shapes = shapely.to_wkb(np.concatenate([ground.shapes for ground in learnt]))
-        classes = np.concatenate([ground.classes for ground in learnt]).astype(np.uint8)
+        shapes = shapely.to_wkb(np.concatenate([sample.shapes for sample in learnt]))
+        classes = np.concatenate([sample.classes for sample in learnt]).astype(np.uint8)
         self.identity = {
             "method": recipe.method,
-            "classes": study.classes,
+            "classes": data.classes,
             "settings": {**self.card.options, "pretrained": recipe.pretrained},
             "labels": hashlib.sha256(b"".join(shapes) + classes.tobytes()).hexdigest(),
             "images": hashlib.sha256(b"".join(each.area.wkb for each in learnt)).hexdigest(),
@@ -114,7 +115,7 @@ class ObjectTask(Task):
         return Optimiser(adam, *([Muon([{"params": inner, "lr": HEAD_RATE}], WEIGHT_DECAY)] if inner else []))
 
     def validate(self, model: Network) -> Scores:
-        scores, self.tried = try_detector(self.trials, model)
+        scores, self.calibrated_options = validate_detector(self.validation_areas, model)
         return scores
 
 

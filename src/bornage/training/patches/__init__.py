@@ -10,9 +10,17 @@ from bornage.arguments import File, Files, paths
 from bornage.errors import SettingsError, check_between
 from bornage.ingestion import find_scans
 from bornage.patches.labels import read_labels
-from bornage.patches.lengths import Length
-from bornage.patches.options import BACKBONE, CONTEXT, DEGRADE, FIRST_RATE, HOLD_BACK, LAST_RATE, MINUTES
-from bornage.training.patches.examples import choose_lens, gather, held_back, match
+from bornage.patches.options import (
+    BACKBONE,
+    CONTEXT,
+    DEGRADE,
+    FIRST_RATE,
+    HOLD_BACK,
+    LAST_RATE,
+    MINUTES,
+    Length,
+)
+from bornage.training.patches.examples import choose_geometry, gather_examples, held_back, labels_by_sheet
 from bornage.training.preflight import check_folder, command_line, extras
 
 if TYPE_CHECKING:
@@ -46,9 +54,9 @@ def train_patches(
     given, began, folder = dict(locals()), time.monotonic(), Path(output)
     _check(minutes, context, hold_back, first_rate, last_rate, degrade, weights)
     check_folder(folder)
-    matched = match(read_labels(labels), find_scans(sheets))
+    matched = labels_by_sheet(read_labels(labels), find_scans(sheets))
     length = Length.parse(size, "px") if size else None
-    examples, length, side_px = gather(matched, length, crs, Path(metadata) if metadata else None)
+    examples, length, side_px = gather_examples(matched, length, crs, Path(metadata) if metadata else None)
     with extras():
         from bornage.training.patches.curves import CURVES_FILE, write_curves
         from bornage.training.patches.network import Backbone
@@ -62,7 +70,7 @@ def train_patches(
     first = Backbone(backbone, pretrained or bool(weights), Path(weights) if weights else None)
     second = Backbone(context_backbone, pretrained) if context_backbone else None
     recipe = Recipe(first, second, first_rate, last_rate, degrade)
-    task = PatchTask(examples, held, choose_lens(length, side_px, context), recipe)
+    task = PatchTask(examples, held, choose_geometry(length, side_px, context), recipe)
     for name in ("output", "weights", "metadata"):
         given[name] = given[name] and paths(given[name])
     given["no_pretrained"] = not given.pop("pretrained")

@@ -1,5 +1,6 @@
-"""The labelled patches of a set of sheets, as pictures to learn from."""
+"""The labelled patches of a set of sheets: cut out, split for validation, and augmented."""
 
+import math
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,17 +9,20 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 
+import cv2
 import numpy as np
 
 from bornage.arrays import Bytes, Ints, Mask
+from bornage.cropping import crop_matrix, warp
 from bornage.errors import TableError
+from bornage.generator.sampling import Rng
 from bornage.ingestion import Sheet
-from bornage.patches.cutting import LARGEST_PX, Cutting, describe, open_pixels, scan_pixel_m, with_context
+from bornage.patches.cutting import LARGEST_PX, Window, describe, open_pixels, scan_pixel_m, with_context
 from bornage.patches.ids import by_name, find_sheet, with_stems
 from bornage.patches.labels import LabelWarning, Patch
-from bornage.patches.lengths import Length
 from bornage.patches.metadata import metadata_of
-from bornage.patches.model import Lens
+from bornage.patches.model import InputGeometry
+from bornage.patches.options import Length
 from bornage.tiling import ALIGNMENT_PX, Box
 from bornage.training.dataset import disk_array, validation_split
 
@@ -41,7 +45,7 @@ class Example:
     label: str
 
 
-def match(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict[Path, dict[Box, str]]:
+def labels_by_sheet(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict[Path, dict[Box, str]]:
     """The labels by the file that they belong to."""
     known = with_stems(by_name(sheets))
     files = {name: find_sheet(name, known) for name in {name for name, _ in labels}}
@@ -58,7 +62,7 @@ def match(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict[Path, dic
     return matched
 
 
-def gather(
+def gather_examples(
     labels: Mapping[Path, Mapping[Box, str]], size: Length | None, crs: str | None, metadata: Path | None
 ) -> tuple[list[Example], Length, float]:
     """The examples, their size as `predict` is to cut it, and their usual side in pixels."""
@@ -113,22 +117,24 @@ def _size(examples: Sequence[Example], sheets: Mapping[Path, Sheet]) -> Length:
     )
 
 
-def choose_lens(size: Length, side_px: float, context: float) -> Lens:
+def choose_geometry(size: Length, side_px: float, context: float) -> InputGeometry:
     seen_px = float(np.clip(side_px, *PATCH_SIDES_PX)) * (1 + 2 * context)
-    return Lens(size, context, round(seen_px / ALIGNMENT_PX) * ALIGNMENT_PX)
+    return InputGeometry(size, context, round(seen_px / ALIGNMENT_PX) * ALIGNMENT_PX)
 
 
-def cut(examples: Sequence[Example], indices: Ints, lens: Lens, slack_px: int = 0) -> tuple[Bytes, Ints]:
+def cut_pictures(
+    examples: Sequence[Example], indices: Ints, geometry: InputGeometry, slack_px: int = 0
+) -> tuple[Bytes, Ints]:
     """The pictures of those of some examples that are not wholly masked, and their indices."""
-    view_px = lens.view_px + 2 * slack_px
-    context = lens.context + slack_px / lens.view_px * (1 + 2 * lens.context)
+    view_px = geometry.view_px + 2 * slack_px
+    context = geometry.context + slack_px / geometry.view_px * (1 + 2 * geometry.context)
     pictures, kept = disk_array((len(indices), view_px, view_px, 3)), list[int]()
     for path, own in groupby(indices, lambda index: examples[index].sheet):
         with open_pixels(path) as pixels:
             for index in own:
-                cutting = Cutting.of(pixels, box := with_context(examples[index].box, context))
-                if cutting.shown[examples[index].box.within(box)].any():
-                    pictures[len(kept)] = cutting.view(box, view_px)
+                window = Window.of(pixels, box := with_context(examples[index].box, context))
+                if window.shown[examples[index].box.within(box)].any():
+                    pictures[len(kept)] = window.view(box, view_px)
                     kept.append(index)
     return pictures[: len(kept)], np.array(kept, int)
 
@@ -141,3 +147,31 @@ def held_back(examples: Sequence[Example], share: float) -> Mask:
         groups = groups * STRIPS + np.searchsorted(np.sort(tops), tops) * STRIPS // len(tops)
     labels = np.array([example.label for example in examples])
     return validation_split(groups, labels[:, None] == np.unique(labels), share, seed=0)
+
+
+COARSE_SHARE = 0.5
+"""MapReader reduces its patches of about 100 px to 50."""
+SHIFT_PX = 3
+"""More would often move a labelled thing out of its patch."""
+STRETCH, TILT_RAD = 0.06, 0.12
+LEVELS = np.arange(256)[:, None, None] / 255
+
+
+def augmented(wide: Bytes, rng: Rng, degrade: float) -> Bytes:
+    """A view of a picture with `SLACK_PX` around it. `degrade` is the odds of blur, and of coarsening."""
+    side = len(wide) - 2 * SLACK_PX
+    centre = len(wide) / 2 + rng.integers(-SHIFT_PX, SHIFT_PX + 1, 2)
+    angle_rad, steps_px = rng.count(0, 3) * math.pi / 2, np.array([rng.sign(), 1.0])
+    if rng.odds(0.5):
+        angle_rad += rng.between(-TILT_RAD, TILT_RAD)
+        steps_px *= 1 + rng.uniform(-STRETCH, STRETCH, 2)
+    view = warp(wide, crop_matrix(centre, (side, side), angle_rad, steps_px), (side, side), fill=None)
+    if rng.odds(degrade):
+        view = cv2.GaussianBlur(view, (0, 0), rng.between(0.3, 1))
+    if rng.odds(degrade):
+        coarse = cv2.resize(view, None, fx=COARSE_SHARE, fy=COARSE_SHARE, interpolation=cv2.INTER_AREA)
+        view = cv2.resize(coarse, (side, side))
+    tint = np.exp(rng.normal(0, 0.03, 3) + rng.about(0.05))
+    curve = np.clip(255 * LEVELS ** np.exp(rng.about(0.2)) * tint, 0, 255).astype(np.uint8)
+    toned: Bytes = cv2.LUT(view, curve)
+    return toned

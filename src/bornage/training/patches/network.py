@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bornage.errors import ModelError
-from bornage.patches.model import Lens
+from bornage.patches.model import InputGeometry
 from bornage.training.backbones import Normalised, backbone
 from bornage.training.networks import convolution
 
@@ -66,16 +66,20 @@ class PatchNet(nn.Module):
     shares: Tensor
     """For each cell of the map, the part of the patch that it covers."""
 
-    def __init__(self, lens: Lens, classes: int, first: Backbone, second: Backbone | None = None) -> None:
+    def __init__(
+        self, geometry: InputGeometry, classes: int, first: Backbone, second: Backbone | None = None
+    ) -> None:
         super().__init__()
-        margin = lens.context / (1 + 2 * lens.context)
-        self._cut_px = round(margin * lens.view_px) if second else 0
+        margin = geometry.context / (1 + 2 * geometry.context)
+        self._cut_px = round(margin * geometry.view_px) if second else 0
         try:
-            self.around = Trunk(second, lens.view_px) if second else None
-            self.trunk = Trunk(first, lens.view_px - 2 * self._cut_px)
+            self.around = Trunk(second, geometry.view_px) if second else None
+            self.trunk = Trunk(first, geometry.view_px - 2 * self._cut_px)
         except (RuntimeError, AssertionError) as error:
             cause = str(error).splitlines()[0]
-            raise ModelError(f"the backbone cannot take pictures of {lens.view_px} px ({cause})") from error
+            raise ModelError(
+                f"the backbone cannot take pictures of {geometry.view_px} px ({cause})"
+            ) from error
         start = 0 if second else margin
         covered = torch.linspace(0, 1, self.trunk.cells + 1).clamp(start, 1 - start).diff()
         self.register_buffer("shares", torch.outer(covered, covered).flatten() / covered.sum() ** 2)

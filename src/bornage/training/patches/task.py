@@ -19,15 +19,13 @@ from bornage.errors import TableError
 from bornage.generator.sampling import Rng
 from bornage.models.card import Card
 from bornage.models.engine import INPUT, Network
-from bornage.patches.labels import LabelWarning
-from bornage.patches.model import BATCH, OUTPUTS, TASK, Lens, classify
-from bornage.patches.scores import scores_of
+from bornage.patches.labels import LabelWarning, classification_scores
+from bornage.patches.model import BATCH, OUTPUTS, TASK, InputGeometry, classify
 from bornage.training.dataset import Dataset
 from bornage.training.export import write_onnx
 from bornage.training.optimiser import Optimiser, muon
 from bornage.training.outcome import Scores
-from bornage.training.patches.augmentation import augmented
-from bornage.training.patches.examples import SLACK_PX, Example, cut
+from bornage.training.patches.examples import SLACK_PX, Example, augmented, cut_pictures
 from bornage.training.patches.network import Backbone, PatchNet, Probabilities
 from bornage.training.task import Task
 
@@ -35,7 +33,7 @@ SMOOTHING = 0.04
 """Some labels are wrong, so the network is never asked to be sure."""
 ERROR_FLOOR = 0.2
 """Examples are drawn by their running error plus this, so that those already learnt still come up."""
-GLIMPSED_BATCHES = 3
+QUICK_STATISTICS_BATCHES = 3
 """They take about as long as one step."""
 
 
@@ -54,12 +52,14 @@ class PatchTask(Task):
     least_gain = 0.02
     """A few sheets are held back, and their F1 wavers by this much."""
 
-    def __init__(self, examples: Sequence[Example], held: Mask, lens: Lens, recipe: Recipe) -> None:
+    def __init__(
+        self, examples: Sequence[Example], held: Mask, geometry: InputGeometry, recipe: Recipe
+    ) -> None:
         classes = sorted({example.label for example in examples})
         labels = np.array([classes.index(example.label) for example in examples])
-        self._lens, self._recipe = lens, recipe
-        pictures, learnt = cut(examples, np.flatnonzero(~held), lens, SLACK_PX)
-        self._held_pictures, checked = cut(examples, np.flatnonzero(held), lens)
+        self._geometry, self._recipe = geometry, recipe
+        pictures, learnt = cut_pictures(examples, np.flatnonzero(~held), geometry, SLACK_PX)
+        self._held_pictures, checked = cut_pictures(examples, np.flatnonzero(held), geometry)
         self._labels, self._held_labels = labels[learnt], labels[checked]
         if lost := [name for code, name in enumerate(classes) if code not in self._labels]:
             raise TableError(f"every patch of {lost[0]!r} to learn from lies where its sheet is masked")
@@ -73,28 +73,28 @@ class PatchTask(Task):
             task=TASK,
             version="",
             classes=classes,
-            working_resolution=f"patches of {lens.size}, seen with their context at {lens.view_px} px",
+            working_resolution=f"patches of {geometry.size}, seen with context at {geometry.view_px} px",
             training_data=f"{len(self._labels)} labelled patches of the user's sheets",
             licence="That of the sheets, the labels and any pretrained weights",
             command="",
-            options={**lens.options(), "backbones": backbones, "held_back": sorted(kept)},
+            options={**geometry.options(), "backbones": backbones, "held_back": sorted(kept)},
         )
         listing = repr([(example.sheet.name, example.box, example.label) for example in examples])
         self.identity = {**self.card.options, "labels": hashlib.sha256(listing.encode()).hexdigest()}
 
     def network(self) -> nn.Module:
         recipe = self._recipe
-        return PatchNet(self._lens, len(self.card.classes), recipe.backbone, recipe.context_backbone)
+        return PatchNet(self._geometry, len(self.card.classes), recipe.backbone, recipe.context_backbone)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
         return muon(network, self._recipe.last_rate, first_rate=self._recipe.first_rate)
 
-    def batch(self, dice: Rng) -> Sequence[Any]:
+    def batch(self, rng: Rng) -> Sequence[Any]:
         """Each label is drawn equally often, and within it, the examples that the network gets wrong."""
         weights = self._errors + ERROR_FLOOR
         self._dataset.weights = weights / np.bincount(self._labels, weights)[self._labels]
-        drawn = self._dataset.draw(dice, BATCH)
-        views = [augmented(self._dataset.pictures[index], dice, self._recipe.degrade) for index in drawn]
+        drawn = self._dataset.draw(rng, BATCH)
+        views = [augmented(self._dataset.pictures[index], rng, self._recipe.degrade) for index in drawn]
         return torch.from_numpy(np.stack(views)), torch.from_numpy(self._labels[drawn]), drawn
 
     def loss(self, outputs: Tensor, truth: Sequence[Any]) -> Tensor:
@@ -110,24 +110,24 @@ class PatchTask(Task):
         batches = (np.array(self._held_pictures[start : start + BATCH]) for start in range(0, count, BATCH))
         odds = np.concatenate([classify(model, batch) for batch in batches])
         names = np.array(self.card.classes)
-        scores = scores_of(names[self._held_labels].tolist(), names[odds.argmax(axis=1)].tolist())
+        scores = classification_scores(names[self._held_labels].tolist(), names[odds.argmax(axis=1)].tolist())
         return {**scores, "loss": -np.log(odds[np.arange(count), self._held_labels] + 1e-9).mean()}
 
     def deployed(self, network: nn.Module) -> nn.Module:
-        return self._settled(network, GLIMPSED_BATCHES)
+        return self._with_fresh_statistics(network, QUICK_STATISTICS_BATCHES)
 
     def export(self, network: nn.Module, path: Path) -> None:
         """In floats: many of timm's backbones lose their accuracy in 8 bits."""
-        example = torch.zeros(2, self._lens.view_px, self._lens.view_px, 3, dtype=torch.uint8)
+        example = torch.zeros(2, self._geometry.view_px, self._geometry.view_px, 3, dtype=torch.uint8)
         write_onnx(
-            self._settled(network, None),
+            self._with_fresh_statistics(network, None),
             example,
             OUTPUTS,
             path,
             {name: {0: "batch"} for name in (INPUT, *OUTPUTS)},
         )
 
-    def _settled(self, network: nn.Module, batches: int | None) -> nn.Module:
+    def _with_fresh_statistics(self, network: nn.Module, batches: int | None) -> nn.Module:
         """Running statistics trail the weights, most of all in a short run, so they are measured afresh."""
         update_bn(islice(self.examples(), batches), network, next(network.parameters()).device)
         return Probabilities(network)

@@ -58,12 +58,12 @@ def known_cells(known: Bytes, middle: Floats, size_px: int, turn_rad: float, zoo
     return (cut[2::4, 2::4] > 0).astype(np.float32)
 
 
-def levelled(bells: Floats) -> Floats:
+def levelled(heatmap: Floats) -> Floats:
     """Within the crop the nearest cell gets 1, so that a peak's height is a probability."""
-    return np.asarray(bells / np.maximum(bells.max(axis=(1, 2), keepdims=True), 0.4))
+    return np.asarray(heatmap / np.maximum(heatmap.max(axis=(1, 2), keepdims=True), 0.4))
 
 
-def finding_losses(logits: Tensor, bells: Tensor) -> Tensor:
+def finding_losses(logits: Tensor, heatmap: Tensor) -> Tensor:
     """Bare paper is soon learnt, and must not outweigh the few cells that are in doubt."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, bells, reduction="none")
-    return entropy * (logits.sigmoid() - bells).abs()
+    entropy = functional.binary_cross_entropy_with_logits(logits, heatmap, reduction="none")
+    return entropy * (logits.sigmoid() - heatmap).abs()

@@ -15,7 +15,7 @@ from torch.nn.utils import parametrize
 
 from bornage.arrays import Bytes, Floats
 from bornage.detection import TASK
-from bornage.detection.network import OUTPUTS, SIGNS, STRIDE, USUAL_PX
+from bornage.detection.network import KINDS, OUTPUTS, STRIDE, USUAL_PX
 from bornage.generator import generate_plan
 from bornage.generator.sampling import Rng
 from bornage.legend import Ink
@@ -47,7 +47,7 @@ class SymbolNet(PeakNet):
     def __init__(self) -> None:
         super().__init__((16, 32, 48, 64), (1, 2, 1))
         parametrize.register_parametrization(self.stem[0], "weight", _Opponents())
-        self.kind = nn.Conv2d(32, len(SIGNS) + len(Ink), 1)
+        self.kind = nn.Conv2d(32, len(KINDS) + len(Ink), 1)
         self.shape = nn.Conv2d(32, 3, 1)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -57,7 +57,7 @@ class SymbolNet(PeakNet):
 
 class SymbolsSpec:
     name = TASK
-    classes = [sign.name.lower() for sign in SIGNS] + [f"{ink.name.lower()} ink" for ink in Ink]
+    classes = [sign.name.lower() for sign in KINDS] + [f"{ink.name.lower()} ink" for ink in Ink]
     outputs: tuple[str, ...] = OUTPUTS
     working_resolution = "rings of 6 to 40 px"
     crops = 40
@@ -69,57 +69,61 @@ class SymbolsSpec:
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
         """A picture, a row of x, y, diameter, sign and ink for each symbol, and where all are known."""
-        dice = Rng((*seed, 1))
-        share, wear = dice.rate(0.8, 0.1, 0.8), dice.between(0.4, 1)
+        rng = Rng((*seed, 1))
+        share, wear = rng.rate(0.8, 0.1, 0.8), rng.between(0.4, 1)
         restyle = partial(replace, symbols=share)
         plan = generate_plan(seed, SCENE_PX, SCENE_PX, wear=wear, fonts=fonts, restyle=restyle)
         symbols = plan.symbols
         inks = symbols.inks if np.ptp(plan.rgb[::7, ::7], axis=2).any() else np.full(len(symbols), Ink.BLACK)
         table = np.column_stack([symbols.xy, symbols.diameters_px, symbols.signs, inks])
-        decoys = [*plan.hooks, *(caption.extent.centre for caption in plan.labels)]
-        decoys += [path[0] for path, _ in plan.lines[::2] if path[0].min() > 0 and path[0].max() < SCENE_PX]
-        table = np.vstack([table, *((*spot, USUAL_PX, NO_SYMBOL, 0) for spot in decoys)])
+        negatives = [*plan.hooks, *(caption.extent.centre for caption in plan.labels)]
+        negatives += [
+            path[0] for path, _ in plan.lines[::2] if path[0].min() > 0 and path[0].max() < SCENE_PX
+        ]
+        table = np.vstack([table, *((*spot, USUAL_PX, NO_SYMBOL, 0) for spot in negatives)])
         rgb = balance(plan.rgb, plan.paper_rgb)
-        if dice.odds(0.3):
-            overprints.ribbon(dice, rgb, [path for path, _ in plan.lines if dice.odds(0.35)])
+        if rng.odds(0.3):
+            overprints.limit_line(rng, rgb, [path for path, _ in plan.lines if rng.odds(0.35)])
         return rgb, table, np.ones(rgb.shape[:2], np.uint8)
 
-    def example(self, dice: Rng, scene: Scene) -> tuple[Any, ...]:
-        return _crop(dice, *scene)
+    def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
+        return _crop(rng, *scene)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, kinds, shapes = (output.float() for output in outputs)
-        bells, true_shapes, signs, inks, known = truth
-        bells = bells * known
-        naming = functional.cross_entropy(kinds[:, : len(SIGNS)], signs, reduction="none")
-        naming += 1.2 * functional.cross_entropy(kinds[:, len(SIGNS) :], inks, reduction="none")
-        sizing = functional.smooth_l1_loss(shapes, true_shapes, reduction="none", beta=0.03)
+        heatmap, true_shapes, signs, inks, known = truth
+        heatmap = heatmap * known
+        losses = functional.cross_entropy(kinds[:, : len(KINDS)], signs, reduction="none")
+        losses += 1.2 * functional.cross_entropy(kinds[:, len(KINDS) :], inks, reduction="none")
+        shape_losses = functional.smooth_l1_loss(shapes, true_shapes, reduction="none", beta=0.03)
         # Marker and plug differ by a fifth of a diameter.
-        naming += 0.7 * sizing[:, :2].sum(1) + 4 * sizing[:, 2]
-        return (4 * finding_losses(logits[:, 0], bells) * known + naming * bells).sum() / (bells.sum() + 10)
+        losses += 0.7 * shape_losses[:, :2].sum(1) + 4 * shape_losses[:, 2]
+        return (4 * finding_losses(logits[:, 0], heatmap) * known + losses * heatmap).sum() / (
+            heatmap.sum() + 10
+        )
 
 
-def _crop(dice: Rng, rgb: Bytes, table: Floats, known: Bytes) -> tuple[Floats | Bytes, ...]:
-    middle, zoom = dice.rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2), dice.size(0.85, 1.25)
-    decoys, table = table[table[:, 3] == NO_SYMBOL], table[table[:, 3] != NO_SYMBOL]
-    aims = table if len(table) and dice.odds(0.65) else decoys if dice.odds(0.85) else table[:0]
-    if len(aims):
-        chosen = aims[dice.count(0, len(aims) - 1)]
-        zoom = min(dice.size(1, 3), max(55 / chosen[2], 1)) if dice.odds(0.3) else zoom
-        middle = chosen[:2] + dice.rng.uniform(-0.25, 0.25, 2) * CROP_PX / zoom
+def _crop(rng: Rng, rgb: Bytes, table: Floats, known: Bytes) -> tuple[Floats | Bytes, ...]:
+    middle, zoom = rng.uniform(0.4 * CROP_PX, SCENE_PX - 0.4 * CROP_PX, 2), rng.size(0.85, 1.25)
+    negatives, table = table[table[:, 3] == NO_SYMBOL], table[table[:, 3] != NO_SYMBOL]
+    candidates = table if len(table) and rng.odds(0.65) else negatives if rng.odds(0.85) else table[:0]
+    if len(candidates):
+        chosen = candidates[rng.count(0, len(candidates) - 1)]
+        zoom = min(rng.size(1, 3), max(55 / chosen[2], 1)) if rng.odds(0.3) else zoom
+        middle = chosen[:2] + rng.uniform(-0.25, 0.25, 2) * CROP_PX / zoom
     # A georeferenced scan was resampled, often to the nearest pixel.
-    way = dice.pick((cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_NEAREST))
-    view = middle, CROP_PX, dice.between(0, math.tau), zoom
-    cut, centres = turned_crop(rgb, table[:, :2], *view, way)
+    interpolation = rng.pick((cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_NEAREST))
+    view = middle, CROP_PX, rng.between(0, math.tau), zoom
+    cut, centres = turned_crop(rgb, table[:, :2], *view, interpolation)
     placed = np.column_stack([centres, table[:, 2] * zoom, table[:, 3:]])
     placed = placed[np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + STRIDE]
-    if dice.odds(0.1):
-        overprints.stamp(dice, cut, placed)
-    if dice.odds(0.08):
-        overprints.rust(dice, cut)
-    if dice.odds(0.2):
-        placed = overprints.cover(dice, cut, placed)
-    return retouch(dice, cut), *_targets(placed), known_cells(known, *view)
+    if rng.odds(0.1):
+        overprints.stamp(rng, cut, placed)
+    if rng.odds(0.08):
+        overprints.rust(rng, cut)
+    if rng.odds(0.2):
+        placed = overprints.cover(rng, cut, placed)
+    return retouch(rng, cut), *_targets(placed), known_cells(known, *view)
 
 
 def _targets(table: Floats) -> tuple[Floats, ...]:
@@ -129,8 +133,8 @@ def _targets(table: Floats) -> tuple[Floats, ...]:
     middles = (np.arange(CELLS, dtype=np.float32) + 0.5) * STRIDE
     squares = (x[:, None, None] - middles) ** 2 + (y[:, None, None] - middles[:, None]) ** 2
     spread = (0.12 * diameter).clip(SLIMMEST_SPREAD_PX)[:, None, None]
-    bells = levelled(np.exp(-np.minimum(squares / spread**2, 40) / 2))
-    nearest = bells.argmax(axis=0)
+    heatmap = levelled(np.exp(-np.minimum(squares / spread**2, 40) / 2))
+    nearest = heatmap.argmax(axis=0)
     offsets = (x[nearest] - middles) / STRIDE, (y[nearest] - middles[:, None]) / STRIDE
     shapes = np.array([*np.clip(offsets, -4, 4), np.log(diameter[nearest] / USUAL_PX)], np.float32)
-    return bells.max(axis=0), shapes, sign[nearest].astype(np.int64), ink[nearest].astype(np.int64)
+    return heatmap.max(axis=0), shapes, sign[nearest].astype(np.int64), ink[nearest].astype(np.int64)

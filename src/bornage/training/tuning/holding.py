@@ -23,14 +23,14 @@ MOST_CELLS = 12
 FEWEST_CELLS = 3
 
 
-def held_back(grounds: Sequence[Sample], things: Callable[[Sample], Geometries]) -> list[Sample]:
+def held_back(samples: Sequence[Sample], things: Callable[[Sample], Geometries]) -> list[Sample]:
     """Hold back whole squares for validation, with a like share of the area and of the true `things`."""
     cells = []
-    for index, ground in enumerate(grounds):
-        if not len(shapes := things(ground)):
+    for index, sample in enumerate(samples):
+        if not len(shapes := things(sample)):
             continue
         spots = shapely.points(shapely.get_coordinates(shapes))
-        tree, hull = shapely.STRtree(spots), shapely.multipoints(spots).convex_hull.buffer(1) & ground.outline
+        tree, hull = shapely.STRtree(spots), shapely.multipoints(spots).convex_hull.buffer(1) & sample.outline
         side_px = int(np.clip(math.sqrt(hull.area / CELLS), *CELL_SIDES_PX)) // ALIGNMENT_PX * ALIGNMENT_PX
         boxes = windows(shapely.box(*Box.around(hull.bounds)), side_px)
         cells += [(count, index, box) for box in boxes if (count := len(tree.query(shapely.box(*box))))]
@@ -39,6 +39,6 @@ def held_back(grounds: Sequence[Sample], things: Callable[[Sample], Geometries])
         share, amounts = min(SHARE, MOST_CELLS / len(cells)), [(1, count) for count, _, _ in cells]
         held = list(compress(cells, validation_split(np.arange(len(cells)), amounts, share)))
     return [
-        replace(ground, held=[box for _, owner, box in held if owner == index])
-        for index, ground in enumerate(grounds)
+        replace(sample, held=[box for _, owner, box in held if owner == index])
+        for index, sample in enumerate(samples)
     ]

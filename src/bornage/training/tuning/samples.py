@@ -17,7 +17,7 @@ from bornage.evaluation.sources import Truth
 from bornage.ingestion import Sheet, SheetReader, Tile
 from bornage.models.balance import PAPER_LEVEL, balance
 from bornage.tiling import ALIGNMENT_PX, Box, Grid
-from bornage.training.border_points.canton import own_truth, scale_of
+from bornage.training.border_points.canton import scale_of, truth_on_sheet
 from bornage.training.dataset import disk_array
 
 MARGIN_PX = 512
@@ -76,7 +76,7 @@ def sample_of(reader: SheetReader, truth: Truth) -> Sample | None:
     """None if no truth lies on the scan."""
     sheet = reader.sheet
     if stdl := truth.points:
-        own = own_truth(sheet, stdl)
+        own = truth_on_sheet(sheet, stdl)
         drawing = _as_drawing(own, boxed=len(stdl.boxes) > 0, outline=sheet.outline)
         sheet = replace(sheet, scale=scale_of(own, sheet.scale))
     else:

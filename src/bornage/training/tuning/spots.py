@@ -22,31 +22,31 @@ BARE_SHARE = 0.2
 
 
 def complete_area(
-    ground: Sample, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
+    sample: Sample, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
 ) -> shapely.Geometry:
     """Where all that is not listed is known to be nothing. `unlisted` are the old model's sure finds."""
-    area = listed_area(ground.truth, listed, reach_px)
-    if ground.truth.area.is_empty and shapely.intersects(area, unlisted).sum() > MOST_UNLISTED * len(listed):
-        log.warning("%s shows much that its table lacks: only what is listed is learnt", ground.sheet.source)
+    area = listed_area(sample.truth, listed, reach_px)
+    if sample.truth.area.is_empty and shapely.intersects(area, unlisted).sum() > MOST_UNLISTED * len(listed):
+        log.warning("%s shows much that its table lacks: only what is listed is learnt", sample.sheet.source)
         return shapely.Polygon()
     return area
 
 
-def known_around(ground: Sample, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
+def known_around(sample: Sample, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
     """The area and the `sure` shapes, without the `unsure` ones."""
-    return ground.taught(shapely.union_all([area, *sure]) - shapely.union_all([shapely.Polygon(), *unsure]))
+    return sample.taught(shapely.union_all([area, *sure]) - shapely.union_all([shapely.Polygon(), *unsure]))
 
 
-def is_held(ground: Sample, places: Geometries) -> Mask:
-    return np.asarray(shapely.intersects(ground.held_area, places), bool)
+def is_held(sample: Sample, places: Geometries) -> Mask:
+    return np.asarray(shapely.intersects(sample.held_area, places), bool)
 
 
-def aimed_boxes(known: Bytes, aims: Floats, size_px: int) -> Iterator[tuple[Box, float]]:
+def aimed_boxes(known: Bytes, centres: Floats, size_px: int) -> Iterator[tuple[Box, float]]:
     """The boxes of scenes, with their weights."""
-    for x, y in aims.astype(int).tolist():
+    for x, y in centres.astype(int).tolist():
         yield Box(x, y, x, y).grown(size_px // 2), 1.0
     bare = list(scene_boxes(known, size_px, size_px // 4))
-    yield from ((box, BARE_SHARE * len(aims) / len(bare)) for box in bare)
+    yield from ((box, BARE_SHARE * len(centres) / len(bare)) for box in bare)
 
 
 def rows_in(table: Floats, box: Box) -> Floats:

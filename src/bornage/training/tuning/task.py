@@ -40,22 +40,22 @@ class FineTuningTask(GeneratedTask):
     a few hundred scenes are soon learnt in ways that suit no others."""
 
     def __init__(
-        self, subject: ModelSpec, grounds: Sequence[Sample], fonts: tuple[Path, ...], start: Path | None
+        self, subject: ModelSpec, samples: Sequence[Sample], fonts: tuple[Path, ...], start: Path | None
     ) -> None:
         """`start` is a model folder, which the new model must beat. With none, the shipped one is to beat."""
         super().__init__(subject, fonts, start)
         self._teacher = self.network().eval() if start and self.drifts else None
         if not start:
             self.kept_share = 1.0
-        self.grounds, self.baseline = grounds, start or find_model(subject.name)
-        self.identity = {"scans or truth": [ground.digest() for ground in grounds]}
-        names = ", ".join(dict.fromkeys(ground.sheet.source.name for ground in grounds))
+        self.grounds, self.baseline = samples, start or find_model(subject.name)
+        self.identity = {"scans or truth": [sample.digest() for sample in samples]}
+        names = ", ".join(dict.fromkeys(sample.sheet.source.name for sample in samples))
         self.card = replace(
             self.card,
             training_data=f"{names} with their truth, and plans from bornage's generator. {self.typefaces}",
             licence="That of the scans, the truth and the starting weights",
         )
-        own = [pair for ground in grounds for pair in self.own_scenes(ground) if pair[1] > 0]
+        own = [pair for sample in samples for pair in self.own_scenes(sample) if pair[1] > 0]
         if not own:
             raise TableError(f"the truth has too little on the scans to teach the {subject.name} model")
         scenes, weights = zip(*own, strict=True)
@@ -67,26 +67,26 @@ class FineTuningTask(GeneratedTask):
         return round(self.subject.crops * self.own_share)
 
     @abstractmethod
-    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
+    def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
         """Each with its weight. They teach nothing of what is held back."""
 
     @abstractmethod
     def score(self, model: Network) -> Scores:
         """On the cells that are held back."""
 
-    def varied(self, dice: Rng, scene: Scene) -> Scene:
+    def varied(self, rng: Rng, scene: Scene) -> Scene:
         """One of the user's scenes, as it is taught this time."""
         return scene
 
     def optimiser(self, network: nn.Module) -> Optimiser:
         return muon(network, self.rate, decay=0)
 
-    def batch(self, dice: Rng) -> Sequence[Tensor]:
-        generated, count = self.scenes(dice), self.own_crops
-        drawn = [self._own[index] for index in self._own.draw(dice, count)]
-        own = [self.varied(dice, (picture, *targets)) for picture, targets in drawn]
+    def batch(self, rng: Rng) -> Sequence[Tensor]:
+        generated, count = self.scenes(rng), self.own_crops
+        drawn = [self._own[index] for index in self._own.draw(rng, count)]
+        own = [self.varied(rng, (picture, *targets)) for picture, targets in drawn]
         return batch_of(
-            self.subject, dice, [*own, *(dice.pick(generated) for _ in range(self.subject.crops - count))]
+            self.subject, rng, [*own, *(rng.pick(generated) for _ in range(self.subject.crops - count))]
         )
 
     def forward(self, network: nn.Module, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | float]:
@@ -107,7 +107,7 @@ class FineTuningTask(GeneratedTask):
         return self.subject.loss(outputs, truth)
 
     def validate(self, model: Network) -> Scores:
-        if not any(ground.held for ground in self.grounds):
+        if not any(sample.held for sample in self.grounds):
             return {}
         losses = [
             self.subject.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
@@ -117,9 +117,9 @@ class FineTuningTask(GeneratedTask):
 
     @cached_property
     def _kept(self) -> list[tuple[Tensor, ...]]:
-        scenes, dice = [self.subject.scene((index,), self._fonts) for index in range(KEPT_SCENES)], Rng(0)
+        scenes, rng = [self.subject.scene((index,), self._fonts) for index in range(KEPT_SCENES)], Rng(0)
         chosen = [scenes[index % KEPT_SCENES] for index in range(self.subject.crops)]
-        return [batch_of(self.subject, dice, chosen) for _ in range(KEPT_BATCHES)]
+        return [batch_of(self.subject, rng, chosen) for _ in range(KEPT_BATCHES)]
 
 
 def scene_boxes(known: Bytes, size_px: int, crop_px: int) -> Iterator[Box]:

@@ -16,12 +16,12 @@ from bornage.ingestion import Sheet
 from bornage.ingestion.decoding import Decoded
 from bornage.ingestion.pool import tile_pool
 from bornage.models.engine import Network
-from bornage.patches.columns import STATISTICS
-from bornage.patches.cutting import Cutting, Lattice, open_pixels, with_context
+from bornage.patches.cutting import PatchGrid, Window, open_pixels, with_context
 from bornage.patches.ids import by_name, find_sheet, with_stems
 from bornage.patches.labels import Patch
-from bornage.patches.lengths import Length
-from bornage.patches.prediction import survey
+from bornage.patches.options import Length
+from bornage.patches.prediction import measure_patches
+from bornage.patches.tables import STATISTICS
 from bornage.tiling import Box
 
 LARGEST_PICTURE_PX = 1200
@@ -30,22 +30,22 @@ SEED = 1888
 
 
 @dataclass(frozen=True)
-class _Held:
+class _OpenSheet:
     name: str
-    lattice: Lattice
+    grid: PatchGrid
     pixels: Decoded
     indices: Ints
     """Of its patches that hold picture."""
 
 
-class Stock:
+class PatchIndex:
     """Patches are numbered from 0, sheet after sheet."""
 
     def __init__(self, sheets: Sequence[Sheet], size: Length) -> None:
         self.size = size
-        self._lattices = {sheet.source: Lattice.of(sheet, size) for sheet in sheets}
-        self._known = with_stems(by_name(list(self._lattices)))
-        self._held: list[_Held] = []
+        self._grids = {sheet.source: PatchGrid.of(sheet, size) for sheet in sheets}
+        self._known = with_stems(by_name(list(self._grids)))
+        self._sheets: list[_OpenSheet] = []
         self.ordered = cache(self._ordered)
 
     def check(self, patches: Iterable[Patch], source: object) -> None:
@@ -53,7 +53,7 @@ class Stock:
         fits: dict[Path, bool] = {}
         for name, box in patches:
             if path := find_sheet(name, self._known):
-                fits[path] = fits.get(path) or self._lattices[path].index(box) is not None
+                fits[path] = fits.get(path) or self._grids[path].index(box) is not None
         if misfits := [path.name for path, fit in fits.items() if not fit]:
             raise SettingsError(
                 f"{source} labels {misfits[0]} in patches of another size than {self.size}: "
@@ -62,48 +62,48 @@ class Stock:
 
     def load(self, stack: ExitStack, network: Network | None, progress: Progress) -> None:
         """Decodes the sheets for as long as the stack lasts."""
-        surveys = []
+        measurements = []
         with tile_pool() as pool:
-            for number, (path, lattice) in enumerate(self._lattices.items()):
-                progress(path.name, "reading", number / len(self._lattices))
+            for number, (path, grid) in enumerate(self._grids.items()):
+                progress(path.name, "reading", number / len(self._grids))
                 pixels = stack.enter_context(open_pixels(path))
-                indices, *measured = survey(pixels, lattice, network, pool.map)
-                self._held.append(_Held(path.name, lattice, pixels, indices))
-                surveys.append(measured)
-        self._statistics, self.odds = map(np.concatenate, zip(*surveys, strict=True))
-        self._starts = np.cumsum([0, *(len(held.indices) for held in self._held)])
+                indices, *measured = measure_patches(pixels, grid, network, pool.map)
+                self._sheets.append(_OpenSheet(path.name, grid, pixels, indices))
+                measurements.append(measured)
+        self._statistics, self.probabilities = map(np.concatenate, zip(*measurements, strict=True))
+        self._starts = np.cumsum([0, *(len(held.indices) for held in self._sheets)])
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     def patch(self, number: int) -> tuple[str, Box]:
         held, index = self._locate(number)
-        return held.name, held.lattice.box(index)
+        return held.name, held.grid.box(index)
 
     def numbers(self, patches: Iterable[Patch]) -> Iterable[int]:
         """Of those that are in stock."""
-        sheets = dict(zip(self._lattices, zip(self._held, self._starts, strict=False), strict=True))
+        sheets = dict(zip(self._grids, zip(self._sheets, self._starts, strict=False), strict=True))
         for name, box in patches:
             if path := find_sheet(name, self._known):
                 held, start = sheets[path]
-                if (index := held.lattice.index(box)) is not None:
+                if (index := held.grid.index(box)) is not None:
                     first, last = np.searchsorted(held.indices, (index, index + 1))
                     yield from range(start + first, start + last)
 
     def picture(self, number: int, context: float) -> bytes:
         """A square PNG file of a patch in its context."""
         held, index = self._locate(number)
-        box = with_context(held.lattice.whole(index), context)
-        view = Cutting.of(held.pixels, box).view(box, min(max(box.width, box.height), LARGEST_PICTURE_PX))
+        box = with_context(held.grid.whole(index), context)
+        view = Window.of(held.pixels, box).view(box, min(max(box.width, box.height), LARGEST_PICTURE_PX))
         return bytes(cv2.imencode(".png", view[..., ::-1])[1])
 
-    def _locate(self, number: int) -> tuple[_Held, int]:
+    def _locate(self, number: int) -> tuple[_OpenSheet, int]:
         sheet = int(np.searchsorted(self._starts, number, "right")) - 1
-        return self._held[sheet], int(self._held[sheet].indices[number - self._starts[sheet]])
+        return self._sheets[sheet], int(self._sheets[sheet].indices[number - self._starts[sheet]])
 
     def _ordered(self, order: str) -> Ints:
         shuffled = np.random.default_rng(SEED).permutation(len(self))
         mean, spread = (self._statistics[:, STATISTICS.index(name)] for name in ("mean_pixel", "std_pixel"))
-        sureness = self.odds.max(axis=1, initial=0)
+        sureness = self.probabilities.max(axis=1, initial=0)
         keys = {"dark": mean, "light": -mean, "plain": spread, "busy": -spread, "doubt": sureness}
         return shuffled[np.argsort(keys[order][shuffled], kind="stable")] if order in keys else shuffled

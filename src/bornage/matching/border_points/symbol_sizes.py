@@ -1,6 +1,7 @@
-"""Tells plugs from markers, whose rings differ only in size."""
+"""The sizes of symbols at each scale, and the thresholds that tell dots, plugs and markers apart."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -9,14 +10,50 @@ from bornage.arrays import Floats, Mask
 from bornage.detection import SURE, Symbols
 from bornage.ingestion import Sheet
 from bornage.legend import Ink, SymbolKind
-from bornage.matching.border_points.tolerances import Tolerances
 from bornage.vectorization import ReviewItem
+
+SCALES = (500, 1000, 2000, 4000)
+# Table A1 of Salamin et al. (2024), whose range around undetermined points is its largest point size.
+SMALLEST_M2 = (0.1, 0.2, 1.3, 5.0)
+LARGEST_M2 = (4.5, 17.0, 53.0, 190.0)
+BUFFER_M = (0.3, 0.563, 0.85, 2.163)
+RANGE_M = (2.4, 4.5, 6.8, 17.3)
+PLUG_MM = (1.81, 1.54, 1.47, 1.33)
+"""The diameters on paper that best part Fribourg's blue plugs from its markers."""
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    smallest_m2: float
+    largest_m2: float
+    buffer_m: float
+    """How far outside a symbol its survey point may lie."""
+    range_m: float
+    """A symbol with no survey point is kept this near to an undetermined one."""
+    plug_mm: float
+
+    @classmethod
+    def at(cls, scale: float) -> "Tolerances":
+        """Sizes on paper are interpolated between the table's scales, and held beyond them.
+
+        >>> Tolerances.at(1000).buffer_m, Tolerances.at(8000).range_m
+        (0.563, 34.6)
+        """
+
+        def read(row: tuple[float, ...], power: int) -> float:
+            here = np.multiply(row, np.divide(scale, SCALES) ** power)
+            return float(np.interp(np.log(scale), np.log(SCALES), here))
+
+        return cls(
+            read(SMALLEST_M2, 2), read(LARGEST_M2, 2), read(BUFFER_M, 1), read(RANGE_M, 1), read(PLUG_MM, 0)
+        )
+
 
 CREDIBLE_MM = (0.9, 3.6)
 """If the usual ring of a sheet is smaller or larger, its scale or its dpi is wrong."""
 FEWEST_AGAINST_SCALE = 5
 """Fewer rings may all be letters. They speak against a file's dpi, but not against the user's word."""
-UNKNOWN_SCALE_DOUBT = 0.55
+UNKNOWN_SCALE_PRIORITY = 0.55
 SMALLEST_MM = {SymbolKind.RING: 1.0, SymbolKind.CROSS: 1.3}
 """In Fribourg, 95% of dots are under 0.94 mm, and 95% of plugs and crosses over 1.17 and 1.77 mm."""
 USUAL_PLUG_MM = 1.45
@@ -49,7 +86,7 @@ def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
     return pixel_mm if CREDIBLE_MM[0] <= np.median(rings_px) * pixel_mm <= CREDIBLE_MM[1] else None
 
 
-def size_doubts(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
+def scale_review_items(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
     """Says so once for a sheet whose markers and plugs could not be told apart by its scale's rule."""
     rings = sure_rings(symbols)
     if not len(rings):
@@ -59,7 +96,7 @@ def size_doubts(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
         given = {"--scale": sheet.scale, "--dpi": sheet.georeference.crs or sheet.dpi}
         option = " and ".join(name for name, value in given.items() if not value)
         message = f"Markers and plugs differ only in size, and this sheet's are unsure: give {option}."
-        yield ReviewItem(place, "unknown_scale", message, UNKNOWN_SCALE_DOUBT)
+        yield ReviewItem(place, "unknown_scale", message, UNKNOWN_SCALE_PRIORITY)
     elif paper_pixel_mm(sheet, symbols) is None:
         message = (
             f"The usual ring would be {np.median(rings.diameters_px) * sheet.pixel_mm:.1f} mm wide on paper: "
@@ -82,7 +119,7 @@ def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
     return dots
 
 
-def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
+def plug_thresholds_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
     """For each ink, the diameter under which a ring is a plug. It is 0 where all are markers."""
     rings, cuts = sure_rings(symbols), np.zeros(len(Ink))
     for ink in Ink:
@@ -92,7 +129,7 @@ def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) ->
             continue
         usual_px = Tolerances.at(scale or USUAL_SCALE).plug_mm / pixel_mm
         if ink == Ink.BLUE:
-            cuts[ink] = usual_px * np.exp(_own_cut(sizes - np.log(usual_px)))
+            cuts[ink] = usual_px * np.exp(_fitted_threshold(sizes - np.log(usual_px)))
         else:
             own_px = _between_two_sizes(sizes, OLD_INK_RATIO)
             is_near = OLD_INK_SHARE * usual_px < own_px < usual_px * np.exp(FARTHEST_MOVE)
@@ -100,7 +137,7 @@ def plug_cuts_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) ->
     return cuts
 
 
-def _own_cut(sizes: Floats) -> float:
+def _fitted_threshold(sizes: Floats) -> float:
     """Each draughtsman had their own two sizes: the cut moves to halfway between them."""
     cut = 0.0
     for _ in range(5):

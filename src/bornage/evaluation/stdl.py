@@ -9,7 +9,7 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
 
-from bornage.detection.categories import OUTDATED
+from bornage.detection.symbols import OUTDATED
 from bornage.errors import TableError
 from bornage.inputs.sheet_table import read_sheet_table
 from bornage.inputs.vectors import layer_names, read_features, transformed
@@ -61,7 +61,7 @@ def read_truth(path: str | Path) -> PointTruth:
             continue
         if kind in layers:
             raise TableError(f"both {sources[kind]} and {source} hold true {kind}: keep one of them")
-        layers[kind], sources[kind] = _tidied(layer, source, classed=kind != "boxes"), source
+        layers[kind], sources[kind] = _normalise(layer, source, classed=kind != "boxes"), source
     if not layers.keys() & {"points", "symbols"}:
         raise TableError(f"{path} holds no points or polygons with the fields Code_type_ and Couleur")
     first = next(iter(layers.values()))
@@ -73,8 +73,8 @@ def read_truth(path: str | Path) -> PointTruth:
     if points.empty:
         points = symbols[symbols["category"] != OUTDATED]
         points = points.set_geometry(shapely.centroid(points.geometry.to_numpy()), crs=crs)
-    tables = _boxed(points, boxes), _boxed(symbols, boxes), boxes
-    return PointTruth(*(_scaled(table, Path(path, SCALES_FILE)) for table in tables))
+    tables = _inherit_from_boxes(points, boxes), _inherit_from_boxes(symbols, boxes), boxes
+    return PointTruth(*(_fill_scales(table, Path(path, SCALES_FILE)) for table in tables))
 
 
 def _layers(path: Path) -> list[tuple[str, GeoDataFrame]]:
@@ -101,7 +101,7 @@ def _text(values: pd.Series) -> pd.Series:
     return values.astype("string").str.strip().str.removesuffix(".0").replace("", pd.NA)
 
 
-def _tidied(layer: GeoDataFrame, source: str, *, classed: bool) -> GeoDataFrame:
+def _normalise(layer: GeoDataFrame, source: str, *, classed: bool) -> GeoDataFrame:
     layer = layer[~(layer.geometry.isna() | layer.geometry.is_empty)]
     table = pd.DataFrame(layer).rename(columns=lambda name: FIELDS.get(name.lower(), f"_{name}"))
     table = table.reindex(columns=list(FIELDS.values())).apply(_text)
@@ -126,7 +126,7 @@ def _in_crs(table: GeoDataFrame, crs: CRS | None) -> GeoDataFrame:
     return GeoDataFrame(table.drop(columns="geometry"), geometry=shapes, crs=crs or table.crs)
 
 
-def _boxed(table: GeoDataFrame, boxes: GeoDataFrame) -> GeoDataFrame:
+def _inherit_from_boxes(table: GeoDataFrame, boxes: GeoDataFrame) -> GeoDataFrame:
     """Takes plan and scale from the enclosing box, since those of single features are often mistyped."""
     table = table.reset_index(drop=True)
     rows, around = boxes.sindex.query(shapely.centroid(table.geometry.to_numpy()), predicate="intersects")
@@ -140,7 +140,7 @@ def _boxed(table: GeoDataFrame, boxes: GeoDataFrame) -> GeoDataFrame:
     )
 
 
-def _scaled(table: GeoDataFrame, scales: Path) -> GeoDataFrame:
+def _fill_scales(table: GeoDataFrame, scales: Path) -> GeoDataFrame:
     """Fills in the scales that are still unknown from the table of plans."""
     plans = table["plan"][table["scale"].isna()].dropna().unique()
     if not len(plans) or not scales.is_file():

@@ -1,16 +1,18 @@
-"""The map of errors: where a result and its truth differ."""
+"""The map of where a result and its truth differ, as layers and as a picture."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
+from PIL import Image, ImageColor
 from pyproj import CRS
 from scipy.spatial import KDTree
 
-from bornage.arrays import Floats, Geometries
+from bornage.arrays import Floats, Geometries, Ints
 from bornage.evaluation.confusion import BACKGROUND
 from bornage.evaluation.features import UNKNOWN, SheetFeatures
 from bornage.evaluation.numbers import FALSE, MISREAD, MISSED
@@ -28,15 +30,15 @@ SCHEMAS = {
     "number_errors": Schema("Point", _FIELDS),
     "point_errors": Schema("Point", _FIELDS),
 }
-WRONG_CLASS, ASTRAY = "wrong class", "outline astray"
+WRONG_CLASS, OUTLINE_OFF = "wrong class", "outline astray"
 COLOURS = {
     MISSED: "#d55e00",
     FALSE: "#0072b2",
     MISREAD: "#009e73",
     WRONG_CLASS: "#cc79a7",
-    ASTRAY: "#f0e442",
+    OUTLINE_OFF: "#f0e442",
 }
-ASTRAY_PX = 10
+OUTLINE_OFF_PX = 10
 """Over three times the Geneva study's median Hausdorff distance."""
 STEP_PX = 2
 SHORTEST_PX = 5
@@ -53,11 +55,11 @@ def face_errors(
     tests = [
         truth.parted & (matches["found"] == NONE),
         (truth.covers != UNKNOWN) & (truth.covers != given),
-        truth.parted & (matches["hausdorff_px"] > ASTRAY_PX),
+        truth.parted & (matches["hausdorff_px"] > OUTLINE_OFF_PX),
     ]
     names = {cover.value: cover.name.lower() for cover in Cover}
     table = matches.assign(
-        error=np.select(tests, [MISSED, WRONG_CLASS, ASTRAY], ""),
+        error=np.select(tests, [MISSED, WRONG_CLASS, OUTLINE_OFF], ""),
         true=list(map(names.get, truth.covers)),
         found=list(map(names.get, given)),
     )
@@ -67,8 +69,8 @@ def face_errors(
 
 def line_errors(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
     shapely.prepare(truth.area)
-    true, given = _steps(truth.lines), _steps(found.lines)
-    missed, false = _apart(true, given, truth.area), _apart(given, true, truth.area)
+    true, given = _segments(truth.lines), _segments(found.lines)
+    missed, false = _unmatched_lines(true, given, truth.area), _unmatched_lines(given, true, truth.area)
     return GeoDataFrame(
         {"error": [MISSED] * len(missed) + [FALSE] * len(false)}, geometry=np.append(missed, false)
     )
@@ -98,7 +100,7 @@ def error_layers(parts: Mapping[str, Sequence[GeoDataFrame]], crs: CRS | None) -
 
 def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
     looks = {
-        "face_errors": (wash, (MISSED, WRONG_CLASS, ASTRAY)),
+        "face_errors": (wash, (MISSED, WRONG_CLASS, OUTLINE_OFF)),
         "line_errors": (line(0.6), (MISSED, FALSE)),
         "number_errors": (dot(3.5, "square"), (MISSED, FALSE, MISREAD)),
         "point_errors": (dot(3), (MISSED, FALSE, WRONG_CLASS)),
@@ -112,13 +114,13 @@ def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
     write_custom(layers, path, schemas=SCHEMAS, styles=styles, overwrite=overwrite)
 
 
-def _steps(lines: Geometries) -> Floats:
+def _segments(lines: Geometries) -> Floats:
     """Short pieces of the lines, each as its two ends."""
     xy, owners = shapely.get_coordinates(shapely.segmentize(lines, STEP_PX), return_index=True)
     return np.asarray(np.stack([xy[:-1], xy[1:]], axis=1)[owners[:-1] == owners[1:]])
 
 
-def _apart(steps: Floats, others: Floats, area: shapely.Geometry) -> Geometries:
+def _unmatched_lines(steps: Floats, others: Floats, area: shapely.Geometry) -> Geometries:
     middles = steps.mean(axis=1)
     far = (
         KDTree(others.mean(axis=1)).query(middles, distance_upper_bound=LINE_REACH_PX + STEP_PX / 2)[0]
@@ -127,3 +129,44 @@ def _apart(steps: Floats, others: Floats, area: shapely.Geometry) -> Geometries:
     far[far] = shapely.contains_xy(area, middles[far])
     lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(shapely.linestrings(steps[far]))))
     return np.asarray(shapely.simplify(lines[shapely.length(lines) >= SHORTEST_PX], 0.1))
+
+
+SIDE_PX = 3000
+MARGIN_PX = 60
+GREY = (110, 110, 110)
+FILL_OPACITY = 0.35
+RING_PX = 16
+
+
+def draw_errors(errors: Layers, boundaries: Geometries) -> Image.Image:
+    """Over the result's boundaries: faces are washed, and numbers and border points are ringed."""
+    shapes = np.concatenate([boundaries, *(layer.geometry.to_numpy() for layer in errors.values())])
+    left, bottom, right, top = shapely.total_bounds(shapes) if len(shapes) else (0, 0, 1, 1)
+    zoom = SIDE_PX / max(right - left, top - bottom, 1e-9)
+
+    def paths(parts: Geometries) -> list[Ints]:
+        corners = map(shapely.get_coordinates, parts)
+        return [np.rint((xy - (left, top)) * (zoom, -zoom) + MARGIN_PX).astype(np.int32) for xy in corners]
+
+    size = (
+        round((top - bottom) * zoom) + 2 * MARGIN_PX,
+        max(round((right - left) * zoom), SIDE_PX // 2) + 2 * MARGIN_PX,
+    )
+    rgb, colours = (
+        np.full((*size, 3), 255, np.uint8),
+        {name: ImageColor.getrgb(each) for name, each in COLOURS.items()},
+    )
+    for face in errors["face_errors"].itertuples():
+        pale = [255 - FILL_OPACITY * (255 - part) for part in colours[face.error]]
+        cv2.fillPoly(rgb, paths(shapely.get_rings(shapely.get_parts(face.geometry))), pale)
+    cv2.polylines(rgb, paths(shapely.get_parts(boundaries)), False, GREY, 1, cv2.LINE_AA)
+    for error, lines in errors["line_errors"].groupby("error"):
+        cv2.polylines(rgb, paths(lines.geometry.to_numpy()), False, colours[error], 2, cv2.LINE_AA)
+    for layer in (errors["number_errors"], errors["point_errors"]):
+        for error, (spot,) in zip(layer["error"], paths(layer.geometry.to_numpy()), strict=True):
+            cv2.circle(rgb, spot.tolist(), RING_PX, colours[error], 3, cv2.LINE_AA)
+    for index, (name, colour) in enumerate(colours.items()):
+        x = MARGIN_PX + index * SIDE_PX // 2 // len(colours)
+        cv2.rectangle(rgb, (x, 14), (x + 28, 42), colour, cv2.FILLED)
+        cv2.putText(rgb, name, (x + 40, 38), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (0, 0, 0), 2, cv2.LINE_AA)
+    return Image.fromarray(rgb)

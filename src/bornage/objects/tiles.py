@@ -10,10 +10,9 @@ from scipy.special import expit
 from bornage.arrays import Floats
 from bornage.ingestion import Sheet
 from bornage.models.engine import Network
-from bornage.objects.boxes import Boxes, areas, common_areas
-from bornage.objects.decoding import cell_centres
+from bornage.objects.boxes import Boxes, areas, intersection_areas
+from bornage.objects.inference import Read, cell_centres
 from bornage.objects.model import OUTPUTS
-from bornage.objects.sighting import Read
 from bornage.tiling import ALIGNMENT_PX, Box
 
 DETECTOR_VERDICT = 0.2
@@ -36,18 +35,20 @@ def cut_tiles(sheet: Sheet, tile_px: float) -> Floats:
     )
 
 
-def judged(tiles: Floats, boxes: Boxes) -> Boxes:
+def score_tiles(tiles: Floats, boxes: Boxes) -> Boxes:
     """The tiles, each with the score and the class of the best box that it shows."""
     boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
     tile, box = shapely.STRtree(boxes.shapes).query(shapely.box(*tiles.T))
     smaller = np.minimum(areas(tiles[tile]), areas(boxes.bounds[box]))
-    shown = common_areas(tiles[tile], boxes.bounds[box]) >= SHOWN_SHARE * smaller
+    shown = intersection_areas(tiles[tile], boxes.bounds[box]) >= SHOWN_SHARE * smaller
     best = np.full(len(tiles), len(boxes))
     np.minimum.at(best, tile[shown], box[shown])
     return Boxes(tiles, np.append(boxes.classes, NO_CLASS)[best], np.append(boxes.scores, 0)[best])
 
 
-def classified(read: Read, tiles: Floats, network: Network, wanted: list[int]) -> tuple[Boxes, list[Boxes]]:
+def classify_tiles(
+    read: Read, tiles: Floats, network: Network, wanted: list[int]
+) -> tuple[Boxes, list[Boxes]]:
     """The tiles with the best of the `wanted` classes, and for each its class activation map.
 
     A tile's logit is the mean of its cells'. So a cell's logit is exactly what it did for the verdict.
@@ -55,7 +56,7 @@ def classified(read: Read, tiles: Floats, network: Network, wanted: list[int]) -
     classes, scores, maps = [], [], []
     for tile in tiles:
         sides_px = tile[2:] - tile[:2]
-        width, height = map(seen_px, sides_px)
+        width, height = map(input_side_px, sides_px)
         rgb = cv2.resize(read(Box(*np.rint(tile).astype(int).tolist())), (width, height))
         (cells,) = network(rgb[None])[OUTPUTS[0]]
         classes.append(best := wanted[cells[:, wanted].mean(axis=0).argmax()])
@@ -68,6 +69,6 @@ def classified(read: Read, tiles: Floats, network: Network, wanted: list[int]) -
     return Boxes(tiles, np.array(classes, int), np.array(scores, float)), maps
 
 
-def seen_px(side_px: float) -> int:
+def input_side_px(side_px: float) -> int:
     """A tile is stretched to whole cells: a margin would show the classifier its neighbours' objects."""
     return max(round(side_px / ALIGNMENT_PX), 1) * ALIGNMENT_PX
