@@ -241,7 +241,11 @@ def _place_names(writer: Writer, style: Style, fonts: tuple[Path, ...]) -> None:
             min(style.digit_px * rng.size(1.4, 4), 70),
         )
         spot, along = size * rng.random(2), writer.upright if rng.odds(0.5) else rng.heading()
-        parts, pitch_px = (name.upper(), size_px * rng.size(1.2, 5)) if rng.odds(0.55) else ((name,), 0)
+        parts, pitch_px = (
+            (name.upper().replace(" ", "").replace(".", ""), size_px * rng.size(1.2, 5))
+            if rng.odds(0.55)
+            else ((name,), 0)
+        )
         for index, part in enumerate(parts):
             at = spot + along * pitch_px * (index - (len(parts) - 1) / 2)
             writer.write(hand, part, CaptionKind.WORD, at, along, size_px, ink)

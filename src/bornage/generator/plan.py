@@ -97,7 +97,10 @@ def generate_plan(
     area, frame = _whole_sheet(rng, page) if whole_sheet else _part_of_sheet(rng, page)
     unit_px = rng.size(28, 100)
     style = restyle(apply_variation(extra_rng, variation, choose_style(rng, unit_px)))
-    layout, topology = _lay_out(rng, extra_rng, variation, area, unit_px, framed=frame is not None)
+    try:
+        layout, topology = _lay_out(rng, extra_rng, variation, area, unit_px, framed=frame is not None)
+    except shapely.errors.GEOSException:  # random cuts may, very rarely, defeat the overlay: cut anew
+        layout, topology = _lay_out(rng, extra_rng, variation, area, unit_px, framed=frame is not None)
 
     canvas, uses = Canvas(width_px, height_px), choose_land_uses(extra_rng, variation, topology)
     if variation.colouring.fields is None:

@@ -258,9 +258,8 @@ def warp(
         return moved
 
     def moved(shapes: list[shapely.Geometry]) -> list[shapely.Geometry]:
-        return list(
-            shapely.make_valid(shapely.transform(shapely.segmentize(np.array(shapes, object), 24), move))
-        )
+        bent = shapely.transform(shapely.segmentize(np.array(shapes, object), 24), move)
+        return list(shapely.make_valid(bent, method="structure", keep_collapsed=False))
 
     faces: Geometries = shapely.transform(topology.faces, move)
     if not shapely.is_valid(faces).all():  # two lines ran closer than the chords of their curves
