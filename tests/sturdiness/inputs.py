@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from bornage.download.index import read_index
-from bornage.download.manifests import read_pictures
+from bornage.download.manifests import read_images
 from bornage.download.table import SheetTable
 from bornage.evaluation.sources import open_truth
 from bornage.georeferencing.georeference import Georeference
@@ -29,6 +29,7 @@ from bornage.patches import labels, metadata
 from bornage.patches.annotation.label_file import LabelFile
 from bornage.patches.linking import read_points, years_of
 from bornage.patches.tables import boxes_in, read_patches
+from tests.inputs.test_dxf import drawing, entity
 
 SCAN = Path("Genève 7.png")
 PAGE = shapely.box(0, 0, 1000, 800)
@@ -96,17 +97,17 @@ def _pictures(path):
     return [
         (
             each.service,
-            each.listing.title,
-            each.listing.published,
+            each.info.title,
+            each.info.published,
             each.size,
             *tuple(None if part is None else part.tolist() for part in (each.points, each.neatline)),
         )
-        for each in read_pictures(str(path), None)
+        for each in read_images(str(path), None)
     ]
 
 
 def _index(path):
-    return [(asdict(each.listing), each.outline.shape.bounds) for each in read_index(path)]
+    return [(asdict(each.info), each.outline.shape.bounds) for each in read_index(path)]
 
 
 def _features(kind, *rows):
@@ -204,6 +205,15 @@ INPUTS = {
     ),
     "survey layer": Input(
         "a.geojson", _features("Point", ({"id": "A1"}, [6.1, 46.2]), ({"id": "A2"}, [6.2, 46.3])), _survey
+    ),
+    "survey drawing": Input(
+        "a.dxf",
+        drawing(
+            entity("INSERT", 0, 0, 2, "STONE", 41, 2, 50, 9),
+            entity("TEXT", 1, 1, 40, 1, 1, "A1"),
+            entity("ARC", 9, 9, 40, 5, 50, 0, 51, 90),
+        ),
+        _survey,
     ),
     "land cover": Input(
         "a.geojson",

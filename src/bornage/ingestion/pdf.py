@@ -57,7 +57,7 @@ class PdfPage:
         size = np.array(page.get_size())
         pictures = [each for image in self._images if (each := _embedded(page, image)).area > 0]
         bounds, px_per_point = np.array([(0, 0), size]), np.full(2, VECTOR_DPI / POINTS_PER_INCH)
-        origin = np.zeros(2)
+        origin: Floats = np.zeros(2)
         has_lines = len(objects) > len(self._images)
         if pictures and not (has_lines and sum(each.area for each in pictures) < LEAST_COVER * size.prod()):
             largest = max(each.area for each in pictures)
@@ -154,4 +154,4 @@ def _shown(page: Any, x: float, y: float) -> Floats:
     """Where a point lies on the page as it is shown, after its crop and rotation."""
     across, down = ctypes.c_int(), ctypes.c_int()
     raw.FPDF_PageToDevice(page, 0, 0, DEVICE_PX, DEVICE_PX, 0, x, y, across, down)
-    return np.array([across.value, down.value]) * np.array(page.get_size(), float) / DEVICE_PX
+    return np.array(np.multiply((across.value, down.value), page.get_size()) / DEVICE_PX, float)

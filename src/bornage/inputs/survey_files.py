@@ -1,5 +1,8 @@
 """Reads a survey from a vector file or a table, and gives its points lasting ids."""
 
+import io
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +13,11 @@ from pyproj import CRS
 
 from bornage.arrays import Floats
 from bornage.errors import TableError
-from bornage.inputs.arcs import arc_ends
 from bornage.inputs.coordinates import MAY_BE_SWAPPED
+from bornage.inputs.dxf import surveyed_features
 from bornage.inputs.survey import Survey
 from bornage.inputs.tables import NUMBER_WORD, OF_WORD, matching_columns
-from bornage.inputs.vectors import read_curves, read_features
+from bornage.inputs.vectors import read_cad_layers, read_curves, read_features
 from bornage.layers import with_free_names
 
 _POINT = r"(point|pt|punkt|pkt|punto|survey)"
@@ -25,12 +28,15 @@ ID_HEADINGS = (
     r"(number|numero|nummer|num|no|nr|n)",
     rf"{_POINT}|name|nom|t?ilitid|tid|oid|uuid",
 )
+WKB_POINT, WKB_LINE, WKB_POLYGON, WKB_ARCS = 1, 2, 3, 8
+"""Types of ISO WKB. All others are made of whole geometries."""
 
 
 def read_survey(path: Path) -> Survey:
-    """Points keep their attributes. Lines and parcels give each of their vertices once."""
-    features = read_features(path)
-    xy, attributes = _vertices(path, features)
+    """Read a survey. Points keep their attributes, and lines and parcels give each of their vertices once."""
+    drawing = read_cad_layers(path)
+    features = surveyed_features(path, *drawing) if drawing else read_features(path)
+    xy, attributes = _vertices(path, features, has_curves=not drawing)
     crs, may_be_swapped = features.crs, features.attrs.get(MAY_BE_SWAPPED, False)
     if not len(xy):
         raise TableError(f"the survey {path} holds no points")
@@ -41,15 +47,15 @@ def read_survey(path: Path) -> Survey:
     xy, attributes = xy[order], attributes.iloc[order].reset_index(drop=True)
     ids = _given_ids(attributes)
     made = pd.Series(_place_names(xy[ids.isna()], crs), ids.index[ids.isna()], "string")
-    twin = made.groupby(made).cumcount()
-    ids = ids.fillna(made.where(twin == 0, made + "-" + (twin + 1).astype("string")))
+    repeat = made.groupby(made).cumcount()
+    ids = ids.fillna(made.where(repeat == 0, made + "-" + (repeat + 1).astype("string")))
     named = with_free_names(attributes, "border_points", prefix="survey_")
     return Survey(str(path), xy, crs, ids.to_numpy(object), named, may_be_swapped)
 
 
-def _vertices(path: Path, features: GeoDataFrame) -> tuple[Floats, pd.DataFrame]:
+def _vertices(path: Path, features: GeoDataFrame, *, has_curves: bool) -> tuple[Floats, pd.DataFrame]:
     shapes = features.geometry.to_numpy(copy=True)
-    if shapely.get_dimensions(shapes).max(initial=0) > 0:
+    if has_curves and shapely.get_dimensions(shapes).max(initial=0) > 0:
         for row, wkb in read_curves(path).items():
             shapes[row] = shapely.LineString(arc_ends(wkb))
     crs = features.crs
@@ -69,6 +75,31 @@ def _vertices(path: Path, features: GeoDataFrame) -> tuple[Floats, pd.DataFrame]
     if np.nan_to_num(heights).any():  # formats such as KML and DXF give every point a height of 0
         table.insert(len(table.columns), "z", heights[kept], allow_duplicates=True)
     return xy[kept], table
+
+
+def arc_ends(wkb: bytes) -> Floats:
+    """Return the stored vertices of a geometry, less the middle point of each arc, which only shapes it."""
+    return np.vstack([np.empty((0, 2)), *_wkb_vertices(io.BytesIO(wkb))])
+
+
+def _wkb_vertices(stream: io.BytesIO) -> Iterator[Floats]:
+    order = "<" if stream.read(1) == b"\1" else ">"
+
+    def count() -> int:
+        return int(struct.unpack(f"{order}I", stream.read(4))[0])
+
+    def points(number: int) -> Floats:
+        return np.frombuffer(stream.read(8 * axes * number), f"{order}f8").reshape(-1, axes)[:, :2]
+
+    flavour, kind = divmod(count(), 1000)
+    axes = (2, 3, 3, 4)[flavour]
+    if kind == WKB_POINT:
+        yield points(1)
+    elif kind in (WKB_LINE, WKB_ARCS):
+        yield points(count())[:: 2 if kind == WKB_ARCS else 1]
+    else:
+        for _ in range(count()):
+            yield from [points(count())] if kind == WKB_POLYGON else _wkb_vertices(stream)
 
 
 def _nullable(column: pd.Series) -> pd.Series:

@@ -256,7 +256,7 @@ def _unaccented(text: str) -> str:
 
 def _total_label(cells: list[str]) -> str:
     first, *others = filter(None, cells)
-    labels = (first, *(cell for cell in others if cell.rstrip(" :").isalpha()))
+    labels = (first, *(cell for cell in others if " " not in cell.rstrip(" :")))
     return next((label for label in labels if _TOTAL.search(_unaccented(label))), "")
 
 

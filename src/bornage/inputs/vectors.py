@@ -98,14 +98,12 @@ def confine() -> None:
         raise SettingsError(f"this build of GDAL does not let go of its drivers {', '.join(sorted(left))}")
 
 
-def read_features(
-    path: Path, layer: str | None = None, *, allow_missing: bool = False, **open_options: str
-) -> GeoDataFrame:
+def read_features(path: Path, layer: str | None = None, *, allow_missing: bool = False) -> GeoDataFrame:
     """Read one layer of a vector file, a ZIP archive or a table with coordinates, or raise a `TableError`.
 
     The layer is `layer`, or is named after `LAYER_MARK` in the path, or else is the only one with features.
     A CRS that is no place on Earth becomes None. With `allow_missing`, a row of a table may lack its
-    coordinates. The other keywords are open options of GDAL's driver.
+    coordinates.
     """
     if is_table(path):
         return read_table_features(path, allow_missing=allow_missing)
@@ -113,10 +111,9 @@ def read_features(
         if _is_parquet(path):
             features = geopandas.read_parquet(path)
         else:
-            with _open_layer(path, layer, open_options) as chosen:
-                features = _read_layer(path, chosen, open_options)
-    if not on_earth(features.geometry.to_numpy()):
-        raise TableError(f"{path} has coordinates that are not numbers, or far too large")
+            with _open_layer(path, layer) as chosen:
+                features = _read_layer(path, chosen)
+    _check_coordinates(path, features)
     if features.crs and (features.crs.is_engineering or features.crs.name.startswith("Undefined")):
         features = features.set_crs(None, allow_override=True)
     return features.reset_index(drop=True)
@@ -130,19 +127,29 @@ def layer_names(path: Path) -> list[str]:
         return [layer.name for layer in layers]
 
 
-def describe_layer(path: Path) -> tuple[str, str]:
-    """Return the name of the layer that `read_features` reads, and that of its GDAL driver, if it has any."""
+def read_cad_layers(path: Path) -> tuple[GeoDataFrame, GeoDataFrame] | None:
+    """Return a DXF file's entities and the definitions of its blocks, or None for any other format.
+
+    An inserted block is a point here, where `read_features` gives the lines that draw it.
+    """
     if is_table(path) or _is_parquet(path):
-        return path.stem, ""
-    with _vector_errors(path), _open_layer(path, None, {}) as layer:
-        return layer.name, pyogrio.read_info(layer.dataset, layer=layer.own_name)["driver"]
+        return None
+    with _vector_errors(path), _open_layer(path) as layer:
+        if layer.own_name != "entities" or not layer.dataset.lower().endswith(".dxf"):
+            return None
+        read = partial(pyogrio.read_dataframe, layer.dataset, INLINE_BLOCKS="FALSE")
+        with np.errstate(invalid="ignore"):
+            entities, blocks = read(layer="entities"), read(layer="blocks")
+    for features in (entities, blocks):
+        _check_coordinates(path, features)
+    return entities, blocks
 
 
 def read_curves(path: Path) -> dict[int, bytes]:
     """Return the WKB of the features that may have arcs, by row. `read_features` cuts arcs into sides."""
     if is_table(path) or _is_parquet(path):
         return {}
-    with _vector_errors(path), _open_layer(path, None, {}) as layer:
+    with _vector_errors(path), _open_layer(path) as layer:
         shapes = pyogrio.read_arrow(layer.dataset, layer.own_name, columns=[])[1].columns[-1].to_pylist()
     kinds = (int.from_bytes(wkb[1:5], "little" if wkb[0] else "big") % 1000 if wkb else 0 for wkb in shapes)
     return {row: shapes[row] for row, kind in enumerate(kinds) if kind >= FIRST_CURVE}
@@ -165,6 +172,11 @@ def _vector_errors(path: Path) -> Iterator[None]:
         raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
 
 
+def _check_coordinates(path: Path, features: GeoDataFrame) -> None:
+    if not on_earth(features.geometry.to_numpy()):
+        raise TableError(f"{path} has coordinates that are not numbers, or far too large")
+
+
 def _is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".geoparquet")
 
@@ -174,7 +186,7 @@ def _open_layers(file: Path) -> Iterator[list[_Layer]]:
     if file.suffix.lower() == ".zip":
         yield _zipped_layers(file)
         return
-    _refuse_interlis(file, file.suffix)
+    _refuse_unreadable(file, file.suffix)
     with gdal_path(file) as dataset:
         yield [_Layer(name, dataset, name, file.read_bytes) for name in _spatial_layers(dataset)]
 
@@ -196,7 +208,7 @@ def _zipped_layers(file: Path) -> list[_Layer]:
         layers += [(member, name, dataset, content) for name in _spatial_layers(dataset)]
     if not layers:
         for member in members:
-            _refuse_interlis(file, member.suffix)
+            _refuse_unreadable(file, member.suffix)
         raise TableError(f"{file} holds no vector file, such as a Shapefile or a GeoPackage: unpack it")
     own_names = [name for _, name, _, _ in layers]
     return [
@@ -205,7 +217,9 @@ def _zipped_layers(file: Path) -> list[_Layer]:
     ]
 
 
-def _refuse_interlis(file: Path, suffix: str) -> None:
+def _refuse_unreadable(file: Path, suffix: str) -> None:
+    if suffix.lower() == ".dwg":
+        raise TableError(f"{file} is a DWG drawing, which cannot be read: save it as DXF")
     if suffix.lower() in INTERLIS_SUFFIXES:
         raise TableError(
             f"{file} is INTERLIS, which cannot be read without its data model: convert it to a GeoPackage "
@@ -214,7 +228,7 @@ def _refuse_interlis(file: Path, suffix: str) -> None:
 
 
 @contextmanager
-def _open_layer(path: Path, name: str | None, options: dict[str, str]) -> Iterator[_Layer]:
+def _open_layer(path: Path, name: str | None = None) -> Iterator[_Layer]:
     file, _, marked = str(path).partition(LAYER_MARK)
     with _open_layers(Path(file)) as layers:
         if not layers:
@@ -222,7 +236,7 @@ def _open_layer(path: Path, name: str | None, options: dict[str, str]) -> Iterat
         if name := name or marked:
             chosen = [layer for layer in layers if layer.name == name]
         elif len(chosen := layers) > 1:
-            info = partial(pyogrio.read_info, force_feature_count=True, **options)
+            info = partial(pyogrio.read_info, force_feature_count=True)
             chosen = [each for each in layers if info(each.dataset, each.own_name)["features"]] or layers[:1]
         if len(chosen) != 1:
             names = [layer.name for layer in layers]
@@ -232,13 +246,13 @@ def _open_layer(path: Path, name: str | None, options: dict[str, str]) -> Iterat
         yield chosen[0]
 
 
-def _read_layer(path: Path, layer: _Layer, options: dict[str, str]) -> GeoDataFrame:
-    info = pyogrio.read_info(layer.dataset, layer.own_name, **options)
+def _read_layer(path: Path, layer: _Layer) -> GeoDataFrame:
+    info = pyogrio.read_info(layer.dataset, layer.own_name)
     if info["driver"] in ("GeoJSON", "GeoJSONSeq"):
         _check_geojson(path, layer.content(), is_sequence=info["driver"] == "GeoJSONSeq")
     with np.errstate(invalid="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Could not parse column")  # as JSON; text serves as well
-        features = pyogrio.read_dataframe(layer.dataset, layer.own_name, fid_as_index=True, **options)
+        features = pyogrio.read_dataframe(layer.dataset, layer.own_name, fid_as_index=True)
     declared, key = zip(info["fields"], info["dtypes"], strict=True), info["fid_column"]
     # With a null among them, these are read as reals.
     features = features.astype({name: NULLABLE[kind] for name, kind in declared if kind in NULLABLE})

@@ -13,8 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornage.errors import GeoreferenceError, TableError
-from bornage.inputs.arcs import arc_ends
-from bornage.inputs.survey_files import read_survey
+from bornage.inputs.survey_files import arc_ends, read_survey
 
 ORIGIN = np.array([2_570_000, 1_150_000])
 POINTS = {"007": (10.25, 20), "B 2": (1030.5, 40.75)}
@@ -160,3 +159,10 @@ def test_a_last_point_on_the_somme_is_no_row_of_totals(tmp_path):
     text = "id,E,N,river\n007,2570010.25,1150020,Oise\nB 2,2571030.5,1150040.75,Somme\n"
     (tmp_path / "s.csv").write_text(text)
     assert read(tmp_path / "s.csv") == POINTS
+
+
+@pytest.mark.parametrize("text", ["id,Y,X\na,570050,150060\n", "id,X,Y\na,150060,570050\n"])
+def test_the_old_swiss_frame_is_named(plot, tmp_path, text):
+    (tmp_path / "s.csv").write_text(text)
+    with pytest.raises(GeoreferenceError, match=r"in LV03 and the sheets in LV95.*REFRAME"):
+        read_survey(tmp_path / "s.csv").on(plot().sheet)

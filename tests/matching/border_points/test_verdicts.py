@@ -103,7 +103,7 @@ def test_buildings_and_still_water_decide_what_is_left(plot, matched, features, 
 
 def test_land_cover_with_unknown_classes_must_not_be_all_the_land(features):
     fields = [shapely.box(x, 0, x + 10, 10) for x in range(0, 200, 10)]
-    assert len(read_land_cover(features(fields[::2], kind=range(10))).shapes) == 10
+    assert len(read_land_cover(features(fields[::2], id=range(10))).shapes) == 10
     assert len(read_land_cover(features(fields, Art=["Gebäude", "Acker"] * 10)).shapes) == 10
     with pytest.raises(TableError, match="covers all the land"):
         read_land_cover(features(fields, kind=range(20)))

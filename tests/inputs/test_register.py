@@ -53,6 +53,27 @@ def test_a_register_of_one_commune_serves_sheets_that_name_none(tmp_path):
     assert [len(register.of(name)) for name in (None, "Onex", "Lancy")] == [1, 1, 0]
 
 
+@pytest.mark.parametrize(
+    "total",
+    [
+        "Total;3;",
+        "TOTAL Middes :;3;",
+        "Middes Ergebnis;3;",
+        "Middes;3;Sous-total",
+        "À reporter;3;",
+        ";Total;3",
+    ],
+)
+def test_totals_are_neither_communes_nor_numbers(tmp_path, total):
+    rows = ["commune;parcel;owner", "Middes;7;Roux", total, "Somme;8;", "Somme;9;", "Gesamtergebnis;12;"]
+    (tmp_path / "register.csv").write_text("\n".join(rows), "utf-8")
+    entries = read_register(tmp_path / "register.csv").entries
+    assert {name: sorted(map(str, own)) for name, own in entries.items()} == {
+        "Middes": ["7"],
+        "Somme": ["8", "9"],
+    }
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Commune de Blajan"], [], ["Area", "Numéro"], [3.5, 712], [4, "217 bis"], [5, "2683 1/2"]):
@@ -68,6 +89,8 @@ def test_a_workbook(tmp_path):
         (b"1;2\n3;4\n", "2 columns of numbers"),
         (b"owner;area\nRoux;80\n", "does not say which column"),
         (b"parcel;owner\n12;Roux\n1.234;Blanc\n", "row 3: '1.234'"),
+        (b"parcel\n12\n#REF!\n", "row 3: '#REF!'"),
+        (b"owner,parcel\nRoux, J.,12\n", "row 2 has more cells"),
         (b"parcel\n12\n2024-03-01\n", "row 3"),
         (b"commune;parcel\nLancy;1\n;2\n", "row 3: the commune is empty"),
         (b"commune;Gemeinde;parcel\nLancy;Onex;1\n", "head the same thing"),
