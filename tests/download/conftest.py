@@ -35,6 +35,58 @@ def view(west, south, east, north, width, height, step):
     return colours(x[None], y[:, None], step)
 
 
+GRIDS = {
+    "WGS84": ("EPSG::4326", "90 -180", (-180, 90), {"WGS84:9": 180 / 2**9 / 256}, EQUATOR_M / 360, 0.001),
+    "LV95": ("EPSG:2056", "2420000.0 1350000.0", (2420000, 1350000), {"20": 10, "21": 5}, 1, 100),
+}
+"""CRS, the corner as written and as x and y, the levels' pixel sizes, their unit and the colours' step."""
+
+
+def capabilities(url):
+    def tags(**values):
+        return "".join(f"<{name}>{value}</{name}>" for name, value in values.items()).replace("ows_", "ows:")
+
+    grids = "".join(
+        tags(
+            TileMatrixSet=tags(ows_Identifier=name, ows_SupportedCRS=f"urn:ogc:def:crs:{crs}")
+            + "".join(
+                tags(
+                    TileMatrix=tags(ows_Identifier=level, ScaleDenominator=size * unit_m / 0.00028)
+                    + tags(
+                        TopLeftCorner=corner, TileWidth=256, TileHeight=256, MatrixWidth=999, MatrixHeight=500
+                    )
+                )
+                for level, size in levels.items()
+            )
+        )
+        for name, (crs, corner, _, levels, unit_m, _) in GRIDS.items()
+    )
+    limits = tags(TileMatrix="WGS84:9", MinTileRow=100, MaxTileRow=130, MinTileCol=500, MaxTileCol=529)
+    template = url + "/tiles/{Style}/{Time}/{TileMatrixSet}/{TileMatrix}/{TileCol}/{TileRow}.png"
+    dufour = (
+        tags(ows_Identifier="dufour", Dimension=tags(ows_Identifier="Time", Default="current"))
+        + "".join(tags(TileMatrixSetLink=tags(TileMatrixSet=name)) for name in GRIDS)
+        + f'<ResourceURL format="image/png" resourceType="tile" template="{template}"/>'
+    )
+    cassini = (
+        tags(ows_Identifier="cassini", Format="image/png", Style=tags(ows_Identifier="pale"))
+        + f'<Style isDefault="true">{tags(ows_Identifier="normal")}</Style>'
+        + tags(
+            TileMatrixSetLink=tags(TileMatrixSet="WGS84", TileMatrixSetLimits=tags(TileMatrixLimits=limits))
+        )
+    )
+    spaces = 'xmlns="http://www.opengis.net/wmts/1.0" xmlns:ows="http://www.opengis.net/ows/1.1"'
+    contents = tags(Contents=tags(Layer=dufour) + tags(Layer=cassini) + grids)
+    return f"<Capabilities {spaces}>{contents}</Capabilities>"
+
+
+def wmts_tile(grid, level, column, row):
+    _, _, (left, top), levels, _, step = GRIDS[grid]
+    side = 256 * levels[level]
+    west, north = left + int(column) * side, top - int(row) * side
+    return encoded(view(west, north - side, west + side, north, 256, 256, step))
+
+
 class MapServer(ThreadingHTTPServer):
     colours, encoded = staticmethod(colours), staticmethod(encoded)
 
@@ -56,6 +108,12 @@ class MapServer(ThreadingHTTPServer):
             side = EQUATOR_M / 2**zoom
             west, north = x * side - EQUATOR_M / 2, EQUATOR_M / 2 - y * side
             return encoded(view(west, north - side, west + side, north, 256, 256, 100))
+        if path.endswith("WMTSCapabilities.xml") or query.get("REQUEST") == "GetCapabilities":
+            return capabilities(self.url).encode()
+        if query.get("REQUEST") == "GetTile":
+            return wmts_tile(*(query[f"TILE{name}"] for name in ("MATRIXSET", "MATRIX", "COL", "ROW")))
+        if match := re.fullmatch(r"/tiles/\w+/\w+/(\w+)/(\d+)/(\d+)/(\d+)\.png", path):
+            return wmts_tile(*match.groups())
         if path == "/wms":
             ends, step = list(map(float, query["BBOX"].split(","))), 100
             if "EPSG:4326" in (query.get("CRS"), query.get("SRS")):

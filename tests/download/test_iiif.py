@@ -5,7 +5,7 @@ import pytest
 from pyproj import Transformer
 
 from bornage.download import download
-from bornage.download.manifests import read_pictures
+from bornage.download.manifests import read_images
 from bornage.errors import DownloadError, OutputError
 from bornage.ingestion import describe_photo, open_scan
 from bornage.patches.metadata import metadata_of
@@ -90,7 +90,7 @@ def test_an_area_finds_the_maps_behind_an_atlass_title_pages(server, tmp_path):
     pages.append(canvas(f"{server.url}/iiif3/map", annotations=[{"items": [annotation("the canvas")]}]))
     server.documents["/manifest"] = {"type": "Manifest", "items": pages}
     result = download(f"{server.url}/manifest", tmp_path, area="6,46,7,47", rate=1000, dry_run=True)
-    assert ([each.listing.name for each in result.planned], len(result.failures)) == (["map"], 3)
+    assert ([each.info.name for each in result.planned], len(result.failures)) == (["map"], 3)
 
 
 def test_an_index_names_each_sheets_annotation(server, tmp_path):
@@ -124,9 +124,140 @@ def test_other_documents_are_refused(server, tmp_path, document):
 def test_real_documents_are_understood(shared):
     """They are only read: with no client, nothing can be fetched."""
     folder = shared / "patches/mapreader-files/test-fixtures"
-    pages = read_pictures(str(folder / "manifest2.json"), None)
-    assert (len(pages), pages[1].listing.published) == (2, 1927)
-    assert pages[1].listing.title.endswith("Page 2")
+    pages = read_images(str(folder / "manifest2.json"), None)
+    assert (len(pages), pages[1].info.published) == (2, 1927)
+    assert pages[1].info.title.endswith("Page 2")
     for name in ("annotation3.json", "annotationpage3.json"):
-        first = read_pictures(str(folder / name), None)[0]
+        first = read_images(str(folder / name), None)[0]
         assert (first.size, first.points.shape, first.neatline.shape) == ((5240, 3994), (3, 4), (4, 2))
+
+
+def is_placed(path):
+    """Whether the control points and the mask are those of `annotation`."""
+    place = describe_photo(path).georeference
+    degrees = Transformer.from_crs(place.crs, 4326, always_xy=True).transform(*place.to_map([*POINTS]).T)
+    with open_scan(path) as scan:
+        shown = scan.read(scan.box)[1]
+    return (
+        np.allclose(np.transpose(degrees), [*POINTS.values()])
+        and shown[50:450, 50:650].sum() == shown.sum() == 240_000
+    )
+
+
+def manifest(*canvases, **more):
+    return {"type": "Manifest", "items": list(canvases), **more}
+
+
+def test_annotation_pages_that_are_only_referred_to_are_fetched(server, tmp_path):
+    def page(name):
+        return {"id": f"{server.url}/{name}", "type": "AnnotationPage"}
+
+    on_b = annotation("") | {"target": "b#xywh=50,50,600,400"}
+    server.documents |= {
+        "/comments": {"items": [{"motivation": "commenting"}], "next": f"{server.url}/notes"},
+        "/notes": {"items": [annotation("a")], "next": f"{server.url}/comments"},
+        "/shared": {"items": [on_b]},
+        "/manifest": manifest(
+            canvas(f"{server.url}/iiif3/a", annotations=[page("comments")]),
+            canvas(f"{server.url}/iiif3/b", id="b"),
+            canvas(f"{server.url}/iiif3/c", annotations=[page("gone")]),
+            annotations=[page("shared")],
+        ),
+    }
+    result = download(f"{server.url}/manifest", tmp_path, rate=1000)
+    assert [is_placed(each.path) for each in result.received] == [True, True]
+    assert result.failures == ["canvas_3: 127.0.0.1 has no such thing (status 404)"]
+
+
+def test_no_canvas_costs_the_others(server, tmp_path):
+    def showing(body):
+        return canvas("") | {"items": [{"items": [{"body": body}]}]}
+
+    def served(name):
+        login = {"id": f"{server.url}/login", "profile": "http://iiif.io/api/auth/1/login"}
+        return {
+            "type": "Image",
+            "service": [login, {"id": f"{server.url}/iiif3/{name}", "type": "ImageService3"}],
+        }
+
+    file = {"type": "Image", "id": f"{server.url}/file.png"}
+    picture = server.encoded(server.colours(np.arange(700)[None], np.arange(500)[:, None], 4))
+    server.fault = lambda path, _: (200, {}, picture) if path == "/file.png" else None
+    server.documents["/manifest"] = manifest(
+        canvas("") | {"items": []},
+        {"type": "Canvas"},
+        showing({"type": "Sound", "id": f"{server.url}/a.mp3"}),
+        showing({"type": "Choice", "items": [served("daylight"), served("infrared")]}),
+        {"@type": "sc:Canvas", "images": [{"resource": {"@type": "oa:Choice", "default": served("old")}}]},
+        showing(file) | {"annotations": [{"items": [annotation("the canvas")]}]},
+    )
+    result = download(f"{server.url}/manifest", tmp_path, rate=1000)
+    assert [each.path.stem for each in result.received if read(each.path, server).any()] == [
+        "daylight",
+        "old",
+        "file",
+    ]
+    assert result.failures == [f"canvas_{number}: it shows no picture" for number in (1, 2, 3)]
+    assert is_placed(tmp_path / "file.tif")
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        {
+            "type": "SvgSelector",
+            "value": '<svg><rect height="400" stroke-width="1" width="600" x="50" y="50"/></svg>',
+        },
+        {"type": "FragmentSelector", "value": "xywh=pixel:50,50,600,400"},
+        {"type": "FragmentSelector", "value": "xywh=percent:7.143,10,85.714,80"},
+        [{"type": "ImageApiSelector", "region": "50,50,600,400"}],
+    ],
+)
+def test_rectangles_mask(server, tmp_path, selector):
+    server.documents["/note"] = note = annotation(f"{server.url}/iiif2/a")
+    note["target"]["selector"] = selector
+    assert is_placed(download(f"{server.url}/note", tmp_path, rate=1000).received[0].path)
+
+
+@pytest.mark.parametrize("form", ["embedded", "part of a manifest", "address"])
+def test_an_annotation_may_target_a_canvas(server, tmp_path, form):
+    whole = canvas(f"{server.url}/iiif3/a", id=f"{server.url}/canvas", width=1400, height=1000)
+    note, parent = annotation("", scale=2), {"id": f"{server.url}/manifest", "type": "Manifest"}
+    sources = {"embedded": whole, "address": whole["id"]}
+    note["target"]["source"] = sources.get(form, {"id": whole["id"], "type": "Canvas", "partOf": [parent]})
+    server.documents |= {"/note": note, "/manifest": manifest(canvas("x", id="x"), whole)}
+    server.documents |= {"/canvas": whole} if form == "address" else {}
+    assert is_placed(download(f"{server.url}/note", tmp_path, rate=1000).received[0].path)
+
+
+def test_points_follow_a_picture_that_fills_part_of_its_canvas(server, tmp_path):
+    note = annotation("") | {"target": "c#xywh=750,50,600,400"}
+    for feature in note["body"]["features"]:
+        feature["properties"]["resourceCoords"][0] += 700
+    halves = [
+        {"target": f"c#xywh={left},0,700,500", "body": {"service": [{"id": f"{server.url}/iiif3/{left}"}]}}
+        for left in (0, 700)
+    ]
+    spread = canvas("", width=1400, annotations=[{"items": [note]}]) | {"items": [{"items": halves}]}
+    server.documents["/manifest"] = manifest(spread)
+    left, right = download(f"{server.url}/manifest", tmp_path, rate=1000).received
+    assert is_placed(right.path) and not describe_photo(left.path).georeference.is_placed
+
+
+def test_collections_give_each_manifest_once(server, tmp_path):
+    def link(name, kind):
+        return {"@id": f"{server.url}/{name}", "@type": f"sc:{kind}"}
+
+    links = [link("a", "Manifest"), link("inner", "Collection"), link("gone", "Manifest")]
+    inner = {
+        "collections": [link("all", "Collection")],
+        "manifests": [link(name, "Manifest") for name in "ab"],
+    }
+    server.documents |= {f"/{name}": manifest(canvas(f"{server.url}/iiif3/{name}")) for name in "ab"}
+    server.documents |= {
+        "/all": {"type": "Collection", "items": links},
+        "/inner": link("inner", "Collection") | inner,
+    }
+    result = download(f"{server.url}/all", tmp_path, rate=1000, dry_run=True)
+    assert [each.info.name for each in result.planned] == ["a", "b"]
+    assert result.failures == ["manifest_3: 127.0.0.1 has no such thing (status 404)"]

@@ -25,5 +25,5 @@ def test_download(server, tmp_path):
     followed = follow("docs/download.md", tmp_path, instead=here)
     listed = set(pd.read_csv(tmp_path / "sheets/sheets.csv")["name"])
     assert listed == {path.name for path in tmp_path.glob("sheets/*.tif")}
-    assert listed == {"map_30.tif", "area.tif", "page.tif", "geneva.tif"}
+    assert listed == {"map_30.tif", "area.tif", "carouge.tif", "page.tif", "geneva.tif"}
     assert not followed.names["result"].failures

@@ -118,7 +118,7 @@ def test_another_table_of_that_name_is_left_alone(server, tmp_path, text, messag
 
 def test_the_national_library_of_scotland_is_cut_as_mapreader_cuts_it(shared, server, tmp_path):
     index = shared / "patches/mapreader-files/metadata/metadata_OS_One_Inch_GB_WFS_light.json"
-    listings = [entry.listing for entry in read_index(index)]
+    listings = [entry.info for entry in read_index(index)]
     assert len({listing.name for listing in listings}) == 480
     assert all(listing.published for listing in listings)
     assert sum(listing.surveyed is None for listing in listings) == 1
@@ -126,7 +126,7 @@ def test_the_national_library_of_scotland_is_cut_as_mapreader_cuts_it(shared, se
     (mosaic,) = download(server.xyz, tmp_path, zoom=14, dry_run=True, **chosen).planned
     assert (mosaic.width_px, mosaic.height_px) == (29 * 256, 22 * 256)
     assert mosaic.address(Box(0, 0, 256, 256)).endswith("/14/7972/5097.png")
-    assert mosaic.listing.published == 1898
+    assert mosaic.info.published == 1898
     assert not server.asked
 
 

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def download(
-    source: Annotated[str, Argument(help="The address of an XYZ, WMS or IIIF server, or an IIIF file.")],
+    source: Annotated[
+        str, Argument(help="The address of an XYZ, WMTS, WMS or IIIF server, or an IIIF file.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The folder. A download in it is resumed.")],
     area: Annotated[
         str | None, Option(help="WEST,SOUTH,EAST,NORTH in degrees or --crs, or a file of polygons.")
@@ -26,12 +28,12 @@ def download(
     ] = None,
     published: Annotated[str | None, Option(help="Only sheets of these years, such as 1890-1900.")] = None,
     name: Annotated[str, Option(help="The name of the sheet that an area alone gives.")] = "area",
-    zoom: Annotated[int | None, Option(help="XYZ: the zoom level.")] = None,
-    layer: Annotated[str | None, Option(help="WMS: the layer.")] = None,
-    resolution: Annotated[float | None, Option(help="WMS: the side of a pixel, in the CRS's units.")] = None,
-    crs: Annotated[
-        str | None, Option(help="The CRS of --area, and the one asked of WMS (else EPSG:3857).")
+    zoom: Annotated[int | None, Option(help="XYZ and WMTS: the zoom level.")] = None,
+    layer: Annotated[str | None, Option(help="WMS and WMTS: the layer.")] = None,
+    resolution: Annotated[
+        float | None, Option(help="WMS and WMTS: the side of a pixel, in the CRS's units.")
     ] = None,
+    crs: Annotated[str | None, Option(help="The CRS of --area, and the one asked of WMS or WMTS.")] = None,
     tile_size: Annotated[
         int | None, Option(help="The side of a tile in pixels.", show_default="256 for XYZ, 1024 for WMS")
     ] = None,
@@ -56,18 +58,18 @@ def download(
     else:
         new = sum(received.is_new for received in downloads.received)
         line = f"Sheets downloaded: {new}, there already: {len(downloads.received) - new}"
-        conclude(_doubts(downloads), [line], [output], downloads.failures)
+        conclude(_warnings(downloads), [line], [output], downloads.failures)
 
 
 def _listed(downloads: "Downloads") -> Iterator[str]:
     for mosaic in downloads.planned:
-        title = "".join(filter(str.isprintable, mosaic.listing.title))
-        yield f"{mosaic.listing.name}  {mosaic.width_px} × {mosaic.height_px} px  {title}".rstrip()
+        title = "".join(filter(str.isprintable, mosaic.info.title))
+        yield f"{mosaic.info.name}  {mosaic.width_px} × {mosaic.height_px} px  {title}".rstrip()
     yield f"Sheets: {len(downloads.planned)}, tiles: up to {sum(m.most_tiles for m in downloads.planned):,}"
 
 
-def _doubts(downloads: "Downloads") -> Iterator[str]:
-    if unplaced := sum(not mosaic.placing for mosaic in downloads.planned):
+def _warnings(downloads: "Downloads") -> Iterator[str]:
+    if unplaced := sum(not mosaic.georeference for mosaic in downloads.planned):
         yield f"Sheets with no georeference, as they have no annotation: {unplaced}"
     for each in downloads.received:
         if each.missing_tiles:

@@ -1,4 +1,4 @@
-"""Gets georeferenced sheets from XYZ, WMS and IIIF servers."""
+"""Gets georeferenced sheets from XYZ, WMTS, WMS and IIIF servers."""
 
 from typing import TYPE_CHECKING
 

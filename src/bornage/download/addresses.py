@@ -1,4 +1,4 @@
-"""Addresses may hold keys, in any of their parts. What is shown or kept of one holds none."""
+"""Keeps the keys and passwords that may be anywhere in an address out of messages and files."""
 
 import hashlib
 import re
@@ -12,11 +12,12 @@ _SECRET_NAME = re.compile("key|token|secret|sig|auth|pass|credential|expires", r
 
 
 def is_address(text: str) -> bool:
+    """Return whether text begins like an address of the web."""
     return bool(re.match("https?://", text, re.IGNORECASE))
 
 
 def host_of(address: str) -> str:
-    """All that a message says of an address."""
+    """Return the server's name, which is all that a message says of an address."""
     try:
         parts = urlsplit(address)
         if is_address(address) and parts.hostname and parts.port != 0:
@@ -27,15 +28,15 @@ def host_of(address: str) -> str:
 
 
 def fingerprint(address: str, *more: object) -> str:
-    """The same for an address whose key has been renewed."""
+    """Return a digest of an address and more, which stays the same when its key is renewed."""
     parts = urlsplit(address)
     plain = [pair for pair in parse_qsl(parts.query) if not _SECRET_NAME.search(pair[0])]
-    told = repr((parts.hostname, parts.port, parts.path, plain, more))
-    return hashlib.sha256(told.encode()).hexdigest()[:24]
+    text = repr((parts.hostname, parts.port, parts.path, plain, more))
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def scrubbed(text: str, address: str) -> str:
-    """A server's words as one short line, without what they may quote of the address."""
+def redacted(text: str, address: str) -> str:
+    """Return a server's words as one short line, without what they may quote of the address."""
     parts = urlsplit(address)
     pairs = [pair.partition("=")[::2] for pair in parts.query.split("&")]
     named = [

@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,11 @@ import shapely
 from rasterio import Affine, features
 from rasterio.errors import NotGeoreferencedWarning
 
+from bornage.arrays import Bytes, Mask
 from bornage.download.addresses import fingerprint
 from bornage.download.client import Client
-from bornage.download.mosaic import Mosaic
-from bornage.download.tiles import fetch_tile
+from bornage.download.mosaic import Mosaic, SheetUnavailableError
+from bornage.download.tiles import fetch_tiles
 from bornage.errors import DownloadError, ScanError
 from bornage.ingestion import open_scan
 from bornage.ingestion.rasters import Dataset, gdal_session, open_dataset
@@ -35,12 +36,10 @@ GEOTIFF = {
 }
 
 
-class HolesError(DownloadError):
-    """The server has only some of a sheet's tiles."""
-
-
 @dataclass(frozen=True)
 class Received:
+    """A sheet that lies in the folder."""
+
     path: Path
     missing_tiles: int
     white_tiles: int
@@ -48,13 +47,13 @@ class Received:
     is_new: bool
 
 
-def path_of(mosaic: Mosaic, folder: Path) -> Path:
-    return folder / f"{mosaic.listing.name}.tif"
+def _path_of(mosaic: Mosaic, folder: Path) -> Path:
+    return folder / f"{mosaic.info.name}.tif"
 
 
-def already_there(mosaic: Mosaic, folder: Path) -> Received | None:
-    """The sheet, if this request has made it before. Any other file of its name is refused."""
-    if not (path := path_of(mosaic, folder)).exists():
+def finished_sheet(mosaic: Mosaic, folder: Path) -> Received | None:
+    """Return the sheet if this request has made it before. Any other file of its name is refused."""
+    if not (path := _path_of(mosaic, folder)).exists():
         return None
     with suppress(ScanError), gdal_session(path), open_dataset(path) as sheet:
         if (tags := sheet.tags()).get(REQUEST) == _request(mosaic):
@@ -72,27 +71,29 @@ def assemble(
     allow_missing: bool,
     overwrite: bool,
 ) -> Received:
-    path, cache, listing = path_of(mosaic, folder), folder / CACHE / mosaic.listing.name, mosaic.listing
+    """Fetch a sheet's tiles and write its GeoTIFF into a folder."""
+    path, cache, info = _path_of(mosaic, folder), folder / CACHE / mosaic.info.name, mosaic.info
     cache.mkdir(parents=True, exist_ok=True)
     files = [path, path.with_name(f"{path.name}.aux.xml"), path.with_name(f"{path.name}.ovr")]
     with staged(path, files, overwrite=overwrite, drafts=cache) as draft:
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
             rasterio.open(
-                draft, "w", width=mosaic.width_px, height=mosaic.height_px, **GEOTIFF, **mosaic.placing
+                draft, "w", width=mosaic.width_px, height=mosaic.height_px, **GEOTIFF, **mosaic.georeference
             ) as sheet,
         ):
-            tiles, missing, white = _fill(sheet, mosaic, client, cache / TILES, progress)
+            fetched = fetch_tiles(client, mosaic, cache / TILES, allow_missing=allow_missing)
+            tiles, missing, white = _fill(sheet, mosaic, fetched, progress)
             if missing + white == tiles:
                 shutil.rmtree(cache / TILES, ignore_errors=True)
                 raise DownloadError(
                     "the server has no picture there: check the address, the area and the zoom"
                 )
             if missing and not allow_missing:
-                raise HolesError(
+                raise SheetUnavailableError(
                     f"the server lacks {missing} of its {tiles} tiles; --allow-missing leaves holes"
                 )
-            tags = {"title": listing.title, SURVEYED: listing.surveyed, PUBLISHED: listing.published}
+            tags = {"title": info.title, SURVEYED: info.surveyed, PUBLISHED: info.published}
             sheet.update_tags(**{name: value for name, value in tags.items() if value})
             sheet.update_tags(missing_tiles=missing, white_tiles=white, **{REQUEST: _request(mosaic)})
         _read_back(draft)
@@ -101,13 +102,17 @@ def assemble(
 
 
 def _fill(
-    sheet: Dataset, mosaic: Mosaic, client: Client, cache: Path, progress: Callable[[float], None]
+    sheet: Dataset,
+    mosaic: Mosaic,
+    fetched: Iterable[tuple[Box, tuple[Bytes, Mask] | None]],
+    progress: Callable[[float], None],
 ) -> tuple[int, int, int]:
     """Gives how many tiles there are, how many of them are missing, and how many white."""
-    boxes, missing, white = list(mosaic.tiles()), 0, 0
-    for number, box in enumerate(boxes):
-        progress(number / len(boxes))
-        if (tile := fetch_tile(client, mosaic.address(box), box, cache)) is None:
+    count, missing, white = sum(1 for _ in mosaic.tiles()), 0, 0
+    progress(0)
+    for number, (box, tile) in enumerate(fetched, 1):
+        progress(number / count)
+        if tile is None:
             missing += 1
             continue
         rgb, shown = tile
@@ -118,7 +123,7 @@ def _fill(
         # Black lies under the transparency, so that not even a program that ignores it sees paper.
         bands = np.concatenate([rgb.transpose(2, 0, 1), np.full((1, *shown.shape), 255, np.uint8)]) * shown
         sheet.write(bands, window=((box.top, box.bottom), (box.left, box.right)))
-    return len(boxes), missing, white
+    return count, missing, white
 
 
 def _read_back(draft: Path) -> None:
@@ -134,5 +139,5 @@ def _read_back(draft: Path) -> None:
 def _request(mosaic: Mosaic) -> str:
     first = mosaic.address(Box(0, 0, *mosaic.tile_px))
     neatline = mosaic.neatline and shapely.to_wkt(mosaic.neatline, rounding_precision=1)
-    points = [f"{p.col:.1f} {p.row:.1f} {p.x:.2f} {p.y:.2f}" for p in mosaic.placing.get("gcps", ())]
+    points = [f"{p.col:.1f} {p.row:.1f} {p.x:.2f} {p.y:.2f}" for p in mosaic.georeference.get("gcps", ())]
     return f"{FORMAT_VERSION}:{fingerprint(first, mosaic.width_px, mosaic.height_px, neatline, *points)}"

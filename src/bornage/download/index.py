@@ -1,4 +1,4 @@
-"""Which sheets are wanted: an area, or the entries of a sheet index."""
+"""Reads which sheets are wanted: an area, or the entries of a sheet index."""
 
 import math
 import os
@@ -12,7 +12,7 @@ import shapely
 from geopandas import GeoSeries
 from pyproj import CRS
 
-from bornage.download.mosaic import Listing, file_names
+from bornage.download.mosaic import SheetInfo, file_names
 from bornage.errors import SettingsError, TableError
 from bornage.inputs.tables import matching_columns
 from bornage.inputs.vectors import read_features
@@ -30,10 +30,13 @@ EDGE_PARTS = 64
 
 @dataclass(frozen=True)
 class Outline:
+    """An area on the ground."""
+
     shape: shapely.Geometry
     crs: CRS
 
     def within(self, crs: CRS) -> shapely.Geometry:
+        """Return the shape in another CRS."""
         fine = self.shape.segmentize(self.shape.length / EDGE_PARTS)
         moved = GeoSeries([fine], crs=self.crs).to_crs(crs).iloc[0]
         if not all(map(math.isfinite, moved.bounds)):
@@ -41,19 +44,21 @@ class Outline:
         return moved
 
     def meets(self, other: "Outline") -> bool:
-        """Sharing only an edge does not count."""
+        """Return whether two outlines share more than an edge."""
         return bool(self.shape.intersection(shapely.make_valid(other.within(self.crs))).area)
 
 
 @dataclass(frozen=True)
-class Entry:
-    listing: Listing
+class IndexEntry:
+    """A sheet of an index, with all its fields as text."""
+
+    info: SheetInfo
     outline: Outline
     fields: Mapping[str, str]
 
 
 def read_area(area: str, crs: CRS | None) -> Outline:
-    """Four numbers, in degrees unless there is a `crs`, or a file of polygons."""
+    """Read four numbers, in degrees unless there is a `crs`, or a file of polygons."""
     try:
         west, south, east, north = map(float, re.split(r"[,\s]+", area.strip()))
     except ValueError:
@@ -68,8 +73,8 @@ def read_area(area: str, crs: CRS | None) -> Outline:
     return _outline(shapely.box(west, south, east, north), crs or DEGREES, f"--area {area}")
 
 
-def read_index(path: Path, crs: CRS | None = None) -> list[Entry]:
-    """A vector file with a polygon for each sheet. `crs` serves if it names none."""
+def read_index(path: Path, crs: CRS | None = None) -> list[IndexEntry]:
+    """Read a vector file with a polygon for each sheet. `crs` serves if it names none."""
     features = read_features(path)
     if not len(features):
         raise TableError(f"{path} holds no polygons")
@@ -79,8 +84,8 @@ def read_index(path: Path, crs: CRS | None = None) -> list[Entry]:
     rows = [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy()]
     names = file_names([_name(row) or f"sheet_{number}" for number, row in enumerate(rows, 1)])
     return [
-        Entry(
-            Listing(name, _field(row, TITLE_HEADINGS), *_years(row)),
+        IndexEntry(
+            SheetInfo(name, _field(row, TITLE_HEADINGS), *_years(row)),
             _outline(shape, crs, f"{path}, {name}"),
             row,
         )
@@ -88,25 +93,25 @@ def read_index(path: Path, crs: CRS | None = None) -> list[Entry]:
     ]
 
 
-def is_chosen(listing: Listing, texts: Sequence[str], published: range | None) -> bool:
-    """By its name, or by whole words of its title."""
+def is_chosen(info: SheetInfo, texts: Sequence[str], published: range | None) -> bool:
+    """Return whether a sheet fits the years, and one of the texts by its name or whole words of its title."""
     named = (
-        text.casefold() in (listing.name.casefold(), listing.name.casefold().removeprefix("map_"))
-        or re.search(rf"(?<!\w){re.escape(text)}(?!\w)", listing.title, re.IGNORECASE)
+        text.casefold() in (info.name.casefold(), info.name.casefold().removeprefix("map_"))
+        or re.search(rf"(?<!\w){re.escape(text)}(?!\w)", info.title, re.IGNORECASE)
         for text in texts
     )
-    return (not texts or any(named)) and (published is None or listing.published in published)
+    return (not texts or any(named)) and (published is None or info.published in published)
 
 
-def check_names(listings: Sequence[Listing], texts: Sequence[str]) -> None:
-    """A misspelt name would otherwise pass unseen beside the right ones."""
+def check_names(infos: Sequence[SheetInfo], texts: Sequence[str]) -> None:
+    """Raise if a text chooses no sheet. A misspelt name would otherwise pass unseen beside right ones."""
     for text in texts:
-        if not any(is_chosen(listing, [text], None) for listing in listings):
+        if not any(is_chosen(info, [text], None) for info in infos):
             raise SettingsError(f"no sheet is named {text!r}, or has those words in its title")
 
 
 def years_in(text: str) -> tuple[int | None, int | None]:
-    """Of the last survey and of publication, from words like "Revised: 1895, Published: 1896"."""
+    """Return the years of the last survey and of publication, from "Revised: 1895, Published: 1896"."""
     surveyed, published = (
         year_in(
             " ".join(re.findall(rf"(?:{words})\W*((?:ca?\b|to\b|and\b|\d|[^\w<])*)", text, re.IGNORECASE))

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from bornage.arguments import File, Progress, no_progress
 from bornage.download import MOST_TILES, RATE, RETRIES
-from bornage.download.assembly import CACHE, HolesError, Received, already_there, assemble
-from bornage.download.client import Client, StayAwayError
-from bornage.download.mosaic import Mosaic
-from bornage.download.planning import Wish, plan
+from bornage.download.assembly import CACHE, Received, assemble, finished_sheet
+from bornage.download.client import Client, RetryLaterError
+from bornage.download.mosaic import Mosaic, SheetUnavailableError
+from bornage.download.planning import Selection, plan
 from bornage.download.table import SheetTable
 from bornage.errors import DownloadError, SettingsError, check_between
 from bornage.georeferencing.sources import parse_crs
@@ -24,6 +24,8 @@ FAILURES_IN_A_ROW = 3
 
 @dataclass
 class Downloads:
+    """The sheets that were chosen, those that lie in the folder, and the failures."""
+
     planned: list[Mosaic] = field(default_factory=list)
     received: list[Received] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -53,7 +55,7 @@ def download(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Downloads:
-    """Writes a GeoTIFF for each sheet, and `sheets.csv`. The same call goes on where one has stopped."""
+    """Write a GeoTIFF for each sheet, and `sheets.csv`. The same call goes on where one has stopped."""
     for option, value, low, high in (
         ("zoom", zoom, 0, 24),
         ("resolution", resolution, 1e-9, 1e6),
@@ -62,7 +64,7 @@ def download(
         ("retries", retries, 0, 100),
     ):
         check_between(option, value, low, high)
-    wish = Wish(
+    selection = Selection(
         str(source),
         str(area) if area else None,
         Path(index) if index else None,
@@ -76,7 +78,7 @@ def download(
         tile_size,
     )
     with closing(Client(rate, retries)) as client:
-        downloads = _planned(plan(wish, client), math.inf if dry_run else max_tiles, mask)
+        downloads = _planned(plan(selection, client), math.inf if dry_run else max_tiles, mask)
         if not dry_run:
             fetch = partial(assemble, client=client, allow_missing=allow_missing, overwrite=overwrite)
             _fetch_all(downloads, Path(output), fetch, progress, overwrite)
@@ -94,7 +96,8 @@ def _planned(steps: Iterable[Mosaic | DownloadError], most_tiles: float, mask: b
     for step in steps:
         if isinstance(step, DownloadError):
             downloads.failures.append(str(step))
-            if (in_a_row := in_a_row + 1) == FAILURES_IN_A_ROW and not downloads.planned:
+            in_a_row += not isinstance(step, SheetUnavailableError)
+            if in_a_row == FAILURES_IN_A_ROW and not downloads.planned:
                 break
             continue
         downloads.planned.append(step if mask else replace(step, neatline=None))
@@ -117,23 +120,23 @@ def _fetch_all(
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     table, in_a_row, count = SheetTable(folder), 0, len(downloads.planned)
-    kept = [None if overwrite else already_there(mosaic, folder) for mosaic in downloads.planned]
+    kept = [None if overwrite else finished_sheet(mosaic, folder) for mosaic in downloads.planned]
     try:
         for number, (mosaic, received) in enumerate(zip(downloads.planned, kept, strict=True), 1):
-            name = mosaic.listing.name
+            name = mosaic.info.name
             try:
                 if not received:
                     received = fetch(mosaic, folder, progress=partial(progress, name, f"{number} of {count}"))
                     in_a_row = 0
             except DownloadError as error:
                 downloads.failures.append(f"{name}: {error}")
-                in_a_row = 0 if isinstance(error, HolesError) else in_a_row + 1
-                if number < count and (in_a_row == FAILURES_IN_A_ROW or isinstance(error, StayAwayError)):
+                in_a_row = 0 if isinstance(error, SheetUnavailableError) else in_a_row + 1
+                if number < count and (in_a_row == FAILURES_IN_A_ROW or isinstance(error, RetryLaterError)):
                     downloads.failures.append(f"{count - number} more, which were not tried")
                     break
             else:
                 downloads.received.append(received)
-                table.add(mosaic.listing, received)
+                table.add(mosaic.info, received)
     finally:
         table.write()
         with suppress(OSError):  # it holds the tiles of unfinished sheets

@@ -1,4 +1,4 @@
-"""What is wanted of a sheet, and how it is put together from a server's tiles."""
+"""Describes a sheet as a lattice of a server's tiles, and gives it a file name."""
 
 import re
 import unicodedata
@@ -13,11 +13,16 @@ from bornage.ingestion.scan import MAX_MEGAPIXELS, MAX_SIDE_PX
 from bornage.tiling import Box
 
 LONGEST_NAME = 60
+SMALLEST_TILE_PX, LARGEST_TILE_PX = 16, 8192
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
+class SheetUnavailableError(DownloadError):
+    """One sheet cannot be had whole, though the server works. The others are still tried."""
+
+
 @dataclass(frozen=True)
-class Listing:
+class SheetInfo:
     """What an index or a manifest says of a sheet."""
 
     name: str
@@ -30,31 +35,34 @@ class Listing:
 class Mosaic:
     """A sheet as a lattice of tiles."""
 
-    listing: Listing
+    info: SheetInfo
     width_px: int
     height_px: int
     tile_px: tuple[int, int]
     address: Callable[[Box], str]
     """Of the tile that fills a box."""
-    placing: Mapping[str, Any]
+    georeference: Mapping[str, Any]
     """The georeference, in rasterio's words."""
     neatline: shapely.Geometry | None
     """In pixels."""
+    offered: Box | None = None
+    """The pixels for which the server says that it has tiles, if it does."""
 
     def __post_init__(self) -> None:
         sides = (self.width_px, self.height_px)
         if max(sides) > MAX_SIDE_PX or sides[0] * sides[1] > MAX_MEGAPIXELS * 10**6:
             raise DownloadError(
-                f"{self.listing.name} would have {sides[0]:,} × {sides[1]:,} pixels; the limit is "
+                f"{self.info.name} would have {sides[0]:,} × {sides[1]:,} pixels; the limit is "
                 f"{MAX_MEGAPIXELS:,} megapixels and {MAX_SIDE_PX:,} pixels a side"
             )
 
     @property
     def most_tiles(self) -> int:
+        """The number of tiles if the neatline spares none."""
         return -(-self.width_px // self.tile_px[0]) * -(-self.height_px // self.tile_px[1])
 
     def tiles(self) -> Iterator[Box]:
-        """Row by row, those of which any pixel lies within the neatline."""
+        """Yield, row by row, the tiles of which any pixel lies within the neatline."""
         across, down = self.tile_px
         for top in range(0, self.height_px, down):
             for left in range(0, self.width_px, across):
@@ -64,11 +72,11 @@ class Mosaic:
                     yield box
 
 
-def file_names(wishes: Sequence[str]) -> list[str]:
-    """Distinct names that stay inside a folder on any system. They get their suffix later."""
+def file_names(titles: Sequence[str]) -> list[str]:
+    """Return distinct stems of file names that stay inside a folder on any system."""
     names, taken = [], set[str]()
-    for wish in wishes:
-        plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", wish))[-LONGEST_NAME:].strip("._-")
+    for title in titles:
+        plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", title))[-LONGEST_NAME:].strip("._-")
         name = stem = f"_{plain}" if _DEVICE.fullmatch(plain) else plain or "sheet"
         copies = 1
         while name.casefold() in taken:

@@ -1,6 +1,8 @@
-"""The tiles of an outline on an XYZ or a WMS server."""
+"""Finds the tiles of an outline on a server with a fixed grid, such as XYZ, or on a WMS server."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import numpy as np
@@ -10,7 +12,7 @@ from pyproj import CRS
 from rasterio import Affine
 
 from bornage.download.index import Outline
-from bornage.download.mosaic import Listing, Mosaic
+from bornage.download.mosaic import Mosaic, SheetInfo
 from bornage.errors import SettingsError
 from bornage.tiling import Box
 
@@ -21,51 +23,96 @@ ROUNDING = 1e-6
 """An outline that ends on a tile's edge does not reach into the next."""
 
 
-def xyz_mosaic(template: str, listing: Listing, outline: Outline, zoom: int, tile_px: int) -> Mosaic:
-    """Of whole tiles, like MapReader's, so that its labels fit."""
-    shape, tile_m = outline.within(WEB_MERCATOR), EQUATOR_M / 2**zoom
-    west, south, east, north = np.array(shape.bounds) / tile_m
-    ends = np.array([west, -north, east, -south]) + 2**zoom / 2
-    left, top, right, bottom = (min(max(end, 0), 2**zoom) for end in _widened(*ends))
-    if top == bottom:
-        raise SettingsError(f"{listing.name} lies nearer to a pole than XYZ tiles reach")
+@dataclass(frozen=True)
+class TileMatrix:
+    """One level of a server's grid of tiles."""
 
-    def address(box: Box) -> str:
-        x, y = left + box.left // tile_px, top + box.top // tile_px
+    crs: CRS
+    pixel_size: float
+    """In the units of the CRS."""
+    top_left: tuple[float, float]
+    tile_px: tuple[int, int]
+    size: tuple[int, int]
+    """The numbers of columns and rows."""
+    limits: Box | None = None
+    """The columns and rows that hold tiles, if the server says."""
+
+    def mosaic(self, info: SheetInfo, outline: Outline, address: Callable[[int, int], str]) -> Mosaic:
+        """Return the whole tiles under an outline. `address` gives that of a column and a row."""
+        shape, (across, down) = outline.within(self.crs), self.tile_px
+        (x, y), size = self.top_left, self.pixel_size
+        west, south, east, north = shape.bounds
+        ends = np.array([west - x, y - north, east - x, y - south]) / size / np.tile(self.tile_px, 2)
+        tiles = Box(*_widened(*ends)).overlap(Box(0, 0, *self.size))
+        if tiles is None or (self.limits and not tiles.overlap(self.limits)):
+            raise SettingsError(
+                f"{info.name} lies beyond the server's tiles, or nearer to a pole than they reach"
+            )
+        transform = Affine(size, 0, x + tiles.left * across * size, 0, -size, y - tiles.top * down * size)
+        corner = np.tile(tiles[:2], 2)
+        offered = self.limits and Box(*((self.limits - corner) * np.tile(self.tile_px, 2)).tolist())
+        return Mosaic(
+            info,
+            tiles.width * across,
+            tiles.height * down,
+            self.tile_px,
+            lambda box: address(tiles.left + box.left // across, tiles.top + box.top // down),
+            *_placed(shape, transform, self.crs),
+            offered,
+        )
+
+
+def xyz_mosaic(template: str, info: SheetInfo, outline: Outline, zoom: int, tile_px: int) -> Mosaic:
+    """Return the whole tiles under an outline, like MapReader's, so that its labels fit."""
+
+    def address(x: int, y: int) -> str:
         filled = template
         for name, value in {"z": zoom, "x": x, "y": y, "-y": 2**zoom - 1 - y}.items():
             filled = filled.replace(f"{{{name}}}", str(value))
         return filled
 
-    pixel_m = tile_m / tile_px
-    transform = Affine(pixel_m, 0, left * tile_m - EQUATOR_M / 2, 0, -pixel_m, EQUATOR_M / 2 - top * tile_m)
-    size = ((right - left) * tile_px, (bottom - top) * tile_px)
-    return Mosaic(listing, *size, (tile_px, tile_px), address, *_placed(shape, transform, WEB_MERCATOR))
+    pixel_m, top_left = EQUATOR_M / 2**zoom / tile_px, (-EQUATOR_M / 2, EQUATOR_M / 2)
+    matrix = TileMatrix(WEB_MERCATOR, pixel_m, top_left, (tile_px, tile_px), (2**zoom, 2**zoom))
+    return matrix.mosaic(info, outline, address)
 
 
-def wms_parameters(address: str) -> dict[str, str]:
-    """Their names are in capitals."""
+def is_northing_first(crs: CRS) -> bool:
+    """Return whether OGC's services write the coordinates of this CRS with the northing or latitude first."""
+    return [axis.direction for axis in crs.axis_info[:2]] == ["north", "east"]
+
+
+def with_parameters(address: str, own: dict[str, object], dropped: tuple[str, ...] = ()) -> str:
+    """Return an address with these parameters in place of any of the same or the `dropped` names."""
+    parts, replaced = urlsplit(address), {*map(str.upper, own), *dropped}
+    kept = [
+        pair for pair in parts.query.split("&") if pair and pair.partition("=")[0].upper() not in replaced
+    ]
+    return parts._replace(
+        query="&".join(filter(None, [*kept, urlencode(own, safe=",:/", quote_via=quote)]))
+    ).geturl()
+
+
+def parameters_of(address: str) -> dict[str, str]:
+    """Return the parameters of an address, with their names in capitals."""
     return {name.upper(): value for name, value in parse_qsl(urlsplit(address).query, keep_blank_values=True)}
 
 
 def wms_mosaic(
-    server: str, listing: Listing, outline: Outline, layer: str, resolution: float, crs: CRS, tile_px: int
+    server: str, info: SheetInfo, outline: Outline, layer: str, resolution: float, crs: CRS, tile_px: int
 ) -> Mosaic:
-    """Pixels lie on multiples of the resolution, so that neighbouring sheets fit together."""
+    """Return a sheet whose pixels lie on multiples of the resolution, so that neighbours fit together."""
     if not (code := crs.to_authority()):
         raise SettingsError("a WMS server needs a --crs that has a code, like EPSG:2056")
-    shape, given = outline.within(crs), wms_parameters(server)
+    shape, given = outline.within(crs), parameters_of(server)
     west, south, east, north = _widened(*np.array(shape.bounds) / resolution)
     transform = Affine(resolution, 0, west * resolution, 0, -resolution, north * resolution)
     version = given.get("VERSION", "1.3.0")
     is_modern = version >= "1.3"
-    is_swapped = is_modern and [axis.direction for axis in crs.axis_info[:2]] == ["north", "east"]
+    is_swapped = is_modern and is_northing_first(crs)
     fixed = {"SERVICE": "WMS", "REQUEST": "GetMap", "VERSION": version, "LAYERS": layer}
     fixed |= {"CRS" if is_modern else "SRS": ":".join(code)}
     usual = {"STYLES": "", "FORMAT": "image/png", "TRANSPARENT": "TRUE"}
     fixed |= {name: value for name, value in usual.items() if name not in given}
-    parts, ours = urlsplit(server), {*fixed, "CRS", "SRS", "BBOX", "WIDTH", "HEIGHT"}
-    theirs = [pair for pair in parts.query.split("&") if pair and pair.partition("=")[0].upper() not in ours]
 
     def address(box: Box) -> str:
         corners = np.array([(west + box.left, north - box.bottom), (west + box.right, north - box.top)])
@@ -73,10 +120,10 @@ def wms_mosaic(
             f"{end:.14g}" for xy in corners * resolution for end in (xy[::-1] if is_swapped else xy)
         )
         own = {**fixed, "BBOX": bounds, "WIDTH": box.width, "HEIGHT": box.height}
-        return parts._replace(query="&".join([*theirs, urlencode(own, safe=",:/", quote_via=quote)])).geturl()
+        return with_parameters(server, own, ("CRS", "SRS"))
 
     return Mosaic(
-        listing, east - west, north - south, (tile_px, tile_px), address, *_placed(shape, transform, crs)
+        info, east - west, north - south, (tile_px, tile_px), address, *_placed(shape, transform, crs)
     )
 
 

@@ -1,10 +1,10 @@
-"""The table of the sheets in a folder, which `vectorize --sheets` and `patches --metadata` both read."""
+"""Keeps a folder's table of sheets, which `vectorize --sheets` and `patches --metadata` both read."""
 
 import csv
 from pathlib import Path
 
 from bornage.download.assembly import Received
-from bornage.download.mosaic import Listing
+from bornage.download.mosaic import SheetInfo
 from bornage.errors import TableError
 from bornage.inputs.tables import as_text, from_text, read_rows
 from bornage.inputs.years import PUBLISHED, SURVEYED
@@ -15,7 +15,7 @@ HEADINGS = ("name", "title", SURVEYED, PUBLISHED, "date", "missing_tiles", "whit
 
 
 class SheetTable:
-    """The rows, columns and corrections that a user has added are kept."""
+    """A folder's `sheets.csv`. The rows, columns and corrections that a user has added are kept."""
 
     def __init__(self, folder: Path) -> None:
         self._path, self._is_changed = folder / TABLE_FILE, False
@@ -32,15 +32,16 @@ class SheetTable:
         self._rows = [dict(zip(header, map(from_text, cells), strict=False)) for cells in body]
         self._named = {row.get("name"): row for row in self._rows}
 
-    def add(self, listing: Listing, received: Received) -> None:
+    def add(self, info: SheetInfo, received: Received) -> None:
+        """Add a sheet's row, or renew it if the sheet was fetched again."""
         if (name := received.path.name) not in self._named:
             self._rows.append(self._named.setdefault(name, {}))
         elif not received.is_new:
             return
-        years = (listing.surveyed, listing.published, listing.surveyed or listing.published)
+        years = (info.surveyed, info.published, info.surveyed or info.published)
         values = (
             name,
-            listing.title,
+            info.title,
             *(year or "" for year in years),
             received.missing_tiles,
             received.white_tiles,
@@ -49,6 +50,7 @@ class SheetTable:
         self._is_changed = True
 
     def write(self) -> None:
+        """Replace the file, if any row has changed."""
         if not self._is_changed:
             return
         with (
