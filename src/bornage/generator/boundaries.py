@@ -13,6 +13,7 @@ from bornage.generator.styles import Style
 from bornage.generator.topology import OUTSIDE, Edge, Topology
 from bornage.legend import Cover, Ink
 
+HEDGE_WASHES = ((150, 190, 130), (120, 160, 120), (185, 165, 120))
 WIDEST_PEN_PX = 8
 CLEAR_STEP = 40
 """Two washes that differ by so many levels show their boundary without a line."""
@@ -75,6 +76,7 @@ class _Inker:
         self.parcels = np.append(topology.parcels, OUTSIDE)
         self.stream = rng.weighted({"thick": 3, "twin": 3, "blue": 2, "washed": 2})
         self.stream_px = min(style.pen.width_px * rng.between(1.5, 3), style.pen.width_px + 4)
+        self.wash = style.water_colour if rng.odds(0.6) else rng.pick(HEDGE_WASHES)
         self.dot_gap = rng.between(1.8, 4)
 
     def pen_for(self, edge: Edge, pen: Pen) -> Pen:
@@ -100,7 +102,7 @@ class _Inker:
         """Draw an edge if it is of one of these kinds, and return whether it was."""
         rng, linework, length = self.rng, self.linework, length_of(edge.path)
         plain = Cover.BUILDING in edge.covers or length < 12 * pen.width_px
-        if edge.stream:
+        if edge.stream or (not plain and rng.odds(linework.ditches)):
             self._stream(edge.path, pen)
         elif not plain and rng.odds(linework.dotted_lines):
             dots = Pen(pen.colour, max(pen.width_px * rng.between(1, 1.4), 1.2), min(pen.strength * 1.4, 1))
@@ -129,7 +131,7 @@ class _Inker:
             self.canvas.lines.draw([path], Pen(pen.colour, gap_px + 1.5 * pen.width_px, pen.strength))
             self.canvas.lines.draw([path], Pen(thinned(self.style.water_colour, 0.6), gap_px))
         elif self.stream == "washed":
-            self.canvas.marks.draw([path], Pen(self.style.water_colour, self.stream_px * 2))
+            self.canvas.marks.draw([path], Pen(self.wash, self.stream_px * 2))
             self.canvas.lines.draw([path], pen)
         else:
             colour = blue.colour if self.stream == "blue" else pen.colour

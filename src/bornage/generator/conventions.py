@@ -44,6 +44,8 @@ class Terrain:
     """How far long lines curve away from the straight."""
     wobble_px: float = 0
     """How far a line strays from its course over a short distance."""
+    keystone: float = 0
+    """By what share a camera's perspective shrinks one end of the area and enlarges the other."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Linework:
     thick_lines: float = 0
     dotted_lines: float = 0
     unfenced_roads: float = 0
+    ditches: float = 0
+    """The share of field boundaries that are drawn like streams."""
     wash_edges: float = 0
     """The share of the edges between unlike washes that show hardly any line."""
     open_roads: bool = False
@@ -141,6 +145,8 @@ class Capture:
     damage: tuple[str, ...] = ()
     """Keys of `paper_damage.DAMAGE`."""
     watermark: bool = False
+    wear: float = 1
+    """The share of the usual stains, fading, blur and noise that the sheet has."""
     paper: Colour | None = None
 
 

@@ -162,7 +162,7 @@ def _lay_out(
     rng: Rng, extra_rng: Rng, variation: Variation, area: shapely.Polygon, unit_px: float, *, framed: bool
 ) -> tuple[Layout, Topology]:
     """Divide the area at a zoom of 1, and then enlarge and bend it. A frame keeps the lines straight."""
-    terrain = replace(variation.terrain, bend_px=0, wobble_px=0) if framed else variation.terrain
+    terrain = replace(variation.terrain, bend_px=0, wobble_px=0, keystone=0) if framed else variation.terrain
     area = shapely.transform(area, lambda xy: xy / variation.zoom)
     if terrain.pattern:
         layout = lay_out_terrain(rng, area, terrain)
@@ -188,6 +188,7 @@ def _picture(
     """Return the picture of the drawing, the colour of its paper, and the courses of its folds."""
     if capture is None:
         return *age(rng, canvas, wear), []
+    wear *= capture.wear
     sheet, bare = put_on_paper(rng, canvas, wear, capture.paper)
     sheet, folds = damage_paper(rng, sheet, capture.damage, style.pen.width_px)
     rgb = capture_sheet(rng, sheet, capture, style, wear)

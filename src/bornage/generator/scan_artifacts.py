@@ -182,6 +182,12 @@ def capture_sheet(rng: Rng, sheet: Bytes, capture: Capture, style: Style, wear: 
     sheet = cv2.GaussianBlur(
         sheet, (0, 0), 0.3 + wear * blur_px * (0.35 if medium in ("bitonal", "blocky", "enlarged") else 1)
     )
+    if medium == "photo" and rng.odds(0.4):  # the far side is out of focus
+        far = ramp(rng.heading(), sheet.shape)
+        far = (far - far.min()) / np.ptp(far)
+        sheet = cv2.blendLinear(
+            cv2.GaussianBlur(sheet, (0, 0), 0.1 + wear * detail_px / 2), sheet, far, 1 - far
+        )
     if medium in ("blocky", "enlarged"):
         shrink = 1 / max(detail_px * rng.between(0.75, 1.05), 1.1)
         sheet = cv2.resize(sheet, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)

@@ -243,16 +243,19 @@ def warp(
 
     Shared vertices move alike, so the faces still share their edges exactly.
     """
-    if zoom == 1 and not vertex_spacing(terrain):
+    if zoom == 1 and not (vertex_spacing(terrain) or terrain.keystone):
         return layout, topology
     lengths = np.array([rng.size(450, 1100) for _ in range(3)] + [rng.size(40, 130) for _ in range(4)])
     waves = np.array([rng.heading() for _ in lengths]) * math.tau / lengths[:, None]
     sizes = np.repeat([terrain.bend_px / 2, terrain.wobble_px / 2], [3, 4])
     shifts = across(waves) * (lengths / math.tau * sizes)[:, None]
     phases = rng.uniform(0, math.tau, len(lengths))
+    centre = np.array(layout.area.centroid.coords[0])
+    tilt = rng.heading() * terrain.keystone / (layout.area.length / 8)
 
     def move(xy: Floats) -> Floats:
         # Summed term by term: a matrix product may round one point differently in two arrays.
+        xy = centre + (xy - centre) / (1 + ((xy - centre) * tilt).sum(axis=1, keepdims=True))
         swings = np.sin(xy[:, :1] * waves[:, 0] + xy[:, 1:] * waves[:, 1] + phases)
         moved: Floats = (xy + (swings[..., None] * shifts).sum(axis=1)) * zoom
         return moved

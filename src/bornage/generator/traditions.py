@@ -99,7 +99,7 @@ def _washed_plan(rng: Rng) -> Variation:
     return replace(
         variation,
         terrain=Terrain(bend_px=rng.rate(0.2, 4, 14)),
-        linework=Linework(arrows=rng.rate(0.35, 0.7, 1), dotted_lines=rng.rate(0.15, 0.05, 0.3)),
+        linework=Linework(arrows=rng.rate(0.45, 0.7, 1), dotted_lines=rng.rate(0.15, 0.05, 0.3)),
         planting=_planting(rng, 0.15, 0.08),
         labelling=Labelling(owners=rng.rate(0.08, 0.3, 0.9), place_names=rng.odds(0.1)),
         distractors=("hachures",) * rng.odds(0.06),
@@ -120,6 +120,7 @@ def _estate_plan(rng: Rng) -> Variation:
             thick_lines=rng.rate(0.4, 0.03, 0.15),
             dotted_lines=rng.rate(0.4, 0.03, 0.15),
             unfenced_roads=rng.rate(0.3, 0.2, 0.8),
+            ditches=rng.rate(0.2, 0.1, 0.6),
             symbols=0,
             hooks=rng.rate(0.4, 0.5, 1),
         ),
@@ -221,6 +222,7 @@ def _rural_section(rng: Rng) -> Variation:
             dotted_lines=rng.rate(0.35, 0.05, 0.3),
             unfenced_roads=rng.rate(0.25, 0.2, 0.7),
             symbols=rng.rate(0.15, 0.05, 0.3),
+            ditches=rng.rate(0.25, 0.2, 0.9),
             arrows=rng.rate(0.5, 0.7, 1),
         ),
         colouring=Colouring(

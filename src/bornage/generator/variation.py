@@ -44,11 +44,13 @@ def choose_variation(rng: Rng, tradition: str | None = None) -> Variation:
         variation.capture or Capture(medium, paper=rng.pick(OLD_PAPERS) if rng.odds(0.3) else None),
         damage=_some(rng, DAMAGE_ODDS, rarer),
         watermark=rng.odds(0.07),
+        wear=rng.between(0.2, 0.7) if rng.odds(0.3) else 1,
     )
     zoom = variation.zoom * (rng.size(1.1, 2.6) if rng.odds(0.22 * rarer) else 1)
     return replace(
         variation,
         zoom=min(zoom, max(LARGEST_LOT_PX / variation.terrain.lot_px, 1)),
+        terrain=replace(variation.terrain, keystone=rng.between(0, 0.08) * (capture.medium == "photo")),
         capture=capture,
         labelling=replace(
             variation.labelling, overflowing=rng.rate(0.45 * (0 < variation.labelling.digit_px < 13), 0.3, 1)
