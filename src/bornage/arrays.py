@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between stages."""
+"""Type aliases for the NumPy arrays that pass between stages."""
 
 from typing import Any, TypeAlias
 

@@ -10,7 +10,7 @@ ALIGNMENT_PX = 32
 
 
 class Box(NamedTuple):
-    """Columns `left` to `right` and rows `top` to `bottom`, the ends excluded."""
+    """A rectangle of pixels: columns `left` to `right` and rows `top` to `bottom`, the ends excluded."""
 
     left: int
     top: int
@@ -19,29 +19,33 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, bounds: Sequence[float]) -> "Box":
-        """The smallest box on multiples of the alignment that holds a left, top, right and bottom."""
+        """Return the smallest box on multiples of the alignment that holds the given bounds."""
         left, top, right, bottom = (side / ALIGNMENT_PX for side in bounds)
         sides = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
         return cls(*(side * ALIGNMENT_PX for side in sides))
 
     @property
     def width(self) -> int:
+        """The number of columns in the box."""
         return self.right - self.left
 
     @property
     def height(self) -> int:
+        """The number of rows in the box."""
         return self.bottom - self.top
 
     def grown(self, by_px: int) -> "Box":
+        """Return the box with a margin added on every side. A negative margin shrinks it."""
         return Box(self.left - by_px, self.top - by_px, self.right + by_px, self.bottom + by_px)
 
     def overlap(self, other: "Box") -> "Box | None":
+        """Return the intersection with another box, or None if they do not overlap."""
         left, top = max(self.left, other.left), max(self.top, other.top)
         right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
         return Box(left, top, right, bottom) if left < right and top < bottom else None
 
     def within(self, outer: "Box") -> tuple[slice, slice]:
-        """The rows and columns of this box in an array that holds `outer`."""
+        """Return the row and column slices of this box in an array that covers `outer`."""
         return (
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),
@@ -50,10 +54,10 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Square tiles of `size_px`, each seen with `halo_px` of its neighbours, moved by `shift_px`."""
+    """A grid of square tiles of `size_px`, each read with a halo of `halo_px`, and offset by `shift_px`."""
 
     size_px: int = 2048
-    """The networks see 1.2 times the sheet. At half the size it is 1.4 times."""
+    """With halos, the networks see 1.2 times the sheet. At half this size they would see 1.4 times."""
     halo_px: int = 96
     shift_px: int = 0
 
@@ -63,7 +67,7 @@ class Grid:
             raise ValueError(f"a grid's size, halo and shift must be multiples of {ALIGNMENT_PX} px")
 
     def boxes(self, width_px: int, height_px: int) -> Iterator[Box]:
-        """The tiles of a sheet, row by row. The last ones overhang it by less than the alignment."""
+        """Yield the tiles of a sheet, row by row. The last ones overhang it by less than the alignment."""
         right, bottom = (-(-side // ALIGNMENT_PX) * ALIGNMENT_PX for side in (width_px, height_px))
         start = -(self.shift_px % self.size_px)
         for top in range(start, bottom, self.size_px):

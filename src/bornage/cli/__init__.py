@@ -9,6 +9,7 @@ FAILED, OWN_FAULT = 1, 70
 
 
 def main() -> None:
+    """Run the command, and turn any error into one line of text and an exit status."""
     with process.managed():
         try:
             with process.loading():

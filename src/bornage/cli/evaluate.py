@@ -1,4 +1,4 @@
-"""`bornage evaluate`."""
+"""The command `bornage evaluate`."""
 
 import json
 from pathlib import Path

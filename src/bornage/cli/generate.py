@@ -1,4 +1,4 @@
-"""`bornage generate`."""
+"""The command `bornage generate`."""
 
 from pathlib import Path
 from typing import Annotated

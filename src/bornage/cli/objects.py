@@ -1,4 +1,4 @@
-"""`bornage objects`."""
+"""The subcommands of `bornage objects`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,6 +32,7 @@ class _Listing(TyperCommand):
     """Lets several values follow one option, as a shell's `*.tif` gives them."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Repeat a list option's flag before each of its further values."""
         spelt: list[str] = []
         flag, is_filled = "", False
         for word in args:

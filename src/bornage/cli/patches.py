@@ -1,4 +1,4 @@
-"""`bornage patches`."""
+"""The subcommands of `bornage patches`."""
 
 import math
 from contextlib import ExitStack, suppress
@@ -218,4 +218,5 @@ def distances(
 
 
 def summarise(tally: "PatchCounts", *written: Path | None) -> None:
+    """Print the counts of patches, the files that were written, and the sheets that failed."""
     conclude((), [str(tally)], filter(None, written), tally.failures)

@@ -9,6 +9,7 @@ from bornage.arguments import Progress, no_progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    """Yield a progress callback, which draws a bar if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield no_progress
         return

@@ -7,7 +7,9 @@ from bornage.models.engine import Models, OnnxNetwork, open_model
 
 
 def load_detector(models: Models = None, *, surveyed: bool = False) -> Detector:
-    """A model for symbols that the folder `models` holds takes the place of the shipped one.
+    """Load the symbol detector in the folder `models`, or the shipped one if it holds none.
+
+    `surveyed` says that the job has a survey, which the hog method cannot do without.
 
     `surveyed` says that the job has a survey, which the hog method cannot do without.
     """

@@ -39,20 +39,21 @@ class HogSettings:
     orientations: int
 
     def describe(self, windows: list[Bytes]) -> Floats:
+        """Return a row of HOG features for each window."""
         greys = (cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (self.image_px,) * 2) for each in windows)
         cell, block = (self.cell_px,) * 2, (self.block_cells,) * 2
         return np.array([hog(grey, self.orientations, cell, block, "L2") for grey in greys], np.float32)
 
     @property
     def names(self) -> list[str]:
-        """For each feature the cell that it describes, which several blocks share."""
+        """The name of the cell that each feature describes. Several blocks share a cell."""
         blocks = self.image_px // self.cell_px - self.block_cells + 1
         places = np.ndindex(blocks, blocks, self.block_cells, self.block_cells, self.orientations)
         return [f"gradients in row {top + y + 1}, column {left + x + 1}" for top, left, y, x, _ in places]
 
 
 def windows_at(rgb: Bytes, xy: Floats, sheet: Sheet) -> list[Bytes]:
-    """The square around each point of a picture in working pixels, as it would be on white paper."""
+    """Cut the square around each point from a picture in working pixels, with the paper made white."""
     side_px = max(round(WINDOW_MM / required_pixel_mm(sheet)), 1)
     whitening = np.diag(255 / np.maximum(sheet.paper_rgb, 1))
     return [
@@ -62,14 +63,14 @@ def windows_at(rgb: Bytes, xy: Floats, sheet: Sheet) -> list[Bytes]:
 
 
 def colour_features(windows: list[Bytes]) -> tuple[Floats, Mask]:
-    """The `COLOUR_FEATURES` of the ink in each window, and whether it holds any."""
+    """Return the `COLOUR_FEATURES` of the ink in each window, and whether it holds any ink."""
     inks = [window[_ink_mask(window)].T for window in windows]
     table = [_statistics(*ink) if ink.size else _NO_INK for ink in inks]
     return np.array(table, np.float32), np.array([ink.size > 0 for ink in inks])
 
 
 def _ink_mask(window: Bytes) -> Mask:
-    """The study's limits for red, and for black or blue."""
+    """Return which pixels are red, black or blue ink by the study's thresholds."""
     degrees, saturation, value = cv2.split(cv2.cvtColor(window / np.float32(255), cv2.COLOR_RGB2HSV))
     hue = degrees / 360
     red = (saturation > 0.15) & (value > 0.8) & (hue < 0.05)
@@ -85,10 +86,12 @@ INPUT, OUTPUT = "features", "label"
 FILES = {"category": NETWORK_FILE, "shape": NETWORK_FILE, "colour": "colour.onnx"}
 """The single model is one classifier of categories, and the double model the other two."""
 USUAL_MM = {"1": 1.8, "2": 1.45, "3": 2.5, "5": 0.73}
-"""The median diameters in Fribourg, for a method that measures none."""
+"""The median diameters of symbols in Fribourg, since this method measures none."""
 
 
 class Classifier:
+    """Gives each window a category with the ONNX classifiers of a model folder."""
+
     def __init__(self, models: Models) -> None:
         model = open_model(TASK, models)
         self.card = model.card
@@ -110,6 +113,8 @@ class Classifier:
 
 
 class HogDetector:
+    """Classifies the picture around each survey point, and finds no symbols by itself."""
+
     searches = False
 
     def __init__(self, models: Models) -> None:
@@ -118,6 +123,7 @@ class HogDetector:
         self._scores: dict[str, float] = self._classify.card.options.get("scores", {})
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
+        """Return a symbol on each survey point in the tile's core that is given a category."""
         xy = survey_px[((survey_px >= tile.box[:2]) & (survey_px < tile.box[2:])).all(axis=1)]
         if not len(xy):
             return Symbols()
@@ -130,13 +136,14 @@ class HogDetector:
 
 
 def features_by_part(gradients: Floats, colours: Floats) -> dict[str, Floats]:
+    """Return the input features of the classifiers for category, shape and colour."""
     return {"category": np.hstack([gradients, colours]), "shape": gradients, "colour": colours}
 
 
 def categories_from(
     answers: dict[str, list[str]], inked: Mask | Sequence[bool], known: Container[str]
 ) -> list[str]:
-    """The categories that follow from the answers of a single model or a double one."""
+    """Return the categories that follow from the answers of a single model or a double one."""
     if "category" in answers:
         return answers["category"]
     return [
@@ -146,7 +153,7 @@ def categories_from(
 
 
 def _combine(shape: str, colour: str | None, known: Container[str]) -> str:
-    """The decision tree of the study's figure 14. A window with no ink has no colour."""
+    """Combine a shape and a colour by the decision tree of the study's figure 14."""
     if UNDETERMINED in (shape, colour):
         return UNDETERMINED
     if shape == "5":

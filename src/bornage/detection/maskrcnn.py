@@ -22,16 +22,19 @@ WINDOW_PX = 256
 PIXEL_MM = 0.125
 """A window is a tile of 512 px, scanned at 400 dpi and halved. Fixed on paper, it shows a symbol's size."""
 OVERLAP_PX = 20
-"""Half the largest symbol, by which a window reaches beyond its core."""
+"""A window reaches beyond its core by this much, which is half the largest symbol."""
 
 
 class MaskDetector:
+    """Finds symbols with an exported Mask R-CNN, one window at a time."""
+
     searches = True
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, f"maskrcnn {network.card.version}"
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
+        """Return the symbols whose centres lie in a tile's core."""
         rgb, zoom = network_input(tile.rgb, sheet)
         margin_px = int(tile.halo_px * zoom.min())
         found = self.search(rgb, Box(0, 0, *rgb.shape[1::-1]).grown(-max(margin_px - 2, 0)))
@@ -40,7 +43,7 @@ class MaskDetector:
         return found[near_tile(found, tile.box)]
 
     def search(self, rgb: Bytes, area: Box) -> Symbols:
-        """The symbols in an area of a picture that `network_input` gave."""
+        """Return the symbols in an area of a picture that `network_input` has prepared."""
         padded = cv2.copyMakeBorder(rgb, *[WINDOW_PX] * 4, cv2.BORDER_CONSTANT, value=(PAPER_LEVEL,) * 3)
         page, step = Box(0, 0, *rgb.shape[1::-1]).grown(WINDOW_PX), WINDOW_PX - 2 * OVERLAP_PX
         parts = []
@@ -65,7 +68,7 @@ class MaskDetector:
 
 
 def network_input(rgb: Bytes, sheet: Sheet) -> tuple[Bytes, Floats]:
-    """Working pixels as the network takes them, and the zoom across and down that made them so."""
+    """Balance and resample a picture for the network, and return it with its zoom in x and y."""
     size = np.array(rgb.shape[1::-1])
     wanted = np.rint(size * required_pixel_mm(sheet) / PIXEL_MM).astype(int).clip(1)
     interpolation = cv2.INTER_AREA if wanted[0] < size[0] else cv2.INTER_CUBIC

@@ -20,30 +20,33 @@ from bornage.models.engine import Network
 OUTPUTS = ("centre", "kind", "shape")
 KINDS = (SymbolKind.RING, SymbolKind.CROSS, SymbolKind.DOT, SymbolKind.OUTDATED, SymbolKind.MARKER)
 STRIDE = 4
-"""The network answers for squares of this many pixels a side."""
+"""The network gives one answer for each square of this many pixels a side."""
 USUAL_PX = 12
 """A diameter is given as the logarithm of its ratio to this."""
 MIN_SCORE = 0.15
 MAYBE_STRUCK = 0.05
 """With a lower chance of a strike, a symbol is taken for valid."""
 RECEPTIVE_RADIUS_PX = 64
-"""The network sees no farther to each side."""
+"""The network sees this far to each side of a pixel."""
 
 
 class NetworkDetector:
+    """Finds symbols as the peaks of the network's heatmap, then refines and measures them."""
+
     searches = True
 
     def __init__(self, network: Network) -> None:
         self._network, self.version = network, network.card.version
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
+        """Return the symbols whose centres lie in a tile's core."""
         seen = tile.box.grown(min(tile.halo_px, RECEPTIVE_RADIUS_PX))
         rgb = balance(tile.rgb[seen.within(tile.box.grown(tile.halo_px))], sheet.paper_rgb)
         found = self._search(rgb).placed(lambda xy: xy + seen[:2])
         return found[near_tile(found, tile.box)]
 
     def _search(self, rgb: Bytes) -> Symbols:
-        """The symbols in a balanced picture."""
+        """Return the symbols in a colour-balanced picture."""
         outputs = self._network(rgb[None])
         logits = outputs["centre"][0, 0]
         peaks = logits == cv2.dilate(logits, np.ones((3, 3), np.uint8))
@@ -77,7 +80,10 @@ SYMBOLS_IN_A_BATCH = 32
 
 
 def refine_kinds(symbols: Symbols, rgb: Bytes, network: Network, stride: int) -> Iterator[Floats]:
-    """For each symbol, the mean logits of its views."""
+    """Yield each symbol's kind logits, averaged over enlarged and rotated views of it.
+
+    At a symbol's own size, the network often mistakes whether it is struck out.
+    """
     cell = VIEW_PX // 2 // stride
     for start in range(0, len(symbols), SYMBOLS_IN_A_BATCH):
         some = slice(start, start + SYMBOLS_IN_A_BATCH)

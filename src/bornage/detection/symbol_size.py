@@ -17,7 +17,7 @@ ARMS = (0.45, 0.9)
 FARTHEST_EDGE = 1.5
 """Ink that ends farther out is not the ring's alone."""
 FAINTEST_RING = 12
-"""In grey levels. A ring that is no darker than this most of the way round keeps its estimates."""
+"""A ring must be this many grey levels darker than the paper, or it keeps the network's estimates."""
 EVEN_ARMS = 0.2
 """If one arm is no darker than this share of another, what was found is not the cross."""
 BLUR_PX = 1.0
@@ -27,14 +27,14 @@ BLEED_PX = 3.0
 PALEST = 0.05
 """The hue of anything less dense is mostly noise."""
 BLUE_WEIGHT, RED_WEIGHT = 6.0, 2.5
-"""In log-odds, for holding back more red than blue, and more green than red, by an ink's mean density."""
+"""These weights turn an ink's measured blueness and redness into log-odds."""
 COLOUR_PRIOR = 1.5
-"""A colour fades and JPEG greys it, while black seldom gains one."""
+"""Red and blue get these extra log-odds, since colours fade while black seldom gains one."""
 CONTRADICTED_PRIOR = -3.0
-"""In its place, for a colour that the hue speaks against."""
+"""This replaces `COLOUR_PRIOR` for a colour that the measured hue contradicts."""
 NO_RED = 0.1
 HUES = (-0.4, 1.0)
-"""Beyond these, a measure is mostly of something else."""
+"""Hues are clipped to this range, since larger values mostly come from something other than the ink."""
 UNSURE_ODDS = 1.5
 RED_WASH, WASHED_SHARE = 0.2, 0.08
 """No hue counts where this share of the way round is so much redder: a limit line tints what it covers."""
@@ -42,7 +42,9 @@ _DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
 
 
 def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
-    """The symbols of a balanced picture, given the network's log-odds of their inks.
+    """Return the symbols with the diameters and inks that are measured on a balanced picture.
+
+    `ink_odds` are the network's log-odds of each ink, which the measured hue adds to.
 
     Medians around a symbol ignore the lines and letters across it.
     """
@@ -72,7 +74,7 @@ def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
 
 
 def _rays(rgb: Bytes, centre: Floats, steps_px: Floats) -> Floats:
-    """Colours by ray and step, none of them 0."""
+    """Sample the colours along rays from a centre, plus 1 so that none is 0."""
     places = np.outer(_DIRECTIONS, steps_px) + complex(*(centre - 0.5))
     x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
     return np.asarray(cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + 1.0, float)
@@ -83,14 +85,14 @@ def _steps(radii: tuple[float, float], radius_px: float) -> slice:
 
 
 def _median(rows: Floats) -> Floats:
-    """Several times faster than NumPy's on so few numbers."""
+    """Return the median of each column, several times faster than NumPy does for so few numbers."""
     ranked = np.sort(rows, axis=0)
     middle: Floats = (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2
     return middle
 
 
 def _ring(greys: Floats, sought: slice) -> tuple[float, float] | None:
-    """The radius at which a ring is darkest, and that at which it is half as dark."""
+    """Return the radius at which a ring is darkest, and the outer radius at which it is half as dark."""
     # A ring has paper on both sides, which a blot at its centre has not. Of two, the outer one counts.
     depths = np.minimum(np.maximum.accumulate(greys), np.maximum.accumulate(greys[::-1])[::-1]) - greys
     ridge = sought.start + int((depths * np.arange(len(greys)))[sought].argmax())
@@ -104,7 +106,7 @@ def _ring(greys: Floats, sought: slice) -> tuple[float, float] | None:
 
 
 def _arms(rays: Floats, radius_px: float) -> Floats:
-    """The colours along the four ways at right angles of which even the palest is dark."""
+    """Return the colours of a cross's arms: the four perpendicular rays whose palest is darkest."""
     colours = rays.mean(axis=1)
     first = colours.sum(axis=1).reshape(4, -1).max(axis=0).argmin()
     aside = min(int(BLEED_PX / radius_px * RAYS / (2 * np.pi)), RAYS // 12)
@@ -114,7 +116,7 @@ def _arms(rays: Floats, radius_px: float) -> Floats:
 
 
 def _ink_odds(colours: Floats, paper: Floats) -> Floats:
-    """What the hue says for each ink, in log-odds."""
+    """Return the log-odds that the measured hue gives each ink."""
     densities = np.log(paper / colours)
     red, green, blue = densities.T / np.maximum(densities.mean(axis=1), PALEST)
     blueness, redness = _median(np.column_stack([red - blue, green - red])).clip(*HUES)

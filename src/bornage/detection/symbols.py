@@ -15,22 +15,22 @@ from bornage.tiling import Box
 
 TASK = "symbols"
 SURE = 0.5
-"""A symbol with a lower score counts only where a survey point bears it out."""
+"""A symbol with a lower score is kept only if a survey point lies on it."""
 
 
 @dataclass(frozen=True)
 class Symbols:
-    """Symbols, one in each row of these arrays."""
+    """A table of border-point symbols, with one symbol in each row of its arrays."""
 
     xy: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    """Their centres: in working pixels, and on the map once they are `placed`."""
+    """The centres, in working pixels, or on the map once they are `placed`."""
     signs: Ints = field(default_factory=lambda: np.empty(0, int))
     inks: Ints = field(default_factory=lambda: np.empty(0, int))
     diameters_px: Floats = field(default_factory=lambda: np.empty(0))
-    """To the outer edge of the ink, always in working pixels."""
+    """The diameters to the outer edge of the ink, always in working pixels."""
     scores: Floats = field(default_factory=lambda: np.empty(0))
     maybe_struck: Mask = field(default_factory=lambda: np.empty(0, bool))
-    """It is more likely valid than not, but may be struck out."""
+    """Whether a symbol that is probably valid could still be struck out."""
     unsure_ink: Mask = field(default_factory=lambda: np.empty(0, bool))
 
     def __post_init__(self) -> None:
@@ -40,6 +40,7 @@ class Symbols:
 
     @classmethod
     def joined(cls, parts: Iterable["Symbols"]) -> "Symbols":
+        """Concatenate several tables of symbols."""
         parts = [cls(), *parts]
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
@@ -50,16 +51,19 @@ class Symbols:
         return Symbols(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def placed(self, to_map: Callable[[Floats], Floats]) -> "Symbols":
+        """Return the symbols with their centres transformed by `to_map`."""
         return replace(self, xy=to_map(self.xy))
 
 
 class Detector(Protocol):
+    """The interface of every method that detects symbols."""
+
     version: str
     searches: bool
     """Whether it finds symbols by itself. If not, it gives a verdict on each survey point."""
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
-        """The symbols centred in a tile's core. Calls may overlap.
+        """Return the symbols whose centres lie in a tile's core. It may be called from several threads.
 
         `survey_px` are the sheet's survey points, for a method that classifies them and does not search.
         """
@@ -72,17 +76,18 @@ SAME_SHARE = 0.4
 
 
 def near_tile(symbols: Symbols, core: Box) -> Mask:
+    """Return which symbols lie in a tile's core, or within `SLACK_PX` of it."""
     left, top, right, bottom = core.grown(SLACK_PX)
     return np.asarray(((symbols.xy >= (left, top)) & (symbols.xy < (right, bottom))).all(axis=1))
 
 
 def merge_tiles(parts: Iterable[Symbols], *, searched: bool = True) -> Symbols:
-    """The symbols of a sheet from those of its tiles. Verdicts on survey points may lie close together."""
+    """Join the symbols of a sheet's tiles. Duplicates are removed if the detector `searched` for them."""
     return _deduplicate(Symbols.joined(parts)) if searched else Symbols.joined(parts)
 
 
 def _deduplicate(symbols: Symbols) -> Symbols:
-    """Of those that are one symbol, the one with the best score."""
+    """Keep the best-scoring one of each group of detections that show the same symbol."""
     symbols = symbols[np.lexsort((*symbols.xy.T, -symbols.scores))]
     reaches_px, kept = (SAME_SHARE * symbols.diameters_px).clip(SLACK_PX), np.ones(len(symbols), bool)
     for better, worse in sorted(KDTree(symbols.xy).query_pairs(reaches_px.max(initial=0))):
@@ -106,6 +111,7 @@ INK_OF_CODE = {"n": Ink.BLACK, "b": Ink.BLUE, "r": Ink.RED, "s": Ink.RED}
 def symbols_from_categories(
     xy: Floats, categories: Iterable[str], diameters_px: Floats, scores: Floats
 ) -> Symbols:
+    """Build symbols from Swiss category codes, such as "1b" for a blue marker."""
     signs, inks = (
         np.array([(KIND_OF_CODE[code], INK_OF_CODE[ink]) for code, ink in map(tuple, categories)], int)
         .reshape(-1, 2)
@@ -115,6 +121,7 @@ def symbols_from_categories(
 
 
 def required_pixel_mm(sheet: Sheet) -> float:
+    """Return the side of a working pixel on paper, or raise if the sheet's scale is unknown."""
     if sheet.pixel_mm is None:
         raise SettingsError(
             f"{sheet.source}: this method needs the size of symbols on paper: give --scale, "

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 BACKGROUND = "background"
-"""Stands for the partner that a missed or a false detection lacks. It is no class."""
+"""The pseudo-class of the partner that a missed or a false detection lacks."""
 
 
 @dataclass(frozen=True)
 class Figures:
+    """The precision and recall of one class, or their means over several."""
+
     precision: float
     recall: float
     count: int
@@ -18,16 +20,20 @@ class Figures:
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
         return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
 
 @dataclass(frozen=True)
 class Confusion:
+    """A confusion matrix, which can be added to another and printed as a table."""
+
     counts: Mapping[tuple[str, str], int]
     """How often each true class, which comes first, was given each class."""
 
     @classmethod
     def of(cls, true: Iterable[str], found: Iterable[str]) -> "Confusion":
+        """Count the pairs of true and found classes."""
         return cls(Counter(zip(true, found, strict=True)))
 
     def __add__(self, other: "Confusion") -> "Confusion":
@@ -45,7 +51,7 @@ class Confusion:
 
     @property
     def macro(self) -> Figures:
-        """Every true class weighs the same. Its F1 comes from the two means, and is no mean of F1s."""
+        """The means over the true classes. Its F1 comes from these two means, and is no mean of F1s."""
         classes = list(self.classes.values()) or [Figures(0, 0, 0)]
         return Figures(
             fmean(each.precision for each in classes),
@@ -58,10 +64,12 @@ class Confusion:
         return sorted({true for true, _ in self.counts})
 
     def without(self, name: str) -> "Confusion":
-        """As if the truth held no case of a class."""
+        """Return the matrix without the cases whose true class is `name`."""
         return Confusion({pair: count for pair, count in self.counts.items() if pair[0] != name})
 
     def as_dict(self) -> dict[str, object]:
+        """Return the figures and the matrix in JSON's types."""
+
         def plain(figures: Figures) -> dict[str, float]:
             return {name: round(getattr(figures, name), 4) for name in ("precision", "recall", "f1", "count")}
 
@@ -82,6 +90,7 @@ class Confusion:
 
 
 def figures_table(title: str, figures: Mapping[str, Figures]) -> str:
+    """Format named figures as a text table, with `title` above the names."""
     rows = [
         [name, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", str(each.count)]
         for name, each in figures.items()
@@ -90,5 +99,6 @@ def figures_table(title: str, figures: Mapping[str, Figures]) -> str:
 
 
 def format_table(rows: list[list[str]]) -> str:
+    """Align rows of text in columns: the first to the left, and the others to the right."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

@@ -48,7 +48,7 @@ SHORTEST_PX = 5
 def face_errors(
     truth: SheetFeatures, found: SheetFeatures, matches: pd.DataFrame, shared: pd.DataFrame
 ) -> GeoDataFrame:
-    """The true faces with no match, with another class over most of their area, or with a stray outline."""
+    """Return the true faces that have no match, the wrong class, or an outline that is far off."""
     classes = shared.assign(cover=np.append(found.covers, Cover.MARGIN)[shared["found"]])
     votes = classes.groupby(["true", "cover"])["pixels"].sum().sort_values().reset_index()
     given = votes.groupby("true")["cover"].last().reindex(matches.index, fill_value=Cover.MARGIN).to_numpy()
@@ -68,6 +68,7 @@ def face_errors(
 
 
 def line_errors(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
+    """Return the stretches of true line that were missed, and of found line that are false."""
     shapely.prepare(truth.area)
     true, given = _segments(truth.lines), _segments(found.lines)
     missed, false = _unmatched_lines(true, given, truth.area), _unmatched_lines(given, true, truth.area)
@@ -77,12 +78,14 @@ def line_errors(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
 
 
 def point_errors(pairs: GeoDataFrame) -> GeoDataFrame:
+    """Return the border points that are missed, false or of the wrong category."""
     wrong = pairs[pairs["category"] != pairs["found"]].rename(columns={"category": "true"})
     tests = [wrong["true"] == BACKGROUND, wrong["found"] == UNDETERMINED]
     return wrong.assign(error=np.select(tests, [FALSE, MISSED], WRONG_CLASS))
 
 
 def error_layers(parts: Mapping[str, Sequence[GeoDataFrame]], crs: CRS | None) -> Layers:
+    """Join the errors of all sheets into the layers of `SCHEMAS`."""
     layers = {}
     for name, schema in SCHEMAS.items():
         table = pd.concat(
@@ -99,6 +102,7 @@ def error_layers(parts: Mapping[str, Sequence[GeoDataFrame]], crs: CRS | None) -
 
 
 def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
+    """Write the layers of errors with their QGIS styles."""
     looks = {
         "face_errors": (wash, (MISSED, WRONG_CLASS, OUTLINE_OFF)),
         "line_errors": (line(0.6), (MISSED, FALSE)),
@@ -115,7 +119,7 @@ def write_errors(layers: Layers, path: Path, *, overwrite: bool) -> None:
 
 
 def _segments(lines: Geometries) -> Floats:
-    """Short pieces of the lines, each as its two ends."""
+    """Cut lines into short segments, and return the two ends of each."""
     xy, owners = shapely.get_coordinates(shapely.segmentize(lines, STEP_PX), return_index=True)
     return np.asarray(np.stack([xy[:-1], xy[1:]], axis=1)[owners[:-1] == owners[1:]])
 
@@ -139,7 +143,7 @@ RING_PX = 16
 
 
 def draw_errors(errors: Layers, boundaries: Geometries) -> Image.Image:
-    """Over the result's boundaries: faces are washed, and numbers and border points are ringed."""
+    """Draw the errors over the result's boundaries: faces are filled, and points are ringed."""
     shapes = np.concatenate([boundaries, *(layer.geometry.to_numpy() for layer in errors.values())])
     left, bottom, right, top = shapely.total_bounds(shapes) if len(shapes) else (0, 0, 1, 1)
     zoom = SIDE_PX / max(right - left, top - bottom, 1e-9)

@@ -1,4 +1,4 @@
-"""What a truth or a result says of one sheet, in pixels with rows downwards."""
+"""The features that a truth or a result has on one sheet, in pixels with rows downwards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,10 +11,11 @@ from geopandas import GeoDataFrame
 from bornage.arrays import Floats, Geometries, Ints
 
 UNKNOWN = 255
-"""In place of a `Cover` or an `Ink`."""
+"""The code of a class or an ink that is not known."""
 
 
 def no_shapes() -> Geometries:
+    """Return an empty array of geometries."""
     return np.empty(0, object)
 
 
@@ -24,8 +25,10 @@ def _no_table(*columns: str) -> GeoDataFrame:
 
 @dataclass(frozen=True)
 class SheetFeatures:
+    """The lines, faces, numbers and border points of one sheet, from a truth or from a result."""
+
     area: shapely.Geometry = field(default_factory=shapely.Polygon)
-    """Where nothing is left out. Elsewhere, what is not listed may be there all the same."""
+    """The part of the sheet in which the features are complete. Elsewhere some may be missing."""
     lines: Geometries = field(default_factory=no_shapes)
     inks: Ints = field(default_factory=lambda: np.empty(0, int))
     faces: Geometries = field(default_factory=no_shapes)
@@ -35,14 +38,15 @@ class SheetFeatures:
     cut: bool = False
     """Whether the edge of the area may run through faces."""
     numbers: GeoDataFrame = field(default_factory=lambda: _no_table("text", "role", "colour", "legible"))
-    """One that is not `legible` only says that something is written there. `row` is that in its layer."""
+    """The written numbers. One that is not `legible` only says that something is written there."""
     points: GeoDataFrame = field(default_factory=lambda: _no_table("category", "surveyed"))
-    """Border points. A `surveyed` one may lie beside its symbol, and "1b|2b" is either."""
+    """The border points. A `surveyed` one may lie beside its symbol, and "1b|2b" allows either category."""
 
     def __bool__(self) -> bool:
         return any(map(len, (self.lines, self.faces, self.numbers, self.points)))
 
     def moved(self, move: Callable[[Floats], Floats]) -> "SheetFeatures":
+        """Return the features with all their coordinates transformed by `move`."""
         area, lines, faces = (shapely.transform(each, move) for each in (self.area, self.lines, self.faces))
         numbers, points = (
             table.set_geometry(shapely.transform(table.geometry.to_numpy(), move))
@@ -51,7 +55,7 @@ class SheetFeatures:
         return replace(self, area=area, lines=lines, faces=faces, numbers=numbers, points=points)
 
     def within(self, part: shapely.Geometry) -> "SheetFeatures":
-        """As if nothing were known outside a part of the sheet. A face that it cuts in two makes two."""
+        """Clip the features to a part of the sheet. A face that is cut in two becomes two faces."""
         shapely.prepare(part)
         lines, faces = shapely.intersects(part, self.lines), shapely.intersects(part, self.faces)
         touched = self.faces[faces]

@@ -1,4 +1,4 @@
-"""Truth that is painted: a line mask, STDL's mask of classes, or a picture of numbered shapes."""
+"""Reads raster truth: a line mask, STDL's mask of classes, or a picture of numbered shapes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +24,7 @@ SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jp2")
 MOST_MEGAPIXELS = 300
 """A mask is held in memory, with about 15 bytes for each pixel."""
 LINE, BARE, IGNORED = 252, 253, 254
-"""With the values of `Cover`, the codes of a pixel."""
+"""These and the values of `Cover` are the codes of a mask's pixels."""
 LINE_COLOURS = {(0, 0, 0): BARE, (128, 128, 128): IGNORED, (255, 255, 255): LINE}
 STDL_COLOURS = {
     (0, 0, 0): IGNORED,
@@ -36,17 +36,18 @@ STDL_COLOURS = {
     (190, 232, 255): Cover.WATER,
     (128, 128, 128): IGNORED,
 }
-"""In the order of STDL's class numbers. Its background may be margin, or map that nobody has traced."""
+"""STDL's colours, in the order of its class numbers. Its background may be margin, or untraced map."""
 COLOUR_SLACK = 24
 MAX_UNKNOWN_SHARE = 0.1
 """Soft edges give some pixels colours of their own. With more, the picture is no mask."""
 MOST_LINE_SHARE = 0.6
-"""More is the paper of a drawing in black on white."""
+"""A picture with more white than this is a drawing in black on white, and no mask."""
 FEWEST_PX = 8
 """A smaller face is a crumb between two strokes of a brush."""
 
 
 def read_mask(path: Path, grid: PixelGrid) -> SheetFeatures:
+    """Read a mask as features in the pixels of a sheet, reprojecting it if both are georeferenced."""
     with open_scan(path) as scan:
         if scan.width_px * scan.height_px > MOST_MEGAPIXELS * 10**6:
             raise TableError(f"{path} is larger than the limit of {MOST_MEGAPIXELS} megapixels for a mask")
@@ -97,7 +98,7 @@ def _codes(rgb: Bytes, colours: dict[tuple[int, int, int], int]) -> Bytes:
 
 
 def _vectorize_codes(codes: Bytes, path: Path) -> SheetFeatures:
-    """Lines are thinned to their middles, and faces reach up to those."""
+    """Turn pixel codes into features. Lines are thinned, and faces reach up to their middles."""
     if np.count_nonzero(codes == LINE) > MOST_LINE_SHARE * codes.size:
         raise TableError(f"{path} is mostly white, which stands for lines: they must be white on black")
     square = np.ones((3, 3), np.uint8)
@@ -132,7 +133,7 @@ def _grow_faces(ids: Ints, part: Mask) -> None:
 
 
 def _classify_faces(ids: Ints, codes: Bytes, known: Mask) -> SheetFeatures:
-    """Each face has the class of most of its pixels."""
+    """Turn numbered regions into faces, each with the class of most of its pixels."""
     faces, numbers = _polygons(ids)
     classed = codes < LINE
     votes = np.bincount(ids[classed] * len(Cover) + codes[classed], minlength=(ids.max() + 1) * len(Cover))
@@ -142,7 +143,7 @@ def _classify_faces(ids: Ints, codes: Bytes, known: Mask) -> SheetFeatures:
 
 
 def _polygons(ids: Ints) -> tuple[Geometries, Ints]:
-    """One shape for each number above 0, and those numbers."""
+    """Return one shape for each region number above 0, and those numbers."""
     pieces = sorted(features.shapes(ids, ids > 0), key=lambda piece: piece[1])
     numbers, owners = np.unique([int(number) for _, number in pieces], return_inverse=True)
     shapes = np.array([shapely.geometry.shape(shape) for shape, _ in pieces], object)

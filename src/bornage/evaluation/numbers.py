@@ -14,12 +14,12 @@ RIGHT, MISREAD, MISSED, FALSE = "right", "misread", "missed", "false"
 
 
 def plain(text: str) -> str:
-    """Spaces, letter case and a final stop do not count."""
+    """Normalise a number's text for comparison: spaces, letter case and a final stop do not count."""
     return "".join(str(text).casefold().replace("½", "1/2").split()).rstrip(".")
 
 
 def listed_area(truth: SheetFeatures, places: GeoDataFrame, reach_px: float = REACH_PX) -> shapely.Geometry:
-    """Where the truth lists all. A table does not say, and is taken at the hull of its places."""
+    """Return the area in which the truth is complete. For a table, that is the hull of its places."""
     if truth.area.is_empty:
         return shapely.multipoints(places.geometry.to_numpy()).convex_hull.buffer(reach_px)
     return truth.area
@@ -28,7 +28,7 @@ def listed_area(truth: SheetFeatures, places: GeoDataFrame, reach_px: float = RE
 def number_verdicts(
     true: GeoDataFrame, found: GeoDataFrame, area: shapely.Geometry, reach_px: float = REACH_PX
 ) -> GeoDataFrame:
-    """A row for each legible true number, and for each false one in the area.
+    """Pair true and found numbers, and return a verdict for each legible or false one in the area.
 
     `found_row` is the place in `found` of the one that was read there. An illegible number excuses one.
     """
@@ -54,6 +54,7 @@ def number_verdicts(
 
 
 def number_figures(verdicts: pd.DataFrame) -> Figures:
+    """Return the accuracy, the precision and the counts of a table of verdicts."""
     right, misread, missed, false = (
         int(verdicts["verdict"].eq(each).sum()) for each in (RIGHT, MISREAD, MISSED, FALSE)
     )

@@ -1,4 +1,4 @@
-"""A scan's grid of pixels, which is where a truth and a result meet."""
+"""A scan's grid of pixels, in which a truth and a result are compared."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ SHEET_FIELDS = {"sheet", "width_px", "height_px", "georeference", "dpi", "scale"
 
 @dataclass(frozen=True)
 class PixelGrid:
+    """The size and the georeference of one scan."""
+
     name: str
     width_px: int
     height_px: int
@@ -27,24 +29,29 @@ class PixelGrid:
 
     @classmethod
     def of_sheet(cls, sheet: Sheet) -> "PixelGrid":
+        """Return the grid of a sheet's scan, at the scan's own resolution."""
         return cls(sheet.name, sheet.scan_width_px, sheet.scan_height_px, sheet.georeference)
 
     @property
     def box(self) -> shapely.Polygon:
+        """The outline of the scan in pixels."""
         return shapely.box(0, 0, self.width_px, self.height_px)
 
     def to_map(self, shapes: Geometries) -> Geometries:
+        """Transform shapes from the scan's pixels to the map."""
         return np.asarray(shapely.transform(shapes, self.georeference.to_map))
 
     def from_map(self, shapes: Geometries) -> Geometries:
+        """Transform shapes from the map to the scan's pixels."""
         return np.asarray(shapely.transform(shapes, self.georeference.to_scan))
 
     @property
     def footprint(self) -> shapely.Polygon:
+        """The outline of the scan on the map."""
         return shapely.transform(self.box.segmentize(self.box.length / 100), self.georeference.to_map)
 
     def placed(self, table: GeoDataFrame) -> GeoDataFrame:
-        """The features that lie on the page, in its pixels.
+        """Return the features that lie on the scan, in its pixels.
 
         They may be given on the map or in pixels, rows downwards: the reading that finds more counts.
         """
@@ -59,7 +66,7 @@ class PixelGrid:
 
 
 def pixel_grids(sheets: GeoDataFrame) -> list[PixelGrid]:
-    """From a result's layer of that name."""
+    """Return the grid of each row of a result's layer `sheets`."""
     if missing := SHEET_FIELDS - set(sheets.columns):
         raise TableError(f"the result's layer sheets has lost its field {min(missing)}")
     grids = []

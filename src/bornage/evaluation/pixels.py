@@ -1,4 +1,4 @@
-"""Compares two drawings pixel by pixel, a window at a time."""
+"""Compares true and found features pixel by pixel, one window at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _DISC = (np.hypot(*np.meshgrid(_STEPS, _STEPS)) <= LINE_REACH_PX).astype(np.uint
 
 @dataclass(frozen=True)
 class LineCounts:
-    """In pixels. For their IoU, lines are drawn 3 px wide."""
+    """The numbers of true, found and matching line pixels. For their IoU, lines are drawn 3 px wide."""
 
     true: int = 0
     true_met: int = 0
@@ -38,7 +38,7 @@ class LineCounts:
 
 
 def windows(area: shapely.Geometry, size_px: int = WINDOW_PX) -> Iterator[Box]:
-    """Boxes that cover an area."""
+    """Yield square boxes that together cover an area."""
     if area.is_empty:
         return
     left, top = np.floor(area.bounds[:2]).astype(int).tolist()
@@ -52,7 +52,7 @@ def windows(area: shapely.Geometry, size_px: int = WINDOW_PX) -> Iterator[Box]:
 
 
 def rasterized(shapes: Geometries, box: Box) -> Ints:
-    """For each pixel of the box, the index of the shape that holds its centre, or `NONE`."""
+    """Return for each pixel of the box the index of the shape that holds its centre, or `NONE`."""
     near = np.sort(shapely.STRtree(shapes).query(shapely.box(*box)))
     parts = shapely.intersection(shapes[near], shapely.box(*box.grown(2)))
     solid = shapely.get_dimensions(parts) == shapely.get_dimensions(shapes[near])
@@ -64,7 +64,7 @@ def rasterized(shapes: Geometries, box: Box) -> Ints:
 
 
 def shared_pixels(truth: SheetFeatures, found: Geometries) -> pd.DataFrame:
-    """How many `pixels` of the true faces each `true` face shares with each `found` one, or with `NONE`."""
+    """Count the `pixels` that each `true` face shares with each `found` one, or with `NONE`."""
     parts, stride = [pd.Series([], np.empty(0, np.int64), int)], len(found) + 1
     for box in windows(truth.area):
         true, given = rasterized(truth.faces, box), rasterized(found, box)
@@ -79,6 +79,7 @@ def shared_pixels(truth: SheetFeatures, found: Geometries) -> pd.DataFrame:
 
 
 def compare_lines(truth: SheetFeatures, found: Geometries) -> LineCounts:
+    """Count the true and found line pixels that lie within `LINE_REACH_PX` of each other."""
     counts = LineCounts()
     for box in windows(truth.area):
         seen = box.grown(LINE_REACH_PX)

@@ -15,13 +15,15 @@ from bornage.layers import Layers
 from bornage.layers.points import UNDETERMINED
 
 REACH_MM = 2.0
-"""About half the largest symbol on paper: how far a survey point may lie from the centre of its own."""
+"""A survey point may lie this far from its symbol's centre: about half the largest symbol on paper."""
 REACH_PX = 20
-"""The same in pixels, where the scale or the unit of the map is unknown."""
+"""The reach in pixels, where the scale or the unit of the map is unknown."""
 
 
 @dataclass(frozen=True)
 class PointScores:
+    """The true border points, each paired with the category that was found for it."""
+
     pairs: GeoDataFrame
     """Each true point on the sheets, with its `sheet`, its `category` and the one that was `found`."""
     off_sheets: int = 0
@@ -29,13 +31,16 @@ class PointScores:
 
     @property
     def overall(self) -> Confusion:
+        """The confusion matrix of all sheets together."""
         return Confusion.of(self.pairs["category"], self.pairs["found"])
 
     @property
     def sheets(self) -> dict[str, Confusion]:
+        """The confusion matrix of each sheet."""
         return {name: PointScores(pairs).overall for name, pairs in self.pairs.groupby("sheet")}
 
     def as_dict(self) -> dict[str, object]:
+        """Return the figures, overall and by sheet, in JSON's types."""
         sheets = {name: confusion.as_dict() for name, confusion in self.sheets.items()}
         return {**self.overall.as_dict(), "off_sheets": self.off_sheets, "sheets": sheets}
 
@@ -46,7 +51,7 @@ class PointScores:
 
 
 def score_points(result: Layers, truth: PointTruth) -> PointScores:
-    """A true point with no found one in reach counts as undetermined.
+    """Score a result's border points. A true point with no found one in reach is undetermined.
 
     As in the study, a found point with no true one is not counted, and where a survey was given only its
     points are.
@@ -70,13 +75,13 @@ def score_points(result: Layers, truth: PointTruth) -> PointScores:
 
 
 def pair_nearest(one: Geometries, other: Geometries, reach: Floats | float) -> tuple[Ints, Ints]:
-    """The indices of pairs within reach, the closest first, with no shape in two of them."""
+    """Pair shapes one to one within a reach, the closest first, and return the indices of both sides."""
     near = shapely.STRtree(other).query(one, predicate="dwithin", distance=reach)
     return greedy_pairs(*near[:, np.argsort(shapely.distance(one[near[0]], other[near[1]]), kind="stable")])
 
 
 def greedy_pairs(one: Ints, other: Ints) -> tuple[Ints, Ints]:
-    """Of pairs in order of merit, those whose two sides are still free."""
+    """Go through candidate pairs in order, and keep each one whose two sides are still free."""
     pairs: dict[int, int] = {}
     taken = set()
     for i, j in zip(one.tolist(), other.tolist(), strict=True):

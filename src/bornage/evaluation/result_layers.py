@@ -1,4 +1,4 @@
-"""The drawing of one sheet, from the layers of a result or of a corrected one."""
+"""Reads the features of one sheet from the layers of a result, corrected or not."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ FIELDS = {
 
 
 def sheet_features(layers: Layers, grid: PixelGrid, *, own: bool = True) -> SheetFeatures:
-    """With `own`, the features that name another sheet are left out: this one may not show them."""
+    """Return the features that lie on a sheet. With `own`, those of other sheets are left out."""
     name = _own_name(layers, grid) if own else None
     faces, labels, points, checked = (
         _layer(layers, each, grid, name) for each in FIELDS if each != "boundaries"
@@ -59,7 +59,7 @@ def sheet_features(layers: Layers, grid: PixelGrid, *, own: bool = True) -> Shee
 
 
 def is_stale(layers: Layers) -> bool:
-    """Whether boundaries were edited since the faces were made."""
+    """Return whether boundaries were edited since the faces were made."""
     faces, lines = (
         layers[name].geometry.to_numpy() if name in layers else () for name in ("faces", "boundaries")
     )
@@ -72,6 +72,7 @@ def is_stale(layers: Layers) -> bool:
 
 
 def sheets_named(layers: Layers) -> set[str]:
+    """Return the names of the sheets that any feature belongs to."""
     return {name for table in layers.values() if "sheet" in table for name in table["sheet"].dropna()}
 
 

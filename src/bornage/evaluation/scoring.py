@@ -57,17 +57,20 @@ FIGURE_NAMES = {
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The figures of a result by section, and its map of errors."""
+
     sections: Mapping[str, Any]
     errors: Layers
     """The map of errors, in the result's coordinates."""
     boundaries: Geometries
-    """The result's, which a picture of that map shows too."""
+    """The result's boundaries, over which a picture of the errors is drawn."""
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the figures in JSON's types."""
         return {name: _as_json(section) for name, section in self.sections.items()}
 
     def write_map(self, path: File, *, overwrite: bool = False) -> None:
-        """As a picture if its name ends in .png, and else as layers in any format of a result."""
+        """Write the map of errors: as a picture if the name ends in .png, and otherwise as layers."""
         if Path(path).suffix.lower() != ".png":
             write_errors(self.errors, Path(path), overwrite=overwrite)
             return
@@ -84,7 +87,7 @@ def evaluate(
     *,
     sheet: str | None = None,
 ) -> Evaluation:
-    """Scores a result, or one `sheet` of it. Of several truths, the first that can give a figure gives it."""
+    """Score a result, or one `sheet` of it. Of several truths, the first that can give a figure gives it."""
     layers = result if isinstance(result, dict) else _read(Path(result))
     layers = {name: make_layer(name, [], layers["sheets"].crs) for name in RESULT_LAYERS} | layers
     sheets = layers["sheets"]
@@ -114,7 +117,7 @@ def evaluate(
 
 
 def check_map(path: Path, *, overwrite: bool) -> None:
-    """Raises now what `write_map` would raise after the work."""
+    """Raise now what `write_map` would raise after the work."""
     if path.suffix.lower() == ".png":
         check_free(path, [path], overwrite=overwrite)
     else:
@@ -157,7 +160,7 @@ EDGE_PX = 1
 def _truth_by_sheet(
     truth: Truth, grids: list[PixelGrid], path: Path, footprints: Geometries
 ) -> Iterator[tuple[PixelGrid, SheetFeatures]]:
-    """The truth of each page that has some. `footprints` are those of all sheets of the result."""
+    """Share a truth out among the sheets, so that each of its features counts once."""
     named = [grid for grid in grids if grid.name in truth.sheets]
     if len(grids) > 1 and truth.layers and all(grid.georeference.is_placed for grid in grids):
         layers = {
@@ -173,7 +176,7 @@ def _truth_by_sheet(
 
 
 def _with_sheets(table: GeoDataFrame, grids: list[PixelGrid], *, keep: bool) -> GeoDataFrame:
-    """Sheets overlap, so a feature goes to the one whose edge is farthest, unless it may `keep` its own."""
+    """Assign each feature to the sheet in which it lies deepest, unless it may `keep` its own."""
     footprints = np.array([grid.footprint for grid in grids])
     shapes = transformed(table.geometry.to_numpy(), table.crs, grids[0].georeference.crs, "the truth")
     spots = shapely.point_on_surface(shapes)
@@ -190,7 +193,7 @@ def _with_sheets(table: GeoDataFrame, grids: list[PixelGrid], *, keep: bool) -> 
 
 
 def _clip_to_scans(truth: SheetFeatures, grid: PixelGrid, footprints: Geometries) -> SheetFeatures:
-    """A true face ends where the scans do, since no result can have more of it."""
+    """Cut true faces off where the scans end, since no result can have more of them."""
     faces = truth.faces.copy()
     crossing = np.flatnonzero(~shapely.contains(grid.box.buffer(EDGE_PX), faces))
     near = np.unique(shapely.STRtree(footprints).query(grid.to_map(faces[crossing]), "intersects")[1])
@@ -203,6 +206,8 @@ def _clip_to_scans(truth: SheetFeatures, grid: PixelGrid, footprints: Geometries
 
 
 class _Totals:
+    """Adds up the comparison of one truth with a result, sheet by sheet."""
+
     def __init__(self) -> None:
         self.errors: dict[str, list[GeoDataFrame]] = defaultdict(list)
         """Parts of the map of errors, by layer."""
@@ -213,6 +218,8 @@ class _Totals:
         self._points: list[PointScores] = []
 
     def add(self, grid: PixelGrid, truth: SheetFeatures, found: SheetFeatures) -> None:
+        """Compare the true and the found features of one sheet."""
+
         def on_map(table: GeoDataFrame) -> GeoDataFrame:
             return table.set_geometry(grid.to_map(table.geometry.to_numpy())).assign(sheet=grid.name)
 
@@ -240,10 +247,11 @@ class _Totals:
         return error_map.face_errors(truth, found, matches, shared)
 
     def add_points(self, scores: PointScores) -> None:
+        """Add the scores of some border points."""
         self._points.append(scores)
 
     def sections(self) -> dict[str, Any]:
-        """Only those for which there was truth. It completes the `errors`."""
+        """Return the figures of each section that had truth, and complete the `errors`."""
         sections: dict[str, Any] = {}
         if self._lines.true:
             sections["lines"] = line_figures(self._lines)
@@ -267,7 +275,7 @@ class _Totals:
 
 
 def _deduplicate_false(table: GeoDataFrame, column: str, false: str) -> GeoDataFrame:
-    """What was found where sheets overlap may have its truth on any of them. `row` tells it from the rest."""
+    """Drop false finds that are repeated, or are right, on an overlapping sheet."""
     if not (is_false := (table[column] == false).to_numpy(bool)).any():
         return table
     repeated = table["row"].isin(table["row"][~is_false]) | table["row"].duplicated()

@@ -29,7 +29,7 @@ class FaceMatches:
 def match_faces(
     truth: Geometries, found: Geometries, least_iou: float = MATCH_IOU, *, smoothing: float = 0
 ) -> FaceMatches:
-    """For the Hausdorff distance, true outlines are simplified by `smoothing`."""
+    """Pair true and found polygons by IoU. For the Hausdorff distance, `smoothing` simplifies the truth."""
     i, j = shapely.STRtree(found).query(truth)
     true_area, found_area = shapely.area(truth)[i], shapely.area(found)[j]
     alike = np.minimum(true_area, found_area) >= least_iou * np.maximum(true_area, found_area)
@@ -42,23 +42,25 @@ def match_faces(
 
 
 Figures: TypeAlias = dict[str, float | None]
-"""None where there is nothing to measure."""
+"""Figures by name. A figure is None where there is nothing to measure."""
 SMOOTHING_PX = 0.75
 """Takes the steps of pixels out of an outline, which would make its Hausdorff distance slow."""
 
 
 def share(part: float, whole: float) -> float:
+    """Return `part` divided by `whole`, or 0 if the whole is 0."""
     return float(part / whole) if whole else 0.0
 
 
 def line_figures(counts: LineCounts) -> Figures:
+    """Return the precision, recall, F1 and IoU of the lines."""
     precision, recall = share(counts.found_met, counts.found), share(counts.true_met, counts.true)
     f1 = share(2 * precision * recall, precision + recall)
     return {"precision": precision, "recall": recall, "f1": f1, "iou": share(counts.both, counts.either)}
 
 
 def class_pixels(shared: pd.DataFrame, truth: SheetFeatures, found: SheetFeatures) -> Ints:
-    """The confusion matrix, with a row for each true `Cover`. Where no face was found, that is margin."""
+    """Return the confusion matrix of pixels, with a row for each true `Cover`. No face counts as margin."""
     true, given = truth.covers[shared["true"]], np.append(found.covers, Cover.MARGIN)[shared["found"]]
     matrix, known = np.zeros((len(Cover), len(Cover)), np.int64), true != UNKNOWN
     given = np.where(given == UNKNOWN, Cover.MARGIN, given)
@@ -67,7 +69,7 @@ def class_pixels(shared: pd.DataFrame, truth: SheetFeatures, found: SheetFeature
 
 
 def class_figures(matrix: Ints) -> dict[str, Figures]:
-    """For each class that the truth holds, for their mean, and for all pixels."""
+    """Return the pixel accuracy and IoU of each true class, of their mean, and of all pixels."""
     right, true, found = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
     accuracy, iou = right / true.clip(1), right / (true + found - right).clip(1)
     rows: dict[str, Figures] = {
@@ -81,7 +83,7 @@ def class_figures(matrix: Ints) -> dict[str, Figures]:
 
 @dataclass(frozen=True)
 class Panoptic:
-    """Shapes match above IoU 0.5. Only the pixels of true faces count."""
+    """The sums behind panoptic quality. Shapes match above IoU 0.5, within the true faces."""
 
     true: int = 0
     found: int = 0
@@ -90,6 +92,7 @@ class Panoptic:
 
     @classmethod
     def of(cls, shared: pd.DataFrame, found: SheetFeatures) -> "Panoptic":
+        """Match the faces from their table of `shared_pixels`."""
         true_px = shared.groupby("true")["pixels"].sum()
         shared = shared[shared["found"] != NONE]
         found_px = shared.groupby("found")["pixels"].sum()
@@ -105,16 +108,18 @@ class Panoptic:
 
     @property
     def quality(self) -> float:
+        """The panoptic quality: segmentation quality times recognition quality."""
         return share(2 * self.iou_sum, self.true + self.found)
 
     def figures(self) -> Figures:
+        """Return the three qualities and the counts of shapes."""
         recognition = share(2 * self.matched, self.true + self.found)
         parts = {"pq": self.quality, "sq": share(self.iou_sum, self.matched), "rq": recognition}
         return {**parts, "true": self.true, "found": self.found, "matched": self.matched}
 
 
 def polygon_matches(truth: SheetFeatures, found: SheetFeatures, pixel_m: float | None) -> pd.DataFrame:
-    """A row for each true face, with the face that was `found` at IoU 0.7, or `NONE`."""
+    """Return a row for each true face, with the face that was `found` at IoU 0.7, or `NONE`."""
     matches = match_faces(truth.faces, found.faces, smoothing=SMOOTHING_PX)
     table = pd.DataFrame(
         {"found": matches.found, "iou": matches.iou, "hausdorff_px": matches.hausdorff}, matches.true
@@ -126,6 +131,7 @@ def polygon_matches(truth: SheetFeatures, found: SheetFeatures, pixel_m: float |
 
 
 def polygon_figures(matches: pd.DataFrame) -> Figures:
+    """Return the share of true faces that were matched, with their IoU and Hausdorff distance."""
     met = matches[matches["found"] != NONE]
     middles = {"mean_iou": met["iou"].mean()}
     middles |= {f"median_{name}": met[name].dropna().median() for name in ("hausdorff_px", "hausdorff_m")}

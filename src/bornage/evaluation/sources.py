@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Truth:
-    """One of the three is given."""
+    """Ground truth from one file: either STDL's border points, or layers, or a mask."""
 
     points: PointTruth | None = None
     """STDL's border points."""
@@ -34,11 +34,11 @@ class Truth:
 
     @property
     def sheets(self) -> set[str]:
-        """Those that its features name."""
+        """The names of the sheets that its features belong to."""
         return sheets_named(self.layers or {})
 
     def as_drawn(self) -> "Truth":
-        """Without the faces that are joined from several sheets, since no scan shows all of one."""
+        """Return the truth without faces joined from several sheets, as no scan shows one whole."""
         faces = (self.layers or {}).get("faces")
         if faces is None or not {"sheet", "sheets"} <= set(faces.columns):
             return self
@@ -46,10 +46,12 @@ class Truth:
         return replace(self, layers={**(self.layers or {}), "faces": faces[~joined]})
 
     def on(self, grid: PixelGrid) -> SheetFeatures:
+        """Return the true features that lie on a sheet, in its pixels."""
         return masks.read_mask(self.mask, grid) if self.mask else sheet_features(self.layers or {}, grid)
 
 
 def open_truth(path: Path) -> Truth:
+    """Open a file or folder of truth, and tell its kind from its name and its layers."""
     file = Path(str(path).partition(LAYER_MARK)[0])
     if not file.exists():
         raise TableError(f"cannot read the truth: there is no {file}")
@@ -93,7 +95,7 @@ def _in_lower_case(table: GeoDataFrame) -> GeoDataFrame:
 
 
 def _as_faces(path: Path, layers: Layers) -> Layers:
-    """A lone layer of polygons, whatever its name."""
+    """Take a lone layer of polygons for faces, whatever its name."""
     (table, *more) = layers.values()
     if more or shapely.get_dimensions(table.geometry.to_numpy()).max(initial=0) < 2:
         raise TableError(
@@ -123,7 +125,7 @@ CORNER_PX, CORNER_SHARE = 20, 0.1
 
 
 def read_truth_table(path: Path) -> Layers:
-    """As the layer `labels` or `border_points` of a result."""
+    """Read a table of true numbers or border points as the layer `labels` or `border_points`."""
     others = read_features(path)
     xy, crs = shapely.get_coordinates(shapely.centroid(others.geometry.to_numpy())), others.crs
     table = {name: cells for name in HEADINGS if (cells := _column(path, others, name)) is not None}

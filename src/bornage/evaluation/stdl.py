@@ -23,7 +23,7 @@ COLUMNS = ["category", "plan", "scale", "box", "geometry"]
 
 @dataclass(frozen=True)
 class PointTruth:
-    """Three tables in one CRS, with a `category`, and with the `plan`, `scale` and `box` where known."""
+    """A canton's true border points: three tables in one CRS, with `category`, `plan`, `scale` and `box`."""
 
     points: GeoDataFrame
     """Survey points, which may lie a little beside their symbols."""
@@ -34,18 +34,20 @@ class PointTruth:
 
     @property
     def outlined_boxes(self) -> GeoDataFrame:
-        """Those in which all that is not outlined is no symbol. In the others, only points were classed."""
+        """The boxes in which every symbol is outlined. In the others, only points were classified."""
         return self.boxes[self.boxes["box"].isin(self.symbols["box"])]
 
     def only(self, column: str, values: list[str]) -> "PointTruth":
-        """The truth of some plans, or of some boxes."""
+        """Return the rows whose `column` has one of the values, such as the truth of some plans."""
         return PointTruth(*(table[table[column].isin(values)] for table in self.tables))
 
     def in_crs(self, crs: CRS | None) -> "PointTruth":
+        """Return the truth reprojected to a CRS."""
         return PointTruth(*(_in_crs(table, crs) for table in self.tables))
 
     @property
     def tables(self) -> tuple[GeoDataFrame, ...]:
+        """The points, the symbols and the boxes."""
         return self.points, self.symbols, self.boxes
 
 

@@ -1,4 +1,4 @@
-"""COCO and Pascal VOC, whose labels are in the pixels of images that they name."""
+"""Reads COCO and Pascal VOC files, whose labels are in the pixels of the images that they name."""
 
 import json
 from collections import defaultdict
@@ -34,7 +34,7 @@ class _ImageRecord:
 
 
 class ImageAnnotations:
-    """An image is known by its name without the suffix, and by its folders where that is not enough."""
+    """COCO and VOC labels, matched to images by name, and by folder where names are not enough."""
 
     def __init__(self, records: Iterable[_ImageRecord]) -> None:
         self._records: dict[str, list[_ImageRecord]] = defaultdict(list)
@@ -44,6 +44,7 @@ class ImageAnnotations:
             self._records[name_key(record.image.stem)].append(record)
 
     def on(self, sheet: Sheet) -> ImageLabels | None:
+        """Return the labels of an image in its working pixels, or None if no file describes it."""
         if not (records := self._records.get(name_key(sheet.source.stem))):
             return None
         similarities = [_name_similarity(record, sheet.source) for record in records]
@@ -68,6 +69,7 @@ class ImageAnnotations:
         return ImageLabels(shapely.transform(shapes, lambda xy: xy * zoom), names)
 
     def unused(self) -> list[str]:
+        """Return a warning for each record that lost its image to a record with a closer name."""
         return [
             f"{record.file} is not used for {self._taken[rival]}, which has its labels from {rival.file}"
             for record, rival in self._rivals.items()
@@ -87,7 +89,7 @@ def _name_similarity(record: _ImageRecord, image: Path) -> tuple[bool, int, int]
 def read_labels(
     paths: Sequence[Path], images: Sequence[Path], class_field: str | None = None
 ) -> list[LabelSource]:
-    """Vector files, COCO files, and Pascal VOC files or folders of them."""
+    """Open vector files, COCO files, and Pascal VOC files or folders of them as sources of labels."""
     sources: list[LabelSource] = []
     records: list[_ImageRecord] = []
     # An image that is not to be learnt from still keeps its own file from going to another.

@@ -1,4 +1,4 @@
-"""Upright boxes with a class and a score, and how several sightings become one."""
+"""Axis-aligned boxes with a class and a score, and the fusion of overlapping detections."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -17,7 +17,7 @@ BOXES_PER_ROUND = 256
 
 @dataclass(frozen=True)
 class Boxes:
-    """One in each row of these arrays."""
+    """A table of detections, with one box in each row of its arrays."""
 
     bounds: Floats = field(default_factory=lambda: np.empty((0, 4)))
     """Left, top, right and bottom, in working pixels."""
@@ -26,6 +26,7 @@ class Boxes:
 
     @classmethod
     def joined(cls, parts: Iterable["Boxes"]) -> "Boxes":
+        """Concatenate several tables of boxes."""
         parts = [cls(), *parts]
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
@@ -37,29 +38,34 @@ class Boxes:
 
     @property
     def centres(self) -> Floats:
+        """The x and y of each box's centre."""
         return np.asarray((self.bounds[:, :2] + self.bounds[:, 2:]) / 2)
 
     @property
     def shapes(self) -> Geometries:
+        """The boxes as polygons."""
         return np.asarray(shapely.box(*self.bounds.T))
 
 
 def areas(bounds: Floats) -> Floats:
+    """Return the area of each box, or 0 where it is empty."""
     return np.asarray((bounds[..., 2] - bounds[..., 0]).clip(0) * (bounds[..., 3] - bounds[..., 1]).clip(0))
 
 
 def intersection_areas(one: Floats, other: Floats) -> Floats:
+    """Return the area that each pair of boxes has in common."""
     corners = np.maximum(one[..., :2], other[..., :2]), np.minimum(one[..., 2:], other[..., 2:])
     return areas(np.concatenate(corners, axis=-1))
 
 
 def iou(one: Floats, other: Floats) -> Floats:
+    """Return the intersection over union of each pair of boxes."""
     common = intersection_areas(one, other)
     return np.asarray(common / np.maximum(areas(one) + areas(other) - common, 1e-12))
 
 
 def _cluster_heads(boxes: Boxes) -> Ints:
-    """For boxes in order of merit, the best one that shows the same object and follows no other.
+    """Run non-maximum suppression on boxes sorted by score, and return the survivor of each.
 
     They are settled a few at a time: all pairs at once would be millions where boxes pile up.
     """
@@ -78,7 +84,7 @@ def _cluster_heads(boxes: Boxes) -> Ints:
 
 
 def fuse_boxes(views: list[Boxes]) -> Boxes:
-    """Each object once, best first, from several views of the same ground, whatever class each gives it.
+    """Fuse the detections of several views of one place into one box for each object, best first.
 
     Its score is the mean of the best that each view gives it.
     """

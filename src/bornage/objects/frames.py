@@ -1,4 +1,4 @@
-"""Gives each object once, although frames overlap or their edges cut it."""
+"""Merges the objects of overlapping images, so that each is given once even if an edge cuts it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,22 +14,22 @@ from bornage.objects.search import Findings
 EDGE_PX = 4
 """A box that ends this near to the edge of the picture may go on beyond it."""
 SAME_SHARE = 0.6
-"""Of the smaller of two cut boxes. The halves of a slanted house have boxes of unlike width."""
+"""Two truncated boxes show one object if they overlap by this share of the smaller one."""
 
 
 @dataclass(frozen=True)
 class MapObjects:
-    """Objects on the map, best first, one in each row of these arrays."""
+    """A table of objects on the map, sorted by score."""
 
     shapes: Geometries
     classes: Ints
     scores: Floats
     frames: Ints
-    """The one that shows each best."""
+    """The index of the image that shows each object best."""
 
 
 def merge_frames(findings: Sequence[Findings]) -> MapObjects:
-    """The frames are in one coordinate system. Those with no georeference have nothing to do with another."""
+    """Merge the objects of images in one CRS. Images with no georeference are never merged."""
     boxes = Boxes.joined(each.objects for each in findings)
     frames = np.repeat(np.arange(len(findings)), [len(each.objects) for each in findings])
     shapes = np.concatenate([shapely.transform(each.objects.shapes, each.sheet.to_map) for each in findings])
@@ -56,7 +56,7 @@ def _is_truncated(findings: Findings) -> Mask:
 
 
 def _pairs(findings: Sequence[Findings], frames: Ints, shapes: Geometries, cut: Mask) -> Ints:
-    """Those from two frames that show one object, the likest first.
+    """Return the pairs of boxes from two images that show one object, by falling IoU.
 
     Cut boxes are compared on the ground that both frames show. Where frames only touch, that is the seam.
     """
@@ -85,7 +85,7 @@ def _pairs(findings: Sequence[Findings], frames: Ints, shapes: Geometries, cut: 
 
 
 def _groups(pairs: Ints, frames: Ints) -> list[list[int]]:
-    """What one frame shows as two objects stays two."""
+    """Group the pairs into objects, never joining two boxes of one image."""
     groups: dict[int, frozenset[int]] = {}
     for pair in pairs.T.tolist():
         one, other = (groups.get(row, frozenset([row])) for row in pair)

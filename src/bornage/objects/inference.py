@@ -20,7 +20,7 @@ from bornage.tiling import Box, Grid
 
 CENTRE_STRIDE = 4
 USUAL_REACH_PX = 12
-"""From a centre to a side of its box, where the network says 0."""
+"""An output of 0 stands for this distance from a centre to a side of its box."""
 NEAR_PEAK = 0.7
 """Cells with this share of the best score around them give a box too, which steadies the best one's."""
 ANCHOR_STRIDES = (8, 16, 32)
@@ -33,13 +33,17 @@ MOST_PER_PIXEL = 1 / 64
 
 
 def cell_centres(rows_px: int, columns_px: int, stride: int) -> Floats:
-    """Their x and y, row by row."""
+    """Return the x and y of the centre of each output cell, row by row."""
     down, across = np.mgrid[: rows_px // stride, : columns_px // stride]
     return np.asarray((np.column_stack([across.ravel(), down.ravel()]) + 0.5) * stride)
 
 
 def from_centres(cells: Floats, rows_px: int, columns_px: int) -> Boxes:
-    """Columns: the logit of a centre, the logs of its distances to the four sides, a logit for each class."""
+    """Decode the small detector's cells into boxes.
+
+    The columns are the logit of a centre, the logs of its distances to the four sides, and a logit for each
+    class.
+    """
     scores = expit(cells[:, 0])
     around = cv2.dilate(scores.reshape(rows_px // CENTRE_STRIDE, -1), np.ones((3, 3), np.uint8)).ravel()
     chosen = _best(scores * (scores >= NEAR_PEAK * around), rows_px * columns_px)
@@ -49,7 +53,7 @@ def from_centres(cells: Floats, rows_px: int, columns_px: int) -> Boxes:
 
 
 def anchors(rows_px: int, columns_px: int) -> Floats:
-    """The x, y, width and height of RetinaNet's anchors, in detectron2's order."""
+    """Return the x, y, width and height of RetinaNet's anchors, in detectron2's order."""
     levels = []
     for stride, sizes in zip(ANCHOR_STRIDES, ANCHOR_SIZES, strict=True):
         sides = [(size / aspect**0.5, size * aspect**0.5) for size in sizes for aspect in ANCHOR_ASPECTS]
@@ -59,7 +63,11 @@ def anchors(rows_px: int, columns_px: int) -> Floats:
 
 
 def from_anchors(cells: Floats, rows_px: int, columns_px: int) -> Boxes:
-    """Columns: an anchor's move in its own widths and heights, the logs of its growth, each class's logit."""
+    """Decode RetinaNet's anchors into boxes.
+
+    The columns are an anchor's offset in its own widths and heights, the logs of its growth, and a logit for
+    each class.
+    """
     scores = expit(cells[:, 4:].max(axis=1))
     chosen = _best(scores, rows_px * columns_px)
     cells, own = cells[chosen], anchors(rows_px, columns_px)[chosen]
@@ -94,7 +102,7 @@ def find_objects(
     wanted: shapely.Geometry | None = None,
     mapper: Mapper = map,
 ) -> Boxes:
-    """The objects within the outline of a picture, each once. Tiles that miss `wanted` are passed over."""
+    """Return each object within a picture's outline once. Tiles that miss `wanted` are skipped."""
     if outline.is_empty:
         return Boxes()
     model_options, (*_, right, bottom) = ModelOptions.of(network.card), outline.bounds

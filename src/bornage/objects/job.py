@@ -1,4 +1,4 @@
-"""Detection in this process: every image in turn, and then the merge."""
+"""Runs object detection in this process: every image in turn, and then the merge."""
 
 import warnings
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def detect(
     device: Device = "cpu",
     **options: Any,
 ) -> Layers:
-    """The layers of one or more images or folders, as GeoDataFrames. The keywords are those of `Options`.
+    """Find objects in images or folders, and return the layers. The keywords are those of `Options`.
 
     An image that fails among others gives a `SkippedScanWarning`. If all fail, a `BornageError` is raised.
     """
@@ -49,6 +49,7 @@ def run(
     progress: Progress = no_progress,
     device: Device = "cpu",
 ) -> Result:
+    """Search every image and merge the findings. Images that fail are listed in the result."""
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(
             f"{models} holds no model of objects, and none is shipped: see `bornage objects train`"

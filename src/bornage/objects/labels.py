@@ -27,14 +27,14 @@ CROWD = ""
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """Labels on one image, in its working pixels."""
+    """The labelled shapes of one image in its working pixels, with their classes."""
 
     shapes: Geometries
     classes: NDArray[np.str_]
 
     @classmethod
     def joined(cls, parts: Sequence["ImageLabels"]) -> "ImageLabels":
-        """One that is given twice, as by files that overlap, counts once."""
+        """Concatenate labels. One that is given twice, as by files that overlap, counts once."""
         shapes = np.concatenate([part.shapes for part in parts])
         classes = np.concatenate([part.classes for part in parts])
         once = ~pd.DataFrame({"shape": shapely.to_wkb(shapes), "class": classes}).duplicated().to_numpy()
@@ -42,15 +42,17 @@ class ImageLabels:
 
 
 class LabelSource(Protocol):
+    """The interface of a file, or a set of files, that labels images."""
+
     def on(self, sheet: Sheet) -> ImageLabels | None:
-        """None if it says nothing of that image. No marks mean that the image shows no object."""
+        """Return an image's labels, or None if it is not covered. No labels mean that it shows no object."""
 
     def unused(self) -> list[str]:
-        """After all images: a warning for each lot of labels that the user may think were learnt."""
+        """Return a warning for each set of labels that no image has used. Call it after all images."""
 
 
 class VectorLabels:
-    """A layer of a vector file, which speaks of all the ground."""
+    """Labels from a layer of a vector file, which is taken to cover every image."""
 
     def __init__(self, path: Path, class_field: str | None = None, *, classed: bool = True) -> None:
         table = read_features(path, allow_missing=True)
@@ -67,6 +69,7 @@ class VectorLabels:
         self._trees: dict[CRS | None, shapely.STRtree] = {}
 
     def on(self, sheet: Sheet) -> ImageLabels:
+        """Return the labels that lie on an image, in its working pixels."""
         crs = sheet.georeference.crs
         if crs not in self._trees:
             self._trees[crs] = shapely.STRtree(transformed(self._shapes, self._crs, crs, str(self.path)))
@@ -77,6 +80,7 @@ class VectorLabels:
         )
 
     def unused(self) -> list[str]:
+        """Return a warning if no label lay on any image, or if some had no geometry."""
         if not self._is_used:
             return [f"No label of {self.path} lies on the images: check its CRS"]
         if self._shapeless:
@@ -106,7 +110,7 @@ STRAY = "\\/.,; "
 
 
 def canonical_spellings(names: Iterable[str]) -> dict[str, str]:
-    """The commonest spelling of each name, where they differ only by case, spaces or a stray key.
+    """Map each name to its commonest spelling among those that differ by case, spaces or a stray key.
 
     >>> respelt(["Tree", "tree ", "Tree", "Tree.", "A+", "A"])
     {'Tree': 'Tree', 'A': 'A', 'A+': 'A+', 'Tree.': 'Tree', 'tree ': 'Tree'}
@@ -121,7 +125,7 @@ def _normalised(name: str) -> str:
 
 
 def class_mapping(known: Iterable[str], merge: Sequence[str], keep: Sequence[str]) -> dict[str, str]:
-    """The new name of each class that stays. Letter case does not matter in `merge` and `keep`.
+    """Map each class that is kept to its new name. Letter case does not matter in `merge` and `keep`.
 
     >>> renaming(["Historical", "Historical-Modern", "Modern"], ["village=historical,historical-modern"], [])
     {'Historical': 'village', 'Historical-Modern': 'village', 'Modern': 'Modern'}

@@ -1,4 +1,4 @@
-"""What a model of objects is: its one output, and what its card says of its use."""
+"""The output of an object model, and the options in its card."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from bornage.models.card import Card
 
 TASK = "objects"
 OUTPUTS = ("cells",)
-"""For each picture a table, with a row for each cell or anchor. `decoding` knows its columns."""
+"""The network gives a table for each picture, with a row for each cell or anchor. `inference` decodes it."""
 POINT_PX = 16
 """A point is learnt and found as a box of this side."""
 
@@ -18,12 +18,12 @@ Method = Literal["centres", "retinanet", "classifier"]
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """The `options` of the card."""
+    """The `options` of an object model's card."""
 
     pixel_m: float | None
-    """The ground resolution that it was trained at, unless its images had no CRS."""
+    """The ground resolution that the model was trained at, or None if its images had no CRS."""
     zoom: float
-    """What brought its images to that resolution. It serves for an image with no CRS."""
+    """The zoom that brought its images to that resolution. It is applied to images with no CRS."""
     points: bool
     """Whether it learnt from points, and so knows no sizes."""
     halo_px: int
@@ -37,6 +37,7 @@ class ModelOptions:
 
     @classmethod
     def of(cls, card: Card) -> "ModelOptions":
+        """Read the options from a card, or raise if it is not that of an object model."""
         if card.task != TASK or card.method not in get_args(Method):
             raise ModelError(f"a {card.method} for {card.task} is no model of `bornage objects train`")
         try:

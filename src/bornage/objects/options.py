@@ -14,7 +14,7 @@ LEAST_SCORE = 0.05
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a model is trained."""
+    """The options of `bornage objects train`."""
 
     minutes: float = 10
     method: Method = "centres"
@@ -26,7 +26,7 @@ class Recipe:
     merge: tuple[str, ...] = ()
     """Rules such as "village=Historical,Historical-Modern". A name alone merges all classes."""
     classes: tuple[str, ...] = ()
-    """Those to keep, if not all."""
+    """The classes to keep. If it is empty, all are kept."""
     area: Path | None = None
     """Polygons of the ground on which every object is labelled, if that is not all of the images."""
     crs: str | None = None
@@ -44,7 +44,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Options:
-    """How a model is used. What is None comes from its card."""
+    """The options of `bornage objects detect`. Those that are None come from the model's card."""
 
     threshold: float | None = None
     """The least score of an object."""

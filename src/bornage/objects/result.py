@@ -32,6 +32,7 @@ ACTIVATION_STEPS = (0.0, 0.25, 0.5, 0.75)
 
 
 def layer_schemas(*, points: bool) -> dict[str, Schema]:
+    """Return the schema of each layer of a result, for a model of points or of boxes."""
     named = {"sheet": TEXT, "class": TEXT}
     return {
         "objects": Schema("Point" if points else "Polygon", {**named, "score": REAL, "model": TEXT}),
@@ -45,6 +46,7 @@ def layer_schemas(*, points: bool) -> dict[str, Schema]:
 
 
 def layer_styles(classes: Sequence[str], *, points: bool) -> dict[str, Style]:
+    """Return the QGIS style of each layer of a result."""
     steps = " ".join(f"WHEN activation >= {step} THEN 'from {step}'" for step in reversed(ACTIVATION_STEPS))
     heat = dict(
         zip((f"from {step}" for step in ACTIVATION_STEPS), palette.HEAT_COLOURS.values(), strict=True)
@@ -64,6 +66,8 @@ def layer_styles(classes: Sequence[str], *, points: bool) -> dict[str, Style]:
 
 @dataclass(frozen=True)
 class Result:
+    """The layers that `objects detect` made, with its warnings and the images that failed."""
+
     layers: Layers
     classes: list[str]
     points: bool
@@ -74,6 +78,7 @@ class Result:
 
     @property
     def summary(self) -> list[str]:
+        """The lines that tell the user what was found."""
         objects, tiles, review = (self.layers[name] for name in ("objects", "tiles", "review"))
         images, counts = tiles["sheet"].nunique(), objects["class"].value_counts()
         by_class = ", ".join(f"{name} {counts.get(name, 0)}" for name in self.classes)
@@ -88,7 +93,7 @@ class Result:
         ]
 
     def write(self, path: Path, *, overwrite: bool = False) -> list[Path]:
-        """All or nothing. It returns the files to open: one GeoPackage, or one a layer."""
+        """Write the layers atomically, and return the files to open: one GeoPackage, or one a layer."""
         declared, styles = (
             layer_schemas(points=self.points),
             layer_styles(self.classes, points=self.points),
@@ -97,12 +102,12 @@ class Result:
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
-    """Raises now what `Result.write` would raise after the long work."""
+    """Raise now what `Result.write` would raise after the long work."""
     check_destination(path, overwrite=overwrite, layers=layer_schemas(points=False))
 
 
 def merge_findings(findings: Iterable[Findings], failures: Iterable[str] = ()) -> Result:
-    """They come from one model with one set of options. `failures` are those of other images of the job."""
+    """Merge the findings of one model on several images. `failures` are those of the job's other images."""
     given, failed = sorted(findings, key=lambda each: each.sheet.source), list(failures)
     if not given:
         raise ScanError(

@@ -21,7 +21,7 @@ THRESHOLD_BLUR = 0.06
 
 
 def match_boxes(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
-    """The true object of its class for each found one, or −1. The better score chooses first.
+    """Return the true object of its class for each found one, or −1. The better score chooses first.
 
     Boxes match by their overlap, or by their centres if these may lie a `reach` apart.
     """
@@ -40,17 +40,21 @@ def match_boxes(found: Boxes, true: Boxes, reach: float | None = None) -> Ints:
 
 
 def figures(right: Mask, count: int) -> Figures:
-    """From which of the found objects are right, and how many true ones there are."""
+    """Return precision and recall, given which found objects are right and how many true ones there are."""
     return Figures(int(right.sum()) / (len(right) or 1), int(right.sum()) / (count or 1), count)
 
 
 def average_precision(scores: Floats, right: Mask, count: int) -> float:
+    """Return the average precision of detections, given which are right and the count of true objects."""
     right = right[np.argsort(-scores, kind="stable")]
     return float((right.cumsum() / np.arange(1, len(right) + 1))[right].sum() / (count or 1))
 
 
 def fit_calibration(scores: Floats, right: Mask) -> tuple[float, float]:
-    """Platt's, drawn towards no change. Training meets objects oftener than a search, so it scores high."""
+    """Fit Platt scaling, with a prior towards no change, and return its slope and offset.
+
+    Training meets objects more often than a search does, so raw scores are too high.
+    """
     logits = _logits(scores)
 
     def misfit(line: Floats) -> float:
@@ -64,6 +68,7 @@ def fit_calibration(scores: Floats, right: Mask) -> tuple[float, float]:
 
 
 def calibrated(boxes: Boxes, line: Sequence[float]) -> Boxes:
+    """Return the boxes with their scores calibrated by a slope and an offset."""
     return replace(boxes, scores=expit(line[0] * _logits(boxes.scores) + line[1]))
 
 
@@ -72,6 +77,7 @@ def _logits(scores: Floats) -> Floats:
 
 
 def best_threshold(scores: Floats, right: Mask, count: int) -> float:
+    """Return the score threshold with the best F1, smoothed over neighbouring thresholds."""
     f1 = [figures(right[scores >= threshold], count).f1 for threshold in THRESHOLDS]
     weights = np.exp(-(((THRESHOLDS[:, None] - THRESHOLDS) / THRESHOLD_BLUR) ** 2) / 2)
     return float(THRESHOLDS[np.argmax(weights @ f1 / weights.sum(axis=1))])

@@ -1,4 +1,4 @@
-"""All that a model finds in one image."""
+"""Runs an object model on one image."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +24,7 @@ REVIEW_MARGIN = 0.1
 
 @dataclass(frozen=True)
 class Findings:
-    """In the sheet's working pixels. Classes are indices into `classes`."""
+    """All that a model found in one image, in working pixels. Classes are indices into `classes`."""
 
     sheet: Sheet
     model: str
@@ -33,7 +33,7 @@ class Findings:
     threshold: float
     verdict: float
     objects: Boxes
-    """With those that fall a little short of the threshold."""
+    """The detections, including those that fall a little short of the threshold."""
     tiles: Boxes
     activation: Boxes
     """The classifier's cells that spoke for a class: the hottest of a tile has the tile's score."""
@@ -42,7 +42,7 @@ class Findings:
 
 
 def check_options(options: Options, card: Card) -> None:
-    """Raises now what `search_image` would raise for every image."""
+    """Raise now what `search_image` would raise for every image."""
     ModelOptions.of(card)
     if options.threshold and card.method == "classifier":
         raise SettingsError("a classifier finds no objects, so --threshold cannot apply: give --verdict")
@@ -50,6 +50,7 @@ def check_options(options: Options, card: Card) -> None:
 
 
 def search_image(path: Path, options: Options, network: Network, mapper: Mapper = map) -> Findings:
+    """Run a detector or a tile classifier over one image, and return its findings."""
     card, model_options = network.card, ModelOptions.of(network.card)
     (classes, numbers), is_classifier = _numbering(options, card), card.method == "classifier"
     pixel_m, threshold = (

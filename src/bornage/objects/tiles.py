@@ -1,4 +1,4 @@
-"""The paper's question: does a tile show an object or not?"""
+"""Decides for each tile of an image whether it shows an object."""
 
 from itertools import pairwise
 
@@ -19,12 +19,12 @@ DETECTOR_VERDICT = 0.2
 """The paper's: a tile shows an object if a box on it scores more."""
 CLASSIFIER_VERDICT = 0.5
 SHOWN_SHARE = 0.25
-"""Of a box, or of the tile if that is smaller. A box that is cut in four still counts somewhere."""
+"""A tile shows a box if they overlap by this share of the smaller, so a box cut in four still counts."""
 NO_CLASS = -1
 
 
 def cut_tiles(sheet: Sheet, tile_px: float) -> Floats:
-    """The bounds of equal tiles of about that side, as the paper cuts a frame. Collar gets none."""
+    """Return the bounds of equal tiles of about `tile_px` that cover the picture, without its collar."""
     across, down = (
         np.linspace(0, side, max(round(side / tile_px), 1) + 1) for side in (sheet.width_px, sheet.height_px)
     )
@@ -36,7 +36,7 @@ def cut_tiles(sheet: Sheet, tile_px: float) -> Floats:
 
 
 def score_tiles(tiles: Floats, boxes: Boxes) -> Boxes:
-    """The tiles, each with the score and the class of the best box that it shows."""
+    """Give each tile the score and the class of the best box that it shows."""
     boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
     tile, box = shapely.STRtree(boxes.shapes).query(shapely.box(*tiles.T))
     smaller = np.minimum(areas(tiles[tile]), areas(boxes.bounds[box]))
@@ -49,7 +49,7 @@ def score_tiles(tiles: Floats, boxes: Boxes) -> Boxes:
 def classify_tiles(
     read: Read, tiles: Floats, network: Network, wanted: list[int]
 ) -> tuple[Boxes, list[Boxes]]:
-    """The tiles with the best of the `wanted` classes, and for each its class activation map.
+    """Return the tiles with the best of the `wanted` classes, and the class activation map of each.
 
     A tile's logit is the mean of its cells'. So a cell's logit is exactly what it did for the verdict.
     """
@@ -70,5 +70,5 @@ def classify_tiles(
 
 
 def input_side_px(side_px: float) -> int:
-    """A tile is stretched to whole cells: a margin would show the classifier its neighbours' objects."""
+    """Round a tile's side to whole cells. A margin instead would show the neighbours' objects."""
     return max(round(side_px / ALIGNMENT_PX), 1) * ALIGNMENT_PX

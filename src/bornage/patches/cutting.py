@@ -21,14 +21,14 @@ from bornage.tiling import Box
 
 LARGEST_PX = 4096
 MOST_PATCHES = 2_000_000
-"""Of one sheet. An A0 sheet at 600 dpi has a fortieth of that, at 100 px."""
+"""A sheet may have this many patches. An A0 sheet at 600 dpi has a fortieth of that, at 100 px."""
 ALIASING_RATIO = 1.4
 """Up to this reduction, linear resampling loses no thin line."""
 
 
 @dataclass(frozen=True)
 class PatchGrid:
-    """The patches of a sheet, row by row from its top left corner. The last ones may overhang it."""
+    """The patches of a sheet, numbered row by row from its top left corner. The last may overhang it."""
 
     sheet: Box
     width_px: int
@@ -36,6 +36,7 @@ class PatchGrid:
 
     @classmethod
     def of(cls, sheet: Sheet, size: Length) -> "PatchGrid":
+        """Lay a grid of patches of a size over a sheet, or raise if that is beyond the limits."""
         sides_px = [size.value / side for side in (scan_pixel_m(sheet) if size.unit == "m" else (1, 1))]
         if not all(1 <= side <= LARGEST_PX for side in sides_px):
             raise ScanError(
@@ -51,28 +52,30 @@ class PatchGrid:
 
     @property
     def columns(self) -> int:
+        """The number of patches in a row."""
         return -(-self.sheet.width // self.width_px)
 
     def __len__(self) -> int:
         return self.columns * -(-self.sheet.height // self.height_px)
 
     def whole(self, index: int) -> Box:
-        """A patch at its full size, as it is looked at."""
+        """Return a patch's box at its full size, even where it overhangs the sheet."""
         left, top = index % self.columns * self.width_px, index // self.columns * self.height_px
         return Box(left, top, left + self.width_px, top + self.height_px)
 
     def box(self, index: int) -> Box:
-        """The part of it that lies on the sheet, by which it is named."""
+        """Return the part of a patch that lies on the sheet, by which it is named."""
         left, top, right, bottom = self.whole(index)
         return Box(left, top, min(right, self.sheet.right), min(bottom, self.sheet.bottom))
 
     def index(self, box: Box) -> int | None:
+        """Return the number of the patch with this box, or None if it is not on the grid."""
         index = box.top // self.height_px * self.columns + box.left // self.width_px
         return index if index < len(self) and box in (self.box(index), self.whole(index)) else None
 
 
 def scan_pixel_m(sheet: Sheet) -> tuple[float, float]:
-    """The width and height of a pixel of the file, on the ground."""
+    """Return the width and height on the ground of a pixel of the file."""
     if sheet.pixel_m is None:
         raise ScanError(
             f"{sheet.source} has no georeference with a CRS, so it cannot be cut by metres: "
@@ -83,7 +86,7 @@ def scan_pixel_m(sheet: Sheet) -> tuple[float, float]:
 
 
 def describe(path: Path, metadata: Metadata, crs: str | None = None) -> Sheet:
-    """From the header alone. The metadata place only a sheet that has no georeference of its own."""
+    """Describe a sheet from its header. The metadata place it only if it has no georeference."""
     with open_scan(path) as scan:
         return _described(scan, metadata, crs)
 
@@ -97,6 +100,7 @@ def _described(scan: Scan, metadata: Metadata, crs: str | None) -> Sheet:
 
 @contextmanager
 def open_pixels(path: Path) -> Iterator[Decoded]:
+    """Decode a sheet, and keep its pixels readable while the block lasts."""
     with ExitStack() as stack:
         with open_scan(path) as scan:
             pixels = stack.enter_context(decoded(scan, BLACK_LEVEL))
@@ -113,19 +117,20 @@ class Window:
 
     @classmethod
     def of(cls, pixels: Decoded, box: Box) -> "Window":
+        """Read a box of a decoded sheet."""
         rgb, shown = pixels.read(box)
         if not shown.all():
             rgb[~shown] = 255
         return cls(box, rgb, shown)
 
     def view(self, box: Box, side_px: int) -> Bytes:
-        """A part of it, brought to a square."""
+        """Return a part of the window, resampled to a square."""
         method = cv2.INTER_AREA if max(box.width, box.height) > ALIASING_RATIO * side_px else cv2.INTER_LINEAR
         view: Bytes = cv2.resize(self.rgb[box.within(self.box)], (side_px, side_px), interpolation=method)
         return view
 
     def statistics(self, box: Box) -> Floats:
-        """The `STATISTICS` of the pixels that are picture, followed by their share."""
+        """Return the `STATISTICS` of a box's unmasked pixels, followed by the share of those pixels."""
         rgb, shown = self.rgb[box.within(self.box)], self.shown[box.within(self.box)]
         share = np.count_nonzero(shown) / shown.size
         mask = None if share == 1 else shown.view(np.uint8)
@@ -135,6 +140,6 @@ class Window:
 
 
 def with_context(box: Box, context: float) -> Box:
-    """A patch with that share of its sides added all around."""
+    """Return a patch's box with the share `context` of its sides added all around."""
     across, down = round(box.width * context), round(box.height * context)
     return Box(box.left - across, box.top - down, box.right + across, box.bottom + down)

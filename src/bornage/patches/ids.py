@@ -16,17 +16,18 @@ _ID = re.compile(r"(?:.*[/\\])?patch-(\d{1,9})-(\d{1,9})-(\d{1,9})-(\d{1,9})-#(.
 
 
 def patch_id(parent: str, box: Box) -> str:
+    """Return MapReader's id of the patch with a box on the sheet `parent`."""
     return f"patch-{box.left}-{box.top}-{box.right}-{box.bottom}-#{parent}#.png"
 
 
 def parse_id(text: str) -> tuple[str, Box] | None:
-    """The sheet's file name and the box, from an id or from a path that ends in one."""
+    """Return the sheet's file name and the box from a patch id, or None if the text is no id."""
     match = _ID.fullmatch(text)
     return (match[5], Box(*map(int, match.groups()[:4]))) if match else None
 
 
 def by_name(sheets: Sequence[Path]) -> dict[str, Path]:
-    """Sheets by `name_key`. An id holds only the file's name, so two files may not share one."""
+    """Index sheets by `name_key`. An id holds only the file's name, so two files may not share one."""
     found: dict[str, Path] = {}
     for path in sheets:
         if (other := found.setdefault(name_key(path.name), path)) != path:
@@ -35,7 +36,7 @@ def by_name(sheets: Sequence[Path]) -> dict[str, Path]:
 
 
 def with_stems(named: dict[str, T]) -> dict[str, T]:
-    """Also by their stems, where those tell them apart: labels outlive the conversion of a PNG to a TIFF."""
+    """Add each sheet under its stem too, if that is unique, so that labels outlive a change of format."""
     stems = defaultdict(list)
     for key, sheet in named.items():
         if Path(key).suffix in SCAN_SUFFIXES:
@@ -44,6 +45,6 @@ def with_stems(named: dict[str, T]) -> dict[str, T]:
 
 
 def find_sheet(parent: str, sheets: Mapping[str, T]) -> T | None:
-    """Among sheets `with_stems`."""
+    """Look up the sheet that a patch id names, in an index from `with_stems`."""
     key = name_key(parent)
     return sheets.get(key) or sheets.get(Path(key).stem)

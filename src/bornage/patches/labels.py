@@ -29,7 +29,7 @@ class LabelWarning(UserWarning):
 
 
 def tidy_label(text: str) -> str:
-    """With one way to write spaces, accents and whole numbers, which are often exported with decimals."""
+    """Normalise a label's spaces and accents, and drop the decimals that exports add to whole numbers."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
@@ -50,7 +50,7 @@ def labels_in(table: Table) -> Iterator[tuple[Patch, str]]:
 
 
 def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:
-    """Letter case does not tell labels apart. Patches that have two labels are left out, with a warning."""
+    """Read the label of each patch from tables. Patches with two labels are left out with a warning."""
     labels: dict[Patch, str] = {}
     spellings: dict[str, str] = {}
     disputed = set()
@@ -71,7 +71,7 @@ def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:
 
 
 def classification_scores(true: Sequence[str], predicted: Sequence[str]) -> dict[str, float]:
-    """Macro and micro F1, then the figures of each label that either side uses."""
+    """Return macro and micro F1, then F1, precision and recall for each label."""
     truths, guesses = Counter(true), Counter(predicted)
     hits = Counter(label for label, guess in zip(true, predicted, strict=True) if label == guess)
     f1 = {label: 2 * hits[label] / (truths[label] + guesses[label]) for label in sorted(truths | guesses)}

@@ -24,7 +24,7 @@ from bornage.patches.tables import crs_in
 
 
 def read_points(path: Path, crs: str | None, reserved: Sequence[str]) -> GeoDataFrame:
-    """A vector file, or a table with coordinates. `crs` serves if it names none. A point may be missing.
+    """Read points from a vector file or a table. `crs` is used if the file names none.
 
     Its columns are renamed where they would take a name that is `reserved`.
     """
@@ -41,7 +41,7 @@ def read_points(path: Path, crs: str | None, reserved: Sequence[str]) -> GeoData
 
 
 def years_of(points: GeoDataFrame, heading: str | None, path: Path) -> Floats:
-    """NaN where there is no date, as for "still open"."""
+    """Return the year in a column of dates for each point, or NaN where it has none."""
     if heading is None:
         return np.full(len(points), np.nan)
     if not (names := [name for name in points.columns if name.casefold() == heading.casefold()]):
@@ -70,7 +70,7 @@ def distances(
     crs: str | None = None,
     overwrite: bool = False,
 ) -> GeoDataFrame:
-    """The points, with the distance to the nearest centre of a patch that has one of these labels.
+    """Return the points, each with its distance to the nearest centre of a patch with one of the labels.
 
     `opened` and `closed` name the points' columns of dates. A point is counted if it lies on a sheet whose
     year falls between them, and is measured only to such sheets. `year` is for the sheets that have none.
@@ -111,7 +111,7 @@ def distances(
 
 
 def _between(years: Floats, first: Floats, last: Floats) -> Mask:
-    """NaN sets no bound."""
+    """Return which years lie between two others. NaN sets no bound."""
     return ~(years < first) & ~(years > last)
 
 

@@ -30,6 +30,8 @@ _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Metadata:
+    """A sheet's years of survey and publication, and its bounds on the map, as far as they are known."""
+
     surveyed: int | None = None
     published: int | None = None
     bounds: tuple[float, ...] = ()
@@ -37,13 +39,14 @@ class Metadata:
     crs: CRS | None = None
 
     def georeference(self, width_px: int, height_px: int) -> Georeference:
+        """Return the affine georeference that stretches a picture between the bounds."""
         west, south, east, north = self.bounds
         matrix = np.array([[(east - west) / width_px, 0, west], [0, (south - north) / height_px, north]])
         return Georeference(self.crs, "metadata", Polynomial.from_affine(matrix))
 
 
 def metadata_of(sheet: Path, table: Path | None) -> Metadata:
-    """The sheet's row in the table, completed by the years that `bornage download` leaves in the file."""
+    """Return the sheet's row in the table, completed by the years that `bornage download` left in it."""
     row = find_sheet(sheet.name, _rows(table) if table else {}) or Metadata()
     with open_scan(sheet) as scan:
         surveyed, published = (year_in(scan.metadata.get(name, "")) for name in (SURVEYED, PUBLISHED))

@@ -1,4 +1,4 @@
-"""What a patch classifier takes and gives."""
+"""The input and output of a patch classifier."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,17 +22,18 @@ SURE = 0.8
 
 @dataclass(frozen=True)
 class InputGeometry:
-    """How a model sees a patch. Its card's options hold it."""
+    """The size of a model's patches and of their context, as its card stores them."""
 
     size: Length
-    """Of the patches that it has learnt from."""
+    """The size of the patches that it has learnt from."""
     context: float
     """The share of a patch's side that is seen all around it."""
     view_px: int
-    """The side of the picture of both."""
+    """The side of the network's input, which shows both patch and context."""
 
     @classmethod
     def of(cls, card: Card) -> "InputGeometry":
+        """Read the geometry from a model's card."""
         try:
             size, context, view_px = (card.options[name] for name in ("size", "context", "view_px"))
             return cls(Length.parse(size, "px"), float(context), int(view_px))
@@ -40,6 +41,7 @@ class InputGeometry:
             raise ModelError(f"the card of model {card.version} does not say how patches are cut") from error
 
     def options(self) -> dict[str, object]:
+        """Return the geometry as the options of a card."""
         return {"size": str(self.size), "context": self.context, "view_px": self.view_px}
 
 
@@ -54,6 +56,7 @@ def classify(network: Network, views: Bytes) -> Floats:
 
 
 def open_classifier(models: Path, device: Device = "cpu") -> OnnxNetwork:
+    """Load the patch classifier in a model folder, or raise if it holds none."""
     if find_model(TASK, models) == SHIPPED / TASK:
         raise ModelError(f"{models} holds no model for patches: make one with `bornage patches train`")
     return OnnxNetwork(TASK, OUTPUTS, LocalModels(models, device))

@@ -35,19 +35,22 @@ _GEOCENTRIC = "+proj=geocent +datum=WGS84"
 
 @dataclass(frozen=True)
 class PatchCentres:
+    """The centres of all patches in a table, with their labels and their sheets."""
+
     source: Path
     xyz: Floats
-    """In metres from the earth's centre, so that sheets in any CRS are compared alike. Or in pixels."""
+    """The centres in geocentric metres, so that sheets in any CRS are compared alike, or else in pixels."""
     labels: Ints
     label_names: list[str]
     sheets: Ints
     sheet_names: list[str]
     years: list[int | None]
-    """For each sheet, that of its survey, or else of its publication."""
+    """The year of each sheet's survey, or else of its publication."""
     reaches: Floats
-    """For each sheet, from the centre of its largest patch to a corner."""
+    """The half diagonal of each sheet's largest patch."""
 
     def labelled(self, labels: Sequence[str]) -> Mask:
+        """Return which patches have one of the labels, whatever its case. An unknown label is an error."""
         known = [name.casefold() for name in self.label_names]
         if unknown := [label for label in labels if label.casefold() not in known]:
             raise SettingsError(
@@ -58,6 +61,7 @@ class PatchCentres:
 
 
 def read_centres(path: Path, unit: Unit) -> PatchCentres:
+    """Read the centres of predicted patches, in geocentric metres or in pixels."""
     columns = ("coordinates", "crs") if unit == "m" else ("pixel_bounds",)
     labels: dict[str, int] = {}
     sheets: dict[str, int] = {}
@@ -126,7 +130,7 @@ def _located(
 
 
 def to_geocentric(xy: Floats, crs: CRS | None, what: str) -> Floats:
-    """On the ellipsoid. A few metres of error between two datums are nothing beside a patch."""
+    """Transform map points to geocentric metres. A datum's error is negligible beside a patch."""
     try:
         longitudes, latitudes = _to_degrees(crs).transform(*xy.T)
     except ProjError as error:
@@ -152,18 +156,18 @@ ROUNDING = 1e-6
 
 
 def kd_tree(xyz: Floats) -> KDTree:
-    """Patches lie evenly, so splitting at medians would only take longer."""
+    """Build a k-d tree quickly. Patches lie evenly, so splitting at medians would gain nothing."""
     return KDTree(xyz, leafsize=32, balanced_tree=False, compact_nodes=False)
 
 
 def isolated(xyz: Floats, reach: float) -> Mask:
-    """Whether each point has no other within reach."""
+    """Return whether each point has no other within reach."""
     distances, _ = kd_tree(xyz).query(xyz, k=[2], distance_upper_bound=reach + ROUNDING, workers=-1)
     return np.asarray(np.isinf(distances[:, 0]))
 
 
 def shares_around(xyz: Floats, centres: Mask, counted: Mask, reach: float) -> Floats:
-    """For each of the centres, the share of the other points within reach that are counted, or else 0."""
+    """Return for each of the centres the share of its neighbours within reach that are `counted`."""
     hits, misses = (
         kd_tree(xyz[kind]).query_ball_point(xyz[centres], reach + ROUNDING, return_length=True, workers=-1)
         - kind[centres]

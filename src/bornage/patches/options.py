@@ -13,12 +13,14 @@ Unit = Literal["px", "m"]
 
 @dataclass(frozen=True)
 class Length:
+    """A length as users give it: in pixels of a sheet, or in metres on the ground."""
+
     value: float
     unit: Unit
 
     @classmethod
     def parse(cls, text: str | float, bare: Unit) -> "Length":
-        """From "100px", "100 m" or "0.5km". A number alone is in the unit `bare`."""
+        """Parse a text such as "100px", "100 m" or "0.5km". A number alone is in the unit `bare`."""
         match = re.fullmatch(r"(\d{1,9}(?:\.\d*)?) ?(px|m|km)?", str(text).strip().lower())
         if not match or not float(match[1]):
             raise SettingsError(f"{text!r} is no length: write it like 100px or 100m")
@@ -47,9 +49,9 @@ class PatchOptions:
     """How the sheets of a run are cut and placed."""
 
     size: str | None = None
-    """Such as "100px" or "100m". By default, that of the model."""
+    """The side of a patch, such as "100px" or "100m". By default it is the model's."""
     crs: str | None = None
-    """Of a georeference that names none, or "none" for pixel coordinates."""
+    """The CRS of a georeference that names none, or "none" for pixel coordinates."""
     metadata: Path | None = None
     """A table of the sheets' years and bounds, like MapReader's `metadata.csv`."""
 
@@ -57,9 +59,10 @@ class PatchOptions:
         self.length()
 
     def length(self) -> Length | None:
+        """Return the parsed `size`, or None if the model's is to be used."""
         return None if self.size is None else Length.parse(self.size, "px")
 
 
 def as_list(labels: Sequence[str]) -> list[str]:
-    """One label may stand alone."""
+    """Return labels as a list. A single string is one label."""
     return [labels] if isinstance(labels, str) else list(labels)

@@ -26,18 +26,19 @@ MOST_PANELS = 16
 OPACITY = 0.4
 LINE_PX = 28
 BACKGROUND = "#d9d9d9"
-"""Of the commonest label, on the map."""
+"""The map draws the commonest label in this colour."""
 _FONT = ImageFont.load_default(17)
 
 
 def check_plot_destination(path: Path, *, overwrite: bool) -> None:
+    """Raise unless a plot can be written to the path."""
     if path.suffix.lower() != ".png":
         raise OutputError(f"cannot write {path}: the name of a plot must end in .png")
     check_free(path, [path], overwrite=overwrite)
 
 
 def write_plot(patches: File, output: File, sheets: Files = (), *, overwrite: bool = False) -> None:
-    """Sheets that are not all placed get a panel each, as far as they fit."""
+    """Draw predicted patches as a PNG: one map, or a panel for each sheet if they are few or unplaced."""
     source, path, scans = Path(patches), Path(output), {scan.name: scan for scan in find_scans(paths(sheets))}
     check_plot_destination(path, overwrite=overwrite)
     tally, is_placed, shown = PatchCounts(), True, dict[str, list[pa.Table]]()

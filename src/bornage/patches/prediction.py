@@ -46,7 +46,7 @@ Map: TypeAlias = Callable[..., Iterator[Any]]
 
 
 def predict_sheet(path: Path, options: PatchOptions, network: Network, each: Map = map) -> pa.Table:
-    """A row of `COLUMNS` for each patch that holds any picture."""
+    """Return a row of `COLUMNS` for each patch of a sheet that is not wholly masked."""
     metadata = metadata_of(path, options.metadata)
     sheet = describe(path, metadata, options.crs)
     grid = PatchGrid.of(sheet, options.length() or InputGeometry.of(network.card).size)
@@ -66,7 +66,7 @@ def predict_sheet(path: Path, options: PatchOptions, network: Network, each: Map
 def measure_patches(
     pixels: Decoded, grid: PatchGrid, network: Network | None, each: Map = map
 ) -> tuple[Ints, Floats, Floats]:
-    """The patches that hold picture, their statistics, and the network's probabilities if there is one."""
+    """Return the unmasked patches' indices, statistics and, given a network, class probabilities."""
     length = int(np.clip(RUN_PIXELS // (grid.width_px * grid.height_px), 1, BATCH))
     runs = [
         range(start, min(start + length, first + grid.columns))
@@ -159,15 +159,14 @@ def predict(
 
 
 def evaluate(patches: File, labels: Files) -> dict[str, float]:
-    """F1, precision and recall of a result, over the labelled patches. It must hold them all."""
+    """Return F1, precision and recall of predictions over the labelled patches, which must all be there."""
     truth = {(Path(sheet).stem, box): label for (sheet, box), label in read_labels(paths(labels)).items()}
     spellings = {label.casefold(): label for label in truth.values()}
     found = {}
     for table in read_patches(Path(patches), ["image_id"]):
         for name, label in zip(table["image_id"].to_pylist(), table[LABEL].to_pylist(), strict=True):
-            if (parsed := parse_id(name or "")) and (
-                patch := (Path(name_key(parsed[0])).stem, parsed[1])
-            ) in truth:
+            parsed = parse_id(name or "")
+            if parsed and (patch := (Path(name_key(parsed[0])).stem, parsed[1])) in truth:
                 found[patch] = spellings.get(label.casefold(), label)
     if missing := truth.keys() - found.keys():
         sheet, box = min(missing)

@@ -32,9 +32,9 @@ from bornage.output.styles import Style, qgis_style, wash
 LAYER = "patches"
 LABEL = "predicted_label"
 GEOMETRY = "geom"
-"""As WKB. A CSV file goes without it."""
+"""This column holds WKB. A CSV file goes without it."""
 STATISTICS = tuple(f"{kind}_pixel{band}" for kind in ("mean", "std") for band in ("", "_R", "_G", "_B"))
-"""From 0 to 1."""
+"""The means and standard deviations of a patch's pixels run from 0 to 1."""
 PICTURE_SHARE = "mean_pixel_A"
 """How much of a patch is not masked."""
 COLUMNS = {
@@ -52,13 +52,13 @@ TEXT_COLUMNS = ("parent_id", LABEL)
 
 
 def factorised(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
-    """The distinct values of a column as text, with "" for none, and the index of each row's among them."""
+    """Return each row's index among a column's distinct values, and those values as text."""
     coded = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
     return coded.indices.to_numpy(), coded.dictionary.to_pylist()
 
 
 def map_text(table: pa.Table, spell: Callable[[str], str]) -> pa.Table:
-    """With the `TEXT_COLUMNS` changed."""
+    """Return the table with a function applied to each value of its `TEXT_COLUMNS`."""
     for name in set(TEXT_COLUMNS) & set(table.column_names):
         codes, values = factorised(table[name])
         column = pa.array(map(spell, values), pa.string()).take(codes)
@@ -67,7 +67,7 @@ def map_text(table: pa.Table, spell: Callable[[str], str]) -> pa.Table:
 
 
 def boxes_in(table: pa.Table, name: str, source: Path) -> Floats:
-    """A column of text like "(0, 0, 100, 100)", as rows of four numbers."""
+    """Parse a column of text like "(0, 0, 100, 100)" into rows of four numbers."""
     if name not in table.column_names:
         raise TableError(f"{source} needs a column {name!r}")
     parts = pc.split_pattern(pc.ascii_trim(table[name].fill_null(""), "()[] "), ",")
@@ -83,6 +83,7 @@ def boxes_in(table: pa.Table, name: str, source: Path) -> Floats:
 
 @lru_cache
 def crs_in(cell: str, where: str = "the column crs") -> CRS | None:
+    """Parse the CRS in a cell, or return None if it is empty. `where` names the cell in an error."""
     return parse_crs(cell, where) if cell else None
 
 
@@ -90,7 +91,7 @@ BLOCK_BYTES = 2**24
 
 
 def read_patches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-    """The labels and these columns, which are null where the file lacks them. By default, all that it has.
+    """Yield a table of patches in parts: its labels and the `columns`, which are null if it lacks them.
 
     A CSV file gives text. Rows without a label are passed over.
     """
@@ -152,6 +153,8 @@ LABEL_COLOURS = ("#e6194b", "#0072b2", "#009e73", "#e69f00", "#911eb4", "#56b4e9
 
 @dataclass
 class PatchCounts:
+    """The number of patches that were written with each label, and the sheets that failed."""
+
     labels: Counter[str] = field(default_factory=Counter)
     """How many patches were written, by their label."""
     failures: list[str] = field(default_factory=list)
@@ -162,21 +165,23 @@ class PatchCounts:
         return f"Patches: {self.labels.total():,}{counts}"
 
     def add(self, table: pa.Table) -> None:
+        """Count the labels of a table."""
         codes, labels = factorised(table[LABEL])
         self.labels.update(dict(zip(labels, np.bincount(codes).tolist(), strict=True)))
 
     def colours(self) -> dict[str, str]:
-        """The commonest of several labels is the background, and has none."""
+        """Return a colour for each label. The commonest of several is the background, and has none."""
         common = [label for label, _ in self.labels.most_common()]
         return dict(zip(sorted(common[1:] or common), cycle(LABEL_COLOURS)))
 
 
 def check_patches_destination(path: Path, *, overwrite: bool) -> None:
+    """Raise unless a table of patches can be written to the path."""
     check_free(path, _files(path), overwrite=overwrite)
 
 
 def write_patches(tables: Iterable[pa.Table], path: Path, *, overwrite: bool = False) -> PatchCounts:
-    """All or nothing. A GeoPackage is in the CRS of the first table, and lacks what cannot be put there."""
+    """Write tables of patches atomically, as one CSV file or as a GeoPackage in the first table's CRS."""
     tally, parts = PatchCounts(), iter(tables)
     with staged(path, _files(path), overwrite=overwrite) as draft:
         first = next(parts, None)

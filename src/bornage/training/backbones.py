@@ -1,4 +1,4 @@
-"""The networks of timm, which bring what they learnt from ImageNet."""
+"""Loads the backbones of timm, pretrained on ImageNet or not."""
 
 import logging
 from typing import Any
@@ -11,7 +11,7 @@ from bornage.errors import ModelError
 
 
 def backbone(name: str, *, pretrained: bool, **options: Any) -> Any:
-    """Pretrained weights are downloaded once, into Hugging Face's cache. `options` go to timm."""
+    """Create one of timm's networks with its `options`. Pretrained weights are downloaded once."""
     if not timm.is_model(name):
         raise ModelError(f"timm has no backbone {name!r}: see `timm.list_models(pretrained=True)`")
     # It warns of the classifier's weights whenever only features are wanted.
@@ -25,7 +25,7 @@ def backbone(name: str, *, pretrained: bool, **options: Any) -> Any:
 
 
 class Normalised(nn.Module):
-    """Takes bytes, channels last, and gives what a backbone was trained on."""
+    """Turns pictures of bytes, channels last, into the normalised input of a backbone."""
 
     mean: Tensor
     spread: Tensor
@@ -36,4 +36,5 @@ class Normalised(nn.Module):
             self.register_buffer(own, 255 * torch.tensor(model.pretrained_cfg[theirs]).view(3, 1, 1))
 
     def forward(self, rgb: Tensor) -> Tensor:
+        """Return the pictures with channels first, in the backbone's mean and deviation."""
         return (rgb.permute(0, 3, 1, 2).float() - self.mean) / self.spread

@@ -1,4 +1,4 @@
-"""How a run went."""
+"""The record of a training run: its learning curves and its validation scores."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -9,12 +9,13 @@ from bornage.errors import ModelError
 from bornage.models.card import Card, read_card
 
 Scores: TypeAlias = dict[str, float]
-"""Figures on held-back ground. The first ranks the models, and more is better."""
+"""Validation figures by name. The first ranks the models, and higher is better."""
 OUTCOME_FILE = "validation.json"
 OUTCOME_VERSION = 1
 
 
 def rank(scores: Scores) -> float:
+    """Return the figure by which models are compared, which is the first."""
     return next(iter(scores.values()))
 
 
@@ -27,25 +28,27 @@ class Moment:
     loss: float
     """The mean since the moment before."""
     scores: Scores
-    """Empty where the network was not validated."""
+    """The validation scores, which are empty where the network was not validated."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of a training run, which is stored in `validation.json`."""
+
     card: Card
     before: Scores
-    """Of the model that was to be beaten, if there was one."""
+    """The scores of the model that was to be beaten, if there was one."""
     after: Scores
-    """Of the exported model."""
+    """The scores of the exported model."""
     better: bool | None
-    """None if there is nothing to compare."""
+    """Whether the new model beats the old one, or None if there is nothing to compare."""
     history: list[Moment]
     kept_step: int
     """The step whose weights the model has."""
 
     @classmethod
     def read(cls, folder: Path) -> "Outcome | None":
-        """None if the folder holds no model that was validated as this release does it."""
+        """Read a model folder's outcome, or return None if it has none in this release's format."""
         try:
             fields = json.loads((folder / OUTCOME_FILE).read_bytes())
             if fields.pop("format_version") != OUTCOME_VERSION:
@@ -57,6 +60,7 @@ class Outcome:
             return None
 
     def write(self, path: Path) -> None:
+        """Write the outcome as JSON, without the card."""
         fields = {"format_version": OUTCOME_VERSION, **asdict(self)}
         del fields["card"]
         path.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What every training command sees to before torch is loaded."""
+"""The checks and settings that every training command needs before torch is loaded."""
 
 import logging
 import shlex
@@ -12,7 +12,7 @@ from bornage.models.card import CARD_FILE, STATE_FILE, read_card
 
 @contextmanager
 def extras() -> Iterator[None]:
-    """For the imports of training."""
+    """Turn a failed import of a training library into an error that says what to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -37,7 +37,7 @@ def check_folder(folder: Path, method: str = "network") -> None:
 
 
 def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
-    """For the card, without the folders of this computer. A flag's value is True."""
+    """Format a command for a model's card, with file names but no folders. A flag's value is True."""
     line = ["bornage", *words]
     for name, value in options.items():
         if value is not None and value is not False:
@@ -48,5 +48,6 @@ def command_line(words: Sequence[str], options: Mapping[str, object]) -> str:
 
 
 def show_progress() -> None:
+    """Print the log messages of training."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bornage.training").setLevel(logging.INFO)

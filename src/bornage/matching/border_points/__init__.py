@@ -2,6 +2,4 @@
 
 from bornage.matching.border_points.matcher import PointMatcher
 
-__all__ = [
-    "PointMatcher",
-]
+__all__ = ["PointMatcher"]

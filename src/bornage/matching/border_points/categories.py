@@ -17,7 +17,7 @@ _OTHERS = {
 
 
 def name_columns(categories: NDArray[np.str_], markers: Markers) -> dict[str, Any]:
-    """The fields that follow from the category. They are null for an undetermined point."""
+    """Return the fields that follow from each category. They are null for an undetermined point."""
     natures = {"1": ("marker", *_MARKERS[markers]), **_OTHERS}
     distinct, index = np.unique(categories, return_inverse=True)
     names = [

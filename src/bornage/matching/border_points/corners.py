@@ -26,13 +26,16 @@ CURVE_PX = 12 * SIMPLIFY_PX
 
 
 def find_possible_corners(edges: Geometries, loose: Geometries) -> Floats:
-    """Where lines turn or meet at all, and where loose ones end: tracing often loses a line at its corner."""
+    """Return every place where lines turn or meet, and the ends of loose lines.
+
+    Loose ends count because tracing often loses a line at its corner.
+    """
     ends = [shapely.get_coordinates(shapely.get_point(loose, end)) for end in (0, -1)]
     return np.vstack([find_corners(edges, FITTED_SIMPLIFY_PX)[0], find_corners(loose)[0], *ends])
 
 
 def find_corners(edges: Geometries, waver_px: float = SIMPLIFY_PX) -> tuple[Floats, Floats]:
-    """The places and scores of junctions, corners and bends. Where a line merely ends, there is none."""
+    """Return the places and scores of junctions, corners and bends. A mere end of a line is none."""
     chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges))) if len(edges) else edges
     if not len(chains):
         return np.empty((0, 2)), np.empty(0)

@@ -32,13 +32,13 @@ LEAST_FIT = 0.35
 """Where marks stand close, chance alone brings nearly this share of points onto one."""
 _METHODS = np.array([None, None, None, "land_cover", "corner", "symbol", "symbol"])
 _REASONS = np.array(["on_no_sheet", "in_margin", "no_symbol", None, None, None, None])
-"""Both by `Evidence`."""
+"""These two arrays give a point's method and its reason, indexed by `Evidence`."""
 
 
 def layers_without_survey(
     series: Series, marks: Marks, markers: Markers, review: PointReview
 ) -> Iterator[Layers]:
-    """Without a survey: every valid symbol and every corner, once."""
+    """Yield layers with every valid symbol and every corner once, and then the review items."""
     best = series.best_marks(marks)
     review.add_conflicts(marks, marks["xy"], best, marks["drawn"])
     marks = marks[np.unique(best)]
@@ -68,7 +68,7 @@ def layers_with_survey(
     markers: Markers,
     review: PointReview,
 ) -> Layers:
-    """With a survey: each of its points once, then the symbols that may belong to undetermined ones."""
+    """Return layers with each survey point once, and the symbols near undetermined points."""
     standing = verdicts["standing"]
     struck = (verdicts["category"] == OUTDATED) & (standing == Evidence.SYMBOL)
     precision_rank = series.precision_rank(verdicts["point"], verdicts["sheet"])
@@ -110,7 +110,7 @@ def layers_with_survey(
 
 
 def _review_misfits(marks: Marks, verdicts: Verdicts, xy: Floats, review: PointReview) -> None:
-    """The sheets that have both symbols and survey points, but not in the same places."""
+    """Flag the sheets that have both symbols and survey points, but not in the same places."""
     judged = verdicts[verdicts["standing"] >= Evidence.NO_SYMBOL]
     sheets, first, sheet = np.unique(judged["sheet"], return_index=True, return_inverse=True)
     points, found = np.bincount(sheet), np.bincount(sheet, judged["standing"] >= Evidence.CORNER)
@@ -173,11 +173,11 @@ def _in_range(series: Series, marks: Marks, undetermined: Floats) -> Mask:
 
 HEATMAP_CELL_M = 100
 ARROW_CELL_MM = 30
-"""On paper. It keeps the longest arrows well apart."""
+"""One arrow is drawn for each square of this side on paper, which keeps long arrows apart."""
 
 
 def heatmap(series: Series, **counted: tuple[Floats, Ints]) -> GeoDataFrame:
-    """The squares that hold any of the points, which are given for each field as places and sheets."""
+    """Return a grid of squares that counts points. Each field is given as its points' places and sheets."""
     side = float(f"{np.median(series.metres) * HEATMAP_CELL_M:.6g}")
     xy, sheets = (np.concatenate(each) for each in zip(*counted.values(), strict=True))
     kinds = np.repeat(list(counted), [len(each) for _, each in counted.values()])
@@ -194,7 +194,7 @@ def heatmap(series: Series, **counted: tuple[Floats, Ints]) -> GeoDataFrame:
 
 
 def shifts(series: Series, verdicts: Verdicts, xy: Floats) -> GeoDataFrame:
-    """Arrows from the survey to the plan, one for each square of paper in which points were matched."""
+    """Return arrows from the survey to the plan, one for each square of paper with matched points."""
     matched = verdicts[np.isfinite(verdicts["miss_m"]) & (verdicts["shift_m"] > 0)]
     tails, sheet = xy[matched["point"]], matched["sheet"]
     scales = np.array([each.scale for each in series.sheets], float)

@@ -1,4 +1,4 @@
-"""What one sheet says of its border points: its symbols, and the corners that have none."""
+"""The marks of one sheet, which are its candidates for border points: symbols, and bare corners."""
 
 from dataclasses import replace
 from typing import TypeAlias
@@ -74,7 +74,7 @@ _CATEGORIES = np.array(
 
 
 def find_marks(sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, *, with_faint: bool) -> Marks:
-    """Sorted by place, with each point once."""
+    """Return a sheet's marks, sorted by place and each point once. `with_faint` keeps the unsure ones."""
     edges, loose = (shapely.transform(each, sheet.from_map) for each in (graph.edges, graph.loose))
     owners = np.append(parcel_of_face, NOTHING)[graph.sides]
     drawn = graph.inks != NOTHING
@@ -142,7 +142,7 @@ def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:
 
 
 def _duplicates(marks: Marks, rim_px: float) -> Mask:
-    """The marks that only repeat a better one: a symbol found twice, or the corner under a symbol."""
+    """Return which marks repeat a better one: a symbol found twice, or the corner under a symbol."""
     # A faint symbol may be none, so it hides only what lies at its centre.
     radii_px = np.maximum(marks["radius_px"] * marks["sure"], CORNER_PX)
     one, other, apart_px = pairs_within(marks["px"], marks["px"], radii_px.max(initial=0) + rim_px)

@@ -32,7 +32,7 @@ class _SheetMatches:
 
 
 class PointMatcher:
-    """Keeps a few numbers for each survey point in memory, and nothing else of a sheet's graph."""
+    """Collects the border points of many sheets, and keeps only a few numbers for each in memory."""
 
     def __init__(self, settings: Settings, survey: Survey | None, land_cover: LandCover | None) -> None:
         self._settings, self._survey, self._land_cover = settings, survey, land_cover
@@ -52,7 +52,7 @@ class PointMatcher:
         self._matches.append(_SheetMatches(sheet, verdicts, tuple(scale_review_items(sheet, graph.symbols))))
 
     def parts(self) -> Iterator[Layers]:
-        """The border points of all sheets, their review items, the heatmap and the shifts."""
+        """Yield the border points of all sheets, their review items, the heatmap and the shifts."""
         if not self._matches:
             return
         order = sorted(range(len(self._matches)), key=lambda index: self._matches[index].sheet.name)
@@ -78,7 +78,7 @@ class PointMatcher:
         yield layers_with_survey(series, marks, verdicts, self._survey, xy, self._settings.markers, review)
 
     def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
-        """Those on the points of a sheet. The marks that found a point are flagged."""
+        """Match the survey points on a sheet to its marks, and flag the marks that were matched."""
         if self._matches and not sheet.georeference.is_placed:
             raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
         if (swapped := survey.is_swapped(sheet)) is not None:

@@ -1,4 +1,4 @@
-"""Finds what lies near, and pairs it one to one."""
+"""Finds points that lie near each other, and pairs them one to one."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,13 +9,13 @@ from bornage.arrays import Floats, Ints, Mask
 
 
 def pairs_within(one: Floats, other: Floats, reach: float) -> tuple[Ints, Ints, Floats]:
-    """The indices and distances of all pairs of points that are no farther apart."""
+    """Return the indices and distances of all pairs of points that lie within `reach`."""
     pairs = KDTree(one).sparse_distance_matrix(KDTree(other), reach, output_type="ndarray")
     return pairs["i"], pairs["j"], pairs["v"]
 
 
 def best_pairs(one: Ints, other: Ints, gains: Floats) -> Mask:
-    """The pairs whose positive gains sum highest, with no index twice on its side."""
+    """Choose the one-to-one pairs whose positive gains have the highest sum."""
     chosen: Mask = (np.bincount(one)[one] == 1) & (np.bincount(other)[other] == 1)
     if chosen.all():
         return chosen

@@ -31,15 +31,18 @@ REASONS = {
     "marker_or_plug": (0.35, "This ring ({}) is between a marker and a plug in size."),
     "faint_corner": (0.3, "Survey point {} has no symbol, and lies on a slight bend or a doubtful line."),
 }
-"""For each reason, its doubt and its message."""
+"""The priority and the message of each reason for review."""
 
 
 class PointReview:
+    """Collects the review items of border points."""
+
     def __init__(self, series: Series, of_sheets: Iterable[tuple[Sheet, ReviewItem]]) -> None:
         self._series = series
         self._items = list(of_sheets)
 
     def add(self, reason: str, sheets: Ints, xy: Floats, subjects: Iterable[Any]) -> None:
+        """Add an item for each point. Its subject, such as a survey id, is put into the message."""
         priority, message = REASONS[reason]
         for sheet, place, subject in zip(
             sheets.tolist(), shapely.points(xy), map(str, subjects), strict=True
@@ -48,7 +51,7 @@ class PointReview:
             self._items.append((self._series.sheets[sheet], item))
 
     def add_conflicts(self, rows: NDArray[np.void], xy: Floats, best: Ints, drawn: Mask) -> None:
-        """Where a symbol says something else than the `best` one of its point."""
+        """Add an item wherever a symbol's category differs from that of the `best` one of its point."""
         rivals = np.flatnonzero(drawn & (rows["category"] != rows["category"][best]))
         sides: dict[int, list[int]] = {}
         for rival, winner in zip(rivals.tolist(), best[rivals].tolist(), strict=True):
@@ -59,6 +62,6 @@ class PointReview:
         self.add("point_conflict", rows["sheet"][list(sides)], xy[list(sides)], told)
 
     def layers(self) -> Layers:
-        """The review layer of the doubts since the last call, unless there is none."""
+        """Return the items added since the last call as a review layer, or no layer if there are none."""
         items, self._items = self._items, []
         return next(review_layers(items), {})

@@ -25,22 +25,24 @@ from bornage.matching.precision import SheetPrecision, accuracy_px
 
 @dataclass(frozen=True)
 class MetricPlane:
-    """Map coordinates as they are, but for degrees, which Mercator's projection makes square."""
+    """A plane for measuring distances: map coordinates as they are, or Mercator's for degrees."""
 
     crs: CRS | None
 
     def flat(self, xy: Floats) -> Floats:
+        """Transform points from the map to the plane."""
         if not (radians := self._radians):
             return xy
         return np.column_stack([xy[:, 0] * radians, np.arcsinh(np.tan(xy[:, 1] * radians))])
 
     def to_map(self, flat: Floats) -> Floats:
+        """Transform points from the plane to the map."""
         if not (radians := self._radians):
             return flat
         return np.column_stack([flat[:, 0] / radians, np.arctan(np.sinh(flat[:, 1])) / radians])
 
     def pixel(self, sheet: Sheet) -> float:
-        """The side of a working pixel in the plane."""
+        """Return the side of a sheet's working pixel in the plane."""
         middle = np.array([sheet.width_px, sheet.height_px]) / 2
         here, there = self.flat(sheet.to_map(middle + np.array([(0, 0), (1, 0)])))
         return float(np.hypot(*(there - here)))
@@ -51,22 +53,22 @@ class MetricPlane:
 
 
 class Series:
-    """Each array has a value for each sheet."""
+    """The sheets of a job, with arrays of the properties that border points need of each."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self.sheets, self.crs = sheets, sheets[0].georeference.crs
         self.ground = MetricPlane(self.crs)
         self.names = np.array([*(sheet.name for sheet in sheets), None], object)
-        """The last is for the points on no sheet."""
+        """The sheets' names, and a final None for the points on no sheet."""
         self.pixels = np.array([self.ground.pixel(sheet) for sheet in sheets])
         self.metres = self.pixels / np.array([sheet.pixel_m for sheet in sheets], float)
-        """The length of a metre in the ground's plane."""
+        """The length of a metre in the plane, on each sheet."""
         self._precisions = [SheetPrecision.of(sheet) for sheet in sheets]
         self._accuracies_px = np.array([accuracy_px(sheet) for sheet in sheets])
         self._placed = np.array([sheet.georeference.is_placed for sheet in sheets])
 
     def precision_rank(self, groups: Ints, sheets: Ints) -> Ints:
-        """For each row, 0 less the rows of its group whose sheet has a finer scale."""
+        """Return for each row the negated count of rows in its group whose sheet is more precise."""
         rows = pd.DataFrame({"group": groups, "sheet": sheets}).reset_index()
         rows = rows[rows.duplicated("group", keep=False)]
         pairs = rows.merge(rows, on="group")
@@ -79,14 +81,14 @@ class Series:
         return -np.bincount(pairs["index_x"][finer[pair]], minlength=len(groups))
 
     def locate(self, marks: Marks) -> tuple[Mask, Floats, Floats]:
-        """Which marks have a place on the ground, those places, and how far off each may be."""
+        """Return which marks are georeferenced, their places in the plane, and how far off each may be."""
         placed = self._placed[marks["sheet"]]
         sheet = marks["sheet"][placed]
         reaches = np.maximum(self._accuracies_px[sheet], marks["radius_px"][placed]) * self.pixels[sheet]
         return placed, self.ground.flat(marks["xy"][placed]), reaches
 
     def best_marks(self, marks: Marks) -> Ints:
-        """For each mark, the one that stands for its point: struck out, or drawn, or at a finer scale."""
+        """Return for each mark the one that stands for its point: struck out, drawn, or most precise."""
         placed, xy, reaches = self.locate(marks)
         groups = -1 - np.arange(len(marks))
         groups[placed] = group_marks(xy, marks["sheet"][placed], reaches)
@@ -97,7 +99,7 @@ class Series:
 
 
 def cross_sheet_pairs(xy: Floats, sheets: Ints, reaches: Floats) -> tuple[Ints, Ints, Floats]:
-    """The pairs of marks of different sheets whose reaches meet, and their distance as a share of both."""
+    """Return the pairs of marks of different sheets whose reaches meet, with relative distances."""
     marks = np.arange(len(xy))
     if not len(xy) or sheets.min() == sheets.max():
         return marks[:0], marks[:0], np.empty(0)
@@ -111,7 +113,7 @@ def cross_sheet_pairs(xy: Floats, sheets: Ints, reaches: Floats) -> tuple[Ints, 
 
 
 def group_marks(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
-    """A number for each mark, shared by those of different sheets whose reaches meet.
+    """Return a group number for each mark, shared by marks of different sheets whose reaches meet.
 
     No two marks of one sheet share a number, however close they stand.
     """
@@ -135,7 +137,7 @@ def group_marks(xy: Floats, sheets: Ints, reaches: Floats) -> Ints:
 
 
 def best_of_groups(groups: Ints, *merits: Floats | Ints | Mask) -> Ints:
-    """For each row, the best row of its group: by the first merit, then by the next, then the earliest."""
+    """Return for each row the best row of its group: by each merit in turn, and then the earliest."""
     order = np.lexsort((*(-np.nan_to_num(merit.astype(float)) for merit in merits[::-1]), groups))
     return order[np.searchsorted(groups[order], groups)]
 
@@ -144,13 +146,15 @@ MARKS_PER_BATCH = 4000
 
 
 class MarkStore:
+    """Keeps the marks of a job on disk, and returns them in batches that can be merged separately."""
+
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(MARKS_PER_BATCH * MARK.itemsize)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._counts: list[int] = []
 
     def add(self, marks: Marks) -> None:
-        """Those of one sheet."""
+        """Append the marks of one sheet."""
         try:
             self._file.write(marks.tobytes())
             self._file.flush()
@@ -159,7 +163,7 @@ class MarkStore:
         self._counts.append(len(marks))
 
     def sheets(self, numbers: Sequence[int]) -> Iterator[Marks]:
-        """The marks of each sheet as they were added, which get its number."""
+        """Yield the marks of each sheet in the order of adding, with `numbers` as their sheets."""
         self._file.seek(0)
         for number, count in zip(numbers, self._counts, strict=True):
             marks = np.frombuffer(self._file.read(count * MARK.itemsize), MARK).copy()
@@ -167,7 +171,7 @@ class MarkStore:
             yield marks
 
     def batches(self, series: Series, numbers: Sequence[int]) -> Iterator[Marks]:
-        """No mark reaches one of another lot. Few wait for their lot if neighbours were added in a row."""
+        """Yield the marks in batches, such that no mark is within reach of one in another batch."""
         extents = np.array([_extent(*series.locate(marks)[1:]) for marks in self.sheets(numbers)])
         held, fresh = [], 0
         for count, marks in enumerate(self.sheets(numbers), 1):
@@ -181,20 +185,20 @@ class MarkStore:
 
 
 def sorted_by_sheet(parts: Sequence[Marks]) -> Marks:
-    """By sheet, so that ties do not depend on the order in which sheets came."""
+    """Concatenate marks and sort them by sheet, so that ties do not depend on the order of the scans."""
     marks = np.concatenate(parts)
     return marks[np.argsort(marks["sheet"], kind="stable")]
 
 
 def _extent(xy: Floats, reaches: Floats) -> shapely.Geometry:
-    """A box on all that some marks reach."""
+    """Return the bounding box of all that some marks reach."""
     if not len(xy):
         return shapely.Polygon()
     return shapely.box(*(xy.min(axis=0) - reaches.max()), *(xy.max(axis=0) + reaches.max()))
 
 
 def _waiting(series: Series, marks: Marks, extents: Geometries) -> Mask:
-    """The marks that reach into an extent, and all that are linked to them."""
+    """Return which marks reach into the extent of a later sheet, or are linked to one that does."""
     placed, xy, reaches = series.locate(marks)
     near = shapely.STRtree(extents).query(shapely.points(xy), "dwithin", reaches)[0]
     one, other, _ = cross_sheet_pairs(xy, marks["sheet"][placed], reaches)

@@ -15,17 +15,17 @@ from bornage.matching.border_points.pairing import pairs_within
 
 CELL_MM = 12
 MOST_CELLS = 150
-"""Along a side. Only a roll longer than any sheet gets coarser cells."""
+"""The grid has at most this many cells a side. Only a roll longer than any sheet gets coarser cells."""
 
 
 def gaussian_matrix(places: Floats, width: float) -> Floats:
-    """The matrix that blurs values at these places on a line, leaving each its own full weight."""
+    """Return the matrix that blurs values at places on a line, with 1 on its diagonal."""
     # The far tail is cut, since arithmetic on the tiniest numbers is slow.
     return np.exp(np.maximum(-0.5 * ((places[:, None] - places) / width) ** 2, -20))
 
 
 class Smoother:
-    """Spreads values onto a grid, blurs them there and reads them back, in time linear in their number."""
+    """Takes local means of scattered vectors by blurring them on a grid, in linear time."""
 
     def __init__(self, points: Floats) -> None:
         self._cell_mm = max(CELL_MM, float(np.ptp(points, axis=0).max()) / MOST_CELLS)
@@ -43,13 +43,13 @@ class Smoother:
         return int(self._reading.shape[0])
 
     def coarsened(self, length_mm: float) -> float:
-        """A length, grown as the cells were."""
+        """Scale a length by as much as the grid's cells were enlarged."""
         return length_mm * self._cell_mm / CELL_MM
 
     def mean(
         self, point: Ints, vectors: Floats, weights: Floats, width_mm: float, *, prior_weight: float
     ) -> Floats:
-        """At every point, the mean of the vectors around it and of a zero that weighs `prior_weight`."""
+        """Return at every point the local mean of the vectors, and of a zero that weighs `prior_weight`."""
         if width_mm not in self._blurs:
             self._blurs[width_mm] = [
                 gaussian_matrix(np.arange(n) * self._cell_mm, width_mm) for n in self._shape
@@ -69,17 +69,19 @@ BIN_MM = 0.6
 VOTING_CELL_MM = 15
 """Votes are counted once in each square of this size."""
 NEIGHBOURHOODS = ((32, 0.6), (12, 0.9), (6, 1.5))
-"""How many neighbours vote together, and how well they must agree. Many see through clutter, few follow
-a quick change. Each is tried, after all points at once."""
+"""Each pair says how many neighbours vote together, and how well they must agree.
+
+Large groups see through clutter, and small ones follow a quick change.
+"""
 CHANCE_DEVIATIONS = 3.0
 FEWEST_VOTES = 1.0
 """A shift needs this many votes more than chance gives at so many deviations."""
 LARGE_SHIFT_PENALTY = 0.1
 """A row of evenly spaced points fits itself at several shifts, of which the least is the likeliest."""
 WIDTHS_MM = (80, 40, 20, 12, 12)
-"""A field through the winners takes on ever finer detail."""
+"""A field is fitted through the local peaks at each of these widths in turn."""
 STEPS_MM = ((80, 1.2), (40, 1.2), (20, 1.0), (20, 0.8), (12, 0.8), (12, 0.6))
-"""Then it is drawn to the marks: over this width, by those that are about this near."""
+"""Each step of refinement smooths over the first width, and trusts marks about as near as the second."""
 CLEAR_GAIN = 1.5
 CLEAR_SHARE = 0.01
 """A bolder field must bring this many more points onto marks, and this share more, than a plainer one."""
@@ -94,13 +96,13 @@ class _Votes:
     weight: Floats
 
     def agreeing(self, shift: Floats, sigma_mm: float = SCATTER_MM) -> tuple[Floats, Floats]:
-        """The weight of each vote given a field, and what the field leaves of its way."""
+        """Return the weight of each vote under a field of shifts, and its residual offset."""
         rest = self.offset - shift[self.point]
         return self.weight * np.exp(np.einsum("ij,ij->i", rest, rest) / (-2 * sigma_mm**2)), rest
 
 
 def estimate_shift(points: Floats, marks: Floats, weights: Floats) -> Floats:
-    """For each survey point, the way to where the plan draws it. It is 0 unless the marks show a shift."""
+    """Return the offset from each survey point to where the plan draws it, or 0 if none shows."""
     best = np.zeros_like(points)
     point, mark, _ = pairs_within(points, marks, FARTHEST_MM)
     if not len(point):
@@ -123,7 +125,7 @@ def estimate_shift(points: Floats, marks: Floats, weights: Floats) -> Floats:
 
 
 def _initial_fields(points: Floats, votes: _Votes, smoother: Smoother) -> list[Floats]:
-    """Rough fields, the plainest first."""
+    """Return rough fields of shifts from the peaks of local votes, the simplest first."""
     half = round(FARTHEST_MM / BIN_MM)
     steps = np.arange(-half, half + 1) * BIN_MM
     offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=2).reshape(-1, 2)
@@ -162,7 +164,7 @@ def _initial_fields(points: Floats, votes: _Votes, smoother: Smoother) -> list[F
 
 
 def _robust_field(centres: Ints, offsets: Floats, weights: Floats, smoother: Smoother) -> Floats:
-    """A field through the polls' winners, in which one that its neighbours contradict counts little."""
+    """Fit a field through local peaks, giving little weight to one that its neighbours contradict."""
     middle = [np.quantile(each, 0.5, weights=weights, method="inverted_cdf") for each in offsets.T]
     shift = np.tile(middle, (len(smoother), 1))
     for width_mm in WIDTHS_MM:

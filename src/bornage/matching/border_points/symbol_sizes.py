@@ -24,6 +24,8 @@ PLUG_MM = (1.81, 1.54, 1.47, 1.33)
 
 @dataclass(frozen=True)
 class Tolerances:
+    """The sizes and distances that depend on a plan's scale."""
+
     smallest_m2: float
     largest_m2: float
     buffer_m: float
@@ -34,7 +36,9 @@ class Tolerances:
 
     @classmethod
     def at(cls, scale: float) -> "Tolerances":
-        """Sizes on paper are interpolated between the table's scales, and held beyond them.
+        """Return the tolerances at a scale.
+
+        Sizes on paper are interpolated, and held beyond the table's ends.
 
         >>> Tolerances.at(1000).buffer_m, Tolerances.at(8000).range_m
         (0.563, 34.6)
@@ -58,11 +62,11 @@ SMALLEST_MM = {SymbolKind.RING: 1.0, SymbolKind.CROSS: 1.3}
 """In Fribourg, 95% of dots are under 0.94 mm, and 95% of plugs and crosses over 1.17 and 1.77 mm."""
 USUAL_PLUG_MM = 1.45
 USUAL_SCALE = 2000
-"""Where only the dpi is known, the cut is this scale's, which lies between the others."""
+"""Where only the dpi is known, the threshold of this middling scale is used."""
 OLD_INK_SHARE = 0.8
 """Plugs came with blue ink. Black and red markers are often as small as a plug, so their cut is lower."""
 HALF_GAP = 0.16
-"""In logarithms, how far the usual plug and the usual marker lie from the cut."""
+"""The usual plug and the usual marker lie this far from the threshold, in logarithms."""
 TABLE_WEIGHT = 4
 """The usual sizes count as much as this many of a sheet's own rings."""
 FARTHEST_MOVE = 0.14
@@ -75,11 +79,12 @@ OLD_INK_RATIO = 1.45
 
 
 def sure_rings(symbols: Symbols) -> Symbols:
+    """Return the rings whose score is at least `SURE`."""
     return symbols[(symbols.signs == SymbolKind.RING) & (symbols.scores >= SURE)]
 
 
 def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
-    """The side of a working pixel on paper, unless it rests on a scale or a dpi that the rings belie."""
+    """Return a working pixel's side on paper, or None if the rings contradict the scale or the dpi."""
     pixel_mm, rings_px = sheet.pixel_mm, sure_rings(symbols).diameters_px
     if pixel_mm is None or len(rings_px) < (FEWEST_AGAINST_SCALE if sheet.scale else 1):
         return pixel_mm
@@ -87,7 +92,7 @@ def paper_pixel_mm(sheet: Sheet, symbols: Symbols) -> float | None:
 
 
 def scale_review_items(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
-    """Says so once for a sheet whose markers and plugs could not be told apart by its scale's rule."""
+    """Yield a review item if an unknown or wrong scale leaves markers and plugs unsure."""
     rings = sure_rings(symbols)
     if not len(rings):
         return
@@ -106,7 +111,7 @@ def scale_review_items(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
 
 
 def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
-    """The dots, and what was taken for a ring or a cross but is too small on paper to be one."""
+    """Return which symbols are dots, including rings and crosses too small on paper to be such."""
     dots: Mask = symbols.signs == SymbolKind.DOT
     if pixel_mm is None:
         return dots
@@ -120,7 +125,7 @@ def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
 
 
 def plug_thresholds_px(symbols: Symbols, scale: int | None, pixel_mm: float | None) -> Floats:
-    """For each ink, the diameter under which a ring is a plug. It is 0 where all are markers."""
+    """Return for each ink the diameter under which a ring is a plug, or 0 if all are markers."""
     rings, cuts = sure_rings(symbols), np.zeros(len(Ink))
     for ink in Ink:
         sizes = np.sort(np.log(rings.diameters_px[rings.inks == ink]))
@@ -138,7 +143,7 @@ def plug_thresholds_px(symbols: Symbols, scale: int | None, pixel_mm: float | No
 
 
 def _fitted_threshold(sizes: Floats) -> float:
-    """Each draughtsman had their own two sizes: the cut moves to halfway between them."""
+    """Move the threshold to halfway between the two sizes that this draughtsman used."""
     cut = 0.0
     for _ in range(5):
         means = [
@@ -150,7 +155,7 @@ def _fitted_threshold(sizes: Floats) -> float:
 
 
 def _between_two_sizes(sizes: Floats, ratio: float) -> float:
-    """The diameter between two clear groups of sorted logarithms, or 0."""
+    """Return the diameter between two clear groups of sorted log-diameters, or 0 if there are none."""
     count = len(sizes)
     small = np.arange(FEWEST_OF_A_SIZE, count - FEWEST_OF_A_SIZE + 1)
     if not len(small):

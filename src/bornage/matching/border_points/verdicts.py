@@ -1,4 +1,4 @@
-"""What one sheet says of each survey point on it."""
+"""Matches the survey points on one sheet to its marks."""
 
 from enum import IntEnum
 from typing import TypeAlias
@@ -28,7 +28,7 @@ SAME_PX = 1e-3
 
 
 class Evidence(IntEnum):
-    """Of two sheets' verdicts on a point, the higher counts."""
+    """What a sheet shows at a survey point. Of two sheets, the one with the higher value counts."""
 
     OFF_SHEET = 0
     IN_MARGIN = 1
@@ -61,6 +61,7 @@ Verdicts: TypeAlias = NDArray[np.void]
 
 
 def blank_verdicts(points: Ints, standing: Evidence) -> Verdicts:
+    """Return undetermined verdicts for some survey points."""
     verdicts = np.zeros(len(points), VERDICT)
     verdicts["point"], verdicts["standing"], verdicts["category"] = points, standing, UNDETERMINED
     for name in ("score", "size_mm", "shift_m", "miss_m"):
@@ -71,7 +72,7 @@ def blank_verdicts(points: Ints, standing: Evidence) -> Verdicts:
 def match_survey(
     sheet: Sheet, marks: Marks, points: Ints, px: Floats, land_cover: LandCover | None
 ) -> tuple[Verdicts, Ints]:
-    """The verdict on each point, and the marks that found one."""
+    """Return the verdict on each survey point, and the indices of the marks that were matched."""
     assert sheet.scale and sheet.pixel_m and sheet.pixel_mm  # the survey has checked them
     pixel_m, pixel_mm = sheet.pixel_m, sheet.pixel_mm
     voting = marks[marks["sure"] & (marks["category"] != OUTDATED)]
@@ -104,7 +105,7 @@ def match_survey(
 
 
 def _pairs(px: Floats, marks: Marks, buffer_px: float, pixel_mm: float) -> tuple[Ints, Ints, Floats]:
-    """Points and their marks, one to one, with their distances.
+    """Pair points and marks one to one, and return their indices and distances.
 
     A sure, valid symbol that holds a point comes before any that reaches it by the buffer. Among equals, the
     least distance over confidence wins. Both rules are the paper's, but all points are weighed at once.

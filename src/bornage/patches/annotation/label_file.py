@@ -37,6 +37,7 @@ class LabelFile:
         self.read()
 
     def read(self) -> None:
+        """Read the file's labels and its layout, or raise if rows cannot safely be added to it."""
         path, stamp = self.path, self._stamp_now()
         if path.stat().st_size > LARGEST_BYTES:
             raise TableError(f"{path} is larger than the limit of {LARGEST_BYTES >> 20} MB for a table")

@@ -35,11 +35,11 @@ class _OpenSheet:
     grid: PatchGrid
     pixels: Decoded
     indices: Ints
-    """Of its patches that hold picture."""
+    """The numbers on the grid of the patches that are not wholly masked."""
 
 
 class PatchIndex:
-    """Patches are numbered from 0, sheet after sheet."""
+    """The unmasked patches of the sheets that are being labelled, numbered from 0 across sheets."""
 
     def __init__(self, sheets: Sequence[Sheet], size: Length) -> None:
         self.size = size
@@ -77,11 +77,12 @@ class PatchIndex:
         return int(self._starts[-1])
 
     def patch(self, number: int) -> tuple[str, Box]:
+        """Return the name of a patch's sheet, and its box."""
         held, index = self._locate(number)
         return held.name, held.grid.box(index)
 
     def numbers(self, patches: Iterable[Patch]) -> Iterable[int]:
-        """Of those that are in stock."""
+        """Yield the number of each of these patches that the index holds."""
         sheets = dict(zip(self._grids, zip(self._sheets, self._starts, strict=False), strict=True))
         for name, box in patches:
             if path := find_sheet(name, self._known):
@@ -91,7 +92,7 @@ class PatchIndex:
                     yield from range(start + first, start + last)
 
     def picture(self, number: int, context: float) -> bytes:
-        """A square PNG file of a patch in its context."""
+        """Return a square PNG file of a patch in its context."""
         held, index = self._locate(number)
         box = with_context(held.grid.whole(index), context)
         view = Window.of(held.pixels, box).view(box, min(max(box.width, box.height), LARGEST_PICTURE_PX))

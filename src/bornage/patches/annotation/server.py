@@ -32,6 +32,8 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
+    """An HTTP server for the annotation page, on the loopback address and under a secret path."""
+
     request_queue_size = 64
 
     def __init__(self, port: int, session: Session, setup: Mapping[str, Any]) -> None:
@@ -54,13 +56,15 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def handle(self) -> None:
+        """Handle a connection, which the browser may drop at any time."""
         with suppress(ConnectionError):  # a browser drops the pictures that it no longer needs
             super().handle()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The page shows what goes wrong."""
+        """Log nothing, since the page shows what goes wrong."""
 
     def do_GET(self) -> None:
+        """Serve the page's files, its setup and the pictures of patches."""
         if (route := self._route()) is None:
             return
         patch_index = self.server.session.patch_index
@@ -79,6 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.NOT_FOUND, {"error": "There is no such page"})
 
     def do_POST(self) -> None:
+        """Apply an action to the session, and answer with its new state."""
         try:
             # Read first: closing on unread bytes would reset the connection, and could lose a refusal.
             body = self.rfile.read(_below(LARGEST_REQUEST, int(self.headers["Content-Length"])))

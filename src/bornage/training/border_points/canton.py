@@ -33,25 +33,29 @@ FEWEST_CASES = 5
 
 @dataclass(frozen=True)
 class TrueSheet:
+    """An open scan with its part of a canton's truth."""
+
     reader: SheetReader
     sheet: Sheet
     plan: str
     """Scans of one plan show the same hand, so they stay on one side of a split."""
     truth: PointTruth
-    """In working pixels."""
+    """The truth on this sheet, in working pixels."""
 
 
 @dataclass(frozen=True)
 class Canton:
+    """A canton's scans and their true border points."""
+
     scans: Sequence[Path]
     truth: PointTruth
     scale: int | None = None
-    """For plans whose truth gives none."""
+    """The scale of the plans whose truth gives none."""
     crs: str | None = None
     dpi: float | None = None
 
     def sheets(self) -> Iterator[TrueSheet]:
-        """Each scan that has truth, open until the next is asked for."""
+        """Yield each scan that has truth. It stays open until the next one is asked for."""
         for path in find_scans(self.scans):
             with open_sheet(path, crs=self.crs, dpi=self.dpi) as reader:
                 truth = truth_on_sheet(reader.sheet, self.truth)
@@ -64,7 +68,7 @@ class Canton:
 
 
 def held_out_plans(plans: Iterable[str]) -> list[str]:
-    """The plans to hold out, whatever the order of the scans. With too few, none."""
+    """Choose the plans to test on, whatever the order of the scans. With too few plans, none is chosen."""
     names = sorted(set(plans))
     if len(names) < FEWEST_PLANS:
         return []
@@ -72,6 +76,7 @@ def held_out_plans(plans: Iterable[str]) -> list[str]:
 
 
 def learnable_categories(categories: Iterable[str]) -> list[str]:
+    """Return the categories with enough cases to learn from, and warn of the others."""
     counts = Counter(categories)
     kept = [
         name
@@ -86,16 +91,21 @@ def learnable_categories(categories: Iterable[str]) -> list[str]:
 
 
 def write_evaluation(folder: Path, report: dict[str, object]) -> None:
+    """Write a report as `evaluation.json` in a model folder."""
     (folder / EVALUATION_FILE).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
 
 
 def scale_of(truth: PointTruth, otherwise: int | None) -> int | None:
+    """Return the commonest scale of the true features, or `otherwise` if they give none."""
     scale = next(iter(pd.concat([truth.points, truth.symbols])["scale"].mode()), otherwise)
     return round(scale) if scale else None
 
 
 def truth_on_sheet(sheet: Sheet, truth: PointTruth) -> PointTruth:
-    """Plans overlap, and the truth of one is wrong for another. A scan's name may say which it is."""
+    """Return the truth of a sheet's own plan, in working pixels.
+
+    Plans overlap, and the truth of one is wrong for another. A scan's name may say which plan it shows.
+    """
     plans = pd.concat([table["plan"] for table in truth.tables]).dropna().unique()
     if named := [plan for plan in plans if _words(plan) in _words(sheet.source.stem)]:
         own = _on(sheet, truth.only("plan", [max(named, key=len)]))

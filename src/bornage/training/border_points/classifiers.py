@@ -1,4 +1,4 @@
-"""The study's three classifiers: their search grids, their fitting and what they go by."""
+"""The study's three classifiers, with their grid search and their permutation importance."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -28,7 +28,7 @@ SHUFFLES = 5
 
 
 def pipeline(kind: str, least_variance: float) -> Pipeline:
-    """Colours run from 0 to 255, so the cut on variance takes only gradients."""
+    """Return an unfitted classifier after a cut on variance. Colours vary too much to be cut."""
     weighing: dict[str, Any] = {"class_weight": "balanced", "random_state": SEED}
     if kind == "boosting":
         from lightgbm import LGBMClassifier  # unlike scikit-learn's fast boosting, it makes its trees public
@@ -42,6 +42,7 @@ def pipeline(kind: str, least_variance: float) -> Pipeline:
 
 
 def macro_recall(model: Any, features: Floats, labels: Ints) -> float:
+    """Return a model's mean recall over the classes that the labels hold."""
     counts = np.bincount(labels)
     return float(
         (np.bincount(labels, model.predict(features) == labels)[counts > 0] / counts[counts > 0]).mean()
@@ -49,6 +50,7 @@ def macro_recall(model: Any, features: Floats, labels: Ints) -> float:
 
 
 def grid_search(kind: str, least_variance: float, features: Floats, labels: Ints, folds: Folds) -> Pipeline:
+    """Return the classifier of a kind with the best cross-validated macro recall, fitted to all rows."""
     grid = {f"classify__{name}": values for name, values in GRIDS[kind].items()}
     search = GridSearchCV(
         pipeline(kind, least_variance), grid, scoring=macro_recall, cv=folds, error_score="raise"
@@ -57,12 +59,12 @@ def grid_search(kind: str, least_variance: float, features: Floats, labels: Ints
 
 
 def best_parameters(kind: str, model: Pipeline) -> dict[str, object]:
-    """The values that the search took from its grid."""
+    """Return the values that the search chose from its grid."""
     return {name: model["classify"].get_params()[name] for name in GRIDS[kind]}
 
 
 def importances(model: Pipeline, features: Floats, labels: Ints, names: list[str]) -> dict[str, list[float]]:
-    """The mean and deviation of the macro recall that is lost when a feature is shuffled, most first.
+    """Return the mean and deviation of the recall that shuffling each feature loses, largest first.
 
     Features of one name are shuffled together. Alone, each would be made up for by its near copies.
     """

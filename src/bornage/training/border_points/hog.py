@@ -46,14 +46,17 @@ from bornage.training.dataset import SEED
 
 @dataclass(frozen=True)
 class Windows:
+    """The pictures around true border points, with their categories and plans."""
+
     rgb: list[Bytes]
     categories: NDArray[np.str_]
     plans: NDArray[np.str_]
     copies: Mask
-    """Those that augmentation made. They are learnt from, and never scored."""
+    """Which windows augmentation made. They are learnt from, and never scored."""
 
     @classmethod
     def of(cls, canton: Canton) -> "Windows":
+        """Cut a window around each valid true point of a canton."""
         rgb, categories, plans = [], [], []
         for each in canton.sheets():
             points = each.truth.points[each.truth.points["category"] != OUTDATED]
@@ -71,7 +74,7 @@ class Windows:
         return Windows(rgb, self.categories[chosen], self.plans[chosen], self.copies[chosen])
 
     def augmented(self) -> "Windows":
-        """With a copy of each, recoloured and flipped."""
+        """Return the windows, followed by a recoloured and flipped copy of each."""
         rng = Rng(SEED)
         copies = [cv2.flip(_recoloured(rng, window), rng.count(0, 1)) for window in self.rgb]
         categories, plans = (np.tile(each, 2) for each in (self.categories, self.plans))
@@ -111,6 +114,7 @@ class _Part:
 
     @classmethod
     def of(cls, name: str, categories: NDArray[np.str_], labels: list[str] | None = None) -> "_Part":
+        """Derive a part's labels from the windows' categories."""
         letters = {"category": slice(2), "shape": slice(1), "colour": slice(1, 2)}[name]
         own = [each if each == UNDETERMINED else each[letters] for each in categories.tolist()]
         # A dot is too small to show a colour.
@@ -121,6 +125,7 @@ class _Part:
         )
 
     def known(self, rows: Ints) -> Ints:
+        """Return those of the rows that have a label for this part."""
         return rows[self.truth[rows] >= 0]
 
 
@@ -142,10 +147,11 @@ class _TrainingSet:
                 raise TableError(f"the truth must show more than one {part.name}, on several plans")
 
     def features(self, gradients: HogSettings) -> dict[str, Floats]:
+        """Return the input features of each part."""
         return features_by_part(gradients.describe(self.windows.rgb), self.colours)
 
     def grid_search(self, kind: str, settings: dict[str, Any]) -> dict[str, Any]:
-        """For each part, the best classifier of the grid, fitted to all windows."""
+        """Return for each part the best classifier of the grid, fitted to all windows."""
         gradients, least_variance = _split(settings)
         features, models = self.features(gradients), {}
         for part in self.parts:
@@ -160,6 +166,7 @@ class _TrainingSet:
         return models
 
     def cross_validated(self, models: dict[str, Any], features: dict[str, Floats]) -> Confusion:
+        """Return the confusion matrix of such models over the folds."""
         true, found = [], []
         for learnt, scored in self.folds:
             answers = {}

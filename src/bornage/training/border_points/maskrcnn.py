@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +11,8 @@ import numpy as np
 import shapely
 import torch
 from detectron2.structures import Boxes, Instances, PolygonMasks
-from detectron2.utils.events import EventStorage
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from bornage.arrays import Bytes, Floats, Geometries
 from bornage.detection import TASK, Symbols
@@ -44,13 +42,12 @@ from bornage.training.export import read_weights
 from bornage.training.optimiser import Optimiser
 from bornage.training.plans.heatmaps import turned_crop
 from bornage.training.plans.spec import retouch
-from bornage.training.task import Task
 from bornage.training.trainer import train
 
 
 @dataclass(frozen=True)
 class Area:
-    """A box as the network sees it, with bare paper outside."""
+    """A box of outlined symbols at the network's resolution, with bare paper outside."""
 
     plan: str
     rgb: Bytes
@@ -58,7 +55,10 @@ class Area:
     categories: NDArray[np.str_]
 
     def crop(self, rng: Rng, size_px: int) -> tuple[Bytes, list[Floats], NDArray[np.str_]]:
-        """Turned and retouched but never zoomed, since size tells marker from plug."""
+        """Return a rotated crop with its outlines and categories.
+
+        It is never zoomed, as size tells plugs apart.
+        """
         middle = rng.random(2) * self.rgb.shape[1::-1]
         centres = shapely.get_coordinates(shapely.centroid(self.outlines))
         if rng.odds(0.7):
@@ -77,7 +77,7 @@ class Area:
         )
 
     def compared(self, found: Symbols, classes: list[str]) -> Confusion:
-        """A detection is that of the outline that holds its centre. Both may lack a partner."""
+        """Return the confusion matrix of detections, each paired with the outline that holds its centre."""
         names = {(KIND_OF_CODE[name[0]], INK_OF_CODE[name[1]]): name for name in classes}
         given = np.array([names[pair] for pair in zip(found.signs, found.inks, strict=True)], str)
         radii = np.sqrt(shapely.area(self.outlines) / np.pi)
@@ -90,6 +90,7 @@ class Area:
 
 
 def areas_of(canton: Canton) -> list[Area]:
+    """Return every area of a canton's scans in which symbols are outlined."""
     return [area for sheet in canton.sheets() for area in _areas(sheet)]
 
 
@@ -114,11 +115,9 @@ RATE = 0.01
 STEPS = 7000
 
 
-class _MaskRcnnTask(Task):
+class _MaskRcnnTask(rcnn.DetectronTask):
     outputs = OUTPUTS
     warm_up_steps = 200
-    longest_gradient = 5.0
-    bfloat16 = False
 
     def __init__(self, areas: list[Area], backbone: str, start: Path | None, *, resumed: bool) -> None:
         """`start` holds the weights to begin with, or the run that is `resumed`."""
@@ -141,7 +140,7 @@ class _MaskRcnnTask(Task):
         )
 
     def network(self) -> nn.Module:
-        """Heads that were made for other classes start afresh."""
+        """Return the network with its starting weights. Heads made for other classes start afresh."""
         weights = rcnn.as_detectron(read_weights(self._start)) if self._start else {}
         pretrained = any(name.endswith("running_mean") for name in weights)
         network = rcnn.build(self._design, len(self.card.classes), pretrained=pretrained)
@@ -158,22 +157,17 @@ class _MaskRcnnTask(Task):
         return network
 
     def optimiser(self, network: nn.Module) -> Optimiser:
+        """Return SGD with momentum, as in the study."""
         weights = [weight for weight in network.parameters() if weight.requires_grad]
         return Optimiser(torch.optim.SGD(weights, RATE, momentum=0.9, weight_decay=1e-4, fused=True))
 
     def batch(self, rng: Rng) -> Sequence[Any]:
+        """Return random crops in detectron2's format."""
         areas = [self._dataset.targets[index] for index in self._dataset.draw(rng, self._design.crops)]
         return ([_example(rng, area, self._design.crop_px, self.card.classes) for area in areas],)
 
-    def forward(self, network: nn.Module, inputs: Any) -> Any:
-        # detectron2 calls meshgrid in a way that torch means to drop.
-        with EventStorage(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            return network(inputs)
-
-    def loss(self, outputs: dict[str, Tensor], truth: Sequence[Any]) -> Tensor:
-        return torch.stack(list(outputs.values())).sum()
-
     def export(self, network: nn.Module, path: Path) -> None:
+        """Write the ONNX file for one window."""
         rcnn.export(network, path)
 
 

@@ -36,7 +36,7 @@ class _Graph:
 
 
 def write_graph(model: Pipeline, path: Path) -> None:
-    """`model` is a cut on variance, perhaps a scaling, and an SVM, a random forest or a boosting."""
+    """Write a pipeline of a cut on variance, perhaps a scaling, and a classifier as an ONNX file."""
     add, classifier = _Graph(), model[-1]
     features = add("Gather", INPUT, model["cut"].get_support(indices=True), axis=1)
     if scaling := model.named_steps.get("scale"):
@@ -62,7 +62,7 @@ def _save(add: _Graph, given: tuple[str, int], output: tuple[str, int, list[None
 
 
 def _svm(add: _Graph, features: str, svm: SVC) -> str:
-    """Each pair of classes fights a duel, and the winner gets a vote."""
+    """Add the one-against-one votes of an SVM to the graph."""
     vectors, gamma = svm.support_vectors_, 1 / svm.n_features_in_  # as gamma="auto" sets it
     kernel = add("MatMul", features, vectors.T)
     if svm.kernel == "sigmoid":

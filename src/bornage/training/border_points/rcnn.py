@@ -1,6 +1,8 @@
 """Builds detectron2's Mask R-CNN, gives it starting weights, and exports it."""
 
 import re
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,20 +11,24 @@ import torch
 from detectron2.config import get_cfg
 from detectron2.modeling import build_model
 from detectron2.structures import Boxes
+from detectron2.utils.events import EventStorage
 from torch import Tensor, nn
 
 from bornage.detection.maskrcnn import MIN_SCORE, OUTPUTS, WINDOW_PX
 from bornage.models.balance import PAPER_LEVEL
 from bornage.training.export import write_onnx
+from bornage.training.task import Task
 
 BACKBONE = "backbone.bottom_up."
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """The size of a network's crops and batches, and its settings for detectron2."""
+
     crop_px: int
     crops: int
-    """In a batch."""
+    """The number of crops in a batch."""
     settings: dict[str, object]
     """Keys under MODEL in detectron2's configuration."""
 
@@ -61,8 +67,25 @@ ARCHITECTURES = {
 """The study's network, and one that is light enough to learn on a CPU."""
 
 
+class DetectronTask(Task):
+    """The base of the tasks whose network comes from detectron2, and computes its own losses."""
+
+    longest_gradient = 5.0
+    bfloat16 = False
+
+    def forward(self, network: nn.Module, inputs: Any) -> Any:
+        """Return detectron2's losses for a batch."""
+        # detectron2 calls meshgrid in a way that torch means to drop.
+        with EventStorage(), warnings.catch_warnings(action="ignore", category=UserWarning):
+            return network(inputs)
+
+    def loss(self, outputs: dict[str, Tensor], truth: Sequence[Any]) -> Tensor:
+        """Return the sum of detectron2's losses."""
+        return torch.stack(list(outputs.values())).sum()
+
+
 def build(design: Architecture, classes: int, *, pretrained: bool) -> nn.Module:
-    """Pretrained weights come with statistics, which stay frozen. Without them, groups are normalised."""
+    """Build the network. Pretrained weights keep frozen batch statistics, and others use group norm."""
     stages, levels = ([f"{name}{number}" for number in range(2, 6)] for name in ("res", "p"))
     settings = {
         "DEVICE": "cuda" if torch.cuda.is_available() else "cpu",
@@ -98,7 +121,7 @@ def build(design: Architecture, classes: int, *, pretrained: bool) -> nn.Module:
 
 
 def as_detectron(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A ResNet of torchvision or timm as a backbone. The weights of a whole Mask R-CNN stay as they are."""
+    """Rename the weights of a torchvision or timm ResNet for detectron2. Other weights stay as they are."""
     if "conv1.weight" not in weights:
         return weights
 
@@ -119,6 +142,7 @@ class _OneWindow(nn.Module):
         self.network = network
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
+        """Return the boxes, classes, scores and masks of one window."""
         images, heads = (
             self.network.preprocess_image([{"image": rgb[0].permute(2, 0, 1)}]),
             self.network.roi_heads,

@@ -24,7 +24,7 @@ MOST_NAMED = 12
 
 
 def train(images: Files, labels: Files, output: File, **recipe: Any) -> Outcome:
-    """Leaves a model in the folder `output`, or resumes the run there. The keywords are those of `Recipe`."""
+    """Train an object model into the folder `output`, or resume it. The keywords are those of `Recipe`."""
     began, chosen, folder = time.monotonic(), Recipe(**recipe), Path(output)
     files = paths(images), paths(labels)
     check_folder(folder, chosen.method)

@@ -1,4 +1,4 @@
-"""The small detector: a bell on each object's centre, and from there the distances to its sides."""
+"""The small detector, which predicts a heatmap of centres and the distances to each box's sides."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,13 +21,15 @@ from bornage.training.objects.task import ObjectTask, pyramid
 from bornage.training.plans.heatmaps import finding_losses, levelled
 
 WIDTHS = (96, 64, 48, 32)
-"""Of the features that rise from a stride of 32 to one of 4."""
+"""The pyramid has these numbers of channels, from a stride of 32 to one of 4."""
 SPREAD, SLIMMEST_SPREAD_PX = 0.16, 2.4
-"""Of a bell, as a share of its object's width and height."""
+"""A Gaussian's deviation is this share of its object's width and height, and at least so many pixels."""
 FALSE_ALARM = 0.15
 
 
 class CentreNet(nn.Module):
+    """A backbone with a feature pyramid, and a head that answers for every square of 4 × 4 pixels."""
+
     def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
         super().__init__()
         self.backbone = pyramid(name, pretrained=pretrained)
@@ -40,7 +42,10 @@ class CentreNet(nn.Module):
         nn.init.constant_(self.head[1].get_parameter("bias")[:1], -4)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
-        """In training it also draws the objects and their rims, which teaches far more than a box does."""
+        """Return the table of cells.
+
+        In training it also segments the objects, which teaches more than boxes.
+        """
         levels = self.backbone(self.normalised(rgb))[::-1]
         features, *finer = (side(level) for side, level in zip(self.sides, levels, strict=True))
         for rise, fine in zip(self.rises, finer, strict=True):
@@ -50,24 +55,29 @@ class CentreNet(nn.Module):
 
 
 class Centres(ObjectTask):
+    """The task of training the small detector."""
+
     _crops: list[Crop]
-    """Those of the last batch."""
+    """The crops of the last batch."""
 
     @cached_property
     def _cells(self) -> Floats:
         return cell_centres(self.crop_px, self.crop_px, CENTRE_STRIDE).astype(np.float32)
 
     def network(self) -> nn.Module:
+        """Return the detector on the recipe's backbone."""
         return CentreNet(
             self.model_options.backbone, len(self.card.classes), pretrained=self.recipe.pretrained
         )
 
     def batch(self, rng: Rng) -> tuple[Tensor, ...]:
+        """Return random crops with their heatmaps, boxes, classes and masks."""
         self._crops = [self.cropper.crop(rng, self.crop_px) for _ in range(self.crops)]
         rows = [(crop.rgb, *self._targets(crop), self._drawn(crop)) for crop in self._crops]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        """Return the losses of heatmap, boxes, classes and masks, and record the false alarms."""
         cells, drawing = (output.float() for output in outputs)
         heatmap, weights, reaches, classes, drawn = truth
         self._mine_hard_negatives(cells[..., 0].detach().sigmoid() * (heatmap < 0.02))
@@ -90,7 +100,7 @@ class Centres(ObjectTask):
                 self.cropper.add_hard_negative(crop, self._cells[cell])
 
     def _targets(self, crop: Crop) -> tuple[Floats, ...]:
-        """For each cell the highest bell, its say in that object's box, the box, and the object's class."""
+        """For each cell the highest Gaussian, its weight in that object's box, the box, and the object's class."""
         nowhere = (-1000, -1000, -990, -990)
         bounds = np.vstack([nowhere, shapely.bounds(crop.shapes)]).astype(np.float32)
         centres, sides = (bounds[:, :2] + bounds[:, 2:]) / 2, bounds[:, 2:] - bounds[:, :2]

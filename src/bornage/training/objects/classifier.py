@@ -1,4 +1,4 @@
-"""The paper's other model: it is told only whether a tile shows an object, and never where."""
+"""The paper's tile classifier, which is told only whether a tile shows an object, and never where."""
 
 from collections.abc import Sequence
 
@@ -19,13 +19,13 @@ from bornage.training.objects.validation import validate_classifier
 from bornage.training.outcome import Scores
 
 TILES = 8
-"""In a batch. Each gives the network a single answer to learn from."""
+"""A batch holds this many tiles. Each gives the network a single answer to learn from."""
 MOST_TRIES = 10
-"""For a tile that shows nothing."""
+"""This many crops are drawn at most to find a tile that shows nothing."""
 
 
 class TileNet(nn.Module):
-    """A logit for each class and cell. Their mean is what global average pooling would give."""
+    """Gives a logit for each class and cell. Their mean is what global average pooling would give."""
 
     def __init__(self, name: str, classes: int, *, pretrained: bool) -> None:
         super().__init__()
@@ -34,14 +34,18 @@ class TileNet(nn.Module):
         self.head = nn.Conv2d(self.backbone.feature_info.channels()[-1], classes, 1)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor]:
+        """Return the table of cells for each tile."""
         return (self.head(self.backbone(self.normalised(rgb))[-1]).flatten(2).transpose(1, 2),)
 
 
 class Classifier(ObjectTask):
+    """The task of training the tile classifier."""
+
     warm_up_steps = 15
     backbone_rate = 3e-4
 
     def network(self) -> nn.Module:
+        """Return the classifier, or raise if no tile is empty."""
         if all(self._tile(Rng(seed), empty=True)[1].any() for seed in range(MOST_TRIES)):
             raise SettingsError(
                 "every tile shows an object, so the classifier has nothing to tell apart: "
@@ -50,13 +54,16 @@ class Classifier(ObjectTask):
         return TileNet(self.model_options.backbone, len(self.card.classes), pretrained=self.recipe.pretrained)
 
     def batch(self, rng: Rng) -> tuple[Tensor, ...]:
+        """Return as many tiles with an object as without, and the classes that each shows."""
         rows = [self._tile(rng, empty=bool(index % 2)) for index in range(TILES)]
         return tuple(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True))
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        """Return the cross-entropy of each tile's mean logits."""
         return functional.binary_cross_entropy_with_logits(outputs[0].float().mean(dim=1), truth[0])
 
     def validate(self, model: Network) -> Scores:
+        """Score the held-back tiles."""
         return validate_classifier(self.validation_areas, model)
 
     def _tile(self, rng: Rng, *, empty: bool) -> tuple[Bytes, Floats]:

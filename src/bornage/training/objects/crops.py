@@ -1,4 +1,4 @@
-"""Random views of the labelled ground: turned, mirrored, zoomed and recoloured."""
+"""Random training crops of labelled images: rotated, mirrored, zoomed and recoloured."""
 
 import math
 from collections import deque
@@ -18,7 +18,7 @@ from bornage.training.dataset import Dataset
 from bornage.training.objects.samples import Sample
 
 POSITIVE_SHARE, HARD_NEGATIVE_SHARE = 0.7, 0.18
-"""Of the crops, those around an object and those around a false alarm. The rest fall anywhere."""
+"""These shares of the crops lie around an object and around a false alarm. The rest fall anywhere."""
 MOST_HARD_NEGATIVES = 400
 UPRIGHT_SHARE = 0.4
 """Crops that are turned by right angles alone. Maps are drawn square to the page, and so are many towns."""
@@ -30,6 +30,8 @@ ZOOMS, POINT_ZOOMS = (0.72, 1.4), (0.87, 1.15)
 
 @dataclass(frozen=True)
 class Crop:
+    """An augmented view of a sample, with the objects that show in it."""
+
     rgb: Bytes
     shapes: Geometries
     """What shows of each object. A point has become a square."""
@@ -38,10 +40,12 @@ class Crop:
     """How much of each object that is."""
     sample: int
     matrix: Floats
-    """The affine matrix from the ground to the crop."""
+    """The affine matrix from the sample to the crop."""
 
 
 class Cropper:
+    """Draws crops around objects, around earlier false alarms, and anywhere else."""
+
     def __init__(self, samples: Sequence[Sample], *, points: bool) -> None:
         self._samples, self._points = [sample for sample in samples if sample.area.area], points
         shapes = np.concatenate([sample.shapes for sample in self._samples])
@@ -61,10 +65,14 @@ class Cropper:
         self._hard_negatives: deque[tuple[int, Floats]] = deque(maxlen=MOST_HARD_NEGATIVES)
 
     def add_hard_negative(self, crop: Crop, xy: Floats) -> None:
-        """Notes a false alarm, to show that place again. Rare look-alikes are seldom met by chance."""
+        """Record a false alarm, so that its place is shown again.
+
+        Rare look-alikes are seldom met by chance.
+        """
         self._hard_negatives.append((crop.sample, cv2.invertAffineTransform(crop.matrix) @ (*xy, 1)))
 
     def crop(self, rng: Rng, size_px: int, positive_share: float = POSITIVE_SHARE) -> Crop:
+        """Return a random crop, which lies around an object with the odds `positive_share`."""
         index, middle = self._choose_centre(rng, positive_share)
         angle_rad, step_px = self._pose(rng)
         middle = middle + rng.uniform(-0.35, 0.35, 2) * size_px

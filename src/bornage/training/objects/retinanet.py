@@ -1,6 +1,5 @@
 """The paper's detector: RetinaNet, on detectron2."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 import shapely
 import torch
 from detectron2.structures import Boxes, Instances
-from detectron2.utils.events import EventStorage
 from torch import Tensor, nn
 
 from bornage.errors import SettingsError
@@ -52,6 +50,7 @@ class _Tables(nn.Module):
         self.network = network
 
     def forward(self, rgb: Tensor) -> tuple[Tensor]:
+        """Return a row of box offsets and class logits for each anchor."""
         network = self.network
         features = network.backbone(
             (rgb.permute(0, 3, 1, 2).float() - network.pixel_mean) / network.pixel_std
@@ -66,15 +65,16 @@ class _Tables(nn.Module):
         return (torch.cat([table(moves, 4), table(logits, network.num_classes)], 2),)
 
 
-class RetinaNet(ObjectTask):
+class RetinaNet(rcnn.DetectronTask, ObjectTask):
+    """The task of training detectron2's RetinaNet."""
+
     usual_backbone = "resnet18.tv_in1k"
     backbone_prefix = rcnn.BACKBONE
     backbone_rate = 1e-4
-    """Lower than the others', since detectron2 freezes the batch statistics."""
-    longest_gradient = 5.0
-    bfloat16 = False
+    """This is lower than for the other methods, since detectron2 freezes the batch statistics."""
 
     def network(self) -> nn.Module:
+        """Return a RetinaNet on a ResNet-18 or a ResNet-50."""
         name, pretrained = self.model_options.backbone, self.recipe.pretrained
         if (depth := DEPTHS.get(name.partition(".")[0])) is None:
             raise SettingsError(f"RetinaNet's --backbone is a {' or a '.join(DEPTHS)}, not {name}")
@@ -90,20 +90,15 @@ class RetinaNet(ObjectTask):
         return network
 
     def batch(self, rng: Rng) -> Sequence[Any]:
+        """Return random crops in detectron2's format."""
         return ([_example(self.cropper.crop(rng, self.crop_px)) for _ in range(self.crops)],)
 
-    def forward(self, network: nn.Module, inputs: Any) -> Any:
-        # detectron2 calls meshgrid in a way that torch means to drop.
-        with EventStorage(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            return network(inputs)
-
-    def loss(self, outputs: Any, truth: Sequence[Any]) -> Tensor:
-        return torch.stack(list(outputs.values())).sum()
-
     def deployed(self, network: nn.Module) -> nn.Module:
+        """Return the network without detectron2's post-processing."""
         return _Tables(network)
 
     def examples(self) -> Iterator[Tensor]:
+        """Yield one blank batch for tracing."""
         yield torch.zeros((2, self.crop_px, self.crop_px, 3), dtype=torch.uint8)
 
 

@@ -47,14 +47,16 @@ class Sample:
 
     @cached_property
     def tree(self) -> shapely.STRtree:
+        """The spatial index of the objects."""
         return shapely.STRtree(self.shapes)
 
     def read(self, box: Box) -> Bytes:
+        """Return a box of the image, filled with the void colour where it lies outside."""
         shift = np.array([[1.0, 0, -box.left], [0, 1, -box.top]])
         return warp(self.rgb, shift, (box.width, box.height), fill=VOID_RGB, interpolation=cv2.INTER_NEAREST)
 
     def without(self, held: shapely.Geometry) -> "Sample":
-        """As if the image ended where `held` begins, or where its labels do."""
+        """Return the sample with the area `held`, and all that is not labelled, blanked out."""
         area = self.area.difference(held)
         rgb, shown = np.full_like(self.rgb, VOID_RGB), np.zeros(self.rgb.shape[:2], np.uint8)
         if not area.is_empty:
@@ -71,7 +73,7 @@ class Sample:
 
 
 def held_back(samples: Sequence[Sample], share: float) -> list[shapely.Geometry]:
-    """The part of each image that is not learnt from: some whole images, or else an end of each."""
+    """Return the area of each image to validate on: some whole images, or else an end of each."""
     if len(samples) >= MANY_IMAGES:
         chosen = validation_split(np.arange(len(samples)), np.ones(len(samples)), share)
         return [
@@ -81,7 +83,7 @@ def held_back(samples: Sequence[Sample], share: float) -> list[shapely.Geometry]
 
 
 def with_overlaps(samples: Sequence[Sample], held: Sequence[shapely.Geometry]) -> list[shapely.Geometry]:
-    """The held ground in each image, also where an overlapping frame shows it again."""
+    """Extend each image's held-back area by what overlapping images hold back."""
     result = list(held)
     placed = [index for index, sample in enumerate(samples) if sample.sheet.georeference.crs]
     for crs in {samples[index].sheet.georeference.crs for index in placed}:
@@ -113,13 +115,15 @@ log = logging.getLogger(__name__)
 
 FITTING_PX = (10, 150)
 MOST_MEGAPIXELS = 1000
-"""Of all images at the working resolution. They are held in memory twice, at 3 bytes a pixel."""
+"""This limits all images at the working resolution. They are held in memory twice, at 3 bytes a pixel."""
 MOST_CLASSES = 100
 FEWEST_OBJECTS = 5
 
 
 @dataclass(frozen=True)
 class LabelledImages:
+    """The samples of a run, with their classes and their working resolution."""
+
     samples: list[Sample]
     classes: list[str]
     points: bool
@@ -134,7 +138,7 @@ class LabelledImages:
 
 
 def read_labelled_images(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -> LabelledImages:
-    """Every fault of the labels is raised before an image is decoded."""
+    """Read images and their labels. Every fault of the labels is raised before an image is decoded."""
     paths, crs, area = sorted(find_scans(images)), recipe.crs, recipe.area
     sources, limits = (
         read_labels(labels, paths, recipe.class_field),
@@ -250,13 +254,13 @@ def _are_points(shapes: Geometries) -> bool:
 USUAL_PX = 28
 """The median object is brought down to this size: enough to show what it is, and no dearer than that."""
 LEAST_ZOOM = 1.02 * ZOOM_LIMITS[0]
-"""With room for rounding."""
+"""The smallest zoom that images allow, with room for rounding."""
 
 
 def choose_resolution(
     wanted: Sequence[tuple[Sheet, Geometries]], resolution_m: float | None, points: bool
 ) -> tuple[float | None, float]:
-    """The side of a working pixel if any image has a CRS, and the zoom for those that have none."""
+    """Return the side of a working pixel if any image has a CRS, and the zoom for those with none."""
     sides_m = [sheet.pixel_m for sheet, _ in wanted if sheet.pixel_m]
     if resolution_m and not sides_m:
         raise SettingsError("--resolution needs images with a CRS: give --crs if they have a world file")

@@ -1,4 +1,4 @@
-"""What the three methods share: the ground to learn from and to be tried on, and the card."""
+"""The base of the three tasks for objects: their data, their validation split and their card."""
 
 import hashlib
 import math
@@ -28,7 +28,7 @@ TILE_PX = 256
 """At the paper's resolution this cuts its frames into its 3 × 3 tiles."""
 TILE_LIMITS_PX = (32, 1024)
 MOST_HELD_MEGAPIXELS = 30
-"""More would take the time that learning needs."""
+"""Validating on more would take too much of the time for learning."""
 MOST_HALO_PX = 256
 BATCH_PX = 2**17
 HEAD_RATE = 3e-3
@@ -36,15 +36,17 @@ STRIDES = [4, 8, 16, 32]
 
 
 class ObjectTask(Task):
+    """Prepares the crops, the validation areas and the card of an object model."""
+
     outputs = OUTPUTS
     quantised = False
     warm_up_steps = 40
     least_gain = 0.04
     """A hundred objects measure no finer."""
     threshold = 0.4
-    """Where no ground is held back to choose one."""
+    """This threshold serves where nothing is held back to choose one."""
     calibrated_options: ModelOptions | None = None
-    """With the calibration and the threshold of the last validation, if that showed enough to choose them."""
+    """The options with the calibration and threshold of the last validation, if it could choose them."""
     backbone_prefix = "backbone."
     backbone_rate = 1e-3
     usual_backbone = "efficientnet_lite0.ra_in1k"
@@ -98,11 +100,11 @@ class ObjectTask(Task):
 
     @property
     def crops(self) -> int:
-        """In a batch."""
+        """The number of crops in a batch."""
         return max(BATCH_PX // self.crop_px**2, 4)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
-        """A backbone learns more slowly than what is new, and is too wide for Muon on a CPU."""
+        """Return AdamW at a low rate for the backbone, which is too wide for Muon, and Muon for the rest."""
         old, inner, rest = (list[nn.Parameter]() for _ in range(3))
         for name, weight in network.named_parameters():
             is_inner = weight.ndim > 1 and min(weight.shape[:2]) >= SMALLEST_MATRIX
@@ -115,12 +117,13 @@ class ObjectTask(Task):
         return Optimiser(adam, *([Muon([{"params": inner, "lr": HEAD_RATE}], WEIGHT_DECAY)] if inner else []))
 
     def validate(self, model: Network) -> Scores:
+        """Score the held-back areas, and keep the calibration and the threshold that they give."""
         scores, self.calibrated_options = validate_detector(self.validation_areas, model)
         return scores
 
 
 def pyramid(name: str, *, pretrained: bool) -> Any:
-    """A backbone that gives features at each of the strides.
+    """Return a backbone that gives features at each of the `STRIDES`.
 
     Pretrained layers up to the first stay as they are: they suit any picture, and are the dearest to train.
     """

@@ -1,4 +1,4 @@
-"""Scores a model on the ground that was held back."""
+"""Scores an object model on the areas that were held back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,24 +18,29 @@ from bornage.training.outcome import Scores
 
 POOR_F1 = 0.25
 FEWEST_OBJECTS = 5
-"""With fewer, a figure would be chance."""
+"""A score on fewer held-back objects than this would be chance."""
 
 
 @dataclass(frozen=True)
 class ValidationArea:
+    """The part of a sample that is held back for validation."""
+
     sample: Sample
     area: shapely.Geometry
 
     def holds(self, xy: Floats) -> Mask:
+        """Return which points lie in the area."""
         return np.asarray(shapely.intersects_xy(self.area, xy))
 
     def truth(self, model_options: ModelOptions) -> Boxes:
+        """Return the true boxes of the whole sample."""
         sample = self.sample
         bounds = shapely.bounds(shapely.intersection(sample.shapes, sample.sheet.outline))
         bounds += np.repeat([-1, 1], 2) * POINT_PX / 2 * model_options.points
         return Boxes(bounds, sample.classes, np.ones(len(bounds)))
 
     def tiles(self, model_options: ModelOptions) -> Floats:
+        """Return the bounds of the tiles whose centres lie in the area."""
         tiles = cut_tiles(self.sample.sheet, model_options.tile_px)
         return np.asarray(tiles[self.holds((tiles[:, :2] + tiles[:, 2:]) / 2)])
 
@@ -43,7 +48,7 @@ class ValidationArea:
 def validate_detector(
     validation_areas: Sequence[ValidationArea], model: Network
 ) -> tuple[Scores, ModelOptions | None]:
-    """The figures, and the calibration and threshold that gave them, unless those are chance.
+    """Return a detector's scores, with its calibration and threshold unless those would be chance.
 
     An object counts where its true centre is held back, and a false alarm where its own is.
     """
@@ -84,7 +89,7 @@ def validate_detector(
 
 
 def validate_classifier(validation_areas: Sequence[ValidationArea], model: Network) -> Scores:
-    """The paper's classifier was right for the wrong reason, so it is also asked where it looked."""
+    """Return a tile classifier's scores, including how often its hottest cell is on an object."""
     model_options, every_class = ModelOptions.of(model.card), list(range(len(model.card.classes)))
     said, shown, on_object = [], [], []
     for held_area in validation_areas:

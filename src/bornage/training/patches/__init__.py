@@ -49,7 +49,7 @@ def train_patches(
     crs: str | None = None,
     metadata: File | None = None,
 ) -> "Outcome":
-    """Leaves a model and its learning curves in the folder `output`. A run in it is resumed."""
+    """Train a patch classifier into the folder `output`, or resume the run there."""
     sheets, labels = paths(sheets), paths(labels)
     given, began, folder = dict(locals()), time.monotonic(), Path(output)
     _check(minutes, context, hold_back, first_rate, last_rate, degrade, weights)

@@ -11,6 +11,7 @@ CURVES_FILE = "curves.png"
 
 
 def write_curves(outcome: Outcome, path: Path) -> None:
+    """Plot a run's loss and F1 over time as a PNG file."""
     figure = Figure(figsize=(10, 4), layout="constrained")
     losses, scores = figure.subplots(1, 2)
     history = outcome.history

@@ -39,14 +39,16 @@ SIZE_SPREAD = 1.25
 
 @dataclass(frozen=True)
 class Example:
+    """One labelled patch of a sheet."""
+
     sheet: Path
     box: Box
-    """At its full size, even where the sheet's edge cuts it."""
+    """The patch at its full size, even where the sheet's edge cuts it."""
     label: str
 
 
 def labels_by_sheet(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict[Path, dict[Box, str]]:
-    """The labels by the file that they belong to."""
+    """Group labels by their sheet's file, and warn of those whose sheet is missing."""
     known = with_stems(by_name(sheets))
     files = {name: find_sheet(name, known) for name in {name for name, _ in labels}}
     matched: dict[Path, dict[Box, str]] = defaultdict(dict)
@@ -65,7 +67,7 @@ def labels_by_sheet(labels: Mapping[Patch, str], sheets: Sequence[Path]) -> dict
 def gather_examples(
     labels: Mapping[Path, Mapping[Box, str]], size: Length | None, crs: str | None, metadata: Path | None
 ) -> tuple[list[Example], Length, float]:
-    """The examples, their size as `predict` is to cut it, and their usual side in pixels."""
+    """Return the examples, the size at which `predict` is to cut, and their usual side in pixels."""
     sheets = {path: describe(path, metadata_of(path, metadata), crs) for path in labels}
     sides = {path: _full_sides(sheets[path], list(boxes)) for path, boxes in labels.items()}
     usual = Counter(filter(None, sides.values())).most_common(1)
@@ -118,6 +120,7 @@ def _size(examples: Sequence[Example], sheets: Mapping[Path, Sheet]) -> Length:
 
 
 def choose_geometry(size: Length, side_px: float, context: float) -> InputGeometry:
+    """Choose the network's input size, at about the patches' own resolution."""
     seen_px = float(np.clip(side_px, *PATCH_SIDES_PX)) * (1 + 2 * context)
     return InputGeometry(size, context, round(seen_px / ALIGNMENT_PX) * ALIGNMENT_PX)
 
@@ -125,7 +128,7 @@ def choose_geometry(size: Length, side_px: float, context: float) -> InputGeomet
 def cut_pictures(
     examples: Sequence[Example], indices: Ints, geometry: InputGeometry, slack_px: int = 0
 ) -> tuple[Bytes, Ints]:
-    """The pictures of those of some examples that are not wholly masked, and their indices."""
+    """Cut out the examples that are not wholly masked, and return their pictures and indices."""
     view_px = geometry.view_px + 2 * slack_px
     context = geometry.context + slack_px / geometry.view_px * (1 + 2 * geometry.context)
     pictures, kept = disk_array((len(indices), view_px, view_px, 3)), list[int]()
@@ -152,13 +155,13 @@ def held_back(examples: Sequence[Example], share: float) -> Mask:
 COARSE_SHARE = 0.5
 """MapReader reduces its patches of about 100 px to 50."""
 SHIFT_PX = 3
-"""More would often move a labelled thing out of its patch."""
+"""A larger shift would often move a labelled thing out of its patch."""
 STRETCH, TILT_RAD = 0.06, 0.12
 LEVELS = np.arange(256)[:, None, None] / 255
 
 
 def augmented(wide: Bytes, rng: Rng, degrade: float) -> Bytes:
-    """A view of a picture with `SLACK_PX` around it. `degrade` is the odds of blur, and of coarsening."""
+    """Return a random view of a picture cut with `SLACK_PX`. `degrade` is the odds of blur and coarsening."""
     side = len(wide) - 2 * SLACK_PX
     centre = len(wide) / 2 + rng.integers(-SHIFT_PX, SHIFT_PX + 1, 2)
     angle_rad, steps_px = rng.count(0, 3) * math.pi / 2, np.array([rng.sign(), 1.0])

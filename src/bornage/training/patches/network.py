@@ -21,6 +21,8 @@ HIDDEN = 64
 
 @dataclass(frozen=True)
 class Backbone:
+    """The name of one of timm's networks, and where its first weights come from."""
+
     name: str
     pretrained: bool = True
     weights: Path | None = None
@@ -28,7 +30,7 @@ class Backbone:
 
 
 class Trunk(nn.Module):
-    """From square pictures to a map of `FEATURES`, which has `cells` a side."""
+    """A backbone that turns square pictures into a map of `FEATURES`, with `cells` a side."""
 
     def __init__(self, choice: Backbone, side_px: int) -> None:
         super().__init__()
@@ -52,6 +54,7 @@ class Trunk(nn.Module):
             self.cells = self.eval()(torch.zeros(1, side_px, side_px, 3)).shape[-1]
 
     def forward(self, rgb: Tensor) -> Tensor:
+        """Return the feature map of a batch of pictures."""
         pictures = self.normalise(rgb)
         if self._resizes:
             pictures = functional.interpolate(pictures, self._side_px, mode="bilinear")
@@ -61,7 +64,7 @@ class Trunk(nn.Module):
 
 
 class PatchNet(nn.Module):
-    """Gives logits. One backbone sees both patch and context, unless the context has one of its own."""
+    """The patch classifier. One backbone sees patch and context, unless the context has its own."""
 
     shares: Tensor
     """For each cell of the map, the part of the patch that it covers."""
@@ -87,6 +90,7 @@ class PatchNet(nn.Module):
         self.head = nn.Sequential(nn.Linear(2 * FEATURES, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, classes))
 
     def forward(self, rgb: Tensor) -> Tensor:
+        """Return the class logits of a batch of pictures."""
         cut = self._cut_px
         features = self.trunk(rgb[:, cut:-cut, cut:-cut] if cut else rgb)
         patch = features.flatten(2) @ self.shares
@@ -98,9 +102,12 @@ class PatchNet(nn.Module):
 
 
 class Probabilities(nn.Module):
+    """Wraps a classifier for export, so that it gives probabilities."""
+
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, rgb: Tensor) -> tuple[Tensor]:
+        """Return the softmax of the classifier's logits."""
         return (self.network(rgb).softmax(1),)

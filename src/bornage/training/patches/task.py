@@ -34,11 +34,13 @@ SMOOTHING = 0.04
 ERROR_FLOOR = 0.2
 """Examples are drawn by their running error plus this, so that those already learnt still come up."""
 QUICK_STATISTICS_BATCHES = 3
-"""They take about as long as one step."""
+"""Batch statistics for a validation come from this many batches, which take about one step."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The backbones, the learning rates and the augmentation of a run."""
+
     backbone: Backbone
     context_backbone: Backbone | None
     first_rate: float
@@ -47,6 +49,8 @@ class Recipe:
 
 
 class PatchTask(Task):
+    """The task of learning to classify patches."""
+
     outputs = OUTPUTS
     warm_up_steps = 30
     least_gain = 0.02
@@ -83,14 +87,16 @@ class PatchTask(Task):
         self.identity = {**self.card.options, "labels": hashlib.sha256(listing.encode()).hexdigest()}
 
     def network(self) -> nn.Module:
+        """Return the classifier, with pretrained backbones if the recipe asks for them."""
         recipe = self._recipe
         return PatchNet(self._geometry, len(self.card.classes), recipe.backbone, recipe.context_backbone)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
+        """Return Muon with a rate that rises from the first layer to the last."""
         return muon(network, self._recipe.last_rate, first_rate=self._recipe.first_rate)
 
     def batch(self, rng: Rng) -> Sequence[Any]:
-        """Each label is drawn equally often, and within it, the examples that the network gets wrong."""
+        """Draw each label equally often, and within it, favour the examples that the network gets wrong."""
         weights = self._errors + ERROR_FLOOR
         self._dataset.weights = weights / np.bincount(self._labels, weights)[self._labels]
         drawn = self._dataset.draw(rng, BATCH)
@@ -98,6 +104,7 @@ class PatchTask(Task):
         return torch.from_numpy(np.stack(views)), torch.from_numpy(self._labels[drawn]), drawn
 
     def loss(self, outputs: Tensor, truth: Sequence[Any]) -> Tensor:
+        """Return the cross-entropy, and update each example's running error."""
         labels, drawn = truth
         logits = outputs.float()
         misses = functional.cross_entropy(logits.detach(), labels, reduction="none").clamp(max=1)
@@ -105,6 +112,7 @@ class PatchTask(Task):
         return functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)
 
     def validate(self, model: Network) -> Scores:
+        """Return the scores and the loss on the held-back patches."""
         if not (count := len(self._held_labels)):
             return {}
         batches = (np.array(self._held_pictures[start : start + BATCH]) for start in range(0, count, BATCH))
@@ -114,10 +122,11 @@ class PatchTask(Task):
         return {**scores, "loss": -np.log(odds[np.arange(count), self._held_labels] + 1e-9).mean()}
 
     def deployed(self, network: nn.Module) -> nn.Module:
+        """Return the classifier with probabilities as its output."""
         return self._with_fresh_statistics(network, QUICK_STATISTICS_BATCHES)
 
     def export(self, network: nn.Module, path: Path) -> None:
-        """In floats: many of timm's backbones lose their accuracy in 8 bits."""
+        """Write the ONNX file in floats, since many of timm's backbones lose accuracy in 8 bits."""
         example = torch.zeros(2, self._geometry.view_px, self._geometry.view_px, 3, dtype=torch.uint8)
         write_onnx(
             self._with_fresh_statistics(network, None),

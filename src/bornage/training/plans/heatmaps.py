@@ -1,4 +1,4 @@
-"""What the networks share that mark each thing they find by a bell on its centre."""
+"""The shared parts of the networks that mark each find by a Gaussian peak in a heatmap."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from bornage.training.networks import Level, Rise, convolution, darkness
 
 
 class PeakNet(nn.Module):
-    """Gives features for each square of 4 × 4 pixels, and from them the logit of a centre."""
+    """A small U-Net that gives features for each square of 4 × 4 pixels, and the logit of a centre."""
 
     def __init__(self, widths: tuple[int, int, int, int], depths: Sequence[int]) -> None:
         super().__init__()
@@ -26,6 +26,7 @@ class PeakNet(nn.Module):
         nn.init.constant_(self.centre.get_parameter("bias"), -4)
 
     def features(self, rgb: Tensor) -> Tensor:
+        """Return the feature map, at a quarter of the pictures' resolution."""
         down: list[Tensor] = [self.stem(darkness(rgb))]
         for level in self.levels:
             down.append(level(down[-1]))
@@ -53,17 +54,17 @@ def turned_crop(
 
 
 def known_cells(known: Bytes, middle: Floats, size_px: int, turn_rad: float, zoom: float) -> Floats:
-    """For each cell of the same crop of the picture, 1 if its truth is known. Beyond a scene is paper."""
+    """Return 1 for each cell of a `turned_crop` whose truth is known. Outside a scene is known paper."""
     cut, _ = turned_crop(known, np.empty((0, 2)), middle, size_px, turn_rad, zoom, cv2.INTER_NEAREST)
     return (cut[2::4, 2::4] > 0).astype(np.float32)
 
 
 def levelled(heatmap: Floats) -> Floats:
-    """Within the crop the nearest cell gets 1, so that a peak's height is a probability."""
+    """Scale each Gaussian so that its highest cell is 1, which makes a peak's height a probability."""
     return np.asarray(heatmap / np.maximum(heatmap.max(axis=(1, 2), keepdims=True), 0.4))
 
 
 def finding_losses(logits: Tensor, heatmap: Tensor) -> Tensor:
-    """Bare paper is soon learnt, and must not outweigh the few cells that are in doubt."""
+    """Return a focal loss for each cell, so that bare paper does not outweigh the few hard cells."""
     entropy = functional.binary_cross_entropy_with_logits(logits, heatmap, reduction="none")
     return entropy * (logits.sigmoid() - heatmap).abs()

@@ -1,4 +1,4 @@
-"""What later hands and time put over symbols. Each changes a square picture in place.
+"""Augmentations that cover symbols with washes, stamps and stains. Each changes a picture in place.
 
 A table has a row for each symbol, which begins with its x, y and diameter.
 """
@@ -41,6 +41,7 @@ def stamp(rng: Rng, rgb: Bytes, table: Floats) -> None:
 
 
 def rust(rng: Rng, rgb: Bytes) -> None:
+    """Add a rust stain near the middle of the picture."""
     depth, middle = np.zeros(rgb.shape[:2], np.uint8), rng.normal(len(rgb) / 2, len(rgb) / 5, 2)
     reach_px = rng.size(0.5, 3)
     trace(depth, [middle + np.outer((-1, 1), rng.heading()) * reach_px], 255, round(rng.size(4, 20)))
@@ -49,7 +50,7 @@ def rust(rng: Rng, rgb: Bytes) -> None:
 
 
 def cover(rng: Rng, rgb: Bytes, table: Floats) -> Floats:
-    """Hides a strip, as an overprint does, or all beyond a scan's edges. Returns what still shows."""
+    """Hide a strip, or all beyond a scan's edges, and return the rows of the symbols that still show."""
     hidden = np.zeros(rgb.shape[:2], np.uint8)
     if rng.odds(0.5):
         strip = rng.uniform(0, len(rgb), 2) + np.outer((-1, 1), rng.heading()) * 2 * len(rgb)

@@ -1,4 +1,4 @@
-"""Teaches the detector where symbols stand, which they are and how large."""
+"""The network, the targets and the loss of the symbol detector."""
 
 import math
 from collections.abc import Sequence
@@ -38,11 +38,12 @@ class _Opponents(nn.Module):
     """Lets the first kernels learn in opponent colours. In RGB, ink's faint hue drowns in its darkness."""
 
     def forward(self, kernels: Tensor) -> Tensor:
+        """Return the kernels in RGB."""
         return (kernels.movedim(1, 3) @ kernels.new_tensor(OPPONENTS)).movedim(3, 1)
 
 
 class SymbolNet(PeakNet):
-    """Sees 64 px to each side: enough to tell a ring on a boundary from a zero in a number."""
+    """The symbol detector. It sees 64 px to each side, enough to tell a ring from a zero in a number."""
 
     def __init__(self) -> None:
         super().__init__((16, 32, 48, 64), (1, 2, 1))
@@ -51,11 +52,14 @@ class SymbolNet(PeakNet):
         self.shape = nn.Conv2d(32, 3, 1)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the logits of a centre, the logits of kind and ink, and the offset and log-diameter."""
         features = self.features(rgb)
         return self.centre(features), self.kind(features), self.shape(features)
 
 
 class SymbolsSpec:
+    """Tells the trainer how to build, feed and score the symbol detector."""
+
     name = TASK
     classes = [sign.name.lower() for sign in KINDS] + [f"{ink.name.lower()} ink" for ink in Ink]
     outputs: tuple[str, ...] = OUTPUTS
@@ -65,10 +69,11 @@ class SymbolsSpec:
     frozen_share = 0.2
 
     def network(self) -> nn.Module:
+        """Return an untrained network."""
         return SymbolNet()
 
     def scene(self, seed: Sequence[int], fonts: tuple[Path, ...]) -> Scene:
-        """A picture, a row of x, y, diameter, sign and ink for each symbol, and where all are known."""
+        """Generate a picture, a row of x, y, diameter, kind and ink for each symbol, and a weight mask."""
         rng = Rng((*seed, 1))
         share, wear = rng.rate(0.8, 0.1, 0.8), rng.between(0.4, 1)
         restyle = partial(replace, symbols=share)
@@ -87,9 +92,11 @@ class SymbolsSpec:
         return rgb, table, np.ones(rgb.shape[:2], np.uint8)
 
     def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
+        """Cut an augmented crop from a scene, and return it with its targets."""
         return _crop(rng, *scene)
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
+        """Return the loss of the heatmap, plus those of kind, ink and shape near true centres."""
         logits, kinds, shapes = (output.float() for output in outputs)
         heatmap, true_shapes, signs, inks, known = truth
         heatmap = heatmap * known
@@ -127,7 +134,7 @@ def _crop(rng: Rng, rgb: Bytes, table: Floats, known: Bytes) -> tuple[Floats | B
 
 
 def _targets(table: Floats) -> tuple[Floats, ...]:
-    """A bell on each centre, and in each cell the shape, sign and ink of the symbol whose bell is highest."""
+    """Return the heatmap, and for each cell the shape, kind and ink of the symbol that is highest there."""
     nowhere = (-1000, -1000, USUAL_PX, 0, 0)
     x, y, diameter, sign, ink = np.vstack([nowhere, table]).T.astype(np.float32)
     middles = (np.arange(CELLS, dtype=np.float32) + 0.5) * STRIDE

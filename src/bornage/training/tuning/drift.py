@@ -1,4 +1,4 @@
-"""How far a network's answers have moved from those that it gave before."""
+"""The distillation loss that keeps a fine-tuned network near its starting answers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,14 +8,14 @@ from torch.nn import functional
 
 
 class Drift(NamedTuple):
-    """A question that is answered in logits: a choice among channels, or yes or no in a single one."""
+    """Some channels of one output that are held to the starting model: a softmax, or a single logit."""
 
     output: int
     channels: slice
     weight: float
 
     def cost(self, new: Sequence[Tensor], old: Sequence[Tensor]) -> Tensor:
-        """By Kullback and Leibler's divergence."""
+        """Return the weighted Kullback-Leibler divergence of the new outputs from the old ones."""
         apart = functional.kl_div(self._logs(new), self._logs(old), reduction="none", log_target=True)
         return self.weight * apart.sum(1).mean()
 

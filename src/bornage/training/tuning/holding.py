@@ -1,4 +1,4 @@
-"""Chooses the ground that is held back for validation."""
+"""Chooses the squares of a user's sheets that are held back for validation."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ CELLS = 24
 CELL_SIDES_PX = (128, 512)
 SHARE = 1 / 6
 MOST_CELLS = 12
-"""More would take the time from learning."""
+"""Validating on more squares would take too much of the time for learning."""
 FEWEST_CELLS = 3
 
 

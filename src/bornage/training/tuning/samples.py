@@ -21,14 +21,14 @@ from bornage.training.border_points.canton import scale_of, truth_on_sheet
 from bornage.training.dataset import disk_array
 
 MARGIN_PX = 512
-"""Around the truth, so that no scene and no tile reaches out of the picture."""
+"""A sample has this margin around its truth, so that no scene and no tile reaches out of it."""
 PAPER = (PAPER_LEVEL, PAPER_LEVEL, PAPER_LEVEL)
-"""The colour of a ground's paper, since it is balanced already."""
+"""The colour of a sample's paper, since it is balanced already."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """All is in the pixels of `rgb`."""
+    """A balanced scan with its truth, all in the pixels of `rgb`."""
 
     sheet: Sheet
     rgb: Bytes
@@ -41,31 +41,34 @@ class Sample:
 
     @property
     def box(self) -> Box:
+        """The box of the whole picture."""
         return Box(0, 0, *self.rgb.shape[1::-1])
 
     @property
     def held_area(self) -> shapely.Geometry:
+        """The union of the squares that are held back."""
         return shapely.union_all([shapely.Polygon(), *(shapely.box(*box) for box in self.held)])
 
     def tile(self, box: Box) -> Tile:
+        """Return a box of the picture as a tile with the usual halo."""
         halo_px = Grid().halo_px
         return Tile(box, halo_px, np.array(self.rgb[box.grown(halo_px).within(self.box)]))
 
     def tiles(self, area: shapely.Geometry) -> Iterator[Tile]:
-        """Those that cover an area."""
+        """Yield the tiles that cover an area."""
         for box in windows(shapely.box(*Box.around(area.bounds)), Grid().size_px):
             if area.intersects(shapely.box(*box)):
                 yield self.tile(box)
 
     def taught(self, area: shapely.Geometry) -> Bytes:
-        """A picture that is 1 in the area, but for what is held back."""
+        """Return a mask that is 1 in an area, except where it is held back."""
         known, area = disk_array(self.rgb.shape[:2]), (area & self.outline) - self.held_area
         for box in windows(area):
             known[box.within(self.box)] = rasterized(np.array([area]), box) != NONE
         return known
 
     def digest(self) -> str:
-        """Changes with the picture and its truth."""
+        """Return a short hash of the picture and its truth."""
         truth, digest = self.truth, hashlib.sha256(self.rgb[::16, ::16].tobytes())
         digest.update(b"".join(shapely.to_wkb([truth.area, *truth.lines])) + truth.covers.tobytes())
         digest.update((truth.numbers.to_csv() + truth.points.to_csv()).encode())
@@ -73,7 +76,7 @@ class Sample:
 
 
 def sample_of(reader: SheetReader, truth: Truth) -> Sample | None:
-    """None if no truth lies on the scan."""
+    """Return the part of a scan that has truth as a sample, or None if no truth lies on it."""
     sheet = reader.sheet
     if stdl := truth.points:
         own = truth_on_sheet(sheet, stdl)

@@ -1,4 +1,4 @@
-"""What numbers and symbols share: each is a spot, and a list of them may be incomplete."""
+"""Handles the truth of point features, such as numbers and symbols, whose lists may be incomplete."""
 
 import logging
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 MOST_UNLISTED = 0.5
 """With more sure finds than this beside each listed spot, a table is taken for a selection."""
 BARE_SHARE = 0.2
-"""Of the scenes, which show any known ground. The others are around a true or a false find."""
+"""Scenes that lie anywhere get this weight, relative to those around a true or a false find."""
 
 
 def complete_area(
     sample: Sample, listed: GeoDataFrame, unlisted: Geometries, reach_px: float
 ) -> shapely.Geometry:
-    """Where all that is not listed is known to be nothing. `unlisted` are the old model's sure finds."""
+    """Return the area in which the list is complete. `unlisted` are the old model's other sure finds."""
     area = listed_area(sample.truth, listed, reach_px)
     if sample.truth.area.is_empty and shapely.intersects(area, unlisted).sum() > MOST_UNLISTED * len(listed):
         log.warning("%s shows much that its table lacks: only what is listed is learnt", sample.sheet.source)
@@ -33,16 +33,17 @@ def complete_area(
 
 
 def known_around(sample: Sample, area: shapely.Geometry, sure: Geometries, unsure: Geometries) -> Bytes:
-    """The area and the `sure` shapes, without the `unsure` ones."""
+    """Return a mask of the area and the `sure` shapes, without the `unsure` ones."""
     return sample.taught(shapely.union_all([area, *sure]) - shapely.union_all([shapely.Polygon(), *unsure]))
 
 
 def is_held(sample: Sample, places: Geometries) -> Mask:
+    """Return which places lie in the squares that are held back."""
     return np.asarray(shapely.intersects(sample.held_area, places), bool)
 
 
 def aimed_boxes(known: Bytes, centres: Floats, size_px: int) -> Iterator[tuple[Box, float]]:
-    """The boxes of scenes, with their weights."""
+    """Yield the boxes of scenes with their weights: one around each centre, and some anywhere."""
     for x, y in centres.astype(int).tolist():
         yield Box(x, y, x, y).grown(size_px // 2), 1.0
     bare = list(scene_boxes(known, size_px, size_px // 4))
@@ -50,7 +51,7 @@ def aimed_boxes(known: Bytes, centres: Floats, size_px: int) -> Iterator[tuple[B
 
 
 def rows_in(table: Floats, box: Box) -> Floats:
-    """Those whose x and y, which come first, lie in the box, and now count from its corner."""
+    """Return the rows whose x and y, which come first, lie in the box, relative to its corner."""
     rows = table[((table[:, :2] >= box[:2]) & (table[:, :2] < box[2:])).all(axis=1)]
     rows[:, :2] -= box[:2]
     return rows

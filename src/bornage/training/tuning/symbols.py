@@ -1,4 +1,4 @@
-"""Teaches the detector the symbols of a user's plans."""
+"""Fine-tunes the symbol detector on a user's plans."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,12 +31,14 @@ CERTAIN = 0.9
 
 
 def marked(sample: Sample) -> Geometries:
-    """What the truth has to teach."""
+    """Return the places of the true points that have a symbol to learn."""
     points = sample.truth.points
     return np.asarray(points.geometry.to_numpy()[_kinds(sample)[0] != NO_SYMBOL])
 
 
 class TunedSymbols(FineTuningTask):
+    """The task of fine-tuning the symbol detector."""
+
     rate = 5e-4
     least_gain = 0.01
 
@@ -46,6 +48,7 @@ class TunedSymbols(FineTuningTask):
         super().__init__(SymbolsSpec(), samples, fonts, start)
 
     def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
+        """Yield scenes around the true symbols and the old model's false finds, with their weights."""
         points, reach = sample.truth.points, _reaches_px(sample)
         places = points.geometry.to_numpy()
         searched = shapely.union_all([listed_area(sample.truth, points), *shapely.buffer(places, reach)])
@@ -76,7 +79,7 @@ class TunedSymbols(FineTuningTask):
             yield (sample.rgb[here], rows_in(table, box), known[here]), weight
 
     def score(self, model: Network) -> Scores:
-        """Marker and plug count as one shape: their size tells them apart later."""
+        """Score the symbols in the held-back squares. Marker and plug count as one shape."""
         true = met = right = claimed = 0
         for sample in (sample for sample in self.grounds if sample.held):
             places, (signs, inks) = sample.truth.points.geometry.to_numpy(), _kinds(sample)

@@ -1,4 +1,4 @@
-"""The task of learning from a user's ground and from generated plans together."""
+"""The base of the tasks that learn from a user's sheets and from generated plans together."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -30,8 +30,10 @@ KEPT_BATCHES = 2
 
 
 class FineTuningTask(GeneratedTask):
+    """Fills each batch partly from the user's samples and partly from generated plans."""
+
     own_share = 0.5
-    """Of a batch. The rest is generated, so that other styles are not forgotten."""
+    """This share of a batch is the user's. The rest is generated, so that other styles are not forgotten."""
     rate = 1e-3
     first_scenes = 40
     warm_up_steps = 20
@@ -63,25 +65,27 @@ class FineTuningTask(GeneratedTask):
 
     @property
     def own_crops(self) -> int:
-        """They come first in a batch."""
+        """The number of crops from the user's samples, which come first in a batch."""
         return round(self.subject.crops * self.own_share)
 
     @abstractmethod
     def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
-        """Each with its weight. They teach nothing of what is held back."""
+        """Yield the scenes of a sample with their weights. They teach nothing that is held back."""
 
     @abstractmethod
     def score(self, model: Network) -> Scores:
-        """On the cells that are held back."""
+        """Score a model on the squares that are held back."""
 
     def varied(self, rng: Rng, scene: Scene) -> Scene:
-        """One of the user's scenes, as it is taught this time."""
+        """Return one of the user's scenes, augmented for this step."""
         return scene
 
     def optimiser(self, network: nn.Module) -> Optimiser:
+        """Return Muon without weight decay, which would erode the starting weights."""
         return muon(network, self.rate, decay=0)
 
     def batch(self, rng: Rng) -> Sequence[Tensor]:
+        """Return crops of the user's scenes, followed by generated ones."""
         generated, count = self.scenes(rng), self.own_crops
         drawn = [self._own[index] for index in self._own.draw(rng, count)]
         own = [self.varied(rng, (picture, *targets)) for picture, targets in drawn]
@@ -90,7 +94,7 @@ class FineTuningTask(GeneratedTask):
         )
 
     def forward(self, network: nn.Module, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | float]:
-        """The outputs, and the cost of their drift."""
+        """Return the outputs, and the cost of their drift from the starting model."""
         outputs = network(inputs)
         if self._teacher is None:
             return outputs, 0.0
@@ -100,13 +104,15 @@ class FineTuningTask(GeneratedTask):
         return outputs, sum(drift.cost(new, old) for drift in self.drifts)
 
     def loss(self, outputs: tuple[tuple[Tensor, ...], Tensor | float], truth: Sequence[Tensor]) -> Tensor:
+        """Return the loss against the truth, plus the cost of the drift."""
         return self.errors(outputs[0], truth) + outputs[1]
 
     def errors(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
-        """The loss against the truth."""
+        """Return the loss against the truth."""
         return self.subject.loss(outputs, truth)
 
     def validate(self, model: Network) -> Scores:
+        """Return the scores on the held-back squares, and the loss on generated plans."""
         if not any(sample.held for sample in self.grounds):
             return {}
         losses = [
@@ -123,7 +129,7 @@ class FineTuningTask(GeneratedTask):
 
 
 def scene_boxes(known: Bytes, size_px: int, crop_px: int) -> Iterator[Box]:
-    """Those with known ground. They overlap so that a crop is as likely anywhere."""
+    """Yield the boxes that hold known pixels. They overlap so that a crop is as likely anywhere."""
     rows, columns = known.shape
     for top in range(0, rows - size_px + 1, size_px - crop_px):
         for left in range(0, columns - size_px + 1, size_px - crop_px):
