@@ -100,7 +100,7 @@ class Centres(ObjectTask):
                 self.cropper.add_hard_negative(crop, self._cells[cell])
 
     def _targets(self, crop: Crop) -> tuple[Floats, ...]:
-        """For each cell the highest Gaussian, its weight in that object's box, the box, and the object's class."""
+        """Return for each cell the highest Gaussian, its weight in the box loss, its box and its class."""
         nowhere = (-1000, -1000, -990, -990)
         bounds = np.vstack([nowhere, shapely.bounds(crop.shapes)]).astype(np.float32)
         centres, sides = (bounds[:, :2] + bounds[:, 2:]) / 2, bounds[:, 2:] - bounds[:, :2]
