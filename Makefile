@@ -2,6 +2,7 @@ SCAN ?= examples/sample.jpg
 SHARED ?= ../shared
 CORE := .envs/core
 DEV := .envs/dev
+LOWEST := .envs/lowest
 SERVERS := .envs/servers
 KAFKA := .envs/kafka
 TOOLS := .envs/tools
@@ -15,14 +16,14 @@ FONTS := fonts-breip fonts-bwht fonts-cardo fonts-dancingscript fonts-ebgaramond
 	fonts-havana fonts-joscelyn fonts-junicode fonts-kaushanscript fonts-kristi fonts-lindenhill
 export SCAN MODELS
 
-.PHONY: demo test lint env fonts bench up down faults protos servers tools system
+.PHONY: demo test lint env fonts bench up down faults protos servers tools system lowest
 
 demo: $(CORE)/ready
 	mkdir -p out
 	$(CORE)/bin/bornage vectorize "$$SCAN" -o out/demo.gpkg --report out/demo.html --overwrite
 
 test:
-	$(MAKE) --no-print-directory --jobs 3 lint system servers
+	$(MAKE) --no-print-directory --jobs 3 lint system servers lowest
 	$(DEV)/bin/python -m pytest -n 2 --dist loadscope --no-loadscope-reorder
 
 lint: env tools
@@ -53,6 +54,8 @@ servers: $(KAFKA)/ready $(TRITON)/backends/onnxruntime/model.py
 
 tools: $(TOOLS)/ready
 
+lowest: $(LOWEST)/ready
+
 system:
 	scripts/system_packages.sh chromium python3-qgis bubblewrap buildah mmdebstrap
 	scripts/debian_files.sh .envs/debian
@@ -69,6 +72,16 @@ $(CORE)/ready: pyproject.toml
 $(CORE)/services: $(CORE)/ready
 	$(CORE)/bin/python $(PIP) -e '.[services]'
 	$(CORE)/bin/python -m compileall -q src services
+	touch $@
+
+# The oldest Python and the oldest version of each dependency that pyproject.toml allows.
+$(LOWEST)/ready: pyproject.toml | $(MICROMAMBA)
+	rm -rf $(LOWEST)
+	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(LOWEST)) --channel conda-forge pip \
+		python=$$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' $<)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python $(PIP) --no-compile --only-binary :all: --requirement $(LOWEST)/pins.txt pytest hypothesis
+	$(LOWEST)/bin/python $(PIP) --no-deps -e .
 	touch $@
 
 $(DEV)/bin/python: environment.yml | $(MICROMAMBA)

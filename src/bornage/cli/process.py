@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import math
 import os
 import shutil
@@ -41,6 +42,8 @@ def managed() -> Iterator[None]:
         # What `nohup` or a shell has switched off stays off.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _on_signal)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page of 256 letters
     sys.addaudithook(_record_temporary_folder)
     sys.unraisablehook = _on_unraisable
     if not sys.flags.dev_mode:

@@ -234,7 +234,7 @@ def _open_layer(path: Path, name: str | None = None) -> Iterator[_Layer]:
         if not layers:
             raise TableError(f"{file} holds no geometry")
         if name := name or marked:
-            chosen = [layer for layer in layers if layer.name == name]
+            chosen = [layer for layer in layers if Path(layer.name) == Path(name)]  # Windows turns slashes
         elif len(chosen := layers) > 1:
             info = partial(pyogrio.read_info, force_feature_count=True)
             chosen = [each for each in layers if info(each.dataset, each.own_name)["features"]] or layers[:1]
@@ -316,4 +316,5 @@ def _area_of_interest(shapes: Geometries, crs: CRS) -> AreaOfInterest | None:
     if not len(xy) or crs.geodetic_crs is None:
         return None
     lon, lat = Transformer.from_crs(crs, "OGC:CRS84", always_xy=True).transform(*np.median(xy, axis=0))
-    return AreaOfInterest(lon, lat, lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 else None
+    # Older versions of PROJ find no transformation for an area without extent.
+    return AreaOfInterest(lon, lat, lon + 1e-4, lat + 1e-4) if abs(lon) < 180 and abs(lat) < 90 else None

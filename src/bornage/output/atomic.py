@@ -2,7 +2,9 @@
 
 import os
 import re
-import tempfile
+import secrets
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -65,11 +67,24 @@ def staged(
 @contextmanager
 def hidden_folder(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     """A place for the drafts of `path`, which is removed afterwards."""
-    with (
-        _explained(path),
-        tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=drafts or path.parent) as folder,
-    ):
-        yield Path(folder)
+    # On Windows, a file from a folder of `tempfile` stays closed to other users after it has moved out.
+    folder = Path(drafts or path.parent, f"{STAGING_PREFIX}{secrets.token_hex(4)}").absolute()
+    with _explained(path):
+        sys.audit("tempfile.mkdtemp", str(folder))  # so that a stopped command removes it all the same
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # a virus scanner may still hold a draft
+
+
+def check_closed(files: Sequence[Path]) -> None:
+    """Raise if Windows would not let these files be replaced, as it does while a program has one open."""
+    for file in filter(Path.is_file, files):
+        try:
+            file.rename(file)  # which does nothing on other systems
+        except PermissionError as error:
+            raise OutputError(f"cannot replace {file}: close it in the program that has it open") from error
 
 
 def _claim(file: Path) -> None:

@@ -10,7 +10,7 @@ from geopandas import GeoDataFrame
 from bornage.errors import OutputError
 from bornage.layers import SCHEMAS, Layers, Schema, concat_layers
 from bornage.output import geojson, geopackage, shapefile
-from bornage.output.atomic import check_free, hidden_folder, staged
+from bornage.output.atomic import check_closed, check_free, hidden_folder, staged
 from bornage.output.database import Annex, opened
 from bornage.output.parts import gathered
 from bornage.output.styles import STYLES, Style, qgis_style
@@ -46,7 +46,8 @@ FORMATS = {
 def check_destination(path: str | PathLike[str], *, overwrite: bool, layers: Iterable[str] = SCHEMAS) -> None:
     """Raise now the `OutputError` that `write_layers` would raise after the long work."""
     path, chosen = _choose(Path(path))
-    check_free(path, chosen.all_files(path, layers), overwrite=overwrite)
+    check_free(path, files := chosen.all_files(path, layers), overwrite=overwrite)
+    check_closed(files)
 
 
 def write_layers(layers: Layers, path: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:

@@ -13,7 +13,9 @@ from bornage.output.atomic import STAGING_PREFIX
 from bornage.storage.codec import FORMAT, decode, encode
 from bornage.vectorization import SheetGraph
 
-_OURS = re.compile(r"[0-9a-f]{64}\.(sheet|\d+\.part)")
+NAME_CHARACTERS = 16
+"""Of a key, which the file holds whole. Windows may limit a path to 260 characters."""
+_OURS = re.compile(r"[0-9a-f]{16,64}\.(sheet|\d+\.part)")
 
 
 class Checkpoints:
@@ -24,7 +26,7 @@ class Checkpoints:
         self.folder = parent / f"bornage-{hashlib.sha256(os.fsencode(job)).hexdigest()[:12]}.resume"
 
     def put(self, key: str, sheet: Sheet, graph: SheetGraph) -> None:
-        draft = self.folder / f"{key}.{os.getpid()}.part"
+        draft = self.folder / f"{key[:NAME_CHARACTERS]}.{os.getpid()}.part"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(encode((key, sheet, graph)))
@@ -58,7 +60,7 @@ class Checkpoints:
             self.folder.rmdir()
 
     def _file(self, key: str) -> Path:
-        return self.folder / f"{key}.sheet"
+        return self.folder / f"{key[:NAME_CHARACTERS]}.sheet"
 
 
 def _is_ours(path: Path) -> bool:
