@@ -57,3 +57,6 @@ def test_pages_have_their_own_paths_digests_and_rows(tmp_path, suffix):
     assert len({*map(scan_digest, pages)}) == len({*map(scan_digest, pages + moved)}) == 3
     (table := tmp_path / "sheets.csv").write_text(f"file,scale\n{atlas.name},1000\natlas#2,500\n")
     assert [entry.scale for entry in read_sheet_table(table).describe(pages)] == [1000, 500, 1000]
+    (tmp_path / "atlas.points").touch()
+    with pytest.warns(SkippedScanWarning, match=r"names no page.*atlas#1.points"):
+        find_scans([atlas])

@@ -155,6 +155,19 @@ def test_each_page_is_a_scan(tmp_path, other):
         read(tmp_path / "a#3.tif")
 
 
+@pytest.mark.parametrize("options", [{}, {"bigtiff": True}, {"bigtiff": True, "byteorder": ">"}])
+def test_the_pages_that_a_cut_file_has_lost_are_not_forgotten(tmp_path, options):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif", **options) as file:
+        for _ in range(4):
+            file.write(PICTURE, metadata=None)
+    assert len(find_scans([path])) == 4
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 + 20])
+    *_, second, lost = find_scans([path])
+    assert np.array_equal(read(second)[0], PICTURE)
+    with pytest.raises(ScanError, match=r"a#3.tif.*damaged"):
+        read(lost)
+
+
 def test_the_unmarked_levels_of_a_pyramid_are_no_pages(tmp_path):
     path = saved_pages(tmp_path / "a.tif", ((4401, 90), 0), ((2200, 45), 0), ((1100, 22), 0), ((550, 11), 0))
     assert find_scans([path]) == [path]

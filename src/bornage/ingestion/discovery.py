@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from bornage.errors import ScanError, SkippedScanWarning
+from bornage.georeferencing.side_files import names_beside, world_suffixes
 from bornage.ingestion.formats import FORMAT_NAMES, HEAD_BYTES, SIGNATURES, format_of
 from bornage.ingestion.pages import page_paths
-from bornage.ingestion.scan import count_pages
+from bornage.ingestion.tiff import tiff_pages
 
 SCAN_SUFFIXES = frozenset(
     ".tif .tiff .gtif .jpg .jpeg .jpe .jfif .png .jp2 .j2k .jpf .jpx .webp .avif .gif .bmp .pdf".split()  # noqa: SIM905
@@ -35,7 +37,7 @@ def find_scans(paths: Iterable[Path], *, recursive: bool = False) -> list[Path]:
     visited = {path.resolve() for path in given}
     for path in given:
         for file in _folder_scans(path, recursive, visited) if path.is_dir() else [path]:
-            for scan in page_paths(file, count_pages(file)):
+            for scan in _pages_of(file):
                 found.setdefault(scan.resolve(), scan)
     return list(found.values())
 
@@ -59,6 +61,33 @@ def classify(name: str, read_head: Callable[[], bytes]) -> tuple[bool, str]:
     if name.startswith(".") or name.endswith(COPY_SUFFIXES):
         return False, "it is hidden, a backup or an unfinished copy"
     return True, ""
+
+
+def count_pages(stream: BinaryIO, name: Path) -> int:
+    """Return how many scans a file holds. One that cannot be read counts as one, and fails when opened."""
+    with suppress(ScanError):
+        if (kind := format_of(stream.read(HEAD_BYTES))) == "TIFF":
+            return len(tiff_pages(stream, name))
+        if kind == "PDF":
+            from bornage.ingestion.pdf import count_pdf_pages
+
+            return count_pdf_pages(stream, name) or 1
+    return 1
+
+
+def _pages_of(file: Path) -> list[Path]:
+    pages = [file]
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                pages = page_paths(file, count_pages(stream, file))
+    if len(pages) > 1:
+        for side_file in filter(
+            Path.is_file, map(file.with_name, names_beside(file, ".points", *world_suffixes(file)))
+        ):
+            message = f"Left out: {side_file}, as it names no page; a page's side files are named like"
+            warnings.warn(f"{message} {pages[0].stem}{side_file.suffix}", SkippedScanWarning, stacklevel=3)
+    return pages
 
 
 def _folder_scans(folder: Path, recursive: bool, visited: set[Path]) -> list[Path]:

@@ -51,10 +51,10 @@ def page_index(scan: Path, count: int) -> int:
     return (page or 1) - 1
 
 
-def check_page_count(file: Path, count: int) -> int:
+def check_page_count(file: PurePath, count: int) -> int:
     """Return `count`, or raise if it is over the limit."""
     if count > MOST_PAGES:
-        raise ScanError(f"{file}: claims {count:,} pages; the limit is {MOST_PAGES:,}")
+        raise ScanError(f"{file}: has more than the limit of {MOST_PAGES:,} pages")
     return count
 
 
@@ -64,14 +64,13 @@ def scan_digest(scan: Path) -> str:
     try:
         if page is None:
             return _file_digest(file)
-        digest = _cached_digest(file, file_version(file))
+        digest = _cached_digest(file, _file_version(file))
     except OSError as error:
         raise ScanError(f"{scan}: cannot read the file: {error.strerror}") from error
     return hashlib.sha256(f"{digest}#{page}".encode()).hexdigest()
 
 
-def file_version(file: Path) -> tuple[int, ...]:
-    """Return a key for caches, which changes when the file is written or replaced."""
+def _file_version(file: Path) -> tuple[int, ...]:
     status = file.stat()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -104,10 +104,10 @@ class PdfPage:
         self._is_prepared = True
 
 
-def count_pdf_pages(file: Path) -> int:
-    """Return the number of pages of a PDF."""
-    with _pdfium(file), closing(pdfium.PdfDocument(file)) as document:
-        return check_page_count(file, len(document))
+def count_pdf_pages(stream: BinaryIO, name: Path) -> int:
+    """Return the number of pages of a PDF. `name` is for messages."""
+    with _pdfium(name), closing(pdfium.PdfDocument(stream)) as document:
+        return check_page_count(name, len(document))
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def open_pdf_page(scan: Path) -> Iterator[PdfPage]:
         with _pdfium(scan):
             document = pdfium.PdfDocument(scan_file(scan))
             stack.callback(_close, document)
-            page = PdfPage(scan, document[page_index(scan, len(document))])
+            page = PdfPage(scan, document[page_index(scan, check_page_count(scan, len(document)))])
         yield page
 
 

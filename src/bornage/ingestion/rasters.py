@@ -5,22 +5,21 @@ import logging
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import lru_cache
-from itertools import count
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import rasterio
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import CRSError, RasterioError, RasterioIOError
+from rasterio.errors import CRSError, RasterioError
 
 from bornage.errors import ScanError, is_out_of_memory
 from bornage.georeferencing.tags import Tags
 from bornage.ingestion.formats import damaged, repaired_jpeg, scan_format
-from bornage.ingestion.pages import check_page_count, file_version, page_index, scan_file
+from bornage.ingestion.pages import page_index, scan_file
+from bornage.ingestion.tiff import tiff_pages
 
 Dataset: TypeAlias = Any
 """An open rasterio dataset; the library ships no types."""
@@ -45,10 +44,6 @@ CREDIBLE_DPI = (100, 4800)
 """Software writes 1, 72 or 96 when it does not know, and nobody scans a plan so coarsely."""
 UNITS_PER_INCH = {"2": 1.0, "3": 2.54}
 """By the TIFF and Exif code of the unit: inch and centimetre."""
-THUMBNAIL_PX = 1024
-"""A picture with a longer side is a page, unless it is a level of a pyramid."""
-SUBFILE_TYPE, SUB_IFDS = 254, 330
-"""The TIFF tags that mark a picture as reduced, and that point to those of a camera's raw file."""
 
 SETTINGS = {
     # Each block is read once, so the default of 5% of the machine's memory would buy nothing.
@@ -117,13 +112,13 @@ def open_dataset(path: Path, *, repair: bool = True) -> Iterator[Dataset]:
     file = scan_file(path)
     if (kind := scan_format(file)) not in DRIVERS:
         raise ScanError(f"{path}: a {kind} file cannot serve here; save it as TIFF or PNG")
-    directories = tiff_pages(file) if kind == "TIFF" else (1,)
+    with file.open("rb") as stream:
+        directories = tiff_pages(stream, file) if kind == "TIFF" else [1]
+        content = repaired_jpeg(stream) if kind == "JPEG" and repair else None
     directory, name = directories[page_index(path, len(directories))], str(file.absolute())
     with ExitStack() as stack:
-        if kind == "JPEG" and repair:
-            with file.open("rb") as stream:
-                if content := repaired_jpeg(stream):
-                    name = stack.enter_context(rasterio.MemoryFile(content, filename=file.name)).name
+        if content:
+            name = stack.enter_context(rasterio.MemoryFile(content, filename=file.name)).name
         yield stack.enter_context(_open(name, DRIVERS[kind], directory))
 
 
@@ -157,59 +152,6 @@ def check_jpeg(path: Path, content: bytes) -> None:
     content = repaired_jpeg(io.BytesIO(content)) or content or b"\0"
     with gdal_session(path), rasterio.MemoryFile(content) as memory, _open(memory.name, "JPEG") as dataset:
         dataset.read(1, window=((dataset.height - 1, dataset.height), (0, 1)))
-
-
-def tiff_pages(file: Path) -> tuple[int, ...]:
-    """Return the numbers from 1 of the directories of a TIFF that are pages, and no reduced copies.
-
-    Call it inside a `gdal_session`.
-    """
-    return _tiff_pages(file.absolute(), file_version(file))
-
-
-@lru_cache(maxsize=8)
-def _tiff_pages(file: Path, _version: tuple[int, ...]) -> tuple[int, ...]:
-    with _open(str(file), "GTiff") as first:
-        listed, is_small = (
-            [int(name.split(":")[1]) for name in first.subdatasets],
-            max(first.shape) <= THUMBNAIL_PX,
-        )
-    if is_small and _is_raw(file):
-        raise ScanError(f"{file}: this is a raw file, and only its preview can be read; export it as TIFF")
-    check_page_count(file, len(listed))
-    shapes: dict[int, tuple[int, int]] = {}
-    # GDAL lists no directory that is marked as reduced, and none at all if that leaves one.
-    for number in listed or (count(1) if is_small else [1]):
-        try:
-            with _open(str(file), "GTiff", number) as page:
-                shapes[number] = page.shape
-        except RasterioIOError:
-            if not listed:
-                break
-            shapes[number] = (0, 0)  # a damaged page keeps its number, and fails alone
-    if not listed:
-        return (max(shapes, key=lambda number: max(shapes[number])),)
-    sizes = set(shapes.values())
-    reduced = {shape for shape in sizes if any(_is_reduced(shape, whole) for whole in sizes)}
-    return tuple(number for number, shape in shapes.items() if shape not in reduced)
-
-
-def _is_reduced(shape: tuple[int, int], whole: tuple[int, int]) -> bool:
-    """Whether a picture is another's thumbnail, or the next level of its pyramid."""
-    if not 0 < max(shape) <= min(max(whole) - 1, max(whole) / 2 + 1):
-        return False
-    factor = max(shape) / max(whole) if max(shape) <= THUMBNAIL_PX else 0.5
-    return all(abs(side - factor * full) <= 2 for side, full in zip(shape, whole, strict=True))
-
-
-def _is_raw(file: Path) -> bool:
-    with (
-        suppress(SyntaxError, OSError, ValueError),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-        closing(TiffImagePlugin.TiffImageFile(file)) as picture,
-    ):
-        return picture.tag_v2.get(SUBFILE_TYPE) == 1 and SUB_IFDS in picture.tag_v2
-    return False
 
 
 def _open(name: str, driver: str, directory: int = 1) -> Dataset:

@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +15,7 @@ from bornage.georeferencing.tags import Tags
 from bornage.ingestion.bands import MIN_OPACITY, Rgb, find_layout
 from bornage.ingestion.formats import check_png, damaged, scan_format
 from bornage.ingestion.pages import page_index, scan_file
-from bornage.ingestion.rasters import Dataset, credible_dpi, gdal_session, open_dataset, read_tags, tiff_pages
+from bornage.ingestion.rasters import Dataset, credible_dpi, gdal_session, open_dataset, read_tags
 from bornage.tiling import Box
 
 Pixels: TypeAlias = tuple[Bytes, Mask]
@@ -136,6 +136,7 @@ class _RenderedScan(Scan):
             if self._band.overlap(box) != box:
                 bottom = max(box.bottom, box.top + RENDER_MEGAPIXELS * 2**20 // self.width_px)
                 band = Box(0, box.top, self.width_px, min(bottom, self.height_px))
+                self._band, self._pixels = Box(0, 0, 0, 0), np.empty(0, np.uint8)  # frees the last band first
                 self._pixels, self._band = self._render(band), band
             pixels = self._pixels[box.within(self._band)]
         return lambda: (pixels[..., :3].copy(), (pixels[..., 3:] >= MIN_OPACITY * 255).all(axis=2))
@@ -158,19 +159,6 @@ def open_scan(path: Path, *, photograph: bool = False) -> Iterator[Scan]:
             with gdal_session(path):
                 scan = _GdalScan(path, stack.enter_context(open_dataset(path)), tags, photograph)
             yield scan
-
-
-def count_pages(file: Path) -> int:
-    """Return how many scans a file holds. One that cannot be read counts as one, and fails when opened."""
-    with suppress(ScanError):
-        if (kind := scan_format(file)) == "PDF":
-            from bornage.ingestion.pdf import count_pdf_pages
-
-            return count_pdf_pages(file) or 1
-        if kind == "TIFF":
-            with gdal_session(file):
-                return len(tiff_pages(file))
-    return 1
 
 
 @contextmanager
