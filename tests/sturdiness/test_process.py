@@ -55,7 +55,7 @@ def test_ctrl_c_while_libraries_load(run, module):
 @pytest.mark.parametrize(
     ("module", "name", "stop"),
     [
-        ("bornage.ingestion.scan", "Scan.decode", signal.SIGTERM),
+        ("bornage.ingestion.scan", "_GdalScan.decode", signal.SIGTERM),
         ("bornage.pipeline.tracer", "graph_of", signal.SIGHUP),
     ],
 )

@@ -79,27 +79,12 @@ def train(
     pretrained: Annotated[bool, Option(help="Start from ImageNet's weights, downloaded once.")] = True,
 ) -> None:
     """Learn to find the objects that you have marked with boxes, polygons or points."""
+    given = {name: value for name, value in locals().items() if name not in ("resolution", "tile_size")}
     from bornage.training import objects
     from bornage.training.preflight import show_progress
 
     show_progress()
-    outcome = objects.train(
-        images,
-        labels,
-        output,
-        minutes=minutes,
-        method=method,
-        resolution_m=resolution,
-        tile_m=tile_size,
-        class_field=class_field,
-        merge=merge,
-        classes=classes,
-        area=area,
-        crs=crs,
-        hold_back=hold_back,
-        backbone=backbone,
-        pretrained=pretrained,
-    )
+    outcome = objects.train(**given, resolution_m=resolution, tile_m=tile_size)
     typer.echo(f"{outcome}\nWrote version {outcome.card.version} to {typer.format_filename(output)}")
 
 

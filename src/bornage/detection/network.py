@@ -59,10 +59,8 @@ class NetworkDetector:
             np.exp(shapes[:, 2]) * USUAL_PX,
             expit(logits[rows, columns].astype(float)),
         )
-        clear, refined = (
-            np.flatnonzero((found.signs != SymbolKind.DOT) & (found.scores >= SURE)),
-            kinds.copy(),
-        )
+        clear = np.flatnonzero((found.signs != SymbolKind.DOT) & (found.scores >= SURE))
+        refined = kinds.copy()
         for index, own in zip(clear, refine_kinds(found[clear], rgb, self._network, STRIDE), strict=True):
             refined[index] = own
         probabilities = softmax(refined[:, : len(KINDS)], axis=1)

@@ -1,13 +1,13 @@
 """The symbols that every detector returns, their cadastral categories, and their merging across tiles."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from bornage.arrays import Floats, Ints, Mask
+from bornage.arrays import Columns, Floats, Ints, Mask
 from bornage.errors import SettingsError
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, SymbolKind
@@ -19,7 +19,7 @@ SURE = 0.5
 
 
 @dataclass(frozen=True)
-class Symbols:
+class Symbols(Columns):
     """A table of border-point symbols, with one symbol in each row of its arrays."""
 
     xy: Floats = field(default_factory=lambda: np.empty((0, 2)))
@@ -37,18 +37,6 @@ class Symbols:
         for flag in ("maybe_struck", "unsure_ink"):
             if not len(getattr(self, flag)):
                 object.__setattr__(self, flag, np.zeros(len(self), bool))
-
-    @classmethod
-    def joined(cls, parts: Iterable["Symbols"]) -> "Symbols":
-        """Concatenate several tables of symbols."""
-        parts = [cls(), *parts]
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.xy)
-
-    def __getitem__(self, chosen: Mask | Ints) -> "Symbols":
-        return Symbols(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def placed(self, to_map: Callable[[Floats], Floats]) -> "Symbols":
         """Return the symbols with their centres transformed by `to_map`."""

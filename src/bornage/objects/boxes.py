@@ -1,12 +1,11 @@
 """Axis-aligned boxes with a class and a score, and the fusion of overlapping detections."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.arrays import Columns, Floats, Geometries, Ints
 
 SAME_IOU = 0.3
 """Boxes that overlap more show one object. Those of neighbouring, slanted houses overlap a little less."""
@@ -16,25 +15,13 @@ BOXES_PER_ROUND = 256
 
 
 @dataclass(frozen=True)
-class Boxes:
+class Boxes(Columns):
     """A table of detections, with one box in each row of its arrays."""
 
     bounds: Floats = field(default_factory=lambda: np.empty((0, 4)))
     """Left, top, right and bottom, in working pixels."""
     classes: Ints = field(default_factory=lambda: np.empty(0, int))
     scores: Floats = field(default_factory=lambda: np.empty(0))
-
-    @classmethod
-    def joined(cls, parts: Iterable["Boxes"]) -> "Boxes":
-        """Concatenate several tables of boxes."""
-        parts = [cls(), *parts]
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.bounds)
-
-    def __getitem__(self, chosen: Mask | Ints) -> "Boxes":
-        return Boxes(self.bounds[chosen], self.classes[chosen], self.scores[chosen])
 
     @property
     def centres(self) -> Floats:

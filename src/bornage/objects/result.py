@@ -94,10 +94,8 @@ class Result:
 
     def write(self, path: Path, *, overwrite: bool = False) -> list[Path]:
         """Write the layers atomically, and return the files to open: one GeoPackage, or one a layer."""
-        declared, styles = (
-            layer_schemas(points=self.points),
-            layer_styles(self.classes, points=self.points),
-        )
+        declared = layer_schemas(points=self.points)
+        styles = layer_styles(self.classes, points=self.points)
         return write_custom(self.layers, path, schemas=declared, styles=styles, overwrite=overwrite)
 
 

@@ -53,10 +53,8 @@ def search_image(path: Path, options: Options, network: Network, mapper: Mapper 
     """Run a detector or a tile classifier over one image, and return its findings."""
     card, model_options = network.card, ModelOptions.of(network.card)
     (classes, numbers), is_classifier = _numbering(options, card), card.method == "classifier"
-    pixel_m, threshold = (
-        options.resolution_m or model_options.pixel_m,
-        options.threshold or model_options.threshold,
-    )
+    pixel_m = options.resolution_m or model_options.pixel_m
+    threshold = options.threshold or model_options.threshold
     with open_photo(path, pixel_m=pixel_m, zoom=model_options.zoom, crs=options.crs) as (sheet, pixels):
         if options.resolution_m and not sheet.pixel_m:
             raise ScanError(f"{path}: has no CRS, so --resolution cannot apply; give --crs, or leave it out")

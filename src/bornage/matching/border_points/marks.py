@@ -100,10 +100,8 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
     symbols = replace(symbols, signs=np.where(dots, SymbolKind.DOT, symbols.signs))
     marks = np.zeros(len(symbols), MARK)
     marks["xy"], marks["px"] = symbols.xy, sheet.from_map(symbols.xy)
-    marks["radius_px"], marks["size_mm"] = (
-        symbols.diameters_px / 2,
-        symbols.diameters_px * (pixel_mm or np.nan),
-    )
+    marks["radius_px"] = symbols.diameters_px / 2
+    marks["size_mm"] = symbols.diameters_px * (pixel_mm or np.nan)
     marks["score"], marks["drawn"] = symbols.scores, True
     cuts_px = plug_thresholds_px(symbols, sheet.scale, pixel_mm)[symbols.inks] * (
         symbols.signs == SymbolKind.RING
@@ -132,12 +130,10 @@ def _symbols(sheet: Sheet, symbols: Symbols, edges: Geometries, parting: Mask) -
 def _corners(sheet: Sheet, px: Floats, scores: Floats) -> Marks:
     marks = np.zeros(len(px), MARK)
     marks["xy"], marks["px"], marks["score"], marks["sure"] = sheet.to_map(px), px, scores, scores >= SURE
-    marks["radius_px"], marks["size_mm"], marks["category"], marks["on_line"] = (
-        CORNER_PX,
-        np.nan,
-        NON_MATERIALISED,
-        True,
-    )
+    marks["radius_px"] = CORNER_PX
+    marks["size_mm"] = np.nan
+    marks["category"] = NON_MATERIALISED
+    marks["on_line"] = True
     return marks[within(sheet.outline, px, -ON_LINE_PX)]  # the scan's edge only cuts lines
 
 

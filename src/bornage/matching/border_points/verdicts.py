@@ -89,10 +89,8 @@ def match_survey(
     found = marks[mark]
     for name in ("category", "score", "size_mm", "borderline", "maybe_struck", "unsure_ink"):
         verdicts[name][point] = found[name]
-    verdicts["miss_m"][point], verdicts["buffered"][point] = (
-        misses_px * pixel_m,
-        misses_px > found["radius_px"],
-    )
+    verdicts["miss_m"][point] = misses_px * pixel_m
+    verdicts["buffered"][point] = misses_px > found["radius_px"]
     verdicts["standing"][point] = np.select(
         [~found["drawn"], found["sure"]], [Evidence.CORNER, Evidence.SYMBOL], Evidence.FAINT_SYMBOL
     )

@@ -143,10 +143,8 @@ class _OneWindow(nn.Module):
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
         """Return the boxes, classes, scores and masks of one window."""
-        images, heads = (
-            self.network.preprocess_image([{"image": rgb[0].permute(2, 0, 1)}]),
-            self.network.roi_heads,
-        )
+        images = self.network.preprocess_image([{"image": rgb[0].permute(2, 0, 1)}])
+        heads = self.network.roi_heads
         features = self.network.backbone(images.tensor)
         (found,) = heads._forward_box(features, self.network.proposal_generator(images, features)[0])
         # The best is kept whatever its score, so that no step has an empty input.

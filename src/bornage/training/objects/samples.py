@@ -140,10 +140,8 @@ class LabelledImages:
 def read_labelled_images(images: Sequence[Path], labels: Sequence[Path], recipe: Recipe) -> LabelledImages:
     """Read images and their labels. Every fault of the labels is raised before an image is decoded."""
     paths, crs, area = sorted(find_scans(images)), recipe.crs, recipe.area
-    sources, limits = (
-        read_labels(labels, paths, recipe.class_field),
-        VectorLabels(area, classed=False) if area else None,
-    )
+    sources = read_labels(labels, paths, recipe.class_field)
+    limits = VectorLabels(area, classed=False) if area else None
     labelled = _labelled(paths, sources, crs)
     names = _names(
         [name for _, marks in labelled for name in marks.classes.tolist() if name != CROWD], recipe

@@ -27,7 +27,13 @@ if TYPE_CHECKING:
     from bornage.training.outcome import Outcome
 
 log = logging.getLogger(__name__)
-LARGEST_CONTEXT = 2
+LIMITS: dict[str, tuple[float, float]] = {
+    "minutes": (0.01, 100_000),
+    "context": (0, 2),
+    "hold_back": (0, 0.5),
+    "degrade": (0, 1),
+}
+LIMITS |= {"first_rate": (0, 1), "last_rate": (1e-9, 1)}
 
 
 def train_patches(
@@ -52,7 +58,10 @@ def train_patches(
     """Train a patch classifier into the folder `output`, or resume the run there."""
     sheets, labels = paths(sheets), paths(labels)
     given, began, folder = dict(locals()), time.monotonic(), Path(output)
-    _check(minutes, context, hold_back, first_rate, last_rate, degrade, weights)
+    for name, (low, high) in LIMITS.items():
+        check_between(name.replace("_", "-"), given[name], low, high)
+    if weights and not (Path(weights).suffix == ".safetensors" and Path(weights).is_file()):
+        raise SettingsError(f"--weights takes a .safetensors file, and {weights} is none")
     check_folder(folder)
     matched = labels_by_sheet(read_labels(labels), find_scans(sheets))
     length = Length.parse(size, "px") if size else None
@@ -79,25 +88,3 @@ def train_patches(
     )
     write_curves(outcome, folder / CURVES_FILE)
     return outcome
-
-
-def _check(
-    minutes: float,
-    context: float,
-    hold_back: float,
-    first_rate: float,
-    last_rate: float,
-    degrade: float,
-    weights: File | None,
-) -> None:
-    for name, value, low, high in (
-        ("minutes", minutes, 0.01, 100_000),
-        ("context", context, 0, LARGEST_CONTEXT),
-        ("hold-back", hold_back, 0, 0.5),
-        ("first-rate", first_rate, 0, 1),
-        ("last-rate", last_rate, 1e-9, 1),
-        ("degrade", degrade, 0, 1),
-    ):
-        check_between(name, value, low, high)
-    if weights and not (Path(weights).suffix == ".safetensors" and Path(weights).is_file()):
-        raise SettingsError(f"--weights takes a .safetensors file, and {weights} is none")

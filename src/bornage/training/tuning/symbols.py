@@ -135,10 +135,8 @@ def _symbols(sample: Sample, found: Symbols) -> tuple[Floats, Ints]:
     """
     points, (signs, inks) = sample.truth.points, _kinds(sample)
     places = points.geometry.to_numpy()
-    xy, sizes = (
-        shapely.get_coordinates(places),
-        np.array(points.get("diameter_px", [np.nan] * len(points)), float),
-    )
+    xy = shapely.get_coordinates(places)
+    sizes = np.array(points.get("diameter_px", [np.nan] * len(points)), float)
     rows, met = pair_nearest(places, shapely.points(found.xy), _reaches_px(sample))
     bare = np.isnan(sizes[rows])
     xy[rows[bare]], sizes[rows[bare]] = found.xy[met[bare]], found.diameters_px[met[bare]]
