@@ -47,6 +47,8 @@ TEACHER_MOMENTUM = 0.995
 TEACHER_STEPS = 1500
 """A network that starts from nothing takes so many steps before it teaches itself."""
 SURE_LINE, SURE_PAPER, SURE_COVER = 0.8, 0.1, 0.95
+MOST_LINES_UNDER = 0.03
+"""A real crop serves as paper only if less than this share of it lies near a line."""
 SHARPENING = 1.25
 """The teacher's logits are multiplied by this, so that the network does not learn its hesitation."""
 
@@ -156,10 +158,10 @@ def _with_real_crops(
 
     under = len(real) // 3
     tone = real[:under].flatten(2)[:, :, ::37].median(2).values.clamp(min=PAPER_LEVEL / 2)
-    rgb[:under] *= real[:under] / tone[:, :, None, None]
-    truth[-1][:under] = known[:under].maximum((truth[0][:under] > 0).float())
-    truth[0][:under] = truth[0][:under].maximum(line[:under])
-    truth[1][:under] = UNKNOWN
+    # A second network of lines under the first would look like ink that shows through from the back.
+    bare = (strongest[:under].mean((1, 2)) < MOST_LINES_UNDER)[:, None, None]
+    rgb[:under] *= torch.where(bare[:, None], real[:under] / tone[:, :, None, None], 1)
+    truth[-1][:under] = (~bare | (strongest[:under] < SURE_PAPER) | (truth[0][:under] > 0)).float()
     taught = (line, cover, unknown, unknown, known)
     return torch.cat([rgb, real[under:]]), [
         torch.cat([own, other[under:]]) for own, other in zip(truth, taught, strict=True)
