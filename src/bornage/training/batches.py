@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -23,9 +24,14 @@ FIRST_BATCHES = 4
 """The buffer is sampled once it holds the examples for so many steps."""
 
 
+def is_replayed(task: Task, device: torch.device) -> bool:
+    """Return whether worker processes draw the batches. They are forked, which only Linux does safely."""
+    return device.type == "cuda" and bool(task.gpu_batch) and sys.platform == "linux"
+
+
 def batches(task: Task, device: torch.device, first_step: int) -> Generator[Sequence[Any], None, None]:
     """Yield a batch on the device for each step. On a CPU, a step's batch follows from its number."""
-    if device.type == "cuda" and task.gpu_batch:
+    if is_replayed(task, device):
         yield from replayed(task, device, workers=max(1, len(os.sched_getaffinity(0)) - 1))
     for step in count(first_step):
         batch = task.batch(Rng((TRAINING_SEED, step, 1)))
@@ -37,7 +43,11 @@ def replayed(task: Task, device: torch.device, workers: int, capacity: int = 0) 
 
     A GPU learns faster than any processor draws, so an example may serve up to `task.replays` times.
     """
-    fresh = iter(DataLoader(_Examples(task), None, num_workers=workers, prefetch_factor=8))
+    fresh = iter(
+        DataLoader(
+            _Examples(task), None, num_workers=workers, prefetch_factor=8, multiprocessing_context="fork"
+        )
+    )
     first = next(fresh)
     if not capacity:
         memory = torch.cuda.get_device_properties(device).total_memory

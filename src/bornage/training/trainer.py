@@ -15,7 +15,7 @@ from bornage.errors import ModelError
 from bornage.models.card import CARD_FILE, CHECKPOINT_FILE, NETWORK_FILE, STATE_FILE, Card, version_of
 from bornage.models.engine import OnnxNetwork
 from bornage.output.atomic import staged
-from bornage.training.batches import TRAINING_SEED, batches
+from bornage.training.batches import TRAINING_SEED, batches, is_replayed
 from bornage.training.export import write_weights
 from bornage.training.outcome import OUTCOME_FILE, Moment, Outcome, Scores, rank
 from bornage.training.preflight import check_folder
@@ -52,7 +52,6 @@ def train(
     check_folder(folder, task.card.method)
     torch.manual_seed(TRAINING_SEED)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.backends.cudnn.benchmark = bool(task.gpu_batch)  # whose batches all have one shape
     torch.backends.cuda.matmul.allow_tf32 = True
     network = task.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     run = Run(network, task.optimiser(network), task.identity)
@@ -94,6 +93,8 @@ class _Session:
         self._task, self._run, self._device, self._origin = task, run, device, origin
         self._first_step, self._validating_s, self._validated_at = run.step, 0.0, run.seconds
         self._batches = batches(task, device, run.step)
+        # Large batches have steady statistics of their own.
+        self._frozen_share = 0.0 if is_replayed(task, device) else task.frozen_share
         # Emulated bfloat16 is far slower than plain floats.
         self._bfloat16 = task.bfloat16 and (
             torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
@@ -142,7 +143,7 @@ class _Session:
         inputs, *truth = task.augmented(next(self._batches), run.network)
         for layer in run.network.train().modules():
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-                layer.training, layer.momentum = left > task.frozen_share, 0.03
+                layer.training, layer.momentum = left > self._frozen_share, 0.03
         try:
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
                 outputs = task.forward(run.network, inputs)

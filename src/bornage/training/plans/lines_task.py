@@ -5,9 +5,10 @@ must give the answers of which that teacher is sure on a degraded copy, or under
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -57,7 +58,6 @@ class LinesTask(GeneratedTask):
     """Whole scenes go to the device, which crops and degrades them anew for each step."""
 
     gpu_batch, replays = 56, 150.0
-    frozen_share = 0.1
 
     def __init__(
         self, spec: LinesSpec, fonts: tuple[Path, ...], start: Path | None, unlabelled: Unlabelled | None
@@ -65,6 +65,7 @@ class LinesTask(GeneratedTask):
         super().__init__(spec, fonts, start)
         self._unlabelled = unlabelled
         self._teacher: nn.Module | None = None
+        self._compiled: Callable[[Tensor], Any] | None = None
         self._idle_steps = 0 if start else TEACHER_STEPS
         if unlabelled:
             self.identity = {"scans": unlabelled.names}
@@ -106,6 +107,12 @@ class LinesTask(GeneratedTask):
             real = RandomCrop(windows, size_px, (0.7, 1.3))(windows, "bicubic").clamp(0, 255)
             rgb, truth = _with_real_crops(rgb, truth, real, *self._taught(real, network))
         return degraded(rgb, blur_px=1.2, least_contrast=0.55).permute(0, 2, 3, 1), *truth
+
+    def forward(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Run the network. On a GPU it is compiled, since its small layers wait for memory otherwise."""
+        self._compiled = self._compiled or (torch.compile(network) if inputs.is_cuda else network)
+        outputs: tuple[Tensor, Tensor] = self._compiled(inputs)
+        return outputs
 
     def examples(self) -> Iterator[Tensor]:
         """Yield degraded crops, generated and real, which set the range of the exported integers."""
