@@ -45,7 +45,12 @@ def replayed(task: Task, device: torch.device, workers: int, capacity: int = 0) 
     """
     fresh = iter(
         DataLoader(
-            _Examples(task), None, num_workers=workers, prefetch_factor=8, multiprocessing_context="fork"
+            _Examples(task),
+            None,
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            prefetch_factor=8,
+            multiprocessing_context="fork",
         )
     )
     first = next(fresh)
@@ -60,7 +65,7 @@ def replayed(task: Task, device: torch.device, workers: int, capacity: int = 0) 
                 batch, pending = pending.result(), waiter.submit(next, fresh)
                 rows = torch.arange(drawn, drawn + len(batch[0]), device=device) % capacity
                 for stored, part in zip(buffer, batch, strict=True):
-                    stored[rows] = part.to(device, stored.dtype)
+                    stored[rows] = part.to(device, non_blocking=True).to(stored.dtype)
                 drawn += len(rows)
                 if drawn > task.gpu_batch * (FIRST_BATCHES + step):
                     break

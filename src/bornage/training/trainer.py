@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import torch
 from torch import nn
@@ -124,11 +124,11 @@ class _Session:
             left = 1 - max(run.seconds / max(seconds - closing_s, earliest_end), run.step / steps)
             if run.seconds - noted < min(every_s, SAVE_EVERY_S) and left > 0:
                 continue
+            if not math.isfinite(loss := torch.stack(losses).float().mean().item()):
+                raise _diverged(run)
             due = left <= 0 or (run.seconds - self._validated_at) * VALIDATING_SHARE > self._validating_s
             live = _Live(task.card, task.outputs, task.deployed(run.network), self._device)
-            run.note(
-                moment := Moment(run.step, run.seconds, fmean(losses), self.validated(live) if due else {})
-            )
+            run.note(moment := Moment(run.step, run.seconds, loss, self.validated(live) if due else {}))
             if left <= 0 and run.step < steps:
                 run.seconds = seconds
             run.save(path)
@@ -137,7 +137,7 @@ class _Session:
             noted, losses = self._now(), []
         self._batches.close()
 
-    def _learn(self, left: float) -> float:
+    def _learn(self, left: float) -> Tensor:
         """Takes one step, with a share of the run `left`."""
         run, task = self._run, self._task
         inputs, *truth = task.augmented(next(self._batches), run.network)
@@ -147,15 +147,20 @@ class _Session:
         try:
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
                 outputs = task.forward(run.network, inputs)
-            if not (loss := task.loss(outputs, truth)).isfinite():
-                raise FloatingPointError
-        except FloatingPointError as error:  # detectron2 raises it too
-            raise ModelError(f"the training diverged at step {run.step}: start from other weights") from error
+            loss = task.loss(outputs, truth)
+        except FloatingPointError as error:  # from detectron2
+            raise _diverged(run) from error
+        if not loss.is_cuda and not loss.isfinite():  # asking a GPU would stall it, so it is asked later
+            raise _diverged(run)
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(run.network.parameters(), task.longest_gradient)
         warmth = (run.step + 1 - self._first_step) / task.warm_up_steps
         run.optimiser.step(min(warmth, left / COOLING_SHARE, 1))
-        return loss.item()
+        return loss.detach()
+
+
+def _diverged(run: Run) -> ModelError:
+    return ModelError(f"the training diverged at step {run.step}: start from other weights")
 
 
 def _finish(task: Task, run: Run, folder: Path, command: str) -> Outcome:

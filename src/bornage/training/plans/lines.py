@@ -71,7 +71,7 @@ class LinesSpec:
         line, found = line / 255 * known, logits.sigmoid() * known
         overlap = 2 * (found * line).sum() / (found.square().sum() + line.square().sum() + 1)
         entropy = functional.binary_cross_entropy_with_logits(
-            logits, line, known.float(), pos_weight=line.new_tensor(MISS_COST)
+            logits, line, known.float(), pos_weight=line.new_full((), MISS_COST)
         )
         cover, ink = (
             functional.cross_entropy(given, true.long(), ignore_index=UNKNOWN).nan_to_num()
