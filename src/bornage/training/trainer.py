@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ModelError
