@@ -10,7 +10,8 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints
 from bornage.detection import Symbols
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.inputs.survey_files import read_survey
 from bornage.legend import Cover, SymbolKind

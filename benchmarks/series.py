@@ -19,7 +19,7 @@ from benchmarks.real import scan_of, score
 from benchmarks.speed import apart
 from bornage.evaluation import match_faces
 from bornage.generator.series import Series, generate_series
-from bornage.georeferencing.georeference import Polynomial
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
 from bornage.matching import References, match

@@ -13,7 +13,7 @@ from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Jo
 SCHEME = "s3://"
 FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas")
 RESULT, REPORT = "result", "report.html"
-SIDE_SUFFIXES = (".prj", ".points", ".aux.xml", ".shx", ".dbf", ".cpg", "-wal")
+SIDE_SUFFIXES = (".shx", ".dbf", ".cpg", "-wal")
 """And world files. Overviews and masks are left behind: they can point anywhere."""
 
 
@@ -25,10 +25,10 @@ def file_and_layer(name: str) -> tuple[str, str]:
 
 def beside(name: str) -> list[str]:
     """The names that the side files of a file may have."""
-    from bornage.georeferencing.side_files import names_beside, world_suffixes
+    from bornage.georeferencing.side_files import names_beside, side_file_names
 
     path = PurePosixPath(name)
-    names = names_beside(path, *world_suffixes(path), *SIDE_SUFFIXES)
+    names = [*side_file_names(path), *names_beside(path, *SIDE_SUFFIXES)]
     return [name.removesuffix(path.name) + each for each in dict.fromkeys(names) if each != path.name]
 
 

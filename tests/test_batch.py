@@ -11,7 +11,8 @@ from pyproj.transformer import TransformerGroup
 
 from bornage.batch import reprojected_graph, to_common_crs
 from bornage.errors import GeoreferenceError
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.legend import Ink
 from bornage.ocr import Reading

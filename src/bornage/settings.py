@@ -12,10 +12,11 @@ SMALLEST_SCALE = 1_000_000
 RedNumbers = Literal["auto", "building", "parcel"]
 OcrEngine = Literal["bornage", "easyocr"]
 Markers = Literal["stone", "artificial"]
+TransformKind = Literal["auto", "similarity", "affine", "projective", "polynomial2", "polynomial3", "spline"]
 Device = Literal["cpu", "cuda"]
 AFTER_TRACING = frozenset(
     {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
-    | {"device"}
+    | {"device", "reference", "adjust", "join"}
 )
 """The options that do not change a tracing, or only by what they say of the one sheet."""
 
@@ -32,7 +33,15 @@ class Settings:
     crs: str | None = None
     """The CRS of a georeference that names none, or "none" to ignore any georeference."""
     gcps: str | Path | None = None
-    """A QGIS `.points` file, for a single scan."""
+    """A file of control points, such as QGIS's `.points`, for a single scan."""
+    transform: TransformKind = "auto"
+    """The fit for given control points. "auto" takes the one that best predicts each from the rest."""
+    reference: str | Path | None = None
+    """Today's parcels, buildings or points, or an earlier result, on which unplaced sheets are found."""
+    adjust: bool = True
+    """Whether sheets may move within the residuals of their control points, to close their seams."""
+    join: bool = False
+    """Whether sheets that fit together are joined in the first one's pixels, if none can be placed."""
     zoom: float | None = None
     """Working pixels for each pixel of the scan, in place of what the width of its lines suggests."""
     models: str | Path | None = None
@@ -59,6 +68,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         kinds = {"red_numbers": RedNumbers, "ocr": OcrEngine, "markers": Markers, "device": Device}
+        kinds |= {"transform": TransformKind}
         for name, choices in kinds.items():
             if getattr(self, name) not in get_args(choices):
                 raise SettingsError(

@@ -22,7 +22,8 @@ from bornage.evaluation.pixel_grid import pixel_grids
 from bornage.evaluation.pixels import shared_pixels
 from bornage.evaluation.scoring import evaluate
 from bornage.evaluation.shapes import Panoptic
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.layers import concat_layers, make_layer
 from bornage.output import write_layers

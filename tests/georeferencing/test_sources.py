@@ -1,14 +1,17 @@
+import json
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyproj import CRS
+from pyproj import CRS, Transformer
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
 from bornage.errors import GeoreferenceError
-from bornage.georeferencing.side_files import read_points_file, read_world_file
-from bornage.georeferencing.sources import place
+from bornage.georeferencing.point_files import points_text, read_point_file
+from bornage.georeferencing.side_files import read_world_file
+from bornage.georeferencing.sources import Frame, from_point_file, place
 from bornage.ingestion import open_scan
 
 BLANK = np.full((800, 1000), 200, np.uint8)
@@ -136,15 +139,177 @@ def test_impossible_georeferences_name_their_fault(write, profile, crs, cause):
 )
 def test_points_files_in_other_spellings(tmp_path, text):
     (tmp_path / "a.points").write_text(text, encoding="utf-8")
-    points = read_points_file(tmp_path / "a.points").points
-    assert (points.map_xy.tolist(), points.scan_xy.tolist()) == ([[1.5, 2]], [[3, -4]])
+    points = read_point_file(tmp_path / "a.points")
+    assert (points.map_xy.tolist(), points.source_xy.tolist()) == ([[1.5, 2]], [[3, -4]])
 
 
-@given(st.sampled_from(["", HEADER + "\n"]), st.text('0123456789.,;-e"#\n\t nainf\0'))
-def test_parsers_give_finite_numbers_or_one_line(tmp_path_factory, start, text):
+FIVE = LATTICE[[0, 4, 12, 20, 24]]
+OLD = Affine(0.5, 0, 2599988, 0, -0.5, 1200009)
+WORLD_FILE = "0.5\n0\n0\n-0.5\n{}\n{}\n"
+
+
+def old(xy):
+    return np.add(swiss(xy), (-12, 9))
+
+
+def degrees(xy):
+    return np.column_stack(Transformer.from_crs(2056, 4326, always_xy=True).transform(*swiss(xy).T))
+
+
+def lines(pattern, *columns):
+    return "".join(pattern.format(*row) + "\n" for row in np.column_stack(columns).tolist())
+
+
+def adjustment(source_xy):
+    source, target = (lines("<Double>{}</Double><Double>{}</Double>", xy) for xy in (source_xy, swiss(FIVE)))
+    return (
+        '<PAMDataset><Metadata domain="xml:ESRI" format="xml"><GeodataXform><SpatialReference>'
+        f"<WKT>{CRS(2056).to_wkt('WKT1_ESRI')}</WKT></SpatialReference><SourceGCPs>{source}</SourceGCPs>"
+        f"<TargetGCPs>{target}</TargetGCPs></GeodataXform></Metadata></PAMDataset>"
+    )
+
+
+def annotation(factor=1):
+    features = [
+        {"properties": {"resourceCoords": px}, "geometry": {"type": "Point", "coordinates": place}}
+        for px, place in zip((FIVE * factor).tolist(), degrees(FIVE).tolist(), strict=True)
+    ]
+    target = {"source": {"width": 1000 * factor, "height": 800 * factor}}
+    return json.dumps(
+        {"type": "AnnotationPage", "items": [{"target": target, "body": {"features": features}}]}
+    )
+
+
+TAB = (
+    '!table\n!version 300\n\nDefinition Table\n  File "scan.tif"\n  Type "RASTER"\n'
+    + lines('  ({},{}) ({},{}) Label "Pt",', swiss(FIVE), FIVE)
+    + '  CoordSys Earth Projection 25, 1003, "m", 7.4395833333, 46.9524055555, 2600000, 1200000\n'
+)
+OZI = (
+    "OziExplorer Map Data File Version 2.2\nscan\nC:\\maps\\scan.tif\n1 ,Map Code,\n"
+    "WGS 84,WGS 84,0,0,WGS 84\nReserved 1\nReserved 2\n"
+    "Magnetic Variation,,,E\nMap Projection,Latitude/Longitude,PolyCal,No\n"
+    + lines("Point01,xy,{:.0f},{:.0f},in,deg,46,{},N,7,{},E,grid,,,,N", FIVE, degrees(FIVE)[:, ::-1] % 1 * 60)
+    + "Point06,xy,,,in,deg,,,N,,,E,grid,,,,N\nProjection Setup,,,,,,,,,,\n"
+    + "IWH,Map Image Width/Height,1000,800\n"
+)
+FORMATS = {
+    "a.csv": "x,y,lon,lat\n" + lines("{},{},{},{}", FIVE, degrees(FIVE)),
+    "links.txt": lines("{}\t{}\t{}\t{}", (FIVE - 0.5) * (1, -1), swiss(FIVE)),
+    "numbered links.txt": lines("1 {} {} {} {}", (FIVE - 0.5) * (1, -1), swiss(FIVE)),
+    "a.json": annotation(2),
+    "a.tab": TAB,
+    "a.map": OZI,
+    "a.aux.xml": adjustment((FIVE - 0.5) * (1, -1)),
+    "a.points": points_text(FIVE, swiss(FIVE), 0 * FIVE, CRS(2056).to_wkt()),
+}
+
+
+def in_place(georeference):
+    xy = georeference.to_map(LATTICE)
+    if georeference.crs and georeference.crs.is_geographic:
+        xy = np.column_stack(Transformer.from_crs(georeference.crs, 2056, always_xy=True).transform(*xy.T))
+    return np.abs(xy - swiss(LATTICE)).max() < 0.02
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_of_control_points_gives_the_same_place(write, tmp_path, name):
+    (tmp_path / name).write_text(FORMATS[name].replace("\n", "\r\n"), "utf-8-sig", newline="")
+    georeference = placed(write(BLANK), gcps=tmp_path / name)
+    assert in_place(georeference) and len(georeference.points) == 5
+    assert "links" in name or georeference.crs.to_epsg() in (2056, 4326)
+
+
+def test_links_count_inches_from_the_foot_of_a_scan_that_has_a_resolution(write, tmp_path):
+    scan = write(BLANK, edit=lambda d: d.update_tags(TIFFTAG_XRESOLUTION=200, TIFFTAG_YRESOLUTION=200))
+    (tmp_path / "a.txt").write_text(lines("{}\t{}\t{}\t{}", (FIVE * (1, -1) + (0, 800)) / 200, swiss(FIVE)))
+    assert in_place(placed(scan, gcps=tmp_path / "a.txt"))
+
+
+CORRECTIONS = {
+    "scan.tif.points": HEADER + "\n" + lines("{},{},{},{},1", swiss(FIVE), old(FIVE)),
+    "scan.points": FORMATS["a.points"],
+    "scan.tif.aux.xml": adjustment(old(FIVE)),
+    "scan.tfwx": WORLD_FILE.format(2600000.25, 1199999.75),
+    "scan.TAB": TAB,
+    "scan.map": OZI,
+}
+
+
+@pytest.mark.parametrize("name", CORRECTIONS)
+@pytest.mark.parametrize("passed_over", ["scan.tif", "scan.tfw"])
+def test_a_correction_beside_a_scan_wins_and_names_what_it_passed_over(write, tmp_path, name, passed_over):
+    scan = write(BLANK, crs="EPSG:2056", transform=OLD if passed_over == "scan.tif" else None)
+    if passed_over == "scan.tfw":
+        (tmp_path / passed_over).write_text(WORLD_FILE.format(2599988.25, 1200008.75))
+    (tmp_path / name).write_text(CORRECTIONS[name])
+    georeference = placed(scan)
+    assert in_place(georeference) and georeference.crs
+    assert f"placed by {name}. The georeference in {passed_over}, up to 15.0 m away" in georeference.note
+
+
+def test_points_that_made_the_scans_own_georeference_change_nothing(write, tmp_path):
+    scan = write(BLANK, crs="EPSG:2056", transform=SWISS)
+    turned = FIVE / 2 @ [[0.8, 0.6], [-0.6, 0.8]] + (300, 0)  # as QGIS warps a smaller picture into this one
+    for scan_xy, map_xy in ((FIVE, swiss(FIVE)), (FIVE / 2, swiss(turned)), (FIVE[:0], FIVE[:0])):
+        save_points(tmp_path / "scan.tif.points", scan_xy, map_xy)
+        assert (placed(scan).method, placed(scan).note) == ("embedded", "")
+
+
+def test_a_side_file_that_is_not_understood_is_named(write, tmp_path):
+    (tmp_path / "scan.map").write_text("MAP\n  NAME scan\nEND\n")
+    assert "scan.map holds no control points" in placed(write(BLANK)).note
+    save_points(tmp_path / "scan.points", LATTICE * 2, old(LATTICE))
+    georeference = placed(write(BLANK, transform=SWISS))
+    assert in_place(georeference) and "outside the 1000 × 800 px" in georeference.note
+
+
+@pytest.mark.parametrize("name", ["a.csv", "links.txt", "a.tab", "a.map", "a.aux.xml", "a.points", "a.json"])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A"])
+def test_a_cell_that_is_no_number_is_never_dropped(write, tmp_path, name, cell):
+    number = {"a.csv": "500.0", "links.txt": "499.5", "a.map": "500", "a.json": "1000.0"}.get(
+        name, "2600250.0"
+    )
+    (tmp_path / name).write_text(FORMATS[name].replace(number, cell, 1))
+    with pytest.raises(GeoreferenceError, match=f"'{cell}' is not a coordinate|no readable georeference"):
+        placed(write(BLANK), gcps=tmp_path / name)
+
+
+def test_a_faulty_correction_stops_the_scan(write, tmp_path):
+    (tmp_path / "scan.points").write_text(FORMATS["a.points"].replace("2600250.0", "#REF!"))
+    with pytest.raises(GeoreferenceError, match="line 5"):
+        placed(write(BLANK, transform=OLD))
+
+
+@pytest.mark.parametrize("named", ["EPSG:4326", "EPSG:21781"])
+def test_crs_overrules_one_that_the_coordinates_cannot_be_in(write, tmp_path, named):
+    gcps = save_points(tmp_path / "a.points", FIVE, swiss(FIVE), named)
+    for scan, options in (
+        (write(BLANK), {"gcps": gcps}),
+        (write(BLANK, "b.tif", transform=SWISS, crs=named), {}),
+    ):
+        georeference = placed(scan, crs="EPSG:2056", **options)
+        assert in_place(georeference) and georeference.crs.to_epsg() == 2056
+
+
+def test_a_crs_on_an_unplaced_scan_is_no_fault_before_a_search(write):
+    assert not placed(write(BLANK), crs="EPSG:2056", will_search=True).is_placed
+
+
+@settings(max_examples=150, deadline=None)
+@given(st.sampled_from([*FORMATS.values(), WORLD_FILE.format(5, 5)]), st.data())
+def test_damaged_files_give_a_finite_place_or_one_line(tmp_path_factory, text, data):
+    for _ in range(data.draw(st.integers(1, 3))):
+        start = data.draw(st.integers(0, len(text)))
+        new = data.draw(st.text('0123456789.,;-e"#\n\t nainf\0[]{}()<>é', max_size=4))
+        text = text[:start] + new + text[start + data.draw(st.sampled_from([0, 1, 5, 60, 9999])) :]
     path = tmp_path_factory.getbasetemp() / "fuzz.txt"
-    path.write_text(start + text)
-    for parse in (read_world_file, lambda path: read_points_file(path).points.map_xy):
+    path.write_text(text, "utf-8")
+    frame = Frame(path, (1000, 800))
+    for parse in (
+        read_world_file,
+        lambda path: from_point_file(read_point_file(path), frame).to_map(LATTICE),
+    ):
         try:
             assert np.isfinite(parse(path)).all()
         except GeoreferenceError as error:

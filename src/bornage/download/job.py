@@ -16,7 +16,7 @@ from bornage.download.mosaic import Mosaic, SheetUnavailableError
 from bornage.download.planning import Selection, plan
 from bornage.download.table import SheetTable
 from bornage.errors import DownloadError, SettingsError, check_between
-from bornage.georeferencing.sources import parse_crs
+from bornage.georeferencing.crs import parse_crs
 
 FAILURES_IN_A_ROW = 3
 """After these, the fault is the server's or the address's, and the other sheets are not tried."""

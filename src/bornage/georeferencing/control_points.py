@@ -70,6 +70,11 @@ class _Fit:
     amplification: float
     """How much the noise of the points grows over the whole scan. It is infinite if they fix no fit."""
 
+    @property
+    def error_px(self) -> float:
+        # Leaving one out tests the fit among the points only. Far from them their noise is amplified.
+        return _rms(self.left_out_px) * max(1.0, self.amplification)
+
 
 def fit_control_points(
     points: ControlPoints, width_px: int, height_px: int, *, transform: str = "auto"
@@ -106,6 +111,11 @@ def fit_control_points(
     method = METHODS.get(best.kind, f"{best.kind} control points")
     georeference = Georeference(points.crs, method, best.mapping, fit=best.kind)
     return georeference.with_points(points.scan_xy, points.map_xy, [GIVEN] * len(points.names))
+
+
+def similarity_misfit_px(points: ControlPoints) -> float:
+    """Return the root mean square of the residuals that a similarity leaves."""
+    return _rms(_fit(points, "similarity", points.scan_xy).misses_px)
 
 
 def is_collinear(xy: Floats) -> bool:
@@ -157,9 +167,7 @@ def _best_fit(points: ControlPoints, lattice: Floats) -> _Fit:
             continue
         fit = _fit(points, kind, lattice)
         gain = PROJECTIVE_GAIN.get(count, MIN_GAIN) if kind == "projective" else MIN_GAIN
-        # Leaving one out tests the fit among the points only. Far from them their noise is amplified.
-        error_px = _rms(fit.left_out_px) * max(1.0, fit.amplification)
-        if error_px < gain * _rms(best.left_out_px) and _is_sound(fit, lattice):
+        if fit.error_px < gain * _rms(best.left_out_px) and _is_sound(fit, lattice):
             best = fit
     return best
 
@@ -173,7 +181,8 @@ def _settled_fit(best: _Fit, points: ControlPoints, lattice: Floats, diagonal_px
         return spline if _is_sound(spline, lattice) else best
     if best.kind == "affine" and count > 3 and _rms(best.left_out_px) > EXACT_PX:
         similarity = _fit(points, "similarity", lattice)
-        return similarity if _rms(similarity.left_out_px) < MIN_GAIN * _rms(best.left_out_px) else best
+        is_as_close = MIN_GAIN * _rms(similarity.left_out_px) < _rms(best.left_out_px)
+        return similarity if is_as_close and similarity.error_px < MIN_GAIN * best.error_px else best
     return best
 
 

@@ -10,13 +10,16 @@ import numpy as np
 from pyproj import CRS, Transformer
 
 from bornage.arrays import Floats
-from bornage.georeferencing.transforms import Polynomial as Polynomial
-from bornage.georeferencing.transforms import Projective, Spline
+from bornage.georeferencing.transforms import Polynomial, Projective, Spline
 
 Mapping = Polynomial | Projective | Spline
 IN_PIXELS = Polynomial(((0.0, 0.0), (1.0, 0.0), (0.0, -1.0)))
 GIVEN = "given"
 """The method of a control point that a person set."""
+NEIGHBOUR = "neighbour"
+"""The method of a control point that was found on a placed sheet."""
+SEAM = "seam"
+"""The method of a control point that ties a sheet to another when a series is adjusted."""
 REFIT_PX = 0.05
 """A georeference in another CRS may stray this far from the transformation: less than tracing can tell."""
 HIGHEST_ORDER = 6
@@ -55,6 +58,8 @@ class Georeference:
     """The kind of transform that was fitted to the points, as `--transform` names it."""
     note: str = ""
     """What a person should know, such as why the sheet is unplaced or which side file was passed over."""
+    moved_px: float = 0.0
+    """How far the adjustment of a series moved the sheet from the fit to its own points, at most."""
 
     @property
     def is_placed(self) -> bool:
@@ -68,10 +73,14 @@ class Georeference:
 
     @property
     def rmse_px(self) -> float | None:
-        """The root mean square of the residuals, if there are control points."""
-        if not self.residuals_px:
-            return None
-        return math.hypot(*self.residuals_px) / math.sqrt(len(self.residuals_px))
+        """The root mean square of the residuals of the sheet's own control points, if it has any."""
+        residuals = self.own().residuals_px
+        return math.hypot(*residuals) / math.sqrt(len(residuals)) if residuals else None
+
+    def own(self) -> "Georeference":
+        """Return this georeference without the control points on its seams, which come last."""
+        count = len(self.residuals_px) - sum(point.method == SEAM for point in self.points)
+        return replace(self, points=self.points[:count], residuals_px=self.residuals_px[:count])
 
     @property
     def scan_xy(self) -> Floats:
@@ -115,25 +124,28 @@ class Georeference:
         residuals = np.hypot(*(self.to_scan(map_xy) - scan_xy).T)
         return replace(self, points=points, residuals_px=tuple(residuals.tolist()))
 
-    def in_crs(
-        self, crs: CRS, size_px: tuple[int, int], reproject: Callable[[Floats], Floats]
-    ) -> "Georeference | None":
-        """Return the same placement in the CRS to which `reproject` leads, or None if it is out of reach."""
+    def warped(self, size_px: tuple[int, int], move: Callable[[Floats], Floats]) -> Mapping | None:
+        """Return the simplest transform that follows this one by a smooth move of the map, if any does."""
         lattice = scan_lattice(size_px)
-        target = reproject(self.to_map(lattice))
+        target = move(self.to_map(lattice))
         if not np.isfinite(target).all():
             return None
+        if isinstance(self.mapping, Spline):
+            knots = np.array(self.mapping.knots)
+            return Spline.fitted(knots, move(self.to_map(knots)))
         frame = Polynomial((), 1, (size_px[0] / 2, size_px[1] / 2), float(max(size_px)))
         orders = range(1, HIGHEST_ORDER + 1)
         fits: list[Mapping] = [replace(frame, order=order).fitted(lattice, target) for order in orders]
         if isinstance(self.mapping, Projective):
             fits.insert(1, Projective.fitted(lattice, target))
         limit = REFIT_PX * np.linalg.norm(fits[0].linear, -2)
-        mapping = next((fit for fit in fits if np.abs(fit(lattice) - target).max() < limit), None)
-        if isinstance(self.mapping, Spline):
-            knots = np.array(self.mapping.knots)
-            mapping = Spline.fitted(knots, reproject(self.to_map(knots)))
-        if mapping is None:
+        return next((fit for fit in fits if np.abs(fit(lattice) - target).max() < limit), None)
+
+    def in_crs(
+        self, crs: CRS, size_px: tuple[int, int], reproject: Callable[[Floats], Floats]
+    ) -> "Georeference | None":
+        """Return the same placement in the CRS to which `reproject` leads, or None if it is out of reach."""
+        if (mapping := self.warped(size_px, reproject)) is None:
             return None
         method = self.method
         if isinstance(mapping, Polynomial) and mapping.order > 1:

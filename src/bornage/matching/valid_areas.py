@@ -115,6 +115,6 @@ def given_area(sheet: Sheet, areas: Areas) -> Area:
 
 def _outline(sheet: Sheet) -> Area:
     outline = sheet.outline
-    if sheet.georeference.method.startswith("polynomial") and not outline.is_empty:
+    if sheet.georeference.is_curved and not outline.is_empty:
         outline = outline.segmentize(outline.length / SIDE_STEPS)
     return shapely.orient_polygons(shapely.transform(outline, sheet.to_map))

@@ -10,7 +10,8 @@ import numpy as np
 from pyproj import CRS
 
 from bornage.errors import TableError
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import open_scan
 from bornage.inputs.sheet_names import name_key
 from bornage.inputs.tables import from_text, read_table

@@ -18,7 +18,7 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints
 from bornage.errors import GeoreferenceError, OutputError, TableError
-from bornage.georeferencing.sources import parse_crs
+from bornage.georeferencing.crs import parse_crs
 from bornage.inputs.tables import as_text, from_text, heading_key, read_head, read_table
 from bornage.inputs.vectors import gdal_path, plain_cause, transformed
 from bornage.inputs.years import PUBLISHED, SURVEYED

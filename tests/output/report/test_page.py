@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from pyproj import CRS
 
 from bornage.errors import OutputError, ScanError
-from bornage.georeferencing.georeference import Georeference, Polynomial
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.layers import FACE_CLASSES, concat_layers, make_layer
 from bornage.output import check_report_destination, palette, write_report
