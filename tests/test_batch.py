@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from pyproj import CRS, Transformer
 from pyproj.transformer import TransformerGroup
 
-from bornage.batch import reprojected_graph, to_common_crs
+from bornage.batch import sheet_names, to_common_crs
 from bornage.errors import GeoreferenceError
 from bornage.georeferencing.georeference import Georeference
 from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.legend import Ink
 from bornage.ocr import Reading
+from bornage.storage.sheets import graph_in_pixels
 from bornage.vectorization import ReviewItem, SheetGraph
 from bornage.vectorization.labels import PlacedLabel
 
@@ -48,7 +49,7 @@ def test_a_sheet_and_its_graph_go_into_the_commonest_crs(lon, lat, step, turn):
     graph = replace(
         SheetGraph.empty(ReviewItem(place, "", "", 1)), faces=np.array([old.outline]), labels=(label,)
     )
-    got, wanted = reprojected_graph(graph.placed(old.to_map), old, new), graph.placed(new.to_map)
+    got, wanted = graph_in_pixels(old, graph.placed(old.to_map)).placed(new.to_map), graph.placed(new.to_map)
     assert shapely.hausdorff_distance(got.faces, wanted.faces) < 1e-4
     assert got.labels[0].place.distance(wanted.doubts[0].place) < 1e-4
     assert got.labels[0].readings[0].angle_deg == pytest.approx(
@@ -69,3 +70,17 @@ def test_a_rough_transformation_is_refused():
     _, verdict = to_common_crs([sheet(2056, 2_570_000, 1_180_000), sheet(21781, 570_000, 180_000)])
     assert isinstance(verdict, GeoreferenceError)
     assert "no exact transformation" in str(verdict)
+
+
+def test_names_are_distinct_and_never_a_whole_path():
+    paths = [
+        "/a/Gy/1.tif",
+        "/a/Onex/1.tif",
+        "/a/2.tif",
+        "/a/2.png",
+        "/b/x/y/z/3.tif",
+        "/c/x/y/z/3.tif",
+        "/4.tif",
+    ]
+    names = ["Gy/1.tif", "Onex/1.tif", "2.tif", "2.png", "3.tif", "3.tif (2)", "4"]
+    assert sheet_names(list(map(Path, paths))) == names

@@ -43,7 +43,7 @@ def submit(
     """Vectorize on a cluster, and download the result."""
     with extra():
         from bornage_services.client.saving import Snapshot
-    from bornage.output.destination import Destination
+    from bornage.pipeline.delivery import Destination
 
     if update and not output:
         raise SettingsError("--update needs the result that is to be updated: give -o")

@@ -15,7 +15,7 @@ from bornage.tiling import Grid
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
 from bornage_services.jobs.cache import Attempts
-from bornage_services.jobs.checking import archive_of, check_scans
+from bornage_services.jobs.checking import check_scans, earlier_sheets
 from bornage_services.jobs.inputs import Inputs
 from bornage_services.jobs.intake import lent
 from bornage_services.messages import from_sheet, from_tile, to_sheet
@@ -60,11 +60,11 @@ class Ingestion:
         with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs:
             if len(inputs.order.scans) > 1:
                 raise ServiceError("this call takes one scan")
-            with inputs.opened() as desk, archive_of(desk, settings := desk.settings()) as archive:
-                found = check_scans(desk, settings, archive)
+            with inputs.opened() as desk, earlier_sheets(desk) as earlier:
+                found = check_scans(desk, desk.settings(), earlier)
             networks = PreviewNetworks(self._runtime.triton.library(inputs.order.options.models))
             with _cut(
-                inputs, 0, found.names[0], found.entries[0].scale, found.references.survey, networks
+                inputs, 0, found.scans[0].name, found.scans[0].scale, found.references.survey, networks
             ) as (
                 sheet,
                 tiles,

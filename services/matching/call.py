@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bornage.ingestion import Sheet
+from bornage.pipeline.job import Job, TracedScan
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.checking import archive_of, check
+from bornage_services.jobs.checking import check, earlier_sheets
 from bornage_services.jobs.intake import lent
 from bornage_services.matching.writing import read_tracing, write_result
 from bornage_services.runtime import keys
@@ -17,10 +18,13 @@ from bornage_services.v1.matching_pb2 import MatchSheetsRequest, MatchSheetsResp
 
 
 class Matching:
+    """Serves the direct call that joins tracings."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def MatchSheets(self, stream: Iterator[MatchSheetsRequest], _: object) -> Iterator[MatchSheetsResponse]:
+        """Join the tracings that a client sends, and stream the result's files back."""
         with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs, inputs.opened() as desk:
             if inputs.order.report or inputs.order.HasField("search"):
                 raise ServiceError("a report or a search needs the scans: submit a job")
@@ -33,22 +37,15 @@ class Matching:
             by_path, settings = {sheet.source: sheet for sheet in sheets}, desk.settings()
             if len(by_path) < len(sheets):
                 raise ServiceError("two tracings are of scans with one name: give them their folders")
-            with archive_of(desk, settings) as archive:
-                found = check(desk, [*by_path], [*by_path], settings, archive, lambda path, _: by_path[path])
-                traced = {
-                    key: replace(sheet, name=name, commune=entry.commune, date=entry.date)
-                    for key, sheet, name, entry in zip(files, sheets, found.names, found.entries, strict=True)
-                }
-                result = write_result(
-                    desk,
-                    settings,
-                    found.references,
-                    archive,
-                    traced,
-                    lambda key: read(key)[:2],
-                    max(versions, key=len),
-                    {},
-                )
+            with earlier_sheets(desk) as earlier:
+                found = check(desk, [*by_path], settings, earlier, lambda path, _: by_path[path])
+                scans = [
+                    TracedScan(replace(scan.described(sheet), scale=scan.entry.scale or sheet.scale), key)
+                    for key, sheet, scan in zip(files, sheets, found.scans, strict=True)
+                ]
+                models = max(versions, key=len)
+                job = Job(settings, found.references, earlier, scans, lambda key: read(key)[1], models)
+                result = write_result(desk, job, {})
             result.warnings[:0] = found.warnings
             yield MatchSheetsResponse(result=result)
             for chunk in chunks_of(desk.folder / file.name for file in result.files):

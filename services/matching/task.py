@@ -6,11 +6,12 @@ from dataclasses import replace
 from bornage.errors import BornageError
 from bornage.ingestion import Sheet
 from bornage.matching import References
+from bornage.pipeline.job import Job, TracedScan
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book
 from bornage_services.jobs.cache import Attempts
-from bornage_services.jobs.checking import archive_of
+from bornage_services.jobs.checking import earlier_sheets
 from bornage_services.jobs.inputs import Desk
 from bornage_services.matching.writing import failed_sheets, read_tracing, write_result
 from bornage_services.runtime import keys
@@ -23,11 +24,14 @@ from bornage_services.v1.records_pb2 import Outcome
 
 
 class Joiner:
+    """Works on the last task of each attempt."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._store = runtime.store
         self._attempts, self._book = Attempts(runtime), Book(runtime.store, runtime.bus)
 
     def handle(self, task: Task) -> None:
+        """Make the result of a job, and write its outcome."""
         inputs = self._attempts.inputs(task.job_id)
         failed, count = self._failed(task), len(inputs.order.scans)
         outcome = Outcome(failed_sheets=failed_sheets(failed))
@@ -79,19 +83,28 @@ class Joiner:
             return read_tracing(self._kept(task, key), key)[:2]
 
         plan, settings = self._attempts.plan(task), desk.settings()
-        traced = {
-            each.key: replace(
-                fetch(each.key)[0], name=each.name, commune=each.commune or None, date=each.date or None
+        scans = [
+            TracedScan(
+                replace(
+                    fetch(each.key)[0],
+                    name=each.name,
+                    source=desk.inputs.path(scan),
+                    commune=each.commune or None,
+                    date=each.date or None,
+                ),
+                each.key,
             )
             for scan, each in zip(desk.inputs.order.scans, plan.sheets, strict=True)
             if scan not in failed
-        }
-        with archive_of(desk, settings) as archive:
-            references = References.read(settings)
-            result = write_result(desk, settings, references, archive, traced, fetch, plan.versions, failed)
+        ]
+        with earlier_sheets(desk) as earlier:
+            job = Job(
+                settings, References.read(settings), earlier, scans, lambda key: fetch(key)[1], plan.versions
+            )
+            result = write_result(desk, job, failed)
         result.warnings[:0] = plan.warnings
         if self._attempts.record(task.job_id).request_id.startswith(keys.INBOX) and not settings.crs:
-            unplaced = (sheet for sheet in traced.values() if not sheet.georeference.is_placed)
+            unplaced = (sheet for sheet in job.sheets if not sheet.georeference.is_placed)
             result.warnings.extend(
                 f"{sheet.name} has no georeference yet, and lies in pixels" for sheet in unplaced
             )

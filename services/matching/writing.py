@@ -7,12 +7,11 @@ from pathlib import Path
 from bornage.arguments import no_progress
 from bornage.errors import CheckpointError
 from bornage.ingestion import Sheet
-from bornage.matching import References
-from bornage.output.destination import Destination
-from bornage.pipeline.delivery import deliver
-from bornage.pipeline.run import Fetch, join
-from bornage.settings import Settings
-from bornage.storage import Archive, decode
+from bornage.pipeline.delivery import Destination, deliver
+from bornage.pipeline.job import Job, place_sheets
+from bornage.pipeline.sheet_replacement import identify_sheets
+from bornage.storage import decode
+from bornage.storage.sheets import graph_in_pixels
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import Desk
@@ -21,37 +20,29 @@ from bornage_services.v1.files_pb2 import FailedSheet, Result
 
 
 def read_tracing(data: bytes, name: str | Path) -> tuple[Sheet, SheetGraph, str]:
+    """Return the sheet, its graph in working pixels and the models' versions, of any release's tracing."""
     try:
         match decode(data):
-            case Sheet() as sheet, SheetGraph() as graph, str() as versions:
+            case {"sheet": Sheet() as sheet, "graph_px": SheetGraph() as graph, "models": str() as versions}:
                 return sheet, graph, versions
+            case Sheet() as sheet, SheetGraph() as graph, str() as versions:
+                return sheet, graph_in_pixels(sheet, graph), versions
         raise CheckpointError("it holds something else")
     except CheckpointError as error:
         raise ServiceError(f"{name} is no tracing: {error}") from error
 
 
-def write_result(
-    desk: Desk,
-    settings: Settings,
-    references: References,
-    archive: Archive,
-    traced: Mapping[str, Sheet],
-    fetch: Fetch,
-    versions: str,
-    failed: Mapping[str, str],
-) -> Result:
-    """Its files lie in the desk's folder. `failed` gives the cause for each scan that was not traced."""
+def write_result(desk: Desk, job: Job, failed: Mapping[str, str]) -> Result:
+    """Write a job's files into the desk's folder. `failed` has the cause for each untraced scan."""
     inputs = desk.inputs
     scans = {str(inputs.path(name)): name for name in inputs.order.scans}
-    job = join(traced, {}, fetch, settings, references, versions, archive)
+    job = place_sheets(identify_sheets(job))
     left_out = {**failed, **{scans.get(path, path): cause for path, cause in job.failures.items()}}
-    if inputs.order.report:
-        with_scans = (replace(sheet, source=desk.fetch(scans[str(sheet.source)])) for sheet in job.sheets)
-        job = replace(job, sheets=tuple(with_scans), failures=left_out)
     to = Destination(
         desk.output, desk.folder / REPORT if inputs.order.report else None, update=bool(inputs.order.update)
     )
-    summary = deliver(job, to, archive, no_progress)
+    job = replace(job, errors={scan: ServiceError(cause) for scan, cause in left_out.items()})
+    summary = deliver(job, to, no_progress, fetch_scan=lambda path: desk.fetch(scans[str(path)]))
     return Result(
         files=desk.results(),
         summary=summary.lines,
@@ -61,4 +52,5 @@ def write_result(
 
 
 def failed_sheets(causes: Mapping[str, str]) -> list[FailedSheet]:
+    """Return the causes by scan as messages."""
     return [FailedSheet(scan=scan, cause=cause) for scan, cause in causes.items()]

@@ -40,7 +40,7 @@ _FINDINGS: dict[Step.ValueType, type[Finding]] = {
 
 
 def traced(sheet: Sheet, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph, str]:
-    """What a tracing holds. The last are the versions of the models."""
+    """Return the sheet, its graph in working pixels, and the versions of the models."""
     labels, symbols, searched, used = [], [], True, dict.fromkeys(_FINDINGS.values(), "unused")
     with tempfile.TemporaryDirectory() as scratch:
         maps = SheetMaps(Path(scratch))
@@ -56,7 +56,13 @@ def traced(sheet: Sheet, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph
         return sheet, graph_of(sheet, maps, labels, symbols, searched=searched), versions(*used.values())
 
 
+def _encoded(sheet: Sheet, graph: SheetGraph, models: str) -> bytes:
+    return encode({"sheet": sheet, "graph_px": graph, "models": models})
+
+
 class Vectorization:
+    """Makes the graph of a sheet, for a job or for a direct call."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._settings, self._store, self._book = (
             runtime.settings,
@@ -65,18 +71,21 @@ class Vectorization:
         )
 
     def handle(self, task: Task) -> None:
+        """Put the tracing of a job's sheet in the bucket."""
         tiling = self._store.read(keys.output(keys.at(task, STEP_INGESTION)), Tiling)
         findings: Iterator[Finding] = (
             self._store.read(keys.output(keys.at(task, step, tile=tile)), kind)
             for step, kind in _FINDINGS.items()
             for tile in range(tiling.tile_count)
         )
-        self._book.keep(task, tiling.key, encode(traced(to_sheet(tiling.sheet), findings)))
+        self._book.keep(task, tiling.key, _encoded(*traced(to_sheet(tiling.sheet), findings)))
 
     def VectorizeSheet(self, stream: Iterator[VectorizeSheetRequest], _: object) -> VectorizeSheetResponse:
+        """Return the faces and edges of a sheet on the map, and its tracing."""
         sheet = to_sheet(first_of(stream, "sheet").sheet)
         check_pixels(sheet.name, sheet.width_px, sheet.height_px, self._settings)
-        _, graph, _ = tracing = traced(sheet, self._findings(stream))
+        tracing = traced(sheet, self._findings(stream))
+        graph = tracing[1].placed(sheet.to_map)
         faces = zip(graph.faces, graph.covers, graph.face_scores, strict=True)
         edges = zip(graph.edges, graph.sides.tolist(), graph.edge_scores, strict=True)
         return VectorizeSheetResponse(
@@ -85,7 +94,7 @@ class Vectorization:
                 for shape, cover, score in faces
             ],
             edges=[Edge(shape_wkb=shape.wkb, sides=sides, score=score) for shape, sides, score in edges],
-            tracing=encode(tracing),
+            tracing=_encoded(*tracing),
         )
 
     def _findings(self, stream: Iterator[VectorizeSheetRequest]) -> Iterator[Finding]:
@@ -99,5 +108,6 @@ class Vectorization:
 
 
 def service(runtime: Runtime) -> Service:
+    """Return the service's calls and tasks."""
     stage = Vectorization(runtime)
     return Service({"VectorizationService": (add, stage)}, {STEP_VECTORIZATION: stage.handle})

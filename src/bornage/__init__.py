@@ -7,18 +7,20 @@ import lazy_loader
 from bornage.errors import BornageError, EditWarning, SkippedScanWarning, UnlistedScanWarning
 
 if TYPE_CHECKING:
-    from bornage.editing import rebuild
+    from bornage.editing import Edit, Result, export, rebuild
     from bornage.evaluation.scoring import evaluate
-    from bornage.pipeline.delivery import vectorize_to
-    from bornage.pipeline.run import vectorize
+    from bornage.pipeline.run import vectorize, vectorize_to
     from bornage.training.plans.api import train
 
 __all__ = [
     "BornageError",
+    "Edit",
     "EditWarning",
+    "Result",
     "SkippedScanWarning",
     "UnlistedScanWarning",
     "evaluate",
+    "export",
     "rebuild",
     "train",
     "vectorize",
@@ -27,10 +29,9 @@ __all__ = [
 __getattr__ = lazy_loader.attach(  # so that the command's help need not wait for the work
     __name__,
     submod_attrs={
-        "editing": ["rebuild"],
-        "pipeline.delivery": ["vectorize_to"],
+        "editing": ["Edit", "Result", "export", "rebuild"],
         "evaluation.scoring": ["evaluate"],
-        "pipeline.run": ["vectorize"],
+        "pipeline.run": ["vectorize", "vectorize_to"],
         "training.plans.api": ["train"],
     },
 )[0]

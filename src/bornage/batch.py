@@ -1,9 +1,10 @@
-"""What lets several scans share one result: distinct names, and one coordinate system."""
+"""Gives the scans of one result distinct names and one coordinate system."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +16,35 @@ from bornage.errors import GeoreferenceError
 from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
 from bornage.inputs.vectors import transformed
-from bornage.vectorization import PlacedLabel, SheetGraph
-from bornage.vectorization.labels import labels_on_map
+
+MOST_FOLDERS = 2
+"""A name holds no more of a scan's folders, since a result is passed on to others."""
 
 
 def sheet_names(paths: Sequence[Path]) -> list[str]:
-    """The stem of each scan, or as much more of its path as tells it from the others."""
-    stems, names = Counter(path.stem for path in paths), Counter(path.name for path in paths)
-    return [
-        path.stem if stems[path.stem] == 1 else path.name if names[path.name] == 1 else str(path)
-        for path in paths
-    ]
+    """Return the stem of each scan, or as few of its folders as tell it from the others, and never all."""
+    stems = Counter(path.stem for path in paths)
+    whole = [path.absolute().parts[1:] for path in paths]
+    tails = Counter(parts[start:] for parts in whole for start in range(len(parts)))
+    names: list[str] = []
+    for path, parts in zip(paths, whole, strict=True):
+        unique = (parts[-size:] for size in range(1, MOST_FOLDERS + 2) if tails[parts[-size:]] == 1)
+        names.append(path.stem if stems[path.stem] == 1 else "/".join(next(unique, parts[-1:])))
+    taken: set[str] = set()
+    for index, name in enumerate(names):
+        names[index] = free_name([name], taken)
+        taken.add(names[index])
+    return names
+
+
+def free_name(choices: Sequence[str], taken: Container[str]) -> str:
+    """Return the first choice that is not taken, or else the last one with a number after it."""
+    numbered = (f"{choices[-1]} ({number})" for number in count(2))
+    return next(name for name in chain(choices, numbered) if name not in taken)
 
 
 def to_common_crs(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sheet | GeoreferenceError]:
-    """Each sheet in the commonest coordinate system or that of `like`, or else the reason to leave it out.
+    """Return each sheet in the commonest CRS or that of `like`, or else the reason to leave it out.
 
     Sheets that have a CRS count together against those that have none, since they can be transformed.
     """
@@ -47,26 +62,6 @@ def to_common_crs(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sh
         except GeoreferenceError as error:
             verdicts.append(error)
     return verdicts
-
-
-def reprojected_graph(graph: SheetGraph, old: Sheet, new: Sheet) -> SheetGraph:
-    """The graph of a sheet that `to_common_crs` may have given another georeference."""
-    if old.georeference.mapping == new.georeference.mapping:
-        return graph
-
-    placed = replace(graph, labels=()).placed(partial(reprojected_xy, old=old, new=new))
-    return replace(placed, labels=reprojected_labels(graph.labels, old, new))
-
-
-def reprojected_xy(xy: Floats, old: Sheet, new: Sheet) -> Floats:
-    return new.to_map(old.from_map(xy))
-
-
-def reprojected_labels(labels: Sequence[PlacedLabel], old: Sheet, new: Sheet) -> tuple[PlacedLabel, ...]:
-    # Labels are turned as if they lay on a scan, with small steps and rows downwards.
-    step = np.abs(old.georeference.mapping.linear).max() * np.array([1, -1])
-    labels = [replace(label, place=shapely.transform(label.place, lambda xy: xy / step)) for label in labels]
-    return labels_on_map(labels, lambda xy: reprojected_xy(xy * step, old, new))
 
 
 def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:
@@ -92,12 +87,12 @@ def _kind(sheet: Sheet) -> str:
 
 
 def _system(sheet: Sheet) -> object:
-    return _identity(sheet.georeference.crs) if sheet.georeference.crs else _told(sheet)
+    return crs_identity(sheet.georeference.crs) if sheet.georeference.crs else _told(sheet)
 
 
 @lru_cache
-def _identity(crs: CRS) -> object:
-    """Equal for all spellings of one CRS, such as a GeoTIFF's code and a .prj file's text."""
+def crs_identity(crs: CRS) -> object:
+    """Return what is equal for all spellings of one CRS, such as a GeoTIFF's code and a .prj file's text."""
     return crs.to_epsg() or crs.to_wkt()
 
 

@@ -16,9 +16,9 @@ TransformKind = Literal["auto", "similarity", "affine", "projective", "polynomia
 Device = Literal["cpu", "cuda"]
 AFTER_TRACING = frozenset(
     {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
-    | {"device", "reference", "adjust", "join"}
+    | {"device", "reference", "adjust", "join", "gcps", "models"}
 )
-"""The options that do not change a tracing, or only by what they say of the one sheet."""
+"""The options that do not change a tracing, or only by what is read from their files."""
 
 
 @dataclass(frozen=True, kw_only=True)

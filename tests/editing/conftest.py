@@ -1,23 +1,29 @@
 import shutil
-import tempfile
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import shapely
 
-from bornage.editing import run
+from bornage.editing import Result
+from bornage.editing.engine import Engine, create_result
 from bornage.editing.linework import either_way
+from bornage.editing.rebuild import rebuild_file
 from bornage.layers import SCHEMAS
 from bornage.legend import Cover
-from bornage.matching import References, match
+from bornage.matching import References, Tracing
 from bornage.matching.mosaic import segments as seg
-from bornage.output import update_parts, write_parts
 from bornage.output.database import opened
-from bornage.output.update.table import Row, Table
 from bornage.settings import Settings
-from bornage.storage import Archive
+from bornage.storage.features import Feature
+from bornage.storage.sheets import StoredSheet, graph_in_pixels
+from bornage.storage.tables import LayerTable
 from tests.matching.mosaic.conftest import Land
+
+
+def put(engine, sheet, graph, motion=None):
+    tracing = Tracing.of(sheet, graph_in_pixels(sheet, graph), Settings(), References(), "")
+    engine.put_sheet(StoredSheet(sheet, "", ""), tracing, motion)
 
 
 class File:
@@ -29,33 +35,36 @@ class File:
     @classmethod
     def of(cls, path, *traced):
         placed = traced[0][0].georeference.method != "none"
-        file = cls(path, Land.on_map if placed else lambda shape: shapely.affinity.translate(shape, 9, -209))
-        return file.update(*traced)
+        create_result(path, traced[0][0].georeference.crs)
+        with opened(path, failure="cannot write") as db:
+            db.execute("BEGIN")
+            engine = Engine(db, is_new=True)
+            for each in traced:
+                put(engine, *each)
+            engine.finish()
+        return cls(path, Land.on_map if placed else lambda shape: shapely.affinity.translate(shape, 9, -209))
 
     def update(self, *traced):
-        with tempfile.TemporaryFile() as scratch:
-            archive = Archive(scratch, Settings(), self.path if self.path.exists() else None)
-            every = [*traced, *((each.sheet, archive.get(each.sheet.name)) for each in archive.kept)]
-            parts = match(
-                *zip(*every, strict=True), Settings(), References(), "", lambda each: archive.put(each, "")
-            )
-            if archive.kept:
-                update_parts(parts, self.path, archive.write)
-            else:
-                write_parts(parts, self.path, annex=archive.write)
-        return self
+        with Result(self.path).changing() as engine:
+            for each in traced:
+                put(engine, *each)
+            return engine.finish()
 
-    def copy(self, folder):
-        return File(shutil.copy(self.path, folder / "edited.gpkg"), self.to_map)
+    def copy(self, folder, name="edited.gpkg"):
+        return File(shutil.copy(self.path, folder / name), self.to_map)
 
     @contextmanager
     def table(self, layer):
         with opened(self.path, failure="cannot edit") as db:
-            yield Table.of_layer(db, layer)
+            db.execute("PRAGMA synchronous = OFF")
+            yield LayerTable.of(db, layer)
 
     def __getitem__(self, layer):
         with self.table(layer) as table:
-            return table.rows()
+            rows = table.features()
+            for row in rows:
+                row.values = dict.fromkeys(table.fields) | row.values
+            return rows
 
     def at(self, layer, x, y):
         place = self.to_map(shapely.Point(x, y))
@@ -63,7 +72,7 @@ class File:
 
     def add(self, layer, shape, **values):
         with self.table(layer) as table:
-            table.insert(Row(shape and self.to_map(shape), values))
+            table.insert([Feature(shape and self.to_map(shape), values)])
 
     def draw(self, *points, **values):
         self.add("boundaries", shapely.LineString(points), **values)
@@ -71,14 +80,14 @@ class File:
     def change(self, layer, x, y, shape=None, **values):
         row = self.at(layer, x, y)
         with self.table(layer) as table:
-            for name in values:
-                table.add_field(name, "TEXT")
-            table.change(Row(shape and self.to_map(shape), values, row.fid))
+            table.update(
+                [Feature(self.to_map(shape) if shape else row.shape, row.values | values, fid=row.fid)]
+            )
 
     def delete(self, layer, x, y):
         row = self.at(layer, x, y)
         with self.table(layer) as table:
-            table.delete(row)
+            table.delete([row])
 
     def values(self, layer, field):
         return sorted((row.values.get(field) for row in self[layer]), key=str)
@@ -86,14 +95,16 @@ class File:
     def contents(self):
         return {name: {row.fid: (row.shape, row.values) for row in self[name]} for name in SCHEMAS}
 
-    def rebuild(self, **options):
+    def rebuild(self, removed=(), **options):
         """In place. It checks what must hold after any edit, and gives the notices."""
-        notices = run(self.path, self.path, Settings(**options), overwrite=True).notices
+        done = rebuild_file(self.path, self.path, Settings(**options), overwrite=True, removed=removed)
         self.check()
         once = self.contents()
-        again = run(self.path, self.path, Settings(), overwrite=True)
-        assert not again.edits.total() and self.contents() == once
-        return notices
+        with Result(self.path).changing() as engine:
+            engine.derive_all()
+            again = engine.finish()
+        assert not again.edits.total() and self.contents() == once, "all at once comes out as each place did"
+        return done.notices
 
     def check(self):
         layers = {

@@ -24,7 +24,7 @@ def test_edits_from_a_qgis_that_is_still_open_are_rebuilt(bornage, plain, tmp_pa
         assert len(plain["faces"]) == 7 and not (tmp_path / "out.gpkg-wal").exists()
         assert plain.rebuild() == []
         assert qgis.communicate("\n")[0] == "[600, 3000, 7000, 9000, 9400, 11000, 20000]"
-    assert "Edits: 1 in faces, 5 in boundaries, 2 in labels, 1 in border_points" in done.stdout
+    assert "Edits: 2 in faces, 5 in boundaries, 2 in labels, 1 in border_points" in done.stdout
     out = File(tmp_path / "out.gpkg", plain.to_map)
     assert out.contents() == plain.contents()
     assert out.values("parcels", "number") == ["0101", "2", "3", "3 bis", "4", "5"] and not out["buildings"]
@@ -48,6 +48,7 @@ def test_a_result_of_any_release_is_left_alone_or_corrected(tmp_path, version):
     file = File(tmp_path / "a.gpkg")
     file.path.write_bytes(stored(version))
     before = file.contents()
+    before["sheets"][1][1]["format_version"] = 3
     assert file.rebuild() == [] and file.contents() == before
     label = next(row for row in file["labels"] if row.values["text"] in file.values("parcels", "number"))
     file.change("labels", *label.shape.coords[0], text="900 bis")

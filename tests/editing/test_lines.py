@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely import LineString, MultiLineString, Point
 
-from bornage.output.update.table import Row
+from bornage.storage.features import Feature
 
 NUMBERS = ["1", "2", "3", "4", "5", None]
 
@@ -94,7 +94,7 @@ def test_lines_that_cannot_be_used_stay_and_are_reported(plain):
     faces = plain["faces"]
     notices = plain.rebuild()
     assert [sum(words in each for each in notices) for words in ("closes no face", "has no line")] == [2, 2]
-    assert plain.values("boundaries", "edited").count(None) == len(plain["boundaries"]) - 4
+    assert plain.values("boundaries", "edited").count(None) == len(plain["boundaries"]) - 2
     assert [row.shape for row in plain["faces"]] == [row.shape for row in faces]
     plain.add("boundaries", MultiLineString([[(120, 20), (120, 0)], [(160, 60), (160, 100)]]))
     assert len(plain.rebuild()) == 3 and plain.values("review", "reason").count("edit_unused") == 3
@@ -111,7 +111,7 @@ def test_a_loose_line_is_tied_at_both_ends_once_one_is_mended(plain):
 def test_a_pasted_copy_is_dropped_and_split_lines_keep_their_fields(plain):
     before, line = plain.contents(), plain.at("boundaries", 150, 100)
     with plain.table("boundaries") as table:
-        table.insert(line)
+        table.insert([line])
     assert plain.rebuild() == [] and plain.contents() == before
     plain.change("boundaries", 150, 100, note="hedge")
     plain.draw((150, 0), (150, 200))
@@ -168,8 +168,9 @@ def apply(file, action, argument):
         layer, (place, nudge) = "faces" if action == "reshape" else "boundaries", argument
         row, pixel = file.at(layer, *place), file.to_map(LineString([(0, 0), (1, 0)])).length
         shape = shapely.transform(row.shape, lambda xy: xy + pixel * np.array(nudge))
+        values = {} if action == "trace" else row.values
         with file.table(layer) as table:
-            (table.insert if action == "trace" else table.change)(Row(shape, {}, row.fid))
+            (table.insert if action == "trace" else table.update)([Feature(shape, values, fid=row.fid)])
     else:
         file.delete(action, *argument)
 

@@ -3,13 +3,14 @@
 import struct
 
 import geopandas
+import numpy as np
 import pyogrio
 import pytest
 from shapely import Point
 
 import bornage as package
 from bornage.layers import SCHEMAS
-from bornage.output.database import blob_of
+from bornage.output.database import blobs_of
 from tests.editing.conftest import File
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
@@ -63,7 +64,7 @@ def test_a_layer_that_was_saved_under_another_name_is_pointed_out(plain):
 
 
 def test_curves_are_refused(plain):
-    arc = blob_of(Point(0, 0), 0)[:8] + struct.pack("<BII6d", 1, 8, 3, 0, 0, 1, 1, 2, 0)
+    arc = blobs_of(np.array([Point(0, 0)]), 0)[0][:40] + struct.pack("<BII6d", 1, 8, 3, 0, 0, 1, 1, 2, 0)
     rewrite(plain, "boundaries", lambda lines: lines)
     with plain.table("boundaries") as table:
         table.db.execute("DROP TRIGGER rtree_boundaries_geom_insert")

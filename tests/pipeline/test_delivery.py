@@ -8,7 +8,6 @@ from PIL import Image
 import bornage
 from bornage.errors import OutputError
 from bornage.inputs.vectors import read_features
-from bornage.storage import Archive
 
 AWKWARD = 'l\'été #1 "à" %20 [b] &;!x'
 
@@ -41,8 +40,7 @@ def test_a_result_is_written_and_updated_from_python(folder):
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".geojson", ".parquet"])
-def test_other_formats_take_any_name_and_keep_no_sheets(folder, suffix, monkeypatch):
-    monkeypatch.delattr(Archive, "put")
+def test_other_formats_take_any_name(folder, suffix):
     faces, *_ = bornage.vectorize_to(folder, folder / f"{AWKWARD}{suffix}", crs="EPSG:2056").written
     assert set(read_features(faces)["sheet"]) == {AWKWARD}
 

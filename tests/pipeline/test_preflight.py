@@ -7,7 +7,7 @@ from PIL import Image
 
 from bornage.errors import BornageError
 from bornage.matching import References
-from bornage.pipeline.preflight import tracing_key
+from bornage.pipeline.preflight import scan_key
 from bornage.pipeline.run import run
 from bornage.settings import Settings
 from bornage.tiling import Grid
@@ -56,7 +56,7 @@ def test_a_scan_with_no_scale_does_not_cost_the_others_their_survey(scan, survey
 
 def test_only_the_survey_points_on_a_scan_count_in_its_key(scan, surveyed):
     def key(settings):
-        return tracing_key(scan, 1000, settings, References.read(settings).survey, Grid(), "")
+        return scan_key(scan, 1000, settings, References.read(settings).survey, Grid(), "")
 
     assert key(surveyed(2_570_010)) == key(surveyed(2_570_010, 2_600_000)) != key(surveyed(2_570_011))
 

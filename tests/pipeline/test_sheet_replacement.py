@@ -1,4 +1,5 @@
-import tempfile
+import shutil
+from dataclasses import replace
 
 import geopandas
 import numpy as np
@@ -7,12 +8,12 @@ import shapely
 from pandas.testing import assert_frame_equal
 from PIL import Image
 
+import bornage as package
 from bornage.errors import BornageError
-from bornage.output import update_parts, write_layers, write_parts
-from bornage.pipeline.checkpoints import Checkpoints
-from bornage.pipeline.run import start
-from bornage.settings import Settings
-from bornage.storage import Archive
+from bornage.output import write_layers
+from tests.editing.conftest import File
+
+pytestmark = pytest.mark.filterwarnings("ignore::bornage.UnlistedScanWarning")
 
 
 @pytest.fixture
@@ -33,17 +34,16 @@ def into(tmp_path):
     """Makes or updates a result. `meanwhile` is called between tracing and writing."""
 
     def run(*scans, name="out.gpkg", meanwhile=lambda: None, **options):
-        file, settings, stages = tmp_path / name, Settings(**options), set()
-        with tempfile.TemporaryFile() as scratch, tempfile.TemporaryDirectory() as folder:
-            archive = Archive(scratch, settings, file if file.exists() else None)
-            spool = Checkpoints(tmp_path / folder, name)
-            job = start(scans, settings, spool, lambda *now: stages.add(now[:2]), print, archive=archive)
-            meanwhile()
-            if file.exists():
-                update_parts(job.parts, file, archive.write, motions=job.replaced)
-            else:
-                write_parts(job.parts, file, annex=archive.write)
-        return tuple(job.replaced), {name for name, stage in stages if stage == "segmentation"}
+        file, stages = tmp_path / name, set()
+
+        def progress(subject, stage, _):
+            stages.add((subject, stage))
+            if stage == "matching":
+                meanwhile()
+
+        lines = package.vectorize_to(scans, file, update=file.exists(), progress=progress, **options).lines
+        replaced = [line.partition(": ")[2] for line in lines if line.startswith("Sheets replaced")]
+        return tuple(replaced), {name for name, stage in stages if stage == "segmentation"}
 
     return run
 
@@ -94,7 +94,7 @@ def test_only_a_new_scan_of_the_same_ground_replaces_a_sheet(scan, into, tmp_pat
     first = scan("Gy/1", 500)
     into(first, sheets=tmp_path / "sheets.csv")
     assert into(first) == ((), set())
-    assert into(scan("Onex/1", 500, east=900)) == ((), {"Onex/1"})
+    assert into(scan("Onex/1", 500, east=900)) == ((), {"1"})
     assert into(scan("again/1", 500, width=280)) == (("1",), {"1"})
     sheets = geopandas.read_file(tmp_path / "out.gpkg", layer="sheets").set_index("sheet")
     assert sheets.loc["1", ["commune", "scale", "width_px"]].tolist() == ["Gy", 1000, 280]
@@ -109,18 +109,88 @@ def test_what_would_spoil_a_result_is_refused(scan, into, tmp_path):
         into(east, markers="artificial")
     with pytest.raises(BornageError, match="has no georeference"):
         into(east, crs="none")
-    with pytest.raises(BornageError, match="another run has changed"):
+    with pytest.raises(BornageError, match="gpkg: another run of bornage is writing it"):
         into(west, meanwhile=lambda: into(east))
+
+    def give_a_scale():
+        with package.Result(tmp_path / "out.gpkg").changing() as engine:
+            (record,) = engine.sheets.stored.values()
+            engine.put_sheet(replace(record, sheet=replace(record.sheet, scale=500)))
+            engine.finish()
+
+    with pytest.raises(BornageError, match="another run has changed"):
+        into(east, meanwhile=give_a_scale)
     write_layers({}, tmp_path / "export.gpkg")
     with pytest.raises(BornageError, match="only an export"):
         into(east, name="export.gpkg")
 
 
-def test_a_scan_with_no_georeference_replaces_only_its_own_path(scan, into, tmp_path):
+def test_a_scan_with_no_georeference_replaces_only_the_same_drawing(scan, into, tmp_path):
     into(scan("x/1", 500), crs="none")
-    assert into(scan("y/1", 700), crs="none") == ((), {"y/1"})
-    assert into(scan("x/1", 520), crs="none") == (("1",), {"1"})
-    assert len(features(tmp_path / "out.gpkg", "sheets")) == 2
+    assert into(scan("y/1", 900), crs="none")[0] == ()
+    assert into(scan("x/1", 520), crs="none")[0] == ("1",)
+    assert into(scan("x/1", 200), crs="none")[0] == ()
+    assert names(tmp_path) == ["1", "y/1", "x/1"]
+
+
+def names(folder):
+    return geopandas.read_file(folder / "out.gpkg", layer="sheets")["sheet"].tolist()
+
+
+def test_another_picture_on_other_ground_is_a_new_sheet_at_any_path(scan, into, tmp_path):
+    for left, east in ((500, 0), (900, 500), (200, 1000)):
+        assert into(scan("scans/001", left, east))[0] == ()
+    assert names(tmp_path) == ["001", "scans/001", "scans/001 (2)"]
+    assert set(geopandas.read_file(tmp_path / "out.gpkg", layer="faces")["sheet"]) == set(names(tmp_path))
+    (export,) = package.export(tmp_path / "out.gpkg", tmp_path / "export.gpkg")
+    assert tmp_path.name.encode() not in export.read_bytes()
+
+
+def test_a_project_with_no_georeference_may_move(scan, into, tmp_path):
+    into(scan("here/1", 500), scan("here/2", 900), crs="none")
+    before = File(tmp_path / "out.gpkg").contents()
+    there = shutil.move(tmp_path / "here", tmp_path / "there")
+    assert into(there, crs="none") == ((), set())
+    assert File(tmp_path / "out.gpkg").contents() == before
+
+
+def test_drawn_lines_move_with_their_sheet(scan, into, tmp_path):
+    file = File(tmp_path / "out.gpkg")
+    into(scan("west", 500), scan("east", 700))
+    count = len(file["faces"])
+    own = [
+        each.shape for each in file["faces"] if each.shape.bounds[2] < 2570135 and not each.shape.interiors
+    ]
+    for face in sorted(own, key=shapely.area)[-3:]:
+        middle = face.point_on_surface()
+        cut = shapely.LineString([(middle.x, 1179900), (middle.x, 1180100)]) & face
+        file.add("boundaries", min(shapely.get_parts(cut), key=middle.distance))
+    assert file.rebuild() == [] and len(file["faces"]) == count + 3
+    drawn = [each for each in file["boundaries"] if each.values["edited"] == "new"]
+
+    into(scan("west", 500, east=1))
+    file.check()
+    into(scan("west", 500, east=1), scan("east", 700), name="unedited.gpkg")
+    assert len(file["faces"]) == len(File(tmp_path / "unedited.gpkg")["faces"]) + 3
+    moved = {each.fid: each.shape for each in file["boundaries"]}
+    assert all(
+        shapely.affinity.translate(each.shape, 1).hausdorff_distance(moved[each.fid]) < 0.01 for each in drawn
+    )
+
+
+def test_fields_of_all_parcels_outlive_a_rescan_that_is_cropped(scan, into, tmp_path):
+    file = tmp_path / "out.gpkg"
+    into(scan("1", 500, width=400))
+    before = geopandas.read_file(file, layer="parcels")
+    before = before.assign(owner=[f"owner {index}" for index in before.index])
+    before.to_file(file, layer="parcels")
+    assert into(scan("1", 507, width=393))[0] == ("1",)
+    File(file).check()
+    after = geopandas.read_file(file, layer="parcels")
+    assert after.area.sum() == pytest.approx(after.union_all().area) and after["edited"].isna().all()
+    large = before[before.area > 50]
+    found = large.set_geometry(large.representative_point()).sjoin(after)
+    assert len(found) > 2 and (found["owner_left"] == found["owner_right"]).all()
 
 
 def test_each_commune_may_bring_its_own_survey_and_land_cover(scan, into, survey, tmp_path):

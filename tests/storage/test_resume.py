@@ -5,10 +5,12 @@ from geopandas.testing import assert_geodataframe_equal
 from PIL import Image
 
 from bornage.errors import CheckpointError
-from bornage.output import gathered
 from bornage.pipeline.checkpoints import Checkpoints
-from bornage.pipeline.run import run, start
+from bornage.pipeline.job import trace_scans
+from bornage.pipeline.preflight import check_scans
+from bornage.pipeline.run import run
 from bornage.settings import Settings
+from bornage.tiling import Grid
 
 
 @pytest.fixture
@@ -18,21 +20,25 @@ def scan(sample, tmp_path):
 
 
 @pytest.fixture
-def spool(tmp_path):
+def checkpoints(tmp_path):
     return Checkpoints(tmp_path, "out.gpkg")
 
 
 @pytest.fixture
-def begin(scan, spool):
-    return lambda **settings: start([scan], Settings(**settings), spool, lambda *_: None, print)
+def begin(scan, checkpoints):
+    def trace(**settings):
+        checked = check_scans([scan], Settings(**settings), None, print)
+        return trace_scans(checked, checkpoints, lambda *_: None, Grid())
+
+    return trace
 
 
 def test_a_resumed_job_gives_the_same_layers_and_reads_its_table_anew(begin, tmp_path):
     table = tmp_path / "sheets.csv"
     table.write_text("file,commune\na,Gy\n")
-    first = gathered(begin(sheets=table).parts)
+    first = begin(sheets=table).layers()
     again = begin(sheets=table)
-    for name, layer in gathered(again.parts).items():
+    for name, layer in again.layers().items():
         assert_geodataframe_equal(layer, first[name])
     table.write_text("file,commune,date\na,Onex,1848\n")
     renamed = begin(sheets=table, context=False)
@@ -50,32 +56,32 @@ def test_whatever_changes_the_tracing_is_traced_again(begin, scan):
     assert [begin().resumed, begin().resumed] == [0, 1]
 
 
-def test_a_cut_or_misplaced_file_is_not_trusted(begin, spool):
+def test_a_cut_or_misplaced_file_is_not_trusted(begin, checkpoints):
     begin()
-    (file,) = spool.folder.iterdir()
+    (file,) = checkpoints.folder.iterdir()
     file.write_bytes(file.read_bytes()[:-1])
     assert begin().resumed == 0
     begin(zoom=0.5)
-    (other,) = set(spool.folder.iterdir()) - {file}
+    (other,) = set(checkpoints.folder.iterdir()) - {file}
     shutil.copy(other, file)
     assert begin().resumed == 0
 
 
-def test_only_our_own_files_are_removed(begin, spool):
+def test_only_our_own_files_are_removed(begin, checkpoints):
     begin()
-    (spool.folder / f"{'1' * 64}.77.part").write_bytes(b"born")
-    foreign = {spool.folder / "notes.txt", spool.folder / f"{'0' * 64}.sheet"}
+    (checkpoints.folder / f"{'1' * 64}.77.part").write_bytes(b"born")
+    foreign = {checkpoints.folder / "notes.txt", checkpoints.folder / f"{'0' * 64}.sheet"}
     for file in foreign:
         file.write_text("mine")
-    spool.clear()
-    assert set(spool.folder.iterdir()) == foreign
+    checkpoints.clear()
+    assert set(checkpoints.folder.iterdir()) == foreign
 
 
-def test_a_spool_that_cannot_be_written_stops_the_job(begin, spool):
-    spool.folder.write_text("mine")
+def test_a_checkpoints_that_cannot_be_written_stops_the_job(begin, checkpoints):
+    checkpoints.folder.write_text("mine")
     with pytest.raises(CheckpointError, match="cannot write to"):
         begin()
-    assert spool.folder.read_text() == "mine"
+    assert checkpoints.folder.read_text() == "mine"
 
 
 def test_python_resumes_from_the_folder_that_it_is_given(scan, tmp_path):

@@ -130,7 +130,7 @@ def test_any_error_is_one_line(run, fault, status, told):
 
 def test_no_room_for_a_traced_sheet_leaves_no_part_of_it(run):
     code = """
-import bornage.spool.folder as folder
+import bornage.pipeline.checkpoints as folder
 encode = folder.encode
 def full(value):
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))

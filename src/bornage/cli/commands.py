@@ -7,6 +7,7 @@ import typer
 
 from bornage.cli.download import download
 from bornage.cli.evaluate import evaluate
+from bornage.cli.export import export
 from bornage.cli.generate import generate
 from bornage.cli.objects import app as objects
 from bornage.cli.patches import patches
@@ -15,7 +16,7 @@ from bornage.cli.train import train
 from bornage.cli.vectorize import vectorize
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (vectorize, rebuild, evaluate, generate, train, download):
+for command in (vectorize, rebuild, export, evaluate, generate, train, download):
     app.command()(command)
 app.add_typer(patches, name="patches")
 app.add_typer(objects, name="objects")

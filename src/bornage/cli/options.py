@@ -21,22 +21,22 @@ OnDevice = Annotated[Device, Option(help="Where the networks run: cuda is an NVI
 Update = Annotated[
     bool, Option("--update", help="Add or replace sheets in an existing result, and keep its edits.")
 ]
+Sheets = Annotated[Path | None, Option(help="A CSV file or workbook of each scan's scale, commune and date.")]
+Areas = Annotated[
+    Path | None, Option(help="Polygons of the sheets' valid areas, in place of their limit lines.")
+]
+Register = Annotated[Path | None, Option(help="A CSV file or workbook of the valid parcel numbers.")]
+LandCover = Annotated[Path | None, Option(help="Today's buildings and still waters.")]
 
 
 def _settings(
-    sheets: Annotated[
-        Path | None, Option(help="A CSV file or workbook of each scan's scale, commune and date.")
-    ] = None,
-    areas: Annotated[
-        Path | None, Option(help="Polygons of the sheets' valid areas, in place of their limit lines.")
-    ] = None,
-    register: Annotated[
-        Path | None, Option(help="A CSV file or workbook of the valid parcel numbers.")
-    ] = None,
+    sheets: Sheets = None,
+    areas: Areas = None,
+    register: Register = None,
     survey: Annotated[
         Path | None, Option(help="Approximate border points, or lines or parcels whose vertices they are.")
     ] = None,
-    land_cover: Annotated[Path | None, Option(help="Today's buildings and still waters.")] = None,
+    land_cover: LandCover = None,
     markers: Annotated[Markers, Option(help="What the canton's markers are made of.")] = "stone",
     red_numbers: Annotated[RedNumbers, Option(help="What red numbers name.")] = "auto",
     ocr: Annotated[OcrEngine, Option(help="The engine that reads the numbers.")] = "bornage",

@@ -6,10 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bornage.cli.options import Overwrite, conclude
+from bornage.cli.options import Areas, LandCover, Overwrite, Register, Sheets, conclude
 from bornage.settings import Settings
-
-MOST_NOTICES = 20
 
 
 def rebuild(
@@ -19,23 +17,39 @@ def rebuild(
     original: Annotated[
         Path | None, Option(help="The result that the layers came from, if they were saved in a new file.")
     ] = None,
-    gcps: Annotated[Path | None, Option(help="A QGIS .points file, to georeference the result anew.")] = None,
+    remove_sheet: Annotated[
+        list[str] | None, Option(help="Take this sheet out. It may be repeated.", metavar="NAME")
+    ] = None,
+    gcps: Annotated[
+        Path | None, Option(help="A QGIS .points file. In a series, it is named after its sheet.")
+    ] = None,
     crs: Annotated[str | None, Option(help="The CRS of control points that name none.")] = None,
-    scale: Annotated[int | None, Option(help="The plan's scale, which a survey needs.")] = None,
+    scale: Annotated[int | None, Option(help="The plan's scale: 1250 for 1:1250.")] = None,
+    sheets: Sheets = None,
+    areas: Areas = None,
+    register: Register = None,
     survey: Annotated[
         Path | None, Option(help="Border points to match, in place of the result's own.")
     ] = None,
-    land_cover: Annotated[Path | None, Option(help="Today's buildings and still waters.")] = None,
+    land_cover: LandCover = None,
 ) -> None:
-    """Make faces, parcels, buildings and review anew from the edits to a result."""
-    settings = Settings(gcps=gcps, crs=crs, scale=scale, survey=survey, land_cover=land_cover)
+    """Derive a result's layers anew from its edits, and from other sheets, control points or tables."""
+    settings = Settings(
+        gcps=gcps,
+        crs=crs,
+        scale=scale,
+        sheets=sheets,
+        areas=areas,
+        register=register,
+        survey=survey,
+        land_cover=land_cover,
+    )
 
     gc.disable()  # it would walk through all features again and again, and they form no cycles
 
-    from bornage.editing import run
+    from bornage.editing.rebuild import rebuild_file
 
-    outcome = run(edited, output, settings, overwrite=overwrite, original=original)
-    notices = outcome.notices[:MOST_NOTICES]
-    if more := len(outcome.notices) - len(notices):
-        notices.append(f"The review layer lists {more} more.")
-    conclude(notices, outcome.lines(), [output], [])
+    done = rebuild_file(
+        edited, output, settings, overwrite=overwrite, original=original, removed=remove_sheet or ()
+    )
+    conclude(done.notices, done.lines, [output], [])

@@ -33,15 +33,15 @@ def vectorize(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
 
     with loading():
-        from bornage.output.destination import Destination
-        from bornage.pipeline.delivery import checkpoints_for, produce
+        from bornage.pipeline.delivery import Destination
+        from bornage.pipeline.run import checkpoints_for, run_to
 
     gc.set_threshold(YOUNG_OBJECTS, 20, 20)
     settings = replace(settings, device=device)
     to = Destination(output, report, overwrite, update)
     try:
         with progress_bar() as progress:
-            summary = produce(scans, settings, to, progress, lambda gap: typer.echo(gap, file=sys.stderr))
+            summary = run_to(scans, settings, to, progress, lambda gap: typer.echo(gap, file=sys.stderr))
     except BaseException:
         if was_stopped() and (folder := checkpoints_for(output).folder).exists():
             where = typer.format_filename(folder)

@@ -1,5 +1,7 @@
-"""Makes a result consistent again after a person has edited it. It needs no scan and no network."""
+"""The one engine that derives a result's layers from its sheets and its edits. It needs no scan."""
 
-from bornage.editing.job import rebuild, run
+from bornage.editing.export import export
+from bornage.editing.rebuild import rebuild
+from bornage.editing.result import Edit, Result
 
-__all__ = ["rebuild", "run"]
+__all__ = ["Edit", "Result", "export", "rebuild"]

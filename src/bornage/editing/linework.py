@@ -1,19 +1,18 @@
 """Ties lines that were drawn by hand into the others. It moves no vertex but theirs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.matching.mosaic import segments as seg
 from bornage.vectorization.polylines import as_xy
 
-STEP = np.dtype(
-    [("a", complex), ("b", complex), ("face", int), ("pixel", float), ("settled", bool), ("fresh", bool)]
-)
-"""A segment whose `face` is its line. It is `settled` if it bounded a face, and `fresh` if drawn by hand."""
+STEP = np.dtype([("a", complex), ("b", complex), ("face", int), ("pixel", float), ("fresh", bool)])
+"""A step is a segment whose `face` is its line. It is `fresh` if it was drawn or added by hand."""
 SNAP_PX = 2.0
 """A vertex this near to a line lies in its ink."""
 SHORT_PX = 12.0
@@ -21,17 +20,27 @@ SHORT_PX = 12.0
 OVERSHOOT_PX = 30.0
 BACKWARDS = -0.3
 """The cosine of the sharpest turn that a line takes to reach another."""
+FOLLOW_PX = 5.0
+"""Two tracings put one line this far apart at most, once the motion between their scans is taken out."""
+SAMPLE_PX = 3.0
+STUB_PX = 1.9
+"""A junction this near to a corner would have been snapped to it."""
+STRETCH = np.dtype([("path", int), ("step", int), ("start", float), ("end", float), ("length", float)])
+"""A stretch is the part of a step that a path follows, from one share of its length to another."""
 
 
 def segments_of(lines: Geometries) -> seg.Segments:
+    """Return the segments of lines, with the index of their line for a `face`."""
     return seg.along(*shapely.get_parts(lines, return_index=True))
 
 
 def merged(segments: seg.Segments) -> shapely.Geometry:
+    """Return segments as the fewest lines."""
     return shapely.line_merge(shapely.MultiLineString(list(seg.as_lines(segments))))
 
 
 def steps_of(lines: Geometries, pixels: Floats) -> seg.Segments:
+    """Return the steps of lines, given the side of a pixel for each line."""
     segments = segments_of(lines)
     steps = np.zeros(len(segments), STEP)
     for name in ("a", "b", "face"):
@@ -41,20 +50,20 @@ def steps_of(lines: Geometries, pixels: Floats) -> seg.Segments:
 
 
 def either_way(segments: seg.Segments, among: seg.Segments) -> Ints:
-    """For each segment one that has the same ends, or `NOTHING`."""
+    """Return for each segment one that has the same ends, or `NOTHING`."""
     return seg.find(_ascending(segments), _ascending(among))
 
 
 def once_each(steps: seg.Segments) -> seg.Segments:
-    """Of steps that coincide, the one that was there first."""
+    """Return, of steps that coincide, the one that was there first."""
     steps = steps[steps["a"] != steps["b"]]
-    ranked = steps[np.lexsort((-steps["face"], ~steps["fresh"], steps["settled"]))]
+    ranked = steps[np.lexsort((-steps["face"], ~steps["fresh"]))]
     return np.compress(either_way(ranked, ranked) == np.arange(len(ranked)), ranked)
 
 
 def snapped(steps: seg.Segments) -> seg.Segments:
     """Fresh steps take the corners that they pass, and their own corners go onto the lines beside them."""
-    fresh, old = steps[steps["fresh"]], steps[~steps["fresh"]]
+    fresh, old = _with_shared_corners(steps[steps["fresh"]]), steps[~steps["fresh"]]
     if not (len(fresh) and len(old)):
         return steps
     corners, reaches = np.unique([old["a"], old["b"]]), SNAP_PX * np.tile(fresh["pixel"], 2)
@@ -75,10 +84,10 @@ def snapped(steps: seg.Segments) -> seg.Segments:
 
 
 def noded(steps: seg.Segments) -> seg.Segments:
-    """Each step once, divided wherever it meets another."""
+    """Return each step once, divided wherever it meets another."""
     steps = once_each(steps)
     lines = seg.as_lines(steps)
-    met = np.isin(np.arange(len(steps)), shapely.STRtree(lines).query(lines[~steps["settled"]])[1])
+    met = np.isin(np.arange(len(steps)), shapely.STRtree(lines).query(lines[steps["fresh"]])[1])
     if not met.any():
         return steps
     sources = steps[met]
@@ -86,7 +95,7 @@ def noded(steps: seg.Segments) -> seg.Segments:
     middles = shapely.points(as_xy(seg.middles(pieces)))
     piece, source = shapely.STRtree(lines[met]).query(middles, "dwithin", seg.ON_LINE * steps["pixel"].max())
     off = sum(np.abs(seg.feet(pieces[end][piece], sources[source]) - pieces[end][piece]) for end in "ab")
-    merits = 1e-6 * sources["settled"][source] - off / sources["pixel"][source]
+    merits = 1e-6 * ~sources["fresh"][source] - off / sources["pixel"][source]
     divided = sources[source[seg.firsts(piece, merits)]]
     forwards = _shares(pieces["b"], divided) >= _shares(pieces["a"], divided)
     divided["a"], divided["b"] = np.where(forwards, (pieces["a"], pieces["b"]), (pieces["b"], pieces["a"]))
@@ -120,19 +129,80 @@ def reached(steps: seg.Segments) -> seg.Segments:
             steps["a" if step["a"] == end else "b"][own] = landing
         else:
             ends = (landing, end) if step["a"] == end else (end, landing)
-            bridges.append(np.array([(*ends, step["face"], step["pixel"], False, True)], STEP))
+            bridges.append(np.array([(*ends, step["face"], step["pixel"], True)], STEP))
     return np.concatenate([_split(steps, np.array(targets, int), np.array(landings, complex)), *bridges])
 
 
 def sides_of(segments: seg.Segments, rings: seg.Segments) -> Ints:
-    """The faces on the left and on the right of each segment."""
+    """Return the faces on the left and on the right of each segment."""
     found = seg.find(np.concatenate([segments, seg.turned(segments)]), rings)
     return seg.faces_at(found, rings).reshape(2, -1).T
 
 
 def lie_on(segments: seg.Segments, shapes: Geometries, reach: float | Floats) -> Mask:
+    """Return which segments have their middle within reach of some shapes."""
     middles = shapely.points(as_xy(seg.middles(segments)))
     return np.isin(np.arange(len(segments)), shapely.STRtree(shapes).query(middles, "dwithin", reach)[0])
+
+
+def followed(
+    paths: Geometries, steps: seg.Segments, may_follow: Callable[[Ints, Ints], Mask]
+) -> NDArray[np.void]:
+    """Return the stretches of steps along which some paths run, even if the steps were traced anew since.
+
+    `may_follow` tells, for pairs of a path and a line, whether the one may be meant for the other.
+    """
+    if not (len(paths) and len(steps)):
+        return np.empty(0, STRETCH)
+    parts = segments_of(shapely.segmentize(paths, SAMPLE_PX * steps["pixel"].min()))
+    middles, lines = shapely.points(as_xy(seg.middles(parts))), seg.as_lines(steps)
+    part, step = shapely.STRtree(lines).query(middles, "dwithin", FOLLOW_PX * steps["pixel"].max())
+    turn = (parts["b"] - parts["a"])[part] / (steps["b"] - steps["a"])[step]
+    apart_px = shapely.distance(middles[part], lines[step]) / steps["pixel"][step]
+    fits = (np.abs(turn.real) > seg.PARALLEL * np.abs(turn)) & (apart_px <= FOLLOW_PX)
+    fits &= may_follow(parts["face"][part], steps["face"][step])
+    nearest = np.flatnonzero(fits)[seg.firsts(part[fits], -apart_px[fits])]
+    parts, step, apart_px = parts[part[nearest]], step[nearest], apart_px[nearest]
+
+    found = np.zeros(len(step), STRETCH)
+    found["path"], found["step"] = parts["face"], step
+    found["start"], found["end"] = np.sort(
+        [_shares(parts[end], steps[step]).clip(0, 1) for end in "ab"], axis=0
+    )
+    found["length"] = (found["end"] - found["start"]) * seg.lengths(steps[step])
+    # A path that has moved along itself runs a little way into the next line, which it does not mean.
+    pair = np.unique(found["path"] + 1j * steps["face"][step], return_inverse=True)[1]
+    common, whole = np.bincount(pair, found["length"])[pair], np.bincount(steps["face"], seg.lengths(steps))
+    shorter = np.minimum(whole[steps["face"][step]], shapely.length(paths)[found["path"]])
+    return np.compress(common > np.minimum(shorter / 2, 2 * FOLLOW_PX * steps["pixel"][step]), found)
+
+
+def without(steps: seg.Segments, stretches: NDArray[np.void]) -> seg.Segments:
+    """Return what is left of steps once some stretches are taken out. Mere stubs go with them."""
+    left = [np.delete(steps, stretches["step"])]
+    ordered = np.sort(stretches, order=["step", "start"])
+    for own in np.split(ordered, np.flatnonzero(np.diff(ordered["step"])) + 1) if len(ordered) else ():
+        starts, ends = np.append(0, np.maximum.accumulate(own["end"])), np.append(own["start"], 1)
+        pieces = steps[own["step"][:1]].repeat(len(starts))
+        first, last = pieces["a"][0], pieces["b"][0]
+        pieces["a"] = first + starts * (last - first)
+        pieces["b"] = np.where(ends == 1, last, first + ends * (last - first))
+        left.append(pieces[(ends - starts) * abs(last - first) > STUB_PX * pieces["pixel"]])
+    return np.concatenate(left)
+
+
+def _with_shared_corners(fresh: seg.Segments) -> seg.Segments:
+    """Return the steps with each corner that lies on one of an earlier line moved onto that."""
+    points, lines = np.append(fresh["a"], fresh["b"]), np.tile(fresh["face"], 2)
+    if len(points):
+        pairs = KDTree(as_xy(points)).query_pairs(SNAP_PX * fresh["pixel"].min(), output_type="ndarray")
+        pairs = np.where((lines[pairs[:, 0]] < lines[pairs[:, 1]])[:, None], pairs, pairs[:, ::-1])
+        pairs = pairs[lines[pairs[:, 0]] != lines[pairs[:, 1]]]
+        pairs = pairs[seg.firsts(pairs[:, 1], -np.abs(np.diff(points[pairs]).ravel()))]
+        for earlier, later in pairs[np.argsort(lines[pairs[:, 1]], kind="stable")].tolist():
+            points[later] = points[earlier]
+        fresh["a"], fresh["b"] = np.split(points, 2)
+    return fresh
 
 
 def _ascending(segments: seg.Segments) -> seg.Segments:

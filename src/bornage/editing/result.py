@@ -1,116 +1,188 @@
-"""An edited result, inside a transaction."""
+"""A result file, which gives its layers and takes edits one at a time."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
-from functools import cache
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
-from bornage.arrays import Geometries
-from bornage.editing.atlas import Atlas
-from bornage.editing.cadastre import UNUSED, Cadastre
-from bornage.editing.columns import mend_columns, restore_columns
-from bornage.editing.edits import Layer, Store, compared, read_features
-from bornage.editing.features import Feature, shapes_of
-from bornage.editing.fields import MARKED
-from bornage.errors import CheckpointError
-from bornage.layers import SCHEMAS
-from bornage.output.update import Changes
-from bornage.output.update.baseline import baseline, rebuilt
-from bornage.output.update.table import Row, Table
+import numpy as np
+import shapely
 
-NEEDED = {"faces": ("class",), "boundaries": (), "labels": ("text", "role")}
+from bornage.arguments import File
+from bornage.editing.changes import is_edited, scope_for
+from bornage.editing.engine import Engine, Outcome
+from bornage.editing.numbering import LABEL_PX
+from bornage.editing.window import middle_of
+from bornage.errors import CheckpointError, OutputError, SettingsError
+from bornage.ingestion import Sheet
+from bornage.layers import SCHEMAS, Layers
+from bornage.output.database import opened
+from bornage.storage.features import UNUSABLE, Feature, Region
+from bornage.storage.operations import Operation, OperationLog
+from bornage.storage.sheets import SheetCache, SheetStore
+from bornage.storage.tables import layer_tables, read_layers
+
+ACTIONS = ("add", "delete", "move", "set")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An edit is what a person could do to one feature in a GIS. Its shapes are in map coordinates.
+
+    >>> edit = Edit("set", "labels", shapely.Point(3, 4), {"text": "712"})
+    >>> Edit.from_json(edit.to_json()) == edit
+    True
+    """
+
+    action: Literal["add", "delete", "move", "set"]
+    layer: str
+    geometry: shapely.Geometry | None = None
+    """The shape to add, or any shape whose middle lies on the feature that is meant."""
+    values: dict[str, Any] = field(default_factory=dict)
+    """The fields to set. Where several scans have no georeference, `sheet` says which one is meant."""
+    target: shapely.Geometry | None = None
+    """The shape that `move` gives the feature."""
+    fid: int | None = None
+    """It names the feature in place of a geometry."""
+
+    def to_json(self) -> str:
+        """Return the edit as a JSON object, with its shapes as WKT."""
+        shapes = {name: getattr(self, name) for name in ("geometry", "target")}
+        texts = {name: shapely.to_wkt(each, rounding_precision=-1) for name, each in shapes.items()}
+        return json.dumps({name: value for name, value in (vars(self) | texts).items() if value})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Edit":
+        """Return the edit that `to_json` wrote."""
+        try:
+            given = json.loads(text)
+            return cls(**given | {name: shapely.from_wkt(given.get(name)) for name in ("geometry", "target")})
+        except (ValueError, TypeError, AttributeError, shapely.errors.GEOSException) as error:
+            raise SettingsError(f"{text[:60]!r} is no edit: {error}") from error
 
 
 class Result:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db, self.atlas = db, Atlas(db)
-        tables = {name: table for name in SCHEMAS if (table := Table.of_layer(db, name))}
-        for name, table in tables.items():
-            mend_columns(table, name)
-        for name, fields in NEEDED.items():
-            if name not in tables:
-                raise CheckpointError(f"its layer {name} was deleted or renamed")
-            for field in fields:
-                if field not in tables[name].fields:
-                    raise CheckpointError(f"the field {field} of its layer {name} was deleted or renamed")
-        self.notices: list[str] = []
-        self.stores = {name: Store(name, table) for name, table in tables.items()}
-        self.layers = {name: self._compared(name) for name in SCHEMAS}
-        for name in MARKED:
-            self.atlas.name_sheets(self.layers[name].features, self.layers["faces"].earlier)
-        self.traced = cache(self._traced)
-        self._deleted_items = self._items_but(self.layers["review"].features)
-        """They count as dismissed, and are kept only in the hidden copy."""
-        self.layers["review"].features += self._deleted_items
+    """A result is a GeoPackage that `vectorize` wrote, in any format up to today's.
+
+    Reading never changes the file. Each call that writes is one transaction, and no file is held open
+    between calls, so a GIS may have it open too. What a person has edited there is rebuilt first.
+    """
+
+    def __init__(self, path: File) -> None:
+        self.path, self._cache = Path(path), SheetCache()
+        if not self.path.is_file():
+            raise OutputError(f"cannot read {self.path}: there is no such file")
+        with self.reading():
+            pass
+
+    @contextmanager
+    def reading(self) -> Iterator[SheetStore]:
+        """Open the file to read its sheets, their tracings and its sources."""
+        with self._opened("read") as db:
+            sheets = SheetStore(db, self._cache)
+            self._cache = SheetCache() if sheets.is_former else sheets.cache
+            yield sheets
+
+    @contextmanager
+    def changing(self, verb: str = "change") -> Iterator[Engine]:
+        """Begin a transaction, which is committed if the block ends well. The block must call `finish`."""
+        with self._opened(verb) as db:
+            db.execute("BEGIN IMMEDIATE")
+            cache, self._cache = self._cache, SheetCache()
+            engine = Engine(db, cache)
+            yield engine
+        self._cache = engine.sheets.cache
 
     @property
-    def own_layers(self) -> dict[str, Table]:
-        """Those that a person has added."""
-        listed = self.db.execute("SELECT table_name, column_name FROM gpkg_geometry_columns ORDER BY 1")
-        return {name: Table(self.db, name, column) for name, column in listed if name not in SCHEMAS}
+    def sheets(self) -> list[Sheet]:
+        """The sheets, with their georeferences."""
+        with self.reading() as sheets:
+            return sheets.sheets
 
-    def cadastres(self) -> Iterator[Cadastre]:
-        """What the caller does to each is part of the result once the next one is asked for."""
-        sheets = list(self.atlas.sheets.values())
-        if self.atlas.placed or len(sheets) == 1:
-            yield Cadastre(self.atlas, sheets, self.layers)
-            return
-        own = {name: layer.by_sheet() for name, layer in self.layers.items()}
-        for sheet in sheets:
-            layers = {name: own[name].setdefault(sheet.name, Layer(name)) for name in own}
-            cadastre = Cadastre(self.atlas, [sheet], layers)
-            for name in MARKED if sheet is sheets[0] else ():
-                for stray in (
-                    each
-                    for key in own[name].keys() - self.atlas.sheets.keys()
-                    for each in own[name][key].features
-                ):
-                    message = f"This feature of {name} was not used: name its scan in the field sheet."
-                    cadastre.tell(UNUSED, stray, message)
-            yield cadastre
-        for name, layer in self.layers.items():
-            layer.features = [feature for part in own[name].values() for feature in part.features]
+    @property
+    def operations(self) -> list[Operation]:
+        """The log of edits, oldest first. Those that are not rebuilt yet are not in it."""
+        with self.reading() as sheets:
+            return [] if sheets.is_former else OperationLog(sheets.db).all()
 
-    def save(self, changes: Changes) -> None:
-        hidden = set(self._deleted_items)
-        for name, store in self.stores.items():
-            store.save([each for each in self.layers[name].features if each not in hidden], changes)
+    @property
+    def is_edited(self) -> bool:
+        """Whether the layers may hold edits that are not rebuilt yet."""
+        with self.reading() as sheets:
+            return is_edited(sheets.db, sheets, layer_tables(sheets.db))
 
-    def remember(self) -> None:
-        """From now on, only what differs from the layers as they are is an edit."""
-        ids = {item["id"] for item in self._deleted_items}
-        items = [item for item in self._items_but([]) if item["id"] in ids]  # they may have moved since
-        for name in (*MARKED, "review"):
-            if table := Table.of_layer(self.db, name):
-                rebuilt(self.db, name).copy_of(table)
-        copy = rebuilt(self.db, "review")
-        for item in items:
-            copy.insert(Row(item.shape, item.values))
+    def layers(self) -> Layers:
+        """Return the layers as they stand, as GeoDataFrames."""
+        with self._opened("read") as db:
+            db.execute("BEGIN")
+            return read_layers(db)
 
-    def _last(self, name: str) -> Table:
-        copy = rebuilt(self.db, name)
-        return copy if copy.fields else baseline(self.db, name)
+    def apply(self, *edits: Edit) -> Outcome:
+        """Make some edits as one step, and derive what follows. With none, it only rebuilds."""
+        with self.changing() as engine:
+            for edit in edits:
+                _make(engine, edit)
+            if edits:
+                engine.record_edits()
+            return engine.finish()
 
-    def _items_but(self, present: list[Feature]) -> list[Feature]:
-        """The other review items that bornage last left, as dismissed."""
-        ids = {None, *(item["id"] for item in present)}
-        listed = read_features(self._last("review"), "review") if "review" in self.stores else []
-        return [
-            Feature(item.shape, item.values | {"status": "dismissed"})
-            for item in listed
-            if item["id"] not in ids
-        ]
+    def undo(self) -> Outcome:
+        """Take back the last step: a call of `apply`, or all edits that one rebuild found."""
+        with self.changing() as engine:
+            engine.undo()
+            return engine.finish()
 
-    def _compared(self, name: str) -> Layer:
-        """A layer that was deleted stays so. Faces that were all deleted are asked for anew."""
-        present = self.stores[name].features if name in self.stores else []
-        if name not in MARKED or name not in self.stores:
-            return Layer(name, features=list(present))
-        before = read_features(last := self._last(name), name)
-        if lost := restore_columns(self.stores[name].table, last, name, before, present):
-            self.notices.append(f"The layer {name} lacked {', '.join(lost)}: the earlier values are back.")
-        if not present and name in ("faces", "parcels", "buildings"):
-            present = [Feature(each.shape, dict(each.values)) for each in before]
-        return compared(name, before, present)
+    @contextmanager
+    def _opened(self, verb: str) -> Iterator[sqlite3.Connection]:
+        failure = f"cannot {verb} {self.path}"
+        try:
+            with opened(self.path, failure=failure) as db:
+                yield db
+        except CheckpointError as error:
+            raise OutputError(f"{failure}: {error}") from error
 
-    def _traced(self) -> Geometries:
-        return shapes_of(read_features(baseline(self.db, "boundaries"), "boundaries"))
+
+def _make(engine: Engine, edit: Edit) -> None:
+    """Write an edit into its layer, from where it takes the same way as one that was made by hand."""
+    if edit.action not in ACTIONS or edit.layer not in engine.tables:
+        raise SettingsError(f"an edit is one of {', '.join(ACTIONS)} on one of {', '.join(engine.tables)}")
+    table, shape = engine.tables[edit.layer], edit.geometry if edit.action == "add" else edit.target
+    if edit.action in ("add", "move") and not _fits(edit.layer, shape):
+        raise SettingsError(
+            f"to {edit.action} a feature of {edit.layer}, give a {SCHEMAS[edit.layer].geometry_type}"
+        )
+    if SCHEMAS[edit.layer].geometry_type == "MultiPolygon" and isinstance(shape, shapely.Polygon):
+        shape = shapely.MultiPolygon([shape])
+    if edit.action == "add":
+        table.insert([Feature(shape, {}).having(edit.values)])
+    elif not (found := table.features([edit.fid] if edit.fid else _meant(engine, edit))):
+        raise SettingsError(f"the layer {edit.layer} has no feature {edit.fid or f'at {edit.geometry}'[:80]}")
+    elif edit.action == "delete":
+        table.delete(found)
+    else:
+        changed = found[0].having(edit.values, shape if edit.action == "move" else None)
+        changed.fid = found[0].fid
+        table.update([changed])
+
+
+def _fits(layer: str, shape: shapely.Geometry | None) -> bool:
+    kind = SCHEMAS[layer].geometry_type
+    return bool(
+        shape and shape.geom_type in (kind, kind.removeprefix("Multi")) and np.isfinite(shape.bounds).all()
+    )
+
+
+def _meant(engine: Engine, edit: Edit) -> list[int]:
+    """Return the id of the feature that lies nearest to an edit's place, if one is near."""
+    if not edit.geometry:
+        raise SettingsError("an edit needs a geometry or a fid")
+    place = middle_of(edit.geometry)
+    if (scope := scope_for(engine.sheets, Feature(place, edit.values))) == UNUSABLE:
+        raise SettingsError("the result's scans have no georeference: name one in the edit's value for sheet")
+    reach = LABEL_PX * engine.sheets.pixel(scope, np.array([place]))
+    nearby = engine.features.in_region("written", Region.around(scope, np.array([place]), reach), edit.layer)
+    ranked = sorted(nearby[edit.layer], key=lambda each: (each.shape.distance(place), each.shape.area))
+    return [each.fid for each in ranked[:1]]

@@ -7,6 +7,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats, Geometries, Ints
+from bornage.correspondence import greedy_pairs
 from bornage.detection.symbols import OUTDATED
 from bornage.errors import TableError
 from bornage.evaluation.confusion import Confusion, figures_table
@@ -78,17 +79,6 @@ def pair_nearest(one: Geometries, other: Geometries, reach: Floats | float) -> t
     """Pair shapes one to one within a reach, the closest first, and return the indices of both sides."""
     near = shapely.STRtree(other).query(one, predicate="dwithin", distance=reach)
     return greedy_pairs(*near[:, np.argsort(shapely.distance(one[near[0]], other[near[1]]), kind="stable")])
-
-
-def greedy_pairs(one: Ints, other: Ints) -> tuple[Ints, Ints]:
-    """Go through candidate pairs in order, and keep each one whose two sides are still free."""
-    pairs: dict[int, int] = {}
-    taken = set()
-    for i, j in zip(one.tolist(), other.tolist(), strict=True):
-        if i not in pairs and j not in taken:
-            pairs[i] = j
-            taken.add(j)
-    return np.array(list(pairs), int), np.array(list(pairs.values()), int)
 
 
 def _paired(true: GeoDataFrame, found: GeoDataFrame, sheets: GeoDataFrame) -> tuple[Ints, Ints]:

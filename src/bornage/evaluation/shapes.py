@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 
 from bornage.arrays import Floats, Geometries, Ints
+from bornage.correspondence import overlaps
 from bornage.evaluation.features import UNKNOWN, SheetFeatures
 from bornage.evaluation.pixels import NONE, LineCounts
 from bornage.legend import Cover
@@ -30,15 +31,11 @@ def match_faces(
     truth: Geometries, found: Geometries, least_iou: float = MATCH_IOU, *, smoothing: float = 0
 ) -> FaceMatches:
     """Pair true and found polygons by IoU. For the Hausdorff distance, `smoothing` simplifies the truth."""
-    i, j = shapely.STRtree(found).query(truth)
-    true_area, found_area = shapely.area(truth)[i], shapely.area(found)[j]
-    alike = np.minimum(true_area, found_area) >= least_iou * np.maximum(true_area, found_area)
-    i, j = i[alike], j[alike]
-    common = shapely.area(shapely.intersection(truth[i], found[j]))
-    iou = common / (true_area[alike] + found_area[alike] - common)
-    i, j, iou = (each[iou >= least_iou] for each in (i, j, iou))
-    outlines = shapely.simplify(truth[i], smoothing)
-    return FaceMatches(i, j, iou, shapely.hausdorff_distance(outlines, found[j], densify=0.25))
+    pairs = overlaps(truth, found, least_share=least_iou / 2)
+    pairs = pairs[pairs.iou >= least_iou]
+    outlines = shapely.simplify(truth[pairs.first], smoothing)
+    distances = shapely.hausdorff_distance(outlines, found[pairs.second], densify=0.25)
+    return FaceMatches(pairs.first, pairs.second, pairs.iou, distances)
 
 
 Figures: TypeAlias = dict[str, float | None]

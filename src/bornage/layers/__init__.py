@@ -5,8 +5,8 @@ from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer, wi
 from bornage.layers.points import BORDER_POINT_CATEGORIES, UNDETERMINED
 from bornage.layers.schema import INK_COLOURS, Field, Schema
 
-FORMAT_VERSION = 2
-"""Goes up when a layer or a field is removed or changes its meaning."""
+FORMAT_VERSION = 3
+"""Goes up when a layer, a field or a hidden table is removed or changes its meaning."""
 
 __all__ = [
     "BORDER_POINT_CATEGORIES",

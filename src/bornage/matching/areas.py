@@ -8,10 +8,17 @@ import shapely
 
 from bornage.arrays import Floats, Geometries
 from bornage.georeferencing.georeference import SURVEY_DISTORTION, unprojecting
+from bornage.ingestion import Sheet
+
+
+def face_areas_m2(faces: Geometries, sheet: Sheet) -> Floats:
+    """Return the areas of faces on a sheet. With no georeference they follow from its scale and dpi."""
+    unit_m = sheet.pixel_m * sheet.zoom if not sheet.georeference.is_placed and sheet.pixel_m else None
+    return areas_m2(faces, sheet.georeference.crs, unit_m)
 
 
 def areas_m2(shapes: Geometries, crs: pyproj.CRS | None, unit_m: float | None = None) -> Floats:
-    """NaN where the size of a unit is known neither from the CRS nor from `unit_m`."""
+    """Return areas on the ground, or NaN if neither the CRS nor `unit_m` tells the size of a unit."""
     if crs is None or not len(shapes):
         return np.asarray(shapely.area(shapes) * (unit_m or np.nan) ** 2)
     planar: Floats = shapely.area(shapes) * crs.axis_info[0].unit_conversion_factor ** 2

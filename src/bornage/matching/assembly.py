@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame
+from pyproj import CRS
 
 from bornage.arrays import Floats, Mask
 from bornage.ingestion import Sheet
 from bornage.layers import FORMAT_VERSION, Layers, make_layer
 from bornage.legend import Cover, Ink
-from bornage.matching.areas import areas_m2
+from bornage.matching.areas import face_areas_m2
 from bornage.matching.numbers.numbering import Numbering
 from bornage.matching.numbers.parcels import Parcels
-from bornage.matching.prepared import Prepared
+from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem, SheetGraph
 
 SHEETS_SEPARATOR = "; "
@@ -71,7 +72,7 @@ def assemble(part: Part) -> Layers:
         part.numbering.parcels,
         part.home.georeference.crs,
     )
-    areas = areas_m2(graph.faces, crs, _unit_m(part.home))
+    areas = face_areas_m2(graph.faces, part.home)
     faces: dict[str, Any] = {
         "geometry": graph.faces,
         "sheet": np.array([sheets[0].name for sheets in part.sheets], object),
@@ -101,18 +102,19 @@ def assemble(part: Part) -> Layers:
     }
 
 
-def sheet_layer(prepared: Prepared) -> GeoDataFrame:
-    sheet, georeference = prepared.sheet, prepared.sheet.georeference
+def sheet_layer(placed: PlacedSheet, crs: CRS | None) -> GeoDataFrame:
+    """Return a sheet's row of the layer `sheets`."""
+    sheet, georeference = placed.sheet, placed.sheet.georeference
     return make_layer(
         "sheets",
         [sheet.footprint],
-        georeference.crs,
+        crs,
         sheet=sheet.name,
         source=sheet.source.name,
         scale=sheet.scale,
         commune=sheet.commune,
         date=sheet.date,
-        valid_area=prepared.area_source,
+        valid_area=placed.area_source,
         dpi=sheet.dpi,
         zoom=sheet.zoom,
         width_px=sheet.scan_width_px,
@@ -120,19 +122,14 @@ def sheet_layer(prepared: Prepared) -> GeoDataFrame:
         georeference=georeference.method,
         rmse_px=georeference.rmse_px,
         residuals_px=json.dumps(np.round(georeference.residuals_px, 2).tolist()),
-        models=prepared.models,
-        version=prepared.version,
+        models=placed.models,
+        version=placed.version,
         format_version=FORMAT_VERSION,
     )
 
 
 def _names(sheets: Iterable[Sheet]) -> str:
     return SHEETS_SEPARATOR.join(sorted({sheet.name for sheet in sheets}))
-
-
-def _unit_m(sheet: Sheet) -> float | None:
-    """The ground size of a pixel of the scan, where the result is in those."""
-    return sheet.pixel_m * sheet.zoom if not sheet.georeference.is_placed and sheet.pixel_m else None
 
 
 def _parcel_columns(part: Part, areas: Floats) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Matches all sheets of a job."""
+"""Matches the sheets of a series, or some of them."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,58 +6,85 @@ from bornage.ingestion import Sheet
 from bornage.layers import Layers
 from bornage.matching.assembly import Part, assemble, sheet_layer
 from bornage.matching.border_points import PointMatcher
-from bornage.matching.mosaic import Front, JoinOrder, gaps
+from bornage.matching.mosaic import Front, JoinOrder, JoinRules, gaps
 from bornage.matching.numbers.index import NumberIndex
 from bornage.matching.numbers.numbering import number_faces, with_doubts
 from bornage.matching.numbers.review import cut_to_area
-from bornage.matching.prepared import Prepared, prepare
 from bornage.matching.references import References
 from bornage.matching.review import ReviewList
+from bornage.matching.tracing import PlacedSheet
 from bornage.settings import Settings
-from bornage.vectorization import SheetGraph
+from bornage.vectorization import ReviewItem, SheetGraph
 
 
 def match(
     sheets: Sequence[Sheet],
-    graphs: Sequence[SheetGraph | Prepared],
+    graphs: Sequence[SheetGraph],
     settings: Settings,
     references: References,
     models: str,
-    keep: Callable[[Prepared], None] = lambda _: None,
 ) -> Iterator[Layers]:
-    """The layers of one cadastre, part by part, from graphs in map coordinates. A part may lack layers.
+    """Yield the layers of one cadastre, part by part, from graphs that are in map coordinates."""
+    graph_of = {sheet.name: graph for sheet, graph in zip(sheets, graphs, strict=True)}
 
-    Each graph is asked for once, and only what lies near a sheet yet to come stays in memory.
-    What `keep` is given may stand for the sheet's graph in a later job.
+    def load(sheet: Sheet) -> PlacedSheet:
+        return PlacedSheet.of(sheet, graph_of[sheet.name], settings, references, models)
+
+    return match_sheets(sheets, load, settings, references)
+
+
+def match_sheets(
+    sheets: Sequence[Sheet],
+    load: Callable[[Sheet], PlacedSheet],
+    settings: Settings,
+    references: References,
+    *,
+    part_of: JoinRules | None = None,
+) -> Iterator[Layers]:
+    """Yield the layers of some sheets, part by part. A part may lack layers.
+
+    Each sheet is loaded once, and only what lies near a sheet yet to come stays in memory. With `part_of`,
+    they are joined by the rules of a whole series, and the checks that need all its numbers are left out.
     """
-    itinerary = JoinOrder(sheets)
-    front, review = Front(itinerary), ReviewList()
-    ledger = NumberIndex([origin.sheet for origin in itinerary.origins], references.register)
+    rules, review = part_of or JoinRules.of(sheets), ReviewList()
+    waiting = [sheet for sheet in sheets if rules.is_placed and not sheet.georeference.is_placed]
+    for sheet in waiting:
+        yield {"sheets": sheet_layer(load(sheet), rules.crs)}
+        yield from review.layers([(sheet, _unplaced(sheet))], rules.crs)
+    if not (sheets := [sheet for sheet in sheets if sheet.georeference.is_placed == rules.is_placed]):
+        return
+
+    order = JoinOrder(sheets, rules)
+    front, index = Front(order), NumberIndex([origin.sheet for origin in order.origins], references.register)
     points = PointMatcher(settings, references.survey, references.land_cover)
-    for step, index in enumerate(itinerary.order):
-        sheet, prepared = sheets[index], graphs[index]
-        if isinstance(prepared, SheetGraph):
-            keep(prepared := prepare(sheet, prepared, settings, references, models))
-        graph, cut = prepared.graph, prepared.area_source != "outline"
-        numbering = number_faces(graph, prepared.writing, graph.public)
-        points.add(sheet, graph, numbering.parcels.of_face, prepared.valid)
-        yield {"sheets": sheet_layer(prepared)}
+    for step, origin in enumerate(order.origins):
+        sheet, placed = origin.sheet, load(origin.sheet)
+        graph, cut = placed.graph, placed.area_source != "outline"
+        numbering = number_faces(graph, placed.readings, graph.public)
+        points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
+        yield {"sheets": sheet_layer(placed, rules.crs)}
 
         part: Part | None
         if cut or sheet.georeference.is_placed:
-            front.add(step, prepared, numbering)
-            part, doubts = front.deliver(step)
+            front.add(step, placed, numbering)
+            part, items = front.deliver(step)
         else:
             part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
-            doubts = [(sheet, doubt) for doubt in graph.doubts]
-        if cut and itinerary.alone[step]:
-            doubts.append((sheet, cut_to_area(prepared.valid, prepared.area_source)))
+            items = [(sheet, item) for item in graph.doubts]
+        if cut and order.alone[step]:
+            items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
         if part:
-            ledger.add(part.numbering)
-            doubts += part.doubts
+            index.add(part.numbering)
+            items += part.doubts
             yield assemble(part)
-        yield from review.layers(doubts)
-    yield from review.layers((origin.sheet, doubt) for origin, doubt in gaps(front.extents))
-    for sheet, own in ledger.doubts():
-        yield from review.layers((sheet, doubt) for doubt in own)
+        yield from review.layers(items, rules.crs)
+    yield from review.layers(((origin.sheet, item) for origin, item in gaps(front.extents)), rules.crs)
+    for sheet, own in () if part_of else index.doubts():
+        yield from review.layers(((sheet, item) for item in own), rules.crs)
     yield from points.parts()
+
+
+def _unplaced(sheet: Sheet) -> ReviewItem:
+    cause = sheet.georeference.note or "This sheet has no georeference."
+    message = f"{cause} Its tracing and its edits are kept until it has control points."
+    return ReviewItem(sheet.footprint.centroid, "unplaced_sheet", message, 1)

@@ -21,8 +21,13 @@ def accuracy_px(sheet: Sheet) -> float:
     return drawn_px + RESIDUALS * (sheet.georeference.rmse_px or 0) * sheet.zoom
 
 
+def accuracy(sheet: Sheet) -> float:
+    """Return `accuracy_px` in the map's units."""
+    return accuracy_px(sheet) * pixel_side(sheet)
+
+
 def pixel_side(sheet: Sheet) -> float:
-    """Of a working pixel, in the map's units."""
+    """Return the side of a working pixel, in the map's units."""
     return math.sqrt(sheet.footprint.area / sheet.width_px / sheet.height_px)
 
 

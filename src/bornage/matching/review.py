@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import shapely
+from pyproj import CRS
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers, make_layer
@@ -37,14 +38,15 @@ class ReviewList:
         self._ids: dict[str, str] = defaultdict(str)
         """By sheet, in one text: a set would take ten times the memory."""
 
-    def layers(self, doubts: Iterable[tuple[Sheet, ReviewItem]]) -> Iterator[Layers]:
+    def layers(self, doubts: Iterable[tuple[Sheet, ReviewItem]], crs: CRS | None) -> Iterator[Layers]:
+        """Yield the review layer of the items that were not given before."""
         for part in review_layers(doubts):
-            items, new = part["review"], []
+            items, new = part["review"].set_crs(crs, allow_override=True), []
             for sheet, rows in groupby(zip(items["sheet"], items["id"], strict=True), lambda row: row[0]):
                 names, known = [name for _, name in rows], set(self._ids[sheet].split())
                 new += [name not in known for name in names]
                 self._ids[sheet] = " ".join([self._ids[sheet], *names])
-            yield part if all(new) else {"review": items[new]}
+            yield {"review": items if all(new) else items[new]}
 
 
 def _columns(sheet: Sheet, doubts: Iterable[ReviewItem]) -> dict[str, Any]:

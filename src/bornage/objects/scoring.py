@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from bornage.arrays import Floats, Ints, Mask
+from bornage.correspondence import greedy_pairs
 from bornage.evaluation import Figures
-from bornage.evaluation.points import greedy_pairs
 from bornage.objects.boxes import Boxes, iou
 
 MATCH_IOU = 0.5

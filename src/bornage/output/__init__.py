@@ -2,11 +2,8 @@
 
 from bornage.output.formats import (
     check_destination,
-    check_updatable,
-    update_parts,
     write_custom,
     write_layers,
-    write_parts,
 )
 from bornage.output.parts import gathered
 from bornage.output.report.page import check_report_destination, write_report
@@ -14,11 +11,8 @@ from bornage.output.report.page import check_report_destination, write_report
 __all__ = [
     "check_destination",
     "check_report_destination",
-    "check_updatable",
     "gathered",
-    "update_parts",
     "write_custom",
     "write_layers",
-    "write_parts",
     "write_report",
 ]

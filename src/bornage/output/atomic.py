@@ -1,12 +1,14 @@
 """Put a set of files in place all together or not at all."""
 
+import hashlib
 import os
 import re
 import secrets
 import shutil
+import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bornage.errors import OutputError
@@ -36,7 +38,7 @@ def check_free(path: Path, files: Sequence[Path], *, overwrite: bool) -> None:
 def staged(
     path: Path, files: Sequence[Path], *, overwrite: bool, drafts: Path | None = None
 ) -> Iterator[Path]:
-    """A stand-in for `path` in a hidden folder. What is written there moves out when the block ends well.
+    """Give a stand-in for `path` in a hidden folder, whose files move out when the block ends well.
 
     `files` is all that this output can consist of. With `overwrite`, those that the block did not write
     are removed, since they describe the old result. The hidden folder lies beside `path`, or in `drafts`
@@ -65,8 +67,32 @@ def staged(
 
 
 @contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Keep other runs from writing `path` during the block. It raises at once if one is at it.
+
+    The lock is SQLite's, which holds on every system and ends with its process.
+    """
+    lock = path.with_name(f"{STAGING_PREFIX}{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.lock")
+    check_free(path, [], overwrite=True)
+    db = sqlite3.connect(lock, timeout=0)
+    try:
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        db.close()
+        cause = "another run of bornage is writing it" if "locked" in str(error) else error
+        raise OutputError(f"cannot write {path}: {cause}") from error
+    try:
+        yield
+    finally:
+        db.close()
+        with suppress(OSError):
+            lock.unlink()
+
+
+@contextmanager
 def hidden_folder(path: Path, drafts: Path | None = None) -> Iterator[Path]:
-    """A place for the drafts of `path`, which is removed afterwards."""
+    """Give a place for the drafts of `path`, which is removed afterwards."""
     # On Windows, a file from a folder of `tempfile` stays closed to other users after it has moved out.
     folder = Path(drafts or path.parent, f"{STAGING_PREFIX}{secrets.token_hex(4)}").absolute()
     with _explained(path):

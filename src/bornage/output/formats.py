@@ -10,11 +10,8 @@ from geopandas import GeoDataFrame
 from bornage.errors import OutputError
 from bornage.layers import SCHEMAS, Layers, Schema, concat_layers
 from bornage.output import geojson, geopackage, shapefile
-from bornage.output.atomic import check_closed, check_free, hidden_folder, staged
-from bornage.output.database import Annex, opened
-from bornage.output.parts import gathered
+from bornage.output.atomic import check_closed, check_free, staged
 from bornage.output.styles import STYLES, Style, qgis_style
-from bornage.output.update import Changes, Motion, apply_update, record_baseline
 
 
 @dataclass(frozen=True)
@@ -63,66 +60,24 @@ def write_custom(
     styles: Mapping[str, Style],
     overwrite: bool = False,
 ) -> list[Path]:
-    """`write_layers` for other layers than a cadastre's. Each has a schema and a style."""
+    """Do what `write_layers` does for other layers than a cadastre's. Each has a schema and a style."""
     path, chosen = _choose(Path(path))
     with staged(path, chosen.all_files(path, layers), overwrite=overwrite) as draft:
-        for name, layer in layers.items():
-            chosen.write(name, layer, chosen.file(draft, name), schemas[name].geometry_type)
         if chosen.one_file:
-            geopackage.write_styles(draft, {name: qgis_style(styles[name], schemas[name]) for name in layers})
+            write_geopackage(layers, draft, schemas, styles)
+        for name, layer in () if chosen.one_file else layers.items():
+            chosen.write(name, layer, chosen.file(draft, name), schemas[name].geometry_type)
     return chosen.main_files(path, layers)
 
 
-def write_parts(
-    parts: Iterable[Layers],
-    path: str | PathLike[str],
-    *,
-    overwrite: bool = False,
-    drafts: Path | None = None,
-    annex: Annex | None = None,
-) -> list[Path]:
-    """`write_layers` for a result that comes part by part. Only a GeoPackage is never whole in memory.
-
-    One that is given an `annex` can be updated.
-    """
-    path, chosen = _choose(Path(path))
-    if not chosen.one_file:
-        return write_layers(gathered(parts), path, overwrite=overwrite)
-    with staged(path, chosen.all_files(path), overwrite=overwrite, drafts=drafts) as draft:
-        geopackage.write_parts(parts, draft)
-        geopackage.write_styles(draft, {name: qgis_style(STYLES[name], SCHEMAS[name]) for name in SCHEMAS})
-        if annex:
-            with opened(draft, failure=f"cannot write {path}") as db:
-                db.execute("BEGIN")
-                annex(db)
-                record_baseline(db)
-    return [path]
-
-
-def check_updatable(path: Path) -> None:
-    if not _choose(path)[1].one_file:
-        raise OutputError(f"cannot update {path}: only a .gpkg result can be updated")
-    if not path.is_file():
-        raise OutputError(f"cannot update {path}: there is no such file; leave out --update to make it")
-    check_free(path, [path], overwrite=True)
-    with opened(path, failure=f"cannot update {path}") as db:
-        db.execute("BEGIN")
-        db.execute("UPDATE gpkg_contents SET last_change = last_change")  # a trial, as in `check_free`
-        db.rollback()
-
-
-def update_parts(
-    parts: Iterable[Layers],
-    path: Path,
-    annex: Annex,
-    *,
-    drafts: Path | None = None,
-    motions: Mapping[str, Motion] | None = None,
-) -> Changes:
-    """Makes a GeoPackage the result of these parts, but for its user's edits. It is all or nothing."""
-    with hidden_folder(path, drafts) as folder:
-        geopackage.write_parts(parts, folder / path.name)
-        return apply_update(folder / path.name, path, annex, motions or {})
+def write_geopackage(
+    layers: Layers, file: Path, schemas: Mapping[str, Schema] = SCHEMAS, styles: Mapping[str, Style] = STYLES
+) -> None:
+    """Write layers and their styles to a new GeoPackage, which lies in a folder for drafts."""
+    for name, layer in layers.items():
+        geopackage.write(name, layer, file, schemas[name].geometry_type)
+    geopackage.write_styles(file, {name: qgis_style(styles[name], schemas[name]) for name in layers})
+    geopackage.check_indexes(file)
 
 
 def _choose(path: Path) -> tuple[Path, _Format]:

@@ -1,67 +1,26 @@
-"""Decides which scans of an update replace sheets of the result, and how that moves their drawing."""
+"""Decides which scans of an update replace sheets of the result, and how their drawing has moved."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
 from bornage.arrays import Floats
-from bornage.batch import to_common_crs
+from bornage.batch import free_name, to_common_crs
 from bornage.ingestion import Sheet
-from bornage.inputs.sheet_table import SheetEntry
 from bornage.inputs.tables import commune_key
-from bornage.output.update import Motion
-from bornage.pipeline.preflight import HeaderReader
-from bornage.storage.archive import Kept, fingerprint
+from bornage.pipeline.job import Job, TracedScan
+from bornage.storage.operations import Transform
+from bornage.storage.sheets import StoredSheet, path_digest
 from bornage.vectorization import SheetGraph
 
 SAME_GROUND = 0.5
 """Two scans of one sheet share more than this of the smaller one."""
-
-
-def replace_sheets(
-    paths: Sequence[Path],
-    names: Sequence[str],
-    entries: Sequence[SheetEntry],
-    kept: Sequence[Kept],
-    peek: HeaderReader,
-) -> tuple[list[str], list[SheetEntry]]:
-    """A scan that replaces a sheet takes its name, and what was known of it. Any other gets a free name."""
-    by_scan = {each.scan: each.sheet for each in kept}
-    replaced = [by_scan.pop(fingerprint(path), None) for path in paths]
-    taken, new_names, new_entries = {each.sheet.name for each in kept}, [], []
-    for path, name, entry, old in zip(paths, names, entries, replaced, strict=True):
-        if not old:
-            alike = (scan for scan, sheet in by_scan.items() if _is_same_sheet(path, entry, sheet, peek))
-            old = by_scan.pop(next(alike, ""), None)
-        if old:
-            entry = SheetEntry(entry.scale or old.scale, entry.commune or old.commune, entry.date or old.date)
-        whole = path.resolve()
-        tries = (name, f"{whole.parent.name}/{path.stem}", str(whole))
-        new_names.append(old.name if old else next((each for each in tries if each not in taken), tries[-1]))
-        new_entries.append(entry)
-        taken.add(new_names[-1])
-    return new_names, new_entries
-
-
-def _is_same_sheet(path: Path, entry: SheetEntry, old: Sheet, peek: HeaderReader) -> bool:
-    """A name alone does not tell: each commune has its sheet 1. Only a georeference shows the ground."""
-    if not old.georeference.is_placed:
-        return False
-    communes = {commune_key(each) for each in (entry.commune, old.commune) if each}
-    if path.stem.casefold() == old.source.stem.casefold() and len(communes) < 2:
-        with suppress(Exception):  # tracing meets the same fault, and names it
-            (new,) = to_common_crs([peek(path, entry.scale)], old)
-            if isinstance(new, Sheet):
-                smaller = min(new.footprint.area, old.footprint.area)
-                return bool((new.footprint & old.footprint).area > SAME_GROUND * smaller)
-    return False
-
-
+SAME_DRAWING = 0.5
+"""Two tracings of one sheet share more than this of the corners of the one that has fewer."""
 FARTHEST_PX = 100
 """How far the drawing on another picture is searched for."""
 FIT_PX = 3
@@ -72,37 +31,112 @@ VOTERS = 500
 REFITS = 10
 
 
-def register_sheets(old: Sheet, old_graph: SheetGraph, new: Sheet, new_graph: SheetGraph) -> Motion:
-    """Whichever brings most corners of the old tracing onto the new one. That may be no motion at all."""
-    before, after = (new.from_map(_corners(graph)) for graph in (old_graph, new_graph))
+@dataclass(frozen=True)
+class Registration:
+    """A registration lays one tracing over another."""
+
+    motion: Transform | None
+    """From the old working pixels to the new ones, unless they are the same."""
+    is_same_drawing: bool
+
+
+def identify_sheets(job: Job) -> Job:
+    """Give a scan that replaces a sheet its name and what was known of it, and any other a free name.
+
+    It must have the sheet's path or stem, and show the same drawing or the same ground.
+    """
+    if not (earlier := job.earlier):
+        return job
+    free, scans = dict(earlier.stored), list(job.scans)
+    for by_path in (True, False):
+        for index, scan in enumerate(scans):
+            digest, stem = path_digest(scan.sheet.source), scan.sheet.source.stem.casefold()
+            for old in () if scan.replaces else list(free.values()):
+                if old.scan == digest if by_path else old.sheet.source.stem.casefold() == stem:
+                    graphs = earlier.tracing(old.sheet.name).graph, job.load_graph(scan.key)
+                    if found := _as_replacement(scan, old, *graphs, by_path=by_path):
+                        scans[index] = found
+                        del free[old.sheet.name]
+                        break
+    taken = set(earlier.stored)
+    for index, scan in enumerate(scans):
+        if not scan.replaces:
+            path = scan.sheet.source.absolute()
+            name = free_name([scan.sheet.name, f"{path.parent.name}/{path.stem}".lstrip("/")], taken)
+            scans[index] = replace(scan, sheet=replace(scan.sheet, name=name))
+            taken.add(name)
+    return replace(job, scans=scans)
+
+
+def _as_replacement(
+    scan: TracedScan, record: StoredSheet, old_graph: SheetGraph, graph: SheetGraph, *, by_path: bool
+) -> TracedScan | None:
+    """Return a scan as the new version of a sheet, if it is that. Each commune has its sheet 1."""
+    old, new = record.sheet, scan.sheet
+    (beside,) = to_common_crs([new], old)
+    on_map = beside if isinstance(beside, Sheet) and old.georeference.is_placed else None
+    found = register_sheets(old, old_graph, new, graph, on_map)
+    is_same_commune = len({commune_key(each) for each in (old.commune, new.commune) if each}) < 2
+    if on_map:
+        pages = old.footprint, on_map.footprint
+        is_same = (pages[0] & pages[1]).area > SAME_GROUND * shapely.area(pages).min()
+    else:
+        is_same = found.is_same_drawing
+    if not ((is_same and is_same_commune) or (by_path and found.is_same_drawing)):
+        return None
+    known = {name: getattr(new, name) or getattr(old, name) for name in ("scale", "commune", "date")}
+    sheet = replace(new, name=old.name, **known)
+    if not new.georeference.is_placed and _size(old) == _size(new):  # it was placed by a rebuild, if at all
+        sheet = replace(sheet, georeference=old.georeference)
+    return replace(scan, sheet=sheet, replaces=True, motion=found.motion)
+
+
+def register_sheets(
+    old: Sheet, old_graph: SheetGraph, new: Sheet, new_graph: SheetGraph, on_map: Sheet | None
+) -> Registration:
+    """Return the motion that brings most corners of an old tracing onto a new one.
+
+    `on_map` is the new sheet in the CRS of the old one, if both are placed.
+    """
+    before, after = (
+        np.unique(shapely.get_coordinates(each.edges), axis=0) for each in (old_graph, new_graph)
+    )
+    if _size(old) == _size(new) and np.array_equal(before, after):
+        return Registration(None, True)
+    stretch = np.array([new.width_px / old.width_px, new.height_px / old.height_px])
+    starts: list[Transform] = [partial(np.multiply, stretch), np.asarray]
+    if on_map:
+        starts.insert(_size(old) == _size(new), lambda xy: on_map.from_map(old.to_map(xy)))
     if not (len(before) and len(after)):
-        return np.asarray
+        return Registration(starts[0], False)
     tree = KDTree(after)
 
-    def fitting(move: Motion) -> int:
-        apart_px = tree.query(new.from_map(move(new.to_map(before))))[0]
-        return int(np.sum(np.maximum(FIT_PX - apart_px, 0)))
+    def candidates() -> Iterator[Transform]:
+        yield from starts
+        for start in starts:
+            if (matrix := _fitted(start(before), tree)) is not None:
+                yield partial(_moved, start, matrix)
 
-    def candidates() -> Iterator[Motion]:
-        yield np.asarray
-        if (old.scan_width_px, old.scan_height_px) == (new.scan_width_px, new.scan_height_px):
-            yield lambda xy: new.georeference.to_map(old.georeference.to_scan(xy))
-        if (matrix := _fitted(before, tree)) is not None:
-            yield partial(_moved, new, matrix)
+    def fitting(motion: Transform) -> int:
+        return int(np.sum(np.maximum(FIT_PX - tree.query(motion(before))[0], 0)))
 
-    return max(candidates(), key=fitting)
-
-
-def _corners(graph: SheetGraph) -> Floats:
-    return np.unique(shapely.get_coordinates(graph.edges), axis=0)
+    motion = max(candidates(), key=fitting)
+    shared = np.sum(tree.query(motion(before))[0] < FIT_PX)
+    if shared >= max(FEWEST_CORNERS, SAME_DRAWING * min(len(before), len(after))):
+        return Registration(motion, True)
+    return Registration(starts[0] if not on_map else lambda xy: on_map.from_map(old.to_map(xy)), False)
 
 
-def _moved(sheet: Sheet, matrix: Floats, xy: Floats) -> Floats:
-    return sheet.to_map(sheet.from_map(xy) @ matrix[:2] + matrix[2])
+def _size(sheet: Sheet) -> tuple[int, int]:
+    return sheet.scan_width_px, sheet.scan_height_px
+
+
+def _moved(start: Transform, matrix: Floats, xy: Floats) -> Floats:
+    return np.asarray(start(xy) @ matrix[:2] + matrix[2])
 
 
 def _fitted(before: Floats, after: KDTree) -> Floats | None:
-    """The commonest step from a corner to one of the others, refined to an affine transformation."""
+    """Return the commonest step from a corner to one of the others, refined to an affine transformation."""
     voters = before[:: len(before) // VOTERS + 1]
     pairs = KDTree(voters).sparse_distance_matrix(after, FARTHEST_PX, output_type="ndarray")
     if not len(steps := after.data[pairs["j"]] - voters[pairs["i"]]):

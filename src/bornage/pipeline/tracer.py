@@ -30,7 +30,7 @@ from bornage.vectorization import SheetGraph, build_graph
 
 T = TypeVar("T")
 Traced: TypeAlias = tuple[Sheet, SheetGraph]
-"""A sheet, and its graph in map coordinates."""
+"""A sheet, and its graph."""
 
 
 class Networks:
@@ -97,10 +97,9 @@ def graph_of(
     searched: bool,
     models: Path | None = None,
 ) -> SheetGraph:
-    """In map coordinates, from what was found on each tile."""
+    """Return a sheet's graph in working pixels, from what was found on each tile."""
     found = cache(lambda: detection.merge_tiles(symbols, searched=searched))
-    graph = build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
-    return graph.placed(sheet.to_map)
+    return build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
 
 
 class Findings(NamedTuple):
@@ -123,8 +122,10 @@ class Tracer:
         self.models = self._networks.versions + own_classifiers(models.folder)
 
     def trace(self, path: Path, name: str, scale: int | None) -> Traced:
+        """Return one scan's sheet, and its graph in map coordinates."""
         with tile_pool() as pool, self.begin(pool, path, name, scale) as finish:
-            return finish()
+            sheet, graph = finish()
+        return sheet, graph.placed(sheet.to_map)
 
     @contextmanager
     def begin(

@@ -1,6 +1,5 @@
-"""Keeps traced sheets on disk, so that a job resumes and holds one graph at a time, and a result can grow."""
+"""The result file: the causes of its layers, the layers themselves, and the reading of older formats."""
 
-from bornage.storage.archive import Archive, Kept
 from bornage.storage.codec import decode, encode
 
-__all__ = ["Archive", "Kept", "decode", "encode"]
+__all__ = ["decode", "encode"]

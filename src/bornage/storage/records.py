@@ -14,10 +14,17 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-FORMER_FIELDS: dict[tuple[str, str], str | None] = {}
+FORMER_FIELDS: dict[tuple[str, str], str | None] = {("placed_sheet", "writing"): "readings"}
 """Today's name of each kind's field that was once stored under another, or None if it is gone."""
 
-UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+def _with_markers(fields: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 kept the options of a run in the words of the command line."""
+    options = fields.pop("options", None)
+    return fields | {"markers": options["markers"].split()[-1]} if options else fields
+
+
+UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {"stored_sheet": _with_markers}
 """For some kinds, a function from the fields of a record of any release to those of today's class."""
 
 FORMER_KINDS = {
@@ -29,11 +36,11 @@ FORMER_KINDS = {
     "bornage.matching.context:Choice": "number",
     "bornage.matching.numbering:Writing": "numbers",
     "bornage.matching.numerals:Numeral": "numeral",
-    "bornage.matching.prepared:Prepared": "prepared",
+    "bornage.matching.prepared:Prepared": "placed_sheet",
     "bornage.objects.boxes:Boxes": "boxes",
     "bornage.objects.search:Findings": "findings",
     "bornage.ocr.labels:Reading": "reading",
-    "bornage.spool.archive:Kept": "kept",
+    "bornage.spool.archive:Kept": "stored_sheet",
     "bornage.spool.sources:KeptSurvey": "survey",
     "bornage.spool.sources:Points": "survey_points",
     "bornage.spool.sources:Sources": "sources",
@@ -55,12 +62,12 @@ def record_kinds() -> dict[str, type]:
     from bornage.legend import Ink
     from bornage.matching.numbers.context import Choice
     from bornage.matching.numbers.numbering import ChosenReadings
-    from bornage.matching.prepared import Prepared
+    from bornage.matching.tracing import PlacedSheet, Tracing
     from bornage.objects.boxes import Boxes
     from bornage.objects.search import Findings
     from bornage.ocr.labels import Reading
-    from bornage.storage.archive import Kept
-    from bornage.storage.sources import KeptSurvey, Points, Sources
+    from bornage.storage.sheets import StoredSheet
+    from bornage.storage.sources import Sources, StoredSurvey, SurveyPoints
     from bornage.vectorization.graph import ReviewItem, SheetGraph
     from bornage.vectorization.labels import PlacedLabel
 
@@ -70,7 +77,8 @@ def record_kinds() -> dict[str, type]:
         "georeference": Georeference,
         "graph": SheetGraph,
         "ink": Ink,
-        "kept": Kept,
+        "stored_sheet": StoredSheet,
+        "tracing": Tracing,
         "label": PlacedLabel,
         "number": Choice,
         "numbers": ChosenReadings,
@@ -79,13 +87,13 @@ def record_kinds() -> dict[str, type]:
         "projective": Projective,
         "spline": Spline,
         "control_point": ControlPoint,
-        "prepared": Prepared,
+        "placed_sheet": PlacedSheet,
         "reading": Reading,
         "review_item": ReviewItem,
         "sheet": Sheet,
         "sources": Sources,
-        "survey": KeptSurvey,
-        "survey_points": Points,
+        "survey": StoredSurvey,
+        "survey_points": SurveyPoints,
         "symbols": Symbols,
     }
 

@@ -1,6 +1,6 @@
 """What the user's files said of a result's sheets, so that an update with other files leaves those be."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from bornage.arrays import Floats, Mask
+from bornage.arrays import Floats, Geometries, Mask
 from bornage.ingestion import Sheet
 from bornage.inputs.land_cover import LandCover
 from bornage.inputs.numerals import Numeral
@@ -30,11 +30,11 @@ SAME_PLACE_M = 0.3
 TAKES_OVER = 0.5
 """A survey with no more than this share of another's points on a sheet is that of the next commune."""
 MARGIN = 0.01
-"""Of a sheet's perimeter. Points just beside a sheet are judged by it too."""
+"""Of a sheet's perimeter. SurveyPoints just beside a sheet are judged by it too."""
 
 
 @dataclass(frozen=True)
-class Points:
+class SurveyPoints:
     """A survey in the result's coordinates."""
 
     xy: Floats
@@ -52,14 +52,14 @@ class Points:
 
 
 @dataclass(frozen=True)
-class KeptSurvey:
-    points: Points
+class StoredSurvey:
+    points: SurveyPoints
     sheets: tuple[str, ...]
     """It counts as long as it has any: those that were given with it, until another takes its place."""
     turn: int
     """Higher for a survey that was given later."""
 
-    def yielding(self, rival: Points, sheets: Sequence[Sheet]) -> "KeptSurvey":
+    def yielding(self, rival: SurveyPoints, sheets: Sequence[Sheet]) -> "StoredSurvey":
         """Without those of the sheets on which the rival takes its place."""
         own = (sheet for sheet in sheets if sheet.name in self.sheets)
         lost = {
@@ -70,49 +70,66 @@ class KeptSurvey:
 
 @dataclass(frozen=True)
 class Sources:
-    surveys: tuple[KeptSurvey, ...] = ()
+    surveys: tuple[StoredSurvey, ...] = ()
     """In the order of their first use."""
     land_cover: tuple[shapely.Geometry, ...] = ()
     registers: dict[str, tuple[Numeral, ...]] = field(default_factory=dict)
     """By `commune_key`."""
 
     def renewed(self, given: References, new: Sequence[Sheet], others: Sequence[Sheet]) -> "Sources":
-        """With the files that are given for the `new` sheets, and what the `others` still need."""
+        """Return them with the files given for the `new` sheets, and what the `others` still need."""
+        placed = [sheet for sheet in new if sheet.georeference.is_placed] or new
         return Sources(
-            self._surveys(given.survey, new, others) if given.survey else (),
-            self._land_cover(given.land_cover, new, others) if given.land_cover else (),
+            self._surveys(given.survey, placed, others) if given.survey else self.surveys,
+            self._land_cover(given.land_cover, placed, others) if given.land_cover else self.land_cover,
             self._registers(given.register, new, others),
         )
 
-    def references(self, given: References, sheets: Sequence[Sheet]) -> References:
-        """Those that hold for the whole result."""
-        survey, cover, crs = given.survey, given.land_cover, sheets[0].georeference.crs
-        if survey and len(self.surveys) > 1:
-            survey = _joined(survey.name, self.surveys, sheets)
-        if cover:
-            cover = LandCover(cover.name, np.array(self.land_cover, object), crs)
-        register = Register({key: frozenset(own) for key, own in self.registers.items()})
-        return replace(given, survey=survey, land_cover=cover, register=register)
+    def without(self, names: Collection[str]) -> "Sources":
+        """Return them without the surveys that only these sheets used."""
+        left = (
+            replace(each, sheets=tuple(name for name in each.sheets if name not in names))
+            for each in self.surveys
+        )
+        return replace(self, surveys=tuple(each for each in left if each.sheets))
 
-    def alone(self, sheets: Sequence[Sheet]) -> References:
-        """Those that hold for the result when no file is given."""
-        survey = _joined("that the result holds", self.surveys, sheets) if self.surveys else None
-        cover = LandCover("that the result holds", np.empty(0, object), None) if self.land_cover else None
-        return replace(self.references(References(land_cover=cover), sheets), survey=survey)
+    def reprojected(self, transform: Callable[[Floats], Floats]) -> "Sources":
+        """Return them in another CRS."""
+        surveys = (
+            replace(each, points=replace(each.points, xy=transform(each.points.xy))) for each in self.surveys
+        )
+        cover = shapely.transform(np.array(self.land_cover, object), transform)
+        return replace(self, surveys=tuple(surveys), land_cover=tuple(cover))
+
+    def differing_ground(self, other: "Sources") -> Geometries:
+        """Return the survey points and the land cover that only one of two versions has."""
+        own, others = ({encode(each.points): each.points.xy for each in one.surveys} for one in (self, other))
+        points = [shapely.points((own | others)[key]) for key in own.keys() ^ others.keys()]
+        return np.concatenate([*points, np.array(list({*self.land_cover} ^ {*other.land_cover}), object)])
+
+    def references(self, sheets: Sequence[Sheet]) -> References:
+        """Return the survey, the land cover and the register that hold for a whole result."""
+        sheets = [sheet for sheet in sheets if sheet.georeference.is_placed] or sheets
+        name, crs = "that the result holds", sheets[0].georeference.crs
+        return References(
+            Register({key: frozenset(own) for key, own in self.registers.items()}),
+            _joined(name, self.surveys, sheets) if self.surveys else None,
+            LandCover(name, np.array(self.land_cover, object), crs) if self.land_cover else None,
+        )
 
     def _surveys(
         self, survey: Survey, new: Sequence[Sheet], others: Sequence[Sheet]
-    ) -> tuple[KeptSurvey, ...]:
+    ) -> tuple[StoredSurvey, ...]:
         columns = {
             str(name): (str(column.dtype), column.to_numpy(object, na_value=None).tolist())
             for name, column in survey.attributes.items()
         }
         swapped = any(map(survey.is_swapped, [*new, *others]))
-        points = Points(survey.placed(new[0].georeference.crs, swapped=swapped), survey.ids, columns)
+        points = SurveyPoints(survey.placed(new[0].georeference.crs, swapped=swapped), survey.ids, columns)
         kept = {encode(each.points): each.yielding(points, new) for each in self.surveys}
         key, turn = encode(points), 1 + max((each.turn for each in self.surveys), default=0)
         earlier = kept[key].sheets if key in kept else ()
-        kept[key] = KeptSurvey(points, tuple(sorted({*earlier, *(sheet.name for sheet in new)})), turn)
+        kept[key] = StoredSurvey(points, tuple(sorted({*earlier, *(sheet.name for sheet in new)})), turn)
         return tuple(each for each in kept.values() if each.sheets)
 
     def _land_cover(
@@ -142,7 +159,7 @@ def _on(sheets: Sequence[Sheet], shapes: Collection[shapely.Geometry]) -> list[s
     return list(tree.geometries[np.unique(near)])
 
 
-def _joined(name: str, surveys: Sequence[KeptSurvey], sheets: Sequence[Sheet]) -> Survey:
+def _joined(name: str, surveys: Sequence[StoredSurvey], sheets: Sequence[Sheet]) -> Survey:
     xy = np.concatenate([each.points.xy for each in surveys])
     ids = np.concatenate([each.points.ids for each in surveys])
     kept = np.flatnonzero(~_repeated(surveys, xy, ids, Series(sheets)))
@@ -151,7 +168,7 @@ def _joined(name: str, surveys: Sequence[KeptSurvey], sheets: Sequence[Sheet]) -
     return Survey(name, xy[kept], sheets[0].georeference.crs, ids[kept], attributes)
 
 
-def _repeated(surveys: Sequence[KeptSurvey], xy: Floats, ids: NDArray[np.object_], series: Series) -> Mask:
+def _repeated(surveys: Sequence[StoredSurvey], xy: Floats, ids: NDArray[np.object_], series: Series) -> Mask:
     """A point gives way to its id in a later survey, and else to an earlier survey's point in its place."""
     survey = np.repeat(range(len(surveys)), [len(each.points.xy) for each in surveys])
     turn = np.array([each.turn for each in surveys])[survey]

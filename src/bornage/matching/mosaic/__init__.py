@@ -2,6 +2,6 @@
 
 from bornage.matching.mosaic.front import Front
 from bornage.matching.mosaic.gaps import gaps
-from bornage.matching.mosaic.join_order import JoinOrder
+from bornage.matching.mosaic.join_order import JoinOrder, JoinRules
 
-__all__ = ["Front", "JoinOrder", "gaps"]
+__all__ = ["Front", "JoinOrder", "JoinRules", "gaps"]

@@ -17,9 +17,9 @@ from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.join_order import JoinOrder
 from bornage.matching.mosaic.origin import Origin
 from bornage.matching.mosaic.pieces import Note, Piece, shapes_of, take_apart
-from bornage.matching.mosaic.seam import MOST_SHEETS, join
+from bornage.matching.mosaic.seam import join
 from bornage.matching.numbers.numbering import Numbering
-from bornage.matching.prepared import Prepared
+from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem
 
 OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "wrong_register"})
@@ -37,8 +37,8 @@ class _Loose:
 
 
 class Front:
-    def __init__(self, itinerary: JoinOrder) -> None:
-        self._itinerary, self._whole_roads = itinerary, len(itinerary.order) <= MOST_SHEETS
+    def __init__(self, order: JoinOrder) -> None:
+        self._order, self._whole_roads = order, order.rules.whole_roads
         self._last_steps: dict[Piece, int] = {}
         """The last step that can change each piece."""
         self._waiting: dict[Piece, int] = {}
@@ -47,15 +47,15 @@ class Front:
         self._doubts: list[tuple[Origin, ReviewItem]] = []
         self.extents: list[Extent] = []
 
-    def add(self, step: int, prepared: Prepared, numbering: Numbering) -> None:
+    def add(self, step: int, placed: PlacedSheet, numbering: Numbering) -> None:
         """Joins the sheet of one step."""
-        graph, valid, cut = prepared.graph, prepared.valid, prepared.area_source != "outline"
-        origin, grid = self._itinerary.origins[step], self._itinerary.grid
+        graph, valid, cut = placed.graph, placed.valid, placed.area_source != "outline"
+        origin, grid = self._order.origins[step], self._order.rules.grid
         shapely.prepare(valid)
         new, strays = take_apart(origin, graph, numbering, valid, grid)
         new = clip(new, valid, origin.accuracy, grid) if cut else new
         if new and origin.sheet.georeference.is_placed:
-            limit = valid if prepared.area_source == "limit" else shapely.Polygon()
+            limit = valid if placed.area_source == "limit" else shapely.Polygon()
             outlines = shapely.simplify(
                 [shapely.coverage_union_all(shapes_of(new)), limit], origin.accuracy / 4
             )
@@ -81,7 +81,7 @@ class Front:
             self._loose, loose = _outside(self._loose, seam.lost_by_old), _outside(loose, seam.lost_by_new)
             loose += self._loosened(seam.doubts)  # a later seam may find the same again
         self._loose += loose
-        self._last_steps.update(zip(new, self._itinerary.last_steps(shapes_of(new)).tolist(), strict=True))
+        self._last_steps.update(zip(new, self._order.last_steps(shapes_of(new)).tolist(), strict=True))
 
     def deliver(self, step: int) -> tuple[Part | None, list[tuple[Sheet, ReviewItem]]]:
         """Gives up what no later step can change."""
@@ -104,7 +104,7 @@ class Front:
         for piece in compress(pieces, finished):
             del self._last_steps[piece]
             self._waiting.pop(piece, None)
-        return delivery.hand_over(finished, self._itinerary.origins[step].sheet), doubts
+        return delivery.hand_over(finished, self._order.origins[step].sheet), doubts
 
     def _finished(self, pieces: list[Piece], delivery: Delivery, step: int) -> Mask:
         """A parcel waits while any face of it, or any that it might yet gain, can change."""
@@ -125,7 +125,7 @@ class Front:
         places = [
             item.place if isinstance(item, ReviewItem) else item.choice.label.place for _, item in items
         ]
-        last_steps = self._itinerary.last_steps(np.array(places, object)).tolist()
+        last_steps = self._order.last_steps(np.array(places, object)).tolist()
         return [
             _Loose(item, origin, place, last)
             for (origin, item), place, last in zip(items, places, last_steps, strict=True)

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from bornage.arrays import Geometries, Ints
 from bornage.ingestion import Sheet
 from bornage.matching.mosaic.origin import Origin
+from bornage.matching.mosaic.seam import MOST_SHEETS
+from bornage.matching.precision import pixel_side
 from bornage.vectorization import NOTHING
 
 MARGIN = 3.0
@@ -16,12 +20,33 @@ MARGIN = 3.0
 GRID_BITS, STEP_BITS = 8, 12
 
 
+class JoinRules(NamedTuple):
+    """The rules are all that joining some sheets needs to know of the rest of their series."""
+
+    is_placed: bool
+    """Whether any sheet has a georeference. The others then give no features."""
+    crs: CRS | None
+    grid: float
+    """The corners of joined sheets are rounded to this: a 256th of a pixel or less."""
+    whole_roads: bool
+    """Whether public roads and waters are joined across seams, as they are in a short series."""
+
+    @classmethod
+    def of(cls, sheets: Sequence[Sheet]) -> "JoinRules":
+        """Return the rules of a whole series."""
+        placed = [sheet for sheet in sheets if sheet.georeference.is_placed]
+        sheets = placed or sheets
+        pixel = min(map(pixel_side, sheets))
+        # In wide steps, so that one more sheet seldom changes it, and with it every coordinate.
+        grid = 2.0 ** (STEP_BITS * math.floor(math.log2(pixel) / STEP_BITS) - GRID_BITS)
+        return cls(bool(placed), sheets[0].georeference.crs, grid, len(placed) <= MOST_SHEETS)
+
+
 class JoinOrder:
     """Goes block by block, which keeps the front short. More sheets never reorder the others."""
 
-    def __init__(self, sheets: Sequence[Sheet]) -> None:
-        self.order = sorted(range(len(sheets)), key=lambda index: _rank(sheets[index]))
-        self.origins = [Origin.of(sheets[index]) for index in self.order]
+    def __init__(self, sheets: Sequence[Sheet], rules: JoinRules) -> None:
+        self.rules, self.origins = rules, [Origin.of(sheet) for sheet in sorted(sheets, key=_rank)]
         placed = [origin.sheet.georeference.is_placed for origin in self.origins]
         hulls = np.where(placed, shapely.convex_hull([origin.edge for origin in self.origins]), None)
         accuracies = np.array([origin.accuracy for origin in self.origins])
@@ -32,10 +57,6 @@ class JoinOrder:
         one, other = self._reaches.query(hulls, "intersects")
         self.alone = np.bincount(one[one != other], minlength=len(sheets)) == 0
         """By step: no other sheet is near."""
-        pixel = min(origin.pixel for origin in self.origins)
-        # In wide steps, so that one more sheet seldom changes it, and with it every coordinate.
-        self.grid = 2.0 ** (STEP_BITS * math.floor(math.log2(pixel) / STEP_BITS) - GRID_BITS)
-        """The corners of joined sheets are rounded to this: a 256th of a pixel or less."""
 
     def last_steps(self, shapes: Geometries) -> Ints:
         """For each shape, the last step whose sheet can change it."""

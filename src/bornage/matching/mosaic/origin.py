@@ -6,7 +6,7 @@ import shapely
 
 from bornage.ingestion import Sheet
 from bornage.inputs.tables import commune_key
-from bornage.matching.precision import SheetPrecision, accuracy_px, pixel_side
+from bornage.matching.precision import SheetPrecision, accuracy, pixel_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Origin:
             sheet,
             picture.boundary,
             pixel,
-            accuracy_px(sheet) * pixel,
+            accuracy(sheet),
             SheetPrecision.of(sheet),
             commune_key(sheet.commune or ""),
         )

@@ -1,0 +1,408 @@
+"""One transaction on a result: `layers = apply(edits, match(place(graphs)))`, kept up to date locally."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from bornage.arrays import Geometries
+from bornage.batch import crs_identity
+from bornage.editing import review
+from bornage.editing.changes import compare_layers, signature
+from bornage.editing.derivation import derive
+from bornage.editing.migration import migrate
+from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
+from bornage.editing.recording import record_changes
+from bornage.editing.rematching import ground_of, matched_features, rematch
+from bornage.editing.window import EDIT_REASONS, REACH_PX, UNUSED, load_window
+from bornage.errors import GeoreferenceError, SettingsError
+from bornage.ingestion import Sheet
+from bornage.inputs.tables import commune_key
+from bornage.inputs.vectors import transformed
+from bornage.layers import SCHEMAS, make_layer
+from bornage.matching import Tracing
+from bornage.matching.mosaic import JoinRules
+from bornage.output.formats import write_geopackage
+from bornage.output.summary import ALARMS, COUNTS
+from bornage.storage.features import (
+    HIDDEN,
+    NUMBER_CHECKS,
+    ON_MAP,
+    UNUSABLE,
+    Feature,
+    FeatureStore,
+    Region,
+    shapes_of,
+)
+from bornage.storage.operations import Operation, OperationLog, Transform
+from bornage.storage.sheets import SheetCache, SheetStore, StoredSheet, scope_of
+from bornage.storage.sources import Sources
+from bornage.storage.tables import layer_tables, register_crs
+
+MOST_NOTICES = 20
+
+
+@dataclass
+class Outcome:
+    """An outcome tells what a transaction has done to a result."""
+
+    edits: Counter[str] = field(default_factory=Counter)
+    """How many features of each layer were edited or deleted."""
+    changes: Changes = field(default_factory=Changes)
+    notices: list[str] = field(default_factory=list)
+    """What could not be honoured, or did more than may have been meant."""
+    alarms: list[str] = field(default_factory=list)
+    """What is wrong with a whole sheet among those that changed."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """The features of each layer, but only the open review items."""
+
+    def lines(self) -> Iterator[str]:
+        """Yield the summary that a command prints."""
+        edits = ", ".join(
+            f"{self.edits[name]} in {name}" for name in SCHEMAS if self.edits[name] and name != "review"
+        )
+        yield from (f"Edits: {edits or 'none'}", str(self.changes), COUNTS.format_map(self.counts))
+
+
+@dataclass
+class _SheetChanges:
+    """Holds how a result was before its sheets were changed, and which of them were."""
+
+    sheets: dict[str, Sheet]
+    sources: Sources
+    names: set[str] = field(default_factory=set)
+    motions: dict[str, Transform] = field(default_factory=dict)
+    """From the working pixels of a sheet's old scan to those of its new one."""
+
+
+def create_result(file: Path, crs: CRS | None) -> None:
+    """Write a GeoPackage that has the layers and their styles, but no features and no hidden tables yet."""
+    write_geopackage({name: make_layer(name, [], crs) for name in SCHEMAS}, file)
+
+
+class Engine:
+    """Changes a result inside its caller's transaction. It first records what a person has edited.
+
+    Sheets, sources and operations may then be changed in any order, and `finish` derives the layers.
+    """
+
+    def __init__(
+        self, db: sqlite3.Connection, cache: SheetCache | None = None, *, is_new: bool = False
+    ) -> None:
+        self.db, self.outcome, self.tables = db, Outcome(), layer_tables(db)
+        self.features, self.log = FeatureStore(db), OperationLog(db)
+        self._regions: dict[str, Region] = {}
+        self._before: _SheetChanges | None = None
+        self._renumbered: set[str | None] = set()
+        """The sheets whose numbers, or whose items about them, have changed."""
+        self._told: set[str] = set()
+        former = None if is_new else SheetStore(db, cache)
+        if former and not former.is_former:
+            self.sheets = former
+        else:
+            self.sheets = SheetStore.create(db)
+            self.features.create()
+            self.log.create()
+            db.execute("CREATE TABLE bornage_touched (layer TEXT, fid INTEGER)")
+        if former and former.is_former:
+            migrate(db, former, self.sheets, self.features, self.log)
+            self.derive_all()
+        if former:
+            self.record_edits()
+
+    def record_edits(self) -> None:
+        """Turn what differs in the layers into one step of operations, and derive what follows from it."""
+        found = compare_layers(self.sheets, self.features, self.tables)
+        if operations := record_changes(self.sheets, self.features, found.changes):
+            self.log.append(operations, lambda name: self.sheets.stored[name].sheet.from_map)
+        self.outcome.notices += found.notices
+        self.outcome.edits.update(
+            layer for layer, *_ in {(each.layer, each.after or each.before) for each in found.changes}
+        )
+        self.features.remove("written", found.stale)
+        for layer, own in found.present.items():
+            self.features.write(layer, own)
+        touched = [*found.stale, *(each.after for each in found.changes if each.after)]
+        for layer, *versions in found.changes:
+            if layer in ("labels", "parcels") or any(
+                each and each.scope == NUMBER_CHECKS for each in versions
+            ):
+                self._renumbered |= {each["sheet"] for each in versions if each}
+        self._touch(touched, operations)
+        self._derive()
+
+    def derive_all(self) -> None:
+        """Have the edits applied again everywhere, and not only where something has changed."""
+        self._regions = {each: Region.everywhere(each) for each in map(scope_of, self.sheets.sheets)}
+
+    def undo(self) -> list[Operation]:
+        """Take the last step out of the log, and return its operations."""
+        self.log.remove(operations := self.log.last_step())
+        self._renumbered |= {each.sheet for each in operations if each.scope == NUMBER_CHECKS}
+        self._touch([], operations)
+        return operations
+
+    def put_sheet(
+        self, record: StoredSheet, tracing: Tracing | None = None, motion: Transform | None = None
+    ) -> None:
+        """Add or change a sheet. With no tracing it keeps its own; `motion` leads from that to the new."""
+        before = self._sheet_changes()
+        before.names.add(record.sheet.name)
+        if motion:
+            before.motions[record.sheet.name] = motion
+        self.sheets.put(record, tracing)
+
+    def remove_sheet(self, name: str) -> None:
+        """Take a sheet out, with the edits on ground that no other sheet shows."""
+        if len(self.sheets.stored) == 1:
+            raise SettingsError(f"{name} is the only sheet of the result, and cannot be removed")
+        self._sheet_changes().names.add(name)
+        self.sheets.remove(name)
+        self.put_sources(self.sheets.sources.without([name]))
+
+    def put_sources(self, sources: Sources) -> None:
+        """Replace the surveys, the land cover and the registers."""
+        self._sheet_changes()
+        self.sheets.put_sources(sources)
+
+    def finish(self) -> Outcome:
+        """Derive all that has changed, and leave the layers watched for the next edits."""
+        if self._before and not self._before.sheets:
+            self._write_first()
+        elif self._before:
+            self._rematch(self._before)
+        self._derive()
+        for table in self.tables.values():
+            if not table.is_watched:
+                table.watch()
+        if (columns := {name: signature(each) for name, each in self.tables.items()}) != self.sheets.columns:
+            self.sheets.put_columns(columns)
+        self.db.execute("DELETE FROM bornage_touched WHERE 1")
+        self._summarize()
+        return self.outcome
+
+    def _sheet_changes(self) -> _SheetChanges:
+        sheets = {sheet.name: sheet for sheet in self.sheets.sheets} if not self._before else {}
+        self._before = self._before or _SheetChanges(sheets, self.sheets.sources)
+        return self._before
+
+    def _touch(self, features: Iterable[Feature], operations: Iterable[Operation]) -> None:
+        """Note the ground of some features and operations, with the parcels and lines that they touch."""
+        shapes: dict[str, list[shapely.Geometry]] = defaultdict(list)
+        for feature in features:
+            shapes[feature.scope].append(feature.shape)
+        for each in operations:
+            shapes[each.scope] += [each.geometry, each.shape]
+        for scope in shapes.keys() - {NUMBER_CHECKS, UNUSABLE}:
+            own = np.array(shapes[scope], object)
+            pixel = self.sheets.pixel(scope, own)
+            beside = self.features.in_region("written", Region.around(scope, own, 0), "parcels", "boundaries")
+            self._widen(scope, np.append(own, shapes_of([*beside["parcels"], *beside["boundaries"]])), pixel)
+
+    def _widen(self, scope: str, shapes: Geometries, pixel: float) -> None:
+        if shapely.is_geometry(shapes).any():
+            region = self._regions.get(scope) or Region.around(scope, shapes[:0], 0)
+            self._regions[scope] = region.plus(shapes, 2 * REACH_PX * pixel)
+
+    def _derive(self) -> None:
+        """Write what follows from the matched features and the edits, in the regions that were noted."""
+        found, pixel = {name: Difference() for name in SCHEMAS}, 0.0
+        for region in self._regions.values():
+            while True:
+                window = load_window(self.sheets, self.features, self.log, region)
+                new, old = derive(window), self.features.in_region("written", region)
+                own = {name: difference(old[name], region.within(new[name])) for name in SCHEMAS}
+                if not len(more := beyond(region, own, REACH_PX * window.pixel)):
+                    break
+                region = region.plus(more, 2 * REACH_PX * window.pixel)
+            pixel = max(pixel, window.pixel)
+            for name, each in own.items():
+                found[name].gone += each.gone
+                found[name].come += each.come
+        self._regions = {}
+        for name, each in found.items():
+            self._publish(name, each, pixel)
+        for name, fields in (("labels", ("text", "role")), ("parcels", ("number", "second_number"))):
+            old_numbers, new_numbers = (
+                Counter(
+                    (each["sheet"], *map(each.values.get, fields), name == "labels" and each.shape)
+                    for each in own
+                )
+                for own in (found[name].gone, found[name].come)
+            )
+            self._renumbered |= {
+                str(key[0])
+                for key in (old_numbers - new_numbers) + (new_numbers - old_numbers)
+                if any(key[1:])
+            }
+        self._check_numbers()
+        self._publish_items(UNUSABLE, None, review.unusable_items(self.sheets, self.features))
+
+    def _publish(self, layer: str, found: Difference, pixel: float) -> None:
+        if found.gone or found.come:
+            publish(
+                self.features, layer, self.tables.get(layer), found, self._moved, pixel, self.outcome.changes
+            )
+        if layer == "review":
+            self._told |= {each["id"] for each in found.come} - {each["id"] for each in found.gone}
+
+    def _publish_items(self, scope: str, sheets: Sequence[str] | None, items: list[Feature]) -> None:
+        """Write the review items of a scope that is no ground: all of them, or those of some sheets."""
+        operations = [each for each in self.log.of_scope(scope) if sheets is None or each.sheet in sheets]
+        old = self.features.of_layer("written", "review", scope=scope, sheets=sheets)
+        if items or old:
+            pixel = self.sheets.pixel(ON_MAP, shapes_of(items[:1]))
+            self._publish("review", difference(old, review.edited_items(items, operations, pixel)), pixel)
+
+    def _check_numbers(self) -> None:
+        communes: dict[str, list[Sheet]] = defaultdict(list)
+        for sheet in self.sheets.sheets if self._renumbered else ():
+            communes[commune_key(sheet.commune or "")].append(sheet)
+        for commune in communes.values():
+            names = [sheet.name for sheet in commune]
+            if not self._renumbered.isdisjoint(names):
+                shown = [each for each in commune if each.georeference.is_placed == self.sheets.is_placed]
+                items = review.number_checks(self.sheets, self.features, shown) if shown else []
+                self._publish_items(NUMBER_CHECKS, names, items)
+        if removed := [name for name in self._renumbered - self.sheets.stored.keys() if name]:
+            self._publish_items(NUMBER_CHECKS, removed, [])
+        self._renumbered = set()
+
+    def _write_first(self) -> None:
+        """Fill a new result part by part, so that it is never whole in memory."""
+        rules, items = self._rules(), self.tables.pop("review")
+        scopes: dict[str, list[Sheet]] = defaultdict(list)
+        for sheet in self.sheets.sheets:
+            scopes[scope_of(sheet)].append(sheet)
+        for scope, own in scopes.items():
+            for part in matched_features(self.sheets, self.tables, own, scope, rules):
+                for name, features in part.items():
+                    for feature in features if name == "review" else ():
+                        feature.fid = HIDDEN
+                    if features and name != "review":
+                        self.tables[name].insert(features)
+                    if features:
+                        self.features.add(name, features, matched=True)
+        self._renumbered = set(self.sheets.stored)
+        self._check_numbers()
+        self.tables["review"] = items
+        for batch in self.features.hidden("review"):  # the most doubtful come first
+            items.insert(batch)
+            self.features.write("review", batch)
+        self.tables = {name: self.tables[name] for name in SCHEMAS}
+
+    def _rules(self) -> JoinRules:
+        if self.sheets.sources.surveys and not self.sheets.is_placed and len(self.sheets.stored) > 1:
+            raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
+        return JoinRules.of(self.sheets.sheets)
+
+    def _rematch(self, before: _SheetChanges) -> None:
+        """Match again the ground of the sheets that have changed, and move their edits with them."""
+        rules, former = self._rules(), JoinRules.of(list(before.sheets.values()))
+        now = {sheet.name: sheet for sheet in self.sheets.sheets}
+        is_reprojected = (former.crs and crs_identity(former.crs)) != (rules.crs and crs_identity(rules.crs))
+        if is_reprojected:
+            srs_id = register_crs(self.db, rules.crs)
+            for table in self.tables.values():
+                table.relabel(srs_id)
+        if is_reprojected and former.is_placed:
+            fixed = self.log.of_sheet(None)
+            moved = (
+                transformed(np.array([each.geometry, each.shape]), former.crs, rules.crs, "an edit")
+                for each in fixed
+            )
+            self.log.rewrite(
+                [
+                    replace(each, geometry=old, target=each.target and new)
+                    for each, (old, new) in zip(fixed, moved, strict=True)
+                ],
+                [(None, None)] * len(fixed),
+            )
+        for name in before.names & before.sheets.keys():
+            self._move_edits(before.sheets[name], before.motions.get(name))
+
+        is_total = is_reprojected or former._replace(crs=None) != rules._replace(crs=None)
+        extra, sources = self.sheets.sources.differing_ground(before.sources), self.sheets.sources
+        names = {*now, *before.sheets} if is_total or (len(extra) and not rules.is_placed) else before.names
+        versions = [each[name] for each in (before.sheets, now) for name in names & each.keys()]
+        regions = [Region.everywhere(scope) for scope in set(map(scope_of, versions)) - {ON_MAP}]
+        placed = [sheet for sheet in versions if sheet.georeference.is_placed]
+        if placed or (len(extra) and rules.is_placed):
+            regions.append(Region.everywhere(ON_MAP) if is_total else ground_of(self.sheets, placed, extra))
+        for region in regions:
+            changed = rematch(self.sheets, self.features, self.tables, region, names, rules)
+            self._regions[region.scope] = region.plus(
+                shapely.box(*self._regions.get(region.scope, region).boxes.T), 0
+            )
+            pixel = self.sheets.pixel(region.scope, changed)
+            self._widen(region.scope, changed[region.lacks(changed, REACH_PX * pixel)], pixel)
+        self._renumbered |= names if sources.registers == before.sources.registers else {*names, *now}
+        left = {commune_key(before.sheets[name].commune or "") for name in names & before.sheets.keys()}
+        self._renumbered |= {name for name, sheet in now.items() if commune_key(sheet.commune or "") in left}
+
+    def _move_edits(self, old: Sheet, motion: Transform | None) -> None:
+        """Put a sheet's edits where it now lies. Those of a removed one go to a sheet that shows them."""
+        name = old.name
+        operations, sheet = self.log.of_sheet(name), self.sheets.named(name)
+        moved, anchors = [], []
+        for each, pixels in zip(operations, self.log.in_pixels(operations), strict=True):
+            shapes, owner = np.array([each.geometry, each.target], object), sheet
+            if sheet and (motion or sheet.georeference != old.georeference):
+                pixels = shapely.transform(pixels, motion) if motion else pixels
+                shapes = shapely.transform(pixels, sheet.to_map)
+            elif not sheet:
+                under = self.sheets.near(ON_MAP, shapely.point_on_surface(shapes[:1]))
+                if not (under and each.scope == ON_MAP and each.layer != "sheets"):
+                    continue
+                owner = under[0]
+                pixels = shapely.transform(shapes, owner.from_map)
+            assert owner
+            scope = each.scope if each.scope in (NUMBER_CHECKS, UNUSABLE) else scope_of(owner)
+            moved.append(replace(each, geometry=shapes[0], target=shapes[1], sheet=owner.name, scope=scope))
+            anchors.append(pixels)
+        self.log.rewrite(moved, anchors)
+        if lost := len(operations) - len(moved):
+            kept = {each.id for each in moved}
+            self.log.remove(each for each in operations if each.id not in kept)
+            self.outcome.notices.append(f"Edits that went with the sheet {name}: {lost}")
+        self._touch([], [*operations, *moved])
+
+    def _moved(self, feature: Feature) -> Feature:
+        """Return a written feature where its sheet now puts it. A survey point stays."""
+        name, before = feature["sheet"], self._before
+        if not (
+            before and name in before.names and name in before.sheets and (sheet := self.sheets.named(name))
+        ):
+            return feature
+        if feature.shape is None or feature["survey_id"] or feature.scope in (NUMBER_CHECKS, UNUSABLE):
+            return feature
+        old, motion = before.sheets[name], before.motions.get(name, np.asarray)
+        shape = shapely.transform(feature.shape, lambda xy: sheet.to_map(motion(old.from_map(xy))))
+        return Feature(shape, feature.values, scope_of(sheet))
+
+    def _summarize(self) -> None:
+        outcome = self.outcome
+        outcome.counts.update({name: table.count() for name, table in self.tables.items()})
+        if self._before and (points := self.tables.get("border_points")) and "reason" in points.fields:
+            outcome.counts["undetermined"] = points.count("reason IS NOT NULL")
+            outcome.counts["on_no_sheet"] = points.count("reason = 'on_no_sheet'")
+        if not (items := self.tables.get("review")):
+            return
+        outcome.counts["review"] = items.count("status = 'open'")
+        told = []
+        for item in items.features(where=f"status = 'open' AND reason IN {(*EDIT_REASONS, *ALARMS)}"):
+            if item["reason"] in ALARMS and self._before and item["sheet"] in self._before.names:
+                outcome.alarms.append(f"{item['sheet']}: {item['message']}")
+            elif item.shape and (
+                item["reason"] == UNUSED or (item["reason"] in EDIT_REASONS and item["id"] in self._told)
+            ):
+                place = f"{item.shape.x:.9g} {item.shape.y:.9g}"
+                told.append(f"{item['sheet']}, at {place}: {item['message']}")
+        outcome.notices += told[:MOST_NOTICES]
+        if len(told) > MOST_NOTICES:
+            outcome.notices.append(f"The review layer lists {len(told) - MOST_NOTICES} more.")

@@ -1,0 +1,126 @@
+"""Writes a result for delivery: in any format, with all its edits, and with no hidden table."""
+
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bornage.arguments import File
+from bornage.editing.result import Result
+from bornage.errors import BornageError, EditWarning, OutputError
+from bornage.ingestion import Sheet, open_scan
+from bornage.output import check_destination, check_report_destination, geopackage, write_layers
+from bornage.output.atomic import exclusive, staged
+from bornage.output.database import copy_database, opened
+from bornage.output.report.page import drafted_report
+from bornage.storage.sheets import SheetStore, StoredSheet
+from bornage.storage.tables import drop_hidden, own_layers
+
+
+@dataclass(frozen=True)
+class Exported:
+    """Holds what an export has to tell."""
+
+    written: list[Path]
+    notices: list[str]
+
+
+def export(
+    result: File,
+    output: File,
+    *,
+    report: File | None = None,
+    scan_folder: File | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write a result in the format that `output` ends in, and return the files. The result stays as it is.
+
+    Edits that are not rebuilt yet are rebuilt on the way, and one that has no effect gives an `EditWarning`.
+    """
+    page, folder = (Path(each) if each else None for each in (report, scan_folder))
+    done = export_file(Path(result), Path(output), report=page, scan_folder=folder, overwrite=overwrite)
+    for notice in done.notices:
+        warnings.warn(notice, EditWarning, stacklevel=2)
+    return done.written
+
+
+def export_file(
+    file: Path, output: Path, *, report: Path | None, scan_folder: Path | None, overwrite: bool
+) -> Exported:
+    """Do what `bornage export` does."""
+    result, notices, failure = Result(file), [], f"cannot export {file}"
+    if output.exists() and output.samefile(file):
+        raise OutputError(
+            f"cannot write {output}: an export cannot be rebuilt, so it must not replace its result"
+        )
+    check_destination(output, overwrite=overwrite)
+    with ExitStack() as stack:
+        stack.enter_context(exclusive(output))
+        if report:
+            check_report_destination(report, overwrite=overwrite)
+            with result.reading() as sheets:
+                with_scans = sheets_with_scans(sheets, file.parent, scan_folder)
+        if result.is_edited:
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bornage-")), file.name)
+            copy_database(file, copy, failure=failure)
+            notices += (result := Result(copy)).apply().notices
+        if report:
+            stack.enter_context(
+                drafted_report(result.layers(), with_scans, report, overwrite=overwrite, failures={})
+            )
+        if output.suffix.lower() != ".gpkg":
+            with opened(result.path, failure=failure) as db:
+                notices += [
+                    f"Your layer {each.layer} is exported only to a .gpkg." for each in own_layers(db)
+                ]
+            return Exported(
+                [*write_layers(result.layers(), output, overwrite=overwrite), *filter(None, [report])],
+                notices,
+            )
+        with staged(output, [output, *geopackage.companions(output)], overwrite=overwrite) as draft:
+            copy_database(result.path, draft, failure=failure)
+            with opened(draft, failure=f"cannot write {output}") as db:
+                drop_hidden(db)
+                db.execute("VACUUM")  # or the free pages would still hold them
+    return Exported([output, *filter(None, [report])], notices)
+
+
+def sheets_with_scans(sheets: SheetStore, beside: Path, scan_folder: Path | None) -> list[Sheet]:
+    """Return a result's sheets, each with the path of its scan. It raises if one is not found.
+
+    A scan is looked for where it lay from the result's folder, and by its name in `scan_folder` or below.
+    """
+    found = []
+    for record in sheets.stored.values():
+        if not (
+            scan := next(
+                (each for each in _places(record, beside, scan_folder) if _fits(each, record.sheet)), None
+            )
+        ):
+            raise OutputError(
+                f"cannot find the scan {record.sheet.source.name} of the sheet {record.sheet.name}: "
+                "give its folder as --scan-folder"
+            )
+        found.append(replace(record.sheet, source=scan))
+    return found
+
+
+def _places(record: StoredSheet, beside: Path, scan_folder: Path | None) -> Iterator[Path]:
+    """Yield the paths that a scan may have. Of several with its name, only that in the right folder is."""
+    name, folder = record.sheet.source.name, Path(record.location or record.sheet.name).parent.name
+    if scan_folder:
+        file = re.sub(r"#\d+(?=\.\w+$)", "", name)  # a page lies in the file of all pages
+        found = [each.with_name(name) for each in sorted(scan_folder.rglob("*")) if each.name in (name, file)]
+        yield from found if len(found) == 1 else (each for each in found if each.parent.name == folder)
+    yield beside / (record.location or name)
+
+
+def _fits(path: Path, sheet: Sheet) -> bool:
+    try:
+        with open_scan(path) as scan:
+            return (scan.width_px, scan.height_px) == (sheet.scan_width_px, sheet.scan_height_px)
+    except BornageError:
+        return False

@@ -1,0 +1,336 @@
+"""Rebuilds a result, all or nothing, and gives its sheets other georeferences, scales and sources."""
+
+import sqlite3
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from bornage.arguments import File
+from bornage.batch import crs_identity, to_common_crs
+from bornage.editing.engine import Engine, Outcome
+from bornage.editing.result import Result
+from bornage.errors import CheckpointError, EditWarning, OutputError, SettingsError
+from bornage.georeferencing.georeference import Georeference
+from bornage.georeferencing.sources import place
+from bornage.georeferencing.tags import Tags
+from bornage.ingestion import Sheet
+from bornage.inputs.sheet_names import key_of, keys_for, name_key
+from bornage.inputs.sheet_table import read_sheet_table
+from bornage.inputs.tables import commune_key
+from bornage.inputs.vectors import transformed
+from bornage.layers import Layers
+from bornage.matching import References
+from bornage.output import geopackage
+from bornage.output.atomic import check_free, exclusive, staged
+from bornage.output.database import copy_database, opened, quoted
+from bornage.output.summary import fit_of
+from bornage.settings import Settings
+from bornage.storage.features import MARK_FIELD
+from bornage.storage.sheets import SheetStore, format_of
+from bornage.storage.tables import LayerTable, hidden_objects, own_layers
+
+STYLES = "layer_styles"
+OPTIONS = ("gcps", "crs", "scale", "survey", "land_cover", "register", "areas", "sheets")
+"""The fields of `Settings` that a rebuild takes."""
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """Holds what a rebuild has to tell."""
+
+    lines: list[str]
+    notices: list[str]
+    outcome: Outcome
+
+
+def rebuild(
+    edited: File,
+    output: File | None = None,
+    *,
+    overwrite: bool = False,
+    original: File | None = None,
+    remove_sheet: str | Sequence[str] = (),
+    **options: Any,
+) -> Layers:
+    """Return the layers of an edited result, made consistent again, as GeoDataFrames.
+
+    With `output` they are kept in a GeoPackage. The other keywords are those of `Settings` that need no
+    scan, as `OPTIONS` lists them. An edit that cannot be honoured gives an `EditWarning`.
+    """
+    if unknown := sorted(options.keys() - set(OPTIONS)):
+        raise TypeError(f"rebuild() got an unexpected keyword argument {unknown[0]!r}")
+    removed = [remove_sheet] if isinstance(remove_sheet, str) else remove_sheet
+    with tempfile.TemporaryDirectory(prefix="bornage-") as folder:
+        file, source = Path(output or Path(folder, "rebuilt.gpkg")), Path(original) if original else None
+        done = rebuild_file(
+            Path(edited), file, Settings(**options), overwrite=overwrite, original=source, removed=removed
+        )
+        for notice in done.notices:
+            warnings.warn(notice, EditWarning, stacklevel=2)
+        return Result(file).layers()
+
+
+def rebuild_file(
+    edited: Path,
+    output: Path,
+    settings: Settings,
+    *,
+    overwrite: bool = False,
+    original: Path | None = None,
+    removed: Sequence[str] = (),
+) -> Rebuilt:
+    """Do what `bornage rebuild` does. `original` is the result from which the edited layers were copied."""
+    if settings.crs and not settings.gcps:
+        raise SettingsError("--crs names the CRS of control points: give --gcps too")
+    for file in filter(None, (edited, original)):
+        if not file.is_file():
+            raise OutputError(f"cannot read {file}: there is no such file")
+        if file.suffix.lower() != ".gpkg":
+            raise OutputError(f"cannot read {file}: only a .gpkg result can be rebuilt")
+    if output.suffix.lower() != ".gpkg":
+        raise OutputError(f"cannot write {output}: a rebuilt result's name must end in .gpkg")
+    given, failure = References.read(settings), f"cannot rebuild {edited}"
+    try:
+        with exclusive(output), _transaction(edited, output, failure, overwrite) as db:
+            _complete(db, edited, original)
+            engine = Engine(db)
+            notices = _of_own_layers(engine, settings)
+            for name in removed:
+                engine.remove_sheet(_named(engine.sheets, name).name)
+            lines = _change_sheets(engine, settings, given, notices)
+            outcome = engine.finish()
+    except CheckpointError as error:
+        raise OutputError(f"{failure}: {error}") from error
+    return Rebuilt([*lines, *outcome.lines()], [*notices, *outcome.notices, *outcome.alarms], outcome)
+
+
+@contextmanager
+def _transaction(edited: Path, output: Path, failure: str, overwrite: bool) -> Iterator[sqlite3.Connection]:
+    """Begin one on a copy, or on the file itself, which a GIS may then keep open."""
+    with ExitStack() as stack:
+        if output.exists() and output.samefile(edited):
+            check_free(file := edited, [edited], overwrite=overwrite)
+        else:
+            files = [output, *geopackage.companions(output)]
+            file = stack.enter_context(staged(output, files, overwrite=overwrite))
+            copy_database(edited, file, failure=failure)
+        with opened(file, failure=failure) as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+
+def _complete(db: sqlite3.Connection, edited: Path, original: Path | None) -> None:
+    """Give a copy of layers the hidden tables of its original, and its styles unless it has its own."""
+    only_layers = (
+        f"{original or 'it'} is only a copy of layers, in which edits cannot be told from the rest; "
+        "give the result that they were taken from as --original"
+    )
+    if bool(format_of(db)) == bool(original):
+        raise (
+            SettingsError(f"{edited} is a whole result: leave out --original")
+            if original
+            else CheckpointError(only_layers)
+        )
+    if not original:
+        return
+    with opened(original, failure=f"cannot read {original}") as source:
+        source.execute("BEGIN")
+        if not format_of(source):
+            raise CheckpointError(only_layers)
+        faces = LayerTable.of(db, "faces")
+        named = (
+            {name for (name,) in db.execute("SELECT sheet FROM faces") if name}
+            if faces and "sheet" in faces.fields
+            else set()
+        )
+        if named and named.isdisjoint(SheetStore(source).stored):
+            raise CheckpointError(f"{original} is a result of other sheets")
+        styles = source.execute(
+            "SELECT type, name, sql FROM sqlite_master WHERE name = ?", (STYLES,)
+        ).fetchall()
+        for kind, name, sql in [*hidden_objects(source), *styles]:
+            if (
+                kind == "trigger"
+                or db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone()
+            ):
+                continue  # an R-tree makes and fills its own tables
+            db.execute(sql)
+            if kind == "table":
+                rows = source.execute(f"SELECT * FROM {quoted(name)}")
+                db.executemany(
+                    f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(rows.description))})", rows
+                )
+            if name == STYLES:
+                db.execute(
+                    "INSERT INTO gpkg_contents (table_name, data_type) VALUES (?, 'attributes')", (name,)
+                )
+
+
+def _of_own_layers(engine: Engine, settings: Settings) -> list[str]:
+    own = own_layers(engine.db)
+    notices = [f"Your layer {each.layer} was not moved." for each in own if settings.gcps]
+    return notices + [
+        f"Your layer {each.layer} was not read. To have it count as edits, write it in place of its original."
+        for each in own
+        if not engine.outcome.edits and {"sheet", MARK_FIELD} <= each.fields.keys()
+    ]
+
+
+def _named(sheets: SheetStore, name: str) -> Sheet:
+    found = [each for each in sheets.sheets if name_key(each.name) == name_key(name)]
+    if not (sheet := sheets.named(name) or (found[0] if len(found) == 1 else None)):
+        raise SettingsError(f"the result has no sheet {name!r}: {_listed(sheets)}")
+    return sheet
+
+
+def _listed(sheets: SheetStore) -> str:
+    names = list(sheets.stored)
+    return f"it has {', '.join(names[:5])}{f' and {len(names) - 5} more' if len(names) > 5 else ''}"
+
+
+def _as_scanned(sheets: SheetStore, name: str) -> Sheet:
+    """Return a sheet with as much of its scan's path as the result knows, by which a user's files name it."""
+    record = sheets.stored[name]
+    folder = Path(name).parent if "/" in name else Path(record.location).parent
+    return replace(record.sheet, source=folder / record.sheet.source.name)
+
+
+def _change_sheets(engine: Engine, settings: Settings, given: References, notices: list[str]) -> list[str]:
+    """Apply the options of a rebuild, and return the lines that tell of them."""
+    store, lines = engine.sheets, []
+    if settings.gcps:
+        sheet = _meant_by(store, Path(settings.gcps))
+        set_georeferences(
+            engine, {sheet.name: _fitted(store, sheet, Path(settings.gcps), settings.crs)}, given
+        )
+        lines.append(fit_of(store.stored[sheet.name].sheet))
+    old = [_as_scanned(store, name) for name in store.stored]
+    new = _described(old, settings, notices)
+    if not (new != old or given.survey or given.register or given.areas.shapes):
+        return lines
+
+    sources, was = store.sources, store.references.register
+    registers = {
+        commune_key(after.commune or ""): tuple(was.of(before.commune))
+        for before, after in zip(old, new, strict=True)
+        if before.commune != after.commune
+    }
+    sources = replace(
+        sources,
+        registers=registers
+        | {key: own for key, own in sources.registers.items() if own or key not in registers},
+    )
+    if given.register and not any(given.register.of(sheet.commune) for sheet in new):
+        raise SettingsError(
+            f"{settings.register} is by commune, and lists none of the sheets': name theirs in --sheets"
+        )
+    sources = replace(sources, surveys=()) if given.survey else sources
+    sources = replace(sources, land_cover=()) if given.land_cover else sources
+    for sheet in new:
+        if given.survey and sheet.georeference.is_placed == store.is_placed:
+            given.survey.on(sheet)  # it raises if the two cannot be matched
+    engine.put_sources(sources.renewed(given, new, []))
+    notices += given.areas.gaps([sheet.source for sheet in new])
+    references = store.sources.references(new)
+    for before, sheet in zip(old, new, strict=True):
+        is_read_anew = references.register.of(sheet.commune) != was.of(before.commune)
+        tracing = store.tracing(sheet.name) if is_read_anew or given.areas.names(sheet.source) else None
+        if tracing:
+            tracing = (tracing.read_again(sheet, references) if is_read_anew else tracing).with_area(
+                sheet, given.areas
+            )
+        if tracing or sheet != before or given.survey:
+            engine.put_sheet(replace(store.stored[sheet.name], sheet=sheet), tracing)
+    return lines
+
+
+def _described(sheets: list[Sheet], settings: Settings, notices: list[str]) -> list[Sheet]:
+    """Return the sheets with what `--sheets` and `--scale` say of them. They keep what neither says."""
+    if settings.sheets:
+        table, paths = read_sheet_table(Path(settings.sheets)), [sheet.source for sheet in sheets]
+        entries = table.describe(paths)
+        notices += table.gaps(paths)
+        said = ({name: value for name, value in vars(entry).items() if value} for entry in entries)
+        sheets = [replace(sheet, **own) for sheet, own in zip(sheets, said, strict=True)]
+    scales = {sheet.scale for sheet in sheets}
+    if not settings.scale or None in scales or settings.sheets:
+        return [replace(sheet, scale=sheet.scale or settings.scale) for sheet in sheets]
+    if len(scales) > 1:
+        raise SettingsError("the sheets have different scales, so --scale would spoil some: give --sheets")
+    return [replace(sheet, scale=settings.scale) for sheet in sheets]
+
+
+def _meant_by(sheets: SheetStore, gcps: Path) -> Sheet:
+    """Return the sheet that control points belong to. In a series, their file is named after it."""
+    if len(sheets.stored) == 1:
+        return sheets.first
+    known: dict[tuple[str, ...], set[str]] = {}
+    for name, record in sheets.stored.items():
+        for each in (name, record.sheet.source.name, record.sheet.source.stem):
+            known.setdefault(key_of(each), set()).add(name)
+    keys = keys_for(gcps.with_suffix(""), known)  # the longest comes first
+    own = [name for key in keys for name in sheets.stored if key_of(name) == key]
+    if len(found := own[:1] or [name for key in keys[:1] for name in known[key]]) != 1:
+        raise SettingsError(
+            f"control points belong to one sheet: name their file after it, as {sheets.first.name}.points; "
+            + _listed(sheets)
+        )
+    return sheets.stored[found[0]].sheet
+
+
+@dataclass
+class _Header:
+    path: Path
+    width_px: int
+    height_px: int
+    tags: Tags
+
+
+def _fitted(sheets: SheetStore, sheet: Sheet, gcps: Path, crs: str | None) -> Georeference:
+    """Return the georeference that control points give. Those that name no CRS are in the result's."""
+    own, affine = sheet.georeference, None
+    if own.method in ("embedded", "world file"):  # QGIS then gives the points on the scan in that system
+        corner, right, down = own.to_map(np.array([(0.0, 0), (1, 0), (0, 1)]))
+        affine = np.column_stack([right - corner, down - corner, corner])
+    tags = Tags(None, None, None, affine, np.empty((0, 4)), False)
+    header = _Header(sheet.source, sheet.scan_width_px, sheet.scan_height_px, tags)
+    georeference = place(header, crs=crs, gcps=gcps)
+    return (
+        place(header, crs=sheets.crs.to_wkt(), gcps=gcps)
+        if sheets.crs and not georeference.crs
+        else georeference
+    )
+
+
+def set_georeferences(
+    engine: Engine, georeferences: Mapping[str, Georeference], given: References | None = None
+) -> None:
+    """Give some sheets other georeferences. Their edits move with them, and survey points stay.
+
+    The result keeps its CRS if any other sheet is placed. `given` holds the files that replace the stored.
+    """
+    store = engine.sheets
+    others = [each for each in store.sheets if each.georeference.is_placed and each.name not in georeferences]
+    moved = [replace(store.stored[name].sheet, georeference=each) for name, each in georeferences.items()]
+    was_placed, was_in = store.is_placed, store.crs
+    if store.sources.surveys and not was_placed and not (given and given.survey):
+        raise SettingsError("the result's survey is in pixels: give it in the new coordinates with --survey")
+    for verdict in to_common_crs(moved, next(iter(others), None)):
+        if not isinstance(verdict, Sheet):
+            raise verdict
+        engine.put_sheet(replace(store.stored[verdict.name], sheet=verdict))
+    if not was_placed:
+        engine.put_sources(replace(store.sources, surveys=(), land_cover=()))
+    elif was_in and (crs := store.crs) and crs_identity(was_in) != crs_identity(crs):
+        engine.put_sources(
+            store.sources.reprojected(
+                lambda xy: shapely.get_coordinates(transformed(shapely.points(xy), was_in, crs, "the survey"))
+            )
+        )
