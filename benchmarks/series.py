@@ -1,10 +1,8 @@
 """Joining sheets: real ones cut in pieces, a generated series, and a series of 200."""
 
 import json
-import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -22,11 +20,12 @@ from bornage.generator.series import Series, generate_series
 from bornage.georeferencing.transforms import Polynomial
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
-from bornage.matching import References, match
-from bornage.output import write_parts
+from bornage.matching import PlacedSheet, References, Tracing, match_sheets
+from bornage.pipeline.delivery import Destination, deliver
+from bornage.pipeline.job import Job, TracedScan
 from bornage.pipeline.tracer import Tracer
 from bornage.settings import Settings
-from bornage.storage import Archive
+from bornage.storage.sheets import graph_in_pixels
 from bornage.tiling import Grid
 from bornage.vectorization import SheetGraph
 
@@ -107,62 +106,56 @@ def generated(seed: int, scratch: Path) -> None:
         print("  MISSED nothing doubled")
 
 
-@dataclass
-class Mirrored(Sequence[SheetGraph]):
-    """Pieces of one scan, mirrored again and again so that their lines run on. Each copy is a commune."""
+def mirrored(
+    traced: list[tuple[Sheet, SheetGraph]], rows: int, columns: int
+) -> list[tuple[Sheet, SheetGraph]]:
+    """Return pieces of one scan, mirrored again and again so that their lines run on. Each copy is a commune.
 
-    traced: list[tuple[Sheet, SheetGraph]]
-    rows: int
-    columns: int
-    seconds: float = 0
-    """Spent on making graphs."""
+    The graphs that are given are on the map, and those that are returned in working pixels.
+    """
+    low, high = shapely.total_bounds([sheet.footprint for sheet, _ in traced]).reshape(2, 2)
+    graphs, copies = [graph_in_pixels(*each) for each in traced], []
+    for commune, place in enumerate(map(np.array, product(range(columns), range(rows)))):
+        factor, shift = 1 - 2 * (place % 2), place * (high - low) + place % 2 * (low + high)
+        for (sheet, _), graph in zip(traced, graphs, strict=True):
+            corner, right, down = (
+                sheet.georeference.to_map(np.array([(0.0, 0), (1, 0), (0, 1)])) * factor + shift
+            )
+            mapping = Polynomial.from_affine(np.column_stack([right - corner, down - corner, corner]))
+            placing = replace(sheet.georeference, mapping=mapping)
+            copies.append(
+                (replace(sheet, name=str(len(copies)), commune=str(commune), georeference=placing), graph)
+            )
+    return copies
 
-    def __len__(self) -> int:
-        return len(self.traced) * self.rows * self.columns
 
-    def __getitem__(self, index: int) -> SheetGraph:
-        began, (factor, shift) = time.process_time(), self._motion(index)
-        graph = self.traced[index % len(self.traced)][1].placed(lambda xy: xy * factor + shift)
-        self.seconds += time.process_time() - began
-        return graph
-
-    def sheet(self, index: int) -> Sheet:
-        (factor, shift), (sheet, _) = self._motion(index), self.traced[index % len(self.traced)]
-        corner, right, down = sheet.georeference.to_map(np.array([(0.0, 0), (1, 0), (0, 1)])) * factor + shift
-        mapping = Polynomial.from_affine(np.column_stack([right - corner, down - corner, corner]))
-        placing = replace(sheet.georeference, mapping=mapping)
-        return replace(sheet, name=str(index), commune=str(index // len(self.traced)), georeference=placing)
-
-    def _motion(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        low, high = shapely.total_bounds([sheet.footprint for sheet, _ in self.traced]).reshape(2, 2)
-        place = np.array(divmod(index // len(self.traced), self.rows))
-        return 1 - 2 * (place % 2), place * (high - low) + place % 2 * (low + high)
+def write_series(copies: list[tuple[Sheet, SheetGraph]], file: Path) -> None:
+    """Write the result of sheets whose graphs are in working pixels, as the command would."""
+    graphs = {sheet.name: graph for sheet, graph in copies}
+    scans = [TracedScan(sheet, sheet.name) for sheet, _ in copies]
+    job = Job(Settings(), References(), None, scans, graphs.__getitem__, "")
+    deliver(job, Destination(file, overwrite=True), lambda *_: None)
 
 
 def many(
     traced: list[tuple[Sheet, SheetGraph]], rows: int, columns: int, each_s: float, scratch: Path
 ) -> None:
     """Needs Linux, which tells a process's peak memory."""
-    graphs, matching_s = Mirrored(traced, rows, columns), 0.0
-    sheets = [graphs.sheet(index) for index in range(len(graphs))]
+    copies, began = mirrored(traced, rows, columns), time.process_time()
+    graphs = {sheet.name: graph for sheet, graph in copies}
 
-    def timed(parts):
-        nonlocal matching_s
-        began = time.process_time()
-        for part in parts:
-            matching_s += time.process_time() - began
-            yield part
-            began = time.process_time()
+    def load(sheet: Sheet) -> PlacedSheet:
+        return Tracing.of(sheet, graphs[sheet.name], Settings(), References(), "").placed(sheet)
 
-    with tempfile.TemporaryFile() as kept:
-        archive, began = Archive(kept, Settings()), time.process_time()
-        parts = match(sheets, graphs, Settings(), References(), "", lambda each: archive.put(each, ""))
-        write_parts(timed(parts), scratch / "many.gpkg", overwrite=True, annex=archive.write)
-    writing_s, matching_s = time.process_time() - began - matching_s, matching_s - graphs.seconds
+    for _ in match_sheets([sheet for sheet, _ in copies], load, Settings(), References()):
+        pass
+    matching_s = time.process_time() - began
+    write_series(copies, scratch / "many.gpkg")
+    writing_s = time.process_time() - began - 2 * matching_s
     peak_mb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    share = matching_s / (each_s * len(sheets))
+    share = matching_s / (each_s * len(copies))
     print(
-        f"{len(sheets)} sheets: matching {matching_s:.1f} s, {share:.3f} of tracing; "
+        f"{len(copies)} sheets: matching {matching_s:.1f} s, {share:.3f} of tracing; "
         f"writing {writing_s:.1f} s; peak {peak_mb:.0f} MB",
         *(["\n  MISSED a tenth of tracing"] if share > 0.1 else []),
         flush=True,

@@ -31,7 +31,6 @@ def test_the_readme_and_its_picture(desk):
         assert new.size == old.size
 
 
-@needs_gdal
 def test_workflow(desk):
     follow("docs/workflow.md", desk, before={"4. Check and correct": lambda: retype("commune.gpkg")})
     delivery = desk / "delivery.gpkg"

@@ -214,6 +214,10 @@ def _of_the_rest(recorder: Recorder, derived: Layers, last: Layers, pixel: float
     points = last["border_points"]
     standing = set(near(derived["border_points"], shapes_of(points), SAME_POINT_PX * pixel))
     ids = {each["survey_id"] for each in points}
+    met = set(near(points, shapes_of(derived["border_points"]), SAME_POINT_PX * pixel))
+    displaced = shapes_of(each for each in points if each not in met and each[MARK_FIELD] == REBUILT)
+    rebuilt = [each for each in derived["border_points"] if each[MARK_FIELD] == REBUILT]
+    standing |= set(near(rebuilt, displaced, DISPLACED_PX * pixel))
     for each in derived["border_points"]:
         if each["survey_id"] not in ids if each["survey_id"] else each not in standing:
             yield recorder.operation("delete", "border_points", each)

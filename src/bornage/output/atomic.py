@@ -8,7 +8,7 @@ import shutil
 import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from bornage.errors import OutputError
@@ -72,22 +72,28 @@ def exclusive(path: Path) -> Iterator[None]:
 
     The lock is SQLite's, which holds on every system and ends with its process.
     """
-    lock = path.with_name(f"{STAGING_PREFIX}{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.lock")
     check_free(path, [], overwrite=True)
-    db = sqlite3.connect(lock, timeout=0)
-    try:
-        db.execute("PRAGMA journal_mode = OFF")
-        db.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        db.close()
-        cause = "another run of bornage is writing it" if "locked" in str(error) else error
-        raise OutputError(f"cannot write {path}: {cause}") from error
-    try:
-        yield
-    finally:
-        db.close()
-        with suppress(OSError):
-            lock.unlink()
+    lock = work_folder(path.parent, path.name) / "lock"
+    with ExitStack() as stack:
+        try:
+            lock.parent.mkdir(exist_ok=True)
+            db = stack.enter_context(closing(sqlite3.connect(lock, timeout=0)))
+            db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.OperationalError) as error:
+            cause = "another run of bornage is writing it" if "locked" in str(error) else error
+            raise OutputError(f"cannot write {path}: {cause}") from error
+        try:
+            yield
+        finally:
+            db.close()
+            with suppress(OSError):  # as it should, if the folder holds checkpoints
+                lock.unlink()
+                lock.parent.rmdir()
+
+
+def work_folder(parent: Path, job: str) -> Path:
+    """Return the folder in which the runs of one job keep their lock and their checkpoints."""
+    return parent / f"bornage-{hashlib.sha256(os.fsencode(job)).hexdigest()[:12]}.resume"
 
 
 @contextmanager

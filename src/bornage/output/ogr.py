@@ -11,13 +11,11 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from bornage.inputs.vectors import gdal_path, take_paths_literally
+from bornage.inputs.vectors import gdal_path
 from bornage.overlapping import while_any
 
 DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
 """Only drafts are written, and flushed when whole. SQLite would wait for the disk 20 times a layer."""
-
-take_paths_literally()
 
 
 def write_table(table: pd.DataFrame, file: Path, **options: Any) -> None:

@@ -1,6 +1,5 @@
 """A folder with one file for each traced sheet."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from bornage.errors import CheckpointError
 from bornage.ingestion import Sheet
-from bornage.output.atomic import STAGING_PREFIX
+from bornage.output.atomic import STAGING_PREFIX, work_folder
 from bornage.storage.codec import FORMAT, decode, encode
 from bornage.vectorization import SheetGraph
 
@@ -19,13 +18,14 @@ _OURS = re.compile(r"[0-9a-f]{16,64}\.(sheet|\d+\.part)")
 
 
 class Checkpoints:
-    """The traced sheets of one job, each under a key that stands for all that its tracing depends on."""
+    """Checkpoints hold the traced sheets of one job, each under its `tracing_key`."""
 
     def __init__(self, parent: Path, job: str) -> None:
-        """`job` tells it from other spools in the folder `parent`. Nothing is written until a sheet is."""
-        self.folder = parent / f"bornage-{hashlib.sha256(os.fsencode(job)).hexdigest()[:12]}.resume"
+        """`job` tells it from other jobs in the folder `parent`. Nothing is written until a sheet is."""
+        self.folder = work_folder(parent, job)
 
     def put(self, key: str, sheet: Sheet, graph: SheetGraph) -> None:
+        """Keep a traced sheet, whose graph is in working pixels."""
         draft = self.folder / f"{key[:NAME_CHARACTERS]}.{os.getpid()}.part"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,7 @@ class Checkpoints:
                 self.folder.rmdir()
 
     def get(self, key: str) -> tuple[Sheet, SheetGraph]:
-        """Raises a `CheckpointError` if the sheet is absent, damaged or not the one asked for."""
+        """Return a traced sheet. It raises a `CheckpointError` if that is absent, damaged or another."""
         try:
             match decode(self._file(key).read_bytes()):
                 case own, Sheet() as sheet, SheetGraph() as graph if own == key:
@@ -50,7 +50,7 @@ class Checkpoints:
             raise CheckpointError(f"cannot read {self._file(key)}: {cause}; run the job again") from error
 
     def clear(self) -> None:
-        """Removes our sheets and drafts, and the folder if nothing else is in it."""
+        """Remove our sheets and drafts, and the folder if nothing else is in it."""
         with suppress(OSError):  # the result is safe by now, so what cannot be removed is no failure
             for path in list(self.folder.iterdir()):
                 if path.is_dir() and path.name.startswith(STAGING_PREFIX):
