@@ -62,7 +62,7 @@ def test_an_interrupted_run_resumes(bornage, scan, tmp_path, monkeypatch, stop):
     for folder in (scratch, out):
         folder.mkdir()
     for index in range(3):
-        shutil.copy(scan, scan.with_name(f"{index}.png"))
+        scan.with_name(f"{index}.png").write_bytes(scan.read_bytes() + bytes(index + 1))
     monkeypatch.setenv("TMPDIR", str(scratch))
     arguments = ["vectorize", scan.parent, "-o", out / "out.gpkg"]
 
@@ -75,11 +75,11 @@ def test_an_interrupted_run_resumes(bornage, scan, tmp_path, monkeypatch, stop):
             time.sleep(0.005)
         process.send_signal(stop)
         said = process.stderr.read()
-    (spool,) = out.iterdir()
+    (checkpoints,) = out.iterdir()
     if stop != signal.SIGKILL:
         assert (process.returncode, list(scratch.glob("bornage-*"))) == (128 + stop, [])
-        assert said.splitlines() == [f"Stopped. The same command goes on from the sheets in {spool}"]
-    kept = len(list(spool.glob("*.sheet")))
+        assert said.splitlines() == [f"Stopped. The same command goes on from the sheets in {checkpoints}"]
+    kept = len(list(checkpoints.glob("*.sheet")))
     assert f"from an interrupted run: {kept}" in bornage(*arguments).stdout
     assert list(out.iterdir()) == [out / "out.gpkg"]
     areas = geopandas.read_file(out / "out.gpkg", layer="faces").dissolve("sheet").area

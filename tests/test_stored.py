@@ -1,8 +1,8 @@
 """A result that an earlier release wrote must open and update in every later one.
 
 The stored files are never regenerated: a change that breaks this test needs a migration.
-The command made `format-1` and `format-2` from the pixels (400, 300) to (850, 700) of the sample, with a table
-of sheets, a survey, a land cover and a register. The other three were edited, rebuilt and updated:
+The command made `format-1` and `format-2` from the pixels (400, 300) to (850, 700) of the sample, with a
+table of sheets, a survey, a land cover and a register. The other three were edited, rebuilt and updated:
 `series` has three sheets, a survey, a register and edits that are not rebuilt yet, `unplaced` has two scans
 with no georeference, and in `moved` an update moved a sheet by 1 m under its rebuilt edits.
 """

@@ -35,7 +35,7 @@ def test_a_result_is_written_and_updated_from_python(folder):
     with pytest.warns(bornage.SkippedScanWarning, match="absent.png"):
         summary = bornage.vectorize_to([folder / "next.png", "absent.png"], result, update=True, **options)
     assert list(summary.failures) == ["absent.png"]
-    assert set(geopandas.read_file(result, layer="faces")["sheet"]) == {AWKWARD, "next"}
+    assert set(read_features(result, "faces")["sheet"]) == {AWKWARD, "next"}
     assert not list(folder.glob("*.resume"))
 
 
