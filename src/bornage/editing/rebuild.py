@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import shapely
 
 from bornage.arguments import File
@@ -17,9 +16,10 @@ from bornage.batch import crs_identity, to_common_crs
 from bornage.editing.engine import Engine, Outcome
 from bornage.editing.result import Result
 from bornage.errors import CheckpointError, EditWarning, OutputError, SettingsError
+from bornage.georeferencing.crs import parse_crs
 from bornage.georeferencing.georeference import Georeference
-from bornage.georeferencing.sources import place
-from bornage.georeferencing.tags import Tags
+from bornage.georeferencing.point_files import read_point_file
+from bornage.georeferencing.sources import Frame, from_point_file
 from bornage.ingestion import Sheet
 from bornage.inputs.sheet_names import key_of, keys_for, name_key
 from bornage.inputs.sheet_table import read_sheet_table
@@ -285,28 +285,12 @@ def _meant_by(sheets: SheetStore, gcps: Path) -> Sheet:
     return sheets.stored[found[0]].sheet
 
 
-@dataclass
-class _Header:
-    path: Path
-    width_px: int
-    height_px: int
-    tags: Tags
-
-
 def _fitted(sheets: SheetStore, sheet: Sheet, gcps: Path, crs: str | None) -> Georeference:
     """Return the georeference that control points give. Those that name no CRS are in the result's."""
-    own, affine = sheet.georeference, None
-    if own.method in ("embedded", "world file"):  # QGIS then gives the points on the scan in that system
-        corner, right, down = own.to_map(np.array([(0.0, 0), (1, 0), (0, 1)]))
-        affine = np.column_stack([right - corner, down - corner, corner])
-    tags = Tags(None, None, None, affine, np.empty((0, 4)), False)
-    header = _Header(sheet.source, sheet.scan_width_px, sheet.scan_height_px, tags)
-    georeference = place(header, crs=crs, gcps=gcps)
-    return (
-        place(header, crs=sheets.crs.to_wkt(), gcps=gcps)
-        if sheets.crs and not georeference.crs
-        else georeference
-    )
+    # QGIS shows a scan under its own transform, and gives the points on it in those coordinates.
+    own = sheet.georeference if sheet.georeference.method in ("embedded", "world file") else None
+    frame = Frame(sheet.source, (sheet.scan_width_px, sheet.scan_height_px), None, own, sheets.crs)
+    return from_point_file(read_point_file(gcps), frame, crs=parse_crs(crs, "--crs") if crs else None)
 
 
 def set_georeferences(
