@@ -30,8 +30,10 @@ def order_of(scans: Files, models: File | Mapping[str, str] | None, **fields: An
     from bornage.ingestion import find_scans  # asking about a job need not load GDAL
 
     given = list(map(named, paths(scans)))
-    files = find_scans(Path(name) for name in given if not name.startswith(SCHEME))
     order = Order(folder=named(Path.cwd()), **fields)
+    files = find_scans(
+        (Path(name) for name in given if not name.startswith(SCHEME)), recursive=order.options.recursive
+    )
     order.scans.extend(
         [*(named(_direct(file)) for file in files), *(name for name in given if name.startswith(SCHEME))]
     )
@@ -57,12 +59,21 @@ def options_of(**settings: Any) -> Options:
 
 
 def delivery_of(order: Order) -> Delivery:
-    if lacking := lacking_files(order, lambda name: Path(name).is_file()):
+    from bornage.ingestion import scan_file
+    from bornage.ingestion.pages import file_of_page
+
+    if lacking := lacking_files(order, lambda name: scan_file(Path(name)).is_file()):
         raise ScanError(
             f"{lacking[0]}: {'not a regular file' if Path(lacking[0]).exists() else 'no such file'}"
         )
+
+    def file_of(page: str) -> str:
+        return page if Path(page).exists() else file_of_page(page)
+
     names = [name for name in files_of(order) if not name.startswith(SCHEME)]
-    uploads = dict.fromkeys(each for name in names for each in (name, *beside(name)) if Path(each).is_file())
+    uploads = dict.fromkeys(
+        each for name in names for each in (file_of(name), *beside(name)) if Path(each).is_file()
+    )
     delivery = Delivery(order=order)
     for name in uploads:
         delivery.uploads.add(name=name, size_bytes=Path(name).stat().st_size)

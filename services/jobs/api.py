@@ -11,7 +11,7 @@ from grpc import StatusCode
 
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book, latest
-from bornage_services.jobs.intake import admitted, check_room, discard_uploads, take_uploads
+from bornage_services.jobs.intake import admitted, check_room, discard_uploads, take_uploads, with_pages
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
@@ -43,6 +43,8 @@ class Jobs:
             check_room(self._store, self._limits)
         try:
             digest = take_uploads(given, stream, None if record else self._store, job_id)
+            if not record:
+                delivery = with_pages(delivery, self._store, self._limits, job_id)
         except Exception:
             discard_uploads(self._store, job_id)
             raise

@@ -5,6 +5,8 @@ is deleted stays so.
 """
 
 import logging
+import posixpath
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,11 +14,12 @@ from datetime import UTC, datetime
 from grpc import StatusCode
 
 from bornage.errors import BornageError
-from bornage.ingestion.discovery import is_scan
+from bornage.ingestion.pages import file_of_page
 from bornage_services.errors import ServiceError
 from bornage_services.jobs import manifests
 from bornage_services.jobs.book import Book
-from bornage_services.jobs.intake import admitted, check_room
+from bornage_services.jobs.inputs import classify_object
+from bornage_services.jobs.intake import admitted, check_room, with_pages
 from bornage_services.orders import SCHEME, beside, files_of
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
@@ -29,6 +32,7 @@ BATCHES = "batches/"
 """Scans in this folder wait for a manifest."""
 LACKING_SETTLES = 30
 """A manifest waits this many times longer for a file that it names."""
+_PAGE_FILE = re.compile(r"(.+)#\d+\.[^/]+")
 
 
 @dataclass
@@ -53,6 +57,10 @@ class Inbox:
         self._inbox, self._book = runtime.store.of(runtime.settings.inbox), Book(runtime.store, runtime.bus)
         self._root = f"{SCHEME}{self._inbox.bucket}/"
         self._dealt_with: dict[str, Entry] | None = None
+        self._is_scan: dict[tuple[str, str], bool] = {}
+        """By an object's key and its tag, so that its first bytes are read once."""
+        self._page_files: dict[str, list[str]] = {}
+        """The side files of pages, by the name without suffix of the file that holds the pages."""
         self._marks: dict[str, tuple[str, str]] = {}
         """For the digest of a name, that of its files and the job that it gave."""
 
@@ -61,9 +69,17 @@ class Inbox:
         if found == self._dealt_with:
             return
         self._load_marks(found)
+        self._page_files = {}
+        for match in filter(None, map(_PAGE_FILE.fullmatch, found)):
+            self._page_files.setdefault(match[1], []).append(match[0])
         batches = [self._drop(name, found) for name in found if name.lower().endswith(manifests.SUFFIX)]
-        taken = {name for batch in batches for name in batch.delivery.order.scans}
-        alone = (name for name in found if is_scan(name) and not name.startswith(self._root + BATCHES))
+        taken = {
+            each
+            for batch in batches
+            for name in batch.delivery.order.scans
+            for each in (name, file_of_page(name))
+        }
+        alone = self._lone_scans(found)
         drops = [*batches, *(self._drop(name, found) for name in alone if name not in taken)]
         new = [drop for drop in drops if self._is_news(drop)]
         settled = sorted(filter(self._has_settled, new), key=lambda drop: drop.files[0].modified)
@@ -75,6 +91,18 @@ class Inbox:
             self._submit(drop, found)
         self._dealt_with = found if len(settled) == len(new) else None
 
+    def _lone_scans(self, found: dict[str, Entry]) -> list[str]:
+        """Those that wait for no manifest."""
+        known = self._is_scan
+        self._is_scan = {
+            (name, entry.etag): known[name, entry.etag]
+            if (name, entry.etag) in known
+            else classify_object(self._inbox, entry)[0]
+            for name, entry in found.items()
+            if not (entry.key.startswith(BATCHES) or name.lower().endswith(manifests.SUFFIX))
+        }
+        return [name for (name, _), is_scan in self._is_scan.items() if is_scan]
+
     def _drop(self, name: str, found: dict[str, Entry]) -> _Drop:
         drop = _Drop(name)
         try:
@@ -83,13 +111,20 @@ class Inbox:
         except (BornageError, MissingError) as error:
             drop.fault, drop.is_lacking = str(error), getattr(error, "code", None) == StatusCode.NOT_FOUND
         named = [file for file in files_of(drop.delivery.order) if file.startswith(self._root)]
-        drop.is_lacking |= not drop.fault and not all(file in found for file in named)
-        files = dict.fromkeys([name, *(each for file in named for each in (file, *beside(file)))])
+        drop.is_lacking |= not drop.fault and not all(
+            file in found or file_of_page(file) in found for file in named
+        )
+        files = dict.fromkeys(
+            [name, *(each for file in named for each in (file, file_of_page(file), *beside(file)))]
+        )
+        files |= dict.fromkeys(
+            each for file in named for each in self._page_files.get(posixpath.splitext(file)[0], ())
+        )
         drop.files = [found[file] for file in files if file in found]
         return drop
 
     def _order(self, name: str, entry: Entry) -> Order:
-        if is_scan(name):
+        if not name.lower().endswith(manifests.SUFFIX):
             return Order(scans=[name])
         if entry.size > manifests.LARGEST_BYTES:
             raise ServiceError(f"{name} is no manifest: it has over {manifests.LARGEST_BYTES >> 20} MB")
@@ -111,6 +146,11 @@ class Inbox:
         record = JobRecord(
             job_id=keys.new_job_id(), title=drop.name, delivery=drop.delivery, fault=drop.fault
         )
+        try:
+            if not drop.fault:
+                record.delivery.CopyFrom(with_pages(drop.delivery, self._store, self._limits, record.job_id))
+        except (ServiceError, MissingError) as error:
+            record.fault = str(error)
         record.request_id = keys.INBOX + drop.digest
         record.predecessor = self._marks.get(keys.digest(drop.name), ("", ""))[1]
         record.create_time.FromDatetime(datetime.now(UTC))

@@ -3,15 +3,18 @@
 import posixpath
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from grpc import StatusCode
 from minio.error import S3Error
 
 from bornage.errors import BornageError, ScanError
 from bornage.ingestion import open_scan
+from bornage.ingestion.discovery import classify, count_pages
+from bornage.ingestion.formats import HEAD_BYTES
+from bornage.ingestion.pages import file_of_page, page_paths
 from bornage.settings import Settings
 from bornage_services.errors import ServiceError
 from bornage_services.orders import (
@@ -24,7 +27,7 @@ from bornage_services.orders import (
     whole_path,
 )
 from bornage_services.runtime import keys
-from bornage_services.runtime.store import Entry, Store
+from bornage_services.runtime.store import Entry, MissingError, Store
 from bornage_services.settings import ServiceSettings
 from bornage_services.v1.files_pb2 import Delivery, File
 
@@ -40,6 +43,7 @@ class _Source:
 class Inputs:
     def __init__(self, store: Store, limits: ServiceSettings, job_id: str, delivery: Delivery) -> None:
         self.order, self.limits, self._store = delivery.order, limits, store
+        self.warnings = list(delivery.warnings)
         self._uploads = {
             file.name: _Source(store, keys.upload(job_id, index), file.size_bytes, job_id)
             for index, file in enumerate(delivery.uploads)
@@ -57,16 +61,24 @@ class Inputs:
         return [(each, source.etag) for each, source in self.sources(name).items()]
 
     def sources(self, name: str) -> dict[str, _Source]:
-        """Those of a file and its side files that exist, by their names."""
-        known = self._uploads
+        """Return those of a file and its side files that exist. A page has the file that holds it too."""
+        known, names = self._uploads, dict.fromkeys([name, file_of_page(name)])
         if name.startswith(SCHEME):
-            bucket, key = located(name, self.limits)
-            store, (stem, suffix) = self._store.of(bucket), posixpath.splitext(key)
-            known = {
-                f"{SCHEME}{bucket}/{each.key}": _Source(store, each.key, each.size, each.etag)
-                for each in listed(store, stem + suffix[:1])
-            }
-        return {each: known[each] for each in (name, *beside(name)) if each in known}
+            known = {}
+            for bucket, key in (located(each, self.limits) for each in names):
+                store, (stem, suffix) = self._store.of(bucket), posixpath.splitext(key)
+                for each in listed(store, stem + suffix[:1]):
+                    known[f"{SCHEME}{bucket}/{each.key}"] = _Source(store, each.key, each.size, each.etag)
+        return {each: known[each] for each in (*names, *beside(name)) if each in known}
+
+    def pages(self, name: str) -> list[str]:
+        """Return the name of each page of a scan. Only the parts of the file that list them are fetched."""
+        if not (source := self.sources(name).get(name)):
+            return [name]
+        path = PurePosixPath(name)
+        with source.store.open(source.key, source.size) as stream:
+            count = count_pages(stream, Path(path.name))
+        return [name.removesuffix(path.name) + page.name for page in page_paths(path, count)]
 
     @contextmanager
     def opened(self) -> Iterator["Desk"]:
@@ -90,7 +102,7 @@ class Desk:
 
     def fetch(self, name: str) -> Path:
         sources, most_mb = self.inputs.sources(name), self.inputs.limits.max_file_mb
-        if name not in sources:
+        if not sources.keys() & {name, file_of_page(name)}:
             raise ServiceError(
                 f"{name}: no such {'object' if name.startswith(SCHEME) else 'file'}", StatusCode.NOT_FOUND
             )
@@ -136,6 +148,17 @@ def located(name: str, limits: ServiceSettings) -> tuple[str, str]:
             StatusCode.PERMISSION_DENIED,
         )
     return bucket, key
+
+
+def classify_object(store: Store, entry: Entry) -> tuple[bool, str]:
+    """Return whether an object of a folder is a scan, and if it is a picture that is left out, the reason."""
+
+    def head() -> bytes:
+        with suppress(MissingError), store.open(entry.key, entry.size) as stream:
+            return stream.read(HEAD_BYTES)
+        return b""
+
+    return classify(entry.key, head)
 
 
 def listed(store: Store, prefix: str) -> list[Entry]:

@@ -4,18 +4,20 @@ import hashlib
 import posixpath
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 from grpc import StatusCode
 
-from bornage.ingestion.discovery import is_scan
+from bornage.ingestion.discovery import SCAN_SUFFIXES, is_ignored_folder
+from bornage.ingestion.pages import file_of_page
 from bornage.output.formats import FORMATS
 from bornage.patches.tables import SUFFIXES
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.inputs import Inputs, listed, located
+from bornage_services.jobs.inputs import Inputs, classify_object, listed, located
 from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path
 from bornage_services.runtime import keys
 from bornage_services.runtime.patience import OutageError
@@ -28,6 +30,9 @@ MOST_REPORTED_SHEETS = 100
 """All their scans lie on one worker's disk while the page is drawn."""
 LONGEST_NAME, LONGEST_LAST_NAME = 1024, 255
 UPLOADS_A_SHEET = 5
+MOST_WARNINGS = 100
+PAGE_COUNTERS = 8
+"""Threads that wait for the store, so that an order of thousands of scans is taken in seconds."""
 
 
 def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Delivery:
@@ -37,7 +42,7 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
     _check_uploads(delivery, limits)
     _check_count(len(order.scans), limits)
     uploaded = {file.name for file in delivery.uploads}
-    lacking = set(lacking_files(order, lambda name: name in uploaded))
+    lacking = set(lacking_files(order, lambda name: name in uploaded or file_of_page(name) in uploaded))
     for name in files_of(order):
         _check_name(name)
         if name.startswith(SCHEME):
@@ -47,12 +52,31 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
                 f"{name} is neither among the uploads nor an object such as {SCHEME}BUCKET/KEY"
             )
     scans: dict[Path, str] = {}
-    for name in (each for given in order.scans for each in _scans_of(given, store, limits)):
+    left_out: list[str] = []
+    for name in (
+        each
+        for given in order.scans
+        for each in _scans_of(given, order.options.recursive, store, limits, left_out)
+    ):
         scans.setdefault(whole_path(order, name), name)
     _check_count(len(scans), limits)
     _check_output(order, len(scans))
     whole = Delivery.FromString(delivery.SerializeToString())
     whole.order.scans[:] = scans.values()
+    whole.warnings[:] = [f"Left out: {reason}" for reason in left_out[:MOST_WARNINGS]]
+    if len(left_out) > MOST_WARNINGS:
+        whole.warnings.append(f"Left out: {len(left_out) - MOST_WARNINGS:,} more pictures and sub-folders")
+    return whole
+
+
+def with_pages(delivery: Delivery, store: Store, limits: ServiceSettings, job_id: str) -> Delivery:
+    """Return an `admitted` delivery, whose uploads are stored, with each page of a PDF or TIFF as a scan."""
+    inputs, whole = Inputs(store, limits, job_id, delivery), Delivery.FromString(delivery.SerializeToString())
+    with ThreadPoolExecutor(PAGE_COUNTERS) as pool:
+        scans = dict.fromkeys(chain.from_iterable(pool.map(inputs.pages, delivery.order.scans)))
+    _check_count(len(scans), limits)
+    _check_output(delivery.order, len(scans))
+    whole.order.scans[:] = scans
     return whole
 
 
@@ -86,7 +110,7 @@ def lent(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterat
     delivery, job_id = admitted(first_of(stream, "delivery").delivery, store, limits), keys.new_job_id()
     try:
         take_uploads(delivery, stream, store, job_id)
-        yield Inputs(store, limits, job_id, delivery)
+        yield Inputs(store, limits, job_id, with_pages(delivery, store, limits, job_id))
     finally:
         discard_uploads(store, job_id)
 
@@ -96,14 +120,28 @@ def discard_uploads(store: Store, job_id: str) -> None:
         store.clear(keys.upload(job_id))
 
 
-def _scans_of(name: str, store: Store, limits: ServiceSettings) -> list[str]:
-    if is_scan(name) or not name.startswith(SCHEME):
+def _scans_of(
+    name: str, recursive: bool, store: Store, limits: ServiceSettings, left_out: list[str]
+) -> list[str]:
+    """The scan of this name, or those of this folder. What a folder leaves out is added to `left_out`."""
+    if posixpath.splitext(name)[1].lower() in SCAN_SUFFIXES or not name.startswith(SCHEME):
         return [name]
     bucket, key = located(name := name.rstrip("/"), limits)
-    found = [each.key for each in listed(store.of(bucket), key)]
-    scans = [f"{SCHEME}{bucket}/{each}" for each in found if is_scan(each) and posixpath.dirname(each) == key]
-    if not (scans or key in found):
+    source, folder, scans, reasons = store.of(bucket), f"{key}/" if key else "", [], {}
+    found = listed(source, file_of_page(key))
+    for entry in (each for each in found if each.key.startswith(folder)):
+        *parents, _ = entry.key.removeprefix(folder).split("/")
+        if any(map(is_ignored_folder, parents)):
+            continue
+        if parents and not recursive:
+            reasons[f"the sub-folder {name}/{parents[0]}, which --recursive would take"] = True
+            continue
+        is_scan, reason = classify_object(source, entry)
+        scans += [f"{SCHEME}{bucket}/{entry.key}"] if is_scan else []
+        reasons[f"{SCHEME}{bucket}/{entry.key}, as {reason}"] = bool(reason)
+    if not (scans or {key, file_of_page(key)} & {each.key for each in found}):
         raise ServiceError(f"{name} is no object, and no scan lies directly in it", StatusCode.NOT_FOUND)
+    left_out += filter(reasons.get, reasons)
     return scans or [name]
 
 

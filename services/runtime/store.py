@@ -1,14 +1,16 @@
 """A bucket, through plain S3 calls."""
 
 import copy
+import io
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Event
-from typing import Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 
 import urllib3
 from google.protobuf.message import Message
@@ -24,6 +26,7 @@ from bornage_services.streams import CHUNK_BYTES
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 PART_BYTES = 16 * 2**20
+RANGE_BYTES = 2**14
 _CONFLICT, _EXISTS = 409, 412
 
 
@@ -148,6 +151,15 @@ class Store:
 
         self._call(writing)
 
+    def open(self, key: str, size: int) -> BinaryIO:
+        """Return an object of this size as a file, of which only the parts that are read are fetched."""
+
+        def read(offset: int, length: int) -> bytes:
+            with self._s3.get_object(self.bucket, key, offset=offset, length=length) as response:
+                return response.read()
+
+        return io.BufferedReader(_RangeReader(partial(self._call, read), size), RANGE_BYTES)
+
     def chunks(self, keys: Iterable[str]) -> Iterator[bytes]:
         """An outage in the midst of an object cannot be waited out."""
         for key in keys:
@@ -182,6 +194,28 @@ class Store:
         if self._stopping:
             return patiently(lambda: _explained(call, *arguments), self._stopping)
         return _explained(call, *arguments)
+
+
+class _RangeReader(io.RawIOBase):
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._position = read, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        length = min(len(buffer), self._size - self._position)
+        data = self._read(self._position, length) if length > 0 else b""
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def _explained(call: Callable[..., T], *arguments: object) -> T:

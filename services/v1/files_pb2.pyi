@@ -75,7 +75,9 @@ class Order(_message.Message):
     """
     @_builtins.property
     def scans(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The scans. An object's name with no scan's suffix may be that of a folder."""
+        """The scans. An object's name with no scan's suffix may be that of a folder.
+        A PDF or TIFF stands for all its pages, and "atlas#3.pdf" for one of them.
+        """
 
     @_builtins.property
     def options(self) -> Global___Options:
@@ -238,6 +240,7 @@ class Options(_message.Message):
     RED_NUMBERS_FIELD_NUMBER: _builtins.int
     OCR_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    RECURSIVE_FIELD_NUMBER: _builtins.int
     scale: _builtins.int
     """The denominator of the plan's scale."""
     dpi: _builtins.float
@@ -266,6 +269,8 @@ class Options(_message.Message):
     """"bornage" (the default) or "easyocr"."""
     context: _builtins.bool
     """Whether the rest of a sheet may settle doubtful readings. By default, yes."""
+    recursive: _builtins.bool
+    """Whether a folder stands for the scans of its sub-folders too."""
     @_builtins.property
     def models(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """For a task such as "lines", the version of the served model to use."""
@@ -288,10 +293,11 @@ class Options(_message.Message):
         red_numbers: _builtins.str | None = ...,
         ocr: _builtins.str | None = ...,
         context: _builtins.bool | None = ...,
+        recursive: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "ocr", b"ocr", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "models", b"models", "ocr", b"ocr", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "models", b"models", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__areas: _TypeAlias = _typing.Literal["areas"]  # noqa: Y015
     _WhichOneofArgType__areas: _TypeAlias = _typing.Literal["_areas", b"_areas"]  # noqa: Y015
@@ -309,6 +315,8 @@ class Options(_message.Message):
     _WhichOneofArgType__markers: _TypeAlias = _typing.Literal["_markers", b"_markers"]  # noqa: Y015
     _WhichOneofReturnType__ocr: _TypeAlias = _typing.Literal["ocr"]  # noqa: Y015
     _WhichOneofArgType__ocr: _TypeAlias = _typing.Literal["_ocr", b"_ocr"]  # noqa: Y015
+    _WhichOneofReturnType__recursive: _TypeAlias = _typing.Literal["recursive"]  # noqa: Y015
+    _WhichOneofArgType__recursive: _TypeAlias = _typing.Literal["_recursive", b"_recursive"]  # noqa: Y015
     _WhichOneofReturnType__red_numbers: _TypeAlias = _typing.Literal["red_numbers"]  # noqa: Y015
     _WhichOneofArgType__red_numbers: _TypeAlias = _typing.Literal["_red_numbers", b"_red_numbers"]  # noqa: Y015
     _WhichOneofReturnType__register: _TypeAlias = _typing.Literal["register"]  # noqa: Y015
@@ -338,6 +346,8 @@ class Options(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ocr) -> _WhichOneofReturnType__ocr | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recursive) -> _WhichOneofReturnType__recursive | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__red_numbers) -> _WhichOneofReturnType__red_numbers | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__register) -> _WhichOneofReturnType__register | None: ...
@@ -360,6 +370,7 @@ class Delivery(_message.Message):
 
     ORDER_FIELD_NUMBER: _builtins.int
     UPLOADS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def order(self) -> Global___Order:
         """What is to be done."""
@@ -368,15 +379,20 @@ class Delivery(_message.Message):
     def uploads(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
         """The files whose bytes follow."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Output only. The pictures and sub-folders that folders of objects leave out."""
+
     def __init__(
         self,
         *,
         order: Global___Order | None = ...,
         uploads: _abc.Iterable[Global___File] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "uploads", b"uploads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "uploads", b"uploads", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,8 +22,6 @@ OVERVIEW_SUFFIXES = (".ovr", ".msk", ".aux", ".rrd")
 """A GIS keeps these beside a scan. They are pictures by their content, but no scans."""
 COPY_SUFFIXES = (".bak", ".old", ".orig", ".tmp", ".part", ".partial", ".crdownload", "~")
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf", ".pef", ".iiq", ".3fr")
-OWN_FOLDERS = (".resume", "__MACOSX")
-"""How the names end of folders that bornage and macOS make, which hold no scans."""
 
 
 def find_scans(paths: Iterable[Path], *, recursive: bool = False) -> list[Path]:
@@ -61,6 +59,11 @@ def classify(name: str, read_head: Callable[[], bytes]) -> tuple[bool, str]:
     if name.startswith(".") or name.endswith(COPY_SUFFIXES):
         return False, "it is hidden, a backup or an unfinished copy"
     return True, ""
+
+
+def is_ignored_folder(name: str) -> bool:
+    """Return whether a sub-folder is hidden, or is one that bornage or macOS has made, and holds no scans."""
+    return name.startswith(".") or name.endswith((".resume", "__MACOSX"))
 
 
 def count_pages(stream: BinaryIO, name: Path) -> int:
@@ -114,7 +117,7 @@ def _walk(folder: Path, recursive: bool, visited: set[Path], left_out: list[str]
                 yield path
             elif reason and path.resolve() not in visited:
                 left_out.append(f"{path}, as {reason}")
-        elif path.name.startswith(".") or path.name.endswith(OWN_FOLDERS) or path.resolve() in visited:
+        elif is_ignored_folder(path.name) or path.resolve() in visited:
             continue
         elif recursive:
             visited.add(path.resolve())
@@ -129,8 +132,3 @@ def _head(path: Path) -> bytes:
             with path.open("rb") as file:
                 return file.read(HEAD_BYTES)
     return b""
-
-
-def is_scan(name: str) -> bool:
-    """Return whether a file's name or an object's key is that of a scan."""
-    return classify(name, bytes)[0]

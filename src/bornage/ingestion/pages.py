@@ -13,7 +13,7 @@ from bornage.errors import ScanError
 
 MOST_PAGES = 10_000
 """A file that claims more is damaged, and to list them would take minutes."""
-_PAGE = re.compile(r"(.+)#([1-9]\d{0,5})", re.DOTALL)
+_PAGE = re.compile(r"^(.*[^/])#([1-9]\d{0,5})(\.[^./]+|)\Z", re.DOTALL)
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
@@ -24,16 +24,17 @@ def page_paths(file: AnyPath, count: int) -> list[AnyPath]:
     return [file.with_name(f"{file.stem}#{page}{file.suffix}") for page in range(1, count + 1)]
 
 
-def parse_page(scan: AnyPath) -> tuple[AnyPath, int | None]:
-    """Return the file and the page from 1 that a path may stand for, by its name alone."""
-    match = _PAGE.fullmatch(scan.stem)
-    return (scan.with_name(match[1] + scan.suffix), int(match[2])) if match else (scan, None)
+def file_of_page(name: str) -> str:
+    """Return the name of the file that a path or an object's key would be a page of, or else that name."""
+    return _PAGE.sub(r"\1\3", name)
 
 
 def split_page(scan: Path) -> tuple[Path, int | None]:
     """Return the file that holds a scan, and its page. A file that really has a page's name is no page."""
-    file, page = parse_page(scan)
-    return (file, page) if page and not scan.exists() and file.exists() else (scan, None)
+    if (match := _PAGE.match(scan.name)) and not scan.exists():
+        file = scan.with_name(match[1] + match[3])
+        return (file, int(match[2])) if file.exists() else (scan, None)
+    return scan, None
 
 
 def scan_file(scan: Path) -> Path:
