@@ -1,4 +1,4 @@
-"""What the commands' Python functions take: names of files, and a function that is told the progress."""
+"""Declares what the commands' Python functions take: names of files, and a callback for progress."""
 
 from collections.abc import Callable, Iterable
 from os import PathLike
@@ -12,8 +12,9 @@ Progress: TypeAlias = Callable[[str, str, float], None]
 
 
 def paths(files: Files) -> list[Path]:
+    """Return one file or several as a list of paths."""
     return [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
 
 
 def no_progress(_subject: str, _stage: str, _share: float) -> None:
-    """The `Progress` that tells nobody."""
+    """Take a report of progress and do nothing with it."""

@@ -62,7 +62,7 @@ class UnlistedScanWarning(UserWarning):
 
 
 class SkippedScanWarning(UserWarning):
-    """One of several scans failed, and the result holds the others."""
+    """One of several scans failed, or a folder holds a picture that is not taken. The others are used."""
 
 
 class EditWarning(UserWarning):
@@ -70,6 +70,7 @@ class EditWarning(UserWarning):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether an error, or any that caused it, says that memory has run out."""
     if isinstance(error, MemoryError):
         return True
     if not isinstance(error, BornageError) and any(words in str(error).lower() for words in NO_MEMORY):
@@ -78,7 +79,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def cause_of(error: BaseException) -> str:
-    """One line for the user, of any error."""
+    """Return one line for the user about any error."""
     if is_out_of_memory(error):
         return "there is not enough memory"
     text = str(error) if isinstance(error, BornageError | OSError) else f"{type(error).__name__}: {error}"
@@ -86,5 +87,6 @@ def cause_of(error: BaseException) -> str:
 
 
 def check_between(option: str, value: float | None, low: float, high: float) -> None:
+    """Raise a `SettingsError` if an option is given and lies outside these limits."""
     if value is not None and not low <= value <= high:
         raise SettingsError(f"--{option} must lie between {low:g} and {high:g}, not {value:g}")

@@ -1,4 +1,4 @@
-"""A library's setting holds for the whole process, while calls from several threads may overlap."""
+"""Holds a library's process-wide setting for as long as calls from any thread need it."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 def while_any(
     setting: Callable[[], AbstractContextManager[None]],
 ) -> Callable[[], AbstractContextManager[None]]:
-    """The first block to begin makes the setting, and the last to end undoes it."""
+    """Return a context manager whose first block makes the setting, and whose last block undoes it."""
     lock, made, blocks = threading.RLock(), ExitStack(), set[object]()
 
     @contextmanager

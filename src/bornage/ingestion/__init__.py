@@ -1,4 +1,4 @@
-"""From a scan in any format to RGB tiles at the networks' resolution, and the way back to the map."""
+"""Reads a scan of any format as RGB tiles at the networks' resolution, with the way back to the map."""
 
 from bornage.ingestion.discovery import find_scans
 from bornage.ingestion.pages import scan_digest, scan_file

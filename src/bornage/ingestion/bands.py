@@ -1,4 +1,4 @@
-"""From a raster's bands, however they are laid out, to 8-bit RGB."""
+"""Turns a raster's bands, however they are laid out, into 8-bit RGB."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ STRAY_SHARE = 1e-4
 
 @dataclass(frozen=True)
 class Layout:
-    """What a raster's bands mean. Bands count from 0."""
+    """The meaning of a raster's bands, which count from 0."""
 
     colours: tuple[int, ...]
     """One grey or palette band; red, green and blue; or cyan, magenta, yellow and black."""
@@ -36,6 +36,7 @@ class Layout:
     nodata: int | None
 
     def rgb(self, bands: Ints) -> Bytes:
+        """Return the colours of bands as they were read."""
         if self.levels is not None and self.levels.ndim == 2:
             return np.asarray(cv2.cvtColor(self.levels.take(bands[0], axis=0), cv2.COLOR_RGBA2RGB))
         planes = [bands[i] if self.levels is None else self.levels.take(bands[i]) for i in self.colours]
@@ -44,6 +45,7 @@ class Layout:
         return np.asarray(cv2.merge(planes * 3 if len(planes) == 1 else planes))
 
     def valid(self, bands: Ints) -> Mask:
+        """Return which pixels are neither transparent nor of a nodata value that no ink or paper has."""
         valid = np.ones(bands.shape[1:], bool)
         if self.alpha is not None:
             valid &= bands[self.alpha] >= self.min_alpha
@@ -64,7 +66,7 @@ class Layout:
 
 
 def find_layout(dataset: Dataset, nodata: float | None, path: Path, *, photograph: bool = False) -> Layout:
-    """A photograph has no paper to be balanced by later, so one of over 8 bits is stretched here.
+    """Return a raster's layout. A photograph of over 8 bits is stretched, as it has no paper to go by.
 
     GDAL takes its fourth band for opacity, but that is often infrared, so only 0 is no picture.
     """

@@ -1,4 +1,4 @@
-"""What plans and photographs share: one pass over the file, and one resampling."""
+"""Decodes a plan or a photograph in one pass over its file, and resamples it once."""
 
 import math
 from collections import deque
@@ -26,7 +26,7 @@ from bornage.tiling import Box
 SQUARE_TOLERANCE = 0.03
 """Pixels this near to square, as from shrunken paper, are not worth the blur of resampling."""
 WINDOWS_AHEAD = 2
-Chore: TypeAlias = Callable[[PixelStore, int], bool]
+IdleWork: TypeAlias = Callable[[PixelStore, int], bool]
 """Does a little work on the rows above the one given, if any is left, and says whether it did."""
 
 
@@ -40,6 +40,7 @@ class Decoded:
     outline: shapely.Geometry
 
     def read(self, box: Box) -> tuple[Bytes, Mask]:
+        """Return the colours of a box, and which of them are picture."""
         return self.pixels.read(box), self.hidden.read(box)[..., 0] == 0
 
     def on_paper(self, box: Box, paper_rgb: Rgb) -> Bytes:
@@ -51,7 +52,7 @@ class Decoded:
 
     @contextmanager
     def as_sheet(self, sheet: Sheet, paper_rgb: Rgb) -> Iterator[tuple[Sheet, PixelStore]]:
-        """The working pixels of a `described` sheet, with that colour over all that is no picture."""
+        """Yield the working pixels of a `described` sheet, with that colour over all that is no picture."""
         self.pixels.background = paper_rgb
         for block in filter(self.hidden.holds, self.pixels.blocks()):
             self.pixels.write(block, self.on_paper(block, paper_rgb))
@@ -69,9 +70,9 @@ class Decoded:
 
 @contextmanager
 def decoded(
-    scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = None, *, negative: bool = False
+    scan: Scan, black_level: int = BLACK_LEVEL, idle_work: IdleWork | None = None, *, negative: bool = False
 ) -> Iterator[Decoded]:
-    """What is darker than `black_level` may be a collar. The `chore` fills the waits for the decoder."""
+    """Decode a scan. What is darker than `black_level` may be a collar, and `idle_work` fills the waits."""
     size = (scan.width_px, scan.height_px)
     with closing(PixelStore(*size, WHITE)) as pixels, closing(PixelStore(*size, (0,))) as hidden:
         with closing(PixelStore(*size, (0,))) as invalid, ThreadPoolExecutor(1) as decoder:
@@ -79,7 +80,7 @@ def decoded(
             windows = list(scan.windows(BLOCK_PX))
             ahead = deque(decoder.submit(scan.decode, window) for window in windows[:WINDOWS_AHEAD])
             for later, window in enumerate(windows, WINDOWS_AHEAD):
-                while chore and not ahead[0].done() and chore(pixels, window.top):
+                while idle_work and not ahead[0].done() and idle_work(pixels, window.top):
                     pass
                 picture = ahead.popleft().result()
                 ahead.extend(decoder.submit(scan.decode, each) for each in windows[later : later + 1])
@@ -96,7 +97,7 @@ def decoded(
 
 
 def described(scan: Scan, georeference: Georeference, zoom: float) -> Sheet:
-    """All that the header tells of a sheet. Until it is decoded, the whole of it counts as picture."""
+    """Return a sheet as its header tells it. Until it is decoded, the whole of it counts as picture."""
     stretch = math.sqrt(pixel_aspect(scan, georeference))
     width = max(1, round(scan.width_px * zoom * stretch))
     height = max(1, round(scan.height_px * zoom / stretch))
@@ -117,6 +118,7 @@ def described(scan: Scan, georeference: Georeference, zoom: float) -> Sheet:
 
 
 def pixel_aspect(scan: Scan, georeference: Georeference) -> float:
+    """Return the ratio of a scan pixel's width to its height, which is 1 if it is nearly square."""
     if not georeference.is_placed and scan.tags.dpi:
         aspect = scan.tags.dpi[1] / scan.tags.dpi[0]
     else:

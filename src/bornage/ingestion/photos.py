@@ -1,4 +1,4 @@
-"""Photographs, and maps that are searched like them: read at a ground resolution, with no eye for paper."""
+"""Reads photographs, and maps that are searched like them, at a ground resolution."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,7 +24,7 @@ SAME_SCALE = 0.02
 def describe_photo(
     path: Path, *, pixel_m: float | None = None, zoom: float = 1.0, crs: str | None = None
 ) -> Sheet:
-    """What `open_photo` would give, but for the outline, from the header alone."""
+    """Return the sheet that `open_photo` would give, but for its outline, from the header alone."""
     with open_scan(path) as scan:
         return _described(scan, pixel_m, zoom, crs)
 
@@ -33,7 +33,7 @@ def describe_photo(
 def open_photo(
     path: Path, *, pixel_m: float | None = None, zoom: float = 1.0, crs: str | None = None
 ) -> Iterator[tuple[Sheet, PixelStore]]:
-    """A picture whose pixels measure `pixel_m` on the ground. Where no CRS tells that, `zoom` serves."""
+    """Open a picture with pixels of `pixel_m` on the ground. Where no CRS tells that, `zoom` serves."""
     with ExitStack() as stack:
         with open_scan(path, photograph=True) as scan:
             sheet = _described(scan, pixel_m, zoom, crs)

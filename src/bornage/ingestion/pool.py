@@ -1,4 +1,4 @@
-"""The threads that work on an image's tiles, and how to keep them busy from one image to the next."""
+"""Runs the threads that work on an image's tiles, and keeps them busy from one image to the next."""
 
 import os
 from collections.abc import Generator, Iterable, Iterator
@@ -15,7 +15,7 @@ MOST_WORKERS = 8
 
 @contextmanager
 def tile_pool() -> Iterator[ThreadPoolExecutor]:
-    """One thread a core."""
+    """Yield a pool with one thread for each core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with _opencv_alone(), ThreadPoolExecutor(min(cores or 1, MOST_WORKERS)) as pool:
         yield pool
@@ -34,7 +34,7 @@ def _opencv_alone() -> Iterator[None]:
 
 
 def staggered(jobs: Iterable[Generator[None, None, None]]) -> None:
-    """Runs jobs that pause once, when they have given the pool its work.
+    """Run jobs that pause once, when they have given the pool its work.
 
     Each is taken to its pause before the one ahead is ended, so the pool works while that one ends.
     """

@@ -1,4 +1,4 @@
-"""Bring a picture to the working resolution."""
+"""Resamples a picture to the working resolution."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Decoded pixels kept on disk, so that memory does not follow the size of the sheet."""
+"""Keeps decoded pixels on disk, so that memory does not follow the size of the sheet."""
 
 import tempfile
 import threading
@@ -31,10 +31,11 @@ class PixelStore:
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lives until `close`)
 
     def close(self) -> None:
+        """Remove the temporary file."""
         self._file.close()
 
     def blocks(self, box: Box | None = None, size_px: int = BLOCK_PX) -> Iterator[Box]:
-        """The squares of a fixed lattice that meet `box`, cut at the picture's edge."""
+        """Yield the squares of a fixed lattice that meet `box`, cut at the picture's edge."""
         if (area := self.box.overlap(box or self.box)) is None:
             return
         for top in range(area.top - area.top % size_px, area.bottom, size_px):
@@ -42,7 +43,7 @@ class PixelStore:
                 yield Box(left, top, min(left + size_px, self.box.right), min(top + size_px, self.box.bottom))
 
     def holds(self, box: Box) -> bool:
-        """Whether any block that meets `box` was written."""
+        """Return whether any block that meets `box` was written."""
         return bool(self._offsets) and any(block in self._offsets for block in self.blocks(box))
 
     def write(self, box: Box, pixels: Bytes) -> None:
@@ -58,7 +59,7 @@ class PixelStore:
                     data = data[self._file.write(data) :]
 
     def read(self, box: Box) -> Bytes:
-        """Rows, columns and channels of `box`."""
+        """Return the pixels of `box` as rows, columns and channels."""
         channels = len(self.background)
         pixels = np.empty((box.height, box.width, channels), np.uint8)
         blocks = list(self.blocks(box))
@@ -76,7 +77,7 @@ class PixelStore:
 
 @contextmanager
 def scratch_errors() -> Iterator[None]:
-    """For whatever is kept of a scan while it is traced."""
+    """Turn a failure of the temporary folder into a `ScanError` that says how much room a scan needs."""
     try:
         yield
     except OSError as error:

@@ -27,6 +27,8 @@ AXES = {
 WKT_HEADINGS = ("wkt(geom)?", "(the)?geom(etry|etrie)?")
 MAY_BE_SWAPPED = "may_be_swapped"
 """The key in the features' `attrs` that is true if the columns were X and Y, either of which may be east."""
+_UNIT = re.compile(r"[(\[]?(m|met(er|re)s?|ft|px|°|deg(rees)?)[)\]]?", re.IGNORECASE)
+"""Some tables have a row of units under their headings."""
 _MISSING = re.compile(r"#?(n/?a|nan|null)?", re.IGNORECASE)
 
 
@@ -62,6 +64,8 @@ def _points(table: Table, allow_missing: bool, crs: int | None) -> GeoDataFrame:
 
     totals = table.totals()
     records = [each for each in table if each.number not in totals or (each["x"] and each["y"])]
+    if records and all(_UNIT.fullmatch(records[0][axis]) for axis in "xy"):
+        del records[0]
     xy = np.array([(coordinate(each, "x"), coordinate(each, "y")) for each in records]).reshape(-1, 2)
     # A row that is labelled as a total but does not add up is a point, such as one on the Somme.
     is_sum = np.isclose(2 * xy[:, 0], np.nansum(xy[:, 0]), rtol=1e-4) & np.isin(

@@ -122,7 +122,9 @@ def _given_ids(attributes: pd.DataFrame) -> pd.Series:
         attributes.iloc[:, column].convert_dtypes().astype("string").replace("", pd.NA)
         for column in matching_columns(names, ID_HEADINGS)
     ]
-    return max(candidates, key=pd.Series.nunique, default=pd.Series(pd.NA, attributes.index, "string"))
+    ids = max(candidates, key=pd.Series.nunique, default=pd.Series(pd.NA, attributes.index, "string"))
+    whole = ids.str.replace(r"^(\d+)[.,]00?$", r"\1", regex=True)  # as a column of numbers is often exported
+    return whole if whole.dropna().str.isdecimal().all() else ids
 
 
 def _decimals(crs: CRS | None) -> int:

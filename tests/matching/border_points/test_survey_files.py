@@ -42,6 +42,7 @@ def test_geoparquet_is_read(features, tmp_path):
         "id,E,N\n007,2570010.25,1150020\nB 2,2571030.5,1150040.75\nTotal,5141040.75,2300060.75\n",
         "Liste\n\nN°;Est [m];Nord [m]\r\n007;2'570'010,25;1'150'020\r\n;;\r\nB 2;2 571 030,5;1 150 040,75",
         'NORTH,EAST,Name\n"1,150,020","2,570,010.25",007\n"1,150,040.75","2,571,030.50",B 2\n',
+        "id,E,N\n,[m],[m]\n007,2570010.25,1150020\nB 2,2571030.5,1150040.75\n",
         "Punkt-Nr.\tE_LV95\tN_LV95\nB 2\t2.571.030,5\t1.150.040,75\n007\t2.57001025E+06\t1150020\n",
     ],
 )
@@ -49,6 +50,11 @@ def test_geoparquet_is_read(features, tmp_path):
 def test_tables_as_people_save_them(tmp_path, text, encoding):
     (tmp_path / "s.CSV").write_bytes(text.encode(encoding))
     assert read(tmp_path / "s.CSV") == POINTS
+
+
+def test_ids_that_were_exported_as_reals_are_whole_again(tmp_path):
+    (tmp_path / "s.csv").write_text("id,E,N\n12.0,2570010.25,1150020\n")
+    assert list(read(tmp_path / "s.csv")) == ["12"]
 
 
 def test_a_workbook_is_read(tmp_path):
