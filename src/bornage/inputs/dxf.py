@@ -57,7 +57,14 @@ def surveyed_features(path: Path, entities: GeoDataFrame, blocks: GeoDataFrame) 
 def _marking(entities: GeoDataFrame) -> list[dict[str, Any]]:
     """The entities of model space that may mark points, with None for missing values."""
     is_annotation = entities["SubClasses"].astype("string").str.contains(ANNOTATIONS, na=False)
-    kept = entities[~(is_annotation | entities["PaperSpace"].eq(1).fillna(False) | entities.geometry.isna())]
+    kept = entities[
+        ~(
+            is_annotation
+            | entities["PaperSpace"].eq(1).fillna(False)
+            | entities.geometry.isna()
+            | entities.geometry.is_empty
+        )
+    ]
     rows: list[dict[str, Any]] = (
         pd.DataFrame(kept).astype(object).where(kept.notna(), None).to_dict("records")
     )
