@@ -13,6 +13,7 @@ from shapely import affinity
 
 from bornage.arrays import Floats, Mask
 from bornage.errors import TableError
+from bornage.inputs.coordinates import on_earth
 
 LARGEST_SYMBOL = 20.0
 """In the drawing's units. A block that is wider is a drawing of its own, and its content is read."""
@@ -37,6 +38,8 @@ def surveyed_features(path: Path, entities: GeoDataFrame, blocks: GeoDataFrame) 
         rows.append(row)
         if len(rows) > MOST_ENTITIES:
             raise TableError(f"{path} has more than the limit of {MOST_ENTITIES:,} entities")
+    if not on_earth(np.array([row["geometry"] for row in rows], object)):
+        raise TableError(f"{path} inserts a block at a scale or an angle that is no number, or far too large")
     texts = [row for row in rows if row["Text"]]
     # A drawing of nothing but texts has its numbers written on the points.
     marks = [_fields(row) for row in rows if not row["Text"]] or [_fields(row) for row in texts]

@@ -9,6 +9,7 @@ from typing import Any
 from bornage.errors import TableError
 from bornage.inputs.sheet_names import Key, key_of, keys_for
 from bornage.inputs.tables import COMMUNE_HEADINGS, NUMBER_WORD, OF_WORD, commune_key, read_table
+from bornage.inputs.years import plain_date
 from bornage.settings import SMALLEST_SCALE
 
 _PLAN = r"(plan|sheet|feuille|blatt|folio|planche|foglio|map|carte|karte)s?"
@@ -94,7 +95,7 @@ def read_sheet_table(path: Path) -> SheetTable:
             continue
         scale, commune, date = ("" if _UNKNOWN.fullmatch(record[n]) else record[n] for n in VALUE_HEADINGS)
         commune = spellings.setdefault(commune_key(commune), commune)
-        entry = SheetEntry(_scale(scale, record.where), commune or None, date or None)
+        entry = SheetEntry(_scale(scale, record.where), commune or None, plain_date(date) or None)
         rows.setdefault(key, {})[record.number] = entry
     if not rows:
         raise TableError(f"{path} lists no scans")
