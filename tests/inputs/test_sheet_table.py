@@ -119,7 +119,7 @@ def test_any_rows_give_an_entry_or_a_cause(read, body):
         assert entry.scale is None or entry.scale >= 10
 
 
-@pytest.mark.parametrize("year", ["1,848", "1 848", "1'848", "1.848", "1848.0"])
+@pytest.mark.parametrize("year", ["1,848", "1 848", "1'848", "1.848", "1848.0", "1.848E+03"])
 def test_a_year_that_is_formatted_as_a_number(tmp_path, year):
     (tmp_path / "sheets.csv").write_text(f"file;date\na;{year}\n")
     assert read_sheet_table(tmp_path / "sheets.csv").describe([tmp_path / "a.tif"])[0].date == "1848"

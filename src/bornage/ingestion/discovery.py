@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bornage.errors import ScanError, SkippedScanWarning
-from bornage.georeferencing.side_files import names_beside, world_suffixes
+from bornage.georeferencing.side_files import side_file_names
 from bornage.ingestion.formats import FORMAT_NAMES, HEAD_BYTES, SIGNATURES, format_of
 from bornage.ingestion.pages import page_paths
 from bornage.ingestion.tiff import tiff_pages
@@ -85,9 +85,7 @@ def _pages_of(file: Path) -> list[Path]:
             with file.open("rb") as stream:
                 pages = page_paths(file, count_pages(stream, file))
     if len(pages) > 1:
-        for side_file in filter(
-            Path.is_file, map(file.with_name, names_beside(file, ".points", *world_suffixes(file)))
-        ):
+        for side_file in filter(Path.is_file, map(file.with_name, side_file_names(file))):
             message = f"Left out: {side_file}, as it names no page; a page's side files are named like"
             warnings.warn(f"{message} {pages[0].stem}{side_file.suffix}", SkippedScanWarning, stacklevel=3)
     return pages

@@ -275,7 +275,8 @@ def _check_size(path: Path) -> None:
 
 def _filled(cells: list[list[str]]) -> list[Row]:
     rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in enumerate(cells, 1)]
-    return [(number, row) for number, row in rows if any(row)]
+    # A table that was copied from a page of Markdown may still have its fences.
+    return [(number, row) for number, row in rows if any(row) and not row[0].startswith("```")]
 
 
 def _read_workbook(path: Path) -> list[list[str]]:

@@ -8,7 +8,7 @@ from bornage.errors import TableError
 SURVEYED, PUBLISHED = "survey_date", "published_date"
 """The names of a sheet's years, as tags of its file and as columns."""
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
-_AS_NUMBER = re.compile(r"([12])[ '\N{RIGHT SINGLE QUOTATION MARK}.,]?(\d{3})([.,]00?)?")
+_AS_NUMBER = re.compile(r"([12])[ '\N{RIGHT SINGLE QUOTATION MARK}.,]?(\d{3})([.,]00?|0*[eE]\+0?3)?")
 
 
 def plain_date(text: str) -> str:

@@ -71,8 +71,10 @@ def _read(path: Path, changed_ns: int) -> dict[str, Metadata]:
     if not table.rows:
         raise TableError(f"{path} lists no sheets")
     entries: dict[str, Metadata] = {}
+    totals = table.totals()
     for record in table:
-        if not (name := PureWindowsPath(from_text(record["name"])).name):
+        name = PureWindowsPath(from_text(record["name"])).name
+        if not name or (record.number in totals and not PureWindowsPath(name).suffix):
             continue
         entry = _entry(path, where := record.where, *(record[key] for key in VALUE_HEADINGS))
         if entries.setdefault(name_key(name), entry) != entry:
