@@ -11,7 +11,7 @@ from bornage_services.v1.files_pb2 import Order
 from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Job
 
 SCHEME = "s3://"
-FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas")
+FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas", "reference")
 RESULT, REPORT = "result", "report.html"
 SIDE_SUFFIXES = (".shx", ".dbf", ".cpg", "-wal")
 """And world files. Overviews and masks are left behind: they can point anywhere."""

@@ -46,7 +46,7 @@ def check_scans(desk: Desk, settings: Settings, earlier: SheetStore | None) -> C
 
     found = check(desk, list(scans), replace(settings, areas=None), earlier, cache(read_header))
     gaps = read_areas(Path(settings.areas)).gaps(list(scans)) if settings.areas else ()
-    return replace(found, warnings=[*found.warnings, *map(desk.plain, gaps)])
+    return replace(found, warnings=[*inputs.warnings, *found.warnings, *map(desk.plain, gaps)])
 
 
 def check(

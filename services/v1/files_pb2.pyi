@@ -241,6 +241,10 @@ class Options(_message.Message):
     OCR_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     RECURSIVE_FIELD_NUMBER: _builtins.int
+    TRANSFORM_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    ADJUST_FIELD_NUMBER: _builtins.int
+    JOIN_FIELD_NUMBER: _builtins.int
     scale: _builtins.int
     """The denominator of the plan's scale."""
     dpi: _builtins.float
@@ -271,6 +275,14 @@ class Options(_message.Message):
     """Whether the rest of a sheet may settle doubtful readings. By default, yes."""
     recursive: _builtins.bool
     """Whether a folder stands for the scans of its sub-folders too."""
+    transform: _builtins.str
+    """The fit for given control points, such as "affine". By default, "auto"."""
+    reference: _builtins.str
+    """Today's parcels, buildings or points, on which unplaced sheets are found."""
+    adjust: _builtins.bool
+    """Whether sheets may move a little to close their seams. By default, yes."""
+    join: _builtins.bool
+    """Whether sheets that fit together are joined if none can be placed."""
     @_builtins.property
     def models(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """For a task such as "lines", the version of the served model to use."""
@@ -294,11 +306,17 @@ class Options(_message.Message):
         ocr: _builtins.str | None = ...,
         context: _builtins.bool | None = ...,
         recursive: _builtins.bool | None = ...,
+        transform: _builtins.str | None = ...,
+        reference: _builtins.str | None = ...,
+        adjust: _builtins.bool | None = ...,
+        join: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjust", b"_adjust", "_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_join", b"_join", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_reference", b"_reference", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_transform", b"_transform", "_zoom", b"_zoom", "adjust", b"adjust", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "join", b"join", "land_cover", b"land_cover", "markers", b"markers", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "reference", b"reference", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "transform", b"transform", "zoom", b"zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_zoom", b"_zoom", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "land_cover", b"land_cover", "markers", b"markers", "models", b"models", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjust", b"_adjust", "_areas", b"_areas", "_context", b"_context", "_crs", b"_crs", "_dpi", b"_dpi", "_gcps", b"_gcps", "_join", b"_join", "_land_cover", b"_land_cover", "_markers", b"_markers", "_ocr", b"_ocr", "_recursive", b"_recursive", "_red_numbers", b"_red_numbers", "_reference", b"_reference", "_register", b"_register", "_scale", b"_scale", "_sheets", b"_sheets", "_survey", b"_survey", "_transform", b"_transform", "_zoom", b"_zoom", "adjust", b"adjust", "areas", b"areas", "context", b"context", "crs", b"crs", "dpi", b"dpi", "gcps", b"gcps", "join", b"join", "land_cover", b"land_cover", "markers", b"markers", "models", b"models", "ocr", b"ocr", "recursive", b"recursive", "red_numbers", b"red_numbers", "reference", b"reference", "register", b"register", "scale", b"scale", "sheets", b"sheets", "survey", b"survey", "transform", b"transform", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adjust: _TypeAlias = _typing.Literal["adjust"]  # noqa: Y015
+    _WhichOneofArgType__adjust: _TypeAlias = _typing.Literal["_adjust", b"_adjust"]  # noqa: Y015
     _WhichOneofReturnType__areas: _TypeAlias = _typing.Literal["areas"]  # noqa: Y015
     _WhichOneofArgType__areas: _TypeAlias = _typing.Literal["_areas", b"_areas"]  # noqa: Y015
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
@@ -309,6 +327,8 @@ class Options(_message.Message):
     _WhichOneofArgType__dpi: _TypeAlias = _typing.Literal["_dpi", b"_dpi"]  # noqa: Y015
     _WhichOneofReturnType__gcps: _TypeAlias = _typing.Literal["gcps"]  # noqa: Y015
     _WhichOneofArgType__gcps: _TypeAlias = _typing.Literal["_gcps", b"_gcps"]  # noqa: Y015
+    _WhichOneofReturnType__join: _TypeAlias = _typing.Literal["join"]  # noqa: Y015
+    _WhichOneofArgType__join: _TypeAlias = _typing.Literal["_join", b"_join"]  # noqa: Y015
     _WhichOneofReturnType__land_cover: _TypeAlias = _typing.Literal["land_cover"]  # noqa: Y015
     _WhichOneofArgType__land_cover: _TypeAlias = _typing.Literal["_land_cover", b"_land_cover"]  # noqa: Y015
     _WhichOneofReturnType__markers: _TypeAlias = _typing.Literal["markers"]  # noqa: Y015
@@ -319,6 +339,8 @@ class Options(_message.Message):
     _WhichOneofArgType__recursive: _TypeAlias = _typing.Literal["_recursive", b"_recursive"]  # noqa: Y015
     _WhichOneofReturnType__red_numbers: _TypeAlias = _typing.Literal["red_numbers"]  # noqa: Y015
     _WhichOneofArgType__red_numbers: _TypeAlias = _typing.Literal["_red_numbers", b"_red_numbers"]  # noqa: Y015
+    _WhichOneofReturnType__reference: _TypeAlias = _typing.Literal["reference"]  # noqa: Y015
+    _WhichOneofArgType__reference: _TypeAlias = _typing.Literal["_reference", b"_reference"]  # noqa: Y015
     _WhichOneofReturnType__register: _TypeAlias = _typing.Literal["register"]  # noqa: Y015
     _WhichOneofArgType__register: _TypeAlias = _typing.Literal["_register", b"_register"]  # noqa: Y015
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
@@ -327,8 +349,12 @@ class Options(_message.Message):
     _WhichOneofArgType__sheets: _TypeAlias = _typing.Literal["_sheets", b"_sheets"]  # noqa: Y015
     _WhichOneofReturnType__survey: _TypeAlias = _typing.Literal["survey"]  # noqa: Y015
     _WhichOneofArgType__survey: _TypeAlias = _typing.Literal["_survey", b"_survey"]  # noqa: Y015
+    _WhichOneofReturnType__transform: _TypeAlias = _typing.Literal["transform"]  # noqa: Y015
+    _WhichOneofArgType__transform: _TypeAlias = _typing.Literal["_transform", b"_transform"]  # noqa: Y015
     _WhichOneofReturnType__zoom: _TypeAlias = _typing.Literal["zoom"]  # noqa: Y015
     _WhichOneofArgType__zoom: _TypeAlias = _typing.Literal["_zoom", b"_zoom"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjust) -> _WhichOneofReturnType__adjust | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__areas) -> _WhichOneofReturnType__areas | None: ...
     @_typing.overload
@@ -340,6 +366,8 @@ class Options(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gcps) -> _WhichOneofReturnType__gcps | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__join) -> _WhichOneofReturnType__join | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__land_cover) -> _WhichOneofReturnType__land_cover | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__markers) -> _WhichOneofReturnType__markers | None: ...
@@ -350,6 +378,8 @@ class Options(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__red_numbers) -> _WhichOneofReturnType__red_numbers | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reference) -> _WhichOneofReturnType__reference | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__register) -> _WhichOneofReturnType__register | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
@@ -357,6 +387,8 @@ class Options(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sheets) -> _WhichOneofReturnType__sheets | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__survey) -> _WhichOneofReturnType__survey | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__transform) -> _WhichOneofReturnType__transform | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__zoom) -> _WhichOneofReturnType__zoom | None: ...
 

@@ -16,7 +16,7 @@ TransformKind = Literal["auto", "similarity", "affine", "projective", "polynomia
 Device = Literal["cpu", "cuda"]
 AFTER_TRACING = frozenset(
     {"register", "land_cover", "markers", "sheets", "areas", "red_numbers", "context", "scale", "survey"}
-    | {"device", "reference", "adjust", "join", "gcps", "models"}
+    | {"device", "reference", "adjust", "join", "gcps", "models", "recursive"}
 )
 """The options that do not change a tracing, or only by what is read from their files."""
 
@@ -63,6 +63,8 @@ class Settings:
     ocr: OcrEngine = "bornage"
     context: bool = True
     """Whether the rest of a sheet, and the register, may choose among the readings of a number."""
+    recursive: bool = False
+    """Whether a folder stands for the scans of its sub-folders too."""
     device: Device = "cpu"
     """Where the networks run. "cuda" needs an NVIDIA GPU and onnxruntime-gpu."""
 

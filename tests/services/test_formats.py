@@ -26,7 +26,7 @@ def sheets_of(client, tmp_path):
         job = client.wait(job.job_id)
         assert not job.failed_sheets and not job.cause
         (result, *_) = client.download(job.job_id, tmp_path / f"{job.job_id}.gpkg")
-        return layers_of(result)["sheets"].set_index("name"), job.result.warnings
+        return layers_of(result)["sheets"].set_index("sheet"), job.result.warnings
 
     return sheets_of
 

@@ -30,6 +30,7 @@ LandCover = Annotated[Path | None, Option(help="Today's buildings and still wate
 
 
 def _settings(
+    recursive: Annotated[bool, Option("--recursive", help="Take the scans of sub-folders too.")] = False,
     sheets: Sheets = None,
     areas: Areas = None,
     register: Register = None,

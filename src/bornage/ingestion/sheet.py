@@ -1,4 +1,4 @@
-"""What ingestion hands to the other stages."""
+"""Defines the sheet and its tiles, which ingestion hands to the other stages."""
 
 import math
 from dataclasses import dataclass
@@ -71,21 +71,23 @@ class Sheet:
         return MM_PER_INCH / self.dpi / self.zoom if self.dpi else None
 
     def to_scan(self, xy: Floats) -> Floats:
-        """From working pixels to scan pixels."""
+        """Return working pixels as scan pixels."""
         steps = np.array([self.scan_width_px / self.width_px, self.scan_height_px / self.height_px])
         return np.asarray(xy * steps, float)
 
     def to_map(self, xy: Floats) -> Floats:
-        """From working pixels to map coordinates."""
+        """Return working pixels as map coordinates."""
         return self.georeference.to_map(self.to_scan(xy))
 
     def from_map(self, xy: Floats) -> Floats:
-        """From map coordinates to working pixels."""
+        """Return map coordinates as working pixels."""
         return self.georeference.to_scan(xy) / self.to_scan(np.ones(2))
 
 
 @dataclass(frozen=True)
 class Tile:
+    """A part of a sheet that the networks see at once."""
+
     box: Box
     """The core, in working pixels."""
     halo_px: int

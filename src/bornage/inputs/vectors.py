@@ -76,11 +76,6 @@ def gdal_path(path: str | Path) -> Iterator[str]:
             shutil.move(made, whole.with_name(whole.stem + made.name.removeprefix(stem)))
 
 
-def take_paths_literally() -> None:
-    """Make pyogrio open local paths as they are, for the callers that do not use `gdal_path`."""
-    pyogrio.util.vsi_path = pyogrio.raw.vsi_path = str
-
-
 def confine() -> None:
     """Keep vector files from making this process open another file or an address, from now on."""
     allowed = {*SELF_CONTAINED, "MEM", "Memory"}  # GDAL's other drivers need its memory's

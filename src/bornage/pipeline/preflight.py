@@ -65,7 +65,8 @@ def check_scans(
     scans: Sequence[Path], settings: Settings, earlier: SheetStore | None, warn: Callable[[str], None]
 ) -> CheckedJob:
     """Find the scans among some files and folders, and check the job."""
-    paths, read_header = find_scans(scans), cache(lambda path, scale: header(path, scale, settings)[0])
+    paths = find_scans(scans, recursive=settings.recursive)
+    read_header = cache(lambda path, scale: header(path, scale, settings)[0])
     return check_job(paths, sheet_names(paths), settings, earlier, warn, read_header)
 
 
