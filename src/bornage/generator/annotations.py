@@ -61,6 +61,7 @@ class _Annotator:
         )
         self.ink: tuple[Ink, Colour] = Ink.BLACK, writer.black
         self.cursive, self.acreage_form = self.rng.odds(0.4), self.rng.count(0, 4)
+        self.flourishes = self.rng.rate(0.5, 0.4, 1)
         self.size_px = max(style.digit_px * self.rng.between(0.7, 1.1), 5.5)
         self.pen = Pen(writer.black, max(self.size_px * self.rng.between(0.06, 0.11), 0.7))
 
@@ -85,7 +86,7 @@ class _Annotator:
         return space.centre + space.along * shift_px * row if fits else None
 
     def owner(self, space: _Space, row: float) -> None:
-        """Write the name of an owner or a field, perhaps with a flourish that fills the line."""
+        """Write the name of an owner or a field."""
         rng = self.rng
         words = [a_word(rng).title() for _ in range(rng.count(1, 2))] + [rng.pick(FIELD_WORDS)] * rng.odds(
             0.5
@@ -112,9 +113,16 @@ class _Annotator:
             self.writer.write(
                 self.letters, "a   r   p", CaptionKind.WORD, above, space.along, self.size_px * 0.7, self.ink
             )
-        if form < 3 and rng.odds(0.4):
-            knots = np.outer(np.arange(4), space.along) + rng.normal(0, 0.15, (4, 2))
-            self.writer.canvas.marks.draw([curve(spot + half + knots * self.size_px * 0.8)], self.pen)
+        self.flourish(spot + half, space.along)
+
+    def flourish(self, start: Floats, along: Floats) -> None:
+        """Run the pen on from the end of a text, in a wave that ends in a hook."""
+        rng = self.rng
+        if rng.odds(self.flourishes):
+            reach = np.array([0.2, 0.4, 0.7, 0.95, 1]) * rng.size(1.5, 5)
+            knots = np.column_stack([reach, rng.normal((0.2, 0.3, 0, 0, 0.4), 0.12)]) * self.size_px
+            path = curve(start + knots @ np.array([along, across(along)]))
+            self.writer.canvas.marks.draw([path], self.pen.times(rng.between(0.9, 1.5)))
 
     def ideographs(self, space: _Space, vertical: bool) -> None:
         """Write a number and a land use in Chinese characters, which hold no Arabic number."""
@@ -160,6 +168,9 @@ def write_annotations(
     notes = _Annotator(writer, style, fonts, labelling.typeset)
     if labelling.owners or labelling.acreages or labelling.ideographs:
         vertical = rng.odds(0.7)
+        for number in writer.captions:
+            if number.kind == CaptionKind.NUMBER and rng.odds(0.4):
+                notes.flourish(number.extent.at(0.55, 0), number.extent.along)
         for index in np.flatnonzero(topology.numbered & (topology.covers == Cover.UNBUILT)):
             space, rows = _space(writer, topology.faces[index], int(index)), [1, -1, 2]
             if rng.odds(labelling.ideographs):

@@ -15,6 +15,8 @@ from bornage.legend import Cover, Ink
 
 HEDGE_WASHES = ((150, 190, 130), (120, 160, 120), (185, 165, 120))
 WIDEST_PEN_PX = 8
+FAINTEST_INK = 0.2
+"""A line of less strength times width is lost in the scan, and would teach a network to invent lines."""
 CLEAR_STEP = 40
 """Two washes that differ by so many levels show their boundary without a line."""
 
@@ -37,7 +39,8 @@ def draw_boundaries(
         if edge.covers == (Cover.ROAD, Cover.MARGIN) and length < mouth_px:
             continue
         built = edge.covers.count(Cover.BUILDING)
-        ink = _ink(rng, style, edge)
+        party_wall = built == 2 and linework and rng.odds(linework.faint_party_walls)
+        ink = Ink.RED if party_wall else _ink(rng, style, edge)
         drawn.append((edge.path, ink))
         width = rng.size(1 / style.pen_spread, style.pen_spread)
         pen = style.pens[ink].times(width, 1 - style.unevenness * rng.between(0, 1))
@@ -48,6 +51,10 @@ def draw_boundaries(
             _hedge(rng, canvas, style, edge.path, hedge)
             pen = pen.times(1, rng.between(0.1, 0.6) if hedge == 1 and rng.odds(0.5) else 1)
         pen = inker.pen_for(edge, pen) if inker else pen
+        if party_wall:
+            pen = Pen(
+                pen.colour, style.pen.width_px * 0.9, rng.between(0.2, 0.45) / min(style.pen.width_px, 1.2)
+            )
         if not (inker and inker.draw(edge, pen, dash_px)):
             _line(rng, canvas, style, edge.path, pen, dash_px)
         if built == 1 or Cover.WATER in edge.covers:
@@ -74,7 +81,7 @@ class _Inker:
     ) -> None:
         self.rng, self.canvas, self.style, self.linework = rng, canvas, style, linework
         self.parcels = np.append(topology.parcels, OUTSIDE)
-        self.stream = rng.weighted({"thick": 3, "twin": 3, "blue": 2, "washed": 2})
+        self.stream = rng.weighted({"thick": 3, "twin": 5, "blue": 2, "washed": 2})
         self.stream_px = min(style.pen.width_px * rng.between(1.5, 3), style.pen.width_px + 4)
         self.wash = style.water_colour if rng.odds(0.6) else rng.pick(HEDGE_WASHES)
         self.dot_gap = rng.between(1.8, 4)
@@ -87,6 +94,8 @@ class _Inker:
             width = max(width, self.linework.limit_width)
         elif Cover.BUILDING not in edge.covers and self.rng.odds(self.linework.thick_lines):
             width = max(width, self.rng.between(1.6, 3))
+        if edge.covers.count(Cover.BUILDING) != 1:  # no wash shows this edge, so its line must
+            pen = replace(pen, strength=max(pen.strength, FAINTEST_INK / min(pen.width_px, 1.4)))
         hidden = self.rng.odds(self.linework.wash_edges) and self._wash_step(edge.path) > CLEAR_STEP
         strength = self.rng.between(0.05, 0.4) if hidden else 1
         return pen.times(min(width, max(WIDEST_PEN_PX / pen.width_px, 1)), strength)
@@ -127,8 +136,10 @@ class _Inker:
     def _stream(self, path: Floats, pen: Pen) -> None:
         blue = self.style.pens[Ink.BLUE]
         if self.stream == "twin":
-            gap_px = min(self.stream_px * 0.6, 3)
-            self.canvas.lines.draw([path], Pen(pen.colour, gap_px + 1.5 * pen.width_px, pen.strength))
+            gap_px = min(self.stream_px * self.rng.between(0.4, 1), 4)
+            self.canvas.lines.draw(
+                [path], Pen(pen.colour, gap_px + self.rng.between(1.4, 2) * pen.width_px, pen.strength)
+            )
             self.canvas.lines.draw([path], Pen(thinned(self.style.water_colour, 0.6), gap_px))
         elif self.stream == "washed":
             self.canvas.marks.draw([path], Pen(self.wash, self.stream_px * 2))

@@ -135,7 +135,8 @@ def _course(rng: Rng, canvas: Canvas, bend_px: float) -> Floats:
 def _hachured_slopes(rng: Rng, canvas: Canvas, style: Style, *_: object) -> None:
     """Shade banks and knolls with tiers of close strokes, darkest at the crest."""
     depth, shade = (np.zeros(canvas.wash.shape[:2], np.uint8) for _ in range(2))
-    spacing_px, stroke_px = style.pen.width_px * rng.between(0.8, 1.6) + 1.3, rng.size(8, 40)
+    spacing_px, stroke_px = style.pen.width_px * rng.between(0.8, 1.6) + 1.3, rng.size(8, 50)
+    spacing_px, crossed = spacing_px * rng.pick((1, 1, 2)), rng.odds(0.4)
     for _slope in range(rng.count(1, 3)):
         knoll = ring(canvas.size * rng.random(2), rng.size(20, 90) * rng.uniform(0.7, 1.3, (9, 1)), 8)[::-1]
         crest = curve(knoll, 6) if rng.odds(0.35) else _course(rng, canvas, 45)[rng.count(0, 35) :]
@@ -148,6 +149,10 @@ def _hachured_slopes(rng: Rng, canvas: Canvas, style: Style, *_: object) -> None
             strokes = spots[:, None] + across(along)[:, None] * reach[..., None]
             level = int(255 * (1 - tier / (tiers + 0.3)))
             cv2.polylines(depth, np.rint(strokes * 16).astype(np.int32), False, level, 1, cv2.LINE_AA, 4)
+        if crossed:  # strokes that follow the contour, over those that run down the slope
+            for drop_px in np.arange(0, stroke_px * tiers, spacing_px * 1.3):
+                runs = np.array_split(spots + across(along) * drop_px, len(spots) // 12 + 1)
+                trace(depth, [run for run in runs if rng.odds(0.6)], rng.count(70, 150), 1)
         trace(shade, [spots + across(along) * stroke_px * tiers / 3], 255, int(stroke_px * tiers / 2) + 1)
     soft = cv2.blur(cv2.blur(shade, (int(stroke_px),) * 2), (9, 9)) * np.float32(rng.rate(0.7, 0.1, 0.5))
     strength = style.pen.strength * style.faintness**0.5 * rng.between(0.3, 0.9)
@@ -183,14 +188,25 @@ def _district_limit(rng: Rng, canvas: Canvas, style: Style, _: Layout, topology:
 
 def _survey_notes(rng: Rng, canvas: Canvas, style: Style, *_: object) -> None:
     """Add a reviser's pencil ticks, rings and scrawls, and fine red measuring lines."""
-    pencil = Pen((80, 80, 88), style.pen.width_px * rng.between(1, 2.5), rng.between(0.15, 0.4))
-    for spot in canvas.size * rng.random((rng.count(3, 12), 2)):
-        way = rng.heading() * style.digit_px * rng.size(1, 4)
+    pencil = Pen((80, 80, 88), style.pen.width_px * rng.size(0.9, 3), rng.between(0.15, 0.55))
+    for spot in canvas.size * rng.random((rng.count(5, 18), 2)):
+        way = rng.heading() * style.digit_px * rng.size(1, 7)
         ticks = [spot + across(way) * 0.25 * step + np.array([-way, way]) for step in range(rng.count(1, 4))]
         scrawl = curve(spot + rng.normal(0, style.digit_px, (5, 2)))
-        canvas.marks.draw(rng.pick((ticks, [scrawl], [ring(spot, style.digit_px * 1.6)])), pencil)
-    red = Pen(rng.pick(REDS), style.pen.width_px * 0.7, style.pen.strength * style.faintness * 0.4)
-    for spot in canvas.size * rng.random((rng.count(0, 3), 2)):
+        zigzag = spot + np.outer(np.resize((-1, 1), 5), way) + np.outer(np.arange(5), across(way) * 0.12)
+        cross = [
+            curve(spot + np.outer((-1, 0, 1), arm) + rng.normal(0, 2, (3, 2)))
+            for arm in (way, rng.heading() * np.hypot(*way))
+        ]
+        loop = ring(spot, style.digit_px * rng.size(1, 3.5) * rng.uniform(0.85, 1.15, (9, 1)), 8)
+        marks = rng.pick((ticks, [scrawl], [zigzag], cross, [curve(loop)]))
+        canvas.marks.draw(marks, pencil.times(rng.size(0.7, 1.3), rng.between(0.6, 1.2)))
+    red = Pen(
+        rng.pick(REDS),
+        style.pen.width_px * 0.7,
+        style.pen.strength * style.faintness * rng.between(0.25, 0.55),
+    )
+    for spot in canvas.size * rng.random((rng.count(0, 4), 2)):
         way = rng.heading() * rng.size(40, 200)
         canvas.marks.draw([spot + np.array([-way, way]), spot + np.outer((0, 0.5), across(way))], red)
 

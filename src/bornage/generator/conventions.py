@@ -66,6 +66,8 @@ class Linework:
     thick_lines: float = 0
     dotted_lines: float = 0
     unfenced_roads: float = 0
+    faint_party_walls: float = 0
+    """The share of the lines between two buildings that are pale red hairlines."""
     ditches: float = 0
     """The share of field boundaries that are drawn like streams."""
     wash_edges: float = 0
@@ -166,6 +168,7 @@ class Variation:
     city_unit_px: float = 0
     """If given, the land is a city whose houses are so many pixels across."""
     pavement_px: float = 0
+    squares: float = 0
     monuments: float = 0
     ponds: float = 0
     gardens: float = 0

@@ -23,7 +23,7 @@ BACKINGS: tuple[Colour, ...] = (
 def damage_paper(rng: Rng, sheet: Bytes, kinds: Sequence[str], pen_px: float) -> tuple[Bytes, list[Floats]]:
     """Return the sheet with each kind of damage, and the course of each fold, join, cut or tear."""
     size, courses = np.array(sheet.shape[1::-1], float), []
-    tilt = rng.about(0.012) if rng.odds(0.8) else rng.between(0, np.pi)
+    tilt = rng.about(0.008) if rng.odds(0.9) else rng.between(0, np.pi)
     for kind in kinds:
         spot, first = size * rng.uniform(0.08, 0.92, 2), rng.count(0, 3)
         crossed = kind in ("fold", "cards") and rng.odds(0.45)
@@ -71,13 +71,13 @@ def _fold(rng: Rng, sheet: Bytes, spot: Floats, way: Floats, pen_px: float) -> t
     """Draw a fold as dark as ink, which swells, thins and breaks off, and is widest at `spot`."""
     path = _line(sheet, spot, way, 3)
     count, distance = len(path), np.hypot(*(path - spot).T)
-    path = path + np.outer(_noise(rng, count, rng.size(4, 40)) * rng.size(0.15, 0.9), across(way))
-    swell = 1 + rng.between(0.25, 0.8) * _noise(rng, count, rng.size(10, 60)) + 0.25 * _noise(rng, count, 2)
+    path = path + np.outer(_noise(rng, count, rng.size(4, 40)) * rng.size(0.1, 0.7), across(way))
+    swell = 1 + rng.size(0.08, 0.8) * _noise(rng, count, rng.size(10, 60)) + 0.25 * _noise(rng, count, 2)
     widths = pen_px * (
-        rng.size(0.5, 1.8) * swell + rng.rate(0.5, 1, 4) * np.exp(-distance / rng.size(25, 120))
+        rng.size(0.6, 1.8) * swell + rng.rate(0.5, 1, 4) * np.exp(-distance / rng.size(25, 120))
     )
-    sheet = _crack(rng, sheet, path, widths, thinned(rng.pick(GRIME), rng.between(0.45, 1)))
-    if rng.odds(0.6):
+    sheet = _crack(rng, sheet, path, widths, thinned(rng.pick(GRIME), min(rng.between(0.5, 1.3), 1)))
+    if rng.odds(0.45):
         offsets, band_px = _offsets(rng, sheet, spot, way, 0.5), rng.size(3, 30)
         light = 1 - rng.between(0.03, 0.25) * np.exp(-np.abs(offsets) / band_px) * (
             0.6 + 0.4 * np.sign(offsets)

@@ -68,13 +68,13 @@ def _between_roads(rng: Rng, layout: Layout, land: list[Polygon], terrain: Terra
 
 def _stream(rng: Rng, layout: Layout, area: Polygon) -> list[Polygon]:
     """Run a meandering stream across the area, as one line or as a narrow face, and return its banks."""
-    reach, width_px = area.length / 2.5, rng.rate(0.4, 6, 14)
-    wavelength = max(rng.size(45, 260), 11 * width_px)
+    reach, width_px = area.length / 2.5, rng.rate(0.35, 5.5, 13)
+    wavelength = max(rng.size(32, 240), 8 * width_px)
     per_wave = max(wavelength / 9, 14)
     step = wavelength / per_wave
     shape = (int(2 * reach / step) + 4, 1)
     phase = np.cumsum(np.exp(0.4 * rng.cloud(shape, per_wave * 0.6))) * math.tau / per_wave
-    swing = np.clip(rng.between(0.3, 1.1) + 0.5 * rng.cloud(shape, per_wave)[:, 0], 0.05, 1.55)
+    swing = np.clip(rng.between(0.4, 1.3) + 0.5 * rng.cloud(shape, per_wave)[:, 0], 0.05, 1.65)
     angles = rng.between(0, math.tau) + swing * np.sin(phase) + 0.25 * rng.cloud(shape, per_wave * 3)[:, 0]
     path = np.cumsum(np.column_stack([np.cos(angles), np.sin(angles)]) * step, axis=0)
     line = LineString(path - path[len(path) // 2] + area.centroid.coords[0] + rng.normal(0, reach / 9, 2))
@@ -90,7 +90,7 @@ def _stream(rng: Rng, layout: Layout, area: Polygon) -> list[Polygon]:
 
 def _grid(rng: Rng, layout: Layout, land: list[Polygon], terrain: Terrain) -> list[Polygon]:
     """Lay straight streets at right angles, or bare section lines, and return the blocks between them."""
-    along = direction(rng.about(0.01)) if rng.odds(0.5) else rng.heading()
+    along = direction(rng.about(0.01)) if rng.odds(0.3) else rng.heading()
     axes, reach = np.array([along, across(along)]), layout.area.length / 4
     streets = terrain.pattern == "grid"
     size = terrain.lot_px * (rng.uniform((2.2, 1.6), (4.5, 3)) if streets else np.full(2, 3.0))

@@ -16,6 +16,8 @@ SMALLEST_PLOT_PX = 45
 
 def add_town_features(rng: Rng, layout: Layout, variation: Variation) -> None:
     """Add the variation's pavements, monuments, ponds and gardens to a layout."""
+    if variation.squares:
+        _open_squares(rng, layout, variation.squares)
     if variation.pavement_px:
         _pave(rng, layout, variation.pavement_px)
     if not (variation.monuments or variation.ponds or variation.gardens or variation.sketched_gardens):
@@ -37,6 +39,19 @@ def add_town_features(rng: Rng, layout: Layout, variation: Variation) -> None:
             layout.sketches += _beds(rng, plot)
 
 
+def _open_squares(rng: Rng, layout: Layout, share: float) -> None:
+    """Turn some of the lots along the roads into public squares, which are road and bear a name."""
+    roads, kept = layout.covered_by(Cover.ROAD), []
+    for lot in layout.lots:
+        if not (rng.odds(share) and lot.area > SMALLEST_PLOT_PX**2 and (lot.buffer(1) & roads).area > 25):
+            kept.append(lot)
+            continue
+        along, length, breadth = extent(lot)
+        layout.patches.append((lot, Cover.ROAD))
+        layout.axes.append((lot.centroid.coords[0] + np.outer((-0.4, 0.4), along) * length, min(breadth, 23)))
+    layout.lots = kept
+
+
 def _opened(shape: shapely.Geometry, radius_px: float) -> shapely.Geometry:
     """Return a shape with round corners, and without the parts that are narrower than they."""
     return shape.buffer(-radius_px, quad_segs=4).buffer(radius_px, quad_segs=4)
@@ -53,7 +68,7 @@ def _pave(rng: Rng, layout: Layout, width_px: float) -> None:
     carriageway = _opened(roads.buffer(-width_px, quad_segs=6), rng.between(4, 9))
     if carriageway.is_empty:
         return
-    middles = shapely.multilinestrings([LineString(axis) for axis, _ in layout.axes if len(axis) > 1])
+    middles = shapely.MultiLineString([LineString(axis) for axis, _ in layout.axes if len(axis) > 1])
     gaps = shapely.multipoints(shapely.get_coordinates(middles.segmentize(rng.between(70, 200))))
     islands = (middles.buffer(rng.between(4, 10)) - gaps.buffer(9)) & carriageway.buffer(-8)
     layout.carriageway = carriageway - _opened(islands, 3.5) if rng.odds(0.6) else carriageway

@@ -32,7 +32,15 @@ FIELD_WASHES: dict[LandUse, tuple[Colour, ...]] = {
 CARMINES: tuple[Colour, ...] = ((225, 110, 130), (205, 85, 105), (235, 130, 120), (190, 70, 70), *PINKS[:3])
 YELLOWS: tuple[Colour, ...] = ((250, 225, 110), (250, 240, 160), (245, 205, 70), (250, 185, 110))
 GREYS: tuple[Colour, ...] = ((190, 190, 190), (160, 160, 165), (210, 208, 205), (135, 130, 125))
-ROADS: tuple[Colour, ...] = (*EARTHS, (205, 160, 110), (200, 185, 175), (215, 175, 95), (200, 115, 80))
+ROADS: tuple[Colour, ...] = (
+    *EARTHS,
+    (205, 160, 110),
+    (200, 185, 175),
+    (190, 182, 185),
+    (205, 190, 200),
+    (215, 175, 95),
+    (200, 115, 80),
+)
 SEPIAS: tuple[Colour, ...] = ((85, 55, 25), (100, 70, 45), (75, 70, 65))
 PLOT_TINTS: tuple[Colour, ...] = ((250, 215, 190), (250, 225, 170), (245, 238, 170), (248, 215, 200))
 
@@ -58,7 +66,7 @@ def _farmland(rng: Rng, patterns: Mapping[str, float], smallest_px: float, large
         road_px=rng.size(7, 22),
         houses=rng.between(0, 0.15),
         hamlets=rng.rate(0.6, 0.05, 0.3),
-        stream=rng.odds(0.35),
+        stream=rng.odds(0.45),
         bend_px=rng.rate(0.75, 6, 26),
         wobble_px=rng.rate(0.55, 0.5, 2.2),
     )
@@ -99,10 +107,15 @@ def _washed_plan(rng: Rng) -> Variation:
     return replace(
         variation,
         terrain=Terrain(bend_px=rng.rate(0.2, 4, 14)),
-        linework=Linework(arrows=rng.rate(0.45, 0.7, 1), dotted_lines=rng.rate(0.15, 0.05, 0.3)),
+        squares=rng.rate(0.35, 0.05, 0.25),
+        linework=Linework(
+            faint_party_walls=rng.rate(0.4, 0.3, 0.9),
+            arrows=rng.rate(0.45, 0.7, 1),
+            dotted_lines=rng.rate(0.15, 0.05, 0.3),
+        ),
         planting=_planting(rng, 0.15, 0.08),
         labelling=Labelling(owners=rng.rate(0.08, 0.3, 0.9), place_names=rng.odds(0.1)),
-        distractors=("hachures",) * rng.odds(0.06),
+        distractors=("hachures",) * rng.odds(0.08),
     )
 
 
@@ -172,7 +185,7 @@ def _stable_cadastre(rng: Rng) -> Variation:
             acreages=rng.rate(0.15, 0.2, 0.6),
             place_names=rng.odds(0.4),
         ),
-        distractors=("notes",) * rng.odds(0.3),
+        distractors=("notes",) * rng.odds(0.5),
     )
 
 
@@ -357,6 +370,7 @@ def _town_plan(rng: Rng) -> Variation:
             house_numbers=rng.rate(0.25, 0.4, 0.9),
             place_names=rng.odds(0.4),
         ),
+        squares=rng.rate(0.4, 0.03, 0.15),
         monuments=rng.rate(0.5, 0.03, 0.15),
     )
 
@@ -416,7 +430,7 @@ def _township_plat(rng: Rng) -> Variation:
 
 
 TRADITIONS: dict[str, tuple[float, Callable[[Rng], Variation]]] = {
-    "washed plan": (34, _washed_plan),
+    "washed plan": (40, _washed_plan),
     "estate plan": (13, _estate_plan),
     "stable cadastre": (12, _stable_cadastre),
     "printed survey": (8, _printed_survey),

@@ -17,9 +17,9 @@ OLD_PAPERS: tuple[Colour, ...] = (
     (200, 180, 165), (185, 185, 160), (215, 190, 150), (170, 150, 115), (210, 225, 195), (190, 195, 200),
     (225, 195, 140), (240, 238, 232),
 )  # fmt: skip
-DAMAGE_ODDS = {"fold": 0.2, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
+DAMAGE_ODDS = {"fold": 0.28, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
 DISTRACTOR_ODDS = {
-    "hachures": 0.06, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.1, "stubs": 0.4,
+    "hachures": 0.07, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.2, "stubs": 0.4,
     "road lines": 0.08, "grid": 0.04,
 }  # fmt: skip
 MEDIA = {"scan": 0.6, "photo": 0.15, "enlarged": 0.1, "blocky": 0.07, "microfilm": 0.05, "bitonal": 0.03}

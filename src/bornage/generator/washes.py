@@ -144,9 +144,13 @@ def choose_land_uses(rng: Rng, variation: Variation, topology: Topology) -> list
     }
     yards = fields | {LandUse.GARDEN: 0.5}
     small = shapely.area(topology.faces) < (GARDEN_PX * variation.zoom) ** 2
+    balks = {LandUse.MEADOW: 2.0, LandUse.PASTURE: 2.0, LandUse.ARABLE: 1.0}
+    narrow = shapely.area(topology.faces) < 5 * variation.zoom * shapely.length(topology.faces)
     return [
-        rng.weighted(yards if is_small else fields) if cover == Cover.UNBUILT else None
-        for cover, is_small in zip(topology.covers, small, strict=True)
+        rng.weighted(balks if is_narrow else yards if is_small else fields)
+        if cover == Cover.UNBUILT
+        else None
+        for cover, is_small, is_narrow in zip(topology.covers, small, narrow, strict=True)
     ]
 
 
