@@ -13,7 +13,7 @@ from bornage.ingestion import Tile, open_sheet
 from bornage.legend import Ink
 from bornage.models.engine import OnnxNetwork
 from bornage.ocr import NativeEngine, finder, load_engine, reader
-from bornage.ocr.native import TRIAL
+from bornage.ocr.native import TRIAL_FRAMES
 from bornage.tiling import Box, Grid
 
 
@@ -139,7 +139,7 @@ def counting():
     return NativeEngine(OnnxNetwork(finder.TASK, finder.OUTPUTS), watched), crops
 
 
-def test_a_plain_number_costs_the_reader_two_glances_at_most(page):
+def test_a_plain_number_costs_the_reader_two_views_at_most(page):
     engine, crops = counting()
     page.write("2754")
     assert texts(page.found(engine)) == ["2754"]
@@ -153,5 +153,5 @@ def test_a_tile_of_noise_is_given_up_but_for_its_plain_number(page):
     rgb[400:500, 400:560] = page.rgb[150:250, 110:270]
     engine, crops = counting()
     labels = engine.read(Tile(Box(0, 0, 1024, 1024), 32, cv2.GaussianBlur(rgb, (3, 3), 0)), (230, 230, 230))
-    assert TRIAL < len(crops) < 4 * TRIAL
+    assert TRIAL_FRAMES < len(crops) < 4 * TRIAL_FRAMES
     assert "2754" in texts(labels)

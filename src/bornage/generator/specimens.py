@@ -88,9 +88,12 @@ class _Page:
         rng = self.rng
         x, cells, row_hand = rng.between(0.7, 2.5) * digit_px, rng.odds(0.15), self._hand(TYPESET)
         row_ink, tilt = self._ink(), rng.rate(0.4, -0.5, 0.5)
+        beside = False
         while True:
             kind = CaptionKind.NUMBER if rng.odds(numbers) else rng.weighted(OTHER_KINDS)
             text, size_px = _text(rng, kind), digit_px * rng.between(0.88, 1.15)
+            if beside:
+                size_px *= rng.between(0.6, 0.8)
             hand = row_hand if cells else self._hand(0.6 if kind == CaptionKind.WORD else TYPESET)
             length_px = hand.length(text) * size_px * (1.2 if hand.font or not text[0].isdigit() else 1)
             if x + length_px > self.canvas.size[0] - 0.6 * digit_px:
@@ -102,6 +105,9 @@ class _Page:
                 self._surround(extent, kind, ink, walled=cells)
                 length_px = (length_px + max(length_px, extent.length_px)) / 2
             gap_px = (rng.between(0.7, 1.5) if cells else rng.between(1.5, 3)) * digit_px
+            beside = not (cells or beside) and digit_px > TINY_PX and rng.odds(0.07)
+            if beside:  # a smaller house number or word follows closely
+                gap_px = rng.between(0.35, 0.9) * digit_px
             if cells:  # narrow parcels side by side, each just wide enough for its number
                 wall = np.outer((-1, 1), (tilt, 1)) * digit_px * rng.between(0.8, 1.3)
                 self.canvas.lines.draw([wall + np.array([x + length_px + gap_px / 2, y])], self.pen)

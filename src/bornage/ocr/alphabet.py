@@ -1,4 +1,4 @@
-"""The signs that the reader tells apart, and how numbers are spelt with them."""
+"""Defines the signs that the reader tells apart, and how numbers are spelt with them."""
 
 import re
 from string import ascii_uppercase

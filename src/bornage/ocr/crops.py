@@ -32,24 +32,29 @@ class Frame(NamedTuple):
 
     @property
     def view_px(self) -> float:
-        """The length that a crop shows."""
+        """Return the length that a crop shows."""
         return max(self.length_px + 2 * SIDE_ROOM * self.height_px, NARROWEST_VIEW * self.height_px)
 
     @property
     def angle_deg(self) -> float:
-        """From −180 to 180, counter-clockwise as seen."""
+        """Return the direction from −180 to 180, counter-clockwise as seen."""
         return math.remainder(-math.degrees(self.angle_rad), 360)
 
     def flipped(self) -> "Frame":
+        """Return the same rectangle, read from its other end."""
         return self._replace(angle_rad=self.angle_rad + math.pi)
 
+    def mirrored(self, width_px: int) -> "Frame":
+        """Return the frame in a picture of this width that is flipped from left to right."""
+        return self._replace(x=width_px - self.x, angle_rad=-self.angle_rad)
+
     def local(self, x: float, y: float) -> tuple[float, float]:
-        """How far a point lies onwards from the centre, and how far below it."""
+        """Return how far a point lies onwards from the centre, and how far below it."""
         cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
         return (x - self.x) * cos + (y - self.y) * sin, (y - self.y) * cos - (x - self.x) * sin
 
     def moved(self, onwards: float, down: float, turn_rad: float, taller: float, longer: float) -> "Frame":
-        """Shifts are in heights, and changes of size are logarithms."""
+        """Return the frame shifted by so many heights, turned, and resized by natural logarithms."""
         cos, sin = math.cos(self.angle_rad) * self.height_px, math.sin(self.angle_rad) * self.height_px
         return Frame(
             self.x + onwards * cos - down * sin,
@@ -60,7 +65,7 @@ class Frame(NamedTuple):
         )
 
     def move_to(self, other: "Frame") -> tuple[float, float, float, float, float]:
-        """The arguments with which `moved` gives the other frame, or that frame flipped."""
+        """Return the arguments with which `moved` gives the other frame, or that frame flipped."""
         onwards, down = self.local(other.x, other.y)
         return (
             onwards / self.height_px,

@@ -1,4 +1,4 @@
-"""From the reader's odds of signs in each column to the likeliest numbers."""
+"""Decodes the reader's probabilities of signs into the likeliest numbers, by a CTC beam search."""
 
 import re
 
@@ -11,14 +11,14 @@ BEAM = 12
 """Somewhat more than the readings that a label keeps."""
 RAREST_SHARE = 5e-4
 """A spelling is not followed up if it is less likely than the best by this factor."""
-RIVALS = 6
+MOST_SIGNS = 6
 """So many signs of a column are followed. Only a blot has more."""
 BROKEN_FOUR = 0.1
 """A 4 of two downstrokes is an 11 once its hairline has faded, and only the rest of the sheet can tell."""
 
 
 def likeliest_numbers(odds: Floats) -> dict[str, float]:
-    """Numbers with their probabilities, summed over all alignments. `odds` is columns by signs.
+    """Return numbers with their probabilities, summed over all alignments. `odds` is columns by signs.
 
     They add up to less than 1 as far as the crop reads as a measure or as nothing.
     """
@@ -45,20 +45,20 @@ def likeliest_numbers(odds: Floats) -> dict[str, float]:
 
 
 def _columns(odds: Floats) -> list[tuple[float, list[tuple[float, str]]]]:
-    """The odds of a blank, and of the signs that are worth following, the likeliest first."""
+    """Return the odds of a blank, and of the signs that are worth following, the likeliest first."""
     signs: list[list[tuple[float, str]]] = [[] for _ in odds]
     worth = odds > RAREST_SHARE
     worth[:, BLANK] = False
     for (column, sign), chance in zip(np.argwhere(worth).tolist(), odds[worth].tolist(), strict=True):
         signs[column].append((chance, chr(sign)))
     return [
-        (blank, sorted(own, reverse=True)[:RIVALS])
+        (blank, sorted(own, reverse=True)[:MOST_SIGNS])
         for blank, own in zip(odds[:, BLANK].tolist(), signs, strict=True)
     ]
 
 
 def with_broken_fours(numbers: dict[str, float]) -> dict[str, float]:
-    """The same numbers, each 11 sharing its probability with a 4."""
+    """Return the same numbers, each 11 sharing its probability with a 4."""
     shared = dict(numbers)
     for text, chance in numbers.items():
         for pair in re.finditer("11", text):

@@ -26,6 +26,8 @@ LINE_TOLERANCE = 0.9
 
 
 class EasyEngine:
+    """Finds and reads numbers with EasyOCR."""
+
     def __init__(self, models: Path | None = None, device: Device = "cpu") -> None:
         try:
             easyocr = importlib.import_module("easyocr")

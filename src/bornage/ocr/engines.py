@@ -14,7 +14,7 @@ ENGINES: tuple[str, ...] = get_args(OcrEngine)
 
 
 def load_engine(name: str = "bornage", models: Models = None) -> Engine:
-    """Models that the folder `models` holds take the place of the usual ones."""
+    """Return the engine of that name. Models in the folder `models` take the place of the shipped ones."""
     if name == "bornage":
         return NativeEngine(
             OnnxNetwork(finder.TASK, finder.OUTPUTS, models), OnnxNetwork(reader.TASK, reader.OUTPUTS, models)

@@ -26,6 +26,8 @@ SHRINKS = {1: 0.0, 4: 42.0}
 
 
 class Peak(NamedTuple):
+    """A place where the finder sees a number."""
+
     frame: Frame
     """It may be upside down."""
     strength: float
@@ -33,7 +35,7 @@ class Peak(NamedTuple):
 
 
 def find(rgb: Bytes, within: Box, network: Network) -> list[Peak]:
-    """The frames centred in a part of a balanced picture."""
+    """Return the frames centred in a part of a balanced picture."""
     return [
         Peak(frame, strength)
         for shrink, lowest_px in SHRINKS.items()
@@ -43,6 +45,7 @@ def find(rgb: Bytes, within: Box, network: Network) -> list[Peak]:
 
 
 def holds(box: Box, x: float, y: float) -> bool:
+    """Whether a point lies in a box, so that boxes side by side never share one."""
     return box.left <= x < box.right and box.top <= y < box.bottom
 
 

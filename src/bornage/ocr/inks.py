@@ -15,7 +15,7 @@ FULL_VOTE = 0.15
 
 
 def ink_of(rgb: Bytes, frame: Frame) -> Ink:
-    """Each column of the writing votes by the light it takes from the wash or paper behind it."""
+    """Return the ink for which the columns of the writing vote, by the light that they absorb."""
     rows = round((CROP_ROWS - 0.7 * DIGIT_ROWS) / 2)
     columns = min(round(CROP_COLUMNS * (1 - frame.length_px / frame.view_px) / 2), CROP_COLUMNS // 2 - 2)
     body = crop(rgb, frame)[rows:-rows, columns : CROP_COLUMNS - columns]

@@ -1,4 +1,4 @@
-"""What an engine gives."""
+"""Defines the labels that an OCR engine gives."""
 
 import math
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ WEAKEST_SCORE = 0.05
 
 @dataclass(frozen=True)
 class Reading:
+    """One way to read a label."""
+
     text: str
     """Such as "0712", "217 bis", "12 a", "2683 1/2" or "48/3", without a final stop."""
     score: float
@@ -40,29 +42,32 @@ class Label:
     ink: Ink
     """Green counts as black."""
     readings: tuple[Reading, ...]
-    """At least one, the best first. A text is there twice if it reads the same upside down."""
+    """At least one, the best first."""
     score: float
     """The probability that this is a number, and no name, letter, measure, struck-out number or blot."""
 
     @property
     def frame(self) -> Frame:
+        """Return the rectangle that the writing fills."""
         return Frame(self.x, self.y, -math.radians(self.angle_deg), self.height_px, self.length_px)
 
 
 class Engine(Protocol):
+    """Finds and reads the numbers of a tile."""
+
     version: str
 
     def read(self, tile: Tile, paper_rgb: tuple[int, int, int]) -> list[Label]:
-        """The labels whose centres lie in the tile's core. Calls may overlap."""
+        """Return the labels whose centres lie in the tile's core. Calls may overlap."""
 
 
 def label_at(frame: Frame, seen: Box, ink: Ink, readings: tuple[Reading, ...], score: float) -> Label:
-    """The label in a frame of the picture that shows the part `seen` of a sheet."""
+    """Return the label in a frame of the picture that shows the part `seen` of a sheet."""
     x, y = frame.x + seen.left, frame.y + seen.top
     return Label(x, y, frame.angle_deg, frame.height_px, frame.length_px, ink, readings, score)
 
 
 def without_repeats(labels: list[Label]) -> list[Label]:
-    """One label for each piece of writing: the surest, and of two as sure the one that takes in more."""
+    """Return one label for each piece of writing: the surest, and of two as sure the longer."""
     ranked = sorted(labels, key=lambda each: -each.score * each.length_px**0.3)
     return list(compress(ranked, distinct([label.frame for label in ranked])))

@@ -3,8 +3,11 @@
 The reader looks at a frame only until it is plainly a number or plainly none, which is mostly once.
 """
 
+from dataclasses import replace
 from itertools import compress, islice
 from typing import NamedTuple
+
+import cv2
 
 from bornage.arrays import Bytes
 from bornage.ingestion import Tile
@@ -13,11 +16,11 @@ from bornage.models.balance import balance
 from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import Peak, find, holds
-from bornage.ocr.framing import first_glances, pose
 from bornage.ocr.labels import WEAKEST_SCORE, Label, Reading, label_at, without_repeats
+from bornage.ocr.orientation import first_readings, pose
 from bornage.ocr.overlaps import covered, distinct
-from bornage.ocr.reader import CropReading, numbers_in, read_crops
-from bornage.ocr.weighing import is_hopeless, is_plain, score_of
+from bornage.ocr.reader import CropKind, CropReading, numbers_in, read_crops
+from bornage.ocr.scoring import is_clear, is_hopeless, score_of
 from bornage.tiling import Box
 
 READINGS = 8
@@ -29,12 +32,15 @@ UNLIKELY_FLIP = 0.005
 """A direction less likely than this is not read."""
 SETTLED = 0.9
 """A label that is this sure of its text spares the reader the other frames on it."""
-CROWD, TRIAL, FEWEST_SETTLED = 2000, 500, 8
+MOST_FRAMES, TRIAL_FRAMES, FEWEST_SETTLED = 2000, 500, 8
 """A crowd is four times the frames on a tile of a dense town. If a trial of the strongest settles so few
 labels, the tile is noise or a pattern, and the others, which may be tens of thousands, are not read."""
+MIRROR_TRIAL, FEWEST_MIRRORED = 16, 3
+"""On a tile with few clear numbers so many frames are tried in a mirror, and so many must then be clear."""
+SYMMETRIC = frozenset("018")
 
 
-class _Writing(NamedTuple):
+class _Candidate(NamedTuple):
     frame: Frame
     ink: Ink
     readings: tuple[Reading, ...]
@@ -42,6 +48,8 @@ class _Writing(NamedTuple):
 
 
 class NativeEngine:
+    """Finds and reads numbers with bornage's own two networks."""
+
     def __init__(self, finder: Network, reader: Network) -> None:
         self._finder, self._reader = finder, reader
         self.version = f"{finder.card.version}+{reader.card.version}"
@@ -49,34 +57,53 @@ class NativeEngine:
     def read(self, tile: Tile, paper_rgb: tuple[int, int, int]) -> list[Label]:
         rgb, seen = balance(tile.rgb, paper_rgb), tile.box.grown(tile.halo_px)
         core = Box(0, 0, seen.width, seen.height).grown(-tile.halo_px)
-        peaks = sorted(find(rgb, core.grown(SEAM_PX), self._finder), key=lambda peak: -peak.strength)
-        leads = distinct([peak.frame for peak in peaks])
-        leaders = list(compress(peaks, leads))
-        found = self._read(rgb, leaders[:TRIAL])
-        if len(leaders) <= CROWD or len(_settled(found)) >= FEWEST_SETTLED:
-            found += self._read(rgb, leaders[TRIAL:])
-            done = leads | covered([peak.frame for peak in peaks], _settled(found))
-            found += self._read(rgb, list(compress(peaks, ~done)))
+        found, unread = self._search(rgb, core.grown(SEAM_PX))
+        if self._is_mirrored(rgb, unread, len(_settled(found))):
+            mirrored, _ = self._search(cv2.flip(rgb, 1), core.grown(SEAM_PX))
+            found = [_in_mirror(each, seen.width) for each in mirrored]
         labels = without_repeats([label_at(each.frame, seen, *each[1:]) for each in found])
         return [label for label in labels if holds(tile.box, label.x, label.y)]
 
-    def _read(self, rgb: Bytes, peaks: list[Peak]) -> list[_Writing]:
+    def _search(self, rgb: Bytes, within: Box) -> tuple[list[_Candidate], list[Frame]]:
+        """Return what is read in a part of a picture, and the frames that gave no clear number."""
+        peaks = sorted(find(rgb, within, self._finder), key=lambda peak: -peak.strength)
+        leads = distinct([peak.frame for peak in peaks])
+        leaders = list(compress(peaks, leads))
+        found = self._read(rgb, leaders[:TRIAL_FRAMES])
+        if len(leaders) <= MOST_FRAMES or len(_settled(found)) >= FEWEST_SETTLED:
+            found += self._read(rgb, leaders[TRIAL_FRAMES:])
+            done = leads | covered([peak.frame for peak in peaks], _settled(found))
+            found += self._read(rgb, list(compress(peaks, ~done)))
+        frames = [peak.frame for peak in leaders]
+        return found, list(compress(frames, ~covered(frames, _settled(found))))
+
+    def _is_mirrored(self, rgb: Bytes, unread: list[Frame], settled: int) -> bool:
+        """Whether a few of the unread frames show more clear numbers in a mirror than the whole tile does."""
+        needed = max(FEWEST_MIRRORED, 2 * settled)
+        if min(len(unread), MIRROR_TRIAL) < needed:
+            return False
+        frames = [frame.mirrored(rgb.shape[1]) for frame in unread[:MIRROR_TRIAL]]
+        views = read_crops(cv2.flip(rgb, 1), [*frames, *(each.flipped() for each in frames)], self._reader)
+        clear = {each.best[0] for each in views if each.kinds[CropKind.NUMBER] * each.best[1] > SETTLED}
+        return sum(len(text) > 1 and not SYMMETRIC.issuperset(text) for text in clear) >= needed
+
+    def _read(self, rgb: Bytes, peaks: list[Peak]) -> list[_Candidate]:
         found, unsure, hard = [], [], []
-        for (_, strength), first in zip(peaks, first_glances(rgb, peaks, self._reader), strict=True):
-            if is_plain(strength, first):
-                found.append(_writing(strength, first.verdict, first.better, [first]))
+        for (_, strength), first in zip(peaks, first_readings(rgb, peaks, self._reader), strict=True):
+            if is_clear(strength, first):
+                found.append(_candidate(strength, first.verdict, first.better, [first]))
             elif not is_hopeless(strength, first):
                 unsure.append((strength, first))
         seconds = read_crops(rgb, [first.better for _, first in unsure], self._reader)
         for (strength, first), second in zip(unsure, seconds, strict=True):
-            if is_plain(strength, first, second):
-                found.append(_writing(strength, second.verdict, second.better, [first, second]))
+            if is_clear(strength, first, second):
+                found.append(_candidate(strength, second.verdict, second.better, [first, second]))
             elif not is_hopeless(strength, second):
                 hard.append((strength, second))
-        return [each for each in (*found, *self._study(rgb, hard)) if each]
+        return [each for each in (*found, *self._read_both_ways(rgb, hard)) if each]
 
-    def _study(self, rgb: Bytes, hard: list[tuple[float, CropReading]]) -> list[_Writing | None]:
-        """Looks both ways up, and then in several views."""
+    def _read_both_ways(self, rgb: Bytes, hard: list[tuple[float, CropReading]]) -> list[_Candidate | None]:
+        """Look both ways up, and then in several views."""
         poses = pose(rgb, [seen for _, seen in hard], self._reader)
         likely = [
             (strength, each)
@@ -86,7 +113,7 @@ class NativeEngine:
         moved = [each.ahead.better.moved(*view) for _, each in likely for view in VIEWS]
         views = iter(read_crops(rgb, moved, self._reader))
         return [
-            _writing(
+            _candidate(
                 strength,
                 each.verdict,
                 each.ahead.better,
@@ -98,29 +125,44 @@ class NativeEngine:
         ]
 
 
-def _settled(found: list[_Writing]) -> list[Frame]:
+def _in_mirror(found: _Candidate, width_px: int) -> _Candidate:
+    """Return a candidate of a flipped picture in the picture itself."""
+    readings = tuple(replace(each, angle_deg=-each.angle_deg) for each in found.readings)
+    return found._replace(frame=found.frame.mirrored(width_px), readings=readings)
+
+
+def _settled(found: list[_Candidate]) -> list[Frame]:
     return [each.frame for each in found if each.score * each.readings[0].score > SETTLED]
 
 
-def _writing(
+def _candidate(
     strength: float,
     verdict: float,
     frame: Frame,
     views: list[CropReading],
     behind: CropReading | None = None,
     flip: float = 0,
-) -> _Writing | None:
+) -> _Candidate | None:
     readings = _readings(views, frame, 1 - flip)
     if behind and flip > UNLIKELY_FLIP:
         readings += _readings([behind], frame.flipped(), flip)
-    readings = sorted(readings, key=lambda reading: -reading.score)[:READINGS]
+    readings = _merged(readings)[:READINGS]
     score = score_of(strength, verdict, (readings[0].text, readings[0].score)) if readings else 0
     if score < WEAKEST_SCORE:
         return None
     if readings[0].angle_deg != frame.angle_deg:
         frame = frame.flipped()
     ink = max(Ink, key=lambda each: sum(view.inks[each] for view in views))
-    return _Writing(frame, ink, tuple(readings), score)
+    return _Candidate(frame, ink, tuple(readings), score)
+
+
+def _merged(readings: list[Reading]) -> list[Reading]:
+    """Return each text once, the best first. One that reads the same upside down has both probabilities."""
+    best: dict[str, Reading] = {}
+    for each in sorted(readings, key=lambda reading: -reading.score):
+        twin = best.get(each.text)
+        best[each.text] = replace(twin, score=twin.score + each.score) if twin else each
+    return sorted(best.values(), key=lambda reading: -reading.score)
 
 
 def _readings(views: list[CropReading], frame: Frame, share: float) -> list[Reading]:

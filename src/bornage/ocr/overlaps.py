@@ -15,7 +15,7 @@ SLACK_HEIGHTS = 0.5
 
 
 def distinct(frames: Sequence[Frame]) -> Mask:
-    """Which frames remain if each, in turn, puts out the later ones on its writing."""
+    """Return which frames survive non-maximum suppression, with the earlier ones preferred."""
     table = _table(frames)
     pairs = np.sort(_holding(table, table), axis=0)
     kept = np.ones(len(frames), bool)
@@ -25,7 +25,7 @@ def distinct(frames: Sequence[Frame]) -> Mask:
 
 
 def covered(frames: Sequence[Frame], others: Sequence[Frame]) -> Mask:
-    """Which frames lie on one of the others, and take in no more than it does."""
+    """Return which frames lie on one of the others, and take in no more than it does."""
     own, outer = _table(frames), _table(others)
     holder, held = _holding(outer, own)
     shorter = own[held, 4] < outer[holder, 4] + SLACK_HEIGHTS * outer[holder, 3]
@@ -37,7 +37,7 @@ def _table(frames: Sequence[Frame]) -> Floats:
 
 
 def _holding(outer: Floats, inner: Floats) -> Ints:
-    """Two rows of indices: a frame of `outer`, and one of `inner` whose centre it holds."""
+    """Return two rows of indices: a frame of `outer`, and one of `inner` whose centre it holds."""
     angles, reach_px = outer[:, 2], REPEAT_HEIGHTS * outer[:, 3]
     onwards = (
         np.column_stack([np.cos(angles), np.sin(angles)]) * np.maximum(outer[:, 4] / 2, reach_px)[:, None]

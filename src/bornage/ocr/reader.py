@@ -17,7 +17,7 @@ from bornage.ocr.decoding import likeliest_numbers, with_broken_fours
 
 TASK = "reader"
 OUTPUTS = ("signs", "verdict", "move")
-FURTHEST = 0.7
+LONGEST_MOVE = 0.7
 """No larger move of a frame is ever taught, so none is trusted."""
 BATCH = 64
 """Crops in one call: enough to outweigh the way to a server, and few enough for a processor's cache."""
@@ -39,47 +39,52 @@ class CropReading:
     frame: Frame
     signs: Floats
     """Columns by signs."""
-    sights: Floats
+    kinds: Floats
+    """The probability of each `CropKind`."""
     inks: Floats
     better: Frame
+    """The frame in which the reader would rather see the writing."""
 
     @property
     def verdict(self) -> float:
-        """The probability that this is a number, either way up."""
-        return 1 - float(self.sights[CropKind.OTHER])
+        """Return the probability that this is a number, either way up."""
+        return 1 - float(self.kinds[CropKind.OTHER])
 
     @cached_property
     def numbers(self) -> dict[str, float]:
+        """Return the likeliest numbers with their probabilities."""
         return likeliest_numbers(self.signs)
 
     @cached_property
     def best(self) -> tuple[str, float]:
+        """Return the likeliest number with its probability."""
         return max(self.numbers.items(), key=lambda each: each[1], default=("", 0))
 
 
 def read_crops(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
+    """Run the reader on each frame of a balanced picture."""
     batches = (frames[start : start + BATCH] for start in range(0, len(frames), BATCH))
-    return [each for batch in batches for each in _glance(rgb, batch, network)]
+    return [each for batch in batches for each in _read_batch(rgb, batch, network)]
 
 
-def _glance(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
+def _read_batch(rgb: Bytes, frames: Sequence[Frame], network: Network) -> list[CropReading]:
     outputs = network(np.stack([crop(rgb, frame) for frame in frames]))
     logits = outputs["signs"][:, :, 0].transpose(0, 2, 1)
     signs = softmax(logits + _PRIOR[: logits.shape[2]], axis=2)
     verdicts, moves = outputs["verdict"][:, :, 0, 0], outputs["move"][:, :, 0, 0]
-    sights, inks = (
+    kinds, inks = (
         softmax(verdicts[:, : len(CropKind)], axis=1),
         softmax(verdicts[:, len(CropKind) :], axis=1),
     )
     better = [
         frame.moved(*move)
-        for frame, move in zip(frames, moves.clip(-FURTHEST, FURTHEST).tolist(), strict=True)
+        for frame, move in zip(frames, moves.clip(-LONGEST_MOVE, LONGEST_MOVE).tolist(), strict=True)
     ]
-    return list(map(CropReading, frames, signs, sights, inks, better))
+    return list(map(CropReading, frames, signs, kinds, inks, better))
 
 
 def numbers_in(views: Sequence[CropReading]) -> dict[str, float]:
-    """The numbers read in several views of one frame, with their mean probabilities."""
+    """Return the numbers read in several views of one frame, with their mean probabilities."""
     numbers: defaultdict[str, float] = defaultdict(float)
     for view in views:
         for text, chance in view.numbers.items():

@@ -83,6 +83,12 @@ def wrong_register(place: shapely.Point) -> ReviewItem:
     )
 
 
+def mirrored_sheet(place: shapely.Point) -> ReviewItem:
+    """Return the warning that a whole scan is a mirror image."""
+    message = "The scan is mirrored. Its numbers were read, but its parcels lie the wrong way round"
+    return ReviewItem(place, "mirrored_sheet", f"{message}: flip it, or place it by three control points.", 1)
+
+
 def duplicate_number(place: shapely.Point, text: str, count: int) -> ReviewItem:
     return ReviewItem(
         place, "twin_number", f"{count} parcels that do not touch have the number {text}.", 0.65

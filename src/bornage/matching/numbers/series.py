@@ -33,6 +33,8 @@ SMALLER = 0.87
 """A series that is told by its size alone is at most this high, against the other."""
 INTERLEAVED = 0.25
 """Two sets of numbers are one series if this share of one continues the sequence of the other."""
+MOST_HOUSES = 4
+"""A face with more small numbers in and around it is a street, or has leaked into other parcels."""
 NEIGHBOURS = 6
 VALUE_SPREAD = 0.12
 """The numbers of one series lie about this close together, as a natural logarithm."""
@@ -155,7 +157,10 @@ def _house_numbers(table: _Labels, main: Mask) -> Mask:
     if min(weights[houses].sum(), weights[parcels].sum()) < FEWEST_LABELS:
         return nothing
     lower, higher = (np.average(table.heights, weights=weights * own) for own in (houses, parcels))
-    secondary = np.average(_shares(table, parcels), weights=weights * houses) > 0.5
+    hosts = np.where(np.isin(table.faces, table.faces[parcels & (weights > 0)]), table.faces, table.yards) + 1
+    crowds = np.bincount(hosts, weights * houses)[hosts]
+    shared = _shares(table, parcels) / np.maximum(crowds / MOST_HOUSES, 1)
+    secondary = np.average(shared, weights=weights * houses) > 0.5
     apart = np.average(_continues(table, parcels), weights=weights * houses) < INTERLEAVED
     return houses if secondary and apart and np.exp(lower - higher) < SMALLER else nothing
 

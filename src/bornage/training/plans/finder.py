@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,6 +28,8 @@ CLASSES = ["number"]
 SCENE_PX = 448
 PLAN_SHARE = 0.5
 """The other scenes are pages of specimens, which show far more hands for their cost."""
+MIRRORED_SHARE = 0.06
+"""The finder also finds mirrored numbers, so that the reader can tell a mirrored scan."""
 CROP_PX = 160
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
@@ -76,13 +78,16 @@ class FinderSpec:
 
     def example(self, rng: Rng, scene: Scene) -> tuple[Any, ...]:
         rgb, frames, known = scene
-        # Writing cannot be mirrored, but it can be turned and enlarged.
         turn_rad, zoom = rng.rate(0.6, -math.pi, math.pi), rng.size(0.85, 1.5 if rng.odds(0.3) else 1.1)
         view = rng.uniform(0.4 * CROP_PX, len(rgb) - 0.4 * CROP_PX, 2), CROP_PX, turn_rad, zoom
         cut, centres = turned_crop(rgb, frames[:, :2], *view)
         placed = np.column_stack([centres, frames[:, 2] + turn_rad, frames[:, 3:] * zoom])
         near = np.abs(centres - CROP_PX / 2).max(axis=1) < CROP_PX / 2 + 2 * STRIDE
-        return retouch(rng, cut), *_targets(placed[near]), known_cells(known, *view)
+        cells = known_cells(known, *view)
+        if rng.odds(MIRRORED_SHARE):
+            cut, cells = cv2.flip(cut, 1), cells[:, ::-1]
+            placed = placed * (-1, 1, -1, 1, 1) + (CROP_PX, 0, 0, 0, 0)
+        return retouch(rng, cut), *_targets(placed[near]), cells
 
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         logits, frames = outputs[0][:, 0].float(), outputs[1].float()
@@ -91,18 +96,18 @@ class FinderSpec:
         mass = bells.sum() + 10
         finding = (finding_losses(logits, bells) * known).sum() / mass
         framing = functional.smooth_l1_loss(frames, true_frames, reduction="none", beta=0.1)
-        weights = torch.tensor((0.3, 0.3, 0.7, 0.7, 1, 1), device=frames.device)[:, None, None]
-        return 2 * finding + 0.7 * ((framing * weights).sum(1) * bells).sum() / mass
+        shift, turn, size = (part.sum(1) for part in framing.chunk(3, 1))
+        return 2 * finding + 0.7 * ((0.3 * shift + 0.7 * turn + size) * bells).sum() / mass
 
 
 class FinderTask(GeneratedTask):
     """Teaches the finder from generated plans and specimens."""
 
-    gpu_batch = 64
-    replays = 12.0
+    gpu_batch = 192
+    replays = 10.0
 
     def augmented(self, batch: Sequence[Tensor], network: nn.Module) -> Sequence[Tensor]:
-        rgb = degraded(batch[0].permute(0, 3, 1, 2).float(), blur_px=0.8, least_contrast=0.65)
+        rgb = degraded(batch[0].permute(0, 3, 1, 2).float(), blur_px=0.6, least_contrast=0.7)
         return rgb.permute(0, 2, 3, 1).contiguous(), *batch[1:]
 
 

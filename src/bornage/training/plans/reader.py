@@ -215,7 +215,7 @@ class ReaderSpec:
 class ReaderTask(GeneratedTask):
     """Teaches the reader from generated writing."""
 
-    gpu_batch = 512
+    gpu_batch = 1024
     replays = 6.0
 
     def augmented(self, batch: Sequence[Tensor], network: nn.Module) -> Sequence[Tensor]:

@@ -132,6 +132,6 @@ def _tried(
     for frame, seen in zip(frames, read_crops(rgb, frames, reader), strict=True):
         odds = torch.from_numpy(seen.signs).clamp(min=1e-30).log()
         cost = functional.ctc_loss(odds, spelling, torch.tensor(len(odds)), length, reduction="sum")
-        upright = 1 - 0.9 * seen.sights[CropKind.UPSIDE_DOWN]
+        upright = 1 - 0.9 * seen.kinds[CropKind.UPSIDE_DOWN]
         tried.append((math.exp(-cost.item() / len(signs)) * float(upright), frame, seen.inks))
     return tried

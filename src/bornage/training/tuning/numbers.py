@@ -26,7 +26,6 @@ from bornage.ocr.native import SEAM_PX, NativeEngine
 from bornage.tiling import Box
 from bornage.training.outcome import Scores
 from bornage.training.plans.finder import FinderSpec, FinderTask
-from bornage.training.plans.generated import GENTLE_RATE
 from bornage.training.plans.reader import MOST_SIGNS, ReaderSpec, ReaderTask
 from bornage.training.plans.spec import ModelSpec, Scene
 from bornage.training.tuning.drift import Drift
@@ -38,8 +37,12 @@ from bornage.training.tuning.task import FineTuningTask
 SCENE_PX = 320
 STRAY_SHARE = 0.5
 """Beside each true number, the reader is shown at most so many strays."""
-HARD_WEIGHT = 3
+HARD_WEIGHT = 2
 """A number that the old reader cannot read is shown this much more often than one that it reads with ease."""
+GPU_RATE, GPU_SHARE = 2e-3, 0.4
+"""A GPU takes far more steps: it learns at a higher rate, and from this part of the usual share of truth."""
+SMALL_PX = (7, 11)
+"""Larger numbers are often reduced to such a height, so that they also teach how small ones look."""
 PAPER_SHARE = 0.3
 """This share of the generated scenes is laid over a piece of the user's plans that holds no number."""
 MOST_INK = 0.1
@@ -69,7 +72,7 @@ class _TunedNumbers(FineTuningTask):
         self._papers = [papers for each in lettering if (papers := _papers(each))]
         if torch.cuda.is_available():
             # Workers then draw enough scenes that nothing is forgotten, and the truth is seen more often.
-            self.drifts, self.rate, self.own_share = (), GENTLE_RATE, self.own_share / 2
+            self.drifts, self.rate, self.own_share = (), GPU_RATE, GPU_SHARE * self.own_share
         super().__init__(subject, [each.sample for each in lettering], fonts, start)
 
     def scene(self, rng: Rng) -> Scene:
@@ -130,6 +133,17 @@ class TunedReader(_TunedNumbers, ReaderTask):
             (_reading(sample, frame, [], CaptionKind.WORD, Ink.BLACK), weight) for frame in own.strays
         )
 
+    def varied(self, rng: Rng, scene: Scene) -> Scene:
+        rgb, frames, *truth = scene
+        frame = Frame(*frames[0].tolist())
+        if (zoom := rng.size(*SMALL_PX) / frame.height_px) > 0.9 or rng.odds(0.6):
+            return scene
+        side_px = round(2 * frame.view_px)
+        around = cv2.getRectSubPix(rgb, (side_px, side_px), (frame.x - 0.5, frame.y - 0.5))
+        small = cv2.resize(around, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        placed = np.array([frame._replace(x=side_px / 2, y=side_px / 2)]) * (zoom, zoom, 1, zoom, zoom)
+        return small, placed, *truth
+
 
 class TunedFinder(_TunedNumbers, FinderTask):
     """Fine-tunes the finder."""
@@ -149,7 +163,9 @@ class TunedFinder(_TunedNumbers, FinderTask):
             for each in ([number.frame for number in own.numbers], own.strays)
         )
         discs = shapely.buffer(shapely.points(frames[:, :2]), frames[:, 3:].max(axis=1) / 2)
-        known = known_around(sample, own.area, discs, own.unsure)
+        known = known_around(
+            sample, own.area, discs, shapely.difference(own.unsure, shapely.union_all(discs))
+        )
         for box, weight in aimed_boxes(known, np.vstack([frames, strays])[:, :2], SCENE_PX):
             here = box.within(sample.box)
             yield (sample.rgb[here], rows_in(frames, box), known[here]), weight

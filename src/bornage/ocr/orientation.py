@@ -30,36 +30,36 @@ class Pose:
 
     @property
     def verdict(self) -> float:
-        """The probability that this is a number, by the reader alone."""
-        return 1 - math.sqrt(self.ahead.sights[CropKind.OTHER] * self.behind.sights[CropKind.OTHER])
+        """Return the probability that this is a number, by the reader alone."""
+        return 1 - math.sqrt(self.ahead.kinds[CropKind.OTHER] * self.behind.kinds[CropKind.OTHER])
 
 
-def pose(rgb: Bytes, glances: Sequence[CropReading], network: Network) -> list[Pose]:
-    """Adds to each glance one from the other side."""
-    others = read_crops(rgb, [each.frame.flipped() for each in glances], network)
+def pose(rgb: Bytes, views: Sequence[CropReading], network: Network) -> list[Pose]:
+    """Add to each view of a frame one from the other side."""
+    others = read_crops(rgb, [each.frame.flipped() for each in views], network)
     poses = []
-    for one, other in zip(glances, others, strict=True):
+    for one, other in zip(views, others, strict=True):
         share = _odds(one, other) / (_odds(one, other) + _odds(other, one))
         poses.append(Pose(one, other, 1 - share) if share >= 0.5 else Pose(other, one, share))
     return poses
 
 
-def first_glances(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[CropReading]:
-    """At each of the finder's frames, or at the one across it if only that shows a number."""
-    glances = read_crops(rgb, [peak.frame for peak in peaks], network)
+def first_readings(rgb: Bytes, peaks: Sequence[Peak], network: Network) -> list[CropReading]:
+    """Read each of the finder's frames, or the one across it if only that shows a number."""
+    views = read_crops(rgb, [peak.frame for peak in peaks], network)
     turned = {
         index: Frame(frame.x, frame.y, frame.angle_rad + math.pi / 2, frame.length_px, frame.height_px)
         for index, (frame, strength) in enumerate(peaks)
         if strength > WORTH_TURNING
-        and glances[index].verdict <= 0.5
+        and views[index].verdict <= 0.5
         and frame.length_px <= SQUARISH * frame.height_px
     }
     for index, across in zip(turned, read_crops(rgb, list(turned.values()), network), strict=True):
         if across.verdict > 0.9:
-            glances[index] = across
-    return glances
+            views[index] = across
+    return views
 
 
 def _odds(ahead: CropReading, behind: CropReading) -> float:
-    agreement = float(ahead.sights[CropKind.NUMBER]) * float(behind.sights[CropKind.UPSIDE_DOWN])
+    agreement = float(ahead.kinds[CropKind.NUMBER]) * float(behind.kinds[CropKind.UPSIDE_DOWN])
     return math.sqrt(agreement + 1e-12) * (1 + UPRIGHT_BIAS * math.cos(ahead.better.angle_rad))

@@ -7,15 +7,15 @@ from bornage.ocr.reader import CropKind, CropReading
 
 FINDER_WEIGHT, READER_WEIGHT, CLARITY_WEIGHT = 1.3, 0.65, 0.4
 """Of each one's log-odds. Only the finder sees the surroundings, and only numbers read clearly."""
-DOUBT = 0.6
+PENALTY = 0.6
 """In log-odds: real sheets hold more kinds of stray marks than generated ones."""
-LONE_DOUBT = 0.7
+LONE_DIGIT_PENALTY = 0.7
 """And many a letter, dash or arrowhead passes for a single digit."""
 SURE = 0.995
 """No verdict of one network counts for more, so that the other can still overrule it."""
-PLAIN_STRENGTH, PLAIN_SIGHT, PLAIN_MOVE = 0.4, 0.95, 0.25
-PLAIN_READINGS = (0.97, 0.85)
-"""At the first glance, and at a second that agrees with it. More views hardly change such readings."""
+CLEAR_STRENGTH, CLEAR_NUMBER, CLEAR_MOVE = 0.4, 0.95, 0.25
+CLEAR_READINGS = (0.97, 0.85)
+"""At the first view, and at a second that agrees with it. More views hardly change such readings."""
 REVERSIBLE = frozenset("01689")
 """A number of these digits alone is a number upside down too, so it is looked at both ways."""
 MAYBE_UPSIDE_DOWN = 0.2
@@ -23,22 +23,22 @@ MAYBE_UPSIDE_DOWN = 0.2
 
 
 def score_of(strength: float, verdict: float, best: tuple[str, float] | None = None) -> float:
-    """The probability of a number, by the finder, the reader and, once it is known, the best reading."""
+    """Return the probability of a number, by the finder, the reader and any best reading."""
     evidence = FINDER_WEIGHT * _log_odds(strength) + READER_WEIGHT * _log_odds(verdict)
     if best:
         text, chance = best
-        evidence += CLARITY_WEIGHT * _log_odds(chance) - DOUBT - LONE_DOUBT * (len(text) == 1)
+        evidence += CLARITY_WEIGHT * _log_odds(chance) - PENALTY - LONE_DIGIT_PENALTY * (len(text) == 1)
     return 1 / (1 + math.exp(-evidence))
 
 
-def is_plain(strength: float, *glances: CropReading) -> bool:
-    """Whether the last of one or two glances shows an upright number, well framed and clearly read."""
-    first, last = glances[0], glances[-1]
+def is_clear(strength: float, *views: CropReading) -> bool:
+    """Whether the last of one or two views shows an upright number, well framed and clearly read."""
+    first, last = views[0], views[-1]
     return (
-        (strength > PLAIN_STRENGTH or first is not last)
-        and last.sights[CropKind.NUMBER] > PLAIN_SIGHT
-        and max(map(abs, last.frame.move_to(last.better))) < PLAIN_MOVE
-        and last.best[1] > PLAIN_READINGS[len(glances) - 1]
+        (strength > CLEAR_STRENGTH or first is not last)
+        and last.kinds[CropKind.NUMBER] > CLEAR_NUMBER
+        and max(map(abs, last.frame.move_to(last.better))) < CLEAR_MOVE
+        and last.best[1] > CLEAR_READINGS[len(views) - 1]
         and last.best[0] == first.best[0]
         and not REVERSIBLE.issuperset(last.best[0])
     )
@@ -46,7 +46,7 @@ def is_plain(strength: float, *glances: CropReading) -> bool:
 
 def is_hopeless(strength: float, seen: CropReading) -> bool:
     """Whether no better frame will make a label of it. Most of the finder's faint peaks end here."""
-    if seen.sights[CropKind.UPSIDE_DOWN] >= MAYBE_UPSIDE_DOWN:
+    if seen.kinds[CropKind.UPSIDE_DOWN] >= MAYBE_UPSIDE_DOWN:
         return score_of(strength, seen.verdict) < WEAKEST_SCORE
     at_best = score_of(strength, seen.verdict, ("", 1))  # which spares most of them the decoding
     return at_best < WEAKEST_SCORE or score_of(strength, seen.verdict, seen.best) < WEAKEST_SCORE
