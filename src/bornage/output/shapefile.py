@@ -6,6 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from geopandas import GeoDataFrame
+from pandas.api.types import infer_dtype
 
 from bornage.output.ogr import write_table
 
@@ -37,8 +38,9 @@ def companions(file: Path) -> list[Path]:
 
 def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> None:
     layer = layer.copy()
-    for field, texts in layer.select_dtypes("string").items():
-        layer[field] = texts.map(_shortened, na_action="ignore").astype("string")
+    for field, texts in layer.select_dtypes(["string", "object"]).items():
+        if infer_dtype(texts) == "string":  # before pandas 3, text may have the type object
+            layer[field] = texts.map(_shortened, na_action="ignore").astype("string")
     write_table(
         layer.rename(columns=_short_names(layer)),
         file,
