@@ -1,16 +1,36 @@
 """Chooses a sheet's resolutions by trying the networks on a few windows, separately for lines and numbers."""
 
+import math
 from dataclasses import replace
+from functools import partial
 
 import cv2
+import numpy as np
+from scipy.special import expit
 
 from bornage import segmentation
 from bornage.arrays import Bytes
 from bornage.ingestion import Sheet, Tile
-from bornage.ingestion.zoom import Preview, Zooms
+from bornage.ingestion.pool import tile_pool
+from bornage.ingestion.zoom import TEXT_ZOOMS, ZOOMS, Preview, Zooms
+from bornage.models.balance import balance
 from bornage.models.engine import Models, OnnxNetwork
 from bornage.ocr import Engine, Label, load_engine
-from bornage.tiling import Box
+from bornage.tiling import ALIGNMENT_PX, Box
+
+WINDOW_PX = 288
+"""The side of a window at the pen's zoom."""
+MOST_WINDOWS = 6
+PATCHES_PER_WINDOW = 4
+"""A small sheet has few patches of drawing, and so its trial stays cheap."""
+LINE_STEPS = (0, -2, -1, 1)
+"""The zooms that are tried, in steps of √2 from the pen's."""
+LEAST_GAIN = 0.06
+"""Another zoom must gain so much F1 in one window: less in several, and more if it takes more time."""
+DIGITS_PX = (9.0, 30.0)
+"""The heights of digits that are read best."""
+FAINT, SURE = 0.15, 0.8
+FEWEST_LABELS = 3
 
 
 class ZoomTrial:
@@ -21,8 +41,61 @@ class ZoomTrial:
         self._engine = load_engine("bornage", models)
 
     def __call__(self, preview: Preview) -> Zooms:
-        """Return the zooms at which the networks read these windows best."""
-        return Zooms(preview.zoom)
+        """Return the zooms at which the networks read a few windows of the drawing best."""
+        count = min(MOST_WINDOWS, math.ceil(len(preview.drawing) / PATCHES_PER_WINDOW))
+        if not count:
+            return Zooms(preview.zoom)
+        side, pen = round(WINDOW_PX / preview.zoom), ZOOMS.index(preview.zoom)
+        corners = (preview.drawing[index * len(preview.drawing) // count][:2] for index in range(count))
+        windows = [preview.read(Box(left, top, left + side, top + side)) for left, top in corners]
+        zooms = [ZOOMS[pen + step] for step in LINE_STEPS if 0 <= pen + step < len(ZOOMS)]
+        with tile_pool() as pool:
+            measuring = pool.submit(self._digit_height, windows, preview)
+            precision, length = np.array([*pool.map(partial(self._try_lines, windows, preview), zooms)]).T
+            digit_px = measuring.result()
+        recall = (length + 1) / (length.max() + 1)
+        f1 = 2 * precision * recall / (precision + recall)
+        f1[1:] -= LEAST_GAIN / math.sqrt(count) * np.maximum(np.divide(zooms[1:], preview.zoom) ** 2, 1)
+        if digit_px:  # numbers are read from the working pixels, so those must keep their detail
+            f1[[zoom < preview.zoom and zoom * digit_px < DIGITS_PX[0] for zoom in zooms]] = 0
+        working = zooms[int(f1.argmax())]
+        return Zooms(working, _text_zoom(digit_px * working) if digit_px else 1.0)
+
+    def _try_lines(self, windows: list[Bytes], preview: Preview, zoom: float) -> tuple[float, float]:
+        """The mean probability along the lines found, and the length of the sure ones in scan pixels."""
+        pictures = [balance(_padded(window, zoom, preview), preview.paper_rgb) for window in windows]
+        found = np.vstack(expit(self._lines(np.stack(pictures))["line"][:, 0]))
+        highest = cv2.dilate(found, np.ones((3, 3), np.uint8))
+        ridges = highest[(found > FAINT) & (found > SURE * highest)]
+        precision = (np.square(ridges).sum() + 1) / (ridges.sum() + 2)
+        return float(precision), int(np.count_nonzero(found > SURE)) / zoom
+
+    def _digit_height(self, windows: list[Bytes], preview: Preview) -> float | None:
+        """The median height of the legible numbers in scan pixels. Tiny ones are found only enlarged."""
+        for zoom in (preview.zoom, 1.5 * preview.zoom):
+            picture = np.hstack([_padded(window, zoom, preview) for window in windows])
+            tile = Tile(Box(0, 0, picture.shape[1], picture.shape[0]), 0, picture)
+            heights = [
+                label.height_px / zoom
+                for label in self._engine.read(tile, preview.paper_rgb)
+                if label.score * label.readings[0].score > SURE and len(label.readings[0].text) > 1
+            ]
+            if len(heights) >= FEWEST_LABELS:
+                return float(np.median(heights))
+        return None
+
+
+def _text_zoom(digit_px: float) -> float:
+    """The zoom nearest to 1 that brings digits of this height to one that is read best."""
+    fitting = [zoom for zoom in TEXT_ZOOMS if DIGITS_PX[0] <= zoom * digit_px <= DIGITS_PX[1]]
+    return min(fitting, key=lambda zoom: abs(math.log(zoom)), default=1.0)
+
+
+def _padded(window: Bytes, zoom: float, preview: Preview) -> Bytes:
+    rgb = _resized(window, zoom)
+    below, beside = (-side % ALIGNMENT_PX for side in rgb.shape[:2])
+    padded: Bytes = cv2.copyMakeBorder(rgb, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=preview.paper_rgb)
+    return padded
 
 
 def read_labels(engine: Engine, tile: Tile, sheet: Sheet) -> list[Label]:
