@@ -21,7 +21,7 @@ class RandomCrop:
         count, side_px = len(scenes), scenes.shape[-1]
         self.zoom = _chance(scenes, 0.7, _uniform(scenes, *map(math.log, zooms))).exp()
         angle = torch.where(
-            _uniform(scenes) < 0.6,
+            _uniform(scenes) < 0.4,
             _uniform(scenes, 0, math.tau),
             _uniform(scenes, 0, 4).floor() * math.pi / 2,
         )
@@ -44,7 +44,7 @@ def degraded(rgb: Tensor, *, blur_px: float = 1.6, least_contrast: float = 0.45)
     depth = PAPER_LEVEL - rgb
     grey = depth.mean(1, keepdim=True)
     colour = depth - grey
-    turn = _chance(rgb, 0.5, _uniform(rgb, -0.45, 0.45))[:, None, None, None]
+    turn = _chance(rgb, 0.5, _uniform(rgb, -0.3, 0.3))[:, None, None, None]
     colour = colour * turn.cos() + (colour.roll(1, 1) - colour.roll(-1, 1)) / math.sqrt(3) * turn.sin()
     colour = _blurred(colour, _chance(rgb, 0.4, _uniform(rgb, 0.5, 2)))  # as JPEG stores colour
     saturation = _uniform(rgb, -0.6, 0.45).exp() * (_uniform(rgb) > 0.05)

@@ -30,6 +30,8 @@ MARK_WIDTHS_PX = {Mark.HOOK: 10, Mark.ARROW: 6, Mark.ARROW_HEAD: 10}
 SCANNER_BEDS = ((255, 255, 255), (225, 240, 255), (150, 155, 170), (60, 62, 70), (0, 0, 0))
 PALE_WASH = 20
 """In grey levels."""
+RARE_COVER_COST = 1.5
+"""Buildings and water cover little ground, and would otherwise be called unbuilt whenever in doubt."""
 MISS_COST = 2.0
 """A gap in a line loses two faces, while a false stub loses none."""
 
@@ -73,19 +75,20 @@ class LinesSpec:
         entropy = functional.binary_cross_entropy_with_logits(
             logits, line, known.float(), pos_weight=line.new_full((), MISS_COST)
         )
-        cover, ink = (
-            functional.cross_entropy(given, true.long(), ignore_index=UNKNOWN).nan_to_num()
-            for given, true in (
-                (classes[:, : len(Cover)], covers),
-                (classes[:, len(Cover) : FIRST_MARK], inks),
-            )
-        )
+        rare = (covers == Cover.BUILDING) | (covers == Cover.WATER)
+        cover = _mean_entropy(classes[:, : len(Cover)], covers, 1 + RARE_COVER_COST * rare)
+        ink = _mean_entropy(classes[:, len(Cover) : FIRST_MARK], inks, 1)
         given = classes[:, FIRST_MARK:]
         bits = torch.arange(given.shape[1], device=marks.device)[:, None, None]
         mark = functional.binary_cross_entropy_with_logits(
             given, (marks[:, None] >> bits & 1).float(), (marks != UNKNOWN)[:, None].float()
         )
         return 4 * entropy + (1 - overlap) + 0.3 * cover + 0.03 * ink + 4 * len(bits) * mark
+
+
+def _mean_entropy(logits: Tensor, truth: Tensor, weights: Tensor | float) -> Tensor:
+    entropy = functional.cross_entropy(logits, truth.long(), ignore_index=UNKNOWN, reduction="none")
+    return (entropy * weights).sum() / (truth != UNKNOWN).sum().clamp(min=1)
 
 
 def as_balanced(rng: Rng, plan: Plan) -> Bytes:

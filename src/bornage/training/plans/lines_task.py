@@ -21,7 +21,6 @@ from bornage.evaluation.features import UNKNOWN
 from bornage.generator import generate_plan
 from bornage.generator.canvas import FINE, trace
 from bornage.generator.sampling import Rng
-from bornage.legend import Cover
 from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE
 from bornage.training.augmentation import RandomCrop, degraded
@@ -47,7 +46,7 @@ DISTANCE_STEPS = 32
 TEACHER_MOMENTUM = 0.995
 TEACHER_STEPS = 1500
 """A network that starts from nothing takes so many steps before it teaches itself."""
-SURE_LINE, SURE_PAPER, SURE_COVER = 0.8, 0.1, 0.95
+SURE_LINE, SURE_PAPER = 0.8, 0.1
 MOST_LINES_UNDER = 0.03
 """A real crop serves as paper only if less than this share of it lies near a line."""
 SHARPENING = 1.25
@@ -105,7 +104,7 @@ class LinesTask(GeneratedTask):
         if len(batch) > 1 and self._idle_steps < 0:
             windows = batch[1][: 3 * len(rgb) // 8]
             real = RandomCrop(windows, size_px, (0.7, 1.3))(windows, "bicubic").clamp(0, 255)
-            rgb, truth = _with_real_crops(rgb, truth, real, *self._taught(real, network))
+            rgb, truth = _with_real_crops(rgb, truth, real, self._taught(real, network))
         return degraded(rgb, blur_px=1.2, least_contrast=0.55).permute(0, 2, 3, 1), *truth
 
     def forward(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -122,8 +121,8 @@ class LinesTask(GeneratedTask):
             yield crops.permute(0, 2, 3, 1).byte().contiguous()
 
     @torch.no_grad()
-    def _taught(self, real: Tensor, network: nn.Module) -> tuple[Tensor, Tensor]:
-        """The teacher's logits of lines and cover, as the mean of two views."""
+    def _taught(self, real: Tensor, network: nn.Module) -> Tensor:
+        """The teacher's logits of lines, as the mean of two views."""
         self._teacher = self._teacher or copy.deepcopy(network).eval().requires_grad_(False)
         own, new = (
             [each for each in model.state_dict().values() if each.is_floating_point()]
@@ -132,10 +131,8 @@ class LinesTask(GeneratedTask):
         torch._foreach_lerp_(own, new, 1 - TEACHER_MOMENTUM)
         with torch.autocast(real.device.type, torch.bfloat16, enabled=real.is_cuda):
             outputs = self._teacher(torch.cat([real, real.transpose(2, 3)]).permute(0, 2, 3, 1))
-        line, cover = (
-            (each[: len(real)] + each[len(real) :].transpose(2, 3)).float() / 2 for each in outputs
-        )
-        return line, cover[:, : len(Cover)]
+        line: Tensor = (outputs[0][: len(real)] + outputs[0][len(real) :].transpose(2, 3)).float() / 2
+        return line
 
 
 def _generated_crops(scenes: Tensor, size_px: int) -> list[Tensor]:
@@ -149,19 +146,17 @@ def _generated_crops(scenes: Tensor, size_px: int) -> list[Tensor]:
 
 
 def _with_real_crops(
-    rgb: Tensor, truth: list[Tensor], real: Tensor, logits: Tensor, cover_logits: Tensor
+    rgb: Tensor, truth: list[Tensor], real: Tensor, logits: Tensor
 ) -> tuple[Tensor, list[Tensor]]:
     """The emptier real crops become paper and clutter under generated ones. The others join the batch."""
     order = logits.sigmoid().mean((1, 2, 3)).argsort()
-    real, logits, cover_logits = real[order], logits[order], cover_logits[order]
+    real, logits = real[order], logits[order]
     strongest = functional.max_pool2d(logits.sigmoid(), 5, 1, 2)[:, 0]
     is_line = strongest > SURE_LINE
     known = (is_line | (strongest < SURE_PAPER)).float()
     line = (logits[:, 0] * SHARPENING).sigmoid() * is_line * 255
-    sureness, cover = cover_logits.softmax(1).max(1)
-    # A crop cannot tell margin from an empty field, and a wrong guess would reinforce itself.
-    cover = cover.masked_fill((sureness < SURE_COVER) | (cover == Cover.MARGIN), UNKNOWN).byte()
-    unknown = torch.full_like(cover, UNKNOWN)
+    # Classes are not taught so: a wash that the teacher mistakes would be mistaken ever more surely.
+    unknown = torch.full_like(truth[1][: len(real)], UNKNOWN)
 
     under = len(real) // 3
     tone = real[:under].flatten(2)[:, :, ::37].median(2).values.clamp(min=PAPER_LEVEL / 2)
@@ -169,7 +164,7 @@ def _with_real_crops(
     bare = (strongest[:under].mean((1, 2)) < MOST_LINES_UNDER)[:, None, None]
     rgb[:under] *= torch.where(bare[:, None], real[:under] / tone[:, :, None, None], 1)
     truth[-1][:under] = (~bare | (strongest[:under] < SURE_PAPER) | (truth[0][:under] > 0)).float()
-    taught = (line, cover, unknown, unknown, known)
+    taught = (line, unknown, unknown, unknown, known)
     return torch.cat([rgb, real[under:]]), [
         torch.cat([own, other[under:]]) for own, other in zip(truth, taught, strict=True)
     ]
