@@ -70,6 +70,20 @@ def test_a_kerb_divides_a_road_and_takes_nothing_from_it(seed):
     assert shapely.area(after).sum() == pytest.approx(shapely.area(before).sum(), rel=0.01)
 
 
+def test_pavements_need_no_road_axes():
+    layout = lay_out(Rng(0), SQUARE, "city", 35)
+    layout.axes.clear()
+    add_town_features(Rng(0), layout, Variation(pavement_px=8))
+    assert layout.carriageway.area > 0
+
+
+def test_a_public_square_is_road_and_no_parcel():
+    built, opened = (city(0, Variation(squares=share))[1] for share in (0, 0.5))
+    before, after = (shapely.area(each.faces[each.covers == Cover.ROAD]).sum() for each in (built, opened))
+    assert after > 1.2 * before
+    assert opened.parcels.max() < built.parcels.max()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_monuments_and_beds_are_faces(seed):
     layout, topology = city(seed, Variation(monuments=0.5, gardens=1))

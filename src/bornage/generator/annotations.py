@@ -32,6 +32,7 @@ FIELD_WORDS = (
     "Acker",
     "Veuve",
 )
+ROOF_WORDS = ("Dwg", "Shed", "Store", "Sal.", "Vac.", "Gro.", "Office", "D", "S")
 IDEOGRAPHS = (
     "0,5 10,5", "2,3 8,3|0,8 10,8", "1,1 9,1|2,5 8,5|0,9 10,9", "0,2 0,9 10,9 10,2 0,2|4,2 3,7|6,2 6,6 9,6",
     "1,1 9,1|5,1 3,9|2,5 8,5 7,9|0,9 10,9", "5,0 5,2|0,3 10,3|4,5 1,9|6,5 9,9", "0,5 10,3|4,0 4,8 5,9 9,9",
@@ -180,6 +181,10 @@ def write_annotations(
                     write(space, rows.pop(0) if rows[0] == 1 or rng.odds(0.5) else 2)
             if rng.odds(labelling.owners / 3):
                 notes.owner(space, -2)
+    for index in np.flatnonzero(topology.covers == Cover.BUILDING) if labelling.roof_words else ():
+        if rng.odds(labelling.roof_words):
+            space = _space(writer, topology.faces[index], int(index))
+            notes.line(notes.letters, rng.pick((*ROOF_WORDS, a_word(rng))), CaptionKind.WORD, space, 0)
     _house_numbers(notes, labelling, topology)
     if labelling.fixed_points:
         _fixed_points(notes, topology)

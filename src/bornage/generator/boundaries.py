@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Ints
 from bornage.generator.canvas import FINE, Canvas, Pen, Strokes, thinned
 from bornage.generator.conventions import Linework
 from bornage.generator.paths import curve, length_of, ribbon, ring, walk
@@ -17,6 +17,8 @@ HEDGE_WASHES = ((150, 190, 130), (120, 160, 120), (185, 165, 120))
 WIDEST_PEN_PX = 8
 FAINTEST_INK = 0.2
 """A line of less strength times width is lost in the scan, and would teach a network to invent lines."""
+DARK_WASH = 150
+"""A wash that passes less green light than this hides red and faint lines."""
 CLEAR_STEP = 40
 """Two washes that differ by so many levels show their boundary without a line."""
 
@@ -39,8 +41,9 @@ def draw_boundaries(
         if edge.covers == (Cover.ROAD, Cover.MARGIN) and length < mouth_px:
             continue
         built = edge.covers.count(Cover.BUILDING)
-        party_wall = built == 2 and linework and rng.odds(linework.faint_party_walls)
-        ink = Ink.RED if party_wall else _ink(rng, style, edge)
+        dark = inker is not None and inker.on_dark_wash(edge)
+        party_wall = built == 2 and not dark and linework and rng.odds(linework.faint_party_walls)
+        ink = Ink.BLACK if dark else Ink.RED if party_wall else _ink(rng, style, edge)
         drawn.append((edge.path, ink))
         width = rng.size(1 / style.pen_spread, style.pen_spread)
         pen = style.pens[ink].times(width, 1 - style.unevenness * rng.between(0, 1))
@@ -50,7 +53,7 @@ def draw_boundaries(
         if not built and length > 25 and rng.odds(style.hedges):
             _hedge(rng, canvas, style, edge.path, hedge)
             pen = pen.times(1, rng.between(0.1, 0.6) if hedge == 1 and rng.odds(0.5) else 1)
-        pen = inker.pen_for(edge, pen) if inker else pen
+        pen = inker.pen_for(edge, pen, dark) if inker else pen
         if party_wall:
             pen = Pen(
                 pen.colour, style.pen.width_px * 0.9, rng.between(0.2, 0.45) / min(style.pen.width_px, 1.2)
@@ -86,7 +89,7 @@ class _Inker:
         self.wash = style.water_colour if rng.odds(0.6) else rng.pick(HEDGE_WASHES)
         self.dot_gap = rng.between(1.8, 4)
 
-    def pen_for(self, edge: Edge, pen: Pen) -> Pen:
+    def pen_for(self, edge: Edge, pen: Pen, dark: bool) -> Pen:
         """Return the pen, wider for a limit or a parcel's boundary, and paler where washes show the edge."""
         one, other = self.parcels[list(edge.faces)]
         width = self.linework.parcel_width if one != other else 1
@@ -95,17 +98,30 @@ class _Inker:
         elif Cover.BUILDING not in edge.covers and self.rng.odds(self.linework.thick_lines):
             width = max(width, self.rng.between(1.6, 3))
         if edge.covers.count(Cover.BUILDING) != 1:  # no wash shows this edge, so its line must
-            pen = replace(pen, strength=max(pen.strength, FAINTEST_INK / min(pen.width_px, 1.4)))
+            pen = replace(
+                pen,
+                strength=max(
+                    pen.strength, min(FAINTEST_INK * (2.5 if dark else 1) / min(pen.width_px, 1.4), 1)
+                ),
+            )
         hidden = self.rng.odds(self.linework.wash_edges) and self._wash_step(edge.path) > CLEAR_STEP
         strength = self.rng.between(0.05, 0.4) if hidden else 1
         return pen.times(min(width, max(WIDEST_PEN_PX / pen.width_px, 1)), strength)
 
+    def on_dark_wash(self, edge: Edge) -> bool:
+        """Return whether both sides of an edge are washed so deeply that only a black line shows."""
+        return bool(np.median(self._washes(edge.path)[..., 1], axis=1).max() < DARK_WASH)
+
     def _wash_step(self, path: Floats) -> int:
         """Return how much the washes on the two sides of a path differ, where they differ least."""
+        one, other = self._washes(path)
+        return int(np.abs(one - other).max(axis=1).min())
+
+    def _washes(self, path: Floats) -> Ints:
+        """Return the colours of the wash on each side of a path, at three places along it."""
         spots, along = walk(path, length_of(path) * np.array([0.25, 0.5, 0.75]))
         sides = np.clip([spots + across(along) * 3, spots - across(along) * 3], 0, self.canvas.size - 1)
-        one, other = self.canvas.wash[sides[..., 1].astype(int), sides[..., 0].astype(int)].astype(int)
-        return int(np.abs(one - other).max(axis=1).min())
+        return np.asarray(self.canvas.wash[sides[..., 1].astype(int), sides[..., 0].astype(int)], int)
 
     def draw(self, edge: Edge, pen: Pen, dash_px: float) -> bool:
         """Draw an edge if it is of one of these kinds, and return whether it was."""

@@ -130,6 +130,7 @@ class Labelling:
     """The letters of a section, which stand before each number."""
     ringed: float = 0
     owners: float = 0
+    roof_words: float = 0
     acreages: float = 0
     ideographs: float = 0
     house_numbers: float = 0

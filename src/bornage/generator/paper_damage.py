@@ -106,6 +106,17 @@ def _join(rng: Rng, sheet: Bytes, spot: Floats, way: Floats, pen_px: float) -> t
     return cv2.multiply(sheet, light, dtype=cv2.CV_8U), _line(sheet, spot, way, 24)
 
 
+def _tape(rng: Rng, sheet: Bytes, spot: Floats, way: Floats, pen_px: float) -> tuple[Bytes, Floats]:
+    """Mend a fold with a strip of grey or yellowed tape, whose edges have gathered dirt."""
+    inside = rng.size(6, 40) - np.abs(_offsets(rng, sheet, spot, way, rng.size(0.1, 1.2)))
+    depth = (
+        np.clip(inside, 0, 1) * rng.between(0.05, 0.25) * (1 + 0.25 * rng.cloud(sheet.shape, rng.size(6, 50)))
+    )
+    depth += np.exp(-np.abs(inside) / (pen_px * 0.7)) * rng.rate(0.6, 0.05, 0.25)
+    light = cv2.merge([1 - depth * share for share in rng.pick(((1, 1, 1), (0.4, 0.9, 2)))])
+    return cv2.multiply(sheet, light, dtype=cv2.CV_8U), _line(sheet, spot, way, 24)
+
+
 def _cards(rng: Rng, sheet: Bytes, spot: Floats, way: Floats, pen_px: float) -> tuple[Bytes, Floats]:
     """Cut the sheet into cards, with a strip of their linen or of the scanner's bed between them."""
     offsets = _offsets(rng, sheet, spot, way, rng.size(0.1, 0.8))
@@ -133,6 +144,7 @@ DAMAGE: dict[str, Callable[[Rng, Bytes, Floats, Floats, float], tuple[Bytes, Flo
     "fold": _fold,
     "gutter": _gutter,
     "join": _join,
+    "tape": _tape,
     "cards": _cards,
     "tear": _tear,
 }

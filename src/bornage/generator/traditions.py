@@ -22,7 +22,14 @@ from bornage.generator.vegetation import TREES
 from bornage.legend import Ink
 
 FIELD_WASHES: dict[LandUse, tuple[Colour, ...]] = {
-    LandUse.ARABLE: ((232, 220, 185), (240, 222, 170), (225, 205, 170), (245, 228, 130), (240, 215, 195)),
+    LandUse.ARABLE: (
+        (232, 220, 185),
+        (240, 222, 170),
+        (225, 205, 170),
+        (245, 228, 130),
+        (238, 215, 95),
+        (240, 215, 195),
+    ),
     LandUse.MEADOW: ((150, 205, 170), (160, 210, 140), (130, 190, 160), (185, 215, 130), (150, 200, 185)),
     LandUse.PASTURE: ((205, 228, 195), (215, 225, 170), (190, 215, 195), (205, 205, 190)),
     LandUse.WOOD: ((125, 125, 125), (150, 145, 135), (105, 145, 105), (150, 130, 110), (135, 150, 135)),
@@ -73,7 +80,7 @@ def _farmland(rng: Rng, patterns: Mapping[str, float], smallest_px: float, large
 
 
 def _town(rng: Rng) -> Terrain:
-    lot_px = rng.size(35, 90)
+    lot_px = rng.size(35, 130)
     return Terrain(
         rng.pick(("plots", "plots", "grid", "")),
         lot_px=lot_px,
@@ -162,7 +169,7 @@ def _stable_cadastre(rng: Rng) -> Variation:
     """Imitate Habsburg and Prussian cadastres: fields washed by their crops, and red numbers."""
     return Variation(
         terrain=_town(rng)
-        if rng.odds(0.2)
+        if rng.odds(0.28)
         else _farmland(rng, {"strips": 5, "enclosures": 4, "cells": 1}, 45, 200),
         linework=Linework(
             rng.size(0.8, 1.7),
@@ -172,7 +179,7 @@ def _stable_cadastre(rng: Rng) -> Variation:
         ),
         colouring=Colouring(
             _field_washes(rng, rng.between(0.6, 1.4), 0.95),
-            roofs=tuple(rng.permutation([_wash(rng, CARMINES, 0.8), _wash(rng, YELLOWS, 0.9)]).tolist()),
+            roofs=tuple(rng.permutation([_wash(rng, CARMINES, 0.65, 1), _wash(rng, YELLOWS, 0.9)]).tolist()),
             road=_wash(rng, ROADS, 0.8),
             water=_wash(rng, WATERS, 0.7, 1.4),
         ),
@@ -221,7 +228,7 @@ def _printed_survey(rng: Rng) -> Variation:
         ),
         ponds=rng.rate(0.3, 0.03, 0.12),
         textures=rng.rate(0.2, 0.05, 0.2),
-        distractors=("footpaths",) * rng.odds(0.2),
+        distractors=("footpaths",) * rng.odds(0.2) + ("grid",) * rng.odds(0.25),
     )
 
 
@@ -300,7 +307,7 @@ def _land_register_plan(rng: Rng) -> Variation:
 
 def _insurance_plan(rng: Rng) -> Variation:
     """Imitate fire insurance plans: yellow, pink and blue buildings on streets of bare paper."""
-    roofs = [_wash(rng, YELLOWS), _wash(rng, PINKS, 0.7, 1.3)][:: rng.sign()]
+    roofs = [_wash(rng, YELLOWS, 0.3, 1.1), _wash(rng, PINKS, 0.35, 1.3)][:: rng.sign()]
     return Variation(
         zoom=rng.size(1, 1.8),
         terrain=Terrain(
@@ -316,7 +323,11 @@ def _insurance_plan(rng: Rng) -> Variation:
         ),
         colouring=Colouring(
             {},
-            roofs=(*roofs, *roofs, _wash(rng, (*GREYS, (160, 195, 225), (185, 210, 160)))),
+            roofs=(
+                *roofs,
+                *roofs,
+                _wash(rng, (*GREYS, (160, 195, 225), (185, 210, 160), (195, 215, 170)), 0.4),
+            ),
             water=_wash(rng, WATERS),
             roof_marks=rng.between(0.3, 0.9),
         ),
@@ -326,10 +337,11 @@ def _insurance_plan(rng: Rng) -> Variation:
             numbers=rng.pick((0.1, 0.9)),
             restarts=True,
             owners=rng.rate(0.4, 0.1, 0.6),
+            roof_words=rng.rate(0.7, 0.4, 1),
             house_numbers=rng.between(0.4, 1),
             place_names=rng.odds(0.4),
         ),
-        names=rng.rate(0.5, 0.03, 0.12),
+        names=rng.rate(0.3, 0.02, 0.08),
     )
 
 
@@ -436,7 +448,7 @@ TRADITIONS: dict[str, tuple[float, Callable[[Rng], Variation]]] = {
     "printed survey": (8, _printed_survey),
     "rural section": (9, _rural_section),
     "land register plan": (6, _land_register_plan),
-    "insurance plan": (5, _insurance_plan),
+    "insurance plan": (6, _insurance_plan),
     "town plan": (6, _town_plan),
     "east asian survey": (3, _east_asian_survey),
     "land reform map": (3, _land_reform_map),

@@ -17,7 +17,7 @@ OLD_PAPERS: tuple[Colour, ...] = (
     (200, 180, 165), (185, 185, 160), (215, 190, 150), (170, 150, 115), (210, 225, 195), (190, 195, 200),
     (225, 195, 140), (240, 238, 232),
 )  # fmt: skip
-DAMAGE_ODDS = {"fold": 0.28, "gutter": 0.04, "join": 0.08, "cards": 0.04, "tear": 0.05}
+DAMAGE_ODDS = {"fold": 0.28, "gutter": 0.04, "join": 0.08, "tape": 0.05, "cards": 0.04, "tear": 0.05}
 DISTRACTOR_ODDS = {
     "hachures": 0.07, "contours": 0.03, "footpaths": 0.07, "district": 0.07, "notes": 0.2, "stubs": 0.4,
     "road lines": 0.08, "grid": 0.04,

@@ -109,7 +109,7 @@ class _Planter:
         colour = style.pen.colour if rng.odds(0.7) else rng.pick(FOLIAGE)
         width_px = min(style.pen.width_px * rng.between(0.6, 1.1), self.radius_px / 3)
         self.pen = Pen(colour, width_px, style.pen.strength * rng.between(0.6, 1))
-        self.wash = thinned(rng.pick(FOLIAGE), rng.between(0.3, 1)) if rng.odds(0.4) else None
+        self.wash = thinned(rng.pick(FOLIAGE), rng.between(0.3, 1)) if rng.odds(0.45) else None
         up = direction(rng.rate(0.3, -3, 3))
         self.axes = np.array([up, across(up)])
         reach = int(self.radius_px * rng.between(1, 3)) + 1
@@ -154,9 +154,12 @@ def draw_vegetation(
     if not (planting.woods or planting.others or planting.tree_rows):
         return
     planter, tree, density = _Planter(rng, canvas, style), TREES[planting.tree], rng.size(1.6, 5)
-    grass = rng.pick((_tuft, _tuft, _marsh, _dots))
+    grass, clumps = rng.pick((_tuft, _tuft, _marsh, _dots)), rng.rate(0.35 if planter.wash else 0.05, 1.8, 4)
     for face, use in zip(topology.faces, uses, strict=True):
         if use == LandUse.WOOD and rng.odds(planting.woods):
+            if clumps:
+                planter.stamp(_crown, planter.scatter(face, clumps * rng.between(2.5, 5), 0.2), clumps)
+                continue
             kinds = [tree, *[rng.pick((_conifer, _dots, _tuft, _scribble))] * rng.odds(0.5)]
             for kind in kinds:
                 planter.stamp(kind, planter.scatter(face, density * len(kinds) ** 0.5, 0.3))

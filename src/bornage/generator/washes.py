@@ -182,11 +182,23 @@ def paint_land_uses(
     if not variation.linework.printed or rng.odds(0.3):
         paint_bands(rng, canvas, topology)
     brush(rng, canvas)
+    if rng.odds(0.4):
+        _blotch(rng, canvas)
     grey, dulled = (
         cv2.cvtColor(cv2.cvtColor(canvas.wash, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB),
         rng.between(0, 0.45),
     )
     canvas.wash = cv2.addWeighted(canvas.wash, 1 - dulled, grey, dulled, 0)
+
+
+def _blotch(rng: Rng, canvas: Canvas) -> None:
+    """Make the washes uneven, with grains, brush streaks and pools that dried with an edge."""
+    shape = canvas.wash.shape[:2]
+    pools = np.clip((rng.cloud(shape, rng.size(12, 70)) + 0.25 * rng.cloud(shape, 5)) * rng.size(1, 8), -1, 1)
+    streaks = cv2.resize(rng.cloud((shape[0], shape[1] // 6), rng.between(2, 6)), shape[::-1])
+    depth = 1 + pools * rng.between(0, 0.12) + streaks * rng.rate(0.4, 0.02, 0.08)
+    depth += rng.cloud(shape, rng.size(2.5, 9)) * rng.between(0.02, 0.1)
+    canvas.wash = ~cv2.multiply(~canvas.wash, cv2.merge([depth] * 3), dtype=cv2.CV_8U)
 
 
 def _keep_to_edges(rng: Rng, canvas: Canvas, topology: Topology, band_px: float) -> None:
