@@ -14,9 +14,9 @@ TRUST := $(addprefix -Djavax.net.ssl.trustStore=,$(wildcard /etc/ssl/certs/java/
 PIP := -m pip install --quiet --disable-pip-version-check --root-user-action ignore
 FONTS := fonts-breip fonts-bwht fonts-cardo fonts-dancingscript fonts-ebgaramond fonts-ecolier-court fonts-fanwood \
 	fonts-havana fonts-joscelyn fonts-junicode fonts-kaushanscript fonts-kristi fonts-lindenhill
-export SCAN MODELS
+export SCAN MODELS JOBS SEED SHEETS
 
-.PHONY: demo test lint env fonts bench up down faults protos servers tools system lowest
+.PHONY: demo test lint env fonts bench up down faults canton triton_models protos servers tools system lowest
 
 demo: $(CORE)/ready
 	mkdir -p out
@@ -43,7 +43,13 @@ down:
 	@if [ -e $(CORE)/services ]; then $(CORE)/bin/python -m cluster down; else echo "Nothing was running."; fi
 
 faults: env servers
-	$(DEV)/bin/python -m cluster.faults
+	$(DEV)/bin/python -m cluster.faults $${JOBS:+--jobs "$$JOBS"} $${SEED:+--seed "$$SEED"}
+
+canton: env servers
+	$(DEV)/bin/python -m benchmarks.services $${SHEETS:+--sheets "$$SHEETS"}
+
+triton_models: env
+	$(DEV)/bin/python -m cluster link-models
 
 bench: env servers
 	$(DEV)/bin/python -m benchmarks "$(SHARED)"
@@ -120,4 +126,4 @@ $(TOOLS)/ready: cluster/pins/tools.yml | $(MICROMAMBA)
 .envs/mamba/bin/micromamba:
 	python3 -m venv .envs/rattler
 	.envs/rattler/bin/python $(PIP) py-rattler
-	.envs/rattler/bin/python scripts/install_micromamba.py $(abspath .envs/mamba)
+	.envs/rattler/bin/python scripts/install_package.py micromamba $(abspath .envs/mamba)

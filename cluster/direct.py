@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import grpc
@@ -71,6 +72,29 @@ def calls_to(cluster: Cluster) -> Iterator[Calls]:
                 for name in SERVICES
             }
         )
+
+
+@contextmanager
+def stalled_upload(kind: Any = IngestSheetRequest, *, silent: bool = False) -> Iterator[Iterator[Any]]:
+    """Give a stream that pauses in the midst of a file until the block ends. A `silent` one sends nothing."""
+    ended = Event()
+
+    class Stream:
+        messages = iter([] if silent else list(_upload(kind, {"stalled.tif": bytes(2 * CHUNK_BYTES)}))[:-1])
+
+        def __iter__(self) -> "Stream":
+            return self
+
+        def __next__(self) -> Any:
+            if (message := next(self.messages, None)) is None:
+                ended.wait()
+                raise StopIteration
+            return message
+
+    try:
+        yield Stream()
+    finally:
+        ended.set()
 
 
 def _upload(kind: Any, files: Mapping[str, bytes]) -> Iterator[Any]:

@@ -22,6 +22,8 @@ x-service: &service
     BORNAGE_HOST: 0.0.0.0
     BORNAGE_METRICS_PORT: 9450
     BORNAGE_TOKEN: ${BORNAGE_TOKEN:?set it to at least 16 random characters}
+    BORNAGE_TOKENS: ${BORNAGE_TOKENS:-}
+    BORNAGE_ADMINS: ${BORNAGE_ADMINS:-}
     BORNAGE_KAFKA: kafka:9092
     BORNAGE_S3: http://minio:9000
     BORNAGE_S3_ACCESS_KEY: bornage
@@ -56,6 +58,7 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     pull_policy: build
     command: [repository, -o, /models/repository]
+    environment: [BORNAGE_TRITON_CORES]
     tmpfs: [/tmp]
     volumes: ["models:/models"]
 
@@ -94,7 +97,11 @@ services:
 
   minio:
     <<: *confined
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
+    image: localhost/bornage-minio
+    build: {context: .., dockerfile: deploy/minio.Dockerfile}
+    pull_policy: build
+    # Volumes that MinIO's own image has filled belong to root.
+    user: "0:0"
     restart: unless-stopped
     entrypoint: [minio]
     command: [server, /data/buckets, --console-address, ":9001"]

@@ -1,5 +1,6 @@
 """`bornage jobs`."""
 
+import time
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -122,9 +123,18 @@ def _line(job: "Job") -> str:
     progress, made = job.progress, job.create_time.ToDatetime()
     notes = [f"{progress.failed_count} failed"] if progress.failed_count else []
     notes += [f"superseded by {job.superseded_by}"] if job.superseded_by else []
+    notes += [f"of {printable(job.owner)}"] if job.owner else []
+    if (state := state_of(job)) in ("queued", "running"):
+        since = progress.advance_time if progress.HasField("advance_time") else job.create_time
+        notes.insert(0, f"{progress.stage or state}, idle for {_duration(time.time() - since.seconds)}")
     sheets = f"{progress.traced_count}/{progress.sheet_count}" if progress.sheet_count else "-"
     title = printable(job.title) + "".join(f" ({note})" for note in notes)
-    return f"{job.job_id}  {state_of(job):9}  {made:%Y-%m-%d %H:%M}Z  {sheets:>9}  {title}"
+    return f"{job.job_id}  {state:9}  {made:%Y-%m-%d %H:%M}Z  {sheets:>9}  {title}"
+
+
+def _duration(seconds: float) -> str:
+    unit_s, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"{max(seconds, 0) // unit_s:.0f} {unit}"
 
 
 def _json(job: "Job") -> str:

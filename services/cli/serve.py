@@ -1,5 +1,6 @@
 """`bornage serve` and `bornage repository`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +8,12 @@ import typer
 from typer import Argument, Option
 
 from bornage.errors import SettingsError
+from bornage.settings import Device
 from bornage_services import NAMES
 from bornage_services.cli.session import extra
+
+MOST_USUAL_CORES = 8
+"""Each may hold a tile in each network, at about 250 MB."""
 
 
 def serve(name: Annotated[str, Argument(help=f"One of {', '.join(NAMES)}.")]) -> None:
@@ -23,8 +28,22 @@ def serve(name: Annotated[str, Argument(help=f"One of {', '.join(NAMES)}.")]) ->
 def repository(
     output: Annotated[Path, Option("--output", "-o", help="The folder that Triton is given.")],
     models: Annotated[Path | None, Option(help="Model folders to serve beside the shipped ones.")] = None,
+    device: Annotated[
+        Device,
+        Option(envvar="BORNAGE_TRITON_DEVICE", help="With cuda, float networks that load only on a GPU."),
+    ] = "cpu",
+    cores: Annotated[
+        int | None,
+        Option(
+            min=1,
+            envvar="BORNAGE_TRITON_CORES",
+            help="The cores that Triton may use, any of which can then run any network.",
+            show_default=f"this machine's, up to {MOST_USUAL_CORES}",
+        ),
+    ] = None,
 ) -> None:
     """Write the networks as a model repository for Triton."""
     from bornage_services.repository import write_repository
 
-    typer.echo(f"Wrote {', '.join(write_repository(output, models))} to {typer.format_filename(output)}")
+    names = write_repository(output, models, device, cores or min(os.cpu_count() or 1, MOST_USUAL_CORES))
+    typer.echo(f"Wrote {', '.join(names)} to {typer.format_filename(output)}")

@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import grpc
 from grpc import StatusCode
@@ -27,6 +29,18 @@ _CHANNEL = [
 ]
 
 
+def token_file(server: str) -> Path:
+    """Return the file in which `make up` leaves its user the token of the cluster at an address."""
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))  # noqa: PTH111
+    return folder / "bornage" / "tokens" / quote(server, safe="")
+
+
+def _saved_token(server: str) -> str:
+    with suppress(OSError):
+        return token_file(server).read_text(encoding="utf-8")
+    return ""
+
+
 class Connection:
     """What is not given comes from BORNAGE_SERVER, BORNAGE_TOKEN, BORNAGE_CA_FILE and so on."""
 
@@ -41,7 +55,7 @@ class Connection:
         patience_s: float = 300,
     ) -> None:
         self.server = server or os.environ.get("BORNAGE_SERVER") or f"127.0.0.1:{FIRST_PORT}"
-        token = (token or os.environ.get("BORNAGE_TOKEN", "")).strip()
+        token = (token or os.environ.get("BORNAGE_TOKEN", "") or _saved_token(self.server)).strip()
         if not (token.isascii() and token.isprintable()):
             raise SettingsError("a token holds only printable ASCII")
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
@@ -75,7 +89,7 @@ class Connection:
             except grpc.RpcError as error:
                 self._heard += max(time.monotonic() - began - GREETING_S, 0)  # a long call was no outage
                 if (
-                    error.code() != StatusCode.UNAVAILABLE
+                    error.code() not in (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)  # if we were idle
                     or time.monotonic() - self._heard > self._patience_s
                 ):
                     raise ServiceError(str(error.details()), error.code()) from None

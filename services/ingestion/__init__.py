@@ -35,6 +35,6 @@ def service(runtime: Runtime) -> Service:
         [
             coordinator.run,
             partial(regularly, runtime.bus.mend, runtime.settings.stall_s, runtime, lambda: True),
-            *(partial(regularly, *each, runtime, coordinator.leads) for each in chores.items()),
+            *(partial(regularly, *each, runtime, coordinator.is_leader) for each in chores.items()),
         ],
     )

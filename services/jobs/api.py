@@ -14,6 +14,7 @@ from bornage_services.jobs.book import Book, latest
 from bornage_services.jobs.intake import admitted, check_room, discard_uploads, take_uploads, with_pages
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
+from bornage_services.runtime.auth import CALLER
 from bornage_services.runtime.context import Runtime
 from bornage_services.streams import first_of
 from bornage_services.v1 import jobs_pb2 as pb
@@ -34,12 +35,13 @@ class Jobs:
     def SubmitJob(self, stream: Iterator[pb.SubmitJobRequest], _: object) -> pb.SubmitJobResponse:
         first = first_of(stream, "delivery")
         given, request_id, job_id = first.delivery, first.request_id, keys.new_job_id()
+        owner = CALLER.get().name
         if len(request_id) > LONGEST_REQUEST_ID or request_id.startswith(keys.INBOX):
             raise ServiceError(
                 f"a request id has up to {LONGEST_REQUEST_ID} characters, and no {keys.INBOX!r} in front"
             )
         delivery = admitted(given, self._store, self._limits)
-        if not (record := self._book.claimed(request_id)):
+        if not (record := self._book.claimed(request_id, owner)):
             check_room(self._store, self._limits)
         try:
             digest = take_uploads(given, stream, None if record else self._store, job_id)
@@ -48,12 +50,12 @@ class Jobs:
         except Exception:
             discard_uploads(self._store, job_id)
             raise
-        if record and record != self._book.claimed(request_id):
+        if record and record != self._book.claimed(request_id, owner):
             raise ServiceError(
                 f"job {record.job_id} was deleted meanwhile: send again", StatusCode.UNAVAILABLE
             )
         new = JobRecord(job_id=job_id, delivery=delivery, request_id=request_id, digest=digest)
-        new.title = given.order.scans[0]
+        new.title, new.owner = given.order.scans[0], owner
         new.create_time.FromDatetime(datetime.now(UTC))
         if (record := self._book.open(record or new)).job_id != job_id:
             discard_uploads(self._store, job_id)
@@ -75,7 +77,7 @@ class Jobs:
         found = self._store.entries(keys.JOBS, after=keys.JOBS + request.page_token, most=size + 1)
         ids = [each.key.removeprefix(keys.JOBS) for each in found]
         for job_id in ids[:size]:
-            with suppress(ServiceError):  # deleted meanwhile
+            with suppress(ServiceError):  # it is another's, or was deleted meanwhile
                 if request.state in (pb.JOB_STATE_UNSPECIFIED, (job := self._book.job(job_id)).state):
                     page.jobs.append(_brief(job))
         page.next_page_token = ids[size - 1] if len(ids) > size else ""

@@ -9,6 +9,7 @@ from bornage_services.v1.events_pb2 import (
     STEP_MATCHING,
     STEP_PLANNING,
     STEP_VECTORIZATION,
+    Step,
     Task,
 )
 from bornage_services.v1.jobs_pb2 import Progress
@@ -17,7 +18,7 @@ from bornage_services.v1.records_pb2 import Plan
 
 @dataclass
 class _Tiles:
-    lacking: set[tuple[int, int]]
+    lacking: set[tuple[Step.ValueType, int]]
     """Steps and tiles."""
     count: int
 
@@ -97,10 +98,25 @@ class Attempt:
         self._ended[sheet] = failed
         return [keys.at(self.task, STEP_MATCHING)] if len(self._ended) == self.sheet_count else []
 
+    @property
+    def stage(self) -> str:
+        """The name of the step that the oldest unfinished work waits for."""
+        if self.sheet_count is None:
+            return keys.step_name(STEP_PLANNING)
+        if not self._flying:
+            return "queued" if self.waits else keys.step_name(STEP_MATCHING)
+        if not (tiles := next(iter(self._flying.values()))):
+            return keys.step_name(self._first_step)
+        return keys.step_name(min((step for step, _ in tiles.lacking), default=STEP_VECTORIZATION))
+
     def progress(self) -> Progress:
         count, failed = self.sheet_count or 0, sum(self._ended.values())
         begun = sum(1 - (len(each.lacking) + 1) / (each.count + 1) for each in self._flying.values() if each)
         share = (len(self._ended) + begun) / max(count, 1)
         return Progress(
-            sheet_count=count, traced_count=len(self._ended) - failed, failed_count=failed, share=share
+            sheet_count=count,
+            traced_count=len(self._ended) - failed,
+            failed_count=failed,
+            share=share,
+            stage=self.stage,
         )

@@ -8,6 +8,7 @@ from grpc import StatusCode
 from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
+from bornage_services.runtime.auth import CALLER, Caller
 from bornage_services.runtime.bus import Bus
 from bornage_services.runtime.store import MissingError, Store
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, Task
@@ -30,21 +31,23 @@ class Book:
         self._store, self._bus = store, bus
 
     def record(self, job_id: str) -> JobRecord:
+        """Return a job's record. To a caller who may not see the job, there is none."""
         record = self._store.find(keys.JOBS + job_id, JobRecord) if keys.JOB_ID.fullmatch(job_id) else None
-        if not record:
+        if not (record and CALLER.get(Caller(is_admin=True)).may_see(record.owner)):
             raise ServiceError(f"there is no job {job_id[:40]!r}", StatusCode.NOT_FOUND)
         if record.format_version > FORMAT_VERSION:
             raise ServiceError(f"job {job_id} was made by a later release", StatusCode.FAILED_PRECONDITION)
         return record
 
-    def claimed(self, request_id: str) -> JobRecord | None:
-        return self._store.find(keys.request(request_id), JobRecord) if request_id else None
+    def claimed(self, request_id: str, owner: str = "") -> JobRecord | None:
+        return self._store.find(keys.request(request_id, owner), JobRecord) if request_id else None
 
     def open(self, record: JobRecord) -> JobRecord:
         """Makes the job, unless its request has made one. Gives the record of the job that stands."""
         record.format_version = FORMAT_VERSION
-        if record.request_id and not self._store.create(keys.request(record.request_id), record):
-            record = self._store.read(keys.request(record.request_id), JobRecord)
+        claim = keys.request(record.request_id, record.owner)
+        if record.request_id and not self._store.create(claim, record):
+            record = self._store.read(claim, JobRecord)
         if not self._store.exists(keys.JOBS + record.job_id):
             first = Task(job_id=record.job_id, attempt=1)
             self._store.put(keys.active(first))  # before the record, so that no job is ever seen unattended
@@ -61,7 +64,7 @@ class Book:
         # The marks first: one is removed only after its outcome is written.
         marks = map(int, self._store.names(f"{keys.ACTIVE}{job_id}."))
         outcomes = self._outcomes(job_id)
-        job = Job(job_id=job_id, title=record.title, create_time=record.create_time)
+        job = Job(job_id=job_id, title=record.title, create_time=record.create_time, owner=record.owner)
         job.attempt = max([1, *marks, *outcomes])
         if last := outcomes.get(job.attempt):
             job.MergeFrom(Job(**{name: getattr(last, name) for name in _SHOWN}))
@@ -117,6 +120,8 @@ class Book:
         outcome.end_time.FromDatetime(datetime.now(UTC))
         if not outcome.HasField("progress"):
             outcome.progress.CopyFrom(self._store.find(keys.progress(task), Progress) or Progress())
+            outcome.progress.ClearField("stage")
+            outcome.progress.ClearField("advance_time")
         if self._store.exists(keys.active(task)):
             self._store.create(keys.outcome(task.job_id, task.attempt), outcome)
         self.close(task)
@@ -161,9 +166,10 @@ class Book:
         self._bus.hint(again)
 
     def delete(self, job_id: str) -> None:
-        claim = self.claimed(self.record(job_id).request_id)
+        record = self.record(job_id)
+        claim = self.claimed(record.request_id, record.owner)
         if claim and claim.job_id == job_id:
-            self._store.remove(keys.request(claim.request_id))
+            self._store.remove(keys.request(claim.request_id, claim.owner))
         self._store.remove(keys.JOBS + job_id)
         for mark in self._store.entries(f"{keys.ACTIVE}{job_id}."):
             self._store.remove(mark.key)

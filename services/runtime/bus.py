@@ -1,4 +1,4 @@
-"""Kafka: one topic for each service, one on which work is reported, and one of dead letters."""
+"""Kafka: two topics for each service, one on which work is reported, and one of dead letters."""
 
 import logging
 import zlib
@@ -15,6 +15,7 @@ from kafka.errors import (
     InvalidSessionTimeoutError,
     KafkaError,
     PolicyViolationError,
+    SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
 )
 
@@ -28,6 +29,8 @@ from bornage_services.v1.events_pb2 import STEP_PLANNING, STEP_SEARCH, DeadLette
 
 log = logging.getLogger(__name__)
 PROGRESS, DEAD = "progress", "dead-letters"
+EXPRESS = ".express"
+"""Ends the name of a service's second topic, by which a job of one sheet passes those that wait."""
 ANSWER_S = 10
 REFUSALS = (
     AuthorizationError,
@@ -45,6 +48,10 @@ def explained() -> Iterator[None]:
     """Tells Kafka's refusals from its outages."""
     try:
         yield
+    except SaslAuthenticationFailedError as error:
+        raise SettingsError(
+            f"Kafka refuses the login: check BORNAGE_KAFKA_USERNAME and BORNAGE_KAFKA_PASSWORD ({error})"
+        ) from error
     except REFUSALS as error:
         raise SettingsError(f"Kafka refuses: {error}") from error
     except KafkaError as error:
@@ -119,9 +126,9 @@ class Bus:
         """The partition of progress whose reader coordinates a job."""
         return zlib.crc32(job_id.encode()) % self.partitions[PROGRESS]
 
-    def order(self, task: Task) -> None:
+    def order(self, task: Task, *, express: bool = False) -> None:
         """It does not wait: the coordinator orders again what stalls."""
-        name = _GUESTS.get(task.step) or keys.step_name(task.step)
+        name = (_GUESTS.get(task.step) or keys.step_name(task.step)) + EXPRESS * express
         turn = zlib.crc32(task.job_id.encode()) + task.sheet + task.tile
         self._post(name, task, turn % self.partitions[name])
 
@@ -135,7 +142,7 @@ class Bus:
     def bury(self, letter: DeadLetter, name: str) -> None:
         letter.topic = self.topic(name)
         self._patiently(lambda: self._send(DEAD, letter, 0).get(ANSWER_S))
-        DEAD_LETTERS.labels(name).inc()
+        DEAD_LETTERS.labels(name.removesuffix(EXPRESS)).inc()
         log.error("gave up: %s", letter.cause)
 
     def opened(self, event: bytes | None, name: str) -> Task | None:
@@ -172,7 +179,8 @@ class Bus:
 
     def _make_topics(self) -> dict[str, int]:
         """Gives the partitions of each. Those that an operator has made stay as they are."""
-        wanted = dict.fromkeys((*NAMES, PROGRESS), self._settings.kafka_partitions) | {DEAD: 1}
+        names = (*NAMES, *(name + EXPRESS for name in NAMES), PROGRESS)
+        wanted = dict.fromkeys(names, self._settings.kafka_partitions) | {DEAD: 1}
         topics = [self.topic(name) for name in wanted]
         with closing(KafkaAdminClient(**self._connection)) as admin:
             present, replicas = admin.list_topics(), self._settings.kafka_replicas or -1

@@ -7,6 +7,7 @@ uploads/JOB/INDEX           its uploads                     until nothing is lef
 active/JOB.ATTEMPT          empty                           while the attempt runs
 work/JOB.ATTEMPT/           plan, progress, tiles, tries
 inbox/                      what the inbox has given. The ids of its requests begin so too
+express                     empty                           while other jobs give way to one of a single sheet
 """
 
 import hashlib
@@ -30,6 +31,7 @@ from bornage_services.v1.events_pb2 import (
 JOBS, REQUESTS, DATA, UPLOADS, ACTIVE, WORK, INBOX = (
     f"{name}/" for name in ("jobs", "requests", "data", "uploads", "active", "work", "inbox")
 )
+EXPRESS = "express"
 JOB_ID = re.compile(r"[0-9a-f]{20}")
 TILE_STEPS = (STEP_SEGMENTATION, STEP_DETECTION, STEP_OCR)
 SHEET_STEPS = (STEP_INGESTION, *TILE_STEPS, STEP_VECTORIZATION, STEP_SEARCH)
@@ -53,8 +55,9 @@ def step_name(step: Step.ValueType) -> str:
     return Step.Name(step).removeprefix("STEP_").lower()
 
 
-def request(request_id: str) -> str:
-    return REQUESTS + digest(request_id)
+def request(request_id: str, owner: str) -> str:
+    """Return the key that claims a request id. Each owner has ids of its own."""
+    return REQUESTS + (digest(request_id, owner) if owner else digest(request_id))
 
 
 def upload(job_id: str, index: int | str = "") -> str:

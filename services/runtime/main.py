@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NoReturn
 
@@ -16,19 +17,18 @@ from prometheus_client import start_http_server
 
 from bornage.errors import BornageError
 from bornage_services import FIRST_METRICS_PORT, FIRST_PORT, NAMES
-from bornage_services.runtime.bus import Bus
+from bornage_services.runtime.bus import EXPRESS, Bus
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.patience import Stopping, pause
 from bornage_services.runtime.rpc import Server
 from bornage_services.runtime.scratch import own_scratch
 from bornage_services.runtime.store import Store
 from bornage_services.runtime.telemetry import DEAD_LETTERS, start_logging
-from bornage_services.runtime.worker import Worker
+from bornage_services.runtime.tries import Tries
+from bornage_services.runtime.worker import GRACE_S, Worker
 from bornage_services.settings import ServiceSettings, read_settings
 
 log = logging.getLogger(__name__)
-GRACE_S = 20
-"""With what follows it, less than the 30 s that Kubernetes waits by default."""
 
 
 def serve(name: str) -> NoReturn:
@@ -65,11 +65,19 @@ def _run(name: str, settings: ServiceSettings, stopping: threading.Event) -> Non
         loop.start()
     log.info("serving on %s", server.address)
 
-    with runtime.bus.consumer(name) as consumer:
-        worker = Worker(runtime, service, name, consumer)
-        worker.run()
+    tries = Tries(runtime, service, name)
+    with ThreadPoolExecutor(2, "worker") as pool:
+        workers = [
+            pool.submit(Worker(runtime, service, tries, topic).run) for topic in (name, name + EXPRESS)
+        ]
+        while not (stopping.is_set() or any(each.done() for each in workers)):
+            time.sleep(0.1)  # the signal handler runs in this thread, so it must not hold the event's lock
+        stopping.set()
         deadline, await_calls = time.monotonic() + GRACE_S, server.stop(GRACE_S)
-        worker.finish(deadline)
+    tries.withdraw()
+    for worker in workers:
+        with suppress(Stopping):
+            worker.result()
     await_calls()
     for loop in loops:
         loop.join(max(deadline - time.monotonic(), 0))

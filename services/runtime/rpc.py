@@ -1,12 +1,11 @@
-"""The gRPC server: who may call, how many at once, and what an error becomes."""
+"""The gRPC server: how many calls it takes, how long it waits for a client, and what an error becomes."""
 
-import hmac
 import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from threading import Semaphore
+from contextlib import contextmanager
+from threading import Lock, Semaphore, Thread
 from typing import Any
 
 import grpc
@@ -17,6 +16,7 @@ from tritonclient.utils import InferenceServerException
 
 from bornage.errors import BornageError, ModelError, SettingsError
 from bornage_services.errors import ServiceError
+from bornage_services.runtime.auth import CALLER, authenticate
 from bornage_services.runtime.context import Service
 from bornage_services.runtime.patience import OutageError
 from bornage_services.runtime.store import MissingError
@@ -26,21 +26,30 @@ from bornage_services.settings import ServiceSettings
 log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE_BYTES = 64 * 2**20
-MOST_WATCHERS, MOST_CALLS, SPARE_THREADS = 128, 64, 16
-"""Each holds a thread. The spare ones answer the probes."""
-_JOBS = "/bornage.v1.JobService/"
+MOST_CALLS = {"stage": 64, "transfer": 64, "watch": 128, "job": 64, "probe": 16}
+"""Each call holds a thread, and each kind has threads of its own, so that none can crowd out another."""
+SPARE_THREADS = 16
+"""They refuse the calls that are too many."""
+SLOW_CLIENT_S = 2
+"""A stage call that has waited so long in all for its client lets other calls compute while it waits."""
+CHECK_EVERY_S = 0.25
+_JOB_CALLS = {"SubmitJob": "transfer", "DownloadResult": "transfer", "WatchJob": "watch"}
 
 
 class Server:
+    """Serves a service's gRPC methods, with health checks and reflection."""
+
     def __init__(self, settings: ServiceSettings, port: int, service: Service) -> None:
         self._server = grpc.server(
-            ThreadPoolExecutor(MOST_WATCHERS + MOST_CALLS + SPARE_THREADS, "call"),
-            interceptors=[_Gate(settings)],
+            ThreadPoolExecutor(sum(MOST_CALLS.values()) + SPARE_THREADS, "call"),
+            interceptors=[_Interceptor(settings)],
             options=[
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", LARGEST_MESSAGE_BYTES),
                 ("grpc.keepalive_time_ms", 60_000),  # a client that has vanished must not keep its thread
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+                # Calls that have begun go on, and later ones open a connection that may reach another pod.
+                ("grpc.max_connection_age_ms", round(1000 * settings.connection_age_s)),
             ],
         )
         self._health, names = health.HealthServicer(), [f"bornage.v1.{name}" for name in service.servicers]
@@ -64,7 +73,7 @@ class Server:
         self._server.start()
 
     def stop(self, grace_s: float) -> Callable[[], object]:
-        """Gives the function that waits for the last call."""
+        """Take no more calls, and return the function that waits for the last one."""
         self._health.enter_graceful_shutdown()
         return self._server.stop(grace_s).wait
 
@@ -77,62 +86,131 @@ def _credentials(settings: ServiceSettings) -> grpc.ServerCredentials | None:
     return grpc.ssl_server_credentials([pair], clients, require_client_auth=clients is not None)
 
 
-class _Gate(grpc.ServerInterceptor):
-    def __init__(self, settings: ServiceSettings) -> None:
-        self._secret = f"Bearer {settings.token.get_secret_value().strip()}" if settings.token else None
-        self._watchers, self._calls = Semaphore(MOST_WATCHERS), Semaphore(MOST_CALLS)
-        self._stages = Semaphore(settings.concurrency)
+class _Call:
+    """A call under way. With `slots`, it computes only while it holds one of them."""
 
-    def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
-        handler, method = continuation(handler_call_details), handler_call_details.method
-        if handler is None or method == f"/{health.SERVICE_NAME}/Check":
-            return handler
-        given = dict(handler_call_details.invocation_metadata).get("authorization", "")
-        if self._secret and not hmac.compare_digest(given.encode(), self._secret.encode()):
-            return grpc.stream_stream_rpc_method_handler(_refuse)
-        if not method.startswith("/bornage."):
-            return handler
-        ways = (
-            "stream" if each else "unary" for each in (handler.request_streaming, handler.response_streaming)
-        )
-        inner = getattr(handler, kind := "_".join(ways))
+    def __init__(self, context: Any, slots: Semaphore | None) -> None:
+        self._context, self._slots, self._lock = context, slots, Lock()
+        self._has_slot, self._waited_s = False, 0.0
+        self._waiting_since: float | None = None
+        self.log_fields: dict[str, object] = {}
 
-        def answer(request: Any, context: Any) -> Any:
-            with self._guarded(method, request, context):
-                return inner(request, context)
-
-        def answers(request: Any, context: Any) -> Any:
-            with self._guarded(method, request, context):
-                yield from inner(request, context)
-
-        return handler._replace(**{kind: answers if handler.response_streaming else answer})
+    def receive(self, requests: Iterator[Any]) -> Iterator[Any]:
+        while True:
+            with self.waiting_for_client():
+                request = next(requests, None)
+            self.resume()
+            if request is None:
+                return
+            yield request
 
     @contextmanager
-    def _guarded(self, method: str, request: Any, context: Any) -> Iterator[None]:
-        seats = self._watchers if method == f"{_JOBS}WatchJob" else self._calls
-        began, code, name = time.monotonic(), StatusCode.CANCELLED, method.rpartition("/")[2]
-        seated = seats.acquire(blocking=False)
-        job = {"job_id": request.job_id[:40]} if hasattr(request, "job_id") else {}
-        with about(method=name, **job):
-            try:
-                if not seated:
-                    raise ServiceError("the service is busy: call again", StatusCode.UNAVAILABLE)
-                with nullcontext() if method.startswith(_JOBS) else self._stages:
-                    yield
-                code = StatusCode.OK
-            except grpc.RpcError:  # the client has gone
-                raise
-            except Exception as error:
+    def waiting_for_client(self) -> Iterator[None]:
+        self._waiting_since = began = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting_since, self._waited_s = None, self._waited_s + time.monotonic() - began
+
+    def resume(self) -> None:
+        """Waits for a slot, but not beyond the call's deadline or its cancellation."""
+        while self._context.is_active():
+            if self._has_slot or not self._slots:
+                return
+            self._has_slot = self._slots.acquire(timeout=CHECK_EVERY_S)
+        raise grpc.RpcError
+
+    def release(self) -> None:
+        if self._slots and self._has_slot:
+            self._has_slot = False
+            self._slots.release()
+
+    def check(self, idle_limit_s: float) -> None:
+        """Is run by another thread, since the call's own is blocked in gRPC while it waits."""
+        with self._lock:
+            if self._waiting_since is None:
+                return
+            idle_s = time.monotonic() - self._waiting_since
+            if self._waited_s + idle_s > SLOW_CLIENT_S:
+                self.release()
+            if idle_s > idle_limit_s and self._context.is_active():
+                log.warning("cancelled a call whose client was idle for %d s", idle_s, extra=self.log_fields)
+                self._context.cancel()
+
+
+class _Interceptor(grpc.ServerInterceptor):
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._settings, self._slots = settings, Semaphore(settings.concurrency)
+        self._threads = {kind: Semaphore(most) for kind, most in MOST_CALLS.items()}
+        self._calls: set[_Call] = set()
+        Thread(target=self._check_calls, daemon=True).start()
+
+    def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        """Answers every method as two streams, which are the same on the wire, and whose waits we see."""
+        handler, method = continuation(handler_call_details), handler_call_details.method
+        if handler is None or method == f"/{health.SERVICE_NAME}/Watch":  # which holds no thread
+            return handler
+        inner = handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
+
+        def answers(stream: Iterator[Any], context: Any) -> Iterator[Any]:
+            with self._admitted(method, context) as call:
+                requests = call.receive(stream)
+                request = requests if handler.request_streaming else next(requests, None)
+                if request is None:
+                    raise ServiceError("the call has no request")
+                with about(**({"job_id": request.job_id[:40]} if hasattr(request, "job_id") else {})):
+                    answer = inner(request, context)
+                    for message in answer if handler.response_streaming else [answer]:
+                        with call.waiting_for_client():
+                            yield message
+                        if handler.response_streaming:
+                            call.resume()
+
+        return grpc.stream_stream_rpc_method_handler(
+            answers, handler.request_deserializer, handler.response_serializer
+        )
+
+    @contextmanager
+    def _admitted(self, method: str, context: Any) -> Iterator[_Call]:
+        _, service, name = method.split("/")
+        kind = "stage" if service.startswith("bornage.") else "probe"
+        kind = _JOB_CALLS.get(name, "job") if service == "bornage.v1.JobService" else kind
+        call, has_thread = _Call(context, self._slots if kind == "stage" else None), False
+        began, code, call.log_fields = time.monotonic(), StatusCode.CANCELLED, {"method": name}
+        try:
+            if service != health.SERVICE_NAME:
+                CALLER.set(caller := authenticate(context, self._settings))
+                call.log_fields["caller"] = str(caller)
+            if not (has_thread := self._threads[kind].acquire(blocking=False)):
+                raise ServiceError("the service is busy: call again", StatusCode.UNAVAILABLE)
+            self._calls.add(call)
+            with about(**call.log_fields):
+                yield call
+                if kind == "stage":
+                    log.log(logging.INFO if name.endswith(("Sheet", "Sheets")) else logging.DEBUG, "answered")
+            code = StatusCode.OK
+        except grpc.RpcError:  # the client has gone, or its deadline has passed
+            pass
+        except Exception as error:
+            with about(**call.log_fields):
                 code, message = _status(error)
-                context.abort(code, message[:1500])  # it travels as a header
-            finally:
-                if seated:
-                    seats.release()
+                if code in (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):
+                    log.warning("refused: %s", message, extra={"peer": context.peer()})
+            context.abort(code, message[:1500])  # it travels as a header
+        finally:
+            self._calls.discard(call)
+            call.release()
+            if has_thread:
+                self._threads[kind].release()
+            if kind != "probe":
                 RPC_SECONDS.labels(name, code.name).observe(time.monotonic() - began)
 
-
-def _refuse(_: object, context: Any) -> Any:
-    context.abort(StatusCode.UNAUTHENTICATED, "the service needs its token: set BORNAGE_TOKEN")
+    def _check_calls(self) -> None:
+        while True:
+            time.sleep(CHECK_EVERY_S)
+            for call in self._calls.copy():
+                call.check(self._settings.idle_limit_s)
 
 
 def _status(error: Exception) -> tuple[StatusCode, str]:

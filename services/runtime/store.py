@@ -3,6 +3,7 @@
 import copy
 import io
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,12 +15,12 @@ from typing import Any, BinaryIO, Self, TypeVar
 
 import urllib3
 from google.protobuf.message import Message
-from minio import Minio
 from minio.deleteobjects import DeleteObject
 from minio.error import InvalidResponseError, S3Error, ServerError
 
 from bornage.errors import SettingsError
-from bornage_services.runtime.patience import OutageError, patiently
+from bornage_services.runtime import s3
+from bornage_services.runtime.patience import OutageError, ThrottledError, patiently
 from bornage_services.settings import ServiceSettings
 from bornage_services.streams import CHUNK_BYTES
 
@@ -27,6 +28,8 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 PART_BYTES = 16 * 2**20
 RANGE_BYTES = 2**14
+THROTTLED_PAUSES_S = (0.1, 0.2, 0.4, 0.8, 1.5, 3)
+"""Even a call waits these out, or one answer of 429 would have its client send all its uploads again."""
 _CONFLICT, _EXISTS = 409, 412
 
 
@@ -50,22 +53,16 @@ class Store:
     """It raises an `OutageError` while the server is away, unless it is `patient`."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        self._http = urllib3.PoolManager(
-            maxsize=32,
-            timeout=urllib3.Timeout(connect=5, read=20),
-            retries=urllib3.Retry(1, redirect=False),  # once, for a connection that the server has closed
-            ca_certs=str(settings.s3_ca_file) if settings.s3_ca_file else None,
-        )
-        self._s3 = Minio(
-            str(settings.s3).partition("://")[2].rstrip("/"),
-            settings.s3_access_key,
-            settings.s3_secret_key.get_secret_value(),
-            secure=settings.s3.scheme == "https",
-            region=settings.s3_region,
-            http_client=self._http,
-        )
+        self._http = s3.Http(settings)
+        self._connect = partial(s3.client_of, settings, s3.credentials_of(settings), self._http)
+        self._s3 = self._connect()
         self.bucket = settings.bucket
         self._stopping: Event | None = None
+
+    @property
+    def since_outage_s(self) -> float:
+        """The time since the server last failed or throttled a request of this process."""
+        return time.monotonic() - self._http.last_outage
 
     def patient(self, stopping: Event) -> Self:
         other = copy.copy(self)
@@ -102,11 +99,17 @@ class Store:
         except MissingError:
             return None
 
-    def exists(self, key: str) -> bool:
+    def stat(self, key: str) -> Entry | None:
+        """Return an object's size and time, or None if there is no such object."""
         try:
-            return bool(self._call(self._s3.stat_object, self.bucket, key))
+            found = self._call(self._s3.stat_object, self.bucket, key)
         except MissingError:
-            return False
+            return None
+        return Entry(key, found.size or 0, found.etag or "", found.last_modified or datetime.now(UTC))
+
+    def exists(self, key: str) -> bool:
+        """Return whether there is an object with this key."""
+        return bool(self.stat(key))
 
     def put(self, key: str, content: Message | bytes = b"") -> None:
         self._call(self._put, key, content, {})
@@ -163,9 +166,9 @@ class Store:
     def chunks(self, keys: Iterable[str]) -> Iterator[bytes]:
         """An outage in the midst of an object cannot be waited out."""
         for key in keys:
-            source = self._chunks(key, CHUNK_BYTES)
-            while chunk := _explained(next, source, b""):
-                yield chunk
+            with self._call(self._s3.get_object, self.bucket, key) as response:
+                while chunk := _explained(response.read, CHUNK_BYTES):
+                    yield chunk
 
     def _chunks(self, key: str, size: int | None) -> Iterator[bytes]:
         with self._s3.get_object(self.bucket, key) as response:
@@ -176,7 +179,7 @@ class Store:
         body = content if isinstance(content, bytes) else content.SerializeToString()
         url = self._s3.presigned_put_object(self.bucket, key)
         response = self._http.request("PUT", url, body=body, headers=headers)
-        if response.status >= 500 or response.status == _CONFLICT:
+        if response.status == _CONFLICT:
             raise OutageError(f"the object store answers {response.status}")
         if response.status not in (200, _EXISTS):
             raise S3Error.fromxml(response)
@@ -185,7 +188,7 @@ class Store:
     def _make(self, bucket: str) -> None:
         try:
             if not self._s3.bucket_exists(bucket):
-                self._s3.make_bucket(bucket)
+                s3.make_bucket(self._connect, bucket)
         except S3Error as error:
             if error.code != "BucketAlreadyOwnedByYou":  # another service was quicker
                 raise
@@ -193,6 +196,11 @@ class Store:
     def _call(self, call: Callable[..., T], *arguments: object) -> T:
         if self._stopping:
             return patiently(lambda: _explained(call, *arguments), self._stopping)
+        for pause_s in THROTTLED_PAUSES_S:
+            try:
+                return _explained(call, *arguments)
+            except ThrottledError:
+                time.sleep(pause_s)
         return _explained(call, *arguments)
 
 
@@ -224,7 +232,7 @@ def _explained(call: Callable[..., T], *arguments: object) -> T:
     except S3Error as error:
         if error.code == "NoSuchKey":
             raise MissingError(f"the object {error.object_name} is gone") from error
-        if error.response.status < 500 and error.code not in ("SlowDown", "RequestTimeout"):
+        if error.code not in ("SlowDown", "RequestTimeout"):
             raise
         raise OutageError(f"the object store answers {error.code}") from error
     except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError) as error:

@@ -25,6 +25,10 @@ LONE_TURN_S = 3
 """Nor does another suspect of any worker begin within the same so many seconds."""
 BEAT_S, SILENCE_S = 2, 7
 """A try's object is written anew while it runs. One that has been silent for longer died with its worker."""
+LONGEST_SILENCE_S = 60
+"""Silence proves less while the object store fails or throttles requests."""
+EXPRESS_LEASE_S, EXPRESS_CHECK_S = 5, 0.1
+"""A coordinator that dies holds the other jobs up for no longer than the first."""
 JOB_LIMITS = 24
 """Planning and matching have all sheets of a job at once, so their time limit is this many times longer."""
 
@@ -37,8 +41,12 @@ class Tries:
         self._store, self._book = runtime.store, Book(runtime.store, runtime.bus)
         self._running: set[str] = set()
         self._turns, self._alone, self._sharing = threading.Condition(), False, 0
+        self._express_checked = 0.0
 
-    def perform(self, task: Task) -> None:
+    def perform(self, task: Task, *, express: bool) -> None:
+        """Take a task to its end. Unless it is `express` itself, it first gives way to a job that is."""
+        while not express and self._must_give_way():
+            pause(EXPRESS_CHECK_S, self._runtime.stopping)
         stage = keys.step_name(task.step)
         with about(job_id=task.job_id, attempt=task.attempt, stage=stage, sheet=task.sheet, tile=task.tile):
             while not (result := self._advance(task)):
@@ -51,6 +59,14 @@ class Tries:
         running, self._running = self._running, set()
         with suppress(OutageError):
             self._runtime.hasty.remove(*running)
+
+    def _must_give_way(self) -> bool:
+        if time.monotonic() - self._express_checked < EXPRESS_CHECK_S:
+            return False
+        if (lease := self._store.stat(keys.EXPRESS)) and lease.age_s < EXPRESS_LEASE_S:
+            return True
+        self._express_checked = time.monotonic()
+        return False
 
     def _advance(self, task: Task) -> str | None:
         if not self._store.exists(keys.active(task)):
@@ -65,7 +81,8 @@ class Tries:
             self._runtime.bus.report(task)
             return "repeated"
         earlier = sorted(self._store.entries(keys.tries(task)), key=_number)
-        if not earlier or (not earlier[-1].size and earlier[-1].age_s < SILENCE_S):
+        silence_s = SILENCE_S if self._store.since_outage_s > SILENCE_S else LONGEST_SILENCE_S
+        if not earlier or (not earlier[-1].size and earlier[-1].age_s < silence_s):
             return None
         if len(earlier) < MOST_TRIES:
             return self._try(task, _number(earlier[-1]) + 1)
@@ -134,7 +151,7 @@ class Tries:
             while spent_s < limit_s:
                 if over.wait(BEAT_S) or key not in self._running:
                     return
-                with suppress(OutageError):  # the task waits too, which does not count
+                with suppress(Exception):  # the task waits for the store too, which does not count
                     self._runtime.hasty.put(key)
                     spent_s += BEAT_S
             self._give_up(task, f"took longer than {limit_s:g} s")

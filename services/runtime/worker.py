@@ -10,7 +10,7 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
-from bornage_services.runtime.bus import explained
+from bornage_services.runtime.bus import EXPRESS, explained
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.runtime.patience import OutageError, pause
 from bornage_services.runtime.tries import Tries
@@ -18,20 +18,31 @@ from bornage_services.v1.events_pb2 import DeadLetter
 
 log = logging.getLogger(__name__)
 COMMIT_EVERY_S = 1
+GRACE_S = 20
+"""With what follows it, less than the 30 s that Kubernetes waits by default."""
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, service: Service, name: str, consumer: Any) -> None:
-        self._runtime, self._steps, self._name = runtime, service.handlers.keys(), name
-        self._tries = Tries(runtime, service, name)
+    """Runs the tasks of one topic, a few at a time."""
+
+    def __init__(self, runtime: Runtime, service: Service, tries: Tries, name: str) -> None:
+        self._runtime, self._steps, self._tries, self._name = runtime, service.handlers.keys(), tries, name
         self._pool = ThreadPoolExecutor(runtime.settings.concurrency, "task")
-        self._consumer = consumer
+        self._consumer: Any = None
         self._busy: dict[bytes | None, Future[None]] = {}
         self._open: defaultdict[Any, deque[tuple[int, Future[None]]]] = defaultdict(deque)
         """For each partition, the offsets that are not committed yet."""
 
     def run(self) -> None:
-        """Until the service is told to stop."""
+        """Work until the service is told to stop, and then let the running tasks end if they can."""
+        with self._runtime.bus.consumer(self._name) as self._consumer:
+            self._consume()
+            wait(self._busy.values(), GRACE_S)
+            with suppress(KafkaError):
+                if offsets := self._ended():
+                    self._consumer.commit(offsets, timeout_ms=1000)
+
+    def _consume(self) -> None:
         committed = time.monotonic()
         while not self._runtime.stopping.is_set():
             try:
@@ -44,14 +55,6 @@ class Worker:
             except OutageError as error:
                 log.warning("waiting: %s", error)
                 self._runtime.stopping.wait(1)
-
-    def finish(self, deadline: float) -> None:
-        """Lets the running tasks end if they can."""
-        wait(self._busy.values(), max(deadline - time.monotonic(), 0))
-        self._tries.withdraw()
-        with suppress(KafkaError):
-            if offsets := self._ended():
-                self._consumer.commit(offsets, timeout_ms=1000)
 
     def _take(self) -> None:
         most = self._runtime.settings.concurrency
@@ -76,9 +79,9 @@ class Worker:
             return bus.bury(DeadLetter(task=task, cause="the task is another service's"), self._name)
         while task:
             try:
-                return self._tries.perform(task)
+                return self._tries.perform(task, express=self._name.endswith(EXPRESS))
             except Exception:  # such as a bucket that refuses us, which is no fault of the task
-                log.exception("cannot keep the books", extra={"job_id": task.job_id})
+                log.exception("cannot record the task", extra={"job_id": task.job_id})
                 pause(5, self._runtime.stopping)
         return None
 

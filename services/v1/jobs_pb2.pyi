@@ -74,6 +74,7 @@ class Job(_message.Message):
     FAILED_SHEETS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     SUPERSEDED_BY_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
     """Given by the server."""
     title: _builtins.str
@@ -86,6 +87,8 @@ class Job(_message.Message):
     """Why it failed."""
     superseded_by: _builtins.str
     """The job that took its place, since its files in the inbox have changed."""
+    owner: _builtins.str
+    """The caller who submitted it. A job with none is the administrators'."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was submitted."""
@@ -120,10 +123,11 @@ class Job(_message.Message):
         failed_sheets: _abc.Iterable[_files_pb2.FailedSheet] | None = ...,
         result: _files_pb2.Result | None = ...,
         superseded_by: _builtins.str = ...,
+        owner: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "progress", b"progress", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "cause", b"cause", "create_time", b"create_time", "end_time", b"end_time", "failed_sheets", b"failed_sheets", "job_id", b"job_id", "progress", b"progress", "result", b"result", "state", b"state", "superseded_by", b"superseded_by", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "cause", b"cause", "create_time", b"create_time", "end_time", b"end_time", "failed_sheets", b"failed_sheets", "job_id", b"job_id", "owner", b"owner", "progress", b"progress", "result", b"result", "state", b"state", "superseded_by", b"superseded_by", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,6 +143,8 @@ class Progress(_message.Message):
     TRACED_COUNT_FIELD_NUMBER: _builtins.int
     FAILED_COUNT_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    ADVANCE_TIME_FIELD_NUMBER: _builtins.int
     sheet_count: _builtins.int
     """All its scans."""
     traced_count: _builtins.int
@@ -147,6 +153,12 @@ class Progress(_message.Message):
     """Those that failed."""
     share: _builtins.float
     """The share of the tracing that is done, from 0 to 1."""
+    stage: _builtins.str
+    """While it runs, the step that its oldest unfinished work waits for, such as "ocr"."""
+    @_builtins.property
+    def advance_time(self) -> _timestamp_pb2.Timestamp:
+        """While it runs, when it last advanced."""
+
     def __init__(
         self,
         *,
@@ -154,10 +166,12 @@ class Progress(_message.Message):
         traced_count: _builtins.int = ...,
         failed_count: _builtins.int = ...,
         share: _builtins.float = ...,
+        stage: _builtins.str = ...,
+        advance_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["advance_time", b"advance_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_count", b"failed_count", "share", b"share", "sheet_count", b"sheet_count", "traced_count", b"traced_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advance_time", b"advance_time", "failed_count", b"failed_count", "share", b"share", "sheet_count", b"sheet_count", "stage", b"stage", "traced_count", b"traced_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -177,6 +191,7 @@ class SubmitJobRequest(_message.Message):
     request_id: _builtins.str
     """Beside the delivery, up to 200 characters. The same order with the same id
     gives the same job until that is deleted; another gives ALREADY_EXISTS.
+    Each caller has ids of its own.
     """
     @_builtins.property
     def delivery(self) -> _files_pb2.Delivery:
@@ -281,9 +296,9 @@ class ListJobsRequest(_message.Message):
     page_size: _builtins.int
     """The most jobs to give: 50 by default, and never over 200."""
     page_token: _builtins.str
-    """The `next_page_token` of the page before."""
+    """The `next_page_token` of the page before. A page may be short, or empty."""
     state: Global___JobState.ValueType
-    """Only jobs in this state. A page may then be short, or empty."""
+    """Only jobs in this state."""
     def __init__(
         self,
         *,

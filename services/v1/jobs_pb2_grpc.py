@@ -27,6 +27,7 @@ if _version_not_supported:
 
 class JobServiceStub:
     """Runs orders through the whole cluster. The ingestion service offers it.
+    Another's job is NOT_FOUND to all but administrators.
     """
 
     def __init__(self, channel):
@@ -79,6 +80,7 @@ class JobServiceStub:
 
 class JobServiceServicer:
     """Runs orders through the whole cluster. The ingestion service offers it.
+    Another's job is NOT_FOUND to all but administrators.
     """
 
     def SubmitJob(self, request_iterator, context):
@@ -96,7 +98,7 @@ class JobServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListJobs(self, request, context):
-        """Gives the jobs, the newest first.
+        """Gives the caller's jobs, or all to an administrator, the newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -190,6 +192,7 @@ def add_JobServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class JobService:
     """Runs orders through the whole cluster. The ingestion service offers it.
+    Another's job is NOT_FOUND to all but administrators.
     """
 
     @staticmethod

@@ -38,6 +38,7 @@ class JobRecord(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     PREDECESSOR_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """1. A later release reads every earlier format."""
     job_id: _builtins.str
@@ -52,6 +53,8 @@ class JobRecord(_message.Message):
     """Why an order from the inbox cannot be run."""
     predecessor: _builtins.str
     """The job that it supersedes, whose tracings it may take over."""
+    owner: _builtins.str
+    """The caller who submitted it. A job with none is the administrators'."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was submitted."""
@@ -72,10 +75,11 @@ class JobRecord(_message.Message):
         digest: _builtins.str = ...,
         fault: _builtins.str = ...,
         predecessor: _builtins.str = ...,
+        owner: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "predecessor", b"predecessor", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "owner", b"owner", "predecessor", b"predecessor", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,7 +12,7 @@ from cluster.servers import CHECKOUT
 K8S = CHECKOUT / "deploy" / "k8s"
 TOOLS = CHECKOUT / ".envs" / "tools" / "bin"
 DEBIAN = CHECKOUT / ".envs" / "debian"
-IMAGE = "localhost/bornage"
+IMAGE, MINIO_IMAGE = "localhost/bornage", "localhost/bornage-minio"
 
 
 def output(*command, **options):

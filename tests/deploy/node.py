@@ -118,7 +118,7 @@ class Node:
             (folder / file).write_text(text)
         return folder
 
-    def _environment(self, container):
+    def _environment(self, name, container):
         environment = {}
         for source in container.get("envFrom", []):
             ((kind, reference),) = source.items()
@@ -126,10 +126,15 @@ class Node:
                 reference["name"]
             ]
         for variable in container.get("env", []):
-            secret = variable.get("valueFrom", {}).get("secretKeyRef")
-            environment[variable["name"]] = (
-                self.secrets[secret["name"]][secret["key"]] if secret else variable["value"]
-            )
+            match variable.get("valueFrom"):
+                case {"secretKeyRef": secret}:
+                    value = self.secrets[secret["name"]][secret["key"]]
+                case {"resourceFieldRef": {"containerName": other, "resource": "limits.cpu"}}:
+                    (limited,) = (each for each in self.pod(name)["containers"] if each["name"] == other)
+                    value = limited["resources"]["limits"]["cpu"]
+                case _:
+                    value = variable["value"]
+            environment[variable["name"]] = value
         return environment
 
     def _command(self, name, container):
@@ -150,4 +155,4 @@ class Node:
         command += ["--remount-ro", "/", "--chdir", "/", "/usr/bin/setpriv", "--no-new-privs"]
         command += [f"--reuid={user['runAsUser']}", f"--regid={user['runAsGroup']}", "--clear-groups"]
         command += container.get("command", image.entrypoint) + container["args"]
-        return command, image.environment | self._environment(container)
+        return command, image.environment | self._environment(name, container)

@@ -6,7 +6,7 @@ import pytest
 
 from cluster import SERVICES
 from cluster.servers import CHECKOUT
-from tests.deploy.manifests import IMAGE, K8S, named, pods, render, settings
+from tests.deploy.manifests import IMAGE, K8S, MINIO_IMAGE, named, pods, render, settings
 
 STOP_S = 25  # the longest that a service takes to stop
 
@@ -38,7 +38,7 @@ def test_every_container_is_confined_bounded_and_probed(objects):
             assert all(
                 {"cpu", "memory"} <= set(container["resources"][each]) for each in ("requests", "limits")
             )
-            assert container["image"] == IMAGE or re.search(r":\D*\d", container["image"])
+            assert container["image"] in (IMAGE, MINIO_IMAGE) or re.search(r":\D*\d", container["image"])
         assert {"startupProbe", "readinessProbe", "livenessProbe"} <= set(pod["spec"]["containers"][0])
 
 
@@ -55,9 +55,21 @@ def test_the_images_are_the_versions_that_the_tests_run():
     }
     pins = CHECKOUT / "cluster" / "pins"
     assert f"<version>{images['kafka'].partition(':')[2]}</version>" in (pins / "pom.xml").read_text()
-    assert (
-        "minio-server=" + ".".join(re.findall(r"\d+", images["minio"])) in (pins / "servers.yml").read_text()
-    )
+    (minio,) = re.findall(r"ARG MINIO=(.+)", (K8S.parent / "minio.Dockerfile").read_text())
+    assert f"minio-server={minio}\n" in (pins / "servers.yml").read_text()
+
+
+def test_a_pod_requests_the_disk_that_it_may_fill(objects):
+    for pod in pods(objects).values():
+        sizes = [each["emptyDir"]["sizeLimit"] for each in pod["spec"]["volumes"] if "emptyDir" in each]
+        requested = pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"]
+        assert requested == f"{sum(int(size.removesuffix('Gi')) for size in sizes)}Gi"
+
+
+def test_production_demands_the_gpu_for_own_models_too():
+    (writer,) = pods(render("production", "own-models"))["triton"]["spec"]["initContainers"]
+    assert {"name": "BORNAGE_TRITON_DEVICE", "value": "cuda"} in writer["env"]
+    assert "--models" in writer["args"]
 
 
 def test_production_gives_triton_a_gpu_and_scales_the_services():

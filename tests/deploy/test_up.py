@@ -9,6 +9,8 @@ from pathlib import Path
 import geopandas
 import pytest
 
+from bornage_services import Client
+from bornage_services.errors import ServiceError
 from cluster import DEFAULT_PORTS, Cluster
 from cluster.ports import HOST, listens
 from cluster.servers import CHECKOUT
@@ -21,6 +23,7 @@ LISTENING = "0A"
 def make(private_network, tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("BORNAGE_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
     def run(*arguments, status=0):
         command = [sys.executable, "-m", "cluster", *arguments, "--state", tmp_path / "state"]
@@ -52,8 +55,14 @@ def test_submit_needs_no_options_between_up_and_down(make, bornage, sample, tmp_
     bornage("submit", sample, "-o", tmp_path / "result.gpkg")
     assert geopandas.read_file(tmp_path / "result.gpkg", layer="parcels")["number"].count() > 20
 
+    (token,) = tmp_path.glob("config/bornage/tokens/*")
+    assert token.stat().st_mode & 0o777 == 0o600
+    with Client(token="not the one that it made") as stranger, pytest.raises(ServiceError, match="its token"):
+        list(stranger.jobs())
+
     assert make("down") == f"Stopped {', '.join(sorted(DEFAULT_PORTS))}.\n"
     assert not listeners()
+    assert not token.exists()
     assert list(tmp_path.glob("state/minio-0/data/bornage/*"))
     assert "Nothing was running" in make("down")
 

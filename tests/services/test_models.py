@@ -13,6 +13,7 @@ from bornage.models.card import NETWORK_FILE, SHIPPED, read_card, version_of
 from bornage_services.client.jobs import state_of
 from bornage_services.repository import write_repository
 from bornage_services.v1.events_pb2 import STEP_SEGMENTATION, DeadLetter
+from cluster import Cluster
 from cluster.observer import differences, events, layers_of
 from cluster.processes import ClusterError
 
@@ -53,6 +54,20 @@ def test_the_committed_repository_is_that_of_the_shipped_models(tmp_path):
     ]
     assert content(Path(__file__).parents[2] / "triton_models") == content(tmp_path)
     assert all("dynamic_batching" in path.read_text() for path in tmp_path.glob("*/config.pbtxt"))
+
+
+def test_a_repository_names_its_device_and_triton_refuses_to_compute_elsewhere(bornage, tmp_path):
+    bornage("repository", "-o", tmp_path / "models", "--cores", 6)
+    assert all("KIND_CPU count: 6" in path.read_text() for path in tmp_path.glob("models/*/config.pbtxt"))
+    bornage("repository", "-o", tmp_path / "models", "--device", "cuda")
+    for folder in tmp_path.glob("models/*"):
+        assert 'cudnn_conv_algo_search" value { string_value: "1"' in (folder / "config.pbtxt").read_text()
+        assert b"\x0eQuantizeLinear" not in (folder / "1" / NETWORK_FILE).read_bytes()
+    if not Path("/dev/nvidiactl").exists():
+        with Cluster(tmp_path, repository=tmp_path / "models") as alone:
+            with pytest.raises(ClusterError):
+                alone.start("triton")
+            assert "KIND_GPU but no GPUs are available" in alone.log("triton")
 
 
 def test_a_job_takes_the_model_that_it_names(own, client, bornage, batch, tmp_path):

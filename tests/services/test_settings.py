@@ -35,7 +35,12 @@ def environment(monkeypatch):
         ({"KAFKA_CA_FILE": __file__}, "need BORNAGE_KAFKA_PROTOCOL"),
         ({"SOURCE_BUCKETS": "archive, bornage"}, "no inbox and no source"),
         ({"PORT": "tcp://10.0.0.1:7451"}, "BORNAGE_PORT: "),
-        ({"S3_SECRET_KEY": ""}, "BORNAGE_S3_SECRET_KEY: Field required"),
+        ({"S3_SECRET_KEY": ""}, "BORNAGE_S3_SECRET_KEY go together"),
+        ({"TOKENS": "hush" * 4}, "BORNAGE_TOKENS: write NAME=TOKEN"),
+        ({"TOKENS": "onex=hush"}, "at least 16"),
+        ({"TOKENS": f"onex={'hush' * 4},onex={'hush' * 5}"}, "a name stands twice"),
+        ({"TOKENS": f"onex={'hush' * 4}", "TOKEN": "hush" * 4}, "the same token"),
+        ({"TOKENS": f"onex={'hush' * 4}", "ADMINS": "onyx"}, "BORNAGE_TOKENS lacks"),
         ({"MODELS": "lines"}, "BORNAGE_MODELS is JSON"),
     ],
 )

@@ -19,8 +19,10 @@ spec:
           readinessProbe:
             grpc: {port: 7453}
           resources:
-            requests: {cpu: 250m, memory: 1Gi}
+            requests: {cpu: 250m, memory: 1Gi, ephemeral-storage: 10Gi}
             limits: {cpu: "2", memory: 2Gi}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 10Gi}}
 ---
 apiVersion: v1
 kind: Service

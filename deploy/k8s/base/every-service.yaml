@@ -49,8 +49,6 @@ spec:
           lifecycle:
             preStop:
               sleep: {seconds: 5}
-          resources:
-            requests: {ephemeral-storage: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -59,5 +57,4 @@ spec:
             - {name: tmp, mountPath: /tmp}
             - {name: authorities, mountPath: /etc/bornage/authorities, readOnly: true}
       volumes:
-        - {name: tmp, emptyDir: {sizeLimit: 30Gi}}
         - {name: authorities, configMap: {name: bornage-authorities, optional: true}}

@@ -19,8 +19,10 @@ spec:
           readinessProbe:
             grpc: {port: 7452}
           resources:
-            requests: {cpu: 250m, memory: 1Gi}
+            requests: {cpu: 250m, memory: 1Gi, ephemeral-storage: 1Gi}
             limits: {cpu: "2", memory: 2Gi}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 1Gi}}
 ---
 apiVersion: v1
 kind: Service

@@ -21,6 +21,11 @@ spec:
         - name: models
           image: localhost/bornage
           args: [repository, -o, /models/repository]
+          env:
+            # Triton would otherwise run each network on two cores, whatever the pod may use.
+            - name: BORNAGE_TRITON_CORES
+              valueFrom:
+                resourceFieldRef: {containerName: triton, resource: limits.cpu}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {cpu: "1", memory: 2Gi}
@@ -66,7 +71,7 @@ spec:
             preStop:
               sleep: {seconds: 5}
           resources:
-            requests: {cpu: "2", memory: 4Gi}
+            requests: {cpu: "2", memory: 4Gi, ephemeral-storage: 6Gi}
             limits: {cpu: "8", memory: 12Gi}
           securityContext: *confined
           volumeMounts:

@@ -19,8 +19,10 @@ spec:
           readinessProbe:
             grpc: {port: 7455}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 30Gi}
             limits: {cpu: "2", memory: 4Gi}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 30Gi}}
 ---
 apiVersion: v1
 kind: Service

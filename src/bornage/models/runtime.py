@@ -17,6 +17,7 @@ AS_REQUESTED = 1
 
 
 def start_session(path: Path, device: Device) -> Any:
+    """Return an ONNX Runtime session that uses one core, or a GPU with the network's weights as floats."""
     runtime = _runtime()
     providers: list[Any] = [CPU]
     if device == "cuda":
@@ -32,7 +33,7 @@ def start_session(path: Path, device: Device) -> Any:
     options.enable_mem_pattern = False  # it keeps a block of memory for every size of tile
     options.add_session_config_entry("session.use_env_allocators", "1")
     try:
-        session = runtime.InferenceSession(path, options, providers)
+        session = runtime.InferenceSession(network_for(path, device), options, providers)
     except Exception as error:  # its errors share no base class
         raise ModelError(f"{path} is missing, or no readable ONNX network") from error
     if device == "cuda" and CUDA not in session.get_providers():  # it falls back on the CPU by itself
@@ -40,9 +41,18 @@ def start_session(path: Path, device: Device) -> Any:
     return session
 
 
+def network_for(path: Path, device: Device) -> Path | bytes:
+    """Return the network that a device runs best: the file itself, or for a GPU its float form."""
+    if device == "cpu":
+        return path
+    from bornage.models.dequantization import float_network  # onnx is slow to import
+
+    return float_network(path)
+
+
 @cache
 def _runtime() -> ModuleType:
-    """With one arena for all networks, since each would otherwise keep the memory of its largest tiles."""
+    """All networks share one arena, since each would otherwise keep the memory of its largest tiles."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import
     import onnxruntime as runtime
 

@@ -1,4 +1,5 @@
-# One NVIDIA GPU for each Triton pod. Triton uses it by itself.
+# One NVIDIA GPU for each Triton pod. The networks are written as floats, and demand the GPU:
+# where the driver is too old, Triton exits rather than compute on the CPU.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -14,6 +15,10 @@ patches:
           spec:
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+            initContainers:
+              - name: models
+                env:
+                  - {name: BORNAGE_TRITON_DEVICE, value: cuda}
             containers:
               - name: triton
                 resources:

@@ -27,7 +27,7 @@ spec:
           command: [java, -cp, /opt/kafka/libs/*, kafka.tools.StorageTool]
           args: [format, --ignore-formatted, --cluster-id, bornage, --config, /mnt/kafka/server.properties]
           resources: &resources
-            requests: {cpu: 250m, memory: 1Gi}
+            requests: {cpu: 250m, memory: 1Gi, ephemeral-storage: 1Gi}
             limits: {cpu: "2", memory: 2Gi}
           securityContext: &confined
             allowPrivilegeEscalation: false

@@ -21,7 +21,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: minio
-          image: minio/minio:RELEASE.2025-01-20T14-49-07Z
+          # Built from deploy/minio.Dockerfile.
+          image: localhost/bornage-minio
           command: [minio]
           # Not the volume's root, where lost+found would pass for a bucket.
           args: [server, /data/buckets, --console-address, "127.0.0.1:9001"]
@@ -49,7 +50,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 250m, memory: 1Gi}
+            requests: {cpu: 250m, memory: 1Gi, ephemeral-storage: 1Gi}
             limits: {cpu: "4", memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
