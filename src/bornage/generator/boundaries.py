@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornage.arrays import Floats, Ints
+from bornage.arrays import Floats
 from bornage.generator.canvas import FINE, Canvas, Pen, Strokes, thinned
 from bornage.generator.conventions import Linework
 from bornage.generator.paths import curve, length_of, ribbon, ring, walk
@@ -110,18 +110,17 @@ class _Inker:
 
     def on_dark_wash(self, edge: Edge) -> bool:
         """Return whether both sides of an edge are washed so deeply that only a black line shows."""
-        return bool(np.median(self._washes(edge.path)[..., 1], axis=1).max() < DARK_WASH)
+        x, y = np.clip(edge.path[len(edge.path) // 2 - 1 :][:2].mean(axis=0), 0, self.canvas.size - 1).astype(
+            int
+        )
+        return bool(self.canvas.wash[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3, 1].max() < DARK_WASH)
 
     def _wash_step(self, path: Floats) -> int:
         """Return how much the washes on the two sides of a path differ, where they differ least."""
-        one, other = self._washes(path)
-        return int(np.abs(one - other).max(axis=1).min())
-
-    def _washes(self, path: Floats) -> Ints:
-        """Return the colours of the wash on each side of a path, at three places along it."""
         spots, along = walk(path, length_of(path) * np.array([0.25, 0.5, 0.75]))
         sides = np.clip([spots + across(along) * 3, spots - across(along) * 3], 0, self.canvas.size - 1)
-        return np.asarray(self.canvas.wash[sides[..., 1].astype(int), sides[..., 0].astype(int)], int)
+        one, other = self.canvas.wash[sides[..., 1].astype(int), sides[..., 0].astype(int)].astype(int)
+        return int(np.abs(one - other).max(axis=1).min())
 
     def draw(self, edge: Edge, pen: Pen, dash_px: float) -> bool:
         """Draw an edge if it is of one of these kinds, and return whether it was."""

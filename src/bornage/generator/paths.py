@@ -58,7 +58,8 @@ def _spline_weights(knots: int, steps: int) -> Floats:
 
 def curve(knots: Floats, steps: int = 5) -> Floats:
     """Return a cubic spline through the knots."""
-    return _spline_weights(len(knots), steps) @ knots
+    # For so small a product, einsum is several times faster than BLAS.
+    return np.asarray(np.einsum("ij,jk->ik", _spline_weights(len(knots), steps), knots))
 
 
 def ring(centre: Floats, radius_px: float | Floats, points: int = 16) -> Floats:
