@@ -23,7 +23,7 @@ def pen(rng: Rng, hand: Handwriting, places: list[Place], height_px: float) -> M
             cursor += 3
             continue
         glyph = ways[hand.habit // ord(character) % len(ways)] if rng.odds(0.75) else rng.pick(ways)
-        path = glyph.spline @ _knots(rng, hand, character, glyph) * size
+        path = np.einsum("ij,jk->ik", glyph.spline, _knots(rng, hand, character, glyph)) * size
         (left, foot), (right, head) = path.min(axis=0).tolist(), path.max(axis=0).tolist()
         if character.isdigit():  # tails pass under the neighbours
             left = max(left, -0.3)
