@@ -1,4 +1,4 @@
-"""Placing sheets: on today's cadastre, on a canton, on generated ground that has changed, and on each other."""
+"""Placing sheets: on today's cadastre, on a canton, on changed generated ground, and on each other."""
 
 import json
 import resource
@@ -51,7 +51,7 @@ def placed(traced: list[Traced], reference: Reference) -> list[Sheet]:
 
 
 def timed(each: Traced, reference: Reference | Path) -> tuple[Sheet, float]:
-    """Return a placed sheet, and the processor's seconds for it, with the reading and indexing of the reference."""
+    """Return a placed sheet, and the processor's seconds for it and for reading the reference."""
     start = time.process_time()
     reference = read_reference(reference) if isinstance(reference, Path) else reference
     (sheet,) = place_sheets(*zip(each), Settings(), reference=reference)
@@ -74,7 +74,8 @@ def on_today(folder: Path, traced: list[Traced]) -> None:
         is_left = ~shapely.intersects(ground, shapely.point_on_surface(today.shapes))
         astray, vain = timed(each, replace(today, shapes=today.shapes[is_left], fields=pd.DataFrame()))
         print(
-            f"{sheet.name}: median miss {miss_m(sheet, checks):.1f} m ({sheet.georeference.fit}) in {seconds:.1f} s;",
+            f"{sheet.name}: median miss {miss_m(sheet, checks):.1f} m ({sheet.georeference.fit})",
+            f"in {seconds:.1f} s;",
             f"without its ground {'PLACED' if astray.georeference.is_placed else 'unplaced'} in {vain:.1f} s",
             flush=True,
         )
@@ -99,7 +100,7 @@ def write_canton(folder: Path, file: Path) -> None:
 def on_canton(folder: Path, file: Path, scan: Path) -> None:
     sheet, seconds = timed(trace(scan), file)
     miss, peak_gb = miss_m(sheet, pd.read_csv(folder / "checks.csv")), resource.getrusage(0).ru_maxrss / 2**20
-    print(f"{scan.parent.name}/{scan.stem} on {file.stem}: median miss {miss:.1f} m in {seconds:.1f} s and {peak_gb:.2f} GB")
+    print(f"{scan.parent.name} on {file.stem}: miss {miss:.1f} m in {seconds:.1f} s and {peak_gb:.2f} GB")
     if seconds > 30 or peak_gb > 2:
         print("  MISSED 30 s and 2 GB", flush=True)
 
@@ -107,7 +108,10 @@ def on_canton(folder: Path, file: Path, scan: Path) -> None:
 def changed_boundaries(faces: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a few of the edges between faces, surveyed anew, among as many from other ground."""
     page = shapely.box(1, 1, GENERATED_PX - 1, GENERATED_PX - 1)
-    own, new = (shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(each)) & page)) for each in (faces, others))
+    own, new = (
+        shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(each)) & page))
+        for each in (faces, others)
+    )
     own = own[rng.random(len(own)) > LOST]
     places, copies = np.unique(shapely.get_coordinates(own), axis=0, return_inverse=True)
     own = shapely.set_coordinates(own, (places + rng.normal(0, 0.7, places.shape))[copies])
@@ -125,7 +129,9 @@ def on_generated(scratch: Path, count: int = GENERATED) -> None:
             traced.append(trace(scan))
             faces.append(plan.faces)
         factors = rng.uniform(0.1, 0.3, len(faces)) * np.exp(7j * rng.random(len(faces)))
-        shifts = 2_560_000 + 1_180_000j + 1400 * (np.arange(len(faces)) % 5 + 1j * (np.arange(len(faces)) // 5))
+        shifts = (
+            2_560_000 + 1_180_000j + 1400 * (np.arange(len(faces)) % 5 + 1j * (np.arange(len(faces)) // 5))
+        )
         lines = []
         for index, own in enumerate(faces):
             today = changed_boundaries(own, faces[index - 1], rng)
@@ -134,16 +140,20 @@ def on_generated(scratch: Path, count: int = GENERATED) -> None:
         reference = Reference("generated", np.concatenate(lines), CRS(2056), pd.DataFrame())
         checks = np.array([(1, 1), (1, 3), (3, 1), (3, 3)]) * GENERATED_PX / 4
         for sheet, factor, shift in zip(placed(traced, reference), factors, shifts, strict=True):
-            misses = (as_places(sheet.georeference.to_map(checks)) - shift) / factor - as_places(checks).conj()
+            misses = (as_places(sheet.georeference.to_map(checks)) - shift) / factor - as_places(
+                checks
+            ).conj()
             is_right = np.abs(misses).max() < WRONG_PX
-            outcomes["unplaced" if not sheet.georeference.is_placed else "right" if is_right else "wrong"] += 1
+            outcomes[
+                "unplaced" if not sheet.georeference.is_placed else "right" if is_right else "wrong"
+            ] += 1
     print(f"{count} generated sheets:", json.dumps(outcomes), flush=True)
     if outcomes["right"] < 0.95 * count or outcomes["wrong"]:
         print("  MISSED 95% placed and none wrongly")
 
 
 def turned_pieces(scan: Path, folder: Path, overlap: float) -> list[Path]:
-    """Write a scan's quarters, which overlap by a share of their side. Only the first is upright and placed."""
+    """Write a scan's quarters, which overlap by a share of their side. The first alone is placed."""
     rgb, paths = np.asarray(Image.open(scan).convert("RGB")), []
     (height, width), more = rgb.shape[:2], overlap / 4
     for index, degrees in enumerate((0, 33, 115, 250)):
@@ -176,7 +186,10 @@ def main(shared: Path, scratch: Path) -> None:
     on_today(folder, [trace(scan) for scan in sorted((folder / "sheets").glob("*.png"))])
     write_canton(folder, canton := scratch / "canton.gpkg")
     for file in (canton, canton.with_stem("points")):
-        for scan in (folder / "sheets" / "cyr-C1.png", scan_of(shared / "plans" / "venice")):  # one is not in it
+        for scan in (
+            folder / "sheets" / "cyr-C1.png",
+            scan_of(shared / "plans" / "venice"),
+        ):  # one is not in it
             apart(on_canton, folder, file, scan)
     on_each_other(shared / "plans" / "venice", scratch)
     on_generated(scratch)

@@ -43,22 +43,30 @@ def free_name(choices: Sequence[str], taken: Container[str]) -> str:
     return next(name for name in chain(choices, numbered) if name not in taken)
 
 
-def to_common_crs(sheets: Sequence[Sheet], like: Sheet | None = None) -> list[Sheet | GeoreferenceError]:
+def to_common_crs(
+    sheets: Sequence[Sheet], like: Sheet | None = None, *, keep_unplaced: bool = False
+) -> list[Sheet | GeoreferenceError]:
     """Return each sheet in the commonest CRS or that of `like`, or else the reason to leave it out.
 
-    Sheets that have a CRS count together against those that have none, since they can be transformed.
+    Sheets that have a CRS count together against those that have none, since they can be transformed. With
+    `keep_unplaced`, a sheet with no georeference stays as it is, and has no say.
     """
     kinds, systems = Counter(map(_kind, sheets)), Counter(map(_system, sheets))
+
+    def waits(sheet: Sheet) -> bool:
+        return keep_unplaced and not sheet.georeference.is_placed
 
     def claim(sheet: Sheet) -> tuple[int, bool, int, bool]:
         crs = sheet.georeference.crs
         return kinds[_kind(sheet)], bool(crs), systems[_system(sheet)], bool(crs and crs.is_projected)
 
-    usual = like or max(sheets, key=claim)
+    usual = like or max(sheets, key=lambda sheet: (not waits(sheet), claim(sheet)))
     verdicts: list[Sheet | GeoreferenceError] = []
     for sheet in sheets:
         try:
-            verdicts.append(replace(sheet, georeference=_in_system_of(usual, sheet)))
+            verdicts.append(
+                sheet if waits(sheet) else replace(sheet, georeference=_in_system_of(usual, sheet))
+            )
         except GeoreferenceError as error:
             verdicts.append(error)
     return verdicts

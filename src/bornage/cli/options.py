@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from bornage.settings import Device, Markers, OcrEngine, RedNumbers, Settings
+from bornage.settings import Device, Markers, OcrEngine, RedNumbers, Settings, TransformKind
 
 SOME_FAILED = 3
 """The exit status when the result is written but lacks a scan."""
@@ -26,6 +26,11 @@ Areas = Annotated[
     Path | None, Option(help="Polygons of the sheets' valid areas, in place of their limit lines.")
 ]
 Register = Annotated[Path | None, Option(help="A CSV file or workbook of the valid parcel numbers.")]
+Transform = Annotated[TransformKind, Option(help="The fit for control points that a person set.")]
+Reference = Annotated[
+    Path | None, Option(help="Today's parcels, buildings or points, to find unplaced sheets on.")
+]
+Join = Annotated[bool, Option("--join", help="Join unplaced sheets that fit, in the first one's pixels.")]
 LandCover = Annotated[Path | None, Option(help="Today's buildings and still waters.")]
 
 
@@ -47,7 +52,11 @@ def _settings(
     ] = None,
     dpi: Annotated[float | None, Option(help="The scans' resolution, in place of their own tag.")] = None,
     crs: Crs = None,
-    gcps: Annotated[Path | None, Option(help="A QGIS .points file, for a single scan.")] = None,
+    gcps: Annotated[Path | None, Option(help="A file of control points, for a single scan.")] = None,
+    transform: Transform = "auto",
+    reference: Reference = None,
+    adjust: Annotated[bool, Option(help="Move sheets within their residuals to close the seams.")] = True,
+    join: Join = False,
     zoom: Annotated[
         float | None, Option(help="Resample by this factor, not by the width of the lines.")
     ] = None,

@@ -6,7 +6,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bornage.cli.options import Areas, LandCover, Overwrite, Register, Sheets, conclude
+from bornage.cli.options import (
+    Areas,
+    Join,
+    LandCover,
+    Overwrite,
+    Reference,
+    Register,
+    Sheets,
+    Transform,
+    conclude,
+)
 from bornage.settings import Settings
 
 
@@ -21,9 +31,15 @@ def rebuild(
         list[str] | None, Option(help="Take this sheet out. It may be repeated.", metavar="NAME")
     ] = None,
     gcps: Annotated[
-        Path | None, Option(help="A QGIS .points file. In a series, it is named after its sheet.")
+        Path | None, Option(help="A file of control points. In a series, it is named after its sheet.")
     ] = None,
     crs: Annotated[str | None, Option(help="The CRS of control points that name none.")] = None,
+    transform: Transform = "auto",
+    reference: Reference = None,
+    adjust: Annotated[
+        bool | None, Option(help="Adjust the whole series anew, or no sheet. By default, those that move.")
+    ] = None,
+    join: Join = False,
     scale: Annotated[int | None, Option(help="The plan's scale: 1250 for 1:1250.")] = None,
     sheets: Sheets = None,
     areas: Areas = None,
@@ -37,6 +53,10 @@ def rebuild(
     settings = Settings(
         gcps=gcps,
         crs=crs,
+        transform=transform,
+        reference=reference,
+        adjust=adjust is not False,
+        join=join,
         scale=scale,
         sheets=sheets,
         areas=areas,
@@ -50,6 +70,12 @@ def rebuild(
     from bornage.editing.rebuild import rebuild_file
 
     done = rebuild_file(
-        edited, output, settings, overwrite=overwrite, original=original, removed=remove_sheet or ()
+        edited,
+        output,
+        settings,
+        overwrite=overwrite,
+        original=original,
+        removed=remove_sheet or (),
+        readjust=bool(adjust),
     )
     conclude(done.notices, done.lines, [output], [])

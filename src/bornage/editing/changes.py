@@ -87,8 +87,7 @@ def compare_layers(sheets: SheetStore, features: FeatureStore, tables: dict[str,
         name for name, each in tables.items() if each.is_watched and signature(each) == columns.get(name)
     }
     for name in tables.keys() - intact:
-        _check_crs(tables[name], sheets)
-        tables[name].mend_columns()
+        check_layer(tables[name], sheets)
     for name, fields in NEEDED.items():
         if name not in tables:
             raise CheckpointError(f"its layer {name} was deleted or renamed")
@@ -268,7 +267,9 @@ def _restore_columns(
     return lost
 
 
-def _check_crs(table: LayerTable, sheets: SheetStore) -> None:
+def check_layer(table: LayerTable, sheets: SheetStore) -> None:
+    """Mend the columns of a layer that was written anew, and raise if it has another CRS."""
+    table.mend_columns()
     own, expected = table.crs, sheets.crs
     if not (own and expected and (crs_identity(own) == crs_identity(expected) or own == expected)) and (
         own or expected

@@ -12,8 +12,8 @@ from pyproj import CRS
 
 from bornage.arrays import Geometries
 from bornage.batch import crs_identity
-from bornage.editing import review
-from bornage.editing.changes import compare_layers, signature
+from bornage.editing import placement, review
+from bornage.editing.changes import check_layer, compare_layers, signature
 from bornage.editing.derivation import derive
 from bornage.editing.migration import migrate
 from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
@@ -21,14 +21,16 @@ from bornage.editing.recording import record_changes
 from bornage.editing.rematching import ground_of, matched_features, rematch
 from bornage.editing.window import EDIT_REASONS, REACH_PX, UNUSED, load_window
 from bornage.errors import GeoreferenceError, SettingsError
+from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
 from bornage.inputs.tables import commune_key
 from bornage.inputs.vectors import transformed
 from bornage.layers import SCHEMAS, make_layer
-from bornage.matching import Tracing
+from bornage.matching import References, Tracing
 from bornage.matching.mosaic import JoinRules
 from bornage.output.formats import write_geopackage
 from bornage.output.summary import ALARMS, COUNTS
+from bornage.settings import Settings
 from bornage.storage.features import (
     HIDDEN,
     NUMBER_CHECKS,
@@ -42,7 +44,7 @@ from bornage.storage.features import (
 from bornage.storage.operations import Operation, OperationLog, Transform
 from bornage.storage.sheets import SheetCache, SheetStore, StoredSheet, scope_of
 from bornage.storage.sources import Sources
-from bornage.storage.tables import layer_tables, register_crs
+from bornage.storage.tables import create_layer, layer_tables, register_crs
 
 MOST_NOTICES = 20
 
@@ -58,6 +60,8 @@ class Outcome:
     """What could not be honoured, or did more than may have been meant."""
     alarms: list[str] = field(default_factory=list)
     """What is wrong with a whole sheet among those that changed."""
+    moves: list[str] = field(default_factory=list)
+    """A line on each sheet that edited control points have moved."""
     counts: Counter[str] = field(default_factory=Counter)
     """The features of each layer, but only the open review items."""
 
@@ -66,7 +70,12 @@ class Outcome:
         edits = ", ".join(
             f"{self.edits[name]} in {name}" for name in SCHEMAS if self.edits[name] and name != "review"
         )
-        yield from (f"Edits: {edits or 'none'}", str(self.changes), COUNTS.format_map(self.counts))
+        yield from (
+            *self.moves,
+            f"Edits: {edits or 'none'}",
+            str(self.changes),
+            COUNTS.format_map(self.counts),
+        )
 
 
 @dataclass
@@ -101,6 +110,7 @@ class Engine:
         self._renumbered: set[str | None] = set()
         """The sheets whose numbers, or whose items about them, have changed."""
         self._told: set[str] = set()
+        self._has_read_points = is_new
         former = None if is_new else SheetStore(db, cache)
         if former and not former.is_former:
             self.sheets = former
@@ -117,7 +127,8 @@ class Engine:
 
     def record_edits(self) -> None:
         """Turn what differs in the layers into one step of operations, and derive what follows from it."""
-        found = compare_layers(self.sheets, self.features, self.tables)
+        tables = {name: table for name, table in self.tables.items() if name != placement.LAYER}
+        found = compare_layers(self.sheets, self.features, tables)
         if operations := record_changes(self.sheets, self.features, found.changes):
             self.log.append(operations, lambda name: self.sheets.stored[name].sheet.from_map)
         self.outcome.notices += found.notices
@@ -172,11 +183,14 @@ class Engine:
 
     def finish(self) -> Outcome:
         """Derive all that has changed, and leave the layers watched for the next edits."""
+        if moved := self.edited_georeferences(Settings()):
+            self.outcome.moves += placement.place_again(self, moved, Settings(), References())
         if self._before and not self._before.sheets:
             self._write_first()
         elif self._before:
             self._rematch(self._before)
         self._derive()
+        self._show_control_points()
         for table in self.tables.values():
             if not table.is_watched:
                 table.watch()
@@ -185,6 +199,28 @@ class Engine:
         self.db.execute("DELETE FROM bornage_touched WHERE 1")
         self._summarize()
         return self.outcome
+
+    def edited_georeferences(self, settings: Settings) -> dict[str, Georeference]:
+        """Return the georeferences that edits of the control points ask for. It does so once."""
+        table, has_read, self._has_read_points = self.tables.get(placement.LAYER), self._has_read_points, True
+        if has_read or not table:
+            return {}
+        if not table.is_watched or signature(table) != self.sheets.columns.get(placement.LAYER):
+            check_layer(table, self.sheets)
+        elif not table.touched():
+            return {}
+        # The rows are those of the sheets as they were, so a sheet that has changed since is left out.
+        skipped = self._before.names if self._before else ()
+        found = placement.edited_georeferences(table, self.sheets, settings, self.outcome.notices, skipped)
+        self.outcome.edits.update([placement.LAYER] * len(found))
+        return found
+
+    def _show_control_points(self) -> None:
+        names = self._before.names if self._before else set()
+        if placement.LAYER not in self.tables:  # it was deleted, or the result is older than the layer
+            self.tables[placement.LAYER] = create_layer(self.db, placement.LAYER, self.tables["faces"].srs_id)
+            names = set(self.sheets.stored)
+        placement.show_points(self.tables[placement.LAYER], self.sheets, names)
 
     def _sheet_changes(self) -> _SheetChanges:
         sheets = {sheet.name: sheet for sheet in self.sheets.sheets} if not self._before else {}

@@ -3,7 +3,7 @@
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from bornage.ingestion import Sheet, open_scan
 from bornage.output import check_destination, check_report_destination, geopackage, write_layers
 from bornage.output.atomic import exclusive, staged
 from bornage.output.database import copy_database, opened
+from bornage.output.placed_scans import write_placed_scan, write_points
 from bornage.output.report.page import drafted_report
 from bornage.storage.sheets import SheetStore, StoredSheet
 from bornage.storage.tables import drop_hidden, own_layers
@@ -33,22 +34,42 @@ def export(
     output: File,
     *,
     report: File | None = None,
+    scans: File | None = None,
+    points: File | None = None,
     scan_folder: File | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write a result in the format that `output` ends in, and return the files. The result stays as it is.
 
     Edits that are not rebuilt yet are rebuilt on the way, and one that has no effect gives an `EditWarning`.
+    The folders `scans` and `points` get each placed sheet's scan as a GeoTIFF, and its control points.
     """
-    page, folder = (Path(each) if each else None for each in (report, scan_folder))
-    done = export_file(Path(result), Path(output), report=page, scan_folder=folder, overwrite=overwrite)
+    page, folder, placed, tied = (
+        Path(each) if each else None for each in (report, scan_folder, scans, points)
+    )
+    done = export_file(
+        Path(result),
+        Path(output),
+        report=page,
+        scans=placed,
+        points=tied,
+        scan_folder=folder,
+        overwrite=overwrite,
+    )
     for notice in done.notices:
         warnings.warn(notice, EditWarning, stacklevel=2)
     return done.written
 
 
 def export_file(
-    file: Path, output: Path, *, report: Path | None, scan_folder: Path | None, overwrite: bool
+    file: Path,
+    output: Path,
+    *,
+    report: Path | None,
+    scan_folder: Path | None,
+    overwrite: bool,
+    scans: Path | None = None,
+    points: Path | None = None,
 ) -> Exported:
     """Do what `bornage export` does."""
     result, notices, failure = Result(file), [], f"cannot export {file}"
@@ -61,12 +82,26 @@ def export_file(
         stack.enter_context(exclusive(output))
         if report:
             check_report_destination(report, overwrite=overwrite)
-            with result.reading() as sheets:
-                with_scans = sheets_with_scans(sheets, file.parent, scan_folder)
         if result.is_edited:
             copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bornage-")), file.name)
             copy_database(file, copy, failure=failure)
             notices += (result := Result(copy)).apply().notices
+        with result.reading() as sheets:
+            with_scans = (
+                sheets_with_scans(sheets, file.parent, scan_folder) if report or scans else sheets.sheets
+            )
+        beside = [*filter(None, [report])]
+        for folder, suffix, needed, write in (
+            (points, ".points", "control points", write_points),
+            (scans, ".tif", "georeference", write_placed_scan),
+        ):
+            for sheet in with_scans if folder else ():
+                if not (sheet.georeference.points if write is write_points else sheet.georeference.is_placed):
+                    notices.append(f"{sheet.name} has no {needed}, so it gets no {suffix} file.")
+                    continue
+                assert folder, "or there are no sheets"
+                beside.append(path := _sheet_file(folder, sheet, suffix, with_scans))
+                write(sheet, stack.enter_context(staged(path, [path], overwrite=overwrite)))
         if report:
             stack.enter_context(
                 drafted_report(result.layers(), with_scans, report, overwrite=overwrite, failures={})
@@ -77,7 +112,7 @@ def export_file(
                     f"Your layer {each.layer} is exported only to a .gpkg." for each in own_layers(db)
                 ]
             return Exported(
-                [*write_layers(result.layers(), output, overwrite=overwrite), *filter(None, [report])],
+                [*write_layers(result.layers(), output, overwrite=overwrite), *beside],
                 notices,
             )
         with staged(output, [output, *geopackage.companions(output)], overwrite=overwrite) as draft:
@@ -85,7 +120,21 @@ def export_file(
             with opened(draft, failure=f"cannot write {output}") as db:
                 drop_hidden(db)
                 db.execute("VACUUM")  # or the free pages would still hold them
-    return Exported([output, *filter(None, [report])], notices)
+    return Exported([output, *beside], notices)
+
+
+def _sheet_file(folder: Path, sheet: Sheet, suffix: str, sheets: Sequence[Sheet]) -> Path:
+    """Return the path of a file that is named after a sheet, and make its folder. It is never a scan's."""
+    path = folder.joinpath(
+        *(part for part in re.split(r"[/\\:]", f"{sheet.name}{suffix}") if part.strip("."))
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+    if path.exists() and any(each.source.exists() and path.samefile(each.source) for each in sheets):
+        raise OutputError(f"cannot write {path}: it is a scan of the result; choose another folder")
+    return path
 
 
 def sheets_with_scans(sheets: SheetStore, beside: Path, scan_folder: Path | None) -> list[Sheet]:

@@ -63,7 +63,9 @@ def migrate(
         names = f"bornage_written_{layer}", f"bornage_rebuilt_1_{layer}"
         first, second = (LayerTable(db, layer, name, GEOMETRY_COLUMN, 0) for name in names)
         second = second if second.fields else first
-        matched[layer], last[layer] = (_features(sheets, each) for each in (first, second))
+        matched[layer], last[layer] = (
+            _features(sheets, each) if each.fields else [] for each in (first, second)
+        )
         columns[layer] = signature(second)
         for name in names:
             db.execute(f"DROP TABLE IF EXISTS {name}")

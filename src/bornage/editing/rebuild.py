@@ -3,41 +3,50 @@
 import sqlite3
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import shapely
-
 from bornage.arguments import File
-from bornage.batch import crs_identity, to_common_crs
 from bornage.editing.engine import Engine, Outcome
+from bornage.editing.placement import frame_of, place_again, refitted
 from bornage.editing.result import Result
-from bornage.errors import CheckpointError, EditWarning, OutputError, SettingsError
+from bornage.errors import CheckpointError, EditWarning, GeoreferenceError, OutputError, SettingsError
 from bornage.georeferencing.crs import parse_crs
-from bornage.georeferencing.georeference import Georeference
 from bornage.georeferencing.point_files import read_point_file
-from bornage.georeferencing.sources import Frame, from_point_file
+from bornage.georeferencing.sources import from_point_file
 from bornage.ingestion import Sheet
 from bornage.inputs.sheet_names import key_of, keys_for, name_key
 from bornage.inputs.sheet_table import read_sheet_table
 from bornage.inputs.tables import commune_key
-from bornage.inputs.vectors import transformed
 from bornage.layers import Layers
 from bornage.matching import References
+from bornage.matching.placement import NOT_FOUND
 from bornage.output import geopackage
 from bornage.output.atomic import check_free, exclusive, staged
 from bornage.output.database import copy_database, opened, quoted
-from bornage.output.summary import fit_of
 from bornage.settings import Settings
 from bornage.storage.features import MARK_FIELD
 from bornage.storage.sheets import SheetStore, format_of
 from bornage.storage.tables import LayerTable, hidden_objects, own_layers
 
 STYLES = "layer_styles"
-OPTIONS = ("gcps", "crs", "scale", "survey", "land_cover", "register", "areas", "sheets")
+OPTIONS = (
+    "gcps",
+    "crs",
+    "scale",
+    "survey",
+    "land_cover",
+    "register",
+    "areas",
+    "sheets",
+    "reference",
+    "transform",
+    "adjust",
+    "join",
+)
 """The fields of `Settings` that a rebuild takes."""
 
 
@@ -70,7 +79,13 @@ def rebuild(
     with tempfile.TemporaryDirectory(prefix="bornage-") as folder:
         file, source = Path(output or Path(folder, "rebuilt.gpkg")), Path(original) if original else None
         done = rebuild_file(
-            Path(edited), file, Settings(**options), overwrite=overwrite, original=source, removed=removed
+            Path(edited),
+            file,
+            Settings(**options),
+            overwrite=overwrite,
+            original=source,
+            removed=removed,
+            readjust=bool(options.get("adjust")),
         )
         for notice in done.notices:
             warnings.warn(notice, EditWarning, stacklevel=2)
@@ -85,10 +100,12 @@ def rebuild_file(
     overwrite: bool = False,
     original: Path | None = None,
     removed: Sequence[str] = (),
+    readjust: bool = False,
 ) -> Rebuilt:
-    """Do what `bornage rebuild` does. `original` is the result from which the edited layers were copied."""
-    if settings.crs and not settings.gcps:
-        raise SettingsError("--crs names the CRS of control points: give --gcps too")
+    """Do what `bornage rebuild` does. `original` is the result from which the edited layers were copied.
+
+    With `readjust`, the whole series is adjusted anew, and not only the sheets whose control points changed.
+    """
     for file in filter(None, (edited, original)):
         if not file.is_file():
             raise OutputError(f"cannot read {file}: there is no such file")
@@ -101,10 +118,23 @@ def rebuild_file(
         with exclusive(output), _transaction(edited, output, failure, overwrite) as db:
             _complete(db, edited, original)
             engine = Engine(db)
-            notices = _of_own_layers(engine, settings)
+            notices = _of_own_layers(engine)
             for name in removed:
                 engine.remove_sheet(_named(engine.sheets, name).name)
-            lines = _change_sheets(engine, settings, given, notices)
+            lines = _place(engine, settings, given, readjust=readjust)
+            if given.survey and all(map(given.survey.will_place, engine.sheets.sheets)):
+                sheet = engine.sheets.first
+                raise GeoreferenceError(
+                    f"{sheet.name} has no georeference. {sheet.georeference.note} Give --gcps"
+                )
+            _change_sheets(engine, settings, given, notices)
+            notices += [f"Your layer {each.layer} was not moved." for each in own_layers(db) if lines]
+            unplaced = [each for each in engine.sheets.sheets if NOT_FOUND in each.georeference.note]
+            notices += [
+                f"{each.name} is unplaced. {each.georeference.note}"
+                for each in unplaced
+                if lines or given.reference
+            ]
             outcome = engine.finish()
     except CheckpointError as error:
         raise OutputError(f"{failure}: {error}") from error
@@ -173,10 +203,9 @@ def _complete(db: sqlite3.Connection, edited: Path, original: Path | None) -> No
                 )
 
 
-def _of_own_layers(engine: Engine, settings: Settings) -> list[str]:
+def _of_own_layers(engine: Engine) -> list[str]:
     own = own_layers(engine.db)
-    notices = [f"Your layer {each.layer} was not moved." for each in own if settings.gcps]
-    return notices + [
+    return [
         f"Your layer {each.layer} was not read. To have it count as edits, write it in place of its original."
         for each in own
         if not engine.outcome.edits and {"sheet", MARK_FIELD} <= each.fields.keys()
@@ -202,19 +231,13 @@ def _as_scanned(sheets: SheetStore, name: str) -> Sheet:
     return replace(record.sheet, source=folder / record.sheet.source.name)
 
 
-def _change_sheets(engine: Engine, settings: Settings, given: References, notices: list[str]) -> list[str]:
-    """Apply the options of a rebuild, and return the lines that tell of them."""
-    store, lines = engine.sheets, []
-    if settings.gcps:
-        sheet = _meant_by(store, Path(settings.gcps))
-        set_georeferences(
-            engine, {sheet.name: _fitted(store, sheet, Path(settings.gcps), settings.crs)}, given
-        )
-        lines.append(fit_of(store.stored[sheet.name].sheet))
+def _change_sheets(engine: Engine, settings: Settings, given: References, notices: list[str]) -> None:
+    """Apply the options of a rebuild that describe its sheets or give other sources."""
+    store = engine.sheets
     old = [_as_scanned(store, name) for name in store.stored]
     new = _described(old, settings, notices)
     if not (new != old or given.survey or given.register or given.areas.shapes):
-        return lines
+        return
 
     sources, was = store.sources, store.references.register
     registers = {
@@ -248,7 +271,6 @@ def _change_sheets(engine: Engine, settings: Settings, given: References, notice
             )
         if tracing or sheet != before or given.survey:
             engine.put_sheet(replace(store.stored[sheet.name], sheet=sheet), tracing)
-    return lines
 
 
 def _described(sheets: list[Sheet], settings: Settings, notices: list[str]) -> list[Sheet]:
@@ -285,36 +307,22 @@ def _meant_by(sheets: SheetStore, gcps: Path) -> Sheet:
     return sheets.stored[found[0]].sheet
 
 
-def _fitted(sheets: SheetStore, sheet: Sheet, gcps: Path, crs: str | None) -> Georeference:
-    """Return the georeference that control points give. Those that name no CRS are in the result's."""
-    # QGIS shows a scan under its own transform, and gives the points on it in those coordinates.
-    own = sheet.georeference if sheet.georeference.method in ("embedded", "world file") else None
-    frame = Frame(sheet.source, (sheet.scan_width_px, sheet.scan_height_px), None, own, sheets.crs)
-    return from_point_file(read_point_file(gcps), frame, crs=parse_crs(crs, "--crs") if crs else None)
-
-
-def set_georeferences(
-    engine: Engine, georeferences: Mapping[str, Georeference], given: References | None = None
-) -> None:
-    """Give some sheets other georeferences. Their edits move with them, and survey points stay.
-
-    The result keeps its CRS if any other sheet is placed. `given` holds the files that replace the stored.
-    """
+def _place(engine: Engine, settings: Settings, given: References, *, readjust: bool) -> list[str]:
+    """Apply edited control points and the options that move sheets. Return the lines that tell of it."""
     store = engine.sheets
-    others = [each for each in store.sheets if each.georeference.is_placed and each.name not in georeferences]
-    moved = [replace(store.stored[name].sheet, georeference=each) for name, each in georeferences.items()]
-    was_placed, was_in = store.is_placed, store.crs
-    if store.sources.surveys and not was_placed and not (given and given.survey):
-        raise SettingsError("the result's survey is in pixels: give it in the new coordinates with --survey")
-    for verdict in to_common_crs(moved, next(iter(others), None)):
-        if not isinstance(verdict, Sheet):
-            raise verdict
-        engine.put_sheet(replace(store.stored[verdict.name], sheet=verdict))
-    if not was_placed:
-        engine.put_sources(replace(store.sources, surveys=(), land_cover=()))
-    elif was_in and (crs := store.crs) and crs_identity(was_in) != crs_identity(crs):
-        engine.put_sources(
-            store.sources.reprojected(
-                lambda xy: shapely.get_coordinates(transformed(shapely.points(xy), was_in, crs, "the survey"))
-            )
+    new = engine.edited_georeferences(settings)
+    if settings.gcps:
+        sheet, crs = (
+            _meant_by(store, Path(settings.gcps)),
+            parse_crs(settings.crs, "--crs") if settings.crs else None,
         )
+        file = read_point_file(Path(settings.gcps))
+        new[sheet.name] = from_point_file(file, frame_of(store, sheet), crs=crs, transform=settings.transform)
+    if readjust or (settings.transform != "auto" and not new):
+        new = refitted(store, settings.transform) | new
+    if settings.crs and not (new or given.reference or given.survey):
+        raise SettingsError("--crs names the CRS of control points: give --gcps too")
+    is_waiting = not all(sheet.georeference.is_placed for sheet in store.sheets)
+    if new or given.reference or (is_waiting and (given.survey or settings.join)):
+        return place_again(engine, new, settings, given)
+    return []

@@ -79,7 +79,7 @@ def place(
     """Return the georeference from `gcps`, else from control points beside the scan, else the scan's own.
 
     `transform` names the fit for control points. If the caller `will_search` for a scan that nothing places,
-    a CRS on such a scan is no fault.
+    `crs` is the one to find it in, and no fault.
     """
     if crs is not None and crs.strip().lower() == "none":
         if gcps is not None:
@@ -92,7 +92,7 @@ def place(
         frame = replace(frame, own=own if isinstance(own, Georeference) else None)
         return from_point_file(read_point_file(gcps), frame, crs=given, transform=transform)
     georeference = _from_scan(scan, frame, given, transform)
-    if not georeference.is_placed and not will_search:
+    if not georeference.is_placed and not (will_search and given):
         own_crs = given or _own_crs(scan)
         # Some software stamps an unnamed local CRS on whatever it saves.
         if own_crs and (given or not own_crs.is_engineering):

@@ -38,7 +38,17 @@ class Survey:
 
     def on(self, sheet: "Sheet") -> Floats:
         """Return the points on a sheet, in its working pixels. It raises if the two cannot be matched."""
+        if self.will_place(sheet):
+            self._check_scale(sheet)
+            return np.empty((0, 2))
         return self.near(sheet, swapped=bool(self.is_swapped(sheet)))[1]
+
+    def will_place(self, sheet: "Sheet") -> bool:
+        """Return whether a sheet has yet to be found on this survey, which is not given in its pixels."""
+        if sheet.georeference.is_placed:
+            return False
+        ways = (self.xy, self.xy[:, ::-1])
+        return bool(self.crs) or not any(within(sheet.footprint, xy, 0).any() for xy in ways)
 
     def near(self, sheet: "Sheet", *, swapped: bool, margin_px: float = 0) -> tuple[Ints, Floats]:
         """Return the indices and working pixels of the points on a sheet or in a margin around it."""
@@ -84,13 +94,16 @@ class Survey:
             )
         if is_placed and (self.crs is None or self.crs == sheet.georeference.crs):
             self._check_swiss_frame(sheet)
+        self._check_scale(sheet)
+        if not sheet.pixel_m:
+            option = "--crs" if is_placed else "--dpi"
+            raise SettingsError(f"matching the survey needs the pixel size of {sheet.source}: give {option}")
+
+    def _check_scale(self, sheet: "Sheet") -> None:
         if not sheet.scale:
             raise SettingsError(
                 f"matching the survey needs the scale of {sheet.source}: give --scale or --sheets"
             )
-        if not sheet.pixel_m:
-            option = "--crs" if is_placed else "--dpi"
-            raise SettingsError(f"matching the survey needs the pixel size of {sheet.source}: give {option}")
 
     def _check_swiss_frame(self, sheet: "Sheet") -> None:
         own = _swiss_frame(self.xy[0]) or _swiss_frame(self.xy[0, ::-1]) if len(self.xy) else None

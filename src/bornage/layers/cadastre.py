@@ -103,4 +103,7 @@ SCHEMAS: Mapping[str, Schema] = {
             "format_version": INTEGER,
         },
     ),
+    "control_points": Schema(
+        "Point", {"sheet": TEXT, "x_px": REAL, "y_px": REAL, "method": TEXT, "residual_m": REAL}
+    ),
 }

@@ -121,7 +121,7 @@ def sheet_layer(placed: PlacedSheet, crs: CRS | None) -> GeoDataFrame:
         height_px=sheet.scan_height_px,
         georeference=georeference.method,
         rmse_px=georeference.rmse_px,
-        residuals_px=json.dumps(np.round(georeference.residuals_px, 2).tolist()),
+        residuals_px=json.dumps(np.round(georeference.own().residuals_px, 2).tolist()),
         models=placed.models,
         version=placed.version,
         format_version=FORMAT_VERSION,

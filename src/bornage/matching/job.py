@@ -10,11 +10,12 @@ from bornage.matching.mosaic import Front, JoinOrder, JoinRules, gaps
 from bornage.matching.numbers.index import NumberIndex
 from bornage.matching.numbers.numbering import number_faces, with_doubts
 from bornage.matching.numbers.review import cut_to_area
+from bornage.matching.placement import control_point_layer, georeference_items, unplaced_item
 from bornage.matching.references import References
 from bornage.matching.review import ReviewList
 from bornage.matching.tracing import PlacedSheet
 from bornage.settings import Settings
-from bornage.vectorization import ReviewItem, SheetGraph
+from bornage.vectorization import SheetGraph
 
 
 def match(
@@ -50,7 +51,7 @@ def match_sheets(
     waiting = [sheet for sheet in sheets if rules.is_placed and not sheet.georeference.is_placed]
     for sheet in waiting:
         yield {"sheets": sheet_layer(load(sheet), rules.crs)}
-        yield from review.layers([(sheet, _unplaced(sheet))], rules.crs)
+        yield from review.layers([(sheet, unplaced_item(sheet))], rules.crs)
     if not (sheets := [sheet for sheet in sheets if sheet.georeference.is_placed == rules.is_placed]):
         return
 
@@ -63,6 +64,8 @@ def match_sheets(
         numbering = number_faces(graph, placed.readings, graph.public)
         points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
         yield {"sheets": sheet_layer(placed, rules.crs)}
+        if sheet.georeference.points and not part_of:
+            yield {"control_points": control_point_layer(sheet, rules.crs)}
 
         part: Part | None
         if cut or sheet.georeference.is_placed:
@@ -71,6 +74,7 @@ def match_sheets(
         else:
             part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
             items = [(sheet, item) for item in graph.doubts]
+        items += [(sheet, item) for item in georeference_items(sheet)]
         if cut and order.alone[step]:
             items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
         if part:
@@ -82,9 +86,3 @@ def match_sheets(
     for sheet, own in () if part_of else index.doubts():
         yield from review.layers(((sheet, item) for item in own), rules.crs)
     yield from points.parts()
-
-
-def _unplaced(sheet: Sheet) -> ReviewItem:
-    cause = sheet.georeference.note or "This sheet has no georeference."
-    message = f"{cause} Its tracing and its edits are kept until it has control points."
-    return ReviewItem(sheet.footprint.centroid, "unplaced_sheet", message, 1)

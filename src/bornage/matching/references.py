@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bornage.inputs.land_cover import LandCover, read_land_cover
+from bornage.inputs.reference import Reference, read_reference
 from bornage.inputs.register import Register, read_register
 from bornage.inputs.survey import Survey
 from bornage.inputs.survey_files import read_survey
@@ -17,6 +18,7 @@ class References:
     survey: Survey | None = None
     land_cover: LandCover | None = None
     areas: Areas = field(default_factory=Areas)
+    reference: Reference | None = None
 
     @classmethod
     def read(cls, settings: Settings) -> "References":
@@ -25,4 +27,5 @@ class References:
             read_survey(Path(settings.survey)) if settings.survey else None,
             read_land_cover(Path(settings.land_cover)) if settings.land_cover else None,
             read_areas(Path(settings.areas)) if settings.areas else Areas(),
+            read_reference(Path(settings.reference)) if settings.reference else None,
         )

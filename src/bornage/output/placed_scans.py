@@ -43,7 +43,11 @@ def write_placed_scan(sheet: Sheet, path: Path) -> None:
     left, bottom, right, top = shapely.bounds(sheet.footprint)
     size = (math.ceil((right - left) / width - 1e-6), math.ceil((top - bottom) / height - 1e-6))
     profile = {"crs": georeference.crs and georeference.crs.to_wkt(), "dtype": "uint8", "tiled": True}
-    profile |= {"transform": rasterio.Affine(width, 0, left, 0, -height, top), "photometric": "RGB", "alpha": "YES"}
+    profile |= {
+        "transform": rasterio.Affine(width, 0, left, 0, -height, top),
+        "photometric": "RGB",
+        "alpha": "YES",
+    }
     try:
         with (
             open_scan(sheet.source) as scan,
@@ -51,10 +55,14 @@ def write_placed_scan(sheet: Sheet, path: Path) -> None:
             rasterio.open(tiled, "w", "GTiff", *size, 4, bigtiff="IF_SAFER", **profile) as file,
         ):
             for box in _blocks(*size):
-                steps = np.mgrid[0 : BLOCK_PX + 1 : GRID_PX, 0 : BLOCK_PX + 1 : GRID_PX][::-1].reshape(2, -1).T
+                steps = (
+                    np.mgrid[0 : BLOCK_PX + 1 : GRID_PX, 0 : BLOCK_PX + 1 : GRID_PX][::-1].reshape(2, -1).T
+                )
                 places = (steps + np.array([box.left, box.top]) + 0.5) * (width, -height) + (left, top)
                 pixels = _resampled(picture, _on_scan(georeference, places, sheet))[: box.height, : box.width]
-                file.write(np.moveaxis(pixels, -1, 0), window=Window(box.left, box.top, box.width, box.height))
+                file.write(
+                    np.moveaxis(pixels, -1, 0), window=Window(box.left, box.top, box.width, box.height)
+                )
         options = {"compress": "DEFLATE", "predictor": "YES", "level": 3, "overview_resampling": "AVERAGE"}
         rasterio.shutil.copy(tiled, path, driver="COG", bigtiff="IF_SAFER", **options)
     except RasterioError as error:

@@ -139,6 +139,12 @@ STYLES = {
         defaults={"status": "open"},
         computed=("id", "reason", "doubt"),
     ),
+    "control_points": Style(
+        dot(diameter_mm=2.5, name="diamond"),
+        palette.SHIFT_COLOUR,
+        named_by="sheet",
+        computed=("method", "residual_m"),
+    ),
     "sheets": Style(outline(width_mm=0.3, dashes="dash"), palette.SHEET_COLOUR),
 }
 

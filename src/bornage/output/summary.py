@@ -5,7 +5,15 @@ import numpy as np
 from bornage.georeferencing.control_points import FEWEST_POINTS
 from bornage.ingestion import Sheet
 
-ALARMS = ("no_plan", "unclear_sheet", "wrong_register", "wrong_scale", "survey_misfit")
+ALARMS = (
+    "no_plan",
+    "unclear_sheet",
+    "wrong_register",
+    "wrong_scale",
+    "survey_misfit",
+    "check_georeference",
+    "large_residuals",
+)
 """The review items that concern a whole sheet, which are told too."""
 COUNTS = (
     "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
@@ -15,7 +23,7 @@ COUNTS = (
 
 def fit_of(sheet: Sheet) -> str:
     """Return the line that tells how well a sheet's control points fit."""
-    georeference = sheet.georeference
+    georeference = sheet.georeference.own()
     count, metres = len(georeference.residuals_px), georeference.residuals_m
     if count <= FEWEST_POINTS.get(georeference.fit, (3, 3))[0]:
         more = {2: "a third", 3: "a fourth"}.get(count, "one more")
@@ -25,6 +33,14 @@ def fit_of(sheet: Sheet) -> str:
     rms_m = float(np.sqrt(np.mean(metres**2))) if len(metres) else np.nan
     in_metres = "" if np.isnan(rms_m) else f" ({rms_m:.2f} m and {metres.max():.2f} m)"
     return (
-        f"{sheet.name}: {count} control points ({georeference.method}), "
-        f"residuals of {georeference.rmse_px:.1f} px RMS and {max(georeference.residuals_px):.1f} px at most"
-    ) + in_metres
+        f"{sheet.name}: {count} control points ({georeference.method}), residuals of "
+        f"{georeference.rmse_px:.1f} px RMS and {max(georeference.residuals_px):.1f} px at most"
+        f"{in_metres}{_move_of(sheet)}"
+    )
+
+
+def _move_of(sheet: Sheet) -> str:
+    if not (moved_px := sheet.georeference.moved_px):
+        return ""
+    in_metres = f" ({moved_px * sheet.zoom * sheet.pixel_m:.2f} m)" if sheet.pixel_m else ""
+    return f"; moved by up to {moved_px:.1f} px{in_metres} to close its seams"

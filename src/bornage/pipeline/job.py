@@ -8,11 +8,11 @@ from pathlib import Path
 
 from bornage.arguments import Progress
 from bornage.batch import to_common_crs
-from bornage.errors import BornageError, CheckpointError, ScanError, cause_of
+from bornage.errors import BornageError, CheckpointError, GeoreferenceError, ScanError, cause_of
 from bornage.ingestion import Sheet
 from bornage.ingestion.pool import staggered, tile_pool
 from bornage.layers import Layers
-from bornage.matching import References, Tracing, match_sheets
+from bornage.matching import References, Tracing, match_sheets, placement
 from bornage.output.parts import gathered
 from bornage.pipeline.checkpoints import Checkpoints
 from bornage.pipeline.preflight import CheckedJob, PlannedScan, scan_key
@@ -127,10 +127,62 @@ def trace_scans(checked: CheckedJob, checkpoints: Checkpoints, progress: Progres
 
 
 def place_sheets(job: Job) -> Job:
-    """Give each sheet its georeference in the result's CRS, or leave it out. It raises if none is left."""
+    """Give each sheet its georeference in the result's CRS, searching for those that have none.
+
+    A sheet that cannot be in that CRS is left out. One that is not found is kept, and named among the errors.
+    """
+    job = _in_common_crs(job)
+    store, scans = job.earlier, {scan.sheet.name: scan for scan in job.scans}
+    others = (
+        [sheet for sheet in store.sheets if sheet.name not in scans and sheet.georeference.is_placed]
+        if store
+        else []
+    )
+    unchanged = (
+        [name for name, each in store.stored.items() if name not in scans or scans[name].key == each.key]
+        if store
+        else []
+    )
+
+    def load(sheet: Sheet) -> SheetGraph:
+        return (
+            store.tracing(sheet.name).graph
+            if store and sheet.name not in scans
+            else job.load_graph(scans[sheet.name].key)
+        )
+
+    sheets, given = [*job.sheets, *others], job.references
+    survey = given.survey or (store.references.survey if store else None)
+    sheets = placement.place_sheets(
+        sheets,
+        placement.Graphs(sheets, load),
+        job.settings,
+        reference=given.reference,
+        survey=survey,
+        fixed=unchanged,
+    )
+    errors, is_placed = dict(job.errors), any(sheet.georeference.is_placed for sheet in sheets)
+    kept = "Its tracing is kept for rebuild --gcps"
+    if given.survey and not is_placed and all(map(given.survey.will_place, sheets)):
+        given, kept = replace(given, survey=None, land_cover=None), f"{kept} --survey"
+    for sheet in sheets:
+        if not sheet.georeference.is_placed and (is_placed or placement.NOT_FOUND in sheet.georeference.note):
+            cause = " ".join(
+                filter(None, [f"{sheet.source} has no georeference.", sheet.georeference.note, kept])
+            )
+            errors[str(sheet.source)] = GeoreferenceError(cause)
+    placed = [replace(scan, sheet=sheet) for scan, sheet in zip(job.scans, sheets, strict=False)]
+    return replace(job, scans=placed, errors=errors, references=given)
+
+
+def _in_common_crs(job: Job) -> Job:
+    """Leave out the sheets that cannot be in the result's CRS. It raises if none is left."""
     errors, scans = dict(job.errors), []
     like = job.earlier.first if job.earlier else None
-    for scan, verdict in zip(job.scans, to_common_crs(job.sheets, like) if job.scans else [], strict=True):
+    if like and placement.NOT_FOUND in like.georeference.note:
+        like = None  # it lies in pixels only for want of a place
+    verdicts = to_common_crs(job.sheets, like, keep_unplaced=True) if job.scans else []
+    for scan, verdict in zip(job.scans, verdicts, strict=True):
         if isinstance(verdict, Sheet):
             scans.append(replace(scan, sheet=verdict))
         else:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,6 +14,8 @@ import shapely
 
 from bornage.batch import sheet_names
 from bornage.errors import BornageError, SettingsError, TableError
+from bornage.georeferencing.crs import check_crs, parse_crs
+from bornage.georeferencing.georeference import Georeference
 from bornage.georeferencing.sources import place
 from bornage.georeferencing.tags import Tags
 from bornage.ingestion import Sheet, find_scans, open_scan, scan_digest
@@ -137,16 +140,36 @@ def _coverage_warnings(
             with suppress(Exception):  # tracing meets the same fault, and names it
                 yield read_header(path, entry.scale)
 
+    if (
+        settings.crs
+        and settings.crs.strip().lower() != "none"
+        and not (references.reference or references.survey)
+    ):
+        _check_any_placed(readable(), kept, settings.crs)
     areas, land_cover = references.areas, references.land_cover
     yield from areas.gaps(paths)
+    will_search = references.reference or references.survey or len(paths) + len(kept) > 1
     for sheet in readable() if areas.shapes else ():
-        if areas.names(sheet.source):
+        if areas.names(sheet.source) and (sheet.georeference.is_placed or not will_search):
             given_area(sheet, areas)
     yield from _register_gaps(references.register, entries, kept, settings)
     if references.survey:
         yield from _survey_gaps(references.survey, readable(), kept, settings)
-    if land_cover and not any(map(land_cover.reaches, readable())):
+    if land_cover and not any(
+        not each.georeference.is_placed or land_cover.reaches(each) for each in readable()
+    ):
         yield f"{land_cover.name} has no building or still water on any scan"
+
+
+def _check_any_placed(sheets: Iterable[Sheet], kept: Sequence[Sheet], crs: str) -> None:
+    """Raise if a CRS is given, but no scan has coordinates for it or a placed sheet to be found on."""
+    last = None
+    for last in chain(kept, sheets):
+        if last.georeference.is_placed:
+            return
+    if last:
+        size_px = (last.scan_width_px, last.scan_height_px)
+        check_crs(Georeference(parse_crs(crs, "--crs")), last.source, size_px)
 
 
 def _survey_gaps(
@@ -158,6 +181,14 @@ def _survey_gaps(
     for sheet in sheets:
         try:
             if len(survey.on(sheet)):
+                return
+            if survey.will_place(sheet):
+                if (settings.crs or "").strip().lower() == "none":
+                    raise SettingsError(f"no point of {settings.survey} lies on the pixels of {sheet.source}")
+                if not (survey.crs or settings.crs or sheet.dpi or kept):
+                    raise SettingsError(
+                        f"{settings.survey} names no CRS: give --crs to place {sheet.source} on it"
+                    )
                 return
             missed = True
         except BornageError as error:
@@ -188,7 +219,13 @@ def _register_gaps(
 def header(path: Path, scale: int | None, settings: Settings) -> tuple[Sheet, Tags]:
     """Return the sheet as its header and side files tell it, with the scan's pixels as working pixels."""
     with open_scan(path) as scan:
-        georeference = place(scan, crs=settings.crs, gcps=Path(settings.gcps) if settings.gcps else None)
+        georeference = place(
+            scan,
+            crs=settings.crs,
+            gcps=Path(settings.gcps) if settings.gcps else None,
+            transform=settings.transform,
+            will_search=True,
+        )
     size = (scan.width_px, scan.height_px)
     dpi = settings.dpi or (scan.tags.dpi[0] if scan.tags.dpi else None)
     sheet = Sheet(

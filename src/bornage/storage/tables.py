@@ -210,6 +210,31 @@ def layer_tables(db: sqlite3.Connection) -> dict[str, LayerTable]:
     return {name: table for name in SCHEMAS if (table := LayerTable.of(db, name))}
 
 
+def create_layer(db: sqlite3.Connection, name: str, srs_id: int) -> LayerTable:
+    """Add an empty layer with its spatial index, just as GDAL writes it, and return its table."""
+    with tempfile.TemporaryDirectory(prefix="bornage-") as folder:
+        geopackage.write(
+            name, make_layer(name, [], None), file := Path(folder, "a.gpkg"), SCHEMAS[name].geometry_type
+        )
+        with opened(file, failure="cannot read a draft") as draft:
+            own = "tbl_name = :name OR sql LIKE 'CREATE VIRTUAL%'"
+            for (sql,) in draft.execute(
+                f"SELECT sql FROM sqlite_master WHERE {own} ORDER BY type", {"name": name}
+            ):
+                if (
+                    "gpkg_ogr_contents" not in sql
+                ):  # GDAL counts the features of a layer that is not listed there
+                    db.execute(sql)
+            for table in ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions"):
+                rows = draft.execute(f"SELECT * FROM {table} WHERE table_name = ?", (name,))
+                marks = ", ".join("?" * len(rows.description))
+                db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
+    created = LayerTable.of(db, name)
+    assert created, "it was just listed"
+    created.relabel(srs_id)
+    return created
+
+
 def read_layers(db: sqlite3.Connection) -> Layers:
     """Return the layers as they stand."""
     return {name: table.frame() for name, table in layer_tables(db).items()}

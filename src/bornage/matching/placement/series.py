@@ -1,8 +1,9 @@
 """Holds the sheets that are being placed, with their tracings and the plane in which they are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,20 @@ def tracing_of(graph: SheetGraph) -> Tracing:
         for k, text in texts.drop_duplicates(keep=False).items()
     }
     return Tracing(Drawing(features, area), upright(graph.limit) if graph.limit else area, numbers)
+
+
+@dataclass(frozen=True)
+class Graphs(Sequence[SheetGraph]):
+    """These are the graphs of some sheets, each of which is loaded when it is asked for."""
+
+    sheets: Sequence[Sheet]
+    load: Callable[[Sheet], SheetGraph]
+
+    def __len__(self) -> int:
+        return len(self.sheets)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.load(self.sheets[index])
 
 
 class Series:

@@ -12,14 +12,14 @@ from bornage.georeferencing.neighbours import Neighbours
 from bornage.georeferencing.voting import Scope
 from bornage.ingestion import Sheet
 from bornage.inputs.reference import Reference
-from bornage.inputs.survey import Survey, within
+from bornage.inputs.survey import Survey
 from bornage.matching.placement.references import place_on_reference
+from bornage.matching.placement.reporting import NOT_FOUND
 from bornage.matching.placement.seams import close_seams, free_leeway_px, is_distorted, leeway_px
 from bornage.matching.placement.series import Series
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
 
-NOT_FOUND = "It was not found:"
 DISTORTED = "It is distorted against the sheet on which it is placed; check its far side."
 OWN_PIXELS = "own pixels"
 """The method of the sheet in whose pixels `--join` joins the others."""
@@ -41,7 +41,7 @@ def place_sheets(
     """
     series = Series(sheets, graphs)
     is_in_pixels = (settings.crs or "").strip().lower() == "none"
-    if survey and _is_in_pixels(survey, sheets):
+    if survey and not series.placed and not all(map(survey.will_place, sheets)):
         survey = None
     for method, source in (("reference", reference), ("survey", survey and _as_reference(survey))):
         if source and series.unplaced and not is_in_pixels:
@@ -52,7 +52,10 @@ def place_sheets(
         close_seams(series, {index: leeway_px(series.sheets[index].georeference) for index in movable})
     if settings.join and not series.placed:
         series.set(0, Georeference(None, OWN_PIXELS, IN_PIXELS))
-    found = _place_on_neighbours(series)
+    hanging = [
+        k for k in series.placed if sheets[k].georeference.method == NEIGHBOUR and sheets[k].name not in fixed
+    ]
+    found = hanging + _place_on_neighbours(series)
     if settings.adjust:
         leeways = {index: free_leeway_px(series.sheets[index]) for index in found}
         if close_seams(series, leeways):  # seams that lay too far apart to be measured may be in reach now
@@ -62,14 +65,6 @@ def place_sheets(
             said = sheets[index].georeference.note.partition(NOT_FOUND)[0].strip()
             series.set(index, Georeference(note=f"{said} {NOT_FOUND} {'; '.join(reasons)}.".strip()))
     return series.sheets
-
-
-def _is_in_pixels(survey: Survey, sheets: Sequence[Sheet]) -> bool:
-    """Return whether a survey is given in the pixel coordinates of a lone scan."""
-    sheet = sheets[0]
-    if survey.crs or len(sheets) > 1 or sheet.georeference.is_placed:
-        return False
-    return any(within(sheet.footprint, xy, 0).any() for xy in (survey.xy, survey.xy[:, ::-1]))
 
 
 def _as_reference(survey: Survey) -> Reference:

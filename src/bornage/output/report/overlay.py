@@ -13,7 +13,7 @@ from bornage.layers import Layers
 
 DECIMALS = 1
 """A tenth of a scan pixel is finer than any line is traced."""
-UNCOUNTED = ("sheets", "heatmap", "shifts")
+UNCOUNTED = ("sheets", "heatmap", "shifts", "control_points")
 SEARCHED = (
     ("parcels", "number", "parcel"),
     ("parcels", "second_number", "parcel, by its second number"),
