@@ -68,6 +68,11 @@ class Settings:
     device: Device = "cpu"
     """Where the networks run. "cuda" needs an NVIDIA GPU and onnxruntime-gpu."""
 
+    @property
+    def is_in_pixels(self) -> bool:
+        """Whether every georeference is ignored, and none is searched for."""
+        return (self.crs or "").strip().lower() == "none"
+
     def __post_init__(self) -> None:
         kinds = {"red_numbers": RedNumbers, "ocr": OcrEngine, "markers": Markers, "device": Device}
         kinds |= {"transform": TransformKind}

@@ -61,7 +61,7 @@ class File:
 
     def __getitem__(self, layer):
         with self.table(layer) as table:
-            rows = table.features()
+            rows = table.features() if table else []
             for row in rows:
                 row.values = dict.fromkeys(table.fields) | row.values
             return rows

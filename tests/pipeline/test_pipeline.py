@@ -63,10 +63,15 @@ def test_a_georeference_moves_the_vectors_and_gives_areas(corner, tmp_path):
     assert shapely.coverage_is_valid(placed.geometry.to_numpy())
     assert placed["area_m2"].to_numpy() == pytest.approx(plain.area * 0.04)
 
-    with pytest.warns(bornage.SkippedScanWarning, match="has no georeference"):
-        again = shutil.copy(tmp_path / "placed.tif", tmp_path / "again.tif")
-        sheets = bornage.vectorize([corner, tmp_path / "placed.tif", again])["sheets"]
-    assert sheets["sheet"].tolist() == ["again", "placed"]
+    Image.new("RGB", (300, 200), "white").save(blank := tmp_path / "blank.png")
+    with pytest.warns(bornage.SkippedScanWarning, match="blank.png has no georeference"):
+        sheets = bornage.vectorize([corner, tmp_path / "placed.tif", blank])["sheets"].set_index("sheet")
+    assert sheets["georeference"].to_dict() == {
+        corner.stem: "neighbour",
+        "placed": "embedded",
+        "blank": "none",
+    }
+    assert sheets.geometry[corner.stem].hausdorff_distance(sheets.geometry["placed"]) < 0.02
 
 
 def test_scale_and_dpi_give_areas_without_a_georeference(corner):

@@ -50,6 +50,8 @@ def open_sheet(
     *,
     crs: str | None = None,
     gcps: Path | None = None,
+    transform: str = "auto",
+    will_search: bool = False,
     dpi: float | None = None,
     zoom: float | None = None,
     choose_zooms: ChooseZooms | None = None,
@@ -57,7 +59,7 @@ def open_sheet(
     """Read a scan and its georeference. Any fault of either is raised here, before the first tile.
 
     `crs` names the CRS of a georeference that has none; "none" gives pixel coordinates whatever the
-    scan says. `gcps` is a QGIS `.points` file. `dpi` and `zoom` replace what is read and measured.
+    scan says. The next three are those of `place`. `dpi` and `zoom` replace what is read and measured.
     Without `zoom` or `choose_zooms`, the pen's width decides the working resolution.
     """
     check_between("dpi", dpi, *DPI_LIMITS)
@@ -65,7 +67,7 @@ def open_sheet(
     search = DrawingSearch()
     with ExitStack() as stack:
         with open_scan(path) as scan:
-            georeference = place(scan, crs=crs, gcps=gcps)
+            georeference = place(scan, crs=crs, gcps=gcps, transform=transform, will_search=will_search)
             picture = stack.enter_context(decoded(scan, chore=search.advance if zoom in (None, 1) else None))
             if is_negative(picture.pixels):
                 stack.close()

@@ -181,7 +181,9 @@ def _in_common_crs(job: Job) -> Job:
     like = job.earlier.first if job.earlier else None
     if like and placement.NOT_FOUND in like.georeference.note:
         like = None  # it lies in pixels only for want of a place
-    verdicts = to_common_crs(job.sheets, like, keep_unplaced=True) if job.scans else []
+    verdicts = (
+        to_common_crs(job.sheets, like, keep_unplaced=not job.settings.is_in_pixels) if job.scans else []
+    )
     for scan, verdict in zip(job.scans, verdicts, strict=True):
         if isinstance(verdict, Sheet):
             scans.append(replace(scan, sheet=verdict))

@@ -140,11 +140,7 @@ def _coverage_warnings(
             with suppress(Exception):  # tracing meets the same fault, and names it
                 yield read_header(path, entry.scale)
 
-    if (
-        settings.crs
-        and settings.crs.strip().lower() != "none"
-        and not (references.reference or references.survey)
-    ):
+    if settings.crs and not settings.is_in_pixels and not (references.reference or references.survey):
         _check_any_placed(readable(), kept, settings.crs)
     areas, land_cover = references.areas, references.land_cover
     yield from areas.gaps(paths)
@@ -183,8 +179,10 @@ def _survey_gaps(
             if len(survey.on(sheet)):
                 return
             if survey.will_place(sheet):
-                if (settings.crs or "").strip().lower() == "none":
-                    raise SettingsError(f"no point of {settings.survey} lies on the pixels of {sheet.source}")
+                if settings.is_in_pixels:
+                    raise SettingsError(
+                        f"{sheet.source} has no georeference, and the survey misses its pixels"
+                    )
                 if not (survey.crs or settings.crs or sheet.dpi or kept):
                     raise SettingsError(
                         f"{settings.survey} names no CRS: give --crs to place {sheet.source} on it"

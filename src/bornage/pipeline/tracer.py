@@ -16,6 +16,7 @@ from bornage import detection, segmentation
 from bornage.arguments import Progress
 from bornage.arrays import Floats
 from bornage.detection import Symbols, load_detector
+from bornage.errors import GeoreferenceError
 from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.ingestion.pool import tile_pool
 from bornage.inputs.survey import Survey
@@ -79,6 +80,8 @@ def ingest(
         path,
         crs=settings.crs,
         gcps=gcps,
+        transform=settings.transform,
+        will_search=True,
         dpi=settings.dpi,
         zoom=settings.zoom,
         choose_zooms=networks.zoom_trial,
@@ -99,6 +102,10 @@ def graph_of(
 ) -> SheetGraph:
     """Return a sheet's graph in working pixels, from what was found on each tile."""
     found = cache(lambda: detection.merge_tiles(symbols, searched=searched))
+    if not (searched or sheet.georeference.is_placed or len(found())):
+        raise GeoreferenceError(
+            f"{sheet.source} has no georeference, which this model of symbols needs beforehand: give --gcps"
+        )
     return build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
 
 

@@ -146,8 +146,10 @@ def test_a_survey_needs_the_scale_and_a_georeference(plot, features):
     assert survey.on(plot().sheet) == pytest.approx(np.array([(500, 500)]))
     with pytest.raises(SettingsError, match="--scale"):
         survey.on(plot(scale=None).sheet)
+    unplaced = plot(placed=False).sheet
+    assert survey.will_place(unplaced) and not len(survey.on(unplaced))
     with pytest.raises(GeoreferenceError, match="no georeference"):
-        survey.on(plot(placed=False).sheet)
+        survey.near(unplaced, swapped=False)
 
 
 def test_a_survey_in_pixels_serves_one_scan_with_no_georeference(plot, matched, tmp_path):

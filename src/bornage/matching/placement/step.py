@@ -40,11 +40,10 @@ def place_sheets(
     move. A sheet that was searched for in vain says why in the note of its georeference.
     """
     series = Series(sheets, graphs)
-    is_in_pixels = (settings.crs or "").strip().lower() == "none"
     if survey and not series.placed and not all(map(survey.will_place, sheets)):
         survey = None
     for method, source in (("reference", reference), ("survey", survey and _as_reference(survey))):
-        if source and series.unplaced and not is_in_pixels:
+        if source and series.unplaced and not settings.is_in_pixels:
             crs = parse_crs(settings.crs, "--crs") if settings.crs else source.projected_crs()
             place_on_reference(series, source, series.plane().crs if series.placed else crs, method)
     if settings.adjust:
