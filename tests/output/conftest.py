@@ -36,6 +36,7 @@ def _result(crs=None, *, sheet="Genève 1", origin=(0, 0)):
             placed(shapely.Point(500, 350)),
             {"id": "a1", "reason": "dangle", "message": "A line ends here.", "status": "open", "doubt": 0.75},
         ),
+        "control_points": (placed(shapely.Point(20, 200)), {"x_px": 20, "y_px": 200, "method": "given"}),
         "sheets": (
             placed(shapely.box(0, 0, 600, 400)),
             {"scale": 1250, "dpi": 300, "rmse_px": 1.25, "residuals_px": json.dumps([0.5, 1.75])},
