@@ -64,7 +64,7 @@ def edit_topology(window: Window) -> Topology:
     outside = rings[either_way(rings, whole) == NOTHING]  # the far sides of faces at the window's rim
     rim = steps_of(seg.as_lines(outside), np.full(len(outside), window.pixel))
     rim["face"] = len(lines)
-    closed, polygons = enclosure.close(np.concatenate([given, rim]))
+    closed, polygons = enclosure.close(np.concatenate([given, linework.once_each(rim)]))
     closed = closed[closed["face"] < len(lines)]
     deleted = _deleted_faces(window, polygons, closed, added)
     faces = _faces(window, polygons[~deleted], closed, lines, added)
