@@ -15,11 +15,12 @@ from bornage.batch import crs_identity
 from bornage.editing import placement, review
 from bornage.editing.changes import check_layer, compare_layers, signature
 from bornage.editing.derivation import derive
+from bornage.editing.linework import SHORT_PX
 from bornage.editing.migration import migrate
 from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
 from bornage.editing.recording import record_changes
 from bornage.editing.rematching import ground_of, matched_features, rematch
-from bornage.editing.window import EDIT_REASONS, REACH_PX, UNUSED, load_window
+from bornage.editing.window import EDIT_REASONS, REACH_PX, UNUSED, load_window, middle_of
 from bornage.errors import GeoreferenceError, SettingsError
 from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
@@ -237,7 +238,9 @@ class Engine:
         for scope in shapes.keys() - {NUMBER_CHECKS, UNUSABLE}:
             own = np.array(shapes[scope], object)
             pixel = self.sheets.pixel(scope, own)
-            beside = self.features.in_region("written", Region.around(scope, own, 0), "parcels", "boundaries")
+            beside = self.features.in_region(
+                "written", Region.around(scope, own, SHORT_PX * pixel), "parcels", "boundaries"
+            )
             self._widen(scope, np.append(own, shapes_of([*beside["parcels"], *beside["boundaries"]])), pixel)
 
     def _widen(self, scope: str, shapes: Geometries, pixel: float) -> None:
@@ -392,7 +395,7 @@ class Engine:
                 pixels = shapely.transform(pixels, motion) if motion else pixels
                 shapes = shapely.transform(pixels, sheet.to_map)
             elif not sheet:
-                under = self.sheets.near(ON_MAP, shapely.point_on_surface(shapes[:1]))
+                under = self.sheets.near(ON_MAP, np.array([middle_of(each.shape)]))
                 if not (under and each.scope == ON_MAP and each.layer != "sheets"):
                     continue
                 owner = under[0]

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoDataFrame
+from geopandas.array import from_shapely
 
 from bornage.arrays import Geometries
 from bornage.errors import GeoreferenceError
@@ -31,7 +32,7 @@ def make_layer(name: str, geometry: Geometries | Sequence[Any], crs: Any, **colu
         raise ValueError(f"the layer {name} has no field {', '.join(unknown)}")
     shapes = _typed_geometry(name, geometry)
     table = {field: _typed_column(name, field, columns.get(field), len(shapes)) for field in schema.fields}
-    return GeoDataFrame(table, geometry=GeoSeries(shapes, crs=crs))
+    return GeoDataFrame(pd.DataFrame(table | {"geometry": from_shapely(shapes, crs)}, copy=False))
 
 
 def concat_layers(results: Sequence[Layers]) -> Layers:
@@ -82,14 +83,16 @@ def _typed_geometry(name: str, geometry: Geometries | Sequence[Any]) -> Geometri
     return shapes
 
 
-def _typed_column(name: str, field: str, values: Any, length: int) -> pd.Series:
+def _typed_column(name: str, field: str, values: Any, length: int) -> Any:
     declared = SCHEMAS[name].fields[field]
     # A list drops the index of a Series, by which pandas would otherwise shuffle its values.
     values = values.tolist() if isinstance(values, np.ndarray) else values  # many times faster than `list`
     listed = list(values) if pd.api.types.is_list_like(values) else [values] * length
     if len(listed) != length:
         raise ValueError(f"{name}.{field} has {len(listed)} values for {length} features")
-    column = pd.Series([None if value is pd.NA else value for value in listed], dtype=declared.dtype)
-    if declared.choices and (strange := set(column.dropna().unique()) - set(declared.choices)):
+    listed = [None if value is pd.NA else value for value in listed]
+    column = np.array(listed, float) if declared.dtype == "float64" else pd.array(listed, declared.dtype)
+    given = (value for value in set(listed) if not pd.isna(value)) if declared.choices else ()
+    if strange := set(given) - set(declared.choices):
         raise ValueError(f"{name}.{field} is one of {', '.join(declared.choices)}, not {min(strange)!r}")
     return column

@@ -16,7 +16,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas import GeoDataFrame
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.errors import MAX_COORDINATE
@@ -39,7 +38,8 @@ BATCH_ROWS = 5000
 
 Values: TypeAlias = dict[str, Any]
 Version: TypeAlias = Literal["matched", "written"]
-_CONDITIONS = {"matched": "matched", "written": "fid IS NOT NULL"}
+_CONDITIONS = {"matched": "matched", "written": "+fid IS NOT NULL"}
+"""The plus keeps SQLite from walking the index of ids, which holds nearly every row."""
 
 
 @dataclass(eq=False, slots=True)
@@ -129,19 +129,25 @@ def as_features(parts: Iterable[Layers], scope: str = ON_MAP) -> dict[str, list[
     layers: dict[str, list[Feature]] = {name: [] for name in SCHEMAS}
     for part in parts:
         for name, layer in part.items():
-            fields = [field for field in layer.columns if field != "geometry"]
-            rows = zip(layer.geometry.to_numpy(), *(_cells(layer, field) for field in fields), strict=True)
+            if not len(layer):
+                continue
+            table = pd.DataFrame(layer, copy=False)  # geopandas is slow to give a column
+            columns = {str(field): _cells(column) for field, column in table.items() if field != "geometry"}
+            rows = zip(table["geometry"].to_numpy(), zip(*columns.values(), strict=True), strict=True)
             layers[name] += [
-                Feature(shape, without_nulls(dict(zip(fields, cells, strict=True))), scope)
-                for shape, *cells in rows
+                Feature(
+                    shape,
+                    {key: cell for key, cell in zip(columns, cells, strict=True) if cell is not None},
+                    scope,
+                )
+                for shape, cells in rows
             ]
     return layers
 
 
-def _cells(layer: GeoDataFrame, field: str) -> list[Any]:
-    column = layer[field]
+def _cells(column: pd.Series) -> list[Any]:
     cells: list[Any] = column.to_numpy(object, na_value=None).tolist()
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if column.dtype.kind == "M":
         return [cell and cell.isoformat(timespec="milliseconds") for cell in cells]
     if column.dtype == object:
         return [cell if isinstance(cell, str | int | float | bytes | None) else str(cell) for cell in cells]

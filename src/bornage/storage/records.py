@@ -27,6 +27,8 @@ def _with_markers(fields: dict[str, Any]) -> dict[str, Any]:
 UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {"stored_sheet": _with_markers}
 """For some kinds, a function from the fields of a record of any release to those of today's class."""
 
+_CHANGED_KINDS = {*UPGRADES, *(kind for kind, _ in FORMER_FIELDS)}
+
 FORMER_KINDS = {
     "bornage.detection.symbols:Symbols": "symbols",
     "bornage.ingestion.georeference:Georeference": "georeference",
@@ -100,6 +102,8 @@ def record_kinds() -> dict[str, type]:
 
 def current_fields(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of a record of any release under today's names, with today's contents."""
+    if kind not in _CHANGED_KINDS:
+        return stored
     renamed = {FORMER_FIELDS.get((kind, name), name): value for name, value in stored.items()}
     fields = {name: value for name, value in renamed.items() if name}
     return UPGRADES[kind](fields) if kind in UPGRADES else fields
