@@ -8,7 +8,7 @@ import shapely
 
 from bornage.errors import OutputError
 from bornage.layers import make_layer
-from bornage.output import check_destination, write_layers
+from bornage.output import check_destination, geopackage, write_layers
 from bornage.output.atomic import staged
 
 
@@ -102,3 +102,17 @@ def test_a_folder_that_refuses_writing_is_found_before_the_work(tmp_path, monkey
     monkeypatch.setattr(os, "mkdir", refuse)
     with pytest.raises(OutputError, match=r"out\.gpkg: Permission denied$"):
         check_destination(tmp_path / "out.gpkg", overwrite=False)
+
+
+def test_a_disk_that_fills_as_the_index_is_written_leaves_no_geopackage_without_one(tmp_path, monkeypatch):
+    layers, file = {"labels": make_layer("labels", shapely.points(range(5000), 0), 2056)}, tmp_path / "a.gpkg"
+    size, write = write_layers(layers, file)[0].stat().st_size, geopackage.write
+
+    def write_with_little_room(*arguments):
+        with files_limited_to(size - 150_000):  # enough for the features, and then there is room again
+            write(*arguments)
+
+    monkeypatch.setattr(geopackage, "write", write_with_little_room)
+    with pytest.raises(OutputError, match="lacks its spatial index"):
+        write_layers(layers, tmp_path / "b.gpkg")
+    assert list(tmp_path.iterdir()) == [file]

@@ -77,7 +77,6 @@ def write_geopackage(
     for name, layer in layers.items():
         geopackage.write(name, layer, file, schemas[name].geometry_type)
     geopackage.write_styles(file, {name: qgis_style(styles[name], schemas[name]) for name in layers})
-    geopackage.check_indexes(file)
 
 
 def _choose(path: Path) -> tuple[Path, _Format]:

@@ -38,7 +38,7 @@ def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> Non
     write_table(layer, file, layer=name, **options)
 
 
-def check_indexes(file: Path) -> None:
+def _check_indexes(file: Path) -> None:
     """Raise an `OSError` if a layer has no whole spatial index.
 
     GDAL writes the index as it closes a layer, and does not report that the disk was too full for it.
@@ -59,7 +59,7 @@ def check_indexes(file: Path) -> None:
 
 
 def write_styles(file: Path, qml: Mapping[str, str]) -> None:
-    """Add the table in which QGIS looks for the default style of each layer."""
+    """Finish a GeoPackage with the table in which QGIS looks for each layer's default style, and check it."""
     styles = {
         "f_table_catalog": "",
         "f_table_schema": "",
@@ -75,3 +75,4 @@ def write_styles(file: Path, qml: Mapping[str, str]) -> None:
         "update_time": pd.Series([pd.NaT] * len(qml), dtype="datetime64[ms]"),
     }
     write_table(pd.DataFrame(styles), file, driver="GPKG", layer="layer_styles", layer_options={"FID": "id"})
+    _check_indexes(file)
