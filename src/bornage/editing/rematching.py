@@ -23,6 +23,7 @@ MARGIN_PX = 100
 """A sheet changes no border point that lies farther from it."""
 MOST_ROUNDS = 3
 """If differences still spread after so many runs, another release did the matching, and all is matched."""
+_AREAS = ("faces", "parcels", "heatmap")
 
 
 def matched_features(
@@ -63,7 +64,10 @@ def rematch(
         old = features.in_region("matched", region)
         now = {name: region.within(own) for name, own in new.items()}
         if not (needed := _needed(sheets, region, [old, now])) <= matched:
-            matched, rounds = matched | needed, rounds + 1
+            # The region is likely to grow by what it cuts, and one run costs less than two.
+            likely = region.plus(shapes_of([*old["parcels"], *old["boundaries"]]), 2 * reach)
+            matched |= needed | _needed(sheets, likely, [features.in_region("matched", likely, *_AREAS)])
+            rounds += 1
             if rounds > MOST_ROUNDS:
                 region = Region.everywhere(scope)
                 matched = _needed(sheets, region, [])
@@ -99,7 +103,7 @@ def ground_of(sheets: SheetStore, versions: Sequence[Sheet], more: Geometries) -
 
 def _needed(sheets: SheetStore, region: Region, versions: Sequence[Mapping[str, list[Feature]]]) -> set[str]:
     """Return the names of the sheets that have a say in what touches a region."""
-    areas = (each for layers in versions for name in ("faces", "parcels", "heatmap") for each in layers[name])
+    areas = (each for layers in versions for name in _AREAS for each in layers[name])
     shapes = np.append(shapely.box(*region.boxes.T), shapes_of(areas))
     reach = MARGIN * max(map(accuracy, sheets.near(region.scope, shapes)), default=0)
     needed = sheets.near(region.scope, shapes, reach)
