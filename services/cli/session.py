@@ -25,6 +25,7 @@ Server = Annotated[
 
 @contextmanager
 def extra() -> Iterator[None]:
+    """Turn a missing library in the block into a message that names the extra to install."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core would write past our messages and logs
     try:
@@ -37,6 +38,7 @@ def extra() -> Iterator[None]:
 
 @contextmanager
 def connected(server: str | None) -> Iterator["Client"]:
+    """Give a client of a cluster, with a progress bar."""
     with extra():
         from bornage_services.client import Client
     with progress_bar() as progress, Client(server, progress=progress) as client:
@@ -44,6 +46,7 @@ def connected(server: str | None) -> Iterator["Client"]:
 
 
 def awaited(client: "Client", job_id: str) -> "Job":
+    """Wait for a job. After Ctrl-C, say that it goes on."""
     try:
         return client.wait(job_id)
     except (KeyboardInterrupt, SystemExit):
@@ -52,7 +55,7 @@ def awaited(client: "Client", job_id: str) -> "Job":
 
 
 def followed(client: "Client", job_id: str) -> "Job":
-    """Waits for a job, and raises unless it is done."""
+    """Wait for a job, and raise unless it is done."""
     from bornage_services.client.jobs import state_of
 
     job = awaited(client, job_id)
@@ -63,6 +66,7 @@ def followed(client: "Client", job_id: str) -> "Job":
 
 
 def tell(job: "Job", written: list[Path]) -> None:
+    """Print the summary of a job that is done."""
     result = job.result
     causes = [each.cause for each in result.failed_sheets]
     again = [f"`bornage jobs retry {job.job_id}` tries the failed sheets again"] if causes else []
@@ -75,5 +79,5 @@ def tell(job: "Job", written: list[Path]) -> None:
 
 
 def printable(text: str) -> str:
-    """Another client chose it, so it must not steer the terminal."""
+    """Return a text that another client chose, so that it cannot steer the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

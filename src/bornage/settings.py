@@ -23,6 +23,8 @@ AFTER_TRACING = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The settings are the options of a run. Impossible values raise a `SettingsError`."""
+
     scale: int | None = None
     """The denominator of the plan's scale. With the dpi, it gives areas where there is no georeference.
 

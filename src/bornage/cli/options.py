@@ -66,7 +66,7 @@ def _settings(
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command an option for each field of the `Settings` that it takes first."""
+    """Give a command an option for each field of the `Settings` that it takes first."""
     shared = inspect.signature(_settings).parameters
     _, *own = inspect.signature(command).parameters.values()
 
@@ -82,7 +82,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 def conclude(
     warnings: Iterable[str], lines: Iterable[str], written: Iterable[Path], failures: Iterable[str]
 ) -> None:
-    """Prints a run's summary, and leaves with `SOME_FAILED` if a scan was left out."""
+    """Print a run's summary, and leave with `SOME_FAILED` if a scan was left out."""
     for warning in warnings:
         typer.echo(warning, err=True)
     for line in (*lines, *(f"Wrote {typer.format_filename(path)}" for path in written)):

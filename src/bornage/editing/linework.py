@@ -62,7 +62,7 @@ def once_each(steps: seg.Segments) -> seg.Segments:
 
 
 def snapped(steps: seg.Segments) -> seg.Segments:
-    """Fresh steps take the corners that they pass, and their own corners go onto the lines beside them."""
+    """Return the steps with fresh ones through the corners that they pass, and onto the lines beside them."""
     fresh, old = _with_shared_corners(steps[steps["fresh"]]), steps[~steps["fresh"]]
     if not (len(fresh) and len(old)):
         return steps
@@ -103,7 +103,7 @@ def noded(steps: seg.Segments) -> seg.Segments:
 
 
 def reached(steps: seg.Segments) -> seg.Segments:
-    """Takes each free end on to the line that it stops short of, if one of the two is fresh."""
+    """Return the steps with each free end taken on to the line that it stops short of, if either is fresh."""
     steps, tree = steps.copy(), shapely.STRtree(seg.as_lines(steps))
     bridges = [steps[:0]]
     targets: list[int] = []

@@ -22,7 +22,7 @@ FORMATS_OWN_NAMES = ("fid", "geom", "geometry")
 
 
 def make_layer(name: str, geometry: Geometries | Sequence[Any], crs: Any, **columns: Any) -> GeoDataFrame:
-    """A layer with all its declared fields. A scalar fills its column, and a field left out is null.
+    """Return a layer with all its declared fields. A scalar fills its column, and a field left out is null.
 
     >>> make_layer("faces", [shapely.box(0, 0, 4, 3)], None, sheet="A1", **{"class": "road"})["class"][0]
     'road'
@@ -36,7 +36,7 @@ def make_layer(name: str, geometry: Geometries | Sequence[Any], crs: Any, **colu
 
 
 def concat_layers(results: Sequence[Layers]) -> Layers:
-    """Several results as one, in their order. Every layer is present, even if no result has it."""
+    """Return several results as one, in their order. Every layer is present, even if no result has it."""
     if unknown := {name for result in results for name in result} - SCHEMAS.keys():
         raise ValueError(f"a result has no layer {', '.join(sorted(unknown))}")
     frames = [frame for result in results for frame in result.values()]
@@ -53,7 +53,7 @@ def concat_layers(results: Sequence[Layers]) -> Layers:
 
 
 def with_free_names(table: pd.DataFrame, layer: str | Sequence[str], *, prefix: str) -> pd.DataFrame:
-    """A user's columns under names that can stand beside a layer's own, in any letter case and format.
+    """Return a user's columns under names that can stand beside a layer's own, in any case and format.
 
     The layer is given by its name, or by those of its fields.
 

@@ -9,7 +9,7 @@ INK_COLOURS = ("black", "red", "blue")
 
 @dataclass(frozen=True)
 class Field:
-    """A column that may be null. Text with `choices` takes no other value."""
+    """A field is a column that may be null. Text with `choices` takes no other value."""
 
     dtype: Literal["string", "float64", "Int64"]
     choices: tuple[str, ...] = ()
@@ -17,7 +17,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
-    """What the features of one layer look like."""
+    """A schema gives the type of geometry and the fields of one layer."""
 
     geometry_type: Literal["Point", "LineString", "Polygon", "MultiPolygon"]
     fields: Mapping[str, Field]

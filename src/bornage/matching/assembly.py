@@ -27,7 +27,7 @@ SHEETS_SEPARATOR = "; "
 
 @dataclass(frozen=True)
 class Part:
-    """Finished faces, with the neighbours that tell what their boundaries are."""
+    """A part holds finished faces, with the neighbours that tell what their boundaries are."""
 
     graph: SheetGraph
     numbering: Numbering
@@ -43,6 +43,7 @@ class Part:
 
     @classmethod
     def of_sheet(cls, sheet: Sheet, graph: SheetGraph, numbering: Numbering) -> "Part":
+        """Return the part that is one whole sheet."""
         count = len(graph.faces)
         return cls(
             graph,
@@ -66,6 +67,7 @@ class Part:
 
 
 def assemble(part: Part) -> Layers:
+    """Return the faces, parcels, buildings, boundaries and labels of a part as layers."""
     graph, numbering, parcels, crs = (
         part.graph,
         part.numbering,

@@ -16,7 +16,7 @@ FINER_PIXEL = 1.3
 
 
 def accuracy_px(sheet: Sheet) -> float:
-    """How far a line or a point may lie from its true place, in working pixels."""
+    """Return how far a line or a point may lie from its true place, in working pixels."""
     drawn_px = max(ACCURACY_PX * max(sheet.zoom, 1), ACCURACY_MM / (sheet.pixel_mm or math.inf))
     return drawn_px + RESIDUALS * (sheet.georeference.rmse_px or 0) * sheet.zoom
 
@@ -32,14 +32,18 @@ def pixel_side(sheet: Sheet) -> float:
 
 
 class SheetPrecision(NamedTuple):
+    """A sheet's precision is its scale and the size of its scan's pixels on the map."""
+
     scale: int | None
     scan_pixel: float
 
     @classmethod
     def of(cls, sheet: Sheet) -> "SheetPrecision":
+        """Return the precision of a sheet."""
         return cls(sheet.scale, pixel_side(sheet) * sheet.zoom)
 
     def beats(self, other: "SheetPrecision") -> bool:
+        """Return whether it is clearly finer than another."""
         if self.scale and other.scale:
             return self.scale < other.scale
         return self.scan_pixel * FINER_PIXEL < other.scan_pixel

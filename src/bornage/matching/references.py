@@ -14,6 +14,8 @@ from bornage.settings import Settings
 
 @dataclass(frozen=True)
 class References:
+    """The references hold what was read from the user's files beside the scans."""
+
     register: Register = field(default_factory=Register)
     survey: Survey | None = None
     land_cover: LandCover | None = None
@@ -22,6 +24,7 @@ class References:
 
     @classmethod
     def read(cls, settings: Settings) -> "References":
+        """Read the files that the settings name."""
         return cls(
             read_register(Path(settings.register)) if settings.register else Register(),
             read_survey(Path(settings.survey)) if settings.survey else None,

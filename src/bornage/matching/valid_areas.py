@@ -40,12 +40,14 @@ SIDE_STEPS = 200
 
 @dataclass(frozen=True)
 class Areas:
+    """The areas are the polygons that a user's file gives to some sheets."""
+
     path: Path | None = None
     crs: CRS | None = None
     shapes: Mapping[Key, Area] = field(default_factory=dict)
 
     def names(self, scan: Path) -> list[Key]:
-        """The names here that stand for a scan."""
+        """Return the names here that stand for a scan."""
         return keys_for(scan, self.shapes)
 
     def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
@@ -61,19 +63,19 @@ class Areas:
 
 
 def area_source(sheet: Sheet, graph: SheetGraph, areas: Areas) -> AreaSource:
-    """Where `valid_area` takes a sheet's area from."""
+    """Return where `valid_area` takes a sheet's area from."""
     return "areas" if areas.names(sheet.source) else "outline" if graph.limit is None else "limit"
 
 
 def valid_area(sheet: Sheet, graph: SheetGraph, areas: Areas) -> Area:
-    """In map coordinates, like the graph. It never reaches beyond the picture."""
+    """Return the part of a sheet that counts, on the map. It never reaches beyond the picture."""
     if areas.names(sheet.source):
         return given_area(sheet, areas)
     return _outline(sheet) if graph.limit is None else graph.limit
 
 
 def read_areas(path: Path) -> Areas:
-    """Polygons in any vector format. Several may name the same sheet."""
+    """Read polygons in any vector format. Several may name the same sheet."""
     features = read_features(path)
     if (index := find_column(list(map(str, features.columns)), HEADINGS, path)) is None:
         raise TableError(f"{path} needs a field called 'sheet' or 'file' that names the scan of each area")
@@ -101,7 +103,7 @@ def _mended(shape: shapely.Geometry | None, what: str) -> Area:
 
 
 def given_area(sheet: Sheet, areas: Areas) -> Area:
-    """What the picture shows of the polygons that name a sheet. It raises if they lie elsewhere."""
+    """Return what the picture shows of the polygons that name a sheet. It raises if they lie elsewhere."""
     shape = shapely.union_all([areas.shapes[name] for name in areas.names(sheet.source)])
     crs, outline = sheet.georeference.crs, _outline(sheet)
     if crs and areas.crs and not crs.equals(areas.crs, ignore_axis_order=True):

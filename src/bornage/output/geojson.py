@@ -14,7 +14,7 @@ _EXACT_MATCH = 100
 
 
 def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> None:
-    """GDAL's writer would round coordinates, and leave out any CRS that has no authority code."""
+    """Write one layer. GDAL would round coordinates, and leave out any CRS that has no authority code."""
     collection = {
         "type": "FeatureCollection",
         "name": name,

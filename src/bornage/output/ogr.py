@@ -19,12 +19,13 @@ DRAFT_OPTIONS = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"
 
 
 def write_table(table: pd.DataFrame, file: Path, **options: Any) -> None:
+    """Write a table through GDAL. It fails with an `OSError`."""
     with _as_any_writer(), gdal_path(file) as name:
         pyogrio.write_dataframe(table, name, **options)
 
 
 def write_stream(first: pa.Table, rest: Iterator[pa.Table], file: Path, **options: Any) -> None:
-    """Three times as fast as appending each table, since the spatial index is built once."""
+    """Write tables as one layer. That is three times as fast as appending, as the index is built once."""
     raised: list[BaseException] = []
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -225,7 +225,7 @@ def _boxes(shapes: Geometries, margin: float) -> Floats:
 
 
 class SpatialIndex:
-    """An R-tree beside a hidden table. Its third axis keeps scopes apart, whose ground may be the same."""
+    """The index is an R-tree beside a hidden table. Its third axis keeps scopes apart."""
 
     def __init__(self, db: sqlite3.Connection, table: str) -> None:
         self._db, self._name = db, f"{table}_index"

@@ -17,13 +17,16 @@ LONGEST = 25
 
 
 def carry_lines(
-    overlap: Overlap, kinship: Correspondence, grid: float
+    overlap: Overlap, correspondence: Correspondence, grid: float
 ) -> tuple[dict[Piece, list[Piece]], list[tuple[Origin, ReviewItem]]]:
-    """Divides each piece that continues two faces, if the line between those points at one of its corners."""
-    kin, segments, halves, doubts = kinship.groups, overlap.segments, {}, []
-    for pair in kinship.refused:
+    """Divide each piece that continues two faces, if the line between those points at one of its corners."""
+    face_groups, segments, halves, items = correspondence.groups, overlap.segments, {}, []
+    for pair in correspondence.refused:
         for leak, other in (pair, pair[::-1]):
-            piece, beside = overlap.pieces[leak], np.append(kin, NOTHING)[overlap.across] == kin[leak]
+            piece, beside = (
+                overlap.pieces[leak],
+                np.append(face_groups, NOTHING)[overlap.across] == face_groups[leak],
+            )
             lines = segments[(segments["face"] == other) & beside & (segments["ink"] != NOTHING)]
             cut = segments[
                 (segments["face"] == leak) & (segments["ink"] == NOTHING) & (overlap.across == NOTHING)
@@ -34,8 +37,8 @@ def carry_lines(
                     message = (
                         f"A boundary of {overlap.pieces[other].origin.sheet.name} was carried on to here."
                     )
-                    doubts.append((piece.origin, ReviewItem(place, "carried_line", message, 0.6)))
-    return halves, doubts
+                    items.append((piece.origin, ReviewItem(place, "carried_line", message, 0.6)))
+    return halves, items
 
 
 def _divided(

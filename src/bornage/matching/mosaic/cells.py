@@ -13,6 +13,8 @@ from bornage.vectorization.coverage import pieces
 
 @dataclass(frozen=True)
 class Cells:
+    """Cells are the polygons of an overlay of lines, with their sides and neighbours."""
+
     shapes: Geometries
     areas: Floats
     middles: Geometries
@@ -22,17 +24,18 @@ class Cells:
 
     @classmethod
     def between(cls, lines: Geometries, grid: float) -> "Cells":
+        """Return the cells between some lines, with their corners on a grid."""
         shapes = shapely.get_parts(shapely.polygonize([shapely.union_all(lines, grid_size=grid)]))
         segments = seg.around(shapes)
         across = seg.faces_at(seg.find(seg.turned(segments), segments), segments)
         return cls(shapes, shapely.area(shapes), shapely.point_on_surface(shapes), segments, across)
 
     def sides(self, labels: Ints) -> tuple[Ints, Ints]:
-        """The labels of the cells on the left and on the right of each segment."""
+        """Return the labels of the cells on the left and on the right of each segment."""
         return labels[self.segments["face"]], np.append(labels, NOTHING)[self.across]
 
     def regions(self, labels: Ints) -> Ints:
-        """Numbers, from 0, the connected sets of cells that have one label."""
+        """Return a number, from 0, for each connected set of cells that have one label."""
         left, right = self.sides(labels)
         found = pieces(
             np.column_stack([self.segments["face"], self.across])[left == right], labels != NOTHING
@@ -40,7 +43,7 @@ class Cells:
         return np.unique(np.append(found, NOTHING), return_inverse=True)[1][:-1] - 1
 
     def thin(self, regions: Ints, widths: Floats | float, among: Mask) -> Mask:
-        """For each cell, whether it is `among` some and no disc of its width fits into its region."""
+        """Return for each cell whether it is `among` some and no disc of its width fits into its region."""
         widths, (left, right) = np.broadcast_to(widths, len(regions)), self.sides(regions)
         count = regions.max(initial=0) + 2
         areas = np.bincount(regions + 1, self.areas, count)[regions + 1]
@@ -53,7 +56,7 @@ class Cells:
         return thin
 
     def longest_contact(self, wanted: Mask, offered: Mask) -> Ints:
-        """For each wanted cell, the offered one that it touches most, or `NOTHING`."""
+        """Return for each wanted cell the offered one that it touches most, or `NOTHING`."""
         touching = wanted[self.segments["face"]] & np.append(offered, False)[self.across]
         keys, pair = np.unique(
             self.segments["face"][touching] * len(wanted) + self.across[touching], return_inverse=True
@@ -65,7 +68,7 @@ class Cells:
         return found
 
     def spread(self, labels: Ints, into: Mask) -> Ints:
-        """Gives some cells the label of the neighbour that they touch most. With none, they keep theirs."""
+        """Give some cells the label of the neighbour that they touch most. With none, they keep theirs."""
         labels, into = labels.copy(), into.copy()
         while (
             reached := (found := self.longest_contact(into, ~into & (labels != NOTHING))) != NOTHING
@@ -76,7 +79,7 @@ class Cells:
 
 
 def holders(points: Geometries, shapes: Geometries) -> Ints:
-    """For each point, one of the shapes that hold it, or `NOTHING`."""
+    """Return for each point one of the shapes that hold it, or `NOTHING`."""
     found = np.full(len(points), NOTHING)
     shape, point = shapely.STRtree(points).query(shapes, "intersects")
     found[point] = shape

@@ -16,6 +16,7 @@ HUGGING = 1.5
 
 
 def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: float) -> list[Piece]:
+    """Return the pieces of a sheet cut to its valid area, with no sliver along the cut."""
     shapes, limit = shapes_of(pieces), valid.boundary
     shapely.prepare([valid, limit])
     crossed = shapely.dwithin(limit, shapes, 2 * grid)  # rounding may make them meet

@@ -25,6 +25,8 @@ EDGE_REACHES = 4
 
 
 class Correspondence:
+    """A correspondence groups the pieces on both sides of a seam into faces."""
+
     def __init__(self, overlap: Overlap) -> None:
         self._overlap, count = overlap, len(overlap.pieces)
         self._groups = DisjointSet(range(count))
@@ -37,7 +39,7 @@ class Correspondence:
         """Pairs that seem to be one face, but one of which is linked to a neighbour of the other."""
         self._shown = np.array([piece.shown for piece in overlap.pieces], int)
         self.beaten = np.zeros(count, bool)
-        """It has a twin that counts for more."""
+        """For each piece, whether another sheet shows its face better."""
         twins = [pair for pair in self._overlapping_twins() if self._link(*pair)]
         twins += [
             pair for pair in self._like_twins() if not self._linked[list(pair)].any() and self._link(*pair)
@@ -77,7 +79,7 @@ class Correspondence:
         return min(float(origin.edge.distance(shape)) / (self._overlap.reach * EDGE_REACHES), 1)
 
     def link_across(self, owners: Ints) -> None:
-        """Links pieces that touch where neither sheet shows a line, the longest contacts first."""
+        """Link pieces that touch where neither sheet shows a line, the longest contacts first."""
         overlap, (left, right) = self._overlap, self._overlap.cells.sides(owners)
         meeting = (left != NOTHING) & (right != NOTHING) & ~overlap.is_new[left] & overlap.is_new[right]
         contacts, left, right = overlap.cells.segments[meeting], left[meeting], right[meeting]

@@ -10,7 +10,7 @@ from bornage.arrays import Ints, Mask
 from bornage.ingestion import Sheet
 from bornage.matching.assembly import Part
 from bornage.matching.mosaic import segments as seg
-from bornage.matching.mosaic.disagreements import open_seams
+from bornage.matching.mosaic.conflicts import open_seams
 from bornage.matching.mosaic.pieces import Note, Piece, by_face, segments_of, shapes_of
 from bornage.matching.numbers.context import Choice
 from bornage.matching.numbers.numbering import (
@@ -25,7 +25,7 @@ from bornage.vectorization import NOTHING, SheetGraph
 
 
 class Delivery:
-    """Takes the pieces that may be finished, with all that touch them."""
+    """A delivery numbers the pieces that may be finished, with all that touch them."""
 
     def __init__(self, pieces: list[Piece], strays: Sequence[Note]) -> None:
         self._pieces, self._segments = pieces, segments_of(pieces)
@@ -44,7 +44,7 @@ class Delivery:
         )
 
     def hand_over(self, finished: Mask, home: Sheet) -> Part:
-        """The other pieces remember which of their sides have gone into the result."""
+        """Return the finished pieces as a part. The others note which of their sides went with it."""
         pieces, segments = self._pieces, self._segments
         segments["delivered"] |= np.append(finished, False)[seg.faces_at(self._across, segments)]
         for piece, own in zip(pieces, by_face(segments, len(pieces)), strict=True):

@@ -16,6 +16,8 @@ NARROWEST = 1.5
 
 @dataclass(frozen=True)
 class Extent:
+    """An extent is the ground that one sheet shows or claims."""
+
     origin: Origin
     mapped: shapely.Geometry
     """The rough outline of the sheet's faces."""
@@ -24,6 +26,7 @@ class Extent:
 
 
 def gaps(extents: Sequence[Extent]) -> Iterator[tuple[Origin, ReviewItem]]:
+    """Yield a review item for each hole or strip between sheets."""
     if len(extents) < 2:
         return
     outlines = shapely.STRtree([each.mapped for each in extents])

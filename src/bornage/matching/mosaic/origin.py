@@ -11,6 +11,8 @@ from bornage.matching.precision import SheetPrecision, accuracy, pixel_side
 
 @dataclass(frozen=True, eq=False)
 class Origin:
+    """An origin is the sheet that a piece comes from, with its edge and its accuracy on the map."""
+
     sheet: Sheet
     edge: shapely.Geometry
     """Of the picture."""
@@ -18,12 +20,13 @@ class Origin:
     """The side of a working pixel."""
     accuracy: float
     """How far a line may lie from its true place."""
-    fineness: SheetPrecision
+    precision: SheetPrecision
     commune: str
     """Equal for all ways of typing it, and empty if it is not known."""
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Origin":
+        """Return the origin of a sheet's pieces."""
         pixel = pixel_side(sheet)
         picture = shapely.transform(sheet.outline.segmentize(sheet.width_px / 8), sheet.to_map)
         return cls(
@@ -36,4 +39,5 @@ class Origin:
         )
 
     def finer_than(self, other: "Origin") -> bool:
-        return self.fineness.beats(other.fineness)
+        """Return whether its scale is clearly finer than another's."""
+        return self.precision.beats(other.precision)

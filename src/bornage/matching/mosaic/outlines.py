@@ -16,7 +16,7 @@ DOUBLE = 0.5
 def outline_regions(
     cells: Cells, regions: Ints, sources: seg.Segments, reach: float, grid: float
 ) -> Geometries:
-    """One polygon a region. The steps that a seam leaves in a boundary are taken out, up to `reach`."""
+    """Return one polygon a region. The steps that a seam leaves in a boundary go, up to `reach`."""
     left, right = cells.sides(regions)
     borders = cells.segments[left != right]
     borders["face"] = left[left != right]
@@ -89,7 +89,7 @@ def _straightened(
 def inked_rings(
     shapes: Geometries, groups: Ints, sources: seg.Segments, reach: float, rim_reach: float
 ) -> seg.Segments:
-    """The segments of new faces, with the ink of the sources whose `face` is their face's group."""
+    """Return the segments of new faces, with the ink of the sources whose `face` is their group."""
     rings = seg.around(shapes)
     index = seg.find(rings, sources)
     new = (index == NOTHING) | (sources["ink"][index] == NOTHING)

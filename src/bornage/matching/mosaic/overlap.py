@@ -18,6 +18,8 @@ SCRAP_CUT = 0.15
 
 @dataclass(frozen=True)
 class Overlap:
+    """An overlap is the overlay of the pieces on the two sides of a seam."""
+
     pieces: list[Piece]
     """Those that were joined before, and then those of the new sheet."""
     shapes: Geometries
@@ -38,6 +40,7 @@ class Overlap:
 
     @classmethod
     def of(cls, old: list[Piece], new: list[Piece], grid: float) -> "Overlap":
+        """Return the overlay of joined pieces with those of one more sheet."""
         pieces = old + new
         shapes, segments, is_new = shapes_of(pieces), segments_of(pieces), np.arange(len(pieces)) >= len(old)
         own = [segments[~is_new[segments["face"]]], segments[is_new[segments["face"]]]]
@@ -64,6 +67,7 @@ class Overlap:
 
     @property
     def reach(self) -> float:
+        """The most by which the sheets of this seam may differ."""
         return float(self.reaches.max())
 
     @property

@@ -22,7 +22,7 @@ CUT_LABEL_HEIGHTS = 2.0
 
 
 class Shown(IntEnum):
-    """How much of a face its sheet shows."""
+    """Each value says how much of a face its sheet shows."""
 
     PART = 0
     FACE = 1
@@ -31,6 +31,8 @@ class Shown(IntEnum):
 
 @dataclass(frozen=True)
 class Note:
+    """A piece's label is a chosen reading, with its series and the sheet that it is written on."""
+
     choice: Choice
     series: Series | None
     """None for writing that is no number."""
@@ -41,6 +43,8 @@ class Note:
 
 @dataclass(eq=False)
 class Piece:
+    """A piece is a face, or what some sheets show of one, while sheets are joined."""
+
     shape: shapely.Polygon
     segments: seg.Segments
     cover: int
@@ -53,6 +57,7 @@ class Piece:
 
     @property
     def origin(self) -> Origin:
+        """The sheet that has the say."""
         return self.origins[0]
 
     @property
@@ -63,22 +68,24 @@ class Piece:
 
     @property
     def numbered_by(self) -> Origin | None:
+        """The sheet on which its parcel number is written, if it has one."""
         return next((note.origin for note in self.notes if note.series == "parcel"), None)
 
 
 def shapes_of(pieces: Sequence[Piece]) -> Geometries:
+    """Return the polygons of some pieces."""
     return np.array([piece.shape for piece in pieces], object)
 
 
 def segments_of(pieces: Sequence[Piece]) -> seg.Segments:
-    """With the index of their piece for a `face`."""
+    """Return the sides of some pieces, with the index of their piece for a `face`."""
     segments = np.frombuffer(bytearray().join(piece.segments.tobytes() for piece in pieces), seg.SEGMENT)
     segments["face"] = np.repeat(np.arange(len(pieces)), [len(piece.segments) for piece in pieces])
     return segments
 
 
 def by_face(segments: seg.Segments, count: int) -> list[seg.Segments]:
-    """Copies, so that one piece does not keep the segments of all in memory."""
+    """Return copies of each face's segments, so that one piece does not keep those of all in memory."""
     bounds = np.searchsorted(segments["face"], np.arange(count + 1)).tolist()
     return [segments[bounds[face] : bounds[face + 1]].copy() for face in range(count)]
 
@@ -86,7 +93,7 @@ def by_face(segments: seg.Segments, count: int) -> list[seg.Segments]:
 def take_apart(
     origin: Origin, graph: SheetGraph, numbering: Numbering, valid: shapely.Geometry, grid: float
 ) -> tuple[list[Piece], list[Note]]:
-    """The faces of a sheet with their corners on the grid, and the labels that lie in none."""
+    """Return the faces of a sheet with their corners on the grid, and the labels that lie in none."""
     faces, edges = (
         shapely.transform(shapes, lambda xy: np.round(xy / grid) * grid)
         for shapes in (graph.faces, graph.edges)

@@ -7,15 +7,15 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Geometries, Ints, Mask
-from bornage.matching.mosaic import disagreements
+from bornage.matching.mosaic import conflicts
 from bornage.matching.mosaic.carrying import carry_lines
 from bornage.matching.mosaic.cells import holders
+from bornage.matching.mosaic.conflicts import distinct_labels
 from bornage.matching.mosaic.correspondence import Correspondence
 from bornage.matching.mosaic.origin import Origin
 from bornage.matching.mosaic.outlines import inked_rings, outline_regions
 from bornage.matching.mosaic.overlap import Overlap
 from bornage.matching.mosaic.pieces import Note, Piece, Shown, by_face
-from bornage.matching.mosaic.writing import once_each
 from bornage.vectorization import NOTHING, ReviewItem
 
 MOST_SHEETS = 16
@@ -24,6 +24,8 @@ MOST_SHEETS = 16
 
 @dataclass(frozen=True)
 class Seam:
+    """A seam holds the pieces that come of joining one more sheet, and the review items about it."""
+
     pieces: list[Piece]
     doubts: list[tuple[Origin, ReviewItem]]
     lost_by_old: Geometries
@@ -32,51 +34,52 @@ class Seam:
 
 
 def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) -> Seam:
-    overlap, kinship, owners = _compared(old, new, grid)
-    halves, carried = carry_lines(overlap, kinship, grid)
+    """Join the pieces of one more sheet to those that lie near it."""
+    overlap, correspondence, owners = _compared(old, new, grid)
+    halves, carried = carry_lines(overlap, correspondence, grid)
     if halves:
         old, new = ([half for piece in side for half in halves.get(piece, [piece])] for side in (old, new))
-        overlap, kinship, owners = _compared(old, new, grid)
-    cells, kin = overlap.cells, kinship.groups
-    groups = _within_limits(overlap, kin, whole_roads)
+        overlap, correspondence, owners = _compared(old, new, grid)
+    cells, face_groups = overlap.cells, correspondence.groups
+    groups = _within_limits(overlap, face_groups, whole_roads)
     labels = np.append(groups, NOTHING)[owners]
-    labels = cells.spread(labels, _slivers(overlap, owners, cells.regions(labels), kinship.beaten))
+    labels = cells.spread(labels, _slivers(overlap, owners, cells.regions(labels), correspondence.beaten))
     regions = cells.regions(labels)
 
     group_of = np.empty(regions.max() + 1, int)
     group_of[regions[regions != NOTHING]] = labels[regions != NOTHING]
     shapes = outline_regions(cells, regions, overlap.segments, overlap.reach, grid)
     sources = overlap.segments.copy()
-    sources["face"] = kin[sources["face"]]
-    rings = inked_rings(shapes, kin[group_of], sources, overlap.reach, 4 * grid)
+    sources["face"] = face_groups[sources["face"]]
+    rings = inked_rings(shapes, face_groups[group_of], sources, overlap.reach, 4 * grid)
     members: dict[int, list[int]] = defaultdict(list)
     for index, group in enumerate(groups.tolist()):
         members[group].append(index)
     pieces = [
-        replace(_merged(overlap, kinship, members[group]), shape=shape, segments=segments, notes=[])
+        replace(_merged(overlap, correspondence, members[group]), shape=shape, segments=segments, notes=[])
         for shape, segments, group in zip(shapes, by_face(rings, len(shapes)), group_of.tolist(), strict=True)
     ]
-    notes, doubts = once_each(_placed_notes(overlap, kin, kin[group_of], shapes))
+    notes, items = distinct_labels(_placed_notes(overlap, face_groups, face_groups[group_of], shapes))
     for face, note in notes:
         pieces[face].notes.append(note)
-    doubts += disagreements.in_overlap(overlap, kin, owners)
+    items += conflicts.in_overlap(overlap, face_groups, owners)
     lost = [cells.shapes[(owners != NOTHING) & (overlap.is_new[owners] == side)] for side in (True, False)]
-    return Seam(pieces, doubts + carried, *lost)
+    return Seam(pieces, items + carried, *lost)
 
 
 def _compared(old: list[Piece], new: list[Piece], grid: float) -> tuple[Overlap, Correspondence, Ints]:
     overlap = Overlap.of(old, new, grid)
-    kinship = Correspondence(overlap)
-    owners = _owners(overlap, kinship)
-    kinship.link_across(owners)
-    return overlap, kinship, owners
+    correspondence = Correspondence(overlap)
+    owners = _owners(overlap, correspondence)
+    correspondence.link_across(owners)
+    return overlap, correspondence, owners
 
 
-def _owners(overlap: Overlap, kinship: Correspondence) -> Ints:
+def _owners(overlap: Overlap, correspondence: Correspondence) -> Ints:
     """The piece that gets each cell. A crack goes to the side that counts less: the other keeps its shape."""
     owners, cells = np.maximum(overlap.old, overlap.new), overlap.cells
     for cell in np.flatnonzero(overlap.twice):
-        if kinship.beats(overlap.old[cell], overlap.new[cell], cells.middles[cell]):
+        if correspondence.beats(overlap.old[cell], overlap.new[cell], cells.middles[cell]):
             owners[cell] = overlap.old[cell]
     old, new = (
         np.append(owners, NOTHING)[
@@ -85,15 +88,15 @@ def _owners(overlap: Overlap, kinship: Correspondence) -> Ints:
         for side in (False, True)
     )
     for cell in np.flatnonzero((old != NOTHING) & (new != NOTHING)):
-        owners[cell] = new[cell] if kinship.beats(old[cell], new[cell]) else old[cell]
+        owners[cell] = new[cell] if correspondence.beats(old[cell], new[cell]) else old[cell]
     return cells.spread(owners, overlap.cracks & (owners == NOTHING))
 
 
-def _within_limits(overlap: Overlap, kin: Ints, whole_roads: bool) -> Ints:
+def _within_limits(overlap: Overlap, face_groups: Ints, whole_roads: bool) -> Ints:
     """Parts the groups again that would grow with the series."""
-    groups = kin.copy()
-    for group in np.flatnonzero(np.bincount(kin) > 1):
-        members = np.flatnonzero(kin == group)
+    groups = face_groups.copy()
+    for group in np.flatnonzero(np.bincount(face_groups) > 1):
+        members = np.flatnonzero(face_groups == group)
         pieces = [overlap.pieces[index] for index in members]
         road = all(piece.shown == Shown.PART for piece in pieces) and any(piece.public for piece in pieces)
         if (road and not whole_roads) or len(
@@ -116,12 +119,12 @@ def _slivers(overlap: Overlap, owners: Ints, regions: Ints, beaten: Mask) -> Mas
     return overlap.cells.thin(regions, overlap.reaches, ~np.isin(regions, region[lasting]))
 
 
-def _merged(overlap: Overlap, kinship: Correspondence, members: list[int]) -> Piece:
+def _merged(overlap: Overlap, correspondence: Correspondence, members: list[int]) -> Piece:
     """A face is what its whole piece is, if that counts, and else what its largest is."""
     if len(members) == 1:
         return overlap.pieces[members[0]]
     ranked = sorted((overlap.pieces[index] for index in members), key=lambda piece: -piece.shape.area)
-    counting = [overlap.pieces[index] for index in members if not kinship.beaten[index]]
+    counting = [overlap.pieces[index] for index in members if not correspondence.beaten[index]]
     if len(counting) == 1 and counting[0].shown:
         return counting[0]
     origins = dict.fromkeys(origin for piece in ranked for origin in piece.origins)
@@ -133,15 +136,15 @@ def _merged(overlap: Overlap, kinship: Correspondence, members: list[int]) -> Pi
 
 
 def _placed_notes(
-    overlap: Overlap, kin: Ints, kin_of_face: Ints, shapes: Geometries
+    overlap: Overlap, face_groups: Ints, group_of_face: Ints, shapes: Geometries
 ) -> list[tuple[int, Note]]:
     """A label stays with its face, unless another sheet has put a different one under it."""
     notes = [(index, note) for index, piece in enumerate(overlap.pieces) for note in piece.notes]
     under = holders(np.array([note.choice.label.place for _, note in notes], object), shapes)
     placed = []
     for (piece, note), face in zip(notes, under.tolist(), strict=True):
-        if face == NOTHING or kin_of_face[face] != kin[piece]:
-            own, place = np.flatnonzero(kin_of_face == kin[piece]), note.choice.label.place
+        if face == NOTHING or group_of_face[face] != face_groups[piece]:
+            own, place = np.flatnonzero(group_of_face == face_groups[piece]), note.choice.label.place
             apart = shapely.distance(shapes[own], place)
             if len(own) and (
                 face == NOTHING or apart.min() <= overlap.reach + overlap.shapes[piece].distance(place)

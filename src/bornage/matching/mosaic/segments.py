@@ -25,7 +25,7 @@ PARALLEL = 0.85
 
 
 def along(lines: Geometries, faces: Ints | None = None) -> Segments:
-    """The segments of lines, with no ink. Their `face` is the line's entry in `faces`, or its index."""
+    """Return the segments of lines, with no ink. Their `face` is their line's in `faces`, or its index."""
     xy, line = shapely.get_coordinates(lines, return_index=True)
     points = xy.view(complex).ravel()
     starts = np.flatnonzero((line[:-1] == line[1:]) & (points[:-1] != points[1:]))
@@ -36,20 +36,24 @@ def along(lines: Geometries, faces: Ints | None = None) -> Segments:
 
 
 def around(faces: Geometries) -> Segments:
+    """Return the sides of polygons, each with its polygon on the left."""
     return along(*shapely.get_rings(shapely.orient_polygons(faces), return_index=True))
 
 
 def turned(segments: Segments) -> Segments:
+    """Return the segments with their ends swapped."""
     back = segments.copy()
     back["a"], back["b"] = segments["b"], segments["a"]
     return back
 
 
 def middles(segments: Segments) -> Points:
+    """Return the middle of each segment."""
     return np.asarray((segments["a"] + segments["b"]) / 2)
 
 
 def centred(segments: Segments, points: Points) -> Segments:
+    """Return each segment moved so that its middle lies on its point."""
     moved, shift = segments.copy(), points - middles(segments)
     moved["a"] += shift
     moved["b"] += shift
@@ -57,13 +61,13 @@ def centred(segments: Segments, points: Points) -> Segments:
 
 
 def feet(points: Points, segments: Segments) -> Points:
-    """The nearest place on each segment to its point."""
+    """Return the nearest place on each segment to its point."""
     step = segments["b"] - segments["a"]
     return np.asarray(segments["a"] + step * ((points - segments["a"]) / step).real.clip(0, 1))
 
 
 def find(segments: Segments, among: Segments) -> Ints:
-    """For each segment the index of the one with the same start and end, or `NOTHING`."""
+    """Return for each segment the index of the one with the same start and end, or `NOTHING`."""
     starts, ends = (pd.factorize(np.append(among[end], segments[end]))[0] for end in "ab")
     codes = pd.factorize(starts * len(ends) + ends)[0]
     known = np.full(len(codes), NOTHING)
@@ -72,26 +76,29 @@ def find(segments: Segments, among: Segments) -> Ints:
 
 
 def faces_at(index: Ints, segments: Segments) -> Ints:
+    """Return the `face` of the segments at some indices, and `NOTHING` for that index."""
     return np.append(segments["face"], NOTHING)[index]
 
 
 def lengths(segments: Segments) -> Floats:
+    """Return the length of each segment."""
     return np.asarray(np.abs(segments["b"] - segments["a"]))
 
 
 def as_lines(segments: Segments) -> Geometries:
+    """Return the segments as shapely lines."""
     lines: Geometries = shapely.linestrings(as_xy(np.column_stack([segments["a"], segments["b"]])))
     return lines
 
 
 def firsts(keys: Ints, merits: Floats) -> Ints:
-    """For each distinct key, the index of its entry with the highest merit."""
+    """Return for each distinct key the index of its entry with the highest merit."""
     order = np.lexsort((-merits, keys))
     return order[np.unique(keys[order], return_index=True)[1]]
 
 
 def drawn_beside(segments: Segments, sources: Segments, reach: float, *, any_way: Mask | None = None) -> Ints:
-    """For each segment the nearest inked source with its `face` that runs beside it, or `NOTHING`."""
+    """Return for each segment the nearest inked source of its `face` that runs beside it, or `NOTHING`."""
     found = np.full(len(segments), NOTHING)
     if not len(segments):
         return found
@@ -109,6 +116,7 @@ def drawn_beside(segments: Segments, sources: Segments, reach: float, *, any_way
 
 
 def take_ink(segments: Segments, sources: Segments, index: Ints) -> None:
+    """Give each segment the ink, score, hook and state of its source, if it has one."""
     known = index != NOTHING
     for field in ("ink", "score", "hook", "delivered"):
         segments[field][known] = sources[field][index[known]]
