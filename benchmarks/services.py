@@ -1,19 +1,24 @@
 """A cluster on this computer beside the local command: time, the cost of each stage, and a long queue."""
 
 import shutil
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from urllib.request import urlopen
 
 import psutil
+import typer
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.real import scan_of
 from benchmarks.speed import command
 from bornage_services import Client
+from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
 from cluster import SERVERS, SERVICES, Cluster
-from cluster.faults import write_batch
-from cluster.observer import store_of
+from cluster.observer import differences, layers_of, store_of
+from cluster.samples import write_batch, write_grid
 from cluster.waiting import until
 
 QUEUE, PARTS = 200, 4
@@ -64,6 +69,67 @@ def queue(cluster: Cluster, title: str, done: object) -> None:
         )
 
 
+def behind_a_batch(client: Client, single: Path, batch: list[Path], scratch: Path) -> None:
+    alone = median(from_python(client, single, scratch) for _ in range(3))
+    job_id, behind = client.submit(batch).job_id, []
+    for _ in range(3):
+        traced = client.get(job_id).progress.traced_count
+        until(lambda traced=traced: client.get(job_id).progress.traced_count > traced, "the batch to go on")
+        behind.append(from_python(client, single, scratch))
+    traced = client.cancel(job_id).progress.traced_count
+    times = ", ".join(f"{each:.2f}" for each in behind)
+    print(f"One sheet: {alone:.2f} s alone, and {times} s behind {len(batch)}, with {traced} traced")
+
+
+def longest_tasks(cluster: Cluster) -> str:
+    """The time of each stage's tasks, and the bound of the histogram that none has passed."""
+    samples = []
+    for name in SERVICES:
+        with urlopen(f"http://127.0.0.1:{cluster.ports(name)[1]}/metrics") as page:
+            families = text_string_to_metric_families(page.read().decode())
+        samples += [
+            each for family in families if family.name == "bornage_task_seconds" for each in family.samples
+        ]
+    totals = {(each.labels["stage"], each.name.rpartition("_")[2]): each.value for each in samples}
+    bounds: dict[str, str] = {}
+    for each in samples:
+        if "le" in each.labels and each.value == totals[each.labels["stage"], "count"]:
+            bounds.setdefault(each.labels["stage"], each.labels["le"])
+    return "\n".join(
+        f"  {stage}: {totals[stage, 'count']:.0f} tasks, {totals[stage, 'sum']:.1f} s in all, "
+        f"none over {bound} s"
+        for stage, bound in bounds.items()
+    )
+
+
+def canton(sheets: int = 2000, compare: bool = False) -> None:
+    """One job of many small sheets that overlap: its memory as it goes, and its longest tasks."""
+    with tempfile.TemporaryDirectory() as folder, Cluster((scratch := Path(folder)) / "cluster") as cluster:
+        scans = write_grid(scratch, sheets)
+        cluster.up()
+        with Client(cluster.address("ingestion")) as client:
+            began, before, peaks = time.perf_counter(), cpu_s(cluster), {}
+            job_id = client.submit(scans).job_id
+            while not has_ended(job := client.get(job_id)):
+                done = job.progress.traced_count
+                phase = f"quarter {1 + PARTS * done // sheets}" if done < sheets else job.progress.stage
+                peaks[phase] = max(peaks.get(phase, 0), memory_mb(cluster, SERVICES))
+                time.sleep(2)
+            print(f"{sheets} sheets in {time.perf_counter() - began:.0f} s:", job.cause, *job.result.summary)
+            costs = (
+                f"{name} {(spent - before[name]) / sheets:.3f}" for name, spent in cpu_s(cluster).items()
+            )
+            print("CPU s a sheet:", ", ".join(costs))
+            print("The services' peak MB:", ", ".join(f"{phase} {mb:.0f}" for phase, mb in peaks.items()))
+            print(longest_tasks(cluster))
+            print("Joined again in one run:", "differ at a seam" in cluster.log("matching"), flush=True)
+            (served,) = client.download(job_id, scratch / "served.gpkg")
+        cluster.down()
+        if compare:
+            print("vectorize", command("vectorize", *scans, "-o", local := scratch / "local.gpkg"))
+            print("Layers that differ:", differences(layers_of(served), layers_of(local)))
+
+
 def main(shared: Path, scratch: Path) -> None:
     scans = {name: scan_of(shared / "plans" / name) for name in ("geneva-urban", "venice", "blajan")}
 
@@ -79,6 +145,7 @@ def main(shared: Path, scratch: Path) -> None:
             print(f"The first job: {from_python(client, small, scratch):.2f} s")
             seconds = median(from_python(client, small, scratch) for _ in range(5))
             print(f"A small sheet from Python: {seconds:.2f} s")
+            behind_a_batch(client, small, copies(scans["venice"], 40), scratch)
             beside_local(cluster, "A small sheet", [small], scratch)
             beside_local(cluster, "Venice 8 times", copies(scans["venice"], 8), scratch)
             beside_local(cluster, "Blajan 4 times", copies(scans["blajan"], 4), scratch)
@@ -99,3 +166,7 @@ def main(shared: Path, scratch: Path) -> None:
             cluster.start("vectorization")
             queue(cluster, f"{QUEUE} jobs of one:", lambda: QUEUE - len(store.names(keys.ACTIVE)))
             until(lambda: not store.entries(keys.WORK), "the work to be cleared away")
+
+
+if __name__ == "__main__":
+    typer.run(canton)

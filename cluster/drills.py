@@ -15,6 +15,7 @@ from bornage_services.client import Client
 from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
+from bornage_services.runtime.bus import EXPRESS, PROGRESS
 from bornage_services.runtime.store import Store
 from bornage_services.v1.events_pb2 import Step, Task
 from cluster.local import SERVICES, Cluster
@@ -22,6 +23,7 @@ from cluster.observer import events, send
 from cluster.waiting import until
 
 DELETED = "deleted"
+TOPICS = (*SERVICES, *(name + EXPRESS for name in SERVICES), PROGRESS)
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Drills:
         """Kafka loses its topics, with all that waits in them."""
         self._begun()
         with KafkaAdminClient(bootstrap_servers=self.cluster.address("kafka")) as admin:
-            admin.delete_topics([f"bornage.{name}" for name in (*SERVICES, "progress")])
+            admin.delete_topics([f"bornage.{name}" for name in TOPICS])
 
     def replay(self) -> None:
         """Every event so far comes twice more, shuffled."""
@@ -73,7 +75,7 @@ class Drills:
     def echo(self) -> None:
         letters = [
             (each.topic, each.partition, each.value)
-            for each in events(self.cluster, *SERVICES, "progress")
+            for each in events(self.cluster, *TOPICS)
             if (each.key or b"").decode() in self.fates
         ]
         send(self.cluster, random.Random(0).sample(2 * letters, 2 * len(letters)))

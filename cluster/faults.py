@@ -1,6 +1,7 @@
 """`make faults`: breaks a cluster in every way while it works, and checks what became of each job."""
 
 import logging
+import random
 import subprocess
 import sys
 import tempfile
@@ -8,19 +9,19 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-import rasterio
+import typer
 from grpc import StatusCode
 from PIL import Image
 
-from bornage.generator import generate_plan
-from bornage.tiling import Grid
 from bornage_services.client.jobs import Client, state_of
 from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
+from cluster.chaos import Chaos
 from cluster.drills import DELETED, Drills
 from cluster.local import SERVERS, SERVICES, Cluster
 from cluster.observer import differences, events, layers_of, store_of
+from cluster.proxy import Proxy, proxy_for
+from cluster.samples import write_batch, write_grid
 from cluster.waiting import PATIENCE_S, until, within
 
 log = logging.getLogger("faults")
@@ -37,19 +38,6 @@ ALL: list[Drill] = [
 ]
 SHORT: list[Drill] = [("kill", "ingestion"), ("restart", "triton"), ("restart", "minio"), *STEERING]
 SETTINGS = {"BORNAGE_KAFKA_SESSION_S": 6, "BORNAGE_STALL_S": 30}
-WIDTH_PX, HEIGHT_PX, STEP_PX = Grid().size_px + 96, 160, 128
-"""Each scan has two tiles, and overlaps the next."""
-
-
-def write_batch(folder: Path, count: int = 2) -> list[Path]:
-    """Georeferenced strips of one generated plan."""
-    rgb = generate_plan(7, WIDTH_PX, HEIGHT_PX + STEP_PX * (count - 1)).rgb
-    scans = [folder / f"strip-{index}.tif" for index in range(count)]
-    for index, scan in enumerate(scans):
-        place = rasterio.Affine(0.1, 0, 2_500_000, 0, -0.1, 1_120_000 - 0.1 * STEP_PX * index)
-        with rasterio.open(scan, "w", "GTiff", WIDTH_PX, HEIGHT_PX, 3, "EPSG:2056", place, "uint8") as file:
-            file.write(np.moveaxis(rgb[STEP_PX * index :][:HEIGHT_PX], -1, 0))
-    return scans
 
 
 def run(cluster: Cluster, folder: Path, chosen: Sequence[Drill]) -> tuple[int, list[str]]:
@@ -77,7 +65,7 @@ def run(cluster: Cluster, folder: Path, chosen: Sequence[Drill]) -> tuple[int, l
 def _wrong_ends(drills: Drills, folder: Path) -> Iterator[str]:
     @cache
     def local(*scans: Path) -> Path:
-        output = folder / f"local-{scans[0].stem}.gpkg"
+        output = folder / f"local-{scans[0].stem}-{len(scans)}.gpkg"
         subprocess.run(
             [sys.executable, "-m", "bornage", "vectorize", *scans, "-o", output],
             check=True,
@@ -117,18 +105,38 @@ def _leftovers(drills: Drills) -> Iterator[str]:
         yield f"{len(letters)} events were given up, the first being {letters[0].value!r}"
 
 
-def main() -> None:
+def run_chaos(cluster: Cluster, proxy: Proxy, folder: Path, count: int, seed: int) -> tuple[int, list[str]]:
+    """Run so many jobs under random faults, and return their number and all that is wrong with them."""
+    grid = write_grid(folder, 4)
+    orders = random.Random(seed).choices([grid[:1], grid[1:3], grid], (8, 3, 1), k=count)
+    with Client(cluster.address("ingestion"), patience_s=PATIENCE_S) as client:
+        store = store_of(cluster)
+        ids = (chaos := Chaos(cluster, proxy, seed)).run(client, store, orders)
+        log.info("faults: %s; %d requests were throttled", dict(chaos.struck), proxy.throttled_count)
+        fates = {job_id: ("done", order) for own, order in zip(ids, orders, strict=True) for job_id in own}
+        drills = Drills(cluster, client, store, grid, Path(), Path(), fates)
+        faults = [f"one request gave the jobs {', '.join(own)}" for own in ids if len(own) > 1]
+        faults += [f"job {job.job_id} was not asked for" for job in client.jobs() if job.job_id not in fates]
+        return len(fates), [*faults, *_wrong_ends(drills, folder), *_leftovers(drills)]
+
+
+def main(jobs: int = 0, seed: int = 0) -> None:
+    """Strike a cluster with each fault once or, given a number of jobs, at random while they run."""
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
     log.setLevel(logging.INFO)
     with (
         tempfile.TemporaryDirectory() as scratch,
         Cluster(Path(scratch, "cluster"), settings=SETTINGS) as cluster,
+        proxy_for(cluster.ports("minio")[0]) as proxy,
     ):
+        if jobs:
+            cluster.environment |= {"BORNAGE_S3": proxy.url, "BORNAGE_SHEETS_IN_A_BLOCK": "2"}
         cluster.up()
-        jobs, faults = run(cluster, Path(scratch), ALL)
-    log.info("%d jobs, %d faults", jobs, len(faults))
+        folder = Path(scratch)
+        count, faults = run_chaos(cluster, proxy, folder, jobs, seed) if jobs else run(cluster, folder, ALL)
+    log.info("%d jobs, %d faults", count, len(faults))
     sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

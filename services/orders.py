@@ -13,6 +13,7 @@ from bornage_services.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, Jo
 SCHEME = "s3://"
 FILE_OPTIONS = ("gcps", "register", "survey", "land_cover", "sheets", "areas", "reference")
 RESULT, REPORT = "result", "report.html"
+EXPORT_FOLDERS = ("scans", "points")
 SIDE_SUFFIXES = (".shx", ".dbf", ".cpg", "-wal")
 """And world files. Overviews and masks are left behind: they can point anywhere."""
 
@@ -34,8 +35,21 @@ def beside(name: str) -> list[str]:
 
 def files_of(order: Order) -> list[str]:
     """Every file that an order names, without side files."""
-    options = (file_and_layer(getattr(order.options, name))[0] for name in FILE_OPTIONS)
-    return [*order.scans, *filter(None, (*options, order.update, order.patches.metadata))]
+    names = (getattr(holder, field) for holder, field in _file_fields(order))
+    return [*order.scans, *(file_and_layer(name)[0] for name in names if name)]
+
+
+def title_of(order: Order) -> str:
+    """Return the name under which an order's job is listed."""
+    return order.rebuild.edited or order.export.result or order.scans[0]
+
+
+def _file_fields(order: Order) -> list[tuple[Any, str]]:
+    return [
+        *((order.options, option) for option in FILE_OPTIONS),
+        *((order, "update"), (order.patches, "metadata"), (order.export, "result")),
+        *((order.rebuild, "edited"), (order.rebuild, "original")),
+    ]
 
 
 def lacking_files(order: Order, exists: Callable[[str], bool]) -> list[str]:
@@ -47,8 +61,7 @@ def lacking_files(order: Order, exists: Callable[[str], bool]) -> list[str]:
 
 def rename(order: Order, new: Callable[[str], str]) -> None:
     order.scans[:] = [new(scan) for scan in order.scans]
-    others = ((order, "update"), (order.patches, "metadata"))
-    for holder, field in (*others, *((order.options, option) for option in FILE_OPTIONS)):
+    for holder, field in _file_fields(order):
         if name := getattr(holder, field):
             file, layer = file_and_layer(name)
             setattr(holder, field, new(file) + layer)

@@ -70,6 +70,7 @@ class ServiceSettings(BaseSettings):
 
     concurrency: PositiveInt = 2
     sheets_in_flight: PositiveInt = 16
+    sheets_in_a_block: PositiveInt = 64
     stall_s: PositiveFloat = 120
     task_limit_s: PositiveFloat = 3600
     inbox_settle_s: NonNegativeFloat = 10

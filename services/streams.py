@@ -1,5 +1,6 @@
 """Several files as one stream of bytes, as `File` in files.proto describes it."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,12 @@ def chunks_of(paths: Iterable[Path]) -> Iterator[bytes]:
     for path in paths:
         with path.open("rb") as file:
             yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+
+def sha256_of(path: Path) -> str:
+    """Return the digest by which a client and a service tell that they mean one state of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def first_of(stream: Iterator[M], field: str) -> M:

@@ -4,7 +4,7 @@ import typer
 
 from bornage_services.cli.jobs import jobs
 from bornage_services.cli.serve import repository, serve
-from bornage_services.cli.submit import objects, patches, submit
+from bornage_services.cli.submit import export, objects, patches, rebuild, submit
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -13,5 +13,5 @@ def add_commands(app: typer.Typer) -> None:
     app.add_typer(jobs, name="jobs", rich_help_panel="Cluster")
 
 
-for search in (patches, objects):
-    jobs.command()(search)
+for order in (rebuild, export, patches, objects):
+    jobs.command()(order)

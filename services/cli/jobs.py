@@ -50,6 +50,8 @@ def list_jobs(
         found = list(islice(client.jobs(state), limit or None))
     for job in found:
         typer.echo(_json(job) if as_json else _line(job))
+    for notice in client.inbox_notices:
+        typer.echo(printable(notice), err=True)
 
 
 @jobs.command()
@@ -76,6 +78,8 @@ def download(
     output: Annotated[Path, OUTPUT],
     report: Report = None,
     overwrite: Overwrite = False,
+    scans: Annotated[Path | None, Option(help="The folder for an export's placed scans.")] = None,
+    points: Annotated[Path | None, Option(help="The folder for an export's control points.")] = None,
     superseded: Annotated[bool, Option("--superseded", help="Even if a later job took its place.")] = False,
     server: Server = None,
 ) -> None:
@@ -86,7 +90,15 @@ def download(
         check_free(path, [path], overwrite=overwrite)
     with connected(server) as client:
         job = awaited(client, job_id)
-        written = client.download(job_id, output, report=report, overwrite=overwrite, superseded=superseded)
+        written = client.download(
+            job_id,
+            output,
+            report=report,
+            overwrite=overwrite,
+            superseded=superseded,
+            scans=scans,
+            points=points,
+        )
     tell(job, written)
 
 

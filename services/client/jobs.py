@@ -1,22 +1,19 @@
 """Everything that can be done with jobs."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from bornage.arguments import File, Files, Progress, no_progress
 from bornage_services.client.connection import Connection
-from bornage_services.client.ordering import delivery_of, named, options_of, order_of
+from bornage_services.client.ordering import delivery_of, named, options_of, order_of, scans_of_result
 from bornage_services.errors import ServiceError
-from bornage_services.orders import has_ended
+from bornage_services.orders import REPORT, has_ended
 from bornage_services.streams import chunks_of, first_of
 from bornage_services.v1 import jobs_pb2 as pb
-from bornage_services.v1.files_pb2 import ObjectSearch, Order, PatchSearch
+from bornage_services.v1.files_pb2 import Export, ObjectSearch, Order, PatchSearch, Rebuild
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
-
-if TYPE_CHECKING:
-    from bornage_services.client.saving import Snapshot
 
 Models: TypeAlias = File | Mapping[str, str] | None
 ANSWER_S = 120
@@ -30,6 +27,8 @@ class Client:
     ) -> None:
         self._connection, self._progress = Connection(server, **connection), progress
         self._stub: Any = JobServiceStub(self._connection.channel)
+        self.inbox_notices: list[str] = []
+        """What lay in the inbox and was part of no job, when `jobs` was last read."""
 
     def __enter__(self) -> Self:
         return self
@@ -84,6 +83,42 @@ class Client:
         fields = {"objects": ObjectSearch(**options), "format": format, "options": {"crs": crs}}
         return self.submit_order(order_of(images, models, **fields), request_id)
 
+    def submit_rebuild(
+        self,
+        edited: File,
+        *,
+        original: File | None = None,
+        remove_sheet: str | Sequence[str] = (),
+        request_id: str | None = None,
+        **options: Any,
+    ) -> pb.Job:
+        """Have a result rebuilt, and return the job. The other keywords are those of `bornage.rebuild`."""
+        rebuild = Rebuild(
+            edited=named(edited),
+            original=named(original) if original else "",
+            remove_sheet=[remove_sheet] if isinstance(remove_sheet, str) else remove_sheet,
+            readjust=bool(options.get("adjust")),
+        )
+        given = options_of(**{name: value for name, value in options.items() if value is not None})
+        return self.submit_order(order_of([], None, rebuild=rebuild, options=given), request_id)
+
+    def submit_export(
+        self,
+        result: File,
+        *,
+        format: str = "gpkg",
+        report: bool = False,
+        scans: bool = False,
+        points: bool = False,
+        scan_folder: File | None = None,
+        request_id: str | None = None,
+    ) -> pb.Job:
+        """Have a result exported, and return the job. `report` and `scans` send its scans too."""
+        export = Export(result=named(result), scans=scans, points=points)
+        order = order_of([], None, export=export, format=format, report=report)
+        order.scans.extend(scans_of_result(result, scan_folder) if report or scans else ())
+        return self.submit_order(order, request_id)
+
     def submit_order(self, order: Order, request_id: str | None = None) -> pb.Job:
         if not (request_id or "").isprintable():
             raise ServiceError("a request id is printable text")
@@ -127,6 +162,8 @@ class Client:
         request = pb.ListJobsRequest(page_size=page_size, state=wanted)
         while True:
             page = self._call(self._stub.ListJobs, request, timeout=ANSWER_S)
+            if not request.page_token:
+                self.inbox_notices = [each.message for each in page.inbox_notices]
             yield from page.jobs
             if not page.next_page_token:
                 return
@@ -153,10 +190,17 @@ class Client:
         report: File | None = None,
         overwrite: bool = False,
         superseded: bool = False,
-        updated: "Snapshot | None" = None,
+        scans: File | None = None,
+        points: File | None = None,
     ) -> list[Path]:
-        """Gives the files to open. With `updated`, the output is replaced only if it is still as it was."""
+        """Write a job's result, and return the files to open. `scans` and `points` are an export's folders.
+
+        The result of an update or a rebuild never replaces a file that was edited since it was sent.
+        """
         from bornage_services.client.saving import save  # GDAL and pandas take most of a second to load
+
+        given = {REPORT: report, "scans": scans, "points": points}
+        extras = {name: Path(path) for name, path in given.items() if path}
 
         def fetch(**how: Any) -> list[Path]:
             self._progress(Path(output).name, "downloading", 0)
@@ -164,7 +208,7 @@ class Client:
                 pb.DownloadResultRequest(job_id=job_id, superseded=superseded), **how
             )
             result, chunks = first_of(stream, "result").result, (each.data for each in stream)
-            return save(result, chunks, Path(output), Path(report) if report else None, overwrite, updated)
+            return save(result, chunks, Path(output), extras, overwrite)
 
         return self._call(fetch)  # type: ignore[no-any-return]
 
@@ -184,4 +228,6 @@ def stage_of(job: pb.Job) -> str:
     progress = job.progress
     if job.state != pb.JOB_STATE_RUNNING:
         return state_of(job)
-    return "matching" if progress.share == 1 else f"{progress.traced_count} of {progress.sheet_count} sheets"
+    if progress.share == 1 or not progress.sheet_count:
+        return progress.stage or "matching"
+    return f"{progress.traced_count} of {progress.sheet_count} sheets"

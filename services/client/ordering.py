@@ -43,6 +43,20 @@ def order_of(scans: Files, models: File | Mapping[str, str] | None, **fields: An
     return order
 
 
+def scans_of_result(result: File, scan_folder: File | None) -> list[str]:
+    """Return the names of a result's scans: a folder of objects, or files on this computer."""
+    from bornage.editing.export import sheets_with_scans
+    from bornage.editing.result import Result
+
+    if scan_folder and named(scan_folder).startswith(SCHEME):
+        return [named(scan_folder)]
+    if named(result).startswith(SCHEME):
+        return list(order_of(scan_folder or [], None).scans)
+    with Result(result).reading() as sheets:
+        found = sheets_with_scans(sheets, Path(result).parent, Path(scan_folder) if scan_folder else None)
+    return [named(sheet.source) for sheet in found]
+
+
 def _direct(scan: Path) -> Path:
     """An update knows a scan by where it really lies, and the server cannot follow our links."""
     real = scan.parent.resolve()
@@ -50,11 +64,13 @@ def _direct(scan: Path) -> Path:
 
 
 def options_of(**settings: Any) -> Options:
-    fields = asdict(Settings(**settings))
-    if fields.pop("device") != Settings.device:
+    """Return as a message those fields of `Settings` that differ from their defaults."""
+    usual = asdict(Settings())
+    fields = {name: value for name, value in asdict(Settings(**settings)).items() if value != usual[name]}
+    if "device" in fields:
         raise SettingsError("a job takes no device: the cluster's networks run where its Triton does")
-    fields.update({name: named(fields[name]) for name in FILE_OPTIONS if fields[name]})
-    fields["scale"] = fields["scale"] and int(fields["scale"])
+    fields.update({name: named(fields[name]) for name in FILE_OPTIONS if name in fields})
+    fields.update({"scale": int(fields["scale"])} if "scale" in fields else {})
     return Options(**fields)
 
 

@@ -1,71 +1,100 @@
-"""Puts a downloaded result in place, all or nothing."""
+"""Puts a downloaded result in place, all or nothing, and never over edits that it lacks."""
 
-import hashlib
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from bornage.errors import OutputError
+from bornage.errors import BornageError, OutputError
 from bornage.output import geopackage
 from bornage.output.atomic import staged
 from bornage.output.formats import FORMATS
 from bornage_services.errors import ServiceError
-from bornage_services.orders import REPORT, RESULT
-from bornage_services.streams import received
+from bornage_services.orders import EXPORT_FOLDERS, REPORT, RESULT
+from bornage_services.streams import received, sha256_of
 from bornage_services.v1.files_pb2 import Result
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """Tells whether a GeoPackage was touched while the cluster updated a copy of it."""
-
-    path: Path
-    digest: str
-
-    @classmethod
-    def of(cls, path: Path) -> "Snapshot":
-        if any(each.exists() for each in geopackage.companions(path)):
-            raise OutputError(
-                f"cannot update {path} on a cluster while a program has it open: close it first"
-            )
-        with path.open("rb") as file:
-            return cls(path, hashlib.file_digest(file, "sha256").hexdigest())
-
-    def check(self) -> None:
-        if Snapshot.of(self.path) != self:
-            raise OutputError(f"{self.path} has changed meanwhile, and stays as it is: submit again")
+def check_closed(path: Path) -> None:
+    """Raise if a program has a GeoPackage open, as its latest edits may then lie outside the file."""
+    if any(each.exists() for each in geopackage.companions(path)):
+        raise OutputError(f"cannot replace {path} from a cluster while a program has it open: close it first")
 
 
 def save(
-    result: Result,
-    chunks: Iterator[bytes],
-    output: Path,
-    report: Path | None,
-    overwrite: bool,
-    updated: Snapshot | None,
+    result: Result, chunks: Iterator[bytes], output: Path, extras: Mapping[str, Path], overwrite: bool
 ) -> list[Path]:
-    """Gives the files to open."""
-    targets = {file.name: _target(file.name, output) for file in result.files if file.name != REPORT}
+    """Write the files of a result, and return those to open.
+
+    `extras` says where the report and the folders of an export go. Those that it lacks are not kept.
+    """
+    parts = {file.name: file.name.partition("/") for file in result.files}
+    targets = {
+        name: _target(name, output)
+        for name, (first, *_) in parts.items()
+        if first not in (REPORT, *EXPORT_FOLDERS)
+    }
     suffix = output.suffix.lower()
     if not (main := [path for path in targets.values() if path.suffix.lower() == suffix]):
         kinds = " and ".join(sorted({path.suffix for path in targets.values()}))
         raise OutputError(f"cannot write {output}: the job made files that end in {kinds}")
-    if report and len(targets) == len(result.files):
-        raise OutputError(f"cannot write {report}: the job made no report")
+    if REPORT in extras and REPORT not in parts:
+        raise OutputError(f"cannot write {extras[REPORT]}: the job made no report")
+    others = {
+        name: _inside(extras[first], rest) for name, (first, _, rest) in parts.items() if first in extras
+    }
+    scans = {Path(name).resolve() for name in result.scans}
+    if taken := [path for path in others.values() if path.resolve() in scans]:
+        raise OutputError(f"cannot write {taken[0]}: it is a scan of the result; choose another folder")
     stale = [each for path in main if suffix in FORMATS for each in FORMATS[suffix].companions(path)]
     with ExitStack() as stack:
         files = list(dict.fromkeys([*targets.values(), *stale]))
-        folder = stack.enter_context(staged(output, files, overwrite=overwrite or bool(updated))).parent
-        drafts = {name: folder / path.name for name, path in targets.items()}
-        drafts[REPORT] = (
-            stack.enter_context(staged(report, [report], overwrite=overwrite)) if report else folder / ".page"
+        draft = stack.enter_context(staged(output, files, overwrite=overwrite))
+        drafts = {name: draft.with_name(path.name) for name, path in targets.items()}
+        for name, path in others.items():
+            if name != REPORT:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[name] = stack.enter_context(staged(path, [path], overwrite=overwrite))
+        list(
+            received(result.files, (drafts.get(name, draft.with_name(".unwanted")) for name in parts), chunks)
         )
-        list(received(result.files, (drafts[file.name] for file in result.files), chunks))
-        if updated:
-            updated.check()
-    return [*main, *filter(None, [report])]
+        if result.base_name and suffix == ".gpkg" and output.exists():
+            _check_unchanged(output, result, draft)
+    return [*main, *others.values()]
+
+
+def _check_unchanged(output: Path, result: Result, draft: Path) -> None:
+    """The new result holds the edits of the file that was sent, and none that were made since."""
+    if not result.base_sha256:
+        if output.resolve() == Path(result.base_name).resolve() or _has_edits(output):
+            raise OutputError(
+                f"cannot write {output}: an export cannot be rebuilt, so it must not replace a result"
+            )
+        return
+    check_closed(output)
+    if sha256_of(output) in (result.base_sha256, sha256_of(draft)):
+        return
+    if output.name == posixpath.basename(result.base_name) or _has_edits(output):
+        raise OutputError(
+            f"{output} has changed meanwhile, or is not the file that the job was given, and stays as it is: "
+            "submit again, or download under another name"
+        )
+
+
+def _has_edits(path: Path) -> bool:
+    from bornage.editing.result import Result as ResultFile
+
+    try:
+        return (file := ResultFile(path)).is_edited or bool(file.operations)
+    except BornageError:  # it is no result
+        return False
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise ServiceError(f"the server names a file {name[:80]!r}, which is no part of a result")
+    return folder / name
 
 
 def _target(name: str, output: Path) -> Path:

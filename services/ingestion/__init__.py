@@ -21,7 +21,7 @@ def service(runtime: Runtime) -> Service:
     confine()
     stage, coordinator, janitor = Ingestion(runtime), Coordinator(runtime), Janitor(runtime)
     chores = {
-        Inbox(runtime).look: INBOX_EVERY_S,
+        Inbox(runtime).poll: INBOX_EVERY_S,
         janitor.sweep_work: WORK_EVERY_S,
         janitor.sweep_jobs: runtime.settings.stall_s / 2,
     }

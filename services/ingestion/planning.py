@@ -1,5 +1,6 @@
 """An attempt's first task: checks its order as the command would, and pins its models."""
 
+import math
 from dataclasses import replace
 
 from bornage.inputs.sheet_table import SheetEntry
@@ -23,6 +24,9 @@ def plan(runtime: Runtime, task: Task) -> None:
     if record.fault:
         raise ServiceError(record.fault)
     inputs, made = Inputs(runtime.store, runtime.settings, task.job_id, record.delivery), Plan()
+    if inputs.order.HasField("operation"):
+        runtime.store.create(keys.output(task), made)
+        return
     options, library = inputs.order.options, runtime.triton.library(inputs.order.options.models)
 
     def pin(model_task: str) -> Model:
@@ -45,6 +49,9 @@ def plan(runtime: Runtime, task: Task) -> None:
             [(each.name, replace(each.entry, scale=each.scale)) for each in found.scans],
         )
         made.warnings[:] = found.warnings
+        blocks = math.ceil(len(said) / runtime.settings.sheets_in_a_block)
+        if blocks > 1 and not inputs.order.update and inputs.order.format in ("", "gpkg"):
+            made.block_count = blocks
     side_files = filter(None, (options.gcps, options.survey, inputs.order.patches.metadata))
     stamps = [inputs.stamp(file_and_layer(name)[0]) for name in side_files]
     how = [

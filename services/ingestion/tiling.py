@@ -58,7 +58,7 @@ class Ingestion:
 
     def IngestSheet(self, stream: Iterator[IngestSheetRequest], _: object) -> Iterator[IngestSheetResponse]:
         with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs:
-            if len(inputs.order.scans) > 1:
+            if len(inputs.order.scans) != 1:
                 raise ServiceError("this call takes one scan")
             with inputs.opened() as desk, earlier_sheets(desk) as earlier:
                 found = check_scans(desk, desk.settings(), earlier)

@@ -12,9 +12,9 @@ from grpc import StatusCode
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.book import Book, latest
 from bornage_services.jobs.intake import admitted, check_room, discard_uploads, take_uploads, with_pages
-from bornage_services.orders import has_ended
+from bornage_services.orders import has_ended, title_of
 from bornage_services.runtime import keys
-from bornage_services.runtime.auth import CALLER
+from bornage_services.runtime.auth import CALLER, may_see
 from bornage_services.runtime.context import Runtime
 from bornage_services.streams import first_of
 from bornage_services.v1 import jobs_pb2 as pb
@@ -55,7 +55,7 @@ class Jobs:
                 f"job {record.job_id} was deleted meanwhile: send again", StatusCode.UNAVAILABLE
             )
         new = JobRecord(job_id=job_id, delivery=delivery, request_id=request_id, digest=digest)
-        new.title, new.owner = given.order.scans[0], owner
+        new.title, new.owner = title_of(given.order), owner
         new.create_time.FromDatetime(datetime.now(UTC))
         if (record := self._book.open(record or new)).job_id != job_id:
             discard_uploads(self._store, job_id)
@@ -81,6 +81,8 @@ class Jobs:
                 if request.state in (pb.JOB_STATE_UNSPECIFIED, (job := self._book.job(job_id)).state):
                     page.jobs.append(_brief(job))
         page.next_page_token = ids[size - 1] if len(ids) > size else ""
+        if not request.page_token and (notices := self._store.find(keys.NOTICES, pb.ListJobsResponse)):
+            page.inbox_notices.extend(each for each in notices.inbox_notices if may_see(each.owner))
         return page
 
     def WatchJob(self, request: pb.WatchJobRequest, context: Any) -> Iterator[pb.WatchJobResponse]:
@@ -133,5 +135,5 @@ class Jobs:
 def _brief(job: pb.Job) -> pb.Job:
     job.ClearField("failed_sheets")
     if job.HasField("result"):
-        del job.result.summary[:], job.result.warnings[:], job.result.failed_sheets[:]
+        del job.result.summary[:], job.result.warnings[:], job.result.failed_sheets[:], job.result.scans[:]
     return job

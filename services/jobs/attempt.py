@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from bornage_services.runtime import keys
 from bornage_services.v1.events_pb2 import (
+    STEP_GEOREFERENCING,
     STEP_INGESTION,
+    STEP_JOINING,
     STEP_MATCHING,
     STEP_PLANNING,
     STEP_VECTORIZATION,
@@ -33,6 +35,8 @@ class Attempt:
         self._flying: dict[int, _Tiles | None] = {}
         self._ended: dict[int, bool] = {}
         self._ended_before: dict[int, int] = {}
+        self._blocks_left: set[int] = set()
+        self._is_placed = False
 
     @property
     def load(self) -> int:
@@ -65,8 +69,11 @@ class Attempt:
         self._flying[self._next], self._ended_before[self._next] = None, len(self._ended)
         return keys.at(self.task, self._first_step, self._next)
 
-    def planned(self, plan: Plan) -> None:
+    def planned(self, plan: Plan) -> list[Task]:
+        """Note the plan. With no sheets to trace, the last task is due at once."""
         self.sheet_count, self._first_step, self._is_planning = len(plan.sheets), plan.first_step, False
+        self._blocks_left = set(range(plan.block_count))
+        return [] if plan.sheets else self._final_tasks()
 
     def is_open(self, sheet: int) -> bool:
         return 0 <= sheet < (self.sheet_count or 0) and sheet not in self._ended
@@ -90,13 +97,40 @@ class Attempt:
         tiles.lacking.remove((task.step, task.tile))
         return [] if tiles.lacking else [keys.at(task, STEP_VECTORIZATION)]
 
-    def sheet_ended(self, sheet: int, *, failed: bool) -> list[Task]:
+    def sheet_ended(self, sheet: int, *, failed: bool, done: Collection[str] = ()) -> list[Task]:
+        """Note that a sheet is traced or has failed. `done` may hold the keys of outputs that are there."""
         if not self.is_open(sheet):
             return []
         self._flying.pop(sheet, None)
         self._ended_before.pop(sheet, None)
         self._ended[sheet] = failed
-        return [keys.at(self.task, STEP_MATCHING)] if len(self._ended) == self.sheet_count else []
+        if len(self._ended) != self.sheet_count:
+            return []
+        self._is_placed = keys.output(keys.at(self.task, STEP_GEOREFERENCING)) in done
+        self._blocks_left -= {each.tile for each in self._block_tasks() if keys.output(each) in done}
+        return self._final_tasks()
+
+    def placed(self) -> list[Task]:
+        """Note that all sheets have their georeferences, so that the blocks can be joined."""
+        if self._is_placed or len(self._ended) != self.sheet_count:
+            return []
+        self._is_placed = True
+        return self._final_tasks()
+
+    def block_joined(self, block: int) -> list[Task]:
+        """Note that a block is joined."""
+        if block not in self._blocks_left:
+            return []
+        self._blocks_left.remove(block)
+        return [] if self._blocks_left else self._final_tasks()
+
+    def _block_tasks(self) -> list[Task]:
+        return [keys.at(self.task, STEP_JOINING, tile=block) for block in sorted(self._blocks_left)]
+
+    def _final_tasks(self) -> list[Task]:
+        if not self._blocks_left:
+            return [keys.at(self.task, STEP_MATCHING)]
+        return self._block_tasks() if self._is_placed else [keys.at(self.task, STEP_GEOREFERENCING)]
 
     @property
     def stage(self) -> str:
@@ -104,7 +138,7 @@ class Attempt:
         if self.sheet_count is None:
             return keys.step_name(STEP_PLANNING)
         if not self._flying:
-            return "queued" if self.waits else keys.step_name(STEP_MATCHING)
+            return "queued" if self.waits else keys.step_name(self._final_tasks()[0].step)
         if not (tiles := next(iter(self._flying.values()))):
             return keys.step_name(self._first_step)
         return keys.step_name(min((step for step, _ in tiles.lacking), default=STEP_VECTORIZATION))
@@ -119,4 +153,5 @@ class Attempt:
             failed_count=failed,
             share=share,
             stage=self.stage,
+            blocks_left=len(self._blocks_left),
         )

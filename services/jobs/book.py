@@ -8,7 +8,7 @@ from grpc import StatusCode
 from bornage_services.errors import ServiceError
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
-from bornage_services.runtime.auth import CALLER, Caller
+from bornage_services.runtime.auth import may_see
 from bornage_services.runtime.bus import Bus
 from bornage_services.runtime.store import MissingError, Store
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, Task
@@ -33,7 +33,7 @@ class Book:
     def record(self, job_id: str) -> JobRecord:
         """Return a job's record. To a caller who may not see the job, there is none."""
         record = self._store.find(keys.JOBS + job_id, JobRecord) if keys.JOB_ID.fullmatch(job_id) else None
-        if not (record and CALLER.get(Caller(is_admin=True)).may_see(record.owner)):
+        if not (record and may_see(record.owner)):
             raise ServiceError(f"there is no job {job_id[:40]!r}", StatusCode.NOT_FOUND)
         if record.format_version > FORMAT_VERSION:
             raise ServiceError(f"job {job_id} was made by a later release", StatusCode.FAILED_PRECONDITION)

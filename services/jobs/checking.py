@@ -30,7 +30,7 @@ class Checked:
 def earlier_sheets(desk: Desk) -> Iterator[SheetStore | None]:
     """Open the sheets of the result that an order updates. A copy of it lies where the new one is to be."""
     if earlier := desk.inputs.order.update:
-        desk.fetch(earlier).replace(desk.output)
+        desk.fetch_base(earlier).replace(desk.output)
     with Destination(desk.output, update=bool(earlier)).earlier() as sheets:
         yield sheets
 

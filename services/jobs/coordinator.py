@@ -18,7 +18,13 @@ from bornage_services.runtime.bus import PROGRESS
 from bornage_services.runtime.context import Runtime
 from bornage_services.runtime.store import MissingError
 from bornage_services.runtime.telemetry import JOB_IDLE, JOBS
-from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_PLANNING, Task
+from bornage_services.v1.events_pb2 import (
+    STEP_GEOREFERENCING,
+    STEP_INGESTION,
+    STEP_JOINING,
+    STEP_PLANNING,
+    Task,
+)
 from bornage_services.v1.jobs_pb2 import Progress
 from bornage_services.v1.records_pb2 import JobRecord, Plan, Tiling
 
@@ -107,7 +113,11 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
         elif not self._book.is_running(task):
             del self._tracked[keys.active(task)]
         elif job.attempt.sheet_count is None and (plan := self._plan(task)):
-            job.attempt.planned(plan)
+            self._dispatch(job, job.attempt.planned(plan))
+        elif task.step == STEP_GEOREFERENCING:
+            self._dispatch(job, job.attempt.placed())
+        elif task.step == STEP_JOINING:
+            self._dispatch(job, job.attempt.block_joined(task.tile))
         job.last_activity = job.last_dispatch = time.monotonic()
         job.backoff, job.is_changed = 1, job.attempt.is_busy or job.attempt.sheet_count is not None
         return None
@@ -141,12 +151,12 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             job.last_activity = max([before.last_activity, *times])
             job.backoff = min(2 * before.backoff, MOST_BACKOFF)
         if found and (plan := self._plan(task)):
-            attempt.planned(plan)
+            self._dispatch(job, attempt.planned(plan))
             job.is_changed = True
             sheets = [keys.at(task, STEP_INGESTION, index) for index in range(len(plan.sheets))]
             for sheet in sheets:
                 if end := found.get(keys.end(sheet)):
-                    self._dispatch(job, attempt.sheet_ended(sheet.sheet, failed=bool(end.size)))
+                    self._dispatch(job, attempt.sheet_ended(sheet.sheet, failed=bool(end.size), done=found))
             for sheet in sheets:
                 if keys.output(sheet) in found and (tiling := self._store.find(keys.output(sheet), Tiling)):
                     self._dispatch(job, attempt.tiled(sheet.sheet, tiling.tile_count, found))

@@ -5,7 +5,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from threading import Lock
 
 from grpc import StatusCode
 from minio.error import S3Error
@@ -18,6 +20,7 @@ from bornage.ingestion.pages import file_of_page, page_paths
 from bornage.settings import Settings
 from bornage_services.errors import ServiceError
 from bornage_services.orders import (
+    EXPORT_FOLDERS,
     FILE_OPTIONS,
     RESULT,
     SCHEME,
@@ -27,9 +30,15 @@ from bornage_services.orders import (
     whole_path,
 )
 from bornage_services.runtime import keys
+from bornage_services.runtime.auth import may_see
 from bornage_services.runtime.store import Entry, MissingError, Store
 from bornage_services.settings import ServiceSettings
-from bornage_services.v1.files_pb2 import Delivery, File
+from bornage_services.streams import sha256_of
+from bornage_services.v1.files_pb2 import Delivery, File, Result
+
+OWNERS = "owners/"
+"""Each folder in this folder of the inbox belongs to the caller of its name."""
+CACHED_FILES = 2
 
 
 @dataclass(frozen=True)
@@ -99,23 +108,42 @@ class Desk:
         self.inputs, self.folder = inputs, folder
         self.output = folder / f"{RESULT}.{inputs.order.format or 'gpkg'}"
         self._origins: dict[str, str] = {}
+        self.base = Result()
+        """Names the earlier result that the new one is made of, if there is one."""
 
-    def fetch(self, name: str) -> Path:
+    def fetch_base(self, name: str) -> Path:
+        """Download the result that an order updates or rebuilds, and note which state of it that is."""
+        path = self.fetch(name)
+        self.base = Result(base_name=name, base_sha256=sha256_of(path))
+        return path
+
+    def fetch(self, name: str, folder: Path | None = None) -> Path:
+        """Download a file with its side files, by default into a new folder, and return its path."""
         sources, most_mb = self.inputs.sources(name), self.inputs.limits.max_file_mb
         if not sources.keys() & {name, file_of_page(name)}:
             raise ServiceError(
                 f"{name}: no such {'object' if name.startswith(SCHEME) else 'file'}", StatusCode.NOT_FOUND
             )
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        folder = folder or Path(tempfile.mkdtemp(dir=self.folder))
         self._origins[f"{folder}/"] = name.removesuffix(posixpath.basename(name))
         for each, source in sources.items():
             if source.size > most_mb * 1e6:
                 raise ServiceError(f"{each} has {source.size / 1e6:,.0f} MB; the limit is {most_mb:,g}")
-            source.store.download(source.key, folder / posixpath.basename(each))
+            path = folder / posixpath.basename(each)
+            if each != name and each == file_of_page(name):
+                shared = _shared_copy(source.store.bucket, source.key, source.etag)
+                with shared.lock:
+                    if not shared.is_whole:
+                        source.store.download(source.key, Path(shared.file.name))
+                        shared.is_whole = True
+                path.hardlink_to(shared.file.name)
+            else:
+                source.store.download(source.key, path)
         return folder / posixpath.basename(name)
 
-    def fetch_scan(self, name: str) -> Path:
-        path, zoom = self.fetch(name), max(self.inputs.order.options.zoom, 1)
+    def fetch_scan(self, name: str, folder: Path | None = None) -> Path:
+        """Download a scan, and raise if it has more pixels than the limit."""
+        path, zoom = self.fetch(name, folder), max(self.inputs.order.options.zoom, 1)
         with open_scan(path) as scan:
             check_pixels(path, scan.width_px * zoom, scan.height_px * zoom, self.inputs.limits)
         return path
@@ -131,12 +159,27 @@ class Desk:
     def results(self) -> list[File]:
         """The files that were written beside the `output`."""
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
-        return [File(name=path.name, size_bytes=path.stat().st_size) for path in files]
+        files += sorted(
+            path for name in EXPORT_FOLDERS for path in self.folder.glob(f"{name}/**/*") if path.is_file()
+        )
+        return [
+            File(name=str(path.relative_to(self.folder)), size_bytes=path.stat().st_size) for path in files
+        ]
 
     def plain(self, message: str) -> str:
         for folder, origin in self._origins.items():
             message = message.replace(folder, origin)
         return message.replace(f"{self.folder}/", "")
+
+
+class _SharedCopy:
+    """A file of many pages, which each of them would otherwise download. It goes with the last reference."""
+
+    def __init__(self, *_identity: str) -> None:
+        self.file, self.lock, self.is_whole = tempfile.NamedTemporaryFile(), Lock(), False  # noqa: SIM115
+
+
+_shared_copy = lru_cache(CACHED_FILES)(_SharedCopy)
 
 
 def located(name: str, limits: ServiceSettings) -> tuple[str, str]:
@@ -147,7 +190,21 @@ def located(name: str, limits: ServiceSettings) -> tuple[str, str]:
             f"{name} is no object of an allowed bucket: {', '.join(limits.readable_buckets)}",
             StatusCode.PERMISSION_DENIED,
         )
+    if is_foreign(bucket, key, limits):
+        raise ServiceError(
+            f"{name} lies in another caller's folder of the inbox", StatusCode.PERMISSION_DENIED
+        )
     return bucket, key
+
+
+def owner_of(inbox_key: str) -> str:
+    """Return the caller in whose folder of the inbox an object lies, or nothing for the common part."""
+    return inbox_key.split("/")[1] if inbox_key.startswith(OWNERS) else ""
+
+
+def is_foreign(bucket: str, key: str, limits: ServiceSettings) -> bool:
+    """Return whether an object lies in a folder of the inbox that is closed to the caller."""
+    return bucket == limits.inbox and bool(owner := owner_of(key)) and not may_see(owner)
 
 
 def classify_object(store: Store, entry: Entry) -> tuple[bool, str]:

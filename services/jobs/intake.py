@@ -12,12 +12,13 @@ from typing import Any
 
 from grpc import StatusCode
 
+from bornage.editing.rebuild import OPTIONS as REBUILD_OPTIONS
 from bornage.ingestion.discovery import SCAN_SUFFIXES, is_ignored_folder
 from bornage.ingestion.pages import file_of_page
 from bornage.output.formats import FORMATS
 from bornage.patches.tables import SUFFIXES
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.inputs import Inputs, classify_object, listed, located
+from bornage_services.jobs.inputs import Inputs, classify_object, is_foreign, listed, located
 from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path
 from bornage_services.runtime import keys
 from bornage_services.runtime.patience import OutageError
@@ -40,7 +41,7 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
     order = delivery.order
     settings_of(order)
     _check_uploads(delivery, limits)
-    _check_count(len(order.scans), limits)
+    _check_count(order, len(order.scans), limits)
     uploaded = {file.name for file in delivery.uploads}
     lacking = set(lacking_files(order, lambda name: name in uploaded or file_of_page(name) in uploaded))
     for name in files_of(order):
@@ -59,7 +60,7 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
         for each in _scans_of(given, order.options.recursive, store, limits, left_out)
     ):
         scans.setdefault(whole_path(order, name), name)
-    _check_count(len(scans), limits)
+    _check_count(order, len(scans), limits)
     _check_output(order, len(scans))
     whole = Delivery.FromString(delivery.SerializeToString())
     whole.order.scans[:] = scans.values()
@@ -74,7 +75,7 @@ def with_pages(delivery: Delivery, store: Store, limits: ServiceSettings, job_id
     inputs, whole = Inputs(store, limits, job_id, delivery), Delivery.FromString(delivery.SerializeToString())
     with ThreadPoolExecutor(PAGE_COUNTERS) as pool:
         scans = dict.fromkeys(chain.from_iterable(pool.map(inputs.pages, delivery.order.scans)))
-    _check_count(len(scans), limits)
+    _check_count(delivery.order, len(scans), limits)
     _check_output(delivery.order, len(scans))
     whole.order.scans[:] = scans
     return whole
@@ -131,7 +132,7 @@ def _scans_of(
     found = listed(source, file_of_page(key))
     for entry in (each for each in found if each.key.startswith(folder)):
         *parents, _ = entry.key.removeprefix(folder).split("/")
-        if any(map(is_ignored_folder, parents)):
+        if any(map(is_ignored_folder, parents)) or is_foreign(bucket, entry.key, limits):
             continue
         if parents and not recursive:
             reasons[f"the sub-folder {name}/{parents[0]}, which --recursive would take"] = True
@@ -145,8 +146,8 @@ def _scans_of(
     return scans or [name]
 
 
-def _check_count(sheets: int, limits: ServiceSettings) -> None:
-    if not 0 < sheets <= limits.max_sheets:
+def _check_count(order: Order, sheets: int, limits: ServiceSettings) -> None:
+    if sheets > limits.max_sheets or not (sheets or order.HasField("operation")):
         raise ServiceError(f"an order has 1 to {limits.max_sheets:,} scans, not {sheets:,}")
 
 
@@ -176,9 +177,24 @@ def _check_output(order: Order, sheets: int) -> None:
     foreign = [field.name for field, _ in order.options.ListFields() if field.name not in ("crs", "models")]
     if order.HasField("search") and (foreign or order.report or order.update):
         raise ServiceError(f"a search takes no {foreign[0] if foreign else 'report and no update'}")
+    if order.HasField("operation"):
+        _check_operation(order)
     if order.format and order.format not in formats:
         raise ServiceError(f"the format is one of {', '.join(formats)}, not {order.format[:20]!r}")
     if order.update and order.format not in ("", "gpkg"):
         raise ServiceError("only a GeoPackage can be updated")
     if order.report and sheets > MOST_REPORTED_SHEETS:
         raise ServiceError(f"a report shows up to {MOST_REPORTED_SHEETS} sheets, not {sheets:,}")
+
+
+def _check_operation(order: Order) -> None:
+    is_rebuild = order.HasField("rebuild")
+    given = [field.name for field, _ in (*order.ListFields(), *order.options.ListFields())]
+    own = ("rebuild", *REBUILD_OPTIONS) if is_rebuild else ("export", "scans", "report")
+    name = "a rebuild" if is_rebuild else "an export"
+    if foreign := [each for each in given if each not in (*own, "options", "folder", "format")]:
+        raise ServiceError(f"{name} takes no {foreign[0]}")
+    if not (order.rebuild.edited or order.export.result):
+        raise ServiceError(f"{name} must name its result")
+    if is_rebuild and order.format not in ("", "gpkg"):
+        raise ServiceError("a rebuilt result is a GeoPackage: export it for another format")

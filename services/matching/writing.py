@@ -8,8 +8,7 @@ from bornage.arguments import no_progress
 from bornage.errors import CheckpointError
 from bornage.ingestion import Sheet
 from bornage.pipeline.delivery import Destination, deliver
-from bornage.pipeline.job import Job, place_sheets
-from bornage.pipeline.sheet_replacement import identify_sheets
+from bornage.pipeline.job import Job
 from bornage.storage import decode
 from bornage.storage.sheets import graph_in_pixels
 from bornage.vectorization import SheetGraph
@@ -33,10 +32,9 @@ def read_tracing(data: bytes, name: str | Path) -> tuple[Sheet, SheetGraph, str]
 
 
 def write_result(desk: Desk, job: Job, failed: Mapping[str, str]) -> Result:
-    """Write a job's files into the desk's folder. `failed` has the cause for each untraced scan."""
+    """Write a placed job's files into the desk's folder. `failed` has the cause for each untraced scan."""
     inputs = desk.inputs
     scans = {str(inputs.path(name)): name for name in inputs.order.scans}
-    job = place_sheets(identify_sheets(job))
     left_out = {**failed, **{scans.get(path, path): cause for path, cause in job.failures.items()}}
     to = Destination(
         desk.output, desk.folder / REPORT if inputs.order.report else None, update=bool(inputs.order.update)
@@ -44,6 +42,8 @@ def write_result(desk: Desk, job: Job, failed: Mapping[str, str]) -> Result:
     job = replace(job, errors={scan: ServiceError(cause) for scan, cause in left_out.items()})
     summary = deliver(job, to, no_progress, fetch_scan=lambda path: desk.fetch(scans[str(path)]))
     return Result(
+        base_name=desk.base.base_name,
+        base_sha256=desk.base.base_sha256,
         files=desk.results(),
         summary=summary.lines,
         warnings=map(desk.plain, summary.warnings),

@@ -1,6 +1,8 @@
 """Tells who makes a call, by a token or a client certificate, and which jobs that caller may see."""
 
 import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -23,13 +25,25 @@ class Caller:
     def __str__(self) -> str:
         return self.name or "(administrator)"
 
-    def may_see(self, owner: str) -> bool:
-        """Return whether the caller may see and change a job or an object of this owner."""
-        return self.is_admin or (owner == self.name if owner else self.sees_unowned)
-
 
 CALLER: ContextVar[Caller] = ContextVar("caller")
 """The caller of the call that this thread answers."""
+
+
+def may_see(owner: str) -> bool:
+    """Return whether the caller may see and change what this owner has. A task has no caller, and may."""
+    caller = CALLER.get(None)
+    return not caller or caller.is_admin or (owner == caller.name if owner else caller.sees_unowned)
+
+
+@contextmanager
+def acting_as(caller: Caller) -> Iterator[None]:
+    """Give this thread a caller's rights, and no more, during the block."""
+    before = CALLER.set(caller)
+    try:
+        yield
+    finally:
+        CALLER.reset(before)
 
 
 def authenticate(context: Any, settings: ServiceSettings) -> Caller:

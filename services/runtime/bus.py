@@ -25,7 +25,15 @@ from bornage_services.runtime import keys
 from bornage_services.runtime.patience import OutageError, patiently
 from bornage_services.runtime.telemetry import DEAD_LETTERS
 from bornage_services.settings import ServiceSettings
-from bornage_services.v1.events_pb2 import STEP_PLANNING, STEP_SEARCH, DeadLetter, Step, Task
+from bornage_services.v1.events_pb2 import (
+    STEP_GEOREFERENCING,
+    STEP_JOINING,
+    STEP_PLANNING,
+    STEP_SEARCH,
+    DeadLetter,
+    Step,
+    Task,
+)
 
 log = logging.getLogger(__name__)
 PROGRESS, DEAD = "progress", "dead-letters"
@@ -39,7 +47,12 @@ REFUSALS = (
     PolicyViolationError,
 )
 """No waiting mends these."""
-_GUESTS = {STEP_PLANNING: "ingestion", STEP_SEARCH: "detection"}
+_GUESTS = {
+    STEP_PLANNING: "ingestion",
+    STEP_SEARCH: "detection",
+    STEP_GEOREFERENCING: "matching",
+    STEP_JOINING: "matching",
+}
 """The steps that have no service of their name."""
 
 

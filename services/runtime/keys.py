@@ -7,6 +7,7 @@ uploads/JOB/INDEX           its uploads                     until nothing is lef
 active/JOB.ATTEMPT          empty                           while the attempt runs
 work/JOB.ATTEMPT/           plan, progress, tiles, tries
 inbox/                      what the inbox has given. The ids of its requests begin so too
+notices                     the inbox's files that no job has taken
 express                     empty                           while other jobs give way to one of a single sheet
 """
 
@@ -17,7 +18,9 @@ import time
 
 from bornage_services.v1.events_pb2 import (
     STEP_DETECTION,
+    STEP_GEOREFERENCING,
     STEP_INGESTION,
+    STEP_JOINING,
     STEP_MATCHING,
     STEP_OCR,
     STEP_PLANNING,
@@ -31,7 +34,7 @@ from bornage_services.v1.events_pb2 import (
 JOBS, REQUESTS, DATA, UPLOADS, ACTIVE, WORK, INBOX = (
     f"{name}/" for name in ("jobs", "requests", "data", "uploads", "active", "work", "inbox")
 )
-EXPRESS = "express"
+EXPRESS, NOTICES = "express", "notices"
 JOB_ID = re.compile(r"[0-9a-f]{20}")
 TILE_STEPS = (STEP_SEGMENTATION, STEP_DETECTION, STEP_OCR)
 SHEET_STEPS = (STEP_INGESTION, *TILE_STEPS, STEP_VECTORIZATION, STEP_SEARCH)
@@ -115,10 +118,17 @@ def pixels(task: Task) -> str:
     return sheet(task, f"pixels.{task.tile}")
 
 
+def block(task: Task) -> str:
+    """Return the key of the layers of the block that a task joins."""
+    return work(task, f"blocks/{task.tile}")
+
+
 def output(task: Task) -> str:
     """The object whose presence says that a task is done."""
     if task.step == STEP_PLANNING:
         return work(task, "plan")
+    if task.step in (STEP_GEOREFERENCING, STEP_JOINING):
+        return work(task, f"{step_name(task.step)}.{task.tile}")
     if task.step == STEP_MATCHING:
         return outcome(task.job_id, task.attempt)
     if task.step in (STEP_VECTORIZATION, STEP_SEARCH):

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from prometheus_client import Counter, Gauge, Histogram
 from pythonjsonlogger.json import JsonFormatter
 
-_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
+_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60, 100, 300, 1000, 3000)
 TASKS = Counter("bornage_tasks", "Tasks, by how they ended.", ["stage", "result"])
 TASK_SECONDS = Histogram("bornage_task_seconds", "The time of a try.", ["stage"], buckets=_SECONDS)
 DEAD_LETTERS = Counter("bornage_dead_letters", "Events that were given up.", ["stage"])

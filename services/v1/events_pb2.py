@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62ornage/v1/events.proto\x12\nbornage.v1\"d\n\x04Task\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x1e\n\x04step\x18\x03 \x01(\x0e\x32\x10.bornage.v1.Step\x12\r\n\x05sheet\x18\x04 \x01(\x05\x12\x0c\n\x04tile\x18\x05 \x01(\x05\"Y\n\nDeadLetter\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x10.bornage.v1.Task\x12\r\n\x05\x63\x61use\x18\x02 \x01(\t\x12\r\n\x05topic\x18\x03 \x01(\t\x12\r\n\x05\x65vent\x18\x04 \x01(\x0c*\xb8\x01\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x11\n\rSTEP_PLANNING\x10\x01\x12\x12\n\x0eSTEP_INGESTION\x10\x02\x12\x15\n\x11STEP_SEGMENTATION\x10\x03\x12\x12\n\x0eSTEP_DETECTION\x10\x04\x12\x0c\n\x08STEP_OCR\x10\x05\x12\x16\n\x12STEP_VECTORIZATION\x10\x06\x12\x11\n\rSTEP_MATCHING\x10\x07\x12\x0f\n\x0bSTEP_SEARCH\x10\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62ornage/v1/events.proto\x12\nbornage.v1\"d\n\x04Task\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x1e\n\x04step\x18\x03 \x01(\x0e\x32\x10.bornage.v1.Step\x12\r\n\x05sheet\x18\x04 \x01(\x05\x12\x0c\n\x04tile\x18\x05 \x01(\x05\"Y\n\nDeadLetter\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x10.bornage.v1.Task\x12\r\n\x05\x63\x61use\x18\x02 \x01(\t\x12\r\n\x05topic\x18\x03 \x01(\t\x12\r\n\x05\x65vent\x18\x04 \x01(\x0c*\xe3\x01\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x11\n\rSTEP_PLANNING\x10\x01\x12\x12\n\x0eSTEP_INGESTION\x10\x02\x12\x15\n\x11STEP_SEGMENTATION\x10\x03\x12\x12\n\x0eSTEP_DETECTION\x10\x04\x12\x0c\n\x08STEP_OCR\x10\x05\x12\x16\n\x12STEP_VECTORIZATION\x10\x06\x12\x11\n\rSTEP_MATCHING\x10\x07\x12\x0f\n\x0bSTEP_SEARCH\x10\x08\x12\x17\n\x13STEP_GEOREFERENCING\x10\t\x12\x10\n\x0cSTEP_JOINING\x10\nb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'bornage_services.v1.events_
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_STEP']._serialized_start=233
-  _globals['_STEP']._serialized_end=417
+  _globals['_STEP']._serialized_end=460
   _globals['_TASK']._serialized_start=39
   _globals['_TASK']._serialized_end=139
   _globals['_DEADLETTER']._serialized_start=141

@@ -38,9 +38,13 @@ class _StepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Step.ValueType],
     STEP_VECTORIZATION: _Step.ValueType  # 6
     """Vectorization of a sheet."""
     STEP_MATCHING: _Step.ValueType  # 7
-    """Matching of all sheets."""
+    """Matching of all sheets, or a rebuild or an export. It writes the result."""
     STEP_SEARCH: _Step.ValueType  # 8
     """Detection searches a whole sheet for patches or objects."""
+    STEP_GEOREFERENCING: _Step.ValueType  # 9
+    """Matching places all sheets of a job that is joined in blocks."""
+    STEP_JOINING: _Step.ValueType  # 10
+    """Matching joins one block of sheets, whose index is the task's `tile`."""
 
 class Step(_Step, metaclass=_StepEnumTypeWrapper):
     """A kind of work."""
@@ -60,9 +64,13 @@ STEP_OCR: Step.ValueType  # 5
 STEP_VECTORIZATION: Step.ValueType  # 6
 """Vectorization of a sheet."""
 STEP_MATCHING: Step.ValueType  # 7
-"""Matching of all sheets."""
+"""Matching of all sheets, or a rebuild or an export. It writes the result."""
 STEP_SEARCH: Step.ValueType  # 8
 """Detection searches a whole sheet for patches or objects."""
+STEP_GEOREFERENCING: Step.ValueType  # 9
+"""Matching places all sheets of a job that is joined in blocks."""
+STEP_JOINING: Step.ValueType  # 10
+"""Matching joins one block of sheets, whose index is the task's `tile`."""
 Global___Step: _TypeAlias = Step  # noqa: Y015
 
 @_typing.final

@@ -63,6 +63,8 @@ class Order(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     PATCHES_FIELD_NUMBER: _builtins.int
     OBJECTS_FIELD_NUMBER: _builtins.int
+    REBUILD_FIELD_NUMBER: _builtins.int
+    EXPORT_FIELD_NUMBER: _builtins.int
     format: _builtins.str
     """The result's format: "gpkg" (the default), "geojson", "shp" or "parquet"."""
     report: _builtins.bool
@@ -91,6 +93,16 @@ class Order(_message.Message):
     def objects(self) -> Global___ObjectSearch:
         """Find objects in them."""
 
+    @_builtins.property
+    def rebuild(self) -> Global___Rebuild:
+        """Derive its layers anew. The order has no scans."""
+
+    @_builtins.property
+    def export(self) -> Global___Export:
+        """Write it for delivery. The order's scans are those of its sheets, if a
+        report or placed scans are asked for.
+        """
+
     def __init__(
         self,
         *,
@@ -102,16 +114,89 @@ class Order(_message.Message):
         folder: _builtins.str = ...,
         patches: Global___PatchSearch | None = ...,
         objects: Global___ObjectSearch | None = ...,
+        rebuild: Global___Rebuild | None = ...,
+        export: Global___Export | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["objects", b"objects", "options", b"options", "patches", b"patches", "search", b"search"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["export", b"export", "objects", b"objects", "operation", b"operation", "options", b"options", "patches", b"patches", "rebuild", b"rebuild", "search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "format", b"format", "objects", b"objects", "options", b"options", "patches", b"patches", "report", b"report", "scans", b"scans", "search", b"search", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["export", b"export", "folder", b"folder", "format", b"format", "objects", b"objects", "operation", b"operation", "options", b"options", "patches", b"patches", "rebuild", b"rebuild", "report", b"report", "scans", b"scans", "search", b"search", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_operation: _TypeAlias = _typing.Literal["rebuild", "export"]  # noqa: Y015
+    _WhichOneofArgType_operation: _TypeAlias = _typing.Literal["operation", b"operation"]  # noqa: Y015
     _WhichOneofReturnType_search: _TypeAlias = _typing.Literal["patches", "objects"]  # noqa: Y015
     _WhichOneofArgType_search: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_operation) -> _WhichOneofReturnType_operation | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_search) -> _WhichOneofReturnType_search | None: ...
 
 Global___Order: _TypeAlias = Order  # noqa: Y015
+
+@_typing.final
+class Rebuild(_message.Message):
+    """The arguments of `bornage rebuild`. Its other options are among the order's."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EDITED_FIELD_NUMBER: _builtins.int
+    ORIGINAL_FIELD_NUMBER: _builtins.int
+    REMOVE_SHEET_FIELD_NUMBER: _builtins.int
+    READJUST_FIELD_NUMBER: _builtins.int
+    edited: _builtins.str
+    """The GeoPackage that was corrected."""
+    original: _builtins.str
+    """The result that its layers came from, if they were saved in a new file."""
+    readjust: _builtins.bool
+    """Whether to adjust the whole series anew, and not only the sheets that move."""
+    @_builtins.property
+    def remove_sheet(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the sheets to take out."""
+
+    def __init__(
+        self,
+        *,
+        edited: _builtins.str = ...,
+        original: _builtins.str = ...,
+        remove_sheet: _abc.Iterable[_builtins.str] | None = ...,
+        readjust: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edited", b"edited", "original", b"original", "readjust", b"readjust", "remove_sheet", b"remove_sheet"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Rebuild: _TypeAlias = Rebuild  # noqa: Y015
+
+@_typing.final
+class Export(_message.Message):
+    """The arguments of `bornage export`. Its format and report are the order's."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    SCANS_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    result: _builtins.str
+    """The GeoPackage to export."""
+    scans: _builtins.bool
+    """Whether to add each scan as a placed GeoTIFF, named "scans/SHEET.tif"."""
+    points: _builtins.bool
+    """Whether to add each sheet's control points, named "points/NAME.points"."""
+    def __init__(
+        self,
+        *,
+        result: _builtins.str = ...,
+        scans: _builtins.bool = ...,
+        points: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["points", b"points", "result", b"result", "scans", b"scans"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Export: _TypeAlias = Export  # noqa: Y015
 
 @_typing.final
 class PatchSearch(_message.Message):
@@ -466,9 +551,20 @@ class Result(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     FAILED_SHEETS_FIELD_NUMBER: _builtins.int
+    BASE_NAME_FIELD_NUMBER: _builtins.int
+    BASE_SHA256_FIELD_NUMBER: _builtins.int
+    SCANS_FIELD_NUMBER: _builtins.int
+    base_name: _builtins.str
+    """Of an update, a rebuild or an export, the name of the file that it began with."""
+    base_sha256: _builtins.str
+    """That file's SHA-256. Replace a file that now has another, and edits are lost.
+    An export has none, and must never replace that file.
+    """
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
-        """"result.gpkg", or "result_LAYER.SUFFIX" for each layer; and "report.html"."""
+        """"result.gpkg", or "result_LAYER.SUFFIX" for each layer; "report.html"; and
+        what an `Export` adds.
+        """
 
     @_builtins.property
     def summary(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -482,6 +578,10 @@ class Result(_message.Message):
     def failed_sheets(self) -> _containers.RepeatedCompositeFieldContainer[Global___FailedSheet]:
         """The scans that were left out."""
 
+    @_builtins.property
+    def scans(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of an export, the names of the scans, which its placed ones must never replace."""
+
     def __init__(
         self,
         *,
@@ -489,10 +589,13 @@ class Result(_message.Message):
         summary: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         failed_sheets: _abc.Iterable[Global___FailedSheet] | None = ...,
+        base_name: _builtins.str = ...,
+        base_sha256: _builtins.str = ...,
+        scans: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_sheets", b"failed_sheets", "files", b"files", "summary", b"summary", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_name", b"base_name", "base_sha256", b"base_sha256", "failed_sheets", b"failed_sheets", "files", b"files", "scans", b"scans", "summary", b"summary", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

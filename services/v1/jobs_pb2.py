@@ -26,51 +26,53 @@ from bornage_services.v1 import files_pb2 as bornage_dot_v1_dot_files__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x62ornage/v1/jobs.proto\x12\nbornage.v1\x1a\x16\x62ornage/v1/files.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x02\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.bornage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08progress\x18\x07 \x01(\x0b\x32\x14.bornage.v1.Progress\x12\r\n\x05\x63\x61use\x18\x08 \x01(\t\x12.\n\rfailed_sheets\x18\t \x03(\x0b\x32\x17.bornage.v1.FailedSheet\x12\"\n\x06result\x18\n \x01(\x0b\x32\x12.bornage.v1.Result\x12\x15\n\rsuperseded_by\x18\x0b \x01(\t\x12\r\n\x05owner\x18\x0c \x01(\t\"\x9b\x01\n\x08Progress\x12\x13\n\x0bsheet_count\x18\x01 \x01(\x05\x12\x14\n\x0ctraced_count\x18\x02 \x01(\x05\x12\x14\n\x0c\x66\x61iled_count\x18\x03 \x01(\x05\x12\r\n\x05share\x18\x04 \x01(\x01\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x30\n\x0c\x61\x64vance_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"h\n\x10SubmitJobRequest\x12(\n\x08\x64\x65livery\x18\x01 \x01(\x0b\x32\x14.bornage.v1.DeliveryH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x12\n\nrequest_id\x18\x03 \x01(\tB\x06\n\x04part\"1\n\x11SubmitJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\x1f\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\".\n\x0eGetJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"]\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.bornage.v1.JobState\"J\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.bornage.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x0fWatchJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"0\n\x10WatchJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\"\n\x10\x43\x61ncelJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"!\n\x0fRetryJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"0\n\x10RetryJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\"\n\x10\x44\x65leteJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteJobResponse\";\n\x15\x44ownloadResultRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x12\n\nsuperseded\x18\x02 \x01(\x08\"V\n\x16\x44ownloadResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x12.bornage.v1.ResultH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part*\x95\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x12\n\x0eJOB_STATE_DONE\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x32\xdf\x04\n\nJobService\x12J\n\tSubmitJob\x12\x1c.bornage.v1.SubmitJobRequest\x1a\x1d.bornage.v1.SubmitJobResponse(\x01\x12?\n\x06GetJob\x12\x19.bornage.v1.GetJobRequest\x1a\x1a.bornage.v1.GetJobResponse\x12\x45\n\x08ListJobs\x12\x1b.bornage.v1.ListJobsRequest\x1a\x1c.bornage.v1.ListJobsResponse\x12G\n\x08WatchJob\x12\x1b.bornage.v1.WatchJobRequest\x1a\x1c.bornage.v1.WatchJobResponse0\x01\x12H\n\tCancelJob\x12\x1c.bornage.v1.CancelJobRequest\x1a\x1d.bornage.v1.CancelJobResponse\x12\x45\n\x08RetryJob\x12\x1b.bornage.v1.RetryJobRequest\x1a\x1c.bornage.v1.RetryJobResponse\x12H\n\tDeleteJob\x12\x1c.bornage.v1.DeleteJobRequest\x1a\x1d.bornage.v1.DeleteJobResponse\x12Y\n\x0e\x44ownloadResult\x12!.bornage.v1.DownloadResultRequest\x1a\".bornage.v1.DownloadResultResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x62ornage/v1/jobs.proto\x12\nbornage.v1\x1a\x16\x62ornage/v1/files.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x02\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.bornage.v1.JobState\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08progress\x18\x07 \x01(\x0b\x32\x14.bornage.v1.Progress\x12\r\n\x05\x63\x61use\x18\x08 \x01(\t\x12.\n\rfailed_sheets\x18\t \x03(\x0b\x32\x17.bornage.v1.FailedSheet\x12\"\n\x06result\x18\n \x01(\x0b\x32\x12.bornage.v1.Result\x12\x15\n\rsuperseded_by\x18\x0b \x01(\t\x12\r\n\x05owner\x18\x0c \x01(\t\"\xb0\x01\n\x08Progress\x12\x13\n\x0bsheet_count\x18\x01 \x01(\x05\x12\x14\n\x0ctraced_count\x18\x02 \x01(\x05\x12\x14\n\x0c\x66\x61iled_count\x18\x03 \x01(\x05\x12\r\n\x05share\x18\x04 \x01(\x01\x12\r\n\x05stage\x18\x05 \x01(\t\x12\x30\n\x0c\x61\x64vance_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x62locks_left\x18\x07 \x01(\x05\"h\n\x10SubmitJobRequest\x12(\n\x08\x64\x65livery\x18\x01 \x01(\x0b\x32\x14.bornage.v1.DeliveryH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x12\n\nrequest_id\x18\x03 \x01(\tB\x06\n\x04part\"1\n\x11SubmitJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\x1f\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\".\n\x0eGetJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"]\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.bornage.v1.JobState\"z\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.bornage.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12.\n\rinbox_notices\x18\x03 \x03(\x0b\x32\x17.bornage.v1.InboxNotice\"-\n\x0bInboxNotice\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\"!\n\x0fWatchJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"0\n\x10WatchJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\"\n\x10\x43\x61ncelJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"!\n\x0fRetryJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"0\n\x10RetryJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.bornage.v1.Job\"\"\n\x10\x44\x65leteJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteJobResponse\";\n\x15\x44ownloadResultRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x12\n\nsuperseded\x18\x02 \x01(\x08\"V\n\x16\x44ownloadResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x12.bornage.v1.ResultH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part*\x95\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x12\n\x0eJOB_STATE_DONE\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x32\xdf\x04\n\nJobService\x12J\n\tSubmitJob\x12\x1c.bornage.v1.SubmitJobRequest\x1a\x1d.bornage.v1.SubmitJobResponse(\x01\x12?\n\x06GetJob\x12\x19.bornage.v1.GetJobRequest\x1a\x1a.bornage.v1.GetJobResponse\x12\x45\n\x08ListJobs\x12\x1b.bornage.v1.ListJobsRequest\x1a\x1c.bornage.v1.ListJobsResponse\x12G\n\x08WatchJob\x12\x1b.bornage.v1.WatchJobRequest\x1a\x1c.bornage.v1.WatchJobResponse0\x01\x12H\n\tCancelJob\x12\x1c.bornage.v1.CancelJobRequest\x1a\x1d.bornage.v1.CancelJobResponse\x12\x45\n\x08RetryJob\x12\x1b.bornage.v1.RetryJobRequest\x1a\x1c.bornage.v1.RetryJobResponse\x12H\n\tDeleteJob\x12\x1c.bornage.v1.DeleteJobRequest\x1a\x1d.bornage.v1.DeleteJobResponse\x12Y\n\x0e\x44ownloadResult\x12!.bornage.v1.DownloadResultRequest\x1a\".bornage.v1.DownloadResultResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'bornage_services.v1.jobs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_JOBSTATE']._serialized_start=1490
-  _globals['_JOBSTATE']._serialized_end=1639
+  _globals['_JOBSTATE']._serialized_start=1606
+  _globals['_JOBSTATE']._serialized_end=1755
   _globals['_JOB']._serialized_start=95
   _globals['_JOB']._serialized_end=457
   _globals['_PROGRESS']._serialized_start=460
-  _globals['_PROGRESS']._serialized_end=615
-  _globals['_SUBMITJOBREQUEST']._serialized_start=617
-  _globals['_SUBMITJOBREQUEST']._serialized_end=721
-  _globals['_SUBMITJOBRESPONSE']._serialized_start=723
-  _globals['_SUBMITJOBRESPONSE']._serialized_end=772
-  _globals['_GETJOBREQUEST']._serialized_start=774
-  _globals['_GETJOBREQUEST']._serialized_end=805
-  _globals['_GETJOBRESPONSE']._serialized_start=807
-  _globals['_GETJOBRESPONSE']._serialized_end=853
-  _globals['_LISTJOBSREQUEST']._serialized_start=855
-  _globals['_LISTJOBSREQUEST']._serialized_end=948
-  _globals['_LISTJOBSRESPONSE']._serialized_start=950
-  _globals['_LISTJOBSRESPONSE']._serialized_end=1024
-  _globals['_WATCHJOBREQUEST']._serialized_start=1026
-  _globals['_WATCHJOBREQUEST']._serialized_end=1059
-  _globals['_WATCHJOBRESPONSE']._serialized_start=1061
-  _globals['_WATCHJOBRESPONSE']._serialized_end=1109
-  _globals['_CANCELJOBREQUEST']._serialized_start=1111
-  _globals['_CANCELJOBREQUEST']._serialized_end=1145
-  _globals['_CANCELJOBRESPONSE']._serialized_start=1147
-  _globals['_CANCELJOBRESPONSE']._serialized_end=1196
-  _globals['_RETRYJOBREQUEST']._serialized_start=1198
-  _globals['_RETRYJOBREQUEST']._serialized_end=1231
-  _globals['_RETRYJOBRESPONSE']._serialized_start=1233
-  _globals['_RETRYJOBRESPONSE']._serialized_end=1281
-  _globals['_DELETEJOBREQUEST']._serialized_start=1283
-  _globals['_DELETEJOBREQUEST']._serialized_end=1317
-  _globals['_DELETEJOBRESPONSE']._serialized_start=1319
-  _globals['_DELETEJOBRESPONSE']._serialized_end=1338
-  _globals['_DOWNLOADRESULTREQUEST']._serialized_start=1340
-  _globals['_DOWNLOADRESULTREQUEST']._serialized_end=1399
-  _globals['_DOWNLOADRESULTRESPONSE']._serialized_start=1401
-  _globals['_DOWNLOADRESULTRESPONSE']._serialized_end=1487
-  _globals['_JOBSERVICE']._serialized_start=1642
-  _globals['_JOBSERVICE']._serialized_end=2249
+  _globals['_PROGRESS']._serialized_end=636
+  _globals['_SUBMITJOBREQUEST']._serialized_start=638
+  _globals['_SUBMITJOBREQUEST']._serialized_end=742
+  _globals['_SUBMITJOBRESPONSE']._serialized_start=744
+  _globals['_SUBMITJOBRESPONSE']._serialized_end=793
+  _globals['_GETJOBREQUEST']._serialized_start=795
+  _globals['_GETJOBREQUEST']._serialized_end=826
+  _globals['_GETJOBRESPONSE']._serialized_start=828
+  _globals['_GETJOBRESPONSE']._serialized_end=874
+  _globals['_LISTJOBSREQUEST']._serialized_start=876
+  _globals['_LISTJOBSREQUEST']._serialized_end=969
+  _globals['_LISTJOBSRESPONSE']._serialized_start=971
+  _globals['_LISTJOBSRESPONSE']._serialized_end=1093
+  _globals['_INBOXNOTICE']._serialized_start=1095
+  _globals['_INBOXNOTICE']._serialized_end=1140
+  _globals['_WATCHJOBREQUEST']._serialized_start=1142
+  _globals['_WATCHJOBREQUEST']._serialized_end=1175
+  _globals['_WATCHJOBRESPONSE']._serialized_start=1177
+  _globals['_WATCHJOBRESPONSE']._serialized_end=1225
+  _globals['_CANCELJOBREQUEST']._serialized_start=1227
+  _globals['_CANCELJOBREQUEST']._serialized_end=1261
+  _globals['_CANCELJOBRESPONSE']._serialized_start=1263
+  _globals['_CANCELJOBRESPONSE']._serialized_end=1312
+  _globals['_RETRYJOBREQUEST']._serialized_start=1314
+  _globals['_RETRYJOBREQUEST']._serialized_end=1347
+  _globals['_RETRYJOBRESPONSE']._serialized_start=1349
+  _globals['_RETRYJOBRESPONSE']._serialized_end=1397
+  _globals['_DELETEJOBREQUEST']._serialized_start=1399
+  _globals['_DELETEJOBREQUEST']._serialized_end=1433
+  _globals['_DELETEJOBRESPONSE']._serialized_start=1435
+  _globals['_DELETEJOBRESPONSE']._serialized_end=1454
+  _globals['_DOWNLOADRESULTREQUEST']._serialized_start=1456
+  _globals['_DOWNLOADRESULTREQUEST']._serialized_end=1515
+  _globals['_DOWNLOADRESULTRESPONSE']._serialized_start=1517
+  _globals['_DOWNLOADRESULTRESPONSE']._serialized_end=1603
+  _globals['_JOBSERVICE']._serialized_start=1758
+  _globals['_JOBSERVICE']._serialized_end=2365
 # @@protoc_insertion_point(module_scope)

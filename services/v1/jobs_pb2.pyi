@@ -145,6 +145,7 @@ class Progress(_message.Message):
     SHARE_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     ADVANCE_TIME_FIELD_NUMBER: _builtins.int
+    BLOCKS_LEFT_FIELD_NUMBER: _builtins.int
     sheet_count: _builtins.int
     """All its scans."""
     traced_count: _builtins.int
@@ -155,6 +156,8 @@ class Progress(_message.Message):
     """The share of the tracing that is done, from 0 to 1."""
     stage: _builtins.str
     """While it runs, the step that its oldest unfinished work waits for, such as "ocr"."""
+    blocks_left: _builtins.int
+    """Of a job that is joined in blocks, how many are not joined yet."""
     @_builtins.property
     def advance_time(self) -> _timestamp_pb2.Timestamp:
         """While it runs, when it last advanced."""
@@ -168,10 +171,11 @@ class Progress(_message.Message):
         share: _builtins.float = ...,
         stage: _builtins.str = ...,
         advance_time: _timestamp_pb2.Timestamp | None = ...,
+        blocks_left: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["advance_time", b"advance_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["advance_time", b"advance_time", "failed_count", b"failed_count", "share", b"share", "sheet_count", b"sheet_count", "stage", b"stage", "traced_count", b"traced_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advance_time", b"advance_time", "blocks_left", b"blocks_left", "failed_count", b"failed_count", "share", b"share", "sheet_count", b"sheet_count", "stage", b"stage", "traced_count", b"traced_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -322,25 +326,57 @@ class ListJobsResponse(_message.Message):
 
     JOBS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INBOX_NOTICES_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
     @_builtins.property
     def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job]:
         """Without their lists of failed sheets and their results' summaries."""
 
+    @_builtins.property
+    def inbox_notices(self) -> _containers.RepeatedCompositeFieldContainer[Global___InboxNotice]:
+        """On the first page, what lies in the inbox and is part of no job."""
+
     def __init__(
         self,
         *,
         jobs: _abc.Iterable[Global___Job] | None = ...,
         next_page_token: _builtins.str = ...,
+        inbox_notices: _abc.Iterable[Global___InboxNotice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inbox_notices", b"inbox_notices", "jobs", b"jobs", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListJobsResponse: _TypeAlias = ListJobsResponse  # noqa: Y015
+
+@_typing.final
+class InboxNotice(_message.Message):
+    """Files of one folder of the inbox that are not taken, for one reason."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    """One line that names them and says why."""
+    owner: _builtins.str
+    """Whose they are. With none, the notice is for administrators."""
+    def __init__(
+        self,
+        *,
+        message: _builtins.str = ...,
+        owner: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "owner", b"owner"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InboxNotice: _TypeAlias = InboxNotice  # noqa: Y015
 
 @_typing.final
 class WatchJobRequest(_message.Message):

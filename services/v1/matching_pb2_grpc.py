@@ -48,7 +48,7 @@ class MatchingServiceServicer:
 
     def MatchSheets(self, request_iterator, context):
         """Gives the result of an order whose `scans` name tracings in place of scans.
-        It has no pixels, so it makes no report.
+        It has no pixels, so it makes no report. It also takes a rebuild or an export.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

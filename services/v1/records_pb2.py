@@ -29,7 +29,7 @@ from bornage_services.v1 import sheets_pb2 as bornage_dot_v1_dot_sheets__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62ornage/v1/records.proto\x12\nbornage.v1\x1a\x17\x62ornage/v1/events.proto\x1a\x16\x62ornage/v1/files.proto\x1a\x15\x62ornage/v1/jobs.proto\x1a\x17\x62ornage/v1/sheets.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x01\n\tJobRecord\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\x05\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08\x64\x65livery\x18\x05 \x01(\x0b\x32\x14.bornage.v1.Delivery\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0e\n\x06\x64igest\x18\x07 \x01(\t\x12\r\n\x05\x66\x61ult\x18\x08 \x01(\t\x12\x13\n\x0bpredecessor\x18\t \x01(\t\x12\r\n\x05owner\x18\n \x01(\t\"\xfe\x01\n\x07Outcome\x12#\n\x05state\x18\x01 \x01(\x0e\x32\x14.bornage.v1.JobState\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12.\n\rfailed_sheets\x18\x04 \x03(\x0b\x32\x17.bornage.v1.FailedSheet\x12\"\n\x06result\x18\x05 \x01(\x0b\x32\x12.bornage.v1.Result\x12\x15\n\rresult_prefix\x18\x06 \x01(\t\x12&\n\x08progress\x18\x07 \x01(\x0b\x32\x14.bornage.v1.Progress\"\xd7\x01\n\x04Plan\x12(\n\x06sheets\x18\x01 \x03(\x0b\x32\x18.bornage.v1.PlannedSheet\x12,\n\x06models\x18\x02 \x03(\x0b\x32\x1c.bornage.v1.Plan.ModelsEntry\x12\x10\n\x08versions\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12$\n\nfirst_step\x18\x05 \x01(\x0e\x32\x10.bornage.v1.Step\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x85\x01\n\x0cPlannedSheet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x12\n\x05scale\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x14\n\x07\x63ommune\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04\x64\x61te\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x08\n\x06_scaleB\n\n\x08_communeB\x07\n\x05_date\"\xb7\x01\n\x06Tiling\x12 \n\x05sheet\x18\x01 \x01(\x0b\x32\x11.bornage.v1.Sheet\x12\x12\n\ntile_count\x18\x02 \x01(\x05\x12.\n\x06models\x18\x03 \x03(\x0b\x32\x1e.bornage.v1.Tiling.ModelsEntry\x12\x0b\n\x03ocr\x18\x04 \x01(\t\x12\x0b\n\x03key\x18\x05 \x01(\t\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62ornage/v1/records.proto\x12\nbornage.v1\x1a\x17\x62ornage/v1/events.proto\x1a\x16\x62ornage/v1/files.proto\x1a\x15\x62ornage/v1/jobs.proto\x1a\x17\x62ornage/v1/sheets.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x02\n\tJobRecord\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\x05\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x08\x64\x65livery\x18\x05 \x01(\x0b\x32\x14.bornage.v1.Delivery\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0e\n\x06\x64igest\x18\x07 \x01(\t\x12\r\n\x05\x66\x61ult\x18\x08 \x01(\t\x12\x13\n\x0bpredecessor\x18\t \x01(\t\x12\r\n\x05owner\x18\n \x01(\t\x12\x12\n\nscan_etags\x18\x0b \x03(\t\"\xfe\x01\n\x07Outcome\x12#\n\x05state\x18\x01 \x01(\x0e\x32\x14.bornage.v1.JobState\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12.\n\rfailed_sheets\x18\x04 \x03(\x0b\x32\x17.bornage.v1.FailedSheet\x12\"\n\x06result\x18\x05 \x01(\x0b\x32\x12.bornage.v1.Result\x12\x15\n\rresult_prefix\x18\x06 \x01(\t\x12&\n\x08progress\x18\x07 \x01(\x0b\x32\x14.bornage.v1.Progress\"\xec\x01\n\x04Plan\x12(\n\x06sheets\x18\x01 \x03(\x0b\x32\x18.bornage.v1.PlannedSheet\x12,\n\x06models\x18\x02 \x03(\x0b\x32\x1c.bornage.v1.Plan.ModelsEntry\x12\x10\n\x08versions\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12$\n\nfirst_step\x18\x05 \x01(\x0e\x32\x10.bornage.v1.Step\x12\x13\n\x0b\x62lock_count\x18\x06 \x01(\x05\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x85\x01\n\x0cPlannedSheet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x12\n\x05scale\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x14\n\x07\x63ommune\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04\x64\x61te\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x08\n\x06_scaleB\n\n\x08_communeB\x07\n\x05_date\"\xb7\x01\n\x06Tiling\x12 \n\x05sheet\x18\x01 \x01(\x0b\x32\x11.bornage.v1.Sheet\x12\x12\n\ntile_count\x18\x02 \x01(\x05\x12.\n\x06models\x18\x03 \x03(\x0b\x32\x1e.bornage.v1.Tiling.ModelsEntry\x12\x0b\n\x03ocr\x18\x04 \x01(\t\x12\x0b\n\x03key\x18\x05 \x01(\t\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,17 +41,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TILING_MODELSENTRY']._loaded_options = None
   _globals['_TILING_MODELSENTRY']._serialized_options = b'8\001'
   _globals['_JOBRECORD']._serialized_start=171
-  _globals['_JOBRECORD']._serialized_end=413
-  _globals['_OUTCOME']._serialized_start=416
-  _globals['_OUTCOME']._serialized_end=670
-  _globals['_PLAN']._serialized_start=673
-  _globals['_PLAN']._serialized_end=888
-  _globals['_PLAN_MODELSENTRY']._serialized_start=843
-  _globals['_PLAN_MODELSENTRY']._serialized_end=888
-  _globals['_PLANNEDSHEET']._serialized_start=891
-  _globals['_PLANNEDSHEET']._serialized_end=1024
-  _globals['_TILING']._serialized_start=1027
-  _globals['_TILING']._serialized_end=1210
-  _globals['_TILING_MODELSENTRY']._serialized_start=843
-  _globals['_TILING_MODELSENTRY']._serialized_end=888
+  _globals['_JOBRECORD']._serialized_end=433
+  _globals['_OUTCOME']._serialized_start=436
+  _globals['_OUTCOME']._serialized_end=690
+  _globals['_PLAN']._serialized_start=693
+  _globals['_PLAN']._serialized_end=929
+  _globals['_PLAN_MODELSENTRY']._serialized_start=884
+  _globals['_PLAN_MODELSENTRY']._serialized_end=929
+  _globals['_PLANNEDSHEET']._serialized_start=932
+  _globals['_PLANNEDSHEET']._serialized_end=1065
+  _globals['_TILING']._serialized_start=1068
+  _globals['_TILING']._serialized_end=1251
+  _globals['_TILING_MODELSENTRY']._serialized_start=884
+  _globals['_TILING_MODELSENTRY']._serialized_end=929
 # @@protoc_insertion_point(module_scope)

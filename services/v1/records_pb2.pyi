@@ -39,6 +39,7 @@ class JobRecord(_message.Message):
     FAULT_FIELD_NUMBER: _builtins.int
     PREDECESSOR_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
+    SCAN_ETAGS_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """1. A later release reads every earlier format."""
     job_id: _builtins.str
@@ -63,6 +64,10 @@ class JobRecord(_message.Message):
     def delivery(self) -> _files_pb2.Delivery:
         """The order, with the scans of its folders named. Uploads are kept by index."""
 
+    @_builtins.property
+    def scan_etags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a job of the inbox, the entity tags of its scans there."""
+
     def __init__(
         self,
         *,
@@ -76,10 +81,11 @@ class JobRecord(_message.Message):
         fault: _builtins.str = ...,
         predecessor: _builtins.str = ...,
         owner: _builtins.str = ...,
+        scan_etags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "owner", b"owner", "predecessor", b"predecessor", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delivery", b"delivery", "digest", b"digest", "fault", b"fault", "format_version", b"format_version", "job_id", b"job_id", "owner", b"owner", "predecessor", b"predecessor", "request_id", b"request_id", "scan_etags", b"scan_etags", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -170,10 +176,13 @@ class Plan(_message.Message):
     VERSIONS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     FIRST_STEP_FIELD_NUMBER: _builtins.int
+    BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     versions: _builtins.str
     """The same, as the result's layer of sheets states it."""
     first_step: _events_pb2.Step.ValueType
     """The step that each sheet begins with."""
+    block_count: _builtins.int
+    """In how many blocks its sheets are joined. With 0, one task does all."""
     @_builtins.property
     def sheets(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedSheet]:
         """One for each scan of the order."""
@@ -194,10 +203,11 @@ class Plan(_message.Message):
         versions: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         first_step: _events_pb2.Step.ValueType = ...,
+        block_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_step", b"first_step", "models", b"models", "sheets", b"sheets", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "first_step", b"first_step", "models", b"models", "sheets", b"sheets", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,8 +7,9 @@ import pytest
 from bornage_services import Client
 from bornage_services.repository import write_repository
 from cluster import Cluster
-from cluster.faults import SETTINGS, write_batch
+from cluster.faults import SETTINGS
 from cluster.observer import store_of
+from cluster.samples import write_batch
 from cluster.waiting import until
 
 LIMITS = {"BORNAGE_MAX_FILE_MB": 40, "BORNAGE_MAX_UPLOAD_MB": 100, "BORNAGE_MAX_MEGAPIXELS": 30}
@@ -20,6 +21,7 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     write_repository(folder / "models")
     settings = SETTINGS | LIMITS | {"BORNAGE_INBOX_SETTLE_S": 1, "BORNAGE_SOURCE_BUCKETS": "archive"}
+    settings |= {"BORNAGE_SHEETS_IN_A_BLOCK": 3}
     with Cluster(folder, repository=folder / "models", settings=settings) as running:
         running.up()
         store_of(running).prepare("archive", "private")

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from bornage_services.jobs.attempt import Attempt
 from bornage_services.runtime import keys
 from bornage_services.v1.events_pb2 import (
+    STEP_GEOREFERENCING,
     STEP_INGESTION,
+    STEP_JOINING,
     STEP_MATCHING,
     STEP_PLANNING,
     STEP_VECTORIZATION,
@@ -16,15 +18,22 @@ from bornage_services.v1.records_pb2 import Plan
 
 
 @given(
-    st.lists(st.integers(0, 3), min_size=1, max_size=6), st.integers(1, 3), st.randoms(use_true_random=False)
+    st.lists(st.integers(0, 3), min_size=1, max_size=6),
+    st.integers(1, 3),
+    st.integers(0, 3),
+    st.randoms(use_true_random=False),
 )
-def test_each_task_is_ordered_once_however_reports_come(tile_counts, places, dice):
+def test_each_task_is_ordered_once_however_reports_come(tile_counts, places, blocks, rng):
     attempt, ordered, pending, heard, failed = Attempt(Task(job_id="j", attempt=1)), [], [], [], set()
 
     def hear(task):
         if task.step == STEP_PLANNING:
-            attempt.planned(Plan(sheets=[{}] * len(tile_counts), first_step=STEP_INGESTION))
-            return []
+            plan = Plan(sheets=[{}] * len(tile_counts), first_step=STEP_INGESTION, block_count=blocks)
+            return attempt.planned(plan) if attempt.sheet_count is None else []
+        if task.step == STEP_GEOREFERENCING:
+            return attempt.placed()
+        if task.step == STEP_JOINING:
+            return attempt.block_joined(task.tile)
         if task.step == STEP_VECTORIZATION or task.sheet in failed:
             return attempt.sheet_ended(task.sheet, failed=task.sheet in failed)
         if task.step == STEP_INGESTION:
@@ -37,11 +46,11 @@ def test_each_task_is_ordered_once_however_reports_come(tile_counts, places, dic
         while attempt.waits and attempt.load < places:
             new.append(attempt.begin_next())
         if not new:
-            heard.append(task := pending.pop(dice.randrange(len(pending))))
-            if task.step in keys.TILE_STEPS and dice.random() < 0.1:
+            heard.append(task := pending.pop(rng.randrange(len(pending))))
+            if task.step in keys.TILE_STEPS and rng.random() < 0.1:
                 failed.add(task.sheet)
             new = hear(task)
-            assert hear(dice.choice(heard)) == []
+            assert hear(rng.choice(heard)) == []
         ordered, pending = ordered + new, pending + new
         shares.append(attempt.progress().share)
         assert attempt.load <= places
@@ -50,4 +59,5 @@ def test_each_task_is_ordered_once_however_reports_come(tile_counts, places, dic
     for sheet in set(range(len(tile_counts))) - failed:
         own = [task.step for task in heard if task.sheet == sheet and task.step in keys.SHEET_STEPS]
         assert (own[0], len(own), own[-1]) == (STEP_INGESTION, 2 + 3 * tile_counts[sheet], STEP_VECTORIZATION)
+    assert [task.step for task in heard].count(STEP_JOINING) == blocks
     assert (shares[-1], shares) == (1, sorted(shares))

@@ -59,6 +59,20 @@ def test_a_job_is_its_owners_and_the_administrators(cluster, address, batch, tmp
     assert not any(token in log for token in (*TOKENS.values(), PLAIN))
 
 
+def test_a_folder_of_the_inbox_is_its_owners(address, store):
+    inbox = store.of("offices-inbox")
+    inbox.put("owners/onex/a.tif")
+    inbox.put("owners/onex/notes.txt")
+    with Client(address, token=TOKENS["onex"]) as onex, Client(address, token=TOKENS["lancy"]) as lancy:
+        (job,) = until(lambda: list(onex.jobs()), "the job")
+        assert job.owner == "onex"
+        until(lambda: list(onex.jobs()) and onex.inbox_notices, "the notice")
+        assert (list(lancy.jobs()), lancy.inbox_notices) == ([], [])
+        for name, cause in (("owners/onex/a.tif", "another caller's"), ("owners", "no scan lies")):
+            with pytest.raises(ServiceError, match=cause):
+                lancy.submit(f"s3://offices-inbox/{name}", recursive=True)
+
+
 def test_a_stalled_upload_is_cancelled_at_the_idle_limit_and_not_at_the_connections_age(address):
     with grpc.insecure_channel(address) as channel, stalled_upload() as stream:
         began = time.monotonic()

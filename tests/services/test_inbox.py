@@ -41,15 +41,51 @@ def test_a_late_world_file_gives_a_job_that_takes_the_place_of_the_first(client,
         client.download(first.job_id, tmp_path / "old.gpkg")
     assert client.download(first.job_id, tmp_path / "old.gpkg", superseded=True)
 
-    # Neither the same bytes again, nor a deleted job, nor a file that is taken away starts another.
+    # Without the world file, the result that it placed is no longer current.
+    inbox.remove("canton/plan.pgw")
+    third = client.wait(jobs_of(client, "canton/plan.png", 3)[2].job_id)
+    assert "plan has no georeference yet, and lies in pixels" in third.result.warnings
+    assert until(lambda: client.get(second.job_id).superseded_by, "the mark") == third.job_id
+
+    # Neither the same bytes again nor a deleted job starts another.
+    client.delete(third.job_id)
     inbox.put("canton/plan.png", picture.getvalue())
     inbox.put("canton/marker.tif", b"")
     jobs_of(client, "canton/marker.tif", 1)
-    client.delete(second.job_id)
-    inbox.remove("canton/plan.pgw")
-    inbox.put("canton/other.tif", b"")
-    jobs_of(client, "canton/other.tif", 1)
-    assert [job.job_id for job in jobs_of(client, "canton/plan.png", 1)] == [first.job_id]
+    assert [job.job_id for job in jobs_of(client, "canton/plan.png", 1)] == [first.job_id, second.job_id]
+
+
+def test_a_name_that_is_used_again_leaves_the_earlier_result_current(client, inbox):
+    for count, colour in enumerate(("white", "ivory"), 1):
+        Image.new("RGB", (64, 48), colour).save(picture := io.BytesIO(), "png")
+        if count == 1:
+            inbox.put("scanner/001.pgw", b"0.1\n0\n0\n-0.1\n2500000\n1120000\n")
+        inbox.put("scanner/001.png", picture.getvalue())
+        job = client.wait(jobs_of(client, "scanner/001.png", count)[-1].job_id)
+    assert any(
+        "001.pgw dates from the scan that had this name before" in each for each in job.result.warnings
+    )
+    assert [each.superseded_by for each in jobs_of(client, "scanner/001.png", 2)] == ["", ""]
+
+
+def test_files_that_are_not_taken_are_named_until_they_go(client, inbox):
+    files = {"batches/idle/1.tif": b"", "batches/idle/1.tfw": b"", "batches/idle/2.tif": b""}
+    files |= {"idle/atlas.djvu": b"AT&TFORM", "idle/all.json": b"{}", "idle/Thumbs.db": b""}
+    for key, content in files.items():
+        inbox.put(key, content)
+
+    def notices():
+        next(client.jobs(page_size=1), None)
+        return [each.removeprefix(ROOT) for each in client.inbox_notices if "idle/" in each]
+
+    expected = [
+        "batches/idle/1.tif is not taken, as no manifest names it. The same holds for 1 more in its folder.",
+        "idle/all.json is not taken, as it is no scan, and no scan or manifest uses it.",
+        "idle/atlas.djvu is not taken, as DjVu is not read; save it as TIFF.",
+    ]
+    assert within(60, lambda: notices() == expected), notices()
+    inbox.remove(*files)
+    until(lambda: not notices(), "the notices to go")
 
 
 def test_a_manifest_waits_for_its_files_and_they_for_it(client, inbox, batch, tmp_path):

@@ -7,11 +7,11 @@ import pytest
 import shapely
 from PIL import Image
 
+import bornage
 from bornage.errors import OutputError
 from bornage.generator.series import generate_series
-from bornage_services.client.saving import Snapshot
-from cluster.faults import STEP_PX
 from cluster.observer import differences, layers_of
+from cluster.samples import STEP_PX, write_grid
 
 
 def both_ways(remote, tmp_path, *arguments, status=0):
@@ -21,7 +21,10 @@ def both_ways(remote, tmp_path, *arguments, status=0):
     ]
     local, served = (layers_of(tmp_path / f"{way}.gpkg") for way in ("vectorize", "submit"))
     assert differences(local, served) == []
-    assert runs[0].stdout.splitlines()[:-1] == runs[1].stdout.splitlines()[:-1]
+    here, there = (
+        [line for line in run.stdout.splitlines()[:-1] if "jobs retry" not in line] for run in runs
+    )
+    assert here == there
     return served
 
 
@@ -40,6 +43,17 @@ def test_an_overlapping_series_with_all_its_tables(remote, tmp_path, monkeypatch
     assert layers["parcels"]["number"].count() > 10
     assert layers["border_points"]["survey_id"].count() > 20
     assert layers["sheets"]["commune"].nunique() == 2
+
+
+def test_blocks_that_are_joined_side_by_side_equal_one_run(cluster, remote, tmp_path):
+    (tmp_path / "bad.tif").write_bytes(b"II*\0")
+    assert (
+        len(both_ways(remote, tmp_path, *write_grid(tmp_path, 6), tmp_path / "bad.tif", status=3)["faces"])
+        > 20
+    )
+    log = cluster.log("matching")
+    assert log.count('"stage": "joining"') >= 3
+    assert "differ at a seam" not in log
 
 
 def test_an_area_that_misses_its_sheet_fails_the_job_as_it_does_the_command(remote, batch, tmp_path):
@@ -77,11 +91,44 @@ def test_an_update_keeps_edits_and_never_replaces_a_file_that_has_changed(remote
     layers = both_ways(remote, tmp_path, batch[1], "--update")
     assert (len(layers["sheets"]), len(layers["mine"])) == (2, 1)
 
-    snapshot, job = Snapshot.of(result), client.wait(client.submit(batch[1], update=result).job_id)
+    job_id = client.wait(client.submit(batch[1], update=result).job_id).job_id
+    (tmp_path / "elsewhere").mkdir()
+    for _ in range(2):  # over the file as it was sent, and over the download itself
+        untouched = tmp_path / "elsewhere" / result.name
+        client.download(
+            job_id, untouched if untouched.exists() else shutil.copy(result, untouched), overwrite=True
+        )
     layers["mine"].to_file(result, layer="later")
-    with pytest.raises(OutputError, match="has changed meanwhile"):
-        client.download(job.job_id, result, updated=snapshot)
+    refused = remote("jobs", "download", job_id, "-o", result, "--overwrite", status=1)
+    assert "has changed meanwhile" in refused.stderr
     assert "later" in layers_of(result)
+
+
+@pytest.mark.filterwarnings("ignore::bornage.errors.EditWarning")
+def test_a_rebuild_and_an_export_equal_the_local_ones(remote, client, batch, tmp_path):
+    edited, scans = tmp_path / "edited.gpkg", [shutil.copy(scan, tmp_path) for scan in batch]
+    client.download(client.wait(client.submit(scans).job_id).job_id, edited)
+    lines = geopandas.read_file(edited, layer="boundaries")
+    lines.drop(lines.length.idxmax()).to_file(edited, layer="boundaries")
+    local = bornage.rebuild(edited, tmp_path / "local.gpkg", remove_sheet="strip-0", scale=500)
+    told = remote(
+        "jobs", "rebuild", edited, "-o", edited, "--overwrite", "--remove-sheet", "strip-0", "--scale", 500
+    )
+    assert "Edits: 1 in boundaries" in told.stdout
+    assert list(local["sheets"]["scale"]) == [500]
+    assert differences(layers_of(edited), layers_of(tmp_path / "local.gpkg")) == []
+
+    here, there = tmp_path / "here", tmp_path / "there"
+    for folder in (here, there):
+        folder.mkdir()
+    bornage.export(edited, here / "out.gpkg", scans=here / "scans", scan_folder=tmp_path)
+    job = client.wait(client.submit_export(edited, report=True, scans=True, scan_folder=tmp_path).job_id)
+    client.download(job.job_id, there / "out.gpkg", report=there / "page.html", scans=there / "scans")
+    assert differences(layers_of(there / "out.gpkg"), layers_of(here / "out.gpkg")) == []
+    assert (there / "scans/strip-1.tif").read_bytes() == (here / "scans/strip-1.tif").read_bytes()
+    assert "tile-0-" in (there / "page.html").read_text()
+    with pytest.raises(OutputError, match="must not replace"):
+        client.download(job.job_id, edited, overwrite=True)
 
 
 def test_another_format_and_a_report(client, batch, tmp_path):

@@ -145,6 +145,14 @@ def test_no_raster_makes_gdal_open_anything_else(client, batch, canary, tmp_path
         ({"scans": ["a"]}, {"a": 5}, StatusCode.INVALID_ARGUMENT, "a arrived cut short"),
         ({"scans": ["a"], "format": "../x"}, {"a": 0}, StatusCode.INVALID_ARGUMENT, "the format is one of"),
         ({"scans": ["a"], "options": {"ocr": "x"}}, {"a": 0}, StatusCode.INVALID_ARGUMENT, "ocr is one of"),
+        ({"rebuild": {}}, {}, StatusCode.INVALID_ARGUMENT, "a rebuild must name its result"),
+        (
+            {"rebuild": {"edited": "a"}, "options": {"zoom": 2}},
+            {"a": 0},
+            StatusCode.INVALID_ARGUMENT,
+            "no zoom",
+        ),
+        ({"export": {"result": "s3://private/r.gpkg"}}, {}, StatusCode.PERMISSION_DENIED, "allowed"),
         ({}, {}, StatusCode.INVALID_ARGUMENT, "1 to 20,000 scans"),
     ],
 )

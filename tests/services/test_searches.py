@@ -9,8 +9,8 @@ import pytest
 from bornage.models.card import NETWORK_FILE, Card, version_of
 from bornage.objects.inference import CENTRE_STRIDE
 from bornage.objects.model import ModelOptions
-from cluster.faults import HEIGHT_PX, WIDTH_PX
 from cluster.observer import differences, layers_of
+from cluster.samples import HEIGHT_PX, WIDTH_PX
 
 PATCHES = """
     dark (uint8[batch, 32, 32, 3] rgb) => (float[batch, 2] probabilities)

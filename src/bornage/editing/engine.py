@@ -29,6 +29,7 @@ from bornage.inputs.vectors import transformed
 from bornage.layers import SCHEMAS, make_layer
 from bornage.matching import References, Tracing
 from bornage.matching.mosaic import JoinRules
+from bornage.matching.steps import JoinedBlock
 from bornage.output.formats import write_geopackage
 from bornage.output.summary import ALARMS, COUNTS
 from bornage.settings import Settings
@@ -182,12 +183,15 @@ class Engine:
         self._sheet_changes()
         self.sheets.put_sources(sources)
 
-    def finish(self) -> Outcome:
-        """Derive all that has changed, and leave the layers watched for the next edits."""
+    def finish(self, blocks: Iterable[JoinedBlock] | None = None) -> Outcome:
+        """Derive all that has changed, and leave the layers watched for the next edits.
+
+        The placed sheets of a new result may have been joined beforehand, in `blocks`.
+        """
         if moved := self.edited_georeferences(Settings()):
             self.outcome.moves += placement.place_again(self, moved, Settings(), References())
         if self._before and not self._before.sheets:
-            self._write_first()
+            self._write_first(blocks)
         elif self._before:
             self._rematch(self._before)
         self._derive()
@@ -312,14 +316,15 @@ class Engine:
             self._publish_items(NUMBER_CHECKS, removed, [])
         self._renumbered = set()
 
-    def _write_first(self) -> None:
+    def _write_first(self, blocks: Iterable[JoinedBlock] | None) -> None:
         """Fill a new result part by part, so that it is never whole in memory."""
         rules, items = self._rules(), self.tables.pop("review")
         scopes: dict[str, list[Sheet]] = defaultdict(list)
         for sheet in self.sheets.sheets:
             scopes[scope_of(sheet)].append(sheet)
         for scope, own in scopes.items():
-            for part in matched_features(self.sheets, self.tables, own, scope, rules):
+            joined = blocks if scope == ON_MAP else None
+            for part in matched_features(self.sheets, self.tables, own, scope, rules, joined):
                 for name, features in part.items():
                     for feature in features if name == "review" else ():
                         feature.fid = HIDDEN

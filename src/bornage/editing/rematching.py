@@ -1,6 +1,6 @@
 """Matches the sheets of a result again, as far as a change to some of them reaches."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import shapely
@@ -14,6 +14,7 @@ from bornage.matching import match_sheets
 from bornage.matching.mosaic import JoinRules
 from bornage.matching.mosaic.join_order import MARGIN
 from bornage.matching.precision import accuracy
+from bornage.matching.steps import JoinedBlock
 from bornage.settings import Settings
 from bornage.storage.features import ON_MAP, Feature, FeatureStore, Region, as_features, shapes_of
 from bornage.storage.sheets import SheetStore
@@ -27,12 +28,17 @@ _AREAS = ("faces", "parcels", "heatmap")
 
 
 def matched_features(
-    sheets: SheetStore, tables: Mapping[str, LayerTable], some: Sequence[Sheet], scope: str, rules: JoinRules
+    sheets: SheetStore,
+    tables: Mapping[str, LayerTable],
+    some: Sequence[Sheet],
+    scope: str,
+    rules: JoinRules,
+    blocks: Iterable[JoinedBlock] | None = None,
 ) -> Iterator[dict[str, list[Feature]]]:
     """Yield the features of some sheets of one scope, part by part, and make room for the survey's fields."""
     settings = Settings(markers=sheets.markers)
     parts = match_sheets(
-        some, lambda each: sheets.placed(each.name), settings, sheets.references, part_of=rules
+        some, lambda each: sheets.placed(each.name), settings, sheets.references, part_of=rules, blocks=blocks
     )
     for part in parts:
         for name in part.keys() & tables.keys():

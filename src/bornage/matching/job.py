@@ -1,18 +1,17 @@
 """Matches the sheets of a series, or some of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from bornage.ingestion import Sheet
 from bornage.layers import Layers
-from bornage.matching.assembly import Part, assemble, sheet_layer
+from bornage.matching.assembly import sheet_layer
 from bornage.matching.border_points import PointMatcher
-from bornage.matching.mosaic import Front, JoinOrder, JoinRules, gaps
+from bornage.matching.mosaic import JoinOrder, JoinRules, gaps
 from bornage.matching.numbers.index import NumberIndex
-from bornage.matching.numbers.numbering import number_faces, with_doubts
-from bornage.matching.numbers.review import cut_to_area
-from bornage.matching.placement import control_point_layer, georeference_items, unplaced_item
+from bornage.matching.placement import unplaced_item
 from bornage.matching.references import References
 from bornage.matching.review import ReviewList
+from bornage.matching.steps import JoinedBlock, StepMatcher
 from bornage.matching.tracing import PlacedSheet
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
@@ -41,11 +40,13 @@ def match_sheets(
     references: References,
     *,
     part_of: JoinRules | None = None,
+    blocks: Iterable[JoinedBlock] | None = None,
 ) -> Iterator[Layers]:
     """Yield the layers of some sheets, part by part. A part may lack layers.
 
     Each sheet is loaded once, and only what lies near a sheet yet to come stays in memory. With `part_of`,
     they are joined by the rules of a whole series, and the checks that need all its numbers are left out.
+    Their `blocks` may then be given, if these were joined beforehand.
     """
     rules, review = part_of or JoinRules.of(sheets), ReviewList()
     waiting = [sheet for sheet in sheets if rules.is_placed and not sheet.georeference.is_placed]
@@ -55,34 +56,17 @@ def match_sheets(
     if not (sheets := [sheet for sheet in sheets if sheet.georeference.is_placed == rules.is_placed]):
         return
 
-    order = JoinOrder(sheets, rules)
-    front, index = Front(order), NumberIndex([origin.sheet for origin in order.origins], references.register)
-    points = PointMatcher(settings, references.survey, references.land_cover)
-    for step, origin in enumerate(order.origins):
-        sheet, placed = origin.sheet, load(origin.sheet)
-        graph, cut = placed.graph, placed.area_source != "outline"
-        numbering = number_faces(graph, placed.readings, graph.public)
-        points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
-        yield {"sheets": sheet_layer(placed, rules.crs)}
-        if sheet.georeference.points and not part_of:
-            yield {"control_points": control_point_layer(sheet, rules.crs)}
-
-        part: Part | None
-        if cut or sheet.georeference.is_placed:
-            front.add(step, placed, numbering)
-            part, items = front.deliver(step)
-        else:
-            part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
-            items = [(sheet, item) for item in graph.doubts]
-        items += [(sheet, item) for item in georeference_items(sheet)]
-        if cut and order.alone[step]:
-            items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
-        if part:
-            index.add(part.numbering)
-            items += part.doubts
-            yield assemble(part)
-        yield from review.layers(items, rules.crs)
-    yield from review.layers(((origin.sheet, item) for origin, item in gaps(front.extents)), rules.crs)
-    for sheet, own in () if part_of else index.doubts():
+    order, points = JoinOrder(sheets, rules), PointMatcher(settings, references.survey, references.land_cover)
+    index = None if part_of else NumberIndex([origin.sheet for origin in order.origins], references.register)
+    matcher = StepMatcher(order, points, review, index)
+    if blocks is None:
+        for step, origin in enumerate(order.origins):
+            yield from matcher.match(step, load(origin.sheet))
+    else:
+        yield from map(matcher.take, blocks)
+    yield from review.layers(
+        ((origin.sheet, item) for origin, item in gaps(matcher.front.extents)), rules.crs
+    )
+    for sheet, own in index.doubts() if index else ():
         yield from review.layers(((sheet, item) for item in own), rules.crs)
     yield from points.parts()

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import shapely
+from geopandas import GeoDataFrame
 from pyproj import CRS
 
 from bornage.ingestion import Sheet
@@ -41,12 +42,16 @@ class ReviewList:
     def layers(self, doubts: Iterable[tuple[Sheet, ReviewItem]], crs: CRS | None) -> Iterator[Layers]:
         """Yield the review layer of the items that were not given before."""
         for part in review_layers(doubts):
-            items, new = part["review"].set_crs(crs, allow_override=True), []
-            for sheet, rows in groupby(zip(items["sheet"], items["id"], strict=True), lambda row: row[0]):
-                names, known = [name for _, name in rows], set(self._ids[sheet].split())
-                new += [name not in known for name in names]
-                self._ids[sheet] = " ".join([self._ids[sheet], *names])
-            yield {"review": items if all(new) else items[new]}
+            yield {"review": self.unseen(part["review"].set_crs(crs, allow_override=True))}
+
+    def unseen(self, items: GeoDataFrame) -> GeoDataFrame:
+        """Return the rows of a review layer that were not given before."""
+        new = []
+        for sheet, rows in groupby(zip(items["sheet"], items["id"], strict=True), lambda row: row[0]):
+            names, known = [name for _, name in rows], set(self._ids[sheet].split())
+            new += [name not in known for name in names]
+            self._ids[sheet] = " ".join([self._ids[sheet], *names])
+        return items if all(new) else items[new]
 
 
 def _columns(sheet: Sheet, doubts: Iterable[ReviewItem]) -> dict[str, Any]:

@@ -135,7 +135,7 @@ def store_job(job: Job, engine: Engine, output: Path) -> Outcome:
             scan.sheet, scan.key, path_digest(source), job.settings.markers, _location(source, output)
         )
         engine.put_sheet(record, job.tracing(scan, references), scan.motion)
-    return engine.finish()
+    return engine.finish(job.blocks)
 
 
 def _location(scan: Path, output: Path) -> str:

@@ -1,7 +1,7 @@
 """Gathers the border points of a job, sheet by sheet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -25,10 +25,15 @@ from bornage.vectorization import ReviewItem, SheetGraph
 
 
 @dataclass(frozen=True)
-class _SheetMatches:
+class SheetPoints:
+    """Holds what one sheet says of the border points, before the others are heard."""
+
     sheet: Sheet
+    marks: Marks
     verdicts: Verdicts
     review: tuple[ReviewItem, ...]
+    is_swapped: bool | None
+    """Whether the survey lies on the sheet with its axes swapped, if the sheet tells."""
 
 
 class PointMatcher:
@@ -36,7 +41,7 @@ class PointMatcher:
 
     def __init__(self, settings: Settings, survey: Survey | None, land_cover: LandCover | None) -> None:
         self._settings, self._survey, self._land_cover = settings, survey, land_cover
-        self._matches: list[_SheetMatches] = []
+        self._matches: list[SheetPoints] = []
         self._store = MarkStore()
         self._swapped: bool | None = None
 
@@ -44,12 +49,33 @@ class PointMatcher:
         """Takes in one sheet. Its graph and its valid area are in map coordinates."""
         marks = find_marks(sheet, graph, parcel_of_face, with_faint=self._survey is not None)
         valid_px = shapely.transform(valid, sheet.from_map)
-        verdicts = np.empty(0, VERDICT)
+        verdicts, swapped = np.empty(0, VERDICT), None
         if self._survey:
-            verdicts = self._verdicts(self._survey, sheet, marks, valid_px)
+            if self._matches and not sheet.georeference.is_placed:
+                raise GeoreferenceError(
+                    "one survey cannot be laid on several scans that have no georeference"
+                )
+            swapped = self._survey.is_swapped(sheet)
+            verdicts = self._verdicts(self._survey, sheet, marks, valid_px, bool(swapped))
             marks = marks[marks["drawn"]]
-        self._store.add(marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))])
-        self._matches.append(_SheetMatches(sheet, verdicts, tuple(scale_review_items(sheet, graph.symbols))))
+        marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
+        self.keep(
+            SheetPoints(sheet, marks, verdicts, tuple(scale_review_items(sheet, graph.symbols)), swapped)
+        )
+
+    def keep(self, points: SheetPoints) -> None:
+        """Take in a sheet that this matcher, or another with the same survey, has examined."""
+        if self._survey and points.is_swapped is not None:
+            if self._swapped not in (None, points.is_swapped):
+                raise self._survey.unclear_axes()
+            self._swapped = points.is_swapped
+        self._store.add(points.marks)
+        self._matches.append(replace(points, marks=points.marks[:0].copy()))
+
+    def kept(self) -> list[SheetPoints]:
+        """Return all that was taken in, in that order."""
+        marks = self._store.sheets([0] * len(self._matches))
+        return [replace(each, marks=own) for each, own in zip(self._matches, marks, strict=True)]
 
     def parts(self) -> Iterator[Layers]:
         """Yield the border points of all sheets, their review items, the heatmap and the shifts."""
@@ -77,17 +103,13 @@ class PointMatcher:
         marks = sorted_by_sheet(list(self._store.sheets(numbers)))
         yield layers_with_survey(series, marks, verdicts, self._survey, xy, self._settings.markers, review)
 
-    def _verdicts(self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry) -> Verdicts:
+    def _verdicts(
+        self, survey: Survey, sheet: Sheet, marks: Marks, valid_px: shapely.Geometry, swapped: bool
+    ) -> Verdicts:
         """Match the survey points on a sheet to its marks, and flag the marks that were matched."""
-        if self._matches and not sheet.georeference.is_placed:
-            raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
-        if (swapped := survey.is_swapped(sheet)) is not None:
-            if self._swapped not in (None, swapped):
-                raise survey.unclear_axes()
-            self._swapped = swapped
         # The shift may bring a point onto the sheet.
         margin_px = FARTHEST_MM / (sheet.pixel_mm or np.inf)
-        points, px = survey.near(sheet, swapped=bool(swapped), margin_px=margin_px)
+        points, px = survey.near(sheet, swapped=swapped, margin_px=margin_px)
         verdicts, matched = match_survey(sheet, marks, points, px, self._land_cover)
         marks["matched"][matched] = True
         drawn_px, slack_px = sheet.from_map(verdicts["drawn_at"]), accuracy_px(sheet)

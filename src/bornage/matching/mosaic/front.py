@@ -47,6 +47,11 @@ class Front:
         self._doubts: list[tuple[Origin, ReviewItem]] = []
         self.extents: list[Extent] = []
 
+    @property
+    def pieces(self) -> list[Piece]:
+        """The pieces that are not in the result yet."""
+        return list(self._last_steps)
+
     def add(self, step: int, placed: PlacedSheet, numbering: Numbering) -> None:
         """Joins the sheet of one step."""
         graph, valid, cut = placed.graph, placed.valid, placed.area_source != "outline"

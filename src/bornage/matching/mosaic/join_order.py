@@ -1,7 +1,7 @@
 """The order in which sheets are joined, and until when each place may still change."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,14 @@ class JoinOrder:
         one, other = self._reaches.query(hulls, "intersects")
         self.alone = np.bincount(one[one != other], minlength=len(sheets)) == 0
         """By step: no other sheet is near."""
+
+    def steps_at(self, shapes: Geometries) -> set[int]:
+        """Return the steps whose sheets can change any of some shapes."""
+        return set(self._reaches.query(shapes, "intersects")[1].tolist())
+
+    def neighbours(self, steps: Iterable[int]) -> set[int]:
+        """Return the steps whose sheets can change the same ground as those of some steps."""
+        return self.steps_at(self._reaches.geometries[list(steps)])
 
     def last_steps(self, shapes: Geometries) -> Ints:
         """For each shape, the last step whose sheet can change it."""

@@ -1,0 +1,160 @@
+"""Joins the sheets of a series one after another, in one run or in blocks that can be joined side by side.
+
+A block is a stretch of the join order. It joins its earlier neighbours again, to find the seams as the blocks
+before it leave them, so it needs nothing from those and yields just what one run would yield for its sheets.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bornage.ingestion import Sheet
+from bornage.layers import Layers
+from bornage.matching.assembly import Part, assemble, sheet_layer
+from bornage.matching.border_points import PointMatcher
+from bornage.matching.border_points.matcher import SheetPoints
+from bornage.matching.mosaic import Front, JoinOrder
+from bornage.matching.mosaic.gaps import Extent
+from bornage.matching.mosaic.pieces import Piece, shapes_of
+from bornage.matching.numbers.index import NumberIndex
+from bornage.matching.numbers.numbering import number_faces, with_doubts
+from bornage.matching.numbers.review import cut_to_area
+from bornage.matching.placement import control_point_layer, georeference_items
+from bornage.matching.review import ReviewList
+from bornage.matching.tracing import PlacedSheet
+
+HALO_RINGS = 2
+"""A face that a block changes lies on a neighbour, and may reach from there to that one's neighbours."""
+
+
+@dataclass(frozen=True)
+class JoinedBlock:
+    """A joined block holds the layers of some sheets, and what the whole series' checks need of them."""
+
+    layers: Layers
+    points: list[SheetPoints]
+    extents: list[Extent]
+
+
+@dataclass(frozen=True)
+class BlockSeam:
+    """A block's seam holds digests of the faces that it took from earlier blocks, and left to later ones."""
+
+    taken: frozenset[str]
+    left: frozenset[str]
+
+
+class StepMatcher:
+    """Joins sheets in their order. With an `index`, it is the whole series, whose numbers are noted there."""
+
+    def __init__(
+        self, order: JoinOrder, points: PointMatcher, review: ReviewList, index: NumberIndex | None = None
+    ) -> None:
+        self.front, self._order = Front(order), order
+        self._points, self._review, self._index = points, review, index
+
+    def match(self, step: int, placed: PlacedSheet) -> Iterator[Layers]:
+        """Join the sheet of one step, and yield the layers of all that no later sheet can change."""
+        sheet, crs = self._order.origins[step].sheet, self._order.rules.crs
+        graph, cut = placed.graph, placed.area_source != "outline"
+        numbering = number_faces(graph, placed.readings, graph.public)
+        self._points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
+        yield {"sheets": sheet_layer(placed, crs)}
+        if sheet.georeference.points and self._index:
+            yield {"control_points": control_point_layer(sheet, crs)}
+
+        part: Part | None
+        if cut or sheet.georeference.is_placed:
+            self.front.add(step, placed, numbering)
+            part, items = self.front.deliver(step)
+        else:
+            part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
+            items = [(sheet, item) for item in graph.doubts]
+        items += [(sheet, item) for item in georeference_items(sheet)]
+        if cut and self._order.alone[step]:
+            items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
+        if part:
+            if self._index:
+                self._index.add(part.numbering)
+            items += part.doubts
+            yield assemble(part)
+        yield from self._review.layers(items, crs)
+
+    def take(self, block: JoinedBlock) -> Layers:
+        """Return a block's layers in place of joining its sheets. Blocks must come in their order."""
+        self.front.extents += block.extents
+        for each in block.points:
+            self._points.keep(each)
+        return {
+            name: self._review.unseen(own) if name == "review" else own for name, own in block.layers.items()
+        }
+
+    def replay(self, steps: Collection[int], load: Callable[[Sheet], PlacedSheet], until: int) -> None:
+        """Join some of the sheets before a step, only for the faces that they leave open."""
+        for step in sorted(steps):
+            placed = load(self._order.origins[step].sheet)
+            self.front.deliver(step - 1)  # what the steps that are skipped would have finished
+            self.front.add(step, placed, number_faces(placed.graph, placed.readings, placed.graph.public))
+            self.front.deliver(step)
+        self.front.deliver(until - 1)
+        self.front.extents.clear()
+
+
+def join_block(
+    order: JoinOrder,
+    steps: range,
+    load: Callable[[Sheet], PlacedSheet],
+    new_points: Callable[[], PointMatcher],
+) -> tuple[JoinedBlock, BlockSeam]:
+    """Join a stretch of placed sheets. It begins anew with more neighbours if a face reaches beyond them."""
+    near = set(steps)
+    for _ in range(HALO_RINGS):
+        near |= {step for step in order.neighbours(near) if step < steps.start}
+    while True:
+        matcher = StepMatcher(order, points := new_points(), ReviewList())
+        matcher.replay(near - set(steps), load, steps.start)
+        before, parts = set(matcher.front.pieces), defaultdict(list)
+        for step in steps:
+            for part in matcher.match(step, load(order.origins[step].sheet)):
+                for name, layer in part.items():
+                    parts[name].append(layer)
+        after = set(matcher.front.pieces)
+        taken = list(before - after)
+        needed = {step for step in order.steps_at(shapes_of(taken)) if step < steps.start}
+        if needed <= near:
+            layers = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+            block = JoinedBlock(layers, points.kept(), matcher.front.extents)
+            return block, BlockSeam(_digests(taken), _digests(after - before))
+        near |= {step for step in order.neighbours(needed - near) | needed if step < steps.start}
+
+
+def blocks_of(order: JoinOrder, count: int) -> list[range]:
+    """Return the steps of so many blocks of about one size."""
+    bounds = np.linspace(0, len(order.origins), count + 1).round().astype(int).tolist()
+    return list(map(range, bounds[:-1], bounds[1:]))
+
+
+def seams_agree(seams: Iterable[BlockSeam]) -> bool:
+    """Return whether each block took just the faces that earlier ones left, and none is left in the end."""
+    left: set[str] = set()
+    for seam in seams:
+        if not seam.taken <= left:
+            return False
+        left -= seam.taken
+        left |= seam.left
+    return not left
+
+
+def _digests(pieces: Iterable[Piece]) -> frozenset[str]:
+    def digest(piece: Piece) -> str:
+        notes = [
+            (note.origin.sheet.name, note.choice.reading.text, note.choice.score) for note in piece.notes
+        ]
+        facts = piece.cover, piece.score, piece.public, [origin.sheet.name for origin in piece.origins], notes
+        return hashlib.blake2b(piece.shape.wkb + repr(facts).encode(), digest_size=10).hexdigest()
+
+    return frozenset(map(digest, pieces))
