@@ -40,7 +40,8 @@ LOST, WRONG_PX = 0.7, 20
 
 
 def trace(scan: Path) -> Traced:
-    return Tracer(Settings(), Grid(), lambda *_: None, None).trace(scan, scan.stem, None)
+    sheet, graph = Tracer(Settings(), Grid(), lambda *_: None, None).trace(scan, scan.stem, None)
+    return sheet, graph.placed(sheet.from_map)
 
 
 def placed(traced: list[Traced], reference: Reference) -> list[Sheet]:

@@ -11,6 +11,7 @@ from qgis.PyQt.QtCore import QSize
 
 TOP_TO_BOTTOM = [
     "review",
+    "control_points",
     "labels",
     "border_points",
     "shifts",

@@ -21,6 +21,8 @@ NUMBER_NATS, NUMBER_TOLERANCES = 4.0, 5.0
 NUMBER_HINTS, NUMBERS_PAIRED = 3, 40
 FRINGE_SHARE, FRINGE_HINTS = 0.12, 20
 """The fringe of a sheet is this share of its radius wide, and proposes so many places."""
+CUTS, CUT_HINTS = 8, 2
+"""The fringe is cut at so many depths, each of which proposes so many places."""
 STUB_TOLERANCES = 12.0
 """A line that meets a limit is taken to go straight on beyond it, for so many tolerances."""
 CONTACT_TOLERANCES = 3.0
@@ -115,6 +117,18 @@ class Neighbours:
         return Index(Features.joined([each.fringe for each in self._tracings]))
 
     @cached_property
+    def _cuts(self) -> list[Index]:
+        """For each of some depths, a line so far inside the sheets' edges, with the lines that cross it."""
+
+        def cut(tracing: Tracing, depth: float) -> Features:
+            area, radius = tracing.drawing.area, tracing.drawing.disc[1]
+            inner = area.buffer(-depth * radius, join_style="mitre")
+            return Features.joined(replace(tracing, limit=inner).along_limit(outwards=True))
+
+        depths = FRINGE_SHARE * np.arange(1, CUTS + 1) / CUTS
+        return [Index(Features.joined([cut(each, depth) for each in self._tracings])) for depth in depths]
+
+    @cached_property
     def _limits(self) -> Index:
         return Index(
             Features.joined([part for each in self._tracings for part in each.along_limit(outwards=True)])
@@ -157,7 +171,19 @@ class Neighbours:
             hints += propose(
                 tracing.fringe, self._fringes, scope, tolerance=drawing.tolerance / 2, count=FRINGE_HINTS
             )
-        return search(drawing, self._lines, scope, judge, hints=hints)
+        finding = search(drawing, self._lines, scope, judge, hints=hints)
+        if not finding.reason or scope.slack < np.inf:
+            return finding
+        # An overlap may hold no corner at all. Lines then still cross the sheet's edge as they cross a cut
+        # through its neighbour, at the right depth.
+        edge = Features.joined(replace(tracing, limit=drawing.area).along_limit(outwards=False))
+        hints = [
+            hint
+            for cut in self._cuts
+            for hint in propose(edge, cut, scope, tolerance=drawing.tolerance, count=CUT_HINTS)
+        ]
+        second = search(drawing, self._lines, scope, judge, hints=sorted(hints, key=lambda hint: -hint.votes))
+        return second if second.nats > finding.nats else finding
 
     def _find_limit(self, tracing: Tracing, scope: Scope) -> Finding:
         rim, stubs = tracing.along_limit(outwards=False)
