@@ -7,8 +7,9 @@ import lazy_loader
 from bornage.errors import BornageError, EditWarning, SkippedScanWarning, UnlistedScanWarning
 
 if TYPE_CHECKING:
-    from bornage.editing import Edit, Result, export, rebuild
+    from bornage.editing import Result, export, rebuild
     from bornage.evaluation.scoring import evaluate
+    from bornage.layers import Edit, fixes_of
     from bornage.pipeline.run import vectorize, vectorize_to
     from bornage.training.plans.api import train
 
@@ -21,6 +22,7 @@ __all__ = [
     "UnlistedScanWarning",
     "evaluate",
     "export",
+    "fixes_of",
     "rebuild",
     "train",
     "vectorize",
@@ -29,8 +31,9 @@ __all__ = [
 __getattr__ = lazy_loader.attach(  # so that the command's help need not wait for the work
     __name__,
     submod_attrs={
-        "editing": ["Edit", "Result", "export", "rebuild"],
+        "editing": ["Result", "export", "rebuild"],
         "evaluation.scoring": ["evaluate"],
+        "layers": ["Edit", "fixes_of"],
         "pipeline.run": ["vectorize", "vectorize_to"],
         "training.plans.api": ["train"],
     },

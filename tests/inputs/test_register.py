@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from bornage.errors import TableError
 from bornage.inputs.numerals import parse_numeral
 from bornage.inputs.register import Register, read_register
+from bornage.inputs.register_areas import find_areas
 
 LISTED = {"712", "217 bis", "2683 1/2"}
 
@@ -67,8 +68,8 @@ def test_a_register_of_one_commune_serves_sheets_that_name_none(tmp_path):
 def test_totals_are_neither_communes_nor_numbers(tmp_path, total):
     rows = ["commune;parcel;owner", "Middes;7;Roux", total, "Somme;8;", "Somme;9;", "Gesamtergebnis;12;"]
     (tmp_path / "register.csv").write_text("\n".join(rows), "utf-8")
-    entries = read_register(tmp_path / "register.csv").entries
-    assert {name: sorted(map(str, own)) for name, own in entries.items()} == {
+    entries = read_register(tmp_path / "register.csv").tables
+    assert {name: sorted(map(str, own.numbers)) for name, own in entries.items()} == {
         "Middes": ["7"],
         "Somme": ["8", "9"],
     }
@@ -116,3 +117,75 @@ def test_any_bytes_give_numbers_or_a_cause(read, content):
         assert "register.csv" in str(error)
     else:
         assert numbers and all(str(parse_numeral(text)) == text for text in numbers)
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(text):
+        (tmp_path / "register.csv").write_text(text, "utf-8")
+        return read_register(tmp_path / "register.csv").table(None)
+
+    return table
+
+
+def test_a_parcel_may_have_several_rows(table):
+    found = table("No;Owner;Use;Folio\n7;Roux;vigne;007\n7;Roux;pré;\n8;'=Blanc;;12\n")
+    assert found.headings == ("Owner", "Use", "Folio")
+    assert found.values_of(parse_numeral("07")) == ["Roux", "vigne; pré", "007"]
+    assert found.values_of(parse_numeral("HG8")) == ["=Blanc", None, "12"]
+    assert found.values_of(parse_numeral("9")) == [None, None, None]
+
+
+def test_an_unquoted_separator_would_shift_the_columns(table):
+    with pytest.raises(TableError, match="row 2 has more cells"):
+        table("No,Owner,Area\n7,Roux, Jean,120\n")
+
+
+ACRES = 4046.8564224
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("No;Surface (m²)\n1;12'345\n2;80,5", [12_345, 80.5]),
+        ('No,area_m2\n1,"12,345"\n2,805', [12_345, 805]),
+        ("No;Fläche ha\n1;1,234\n2;0,080", [12_340, 800]),
+        ("No;ha;a;ca;Revenu\n1;1;23;45;9\n2;;;80;2", [12_345, 80]),
+        ("No;Contenance;;\n;ha;a;ca\n1;1;23;45\n2;-;-;80", [12_345, 80]),
+        ("No;Contenance\n1;1 ha 23 a 45 ca\n2;80 ca\n3;2a 5ca", [12_345, 80, 205]),
+        ("No;Contenance (ha a ca)\n1;1.23.45\n2;0 00 80", [12_345, 80]),
+        ("No;Area\n1;1 234 m2\n2;80 m²", [1234, 80]),
+        ("No,A,R,P\n1,12,2,20\n2,,1,0", [12.625 * ACRES, ACRES / 4]),
+        ("No,Quantity,,\n,A.,R.,P.\n1,12,2,20\n2,,1,0", [12.625 * ACRES, ACRES / 4]),
+        ("No,Quantity\n1,12a 2r 20p\n2,1r ½p", [12.625 * ACRES, ACRES / 4 + ACRES / 320]),
+        ("No,A.R.P.\n1,12-2-20\n2,0.1.0", [12.625 * ACRES, ACRES / 4]),
+        ("No,Acreage\n1,12.625\n2,.25", [12.625 * ACRES, ACRES / 4]),
+        ("No,Acres,Hectares\n1,2.47,1\n2,4.94,2", [2.47 * ACRES, 4.94 * ACRES]),
+    ],
+)
+def test_areas_in_known_units(table, text, expected):
+    areas = table(text).areas[0]
+    assert (areas.parts @ areas.units_m2).tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_headed"),
+    [
+        ("No;Poses;Toises;Valeur\n1;2;120;900\n2;;35;40", True),
+        ("No;Contenance\n1;2 poses 120 toises\n2;35 toises\n3;1 pose 1 toise", True),
+        ("No;Hold;Négyszögöl\n1;2;120\n2;;35", False),
+    ],
+)
+def test_areas_in_local_units(table, text, is_headed):
+    areas = table(text).areas[0]
+    assert (areas.parts[:2].tolist(), areas.units_m2, areas.is_headed) == (
+        [[2, 120], [0, 35]],
+        None,
+        is_headed,
+    )
+
+
+@given(st.lists(st.text("0123456789 .,-/½aphcrm²'e", max_size=12), min_size=1, max_size=6))
+def test_any_cells_give_areas_or_none(cells):
+    for areas in find_areas(["Area"], [[cell] for cell in cells]):
+        assert len(areas.parts) == len(cells) and not (areas.parts < 0).any()

@@ -93,7 +93,15 @@ def test_forms_offer_the_declared_values(seen):
     assert seen["layers"]["faces"]["lists"] == {"class": ["unbuilt", "building", "wall", "road", "water"]}
     assert seen["layers"]["review"]["lists"] == {"status": ["open", "fixed", "dismissed"]}
     assert seen["layers"]["labels"]["defaults"] == {"role": "'parcel'"}
-    assert seen["layers"]["review"]["fixed"] == ["id", "reason", "doubt"]
+    assert seen["layers"]["review"]["fixed"] == [
+        "id",
+        "reason",
+        "doubt",
+        "chance",
+        "parcels",
+        "options",
+        "fixes",
+    ]
     assert [name for name, layer in seen["layers"].items() if not layer["asks"]] == ["boundaries"]
 
 

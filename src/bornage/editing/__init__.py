@@ -2,6 +2,7 @@
 
 from bornage.editing.export import export
 from bornage.editing.rebuild import rebuild
-from bornage.editing.result import Edit, Result
+from bornage.editing.result import Result
+from bornage.layers import Edit
 
 __all__ = ["Edit", "Result", "export", "rebuild"]

@@ -241,7 +241,7 @@ def _change_sheets(engine: Engine, settings: Settings, given: References, notice
 
     sources, was = store.sources, store.references.register
     registers = {
-        commune_key(after.commune or ""): tuple(was.of(before.commune))
+        commune_key(after.commune or ""): was.table(before.commune)
         for before, after in zip(old, new, strict=True)
         if before.commune != after.commune
     }
@@ -263,7 +263,7 @@ def _change_sheets(engine: Engine, settings: Settings, given: References, notice
     notices += given.areas.gaps([sheet.source for sheet in new])
     references = store.sources.references(new)
     for before, sheet in zip(old, new, strict=True):
-        is_read_anew = references.register.of(sheet.commune) != was.of(before.commune)
+        is_read_anew = references.register.table(sheet.commune) != was.table(before.commune)
         tracing = store.tracing(sheet.name) if is_read_anew or given.areas.names(sheet.source) else None
         if tracing:
             tracing = (tracing.read_again(sheet, references) if is_read_anew else tracing).with_area(

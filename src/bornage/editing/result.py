@@ -1,12 +1,9 @@
 """A result file, which gives its layers and takes edits one at a time."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
 import shapely
@@ -18,7 +15,7 @@ from bornage.editing.numbering import LABEL_PX
 from bornage.editing.window import middle_of
 from bornage.errors import CheckpointError, OutputError, SettingsError
 from bornage.ingestion import Sheet
-from bornage.layers import SCHEMAS, Layers
+from bornage.layers import SCHEMAS, Edit, Layers
 from bornage.output.database import opened
 from bornage.storage.features import UNUSABLE, Feature, Region
 from bornage.storage.operations import Operation, OperationLog
@@ -26,42 +23,6 @@ from bornage.storage.sheets import SheetCache, SheetStore
 from bornage.storage.tables import layer_tables, read_layers
 
 ACTIONS = ("add", "delete", "move", "set")
-
-
-@dataclass(frozen=True)
-class Edit:
-    """An edit is what a person could do to one feature in a GIS. Its shapes are in map coordinates.
-
-    >>> edit = Edit("set", "labels", shapely.Point(3, 4), {"text": "712"})
-    >>> Edit.from_json(edit.to_json()) == edit
-    True
-    """
-
-    action: Literal["add", "delete", "move", "set"]
-    layer: str
-    geometry: shapely.Geometry | None = None
-    """The shape to add, or any shape whose middle lies on the feature that is meant."""
-    values: dict[str, Any] = field(default_factory=dict)
-    """The fields to set. Where several scans have no georeference, `sheet` says which one is meant."""
-    target: shapely.Geometry | None = None
-    """The shape that `move` gives the feature."""
-    fid: int | None = None
-    """It names the feature in place of a geometry."""
-
-    def to_json(self) -> str:
-        """Return the edit as a JSON object, with its shapes as WKT."""
-        shapes = {name: getattr(self, name) for name in ("geometry", "target")}
-        texts = {name: shapely.to_wkt(each, rounding_precision=-1) for name, each in shapes.items()}
-        return json.dumps({name: value for name, value in (vars(self) | texts).items() if value})
-
-    @classmethod
-    def from_json(cls, text: str) -> "Edit":
-        """Return the edit that `to_json` wrote."""
-        try:
-            given = json.loads(text)
-            return cls(**given | {name: shapely.from_wkt(given.get(name)) for name in ("geometry", "target")})
-        except (ValueError, TypeError, AttributeError, shapely.errors.GEOSException) as error:
-            raise SettingsError(f"{text[:60]!r} is no edit: {error}") from error
 
 
 class Result:

@@ -1,6 +1,7 @@
 """The layers of a result: their names, geometry types and typed fields, declared once."""
 
 from bornage.layers.cadastre import BOUNDARY_KINDS, FACE_CLASSES, LABEL_ROLES, REVIEW_STATUSES
+from bornage.layers.edits import Edit, Fix, fixes_as_json, fixes_of
 from bornage.layers.frames import SCHEMAS, Layers, concat_layers, make_layer, with_free_names
 from bornage.layers.points import BORDER_POINT_CATEGORIES, UNDETERMINED
 from bornage.layers.schema import INK_COLOURS, Field, Schema
@@ -18,10 +19,14 @@ __all__ = [
     "REVIEW_STATUSES",
     "SCHEMAS",
     "UNDETERMINED",
+    "Edit",
     "Field",
+    "Fix",
     "Layers",
     "Schema",
     "concat_layers",
+    "fixes_as_json",
+    "fixes_of",
     "make_layer",
     "with_free_names",
 ]

@@ -6,7 +6,8 @@ from bornage.layers.schema import INK_COLOURS, INTEGER, REAL, TEXT, Field, Schem
 
 FACE_CLASSES = ("unbuilt", "building", "wall", "road", "water")
 BOUNDARY_KINDS = ("parcel", "building", "other")
-LABEL_ROLES = ("parcel", "building", "other")
+LABEL_ROLES = ("parcel", "building", "other", "inferred")
+REGISTER_CHECKS = ("agrees", "differs", "listed", "unlisted")
 REVIEW_STATUSES = ("open", "fixed", "dismissed")
 
 SCHEMAS: Mapping[str, Schema] = {
@@ -33,6 +34,10 @@ SCHEMAS: Mapping[str, Schema] = {
             "second_number": TEXT,
             "commune": TEXT,
             "area_m2": REAL,
+            "confidence": REAL,
+            "register_area_m2": REAL,
+            "register_check": Field("string", REGISTER_CHECKS),
+            "register_decided": TEXT,
             "edited": TEXT,
         },
     ),
@@ -80,6 +85,11 @@ SCHEMAS: Mapping[str, Schema] = {
             "message": TEXT,
             "status": Field("string", REVIEW_STATUSES),
             "doubt": REAL,
+            "chance": REAL,
+            "parcels": TEXT,
+            "options": TEXT,
+            "accept": INTEGER,
+            "fixes": TEXT,
         },
     ),
     "sheets": Schema(
@@ -101,6 +111,10 @@ SCHEMAS: Mapping[str, Schema] = {
             "models": TEXT,
             "version": TEXT,
             "format_version": INTEGER,
+            "parcels": INTEGER,
+            "sure_share": REAL,
+            "agreeing_share": REAL,
+            "open_items": INTEGER,
         },
     ),
     "control_points": Schema(

@@ -19,6 +19,10 @@ SHORT_NAMES = {
     "georeference": "georef",
     "residuals_px": "resid_px",
     "format_version": "format_ver",
+    "register_area_m2": "reg_m2",
+    "register_check": "reg_check",
+    "register_decided": "reg_decide",
+    "agreeing_share": "agreeing",
 }
 """For the fields whose names are longer than the 10 characters that the format allows."""
 

@@ -90,7 +90,7 @@ STYLES = {
         palette.BOUNDARY_COLOURS["parcel"],
         labelled_by="number",
         named_by="number",
-        computed=_COMPUTED,
+        computed=(*_COMPUTED, "confidence", "register_area_m2", "register_check", "register_decided"),
     ),
     "buildings": Style(
         outline(width_mm=0.3), palette.BOUNDARY_COLOURS["building"], named_by="number", computed=_COMPUTED
@@ -137,7 +137,7 @@ STYLES = {
         colours=palette.STATUS_COLOURS,
         named_by="message",
         defaults={"status": "open"},
-        computed=("id", "reason", "doubt"),
+        computed=("id", "reason", "doubt", "chance", "parcels", "options", "fixes"),
     ),
     "control_points": Style(
         dot(diameter_mm=2.5, name="diamond"),
@@ -145,7 +145,11 @@ STYLES = {
         named_by="sheet",
         computed=("method", "residual_m"),
     ),
-    "sheets": Style(outline(width_mm=0.3, dashes="dash"), palette.SHEET_COLOUR),
+    "sheets": Style(
+        outline(width_mm=0.3, dashes="dash"),
+        palette.SHEET_COLOUR,
+        computed=("parcels", "sure_share", "agreeing_share", "open_items"),
+    ),
 }
 
 

@@ -24,7 +24,17 @@ def _with_markers(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {"markers": options["markers"].split()[-1]} if options else fields
 
 
-UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {"stored_sheet": _with_markers}
+def _with_register_tables(fields: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 kept only the numbers of a register."""
+    table = record_kinds()["register"]
+    registers = fields.get("registers", {}).items()
+    return fields | {"registers": {key: table(own) if type(own) is tuple else own for key, own in registers}}
+
+
+UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    "stored_sheet": _with_markers,
+    "sources": _with_register_tables,
+}
 """For some kinds, a function from the fields of a record of any release to those of today's class."""
 
 _CHANGED_KINDS = {*UPGRADES, *(kind for kind, _ in FORMER_FIELDS)}
@@ -61,6 +71,7 @@ def record_kinds() -> dict[str, type]:
     from bornage.georeferencing.transforms import Polynomial, Projective, Spline
     from bornage.ingestion.sheet import Sheet
     from bornage.inputs.numerals import Numeral
+    from bornage.inputs.register import RegisterTable
     from bornage.legend import Ink
     from bornage.matching.numbers.context import Choice
     from bornage.matching.numbers.numbering import ChosenReadings
@@ -91,6 +102,7 @@ def record_kinds() -> dict[str, type]:
         "control_point": ControlPoint,
         "placed_sheet": PlacedSheet,
         "reading": Reading,
+        "register": RegisterTable,
         "review_item": ReviewItem,
         "sheet": Sheet,
         "sources": Sources,

@@ -13,8 +13,7 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.ingestion import Sheet
 from bornage.inputs.land_cover import LandCover
-from bornage.inputs.numerals import Numeral
-from bornage.inputs.register import Register
+from bornage.inputs.register import Register, RegisterTable
 from bornage.inputs.survey import Survey
 from bornage.inputs.tables import commune_key
 from bornage.inputs.vectors import transformed
@@ -73,7 +72,7 @@ class Sources:
     surveys: tuple[StoredSurvey, ...] = ()
     """In the order of their first use."""
     land_cover: tuple[shapely.Geometry, ...] = ()
-    registers: dict[str, tuple[Numeral, ...]] = field(default_factory=dict)
+    registers: dict[str, RegisterTable] = field(default_factory=dict)
     """By `commune_key`."""
 
     def renewed(self, given: References, new: Sequence[Sheet], others: Sequence[Sheet]) -> "Sources":
@@ -112,7 +111,7 @@ class Sources:
         sheets = [sheet for sheet in sheets if sheet.georeference.is_placed] or sheets
         name, crs = "that the result holds", sheets[0].georeference.crs
         return References(
-            Register({key: frozenset(own) for key, own in self.registers.items()}),
+            Register(dict(self.registers.items())),
             _joined(name, self.surveys, sheets) if self.surveys else None,
             LandCover(name, np.array(self.land_cover, object), crs) if self.land_cover else None,
         )
@@ -143,13 +142,15 @@ class Sources:
 
     def _registers(
         self, register: Register, new: Sequence[Sheet], others: Sequence[Sheet]
-    ) -> dict[str, tuple[Numeral, ...]]:
+    ) -> dict[str, RegisterTable]:
         """A register that names no commune is for those of the new sheets."""
-        registers = {commune_key(sheet.commune or ""): () for sheet in [*new, *others]} | self.registers
+        registers = {
+            commune_key(each.commune or ""): RegisterTable() for each in [*new, *others]
+        } | self.registers
         named = (sheet.commune for sheet in others if sheet.commune and register.communes)
         for commune in {*named, *(sheet.commune for sheet in new)}:
-            if entries := register.of(commune):
-                registers[commune_key(commune or "")] = tuple(entries)
+            if table := register.table(commune):
+                registers[commune_key(commune or "")] = table
         return registers
 
 

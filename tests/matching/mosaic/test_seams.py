@@ -7,7 +7,7 @@ from shapely import box
 
 from bornage.evaluation import match_faces
 from bornage.inputs.numerals import Numeral
-from bornage.inputs.register import Register
+from bornage.inputs.register import Register, RegisterTable
 from bornage.legend import Cover
 from bornage.matching import References, match
 from bornage.settings import Settings
@@ -154,7 +154,9 @@ def test_numbers_hold_within_a_commune(land, joined, communes, parcels, twins):
 
 def test_each_commune_has_its_own_register(land, joined):
     row = land.fields(4, 1)
-    register = Register({"Gy": frozenset(Numeral(n, "") for n in (1, 2, 3)), "Onex": frozenset()})
+    register = Register(
+        {"Gy": RegisterTable(tuple(Numeral(n, "") for n in (1, 2, 3))), "Onex": RegisterTable()}
+    )
     west = row.sheet("a", (-20, -20, 200, 120), commune="Gy")
     review = joined(west, row.sheet("b", (200, -20, 420, 120), commune="Onex"), register=register)["review"]
     assert review[review["reason"] == "not_found"]["message"].tolist() == [

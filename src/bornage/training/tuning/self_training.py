@@ -81,8 +81,8 @@ class SelfTraining:
     ) -> dict[Path, Path]:
         """Write what each scan confirms as its truth, and return the files by their scans."""
         scratch.mkdir()
-        entries = read_register(self.register).entries.values() if self.register else ()
-        listed = frozenset[Numeral]().union(*entries)
+        tables = read_register(self.register).tables.values() if self.register else ()
+        listed = frozenset[Numeral]().union(*(each.numbers for each in tables))
         end, truths, confirmed, found = time.monotonic() + allowed_s, {}, 0, 0
         for index, scan in enumerate(scans):
             layers = vectorize(scan, models=models, register=self.register, **self.settings)
