@@ -17,7 +17,7 @@ from bornage_services import Client
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
 from cluster import SERVERS, SERVICES, Cluster
-from cluster.observer import differences, layers_of, store_of
+from cluster.inspection import differences, layers_of, store_of
 from cluster.samples import write_batch, write_grid
 from cluster.waiting import until
 

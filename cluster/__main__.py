@@ -24,7 +24,7 @@ STATE = CHECKOUT / ".cluster"
 
 @app.command()
 def up(state: State = STATE, models: Path | None = None) -> None:
-    """Starts whatever does not run yet."""
+    """Start whichever servers and services do not run yet."""
     cluster = _open(state)
     own = {name: value for name, value in os.environ.items() if name.startswith("BORNAGE_")}
     with (state / "lock").open("w") as lock:
@@ -55,7 +55,7 @@ def up(state: State = STATE, models: Path | None = None) -> None:
 
 @app.command()
 def down(state: State = STATE) -> None:
-    """Stops what `up` started, and keeps its data."""
+    """Stop what `up` started, and keep its data."""
     stopped = _open(state).down() if state.exists() else []
     if "ingestion" in stopped:  # or the client would hand it to whoever listens there next
         token_file(_open(state).address("ingestion")).unlink(missing_ok=True)
@@ -64,7 +64,7 @@ def down(state: State = STATE) -> None:
 
 @app.command()
 def link_models(repository: Path = CHECKOUT / "triton_models") -> None:
-    """Writes the committed Triton repository anew, with links to the shipped networks."""
+    """Write the committed Triton repository anew, with links to the shipped networks."""
     from bornage_services.repository import served_name, write_repository
 
     shutil.rmtree(repository, ignore_errors=True)

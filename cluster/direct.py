@@ -28,27 +28,34 @@ from cluster.local import SERVICES, Cluster
 
 @dataclass(frozen=True)
 class Calls:
+    """Calls each stage through its gRPC stub."""
+
     channels: Mapping[str, grpc.Channel]
 
     def ingest(self, scan: Path) -> tuple[Sheet, list[Tile]]:
+        """Return the sheet and the tiles of a scan."""
         stream = _upload(IngestSheetRequest, {scan.name: scan.read_bytes()})
         first, *others = IngestionServiceStub(self.channels["ingestion"]).IngestSheet(stream)
         return first.sheet, [each.tile for each in others]
 
     def segment(self, sheet: Sheet, tile: Tile) -> VectorizeSheetRequest:
+        """Return a tile's maps, as a part of a request to vectorize."""
         stub = SegmentationServiceStub(self.channels["segmentation"])
         return VectorizeSheetRequest(maps=stub.SegmentTile(SegmentTileRequest(sheet=sheet, tile=tile)).maps)
 
     def read(self, sheet: Sheet, tile: Tile) -> VectorizeSheetRequest:
+        """Return a tile's labels, as a part of a request to vectorize."""
         stub = OcrServiceStub(self.channels["ocr"])
         return VectorizeSheetRequest(labels=stub.ReadLabels(ReadLabelsRequest(sheet=sheet, tile=tile)).labels)
 
     def detect(self, sheet: Sheet, tile: Tile) -> VectorizeSheetRequest:
+        """Return a tile's symbols, as a part of a request to vectorize."""
         stub = DetectionServiceStub(self.channels["detection"])
         answer = stub.DetectSymbols(DetectSymbolsRequest(sheet=sheet, tile=tile))
         return VectorizeSheetRequest(symbols=answer.symbols)
 
     def vectorize(self, sheet: Sheet, findings: Sequence[VectorizeSheetRequest]) -> VectorizeSheetResponse:
+        """Return the graph and the tracing of a sheet."""
         stream = iter([VectorizeSheetRequest(sheet=sheet), *findings])
         graph: VectorizeSheetResponse = VectorizationServiceStub(
             self.channels["vectorization"]
@@ -56,7 +63,7 @@ class Calls:
         return graph
 
     def match(self, tracings: Mapping[str, bytes]) -> tuple[list[str], bytes]:
-        """The names of the result's files, and their bytes."""
+        """Join tracings, and return the names of the result's files and their bytes."""
         stream = _upload(MatchSheetsRequest, tracings)
         head, *chunks = MatchingServiceStub(self.channels["matching"]).MatchSheets(stream)
         return [file.name for file in head.result.files], b"".join(each.data for each in chunks)
@@ -64,6 +71,7 @@ class Calls:
 
 @contextmanager
 def calls_to(cluster: Cluster) -> Iterator[Calls]:
+    """Open a channel to each service of a cluster for the block."""
     options = [("grpc.max_receive_message_length", -1)]
     with ExitStack() as stack:
         yield Calls(

@@ -17,52 +17,52 @@ from bornage_services.client.jobs import Client, state_of
 from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
 from cluster.chaos import Chaos
-from cluster.drills import DELETED, Drills
+from cluster.injection import DELETED, FaultInjector
+from cluster.inspection import differences, events, layers_of, store_of
 from cluster.local import SERVERS, SERVICES, Cluster
-from cluster.observer import differences, events, layers_of, store_of
 from cluster.proxy import Proxy, proxy_for
 from cluster.samples import write_batch, write_grid
 from cluster.waiting import PATIENCE_S, until, within
 
 log = logging.getLogger("faults")
-Drill = tuple[str, ...]
-"""A method of `Drills`, and its arguments."""
-STEERING: list[Drill] = [("cancel",), ("delete",), ("retry",), ("odd_scans",)]
-ALL: list[Drill] = [
-    ("wipe",),
+Fault = tuple[str, ...]
+"""A method of `FaultInjector`, and its arguments."""
+JOB_CONTROL: list[Fault] = [("cancel",), ("delete",), ("retry",), ("submit_bad_scans",)]
+ALL: list[Fault] = [
+    ("delete_topics",),
     *(("kill", name) for name in SERVICES),
     *(("restart", name) for name in SERVERS),
     ("replay",),
     ("scale", *SERVICES),
-    *STEERING,
+    *JOB_CONTROL,
 ]
-SHORT: list[Drill] = [("kill", "ingestion"), ("restart", "triton"), ("restart", "minio"), *STEERING]
+SHORT: list[Fault] = [("kill", "ingestion"), ("restart", "triton"), ("restart", "minio"), *JOB_CONTROL]
 SETTINGS = {"BORNAGE_KAFKA_SESSION_S": 6, "BORNAGE_STALL_S": 30}
 
 
-def run(cluster: Cluster, folder: Path, chosen: Sequence[Drill]) -> tuple[int, list[str]]:
-    """The number of jobs, and all that is wrong with them."""
+def run(cluster: Cluster, folder: Path, chosen: Sequence[Fault]) -> tuple[int, list[str]]:
+    """Inject some faults in turn, and return the number of jobs and all that is wrong with them."""
     batch, blank, truncated = write_batch(folder), folder / "blank.png", folder / "truncated.tif"
     Image.new("RGB", (1200, 900), (235, 225, 200)).save(blank)
     truncated.write_bytes(batch[0].read_bytes()[:100_000])
     with Client(cluster.address("ingestion")) as client:
-        drills = Drills(cluster, client, store_of(cluster), batch, blank, truncated)
+        injector = FaultInjector(cluster, client, store_of(cluster), batch, blank, truncated)
         for method, *arguments in chosen:
             log.info("%s", " ".join([method, *arguments]))
-            getattr(drills, method)(*arguments)
-            drills.settle()
+            getattr(injector, method)(*arguments)
+            injector.await_all()
         log.info("every event again, now that all jobs have ended")
-        before = [client.get(job.job_id) for job in client.jobs() if job.job_id in drills.fates]
-        drills.echo()
-        drills.replay()  # its job ends behind the echoes
-        drills.settle()
+        before = [client.get(job.job_id) for job in client.jobs() if job.job_id in injector.expected]
+        injector.resend_events()
+        injector.replay()  # its job ends behind those events
+        injector.await_all()
         faults = [
             f"job {job.job_id} has changed after its end" for job in before if client.get(job.job_id) != job
         ]
-        return len(drills.fates), [*faults, *_wrong_ends(drills, folder), *_leftovers(drills)]
+        return len(injector.expected), [*faults, *_wrong_results(injector, folder), *_leftovers(injector)]
 
 
-def _wrong_ends(drills: Drills, folder: Path) -> Iterator[str]:
+def _wrong_results(injector: FaultInjector, folder: Path) -> Iterator[str]:
     @cache
     def local(*scans: Path) -> Path:
         output = folder / f"local-{scans[0].stem}-{len(scans)}.gpkg"
@@ -73,36 +73,38 @@ def _wrong_ends(drills: Drills, folder: Path) -> Iterator[str]:
         )
         return output
 
-    for job_id, (fate, scans) in drills.fates.items():
+    for job_id, (expected_state, scans) in injector.expected.items():
         try:
-            state = state_of(job := drills.client.get(job_id))
+            state = state_of(job := injector.client.get(job_id))
         except ServiceError as error:
-            if (error.code, fate) != (StatusCode.NOT_FOUND, DELETED):
+            if (error.code, expected_state) != (StatusCode.NOT_FOUND, DELETED):
                 yield f"job {job_id} is lost: {error}"
             continue
-        if state != fate:
-            yield f"job {job_id} is {state}, not {fate}: {job.cause}"
-        elif failed := [each.cause for each in job.failed_sheets if each.scan != str(drills.truncated)]:
+        if state != expected_state:
+            yield f"job {job_id} is {state}, not {expected_state}: {job.cause}"
+        elif failed := [each.cause for each in job.failed_sheets if each.scan != str(injector.truncated)]:
             yield f"job {job_id} has lost a sheet: {failed[0]}"
         elif scans:
-            (result,) = drills.client.download(job_id, folder / f"{job_id}.gpkg")
+            (result,) = injector.client.download(job_id, folder / f"{job_id}.gpkg")
             if other := differences(layers_of(result), layers_of(local(*scans))):
                 yield f"job {job_id} differs from the local run in: {', '.join(other)}"
 
 
-def _leftovers(drills: Drills) -> Iterator[str]:
-    until(lambda: not drills.store.entries(keys.WORK), "the work to be cleared away")
-    deleted = [job_id for job_id, (fate, _) in drills.fates.items() if fate == DELETED]
+def _leftovers(injector: FaultInjector) -> Iterator[str]:
+    until(lambda: not injector.store.entries(keys.WORK), "the work to be cleared away")
+    deleted = [
+        job_id for job_id, (expected_state, _) in injector.expected.items() if expected_state == DELETED
+    ]
 
     def left() -> list[str]:
-        return [each.key for each in drills.store.entries("") if any(name in each.key for name in deleted)]
+        return [each.key for each in injector.store.entries("") if any(name in each.key for name in deleted)]
 
-    if not within(PATIENCE_S, lambda: not left()):  # what a task wrote too late waits for the janitor
+    if not within(PATIENCE_S, lambda: not left()):  # what a task wrote too late waits for the cleaner
         yield f"deleted jobs have left {', '.join(left())}"
-    if letters := [
-        each for each in events(drills.cluster, "dead-letters") if each.key.decode() in drills.fates
+    if messages := [
+        each for each in events(injector.cluster, "dead-letters") if each.key.decode() in injector.expected
     ]:
-        yield f"{len(letters)} events were given up, the first being {letters[0].value!r}"
+        yield f"{len(messages)} events were given up, the first being {messages[0].value!r}"
 
 
 def run_chaos(cluster: Cluster, proxy: Proxy, folder: Path, count: int, seed: int) -> tuple[int, list[str]]:
@@ -113,11 +115,13 @@ def run_chaos(cluster: Cluster, proxy: Proxy, folder: Path, count: int, seed: in
         store = store_of(cluster)
         ids = (chaos := Chaos(cluster, proxy, seed)).run(client, store, orders)
         log.info("faults: %s; %d requests were throttled", dict(chaos.struck), proxy.throttled_count)
-        fates = {job_id: ("done", order) for own, order in zip(ids, orders, strict=True) for job_id in own}
-        drills = Drills(cluster, client, store, grid, Path(), Path(), fates)
+        expected = {job_id: ("done", order) for own, order in zip(ids, orders, strict=True) for job_id in own}
+        injector = FaultInjector(cluster, client, store, grid, Path(), Path(), expected)
         faults = [f"one request gave the jobs {', '.join(own)}" for own in ids if len(own) > 1]
-        faults += [f"job {job.job_id} was not asked for" for job in client.jobs() if job.job_id not in fates]
-        return len(fates), [*faults, *_wrong_ends(drills, folder), *_leftovers(drills)]
+        faults += [
+            f"job {job.job_id} was not asked for" for job in client.jobs() if job.job_id not in expected
+        ]
+        return len(expected), [*faults, *_wrong_results(injector, folder), *_leftovers(injector)]
 
 
 def main(jobs: int = 0, seed: int = 0) -> None:

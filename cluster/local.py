@@ -14,9 +14,9 @@ from typing import Self
 
 from bornage_services import FIRST_METRICS_PORT, FIRST_PORT, NAMES
 from cluster import servers
-from cluster.certificates import Certificates
 from cluster.ports import HOST, answers, listens, reserve
 from cluster.processes import ClusterError, Launch, Process
+from cluster.servers import Certificates
 
 SERVERS = ("kafka", "minio", "triton")
 SERVICES = NAMES
@@ -28,10 +28,11 @@ DEFAULT_PORTS = {"kafka": (9092, 9093), "minio": (9000, 9001), "triton": (8001, 
 
 
 class Cluster:
-    """Keeps its data and logs in a folder. Nothing runs until it is started, and leaving `with` kills all.
+    """A cluster of local processes keeps its data and logs in a folder.
 
-    `ports` fixes those of the first replicas; all others are free ones. `settings` are environment variables
-    for every service. With `secure`, Kafka takes only SASL over TLS, and MinIO only TLS.
+    Nothing runs until it is started, and leaving `with` kills all. `ports` fixes those of the first replicas;
+    all others are free ones. `settings` are environment variables for every service. With `secure`, Kafka
+    takes only SASL over TLS, and MinIO only TLS.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class Cluster:
             holder.close()
 
     def up(self, *names: str) -> None:
-        """Starts those named, or all nine, at once. Those that run already are left alone."""
+        """Start the servers and services named, or all nine. Those that run already are left alone."""
         names = names or SERVERS + SERVICES
         for name in names:
             self._check(name, 0)
@@ -78,7 +79,10 @@ class Cluster:
                 list(pool.map(self.start, [name for name in names if name in group]))
 
     def down(self, *names: str, signal: int = SIGTERM) -> list[str]:
-        """Stops every replica of those named, or of all, services first. Names those that ran."""
+        """Stop every replica of those named, or of all, services first.
+
+        Return the names of those that ran.
+        """
         recorded = [path.parent.name.split("-") for path in self.folder.glob("*-*/pid")]
         chosen = [(name, int(replica)) for name, replica in recorded if name in (names or SERVERS + SERVICES)]
         ran = [name for name, replica in chosen if self.pid(name, replica)]
@@ -90,25 +94,26 @@ class Cluster:
         return ran
 
     def start(self, name: str, replica: int = 0, **environment: object) -> None:
-        """Starts one, with more environment variables if given, and waits until it is ready."""
+        """Start one process, with more environment variables if given, and wait until it is ready."""
         self._check(name, replica)
         process = self._process(name, replica)
         process.folder.mkdir(exist_ok=True)
         if not process.pid:
-            self._sweep(process.folder)
+            self._clean(process.folder)
             (process.folder / "tmp").mkdir()
         launch = self._launch(name, replica)
         more = {variable: str(value) for variable, value in environment.items()}
         process.start(Launch(launch.command, {**launch.environment, **more}, launch.ready))
 
     def stop(self, name: str, replica: int = 0, signal: int = SIGTERM) -> int | None:
-        """Waits until it has ended, and gives its exit status. It keeps its ports and its data."""
+        """Stop one process, and return its exit status. It keeps its ports and its data."""
         process = self._process(name, replica)
         status = process.stop(signal)
-        self._sweep(process.folder)
+        self._clean(process.folder)
         return status
 
     def ports(self, name: str, replica: int = 0) -> tuple[int, int]:
+        """Return the two ports of a process, which are reserved at the first call."""
         with self._lock:
             if (name, replica) not in self._ports:
                 first, second = reserve(), reserve()
@@ -117,12 +122,15 @@ class Cluster:
             return self._ports[name, replica]
 
     def address(self, name: str, replica: int = 0) -> str:
+        """Return the host and the main port of a process."""
         return f"{HOST}:{self.ports(name, replica)[0]}"
 
     def pid(self, name: str, replica: int = 0) -> int | None:
+        """Return the id of a process, or None unless it runs."""
         return self._process(name, replica).pid
 
     def log(self, name: str, replica: int = 0) -> str:
+        """Return all that a process has written, over all its runs."""
         return self._process(name, replica).log
 
     def _process(self, name: str, replica: int) -> Process:
@@ -138,7 +146,7 @@ class Cluster:
             if listens(port):
                 raise ClusterError(f"{name} needs port {port} of {HOST}, and another program is using it")
 
-    def _sweep(self, folder: Path) -> None:
+    def _clean(self, folder: Path) -> None:
         shutil.rmtree(folder / "tmp", ignore_errors=True)
         servers.free_shared_memory(folder)
 

@@ -10,9 +10,10 @@ import triton_python_backend_utils as triton  # type: ignore[import-not-found]  
 
 
 class TritonPythonModel:
-    """One instance of a model, on one core."""
+    """Runs one instance of a model, on one core."""
 
     def initialize(self, arguments: dict[str, str]) -> None:
+        """Load the network that Triton names, and check it against its configuration."""
         config = json.loads(arguments["model_config"])
         self.batches = config["max_batch_size"] > 0
         self.inputs = [end["name"] for end in config["input"]]
@@ -40,6 +41,7 @@ class TritonPythonModel:
                 )
 
     def execute(self, requests: list[Any]) -> list[Any]:
+        """Return the responses to some requests, which run as one batch if the model takes batches."""
         batches = [requests] if self.batches else [[request] for request in requests]
         return [response for batch in batches for response in self._run(batch)]
 

@@ -12,7 +12,7 @@ TIMEOUT_S = 10
 
 
 def reserve() -> socket.socket:
-    """A free port. While this is open, the system gives it to nobody else, but a server may listen on it."""
+    """Return a socket on a free port. While it is open, only a server of ours can listen on that port."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind((HOST, 0))
@@ -20,13 +20,14 @@ def reserve() -> socket.socket:
 
 
 def listens(port: int) -> bool:
+    """Return whether a program accepts connections on a port."""
     with socket.socket() as probe:
         probe.settimeout(TIMEOUT_S)
         return probe.connect_ex((HOST, port)) == 0
 
 
 def answers(port: int, path: str, authority: Path | None = None) -> bool:
-    """Whether the page is served: over TLS, if the certificate of an authority is given."""
+    """Return whether a page is served: over TLS, if the certificate of an authority is given."""
     connection = (
         HTTPSConnection(HOST, port, timeout=TIMEOUT_S, context=ssl.create_default_context(cafile=authority))
         if authority

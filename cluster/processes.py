@@ -19,7 +19,7 @@ class ClusterError(Exception):
 
 @dataclass(frozen=True)
 class Launch:
-    """How to run a program, and how to tell that it is ready."""
+    """A launch says how to run a program, and how to tell that it is ready."""
 
     command: Sequence[str | Path]
     environment: Mapping[str, str]
@@ -28,27 +28,27 @@ class Launch:
 
 @dataclass
 class Process:
-    """The process that is recorded in a folder, beside its log."""
+    """Controls the process that is recorded in a folder, beside its log."""
 
     folder: Path
     _child: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     @property
     def pid(self) -> int | None:
-        """None unless it runs."""
+        """The id of the process, or None unless it runs."""
         try:
-            pid, _, birth = (self.folder / "pid").read_text().partition(" ")
+            pid, _, start_time = (self.folder / "pid").read_text().partition(" ")
         except FileNotFoundError:
             return None
-        return int(pid) if _birth(pid) == birth else None
+        return int(pid) if _start_time(pid) == start_time else None
 
     @property
     def log(self) -> str:
-        """All that it has written, over all its runs."""
+        """All that the process has written, over all its runs."""
         return (self.folder / "log").read_text(errors="replace")
 
     def start(self, launch: Launch) -> None:
-        """Starts it unless it runs, and waits until it is ready."""
+        """Start the process unless it runs, and wait until it is ready."""
         if not self.pid:
             self.folder.mkdir(parents=True, exist_ok=True)
             with (self.folder / "log").open("ab") as log:
@@ -61,7 +61,7 @@ class Process:
                     stderr=log,
                     start_new_session=True,
                 )
-            (self.folder / "pid").write_text(f"{self._child.pid} {_birth(self._child.pid)}")
+            (self.folder / "pid").write_text(f"{self._child.pid} {_start_time(self._child.pid)}")
         # One good answer is enough: a server that has just started may miss the next question.
         if not (within(PATIENCE_S, lambda: not self.pid or launch.ready()) and self.pid):
             self.stop(SIGKILL)
@@ -70,7 +70,7 @@ class Process:
             raise ClusterError(f"{self.folder.name} did not start. From {self.folder / 'log'}:\n{last}")
 
     def stop(self, signal: int = SIGTERM) -> int | None:
-        """Signals it, waits, and then kills what is left of it."""
+        """Signal the process, wait, and kill what is left of it. Return its exit status."""
         if pid := self.pid:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal)
@@ -82,12 +82,12 @@ class Process:
         return status
 
     def wait(self) -> int | None:
-        """Gives it the grace period to end. Gives its exit status if it has, and was started from here."""
+        """Wait for up to the grace period. Return the exit status if it has ended and was started here."""
         within(GRACE_S, lambda: not self.pid)
         return self._child.poll() if self._child else None
 
 
-def _birth(pid: int | str) -> str | None:
+def _start_time(pid: int | str) -> str | None:
     """The boot and the clock tick in which a process began; None once all its threads have ended."""
     try:
         stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

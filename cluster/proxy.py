@@ -58,6 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
     def log_message(self, format: str, *arguments: object) -> None:
+        """Log nothing."""
         pass
 
 

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
-from cluster.certificates import Certificates
 from cluster.ports import HOST, answers, listens
 from cluster.processes import ClusterError, Launch
 
@@ -56,8 +56,49 @@ KAFKA_PROPERTIES = {
 }
 
 
+@dataclass(frozen=True)
+class Certificates:
+    """Holds a throwaway authority, and one certificate for servers and clients. MinIO dictates the names."""
+
+    folder: Path
+
+    @property
+    def authority(self) -> Path:
+        """The file of the authority's certificate."""
+        return self.folder / "ca.crt"
+
+    @property
+    def certificate(self) -> Path:
+        """The file of the certificate that the authority has issued."""
+        return self.folder / "public.crt"
+
+    @property
+    def key(self) -> Path:
+        """The file of that certificate's private key."""
+        return self.folder / "private.key"
+
+    def issue(self, *hosts: str) -> None:
+        """Write a new authority, and its certificate for some hosts."""
+        import trustme
+        from cryptography.hazmat.primitives import serialization
+
+        authority = trustme.CA()
+        issued = authority.issue_cert(*hosts)
+        key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        authority.cert_pem.write_to_path(self.authority)
+        issued.cert_chain_pems[0].write_to_path(self.certificate)
+        pkcs8 = serialization.PrivateFormat.PKCS8  # the only form that Kafka reads
+        self.key.write_bytes(
+            key.private_bytes(serialization.Encoding.PEM, pkcs8, serialization.NoEncryption())
+        )
+
+
 def kafka(folder: Path, port: int, controller_port: int, password: str, tls: Certificates | None) -> Launch:
-    """One broker that is its own controller. With certificates it takes only SASL over TLS."""
+    """Return how to run one broker that is its own controller.
+
+    With certificates it takes only SASL over TLS.
+    """
     protocol = "SASL_SSL" if tls else "PLAINTEXT"
     properties = KAFKA_PROPERTIES | {
         "listeners": f"CLIENT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
@@ -93,6 +134,7 @@ def kafka(folder: Path, port: int, controller_port: int, password: str, tls: Cer
 def minio(
     folder: Path, port: int, console_port: int | None, password: str, tls: Certificates | None
 ) -> Launch:
+    """Return how to run MinIO, with its console if that has a port."""
     command: list[str | Path] = [PREFIX / "bin/minio", "server", "data", "--quiet"]
     command += [
         "--address",
@@ -114,7 +156,10 @@ def minio(
 
 
 def triton(folder: Path, port: int, http_port: int, repository: Path) -> Launch:
-    """NVIDIA's wheel has only the Python backend, so the Makefile adds onnx_backend.py as `onnxruntime`."""
+    """Return how to run Triton.
+
+    NVIDIA's wheel has only the Python backend, so the Makefile adds onnx_backend.py as `onnxruntime`.
+    """
     command = [
         "tritonserver",
         f"--model-repository={repository}",
@@ -130,7 +175,7 @@ def triton(folder: Path, port: int, http_port: int, repository: Path) -> Launch:
 
 
 def free_shared_memory(folder: Path) -> None:
-    """Removes what a Triton that ran in this folder has left behind, as it does when killed."""
+    """Remove what a Triton that ran in this folder has left behind, as it does when killed."""
     for region in Path("/dev/shm").glob(f"{_region(folder)}*"):
         region.unlink(missing_ok=True)
 

@@ -12,7 +12,7 @@ POLL_S = 0.1
 
 
 def within(seconds: float, condition: Callable[[], T]) -> T:
-    """The first answer that is true, or else the last one."""
+    """Poll a condition for some seconds, and return its first true answer or else its last."""
     deadline = time.monotonic() + seconds
     while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(POLL_S)
@@ -20,6 +20,7 @@ def within(seconds: float, condition: Callable[[], T]) -> T:
 
 
 def until(condition: Callable[[], T], what: str) -> T:
+    """Poll a condition, and return its first true answer. It raises after `PATIENCE_S`."""
     if not (met := within(PATIENCE_S, condition)):
         raise TimeoutError(f"waited {PATIENCE_S} s for {what}")
     return met

@@ -35,6 +35,7 @@ _MAPS = {
 
 
 def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
+    """Return a sheet, and the survey points on it, as a message."""
     place, mapping = sheet.georeference, sheet.georeference.mapping
     return pb.Sheet(
         **{name: getattr(sheet, name) for name in _SHEET},
@@ -59,7 +60,10 @@ def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
 
 
 def to_sheet(message: pb.Sheet) -> Sheet:
-    """A sheet that states no georeference has none, and one with no outline is picture all over."""
+    """Return the sheet of a message.
+
+    A sheet that states no georeference has none, and one with no outline is picture all over.
+    """
     with _well_formed("sheet"):
         red, green, blue = message.paper_rgb
         size = (message.width_px, message.height_px)
@@ -87,6 +91,7 @@ def _text_zoom(message: pb.Sheet) -> float:
 
 
 def to_survey(message: pb.Sheet) -> Floats:
+    """Return the survey points of a sheet's message, in working pixels."""
     with _well_formed("survey"):
         return np.array(message.survey_px, float).reshape(-1, 2)
 
@@ -109,6 +114,7 @@ def _georeference(message: pb.Georeference) -> Georeference:
 
 
 def from_tile(tile: Tile) -> pb.Tile:
+    """Return a tile as a message."""
     blank = b"" if tile.blank is None else tile.blank.tobytes()
     return pb.Tile(
         box=pb.Box(**tile.box._asdict()), halo_px=tile.halo_px, rgb=tile.rgb.tobytes(), blank=blank
@@ -116,6 +122,7 @@ def from_tile(tile: Tile) -> pb.Tile:
 
 
 def to_tile(message: pb.Tile) -> Tile:
+    """Return the tile of a message, or raise if it is malformed."""
     with _well_formed("tile"):
         box, halo_px = _box(message.box), message.halo_px
         if not 0 <= halo_px <= LARGEST_HALO_PX or halo_px % ALIGNMENT_PX:
@@ -125,17 +132,20 @@ def to_tile(message: pb.Tile) -> Tile:
 
 
 def from_maps(maps: TileMaps, version: str) -> pb.TileMaps:
+    """Return a tile's maps as a message."""
     pictures = {name: getattr(maps, name).tobytes() for name in _MAPS}
     return pb.TileMaps(box=pb.Box(**maps.box._asdict()), model_version=version, **pictures)
 
 
 def to_maps(message: pb.TileMaps) -> TileMaps:
+    """Return the maps of a message, or raise if they are malformed."""
     with _well_formed("maps"):
         box = _box(message.box)
         return TileMaps(box, **{name: _picture(getattr(message, name), box, *_MAPS[name]) for name in _MAPS})
 
 
 def from_labels(labels: Iterable[Label], version: str) -> pb.TileLabels:
+    """Return a tile's labels as a message."""
     message = pb.TileLabels(model_version=version)
     for label in labels:
         message.labels.add(
@@ -152,6 +162,7 @@ def from_labels(labels: Iterable[Label], version: str) -> pb.TileLabels:
 
 
 def to_labels(message: pb.TileLabels) -> list[Label]:
+    """Return the labels of a message, or raise if they are malformed."""
     with _well_formed("labels"):
         return [
             Label(
@@ -171,6 +182,7 @@ def _readings(messages: Sequence[pb.Reading]) -> tuple[Reading, ...]:
 
 
 def from_symbols(symbols: Symbols, version: str, *, searched: bool) -> pb.TileSymbols:
+    """Return a tile's symbols as a message."""
     message = pb.TileSymbols(surveyed=not searched, model_version=version)
     columns = (*symbols.xy.T, symbols.signs + 1, symbols.inks + 1, symbols.diameters_px, symbols.scores)
     for x, y, sign, ink, diameter_px, score in zip(*(each.tolist() for each in columns), strict=True):
@@ -182,6 +194,7 @@ def from_symbols(symbols: Symbols, version: str, *, searched: bool) -> pb.TileSy
 
 
 def to_symbols(message: pb.TileSymbols) -> Symbols:
+    """Return the symbols of a message, or raise if they are malformed."""
     found = message.symbols
     with _well_formed("symbols"):
         return Symbols(

@@ -19,13 +19,13 @@ SIDE_SUFFIXES = (".shx", ".dbf", ".cpg", "-wal")
 
 
 def file_and_layer(name: str) -> tuple[str, str]:
-    """The second is empty, or "|layername=" and a name."""
+    """Split a name into its file and the part that names a layer, which may be empty."""
     file, *layer = re.split(r"(\|layername=.*)", name, maxsplit=1)
     return file, "".join(layer)
 
 
 def beside(name: str) -> list[str]:
-    """The names that the side files of a file may have."""
+    """Return the names that the side files of a file may have."""
     from bornage.georeferencing.side_files import names_beside, side_file_names
 
     path = PurePosixPath(name)
@@ -34,7 +34,7 @@ def beside(name: str) -> list[str]:
 
 
 def files_of(order: Order) -> list[str]:
-    """Every file that an order names, without side files."""
+    """Return every file that an order names, without side files."""
     names = (getattr(holder, field) for holder, field in _file_fields(order))
     return [*order.scans, *(file_and_layer(name)[0] for name in names if name)]
 
@@ -53,13 +53,14 @@ def _file_fields(order: Order) -> list[tuple[Any, str]]:
 
 
 def lacking_files(order: Order, exists: Callable[[str], bool]) -> list[str]:
-    """The uploads that an order cannot go without. A scan that is missing among others fails alone."""
+    """Return the missing uploads that an order cannot go without. A scan among others fails alone."""
     missing = [name for name in files_of(order) if not (name.startswith(SCHEME) or exists(name))]
     scans = set(order.scans)
     return missing if scans <= set(missing) else [name for name in missing if name not in scans]
 
 
 def rename(order: Order, new: Callable[[str], str]) -> None:
+    """Give every file of an order a new name, in place."""
     order.scans[:] = [new(scan) for scan in order.scans]
     for holder, field in _file_fields(order):
         if name := getattr(holder, field):
@@ -68,16 +69,20 @@ def rename(order: Order, new: Callable[[str], str]) -> None:
 
 
 def whole_path(order: Order, name: str) -> Path:
-    """Where a file would lie for a run on its owner's computer. Nothing is ever opened by this path."""
+    """Return where a file would lie on its owner's computer. Nothing is ever opened by this path."""
     start = "/" if name.startswith(SCHEME) else PurePosixPath("/", order.folder)
     return Path(posixpath.normpath(PurePosixPath(start, name.removeprefix(SCHEME))))
 
 
 def settings_of(order: Order, **files: Any) -> Settings:
-    """`files` take the place of the names that the order has for them."""
+    """Return an order's options as settings.
+
+    `files` take the place of the names that the order has for them.
+    """
     given = {field.name: value for field, value in order.options.ListFields() if field.name != "models"}
     return Settings(**(given | files))
 
 
 def has_ended(job: Job) -> bool:
+    """Return whether a job is done, has failed or was cancelled."""
     return job.state not in (JOB_STATE_QUEUED, JOB_STATE_RUNNING)

@@ -20,32 +20,37 @@ from bornage.patches.options import PatchOptions
 from bornage.patches.prediction import predict_sheet
 from bornage.patches.tables import write_patches
 from bornage.storage import decode, encode
-from bornage_services.jobs.inputs import Desk, Inputs, check_pixels
+from bornage_services.jobs.inputs import Inputs, Workspace, check_pixels
 from bornage_services.v1.files_pb2 import FailedSheet, Order, Result
 
 
 class PatchSearch:
+    """Labels the patches of sheets, as `bornage patches predict` does."""
+
     task, outputs = patches.TASK, patches.OUTPUTS
 
     def __init__(self, order: Order) -> None:
         self._options = PatchOptions(order.patches.size or None, order.options.crs or None)
 
     def check(self, inputs: Inputs, card: Card) -> None:
+        """Raise if the model or the table of metadata cannot serve the order."""
         patches.InputGeometry.of(card)
         by_name(sheets := [inputs.path(name) for name in inputs.order.scans])
         if table := inputs.order.patches.metadata:
-            with inputs.opened() as desk:
-                check_metadata(desk.fetch(table), sheets)
+            with inputs.workspace() as workspace:
+                check_metadata(workspace.fetch(table), sheets)
 
-    def look(self, desk: Desk, name: str, network: Network) -> bytes:
-        metadata, sink = desk.inputs.order.patches.metadata, pa.BufferOutputStream()
-        options = replace(self._options, metadata=desk.fetch(metadata) if metadata else None)
-        table = predict_sheet(desk.fetch_scan(name), options, network)
+    def process(self, workspace: Workspace, name: str, network: Network) -> bytes:
+        """Return the labelled patches of one sheet, as an Arrow stream."""
+        metadata, sink = workspace.inputs.order.patches.metadata, pa.BufferOutputStream()
+        options = replace(self._options, metadata=workspace.fetch(metadata) if metadata else None)
+        table = predict_sheet(workspace.fetch_scan(name), options, network)
         with pa.ipc.new_stream(sink, table.schema) as stream:
             stream.write_table(table)
         return bytes(sink.getvalue())
 
     def write(self, found: Iterable[bytes], output: Path) -> Result:
+        """Write the patches of all sheets into one file."""
         tally = write_patches((pa.ipc.open_stream(each).read_all() for each in found), output)
         return Result(
             summary=[str(tally)], failed_sheets=[FailedSheet(cause=each) for each in tally.failures]
@@ -53,6 +58,8 @@ class PatchSearch:
 
 
 class ObjectSearch:
+    """Finds objects in images, as `bornage objects detect` does."""
+
     task, outputs = objects.TASK, objects.OUTPUTS
 
     def __init__(self, order: Order) -> None:
@@ -60,20 +67,30 @@ class ObjectSearch:
         self._options = Options(**given, crs=order.options.crs or None)
 
     def check(self, _: Inputs, card: Card) -> None:
+        """Raise if the options do not fit the model."""
         check_options(self._options, card)
 
-    def look(self, desk: Desk, name: str, network: Network) -> bytes:
-        path, options, usage = desk.fetch_scan(name), self._options, objects.ModelOptions.of(network.card)
+    def process(self, workspace: Workspace, name: str, network: Network) -> bytes:
+        """Return the encoded findings of one image."""
+        path, options, usage = (
+            workspace.fetch_scan(name),
+            self._options,
+            objects.ModelOptions.of(network.card),
+        )
         working = describe_photo(
             path, pixel_m=options.resolution_m or usage.pixel_m, zoom=usage.zoom, crs=options.crs
         )
         check_pixels(
-            f"{path}, at the working resolution,", working.width_px, working.height_px, desk.inputs.limits
+            f"{path}, at the working resolution,",
+            working.width_px,
+            working.height_px,
+            workspace.inputs.limits,
         )
         findings = search_image(path, options, network)
-        return encode(replace(findings, sheet=replace(findings.sheet, source=desk.inputs.given(name))))
+        return encode(replace(findings, sheet=replace(findings.sheet, source=workspace.inputs.given(name))))
 
     def write(self, found: Iterable[bytes], output: Path) -> Result:
+        """Merge the findings of all images, and write them."""
         result = merge_findings(map(decode, found))
         result.write(output)
         failed = [FailedSheet(cause=each) for each in result.failures]
@@ -81,4 +98,5 @@ class ObjectSearch:
 
 
 def search_of(order: Order) -> PatchSearch | ObjectSearch:
+    """Return the search that an order asks for."""
     return PatchSearch(order) if order.HasField("patches") else ObjectSearch(order)

@@ -14,6 +14,7 @@ M = TypeVar("M")
 
 
 def chunks_of(paths: Iterable[Path]) -> Iterator[bytes]:
+    """Yield the bytes of some files, one after another."""
     for path in paths:
         with path.open("rb") as file:
             yield from iter(lambda: file.read(CHUNK_BYTES), b"")
@@ -26,6 +27,7 @@ def sha256_of(path: Path) -> str:
 
 
 def first_of(stream: Iterator[M], field: str) -> M:
+    """Return the first message of a stream, or raise unless it holds this field."""
     first = next(stream, None)
     if first is None or first.WhichOneof("part") != field:  # type: ignore[attr-defined]
         raise ServiceError(f"the stream must begin with its {field}")
@@ -33,7 +35,7 @@ def first_of(stream: Iterator[M], field: str) -> M:
 
 
 def received(files: Iterable[File], paths: Iterable[Path], chunks: Iterator[bytes]) -> Iterator[Path]:
-    """Writes each file to its path and gives that, until the stream has ended where it should."""
+    """Write each file of a stream to its path, and yield that. It raises unless the stream ends there."""
     rest = b""
     for file, path in zip(files, paths, strict=False):
         with path.open("wb") as copy:

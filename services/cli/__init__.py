@@ -8,6 +8,7 @@ from bornage_services.cli.submit import export, objects, patches, rebuild, submi
 
 
 def add_commands(app: typer.Typer) -> None:
+    """Add the cluster's commands to the command line."""
     for command in (submit, serve, repository):
         app.command(rich_help_panel="Cluster")(command)
     app.add_typer(jobs, name="jobs", rich_help_panel="Cluster")

@@ -9,7 +9,14 @@ import typer
 from typer import Argument, Option
 
 from bornage.cli.options import OUTPUT, Overwrite, Report
-from bornage_services.cli.session import Server, awaited, connected, followed, printable, tell
+from bornage_services.cli.session import (
+    Server,
+    connected,
+    print_result,
+    printable,
+    wait_for_job,
+    wait_until_done,
+)
 
 if TYPE_CHECKING:
     from bornage_services.v1.jobs_pb2 import Job
@@ -68,8 +75,8 @@ def get(job_id: JobId, as_json: Json = False, server: Server = None) -> None:
 def watch(job_id: JobId, server: Server = None) -> None:
     """Follow a job to its end."""
     with connected(server) as client:
-        job = followed(client, job_id)
-    tell(job, [])
+        job = wait_until_done(client, job_id)
+    print_result(job, [])
 
 
 @jobs.command()
@@ -89,7 +96,7 @@ def download(
     for path in filter(None, (output, report)):
         check_free(path, [path], overwrite=overwrite)
     with connected(server) as client:
-        job = awaited(client, job_id)
+        job = wait_for_job(client, job_id)
         written = client.download(
             job_id,
             output,
@@ -99,7 +106,7 @@ def download(
             scans=scans,
             points=points,
         )
-    tell(job, written)
+    print_result(job, written)
 
 
 @jobs.command()

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from bornage.errors import SettingsError
 from bornage.settings import Device
 from bornage_services import NAMES
-from bornage_services.cli.session import extra
+from bornage_services.cli.session import services_extra
 
 MOST_USUAL_CORES = 8
 """Each may hold a tile in each network, at about 250 MB."""
@@ -20,7 +20,7 @@ def serve(name: Annotated[str, Argument(help=f"One of {', '.join(NAMES)}.")]) ->
     """Run one service, with its settings from the environment."""
     if name not in NAMES:
         raise SettingsError(f"there is no service {name!r}: choose from {', '.join(NAMES)}")
-    with extra():
+    with services_extra():
         from bornage_services.runtime import main
     main.serve(name)
 

@@ -24,8 +24,8 @@ Server = Annotated[
 
 
 @contextmanager
-def extra() -> Iterator[None]:
-    """Turn a missing library in the block into a message that names the extra to install."""
+def services_extra() -> Iterator[None]:
+    """Turn a failed import in the block into a message that names the extra."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core would write past our messages and logs
     try:
@@ -38,15 +38,15 @@ def extra() -> Iterator[None]:
 
 @contextmanager
 def connected(server: str | None) -> Iterator["Client"]:
-    """Give a client of a cluster, with a progress bar."""
-    with extra():
+    """Open a client with a progress bar for the block."""
+    with services_extra():
         from bornage_services.client import Client
     with progress_bar() as progress, Client(server, progress=progress) as client:
         yield client
 
 
-def awaited(client: "Client", job_id: str) -> "Job":
-    """Wait for a job. After Ctrl-C, say that it goes on."""
+def wait_for_job(client: "Client", job_id: str) -> "Job":
+    """Return a job once it has ended. If the user interrupts, say that it goes on."""
     try:
         return client.wait(job_id)
     except (KeyboardInterrupt, SystemExit):
@@ -54,19 +54,19 @@ def awaited(client: "Client", job_id: str) -> "Job":
         raise
 
 
-def followed(client: "Client", job_id: str) -> "Job":
-    """Wait for a job, and raise unless it is done."""
+def wait_until_done(client: "Client", job_id: str) -> "Job":
+    """Return a job once it has ended, and raise unless it is done."""
     from bornage_services.client.jobs import state_of
 
-    job = awaited(client, job_id)
+    job = wait_for_job(client, job_id)
     if (state := state_of(job)) != "done":
         how = "failed" if state == "failed" else "was cancelled"
         raise BornageError(printable(f"job {job_id} {how}{': ' if job.cause else ''}{job.cause}"))
     return job
 
 
-def tell(job: "Job", written: list[Path]) -> None:
-    """Print the summary of a job that is done."""
+def print_result(job: "Job", written: list[Path]) -> None:
+    """Print a job's summary, and exit as the local command would."""
     result = job.result
     causes = [each.cause for each in result.failed_sheets]
     again = [f"`bornage jobs retry {job.job_id}` tries the failed sheets again"] if causes else []
@@ -79,5 +79,5 @@ def tell(job: "Job", written: list[Path]) -> None:
 
 
 def printable(text: str) -> str:
-    """Return a text that another client chose, so that it cannot steer the terminal."""
+    """Return a text with its control characters escaped, since another client may have chosen it."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

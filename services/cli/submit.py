@@ -17,7 +17,7 @@ from bornage.cli.patches import Metadata, Size
 from bornage.cli.rebuild import rebuild as local_rebuild
 from bornage.errors import SettingsError
 from bornage.settings import Settings
-from bornage_services.cli.session import Server, connected, extra, followed, tell
+from bornage_services.cli.session import Server, connected, print_result, services_extra, wait_until_done
 
 if TYPE_CHECKING:
     from bornage_services.client import Client
@@ -43,7 +43,7 @@ def submit(
     server: Server = None,
 ) -> None:
     """Vectorize on a cluster, and download the result."""
-    with extra():
+    with services_extra():
         from bornage_services.client.saving import check_closed
     from bornage.pipeline.delivery import Destination
 
@@ -145,7 +145,7 @@ def rebuild(
     **options: Any,
 ) -> None:
     """Run `bornage rebuild` on the cluster."""
-    with extra():
+    with services_extra():
         from bornage_services.client.saving import check_closed
     from bornage.output.atomic import check_free
 
@@ -205,8 +205,8 @@ def _run(
     with connected(server) as client:
         job = order(client, output.suffix.lower().lstrip(".") if output else "gpkg")
         if output and not detach:
-            job = followed(client, job.job_id)
+            job = wait_until_done(client, job.job_id)
             written = client.download(job.job_id, output, overwrite=overwrite, **extras)
     if detach:
         return typer.echo(job.job_id)
-    return tell(job, written)
+    return print_result(job, written)

@@ -19,7 +19,7 @@ from bornage_services.errors import ServiceError
 
 T = TypeVar("T")
 SECURE = "tls://"
-GREETING_S = 20
+HEALTH_CHECK_S = 20
 _CHANNEL = [
     ("grpc.max_receive_message_length", 256 * 2**20),
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -42,7 +42,7 @@ def _saved_token(server: str) -> str:
 
 
 class Connection:
-    """What is not given comes from BORNAGE_SERVER, BORNAGE_TOKEN, BORNAGE_CA_FILE and so on."""
+    """Holds a channel to a service. What is not given comes from BORNAGE_SERVER, BORNAGE_TOKEN and so on."""
 
     def __init__(
         self,
@@ -71,34 +71,36 @@ class Connection:
             self.channel = grpc.secure_channel(target, credentials, _CHANNEL)
         else:
             self.channel = grpc.insecure_channel(target, _CHANNEL)
-        self._patience_s, self._heard = patience_s, 0.0
+        self._patience_s, self._last_answer = patience_s, 0.0
 
     def note_answer(self) -> None:
-        """Patience counts from here, for a stream that has gone well for long."""
-        self._heard = time.monotonic()
+        """Have `patience_s` count from now, as for a stream that has gone well for long."""
+        self._last_answer = time.monotonic()
 
     def call(self, call: Callable[[], T]) -> T:
-        """Calls again while a server that has once answered is unavailable, for up to `patience_s`."""
-        if not self._heard:
-            self._greet()
+        """Make a call, and again for up to `patience_s` while a server that once answered is unavailable."""
+        if not self._last_answer:
+            self._check_health()
         self.note_answer()
         while True:
             began = time.monotonic()
             try:
                 return call()
             except grpc.RpcError as error:
-                self._heard += max(time.monotonic() - began - GREETING_S, 0)  # a long call was no outage
+                self._last_answer += max(
+                    time.monotonic() - began - HEALTH_CHECK_S, 0
+                )  # a long call was no outage
                 if (
                     error.code() not in (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)  # if we were idle
-                    or time.monotonic() - self._heard > self._patience_s
+                    or time.monotonic() - self._last_answer > self._patience_s
                 ):
                     raise ServiceError(str(error.details()), error.code()) from None
             time.sleep(0.5)
 
-    def _greet(self) -> None:
+    def _check_health(self) -> None:
         stub: Any = HealthStub(self.channel)
         try:
-            stub.Check(HealthCheckRequest(), timeout=GREETING_S)
+            stub.Check(HealthCheckRequest(), timeout=HEALTH_CHECK_S)
         except grpc.RpcError as error:
             cause = str(error.details()).rpartition("last error: ")[2]
             advice = (

@@ -20,7 +20,10 @@ ANSWER_S = 120
 
 
 class Client:
-    """The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code."""
+    """Submits and manages the jobs of a cluster.
+
+    The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code.
+    """
 
     def __init__(
         self, server: str | None = None, *, progress: Progress = no_progress, **connection: Any
@@ -47,7 +50,10 @@ class Client:
         request_id: str | None = None,
         **settings: Any,
     ) -> pb.Job:
-        """Files are paths or s3://BUCKET/KEY. The other keywords are those of `bornage.vectorize`."""
+        """Submit scans to be vectorized, and return the job.
+
+        Files are paths or s3://BUCKET/KEY. The other keywords are those of `bornage.vectorize`.
+        """
         fields = {"format": format, "report": report, "update": update and named(update)}
         return self.submit_order(
             order_of(scans, models, options=options_of(**settings), **fields), request_id
@@ -64,6 +70,7 @@ class Client:
         crs: str | None = None,
         request_id: str | None = None,
     ) -> pb.Job:
+        """Submit sheets whose patches are to be labelled, and return the job."""
         search = PatchSearch(size=size, metadata=named(metadata) if metadata else None)
         return self.submit_order(
             order_of(sheets, models, patches=search, format=format, options={"crs": crs}), request_id
@@ -79,7 +86,10 @@ class Client:
         request_id: str | None = None,
         **options: Any,
     ) -> pb.Job:
-        """The other keywords are those of `ObjectSearch`."""
+        """Submit images to be searched for objects, and return the job.
+
+        The other keywords are those of `ObjectSearch`.
+        """
         fields = {"objects": ObjectSearch(**options), "format": format, "options": {"crs": crs}}
         return self.submit_order(order_of(images, models, **fields), request_id)
 
@@ -120,6 +130,7 @@ class Client:
         return self.submit_order(order, request_id)
 
     def submit_order(self, order: Order, request_id: str | None = None) -> pb.Job:
+        """Upload the files that an order names, and return its job."""
         if not (request_id or "").isprintable():
             raise ServiceError("a request id is printable text")
         first = pb.SubmitJobRequest(delivery=delivery_of(order), request_id=request_id or uuid.uuid4().hex)
@@ -145,19 +156,26 @@ class Client:
         return job
 
     def get(self, job_id: str) -> pb.Job:
+        """Return a job as it is now."""
         return self._job("GetJob", pb.GetJobRequest(job_id=job_id))
 
     def cancel(self, job_id: str) -> pb.Job:
+        """End a job, and return it."""
         return self._job("CancelJob", pb.CancelJobRequest(job_id=job_id))
 
     def retry(self, job_id: str) -> pb.Job:
+        """Run again what an ended job lacks, and return it."""
         return self._job("RetryJob", pb.RetryJobRequest(job_id=job_id))
 
     def delete(self, job_id: str) -> None:
+        """Remove a job with its uploads and its result."""
         self._call(self._stub.DeleteJob, pb.DeleteJobRequest(job_id=job_id))
 
     def jobs(self, state: str | None = None, *, page_size: int = 50) -> Iterator[pb.Job]:
-        """The newest first. `state` is one of queued, running, done, failed and cancelled."""
+        """Yield the caller's jobs, the newest first.
+
+        `state` is queued, running, done, failed or cancelled.
+        """
         wanted = pb.JobState.Value(f"JOB_STATE_{(state or 'unspecified').upper()}")
         request = pb.ListJobsRequest(page_size=page_size, state=wanted)
         while True:
@@ -170,7 +188,7 @@ class Client:
             request.page_token = page.next_page_token
 
     def wait(self, job_id: str) -> pb.Job:
-        """Tells the progress until the job has ended, in whatever way."""
+        """Return a job once it has ended in any way, and report its progress meanwhile."""
 
         def watch(**how: Any) -> pb.Job:
             for news in self._stub.WatchJob(pb.WatchJobRequest(job_id=job_id), **how):
@@ -221,10 +239,12 @@ class Client:
 
 
 def state_of(job: pb.Job) -> str:
+    """Return a job's state as a word, such as "done"."""
     return pb.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
 
 
 def stage_of(job: pb.Job) -> str:
+    """Return what a progress bar says of a job."""
     progress = job.progress
     if job.state != pb.JOB_STATE_RUNNING:
         return state_of(job)

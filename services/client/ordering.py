@@ -16,7 +16,7 @@ from bornage_services.v1.files_pb2 import Delivery, Options, Order
 
 
 def named(file: File) -> str:
-    """A `Path` has lost one slash of s3://."""
+    """Return a file's name in an order. It restores the slash of s3:// that a `Path` has lost."""
     name, is_object = re.subn(r"^s3:/+", SCHEME, Path(file).as_posix())
     try:
         name.encode()
@@ -26,7 +26,10 @@ def named(file: File) -> str:
 
 
 def order_of(scans: Files, models: File | Mapping[str, str] | None, **fields: Any) -> Order:
-    """`models` is a folder of models that the cluster serves too, or their versions by task."""
+    """Return the order for some files, folders or objects.
+
+    `models` is a folder of models that the cluster serves too, or their versions by task.
+    """
     from bornage.ingestion import find_scans  # asking about a job need not load GDAL
 
     given = list(map(named, paths(scans)))
@@ -75,6 +78,7 @@ def options_of(**settings: Any) -> Options:
 
 
 def delivery_of(order: Order) -> Delivery:
+    """Return an order with the list of its uploads, side files included."""
     from bornage.ingestion import scan_file
     from bornage.ingestion.pages import file_of_page
 

@@ -5,10 +5,10 @@ from functools import partial
 from bornage.inputs.vectors import confine
 from bornage_services.ingestion.planning import plan
 from bornage_services.ingestion.tiling import Ingestion
-from bornage_services.jobs.api import Jobs
+from bornage_services.jobs.api import JobServicer
+from bornage_services.jobs.cleanup import Cleaner, run_periodically
 from bornage_services.jobs.coordinator import Coordinator
 from bornage_services.jobs.inbox import Inbox
-from bornage_services.jobs.janitor import Janitor, regularly
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_PLANNING
 from bornage_services.v1.ingestion_pb2_grpc import add_IngestionServiceServicer_to_server
@@ -18,23 +18,26 @@ INBOX_EVERY_S, WORK_EVERY_S = 2, 5
 
 
 def service(runtime: Runtime) -> Service:
+    """Return the ingestion service, with the job API, the coordinator and the inbox."""
     confine()
-    stage, coordinator, janitor = Ingestion(runtime), Coordinator(runtime), Janitor(runtime)
-    chores = {
+    stage, coordinator, cleaner = Ingestion(runtime), Coordinator(runtime), Cleaner(runtime)
+    routines = {
         Inbox(runtime).poll: INBOX_EVERY_S,
-        janitor.sweep_work: WORK_EVERY_S,
-        janitor.sweep_jobs: runtime.settings.stall_s / 2,
+        cleaner.remove_ended_work: WORK_EVERY_S,
+        cleaner.remove_stale_jobs: runtime.settings.stall_s / 2,
     }
     return Service(
         {
             "IngestionService": (add_IngestionServiceServicer_to_server, stage),
-            "JobService": (add_JobServiceServicer_to_server, Jobs(runtime)),
+            "JobService": (add_JobServiceServicer_to_server, JobServicer(runtime)),
         },
         {STEP_PLANNING: partial(plan, runtime), STEP_INGESTION: stage.handle},
         {STEP_PLANNING, STEP_INGESTION},
         [
             coordinator.run,
-            partial(regularly, runtime.bus.mend, runtime.settings.stall_s, runtime, lambda: True),
-            *(partial(regularly, *each, runtime, coordinator.is_leader) for each in chores.items()),
+            partial(
+                run_periodically, runtime.bus.ensure_topics, runtime.settings.stall_s, runtime, lambda: True
+            ),
+            *(partial(run_periodically, *each, runtime, coordinator.is_leader) for each in routines.items()),
         ],
     )

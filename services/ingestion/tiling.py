@@ -13,11 +13,10 @@ from bornage.matching.valid_areas import given_area
 from bornage.pipeline.tracer import PreviewNetworks, ingest
 from bornage.tiling import Grid
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.book import Book
-from bornage_services.jobs.cache import Attempts
-from bornage_services.jobs.checking import check_scans, earlier_sheets
 from bornage_services.jobs.inputs import Inputs
-from bornage_services.jobs.intake import lent
+from bornage_services.jobs.intake import direct_inputs
+from bornage_services.jobs.preflight import check_scans, earlier_sheets
+from bornage_services.jobs.store import AttemptCache, JobStore
 from bornage_services.messages import from_sheet, from_tile, to_sheet
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
@@ -28,19 +27,24 @@ from bornage_services.v1.sheets_pb2 import Sheet, Tile
 
 
 class Ingestion:
+    """Decodes scans into tiles."""
+
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._store, self._attempts = runtime, runtime.store, Attempts(runtime)
-        self._book = Book(runtime.store, runtime.bus)
+        self._runtime, self._store, self._attempts = runtime, runtime.store, AttemptCache(runtime)
+        self._jobs = JobStore(runtime.store, runtime.bus)
         self._references = lru_cache(runtime.settings.sheets_in_flight)(self._read_references)
 
     def handle(self, task: Task) -> None:
+        """Store the tiles of a job's sheet, unless its tracing can be reused."""
         inputs, plan = self._attempts.inputs(task.job_id), self._attempts.plan(task)
         planned = plan.sheets[task.sheet]
-        if self._book.reuse(task, planned.key, self._attempts.record(task.job_id).predecessor):
+        if self._jobs.reuse_tracing(task, planned.key, self._attempts.record(task.job_id).predecessor):
             return
         references = self._references(task.job_id, task.attempt)
-        networks = PreviewNetworks(self._runtime.triton.library(plan.models))
-        with _cut(inputs, task.sheet, planned.name, planned.scale or None, references.survey, networks) as (
+        networks = PreviewNetworks(self._runtime.triton.model_source(plan.models))
+        with _tiles_of(
+            inputs, task.sheet, planned.name, planned.scale or None, references.survey, networks
+        ) as (
             sheet,
             tiles,
         ):
@@ -48,7 +52,7 @@ class Ingestion:
                 if references.areas.names((placed := to_sheet(sheet)).source):
                     given_area(placed, references.areas)
             except BornageError as error:  # as in a local run, a wrong file of areas fails the whole job
-                self._book.fail(keys.at(task, STEP_PLANNING), str(error))
+                self._jobs.fail(keys.at(task, STEP_PLANNING), str(error))
                 return
             tiling = Tiling(sheet=sheet, models=plan.models, ocr=inputs.order.options.ocr, key=planned.key)
             for tile in tiles:
@@ -57,13 +61,14 @@ class Ingestion:
         self._store.create(keys.output(task), tiling)
 
     def IngestSheet(self, stream: Iterator[IngestSheetRequest], _: object) -> Iterator[IngestSheetResponse]:
-        with lent(stream, self._runtime.hasty, self._runtime.settings) as inputs:
+        """Answer a direct call with the sheet and the tiles of its scan."""
+        with direct_inputs(stream, self._runtime.fail_fast_store, self._runtime.settings) as inputs:
             if len(inputs.order.scans) != 1:
                 raise ServiceError("this call takes one scan")
-            with inputs.opened() as desk, earlier_sheets(desk) as earlier:
-                found = check_scans(desk, desk.settings(), earlier)
-            networks = PreviewNetworks(self._runtime.triton.library(inputs.order.options.models))
-            with _cut(
+            with inputs.workspace() as workspace, earlier_sheets(workspace) as earlier:
+                found = check_scans(workspace, workspace.settings(), earlier)
+            networks = PreviewNetworks(self._runtime.triton.model_source(inputs.order.options.models))
+            with _tiles_of(
                 inputs, 0, found.scans[0].name, found.scans[0].scale, found.references.survey, networks
             ) as (
                 sheet,
@@ -74,21 +79,22 @@ class Ingestion:
 
     def _read_references(self, job_id: str, _attempt: int) -> References:
         """The survey and the areas, under the names that their owner knows."""
-        with self._attempts.inputs(job_id).opened() as desk:
-            read = References.read(desk.settings("survey", "areas"))
-        survey = read.survey and replace(read.survey, name=desk.plain(read.survey.name))
+        with self._attempts.inputs(job_id).workspace() as workspace:
+            read = References.read(workspace.settings("survey", "areas"))
+        survey = read.survey and replace(read.survey, name=workspace.with_given_names(read.survey.name))
         return References(
-            survey=survey, areas=replace(read.areas, path=Path(desk.plain(str(read.areas.path))))
+            survey=survey,
+            areas=replace(read.areas, path=Path(workspace.with_given_names(str(read.areas.path)))),
         )
 
 
 @contextmanager
-def _cut(
+def _tiles_of(
     inputs: Inputs, index: int, name: str, scale: int | None, survey: Survey | None, networks: PreviewNetworks
 ) -> Iterator[tuple[Sheet, Iterator[Tile]]]:
     scan_name, grid = inputs.order.scans[index], Grid()
-    with inputs.opened() as desk:
-        path, settings = desk.fetch_scan(scan_name), desk.settings("gcps")
+    with inputs.workspace() as workspace:
+        path, settings = workspace.fetch_scan(scan_name), workspace.settings("gcps")
         with ingest(path, name, scale, settings, survey, grid, networks) as scan:
             sheet = from_sheet(replace(scan.sheet, source=inputs.path(scan_name)), scan.survey_px)
             yield sheet, (from_tile(scan.reader.tile(box, grid.halo_px)) for box in scan.boxes)

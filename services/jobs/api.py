@@ -10,8 +10,8 @@ from typing import Any
 from grpc import StatusCode
 
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.book import Book, latest
-from bornage_services.jobs.intake import admitted, check_room, discard_uploads, take_uploads, with_pages
+from bornage_services.jobs.intake import check_capacity, discard_uploads, take_uploads, validated, with_pages
+from bornage_services.jobs.store import JobStore, latest
 from bornage_services.orders import has_ended, title_of
 from bornage_services.runtime import keys
 from bornage_services.runtime.auth import CALLER, may_see
@@ -23,16 +23,23 @@ from bornage_services.v1.records_pb2 import JobRecord
 log = logging.getLogger(__name__)
 USUAL_PAGE, LARGEST_PAGE = 50, 200
 LONGEST_REQUEST_ID = 200
-FIRST_GLANCE_S, LONGEST_GLANCE_S = 0.1, 1.0
+FIRST_POLL_S, LONGEST_POLL_S = 0.1, 1.0
 """A watcher looks often at first, for the sake of small jobs."""
 
 
-class Jobs:
+class JobServicer:
+    """Answers the calls of `JobService`. A caller reaches only the jobs that it may see."""
+
     def __init__(self, runtime: Runtime) -> None:
-        self._store, self._limits, self._stopping = runtime.hasty, runtime.settings, runtime.stopping
-        self._book = Book(runtime.hasty, runtime.bus)
+        self._store, self._limits, self._stopping = (
+            runtime.fail_fast_store,
+            runtime.settings,
+            runtime.stopping,
+        )
+        self._jobs = JobStore(runtime.fail_fast_store, runtime.bus)
 
     def SubmitJob(self, stream: Iterator[pb.SubmitJobRequest], _: object) -> pb.SubmitJobResponse:
+        """Store an order's uploads, and make its job unless its request id has one."""
         first = first_of(stream, "delivery")
         given, request_id, job_id = first.delivery, first.request_id, keys.new_job_id()
         owner = CALLER.get().name
@@ -40,9 +47,9 @@ class Jobs:
             raise ServiceError(
                 f"a request id has up to {LONGEST_REQUEST_ID} characters, and no {keys.INBOX!r} in front"
             )
-        delivery = admitted(given, self._store, self._limits)
-        if not (record := self._book.claimed(request_id, owner)):
-            check_room(self._store, self._limits)
+        delivery = validated(given, self._store, self._limits)
+        if not (record := self._jobs.claimed(request_id, owner)):
+            check_capacity(self._store, self._limits)
         try:
             digest = take_uploads(given, stream, None if record else self._store, job_id)
             if not record:
@@ -50,14 +57,14 @@ class Jobs:
         except Exception:
             discard_uploads(self._store, job_id)
             raise
-        if record and record != self._book.claimed(request_id, owner):
+        if record and record != self._jobs.claimed(request_id, owner):
             raise ServiceError(
                 f"job {record.job_id} was deleted meanwhile: send again", StatusCode.UNAVAILABLE
             )
         new = JobRecord(job_id=job_id, delivery=delivery, request_id=request_id, digest=digest)
         new.title, new.owner = title_of(given.order), owner
         new.create_time.FromDatetime(datetime.now(UTC))
-        if (record := self._book.open(record or new)).job_id != job_id:
+        if (record := self._jobs.open(record or new)).job_id != job_id:
             discard_uploads(self._store, job_id)
         if record.digest != digest:
             raise ServiceError(
@@ -65,12 +72,14 @@ class Jobs:
                 StatusCode.ALREADY_EXISTS,
             )
         log.info("submitted", extra={"job_id": record.job_id, "sheets": len(delivery.order.scans)})
-        return pb.SubmitJobResponse(job=self._book.job(record.job_id))
+        return pb.SubmitJobResponse(job=self._jobs.job(record.job_id))
 
     def GetJob(self, request: pb.GetJobRequest, _: object) -> pb.GetJobResponse:
-        return pb.GetJobResponse(job=self._book.job(request.job_id))
+        """Return a job as it is now."""
+        return pb.GetJobResponse(job=self._jobs.job(request.job_id))
 
     def ListJobs(self, request: pb.ListJobsRequest, _: object) -> pb.ListJobsResponse:
+        """Return a page of jobs, the newest first."""
         if request.page_size < 0 or (request.page_token and not keys.JOB_ID.fullmatch(request.page_token)):
             raise ServiceError("the page size is negative, or the page token is none of ours")
         size, page = min(request.page_size or USUAL_PAGE, LARGEST_PAGE), pb.ListJobsResponse()
@@ -78,7 +87,7 @@ class Jobs:
         ids = [each.key.removeprefix(keys.JOBS) for each in found]
         for job_id in ids[:size]:
             with suppress(ServiceError):  # it is another's, or was deleted meanwhile
-                if request.state in (pb.JOB_STATE_UNSPECIFIED, (job := self._book.job(job_id)).state):
+                if request.state in (pb.JOB_STATE_UNSPECIFIED, (job := self._jobs.job(job_id)).state):
                     page.jobs.append(_brief(job))
         page.next_page_token = ids[size - 1] if len(ids) > size else ""
         if not request.page_token and (notices := self._store.find(keys.NOTICES, pb.ListJobsResponse)):
@@ -86,39 +95,44 @@ class Jobs:
         return page
 
     def WatchJob(self, request: pb.WatchJobRequest, context: Any) -> Iterator[pb.WatchJobResponse]:
-        job, shown, began = self._book.job(request.job_id), b"", time.monotonic()
+        """Yield a job now and whenever it changes, until it has ended."""
+        job, shown, began = self._jobs.job(request.job_id), b"", time.monotonic()
         while context.is_active():
             if shown != (shown := job.SerializeToString()):
                 yield pb.WatchJobResponse(job=job)
             if has_ended(job):
                 return
-            if self._stopping.wait(min(FIRST_GLANCE_S + (time.monotonic() - began) / 50, LONGEST_GLANCE_S)):
+            if self._stopping.wait(min(FIRST_POLL_S + (time.monotonic() - began) / 50, LONGEST_POLL_S)):
                 raise ServiceError("the service is stopping: call again", StatusCode.UNAVAILABLE)
-            if self._book.is_running(latest(job)):
-                self._book.add_progress(job)
+            if self._jobs.is_running(latest(job)):
+                self._jobs.add_progress(job)
             else:
-                job = self._book.job(request.job_id)
+                job = self._jobs.job(request.job_id)
 
     def CancelJob(self, request: pb.CancelJobRequest, _: object) -> pb.CancelJobResponse:
-        self._book.cancel(request.job_id)
+        """End a job that has not ended."""
+        self._jobs.cancel(request.job_id)
         log.info("cancelled")
-        return pb.CancelJobResponse(job=self._book.job(request.job_id))
+        return pb.CancelJobResponse(job=self._jobs.job(request.job_id))
 
     def RetryJob(self, request: pb.RetryJobRequest, _: object) -> pb.RetryJobResponse:
-        check_room(self._store, self._limits)
-        self._book.retry(request.job_id)
+        """Begin another attempt of an ended job."""
+        check_capacity(self._store, self._limits)
+        self._jobs.retry(request.job_id)
         log.info("retried")
-        return pb.RetryJobResponse(job=self._book.job(request.job_id))
+        return pb.RetryJobResponse(job=self._jobs.job(request.job_id))
 
     def DeleteJob(self, request: pb.DeleteJobRequest, _: object) -> pb.DeleteJobResponse:
-        self._book.delete(request.job_id)
+        """Remove a job with its uploads and its result."""
+        self._jobs.delete(request.job_id)
         log.info("deleted")
         return pb.DeleteJobResponse()
 
     def DownloadResult(
         self, request: pb.DownloadResultRequest, _: object
     ) -> Iterator[pb.DownloadResultResponse]:
-        job, prefix = self._book.state(request.job_id)
+        """Yield what a job's result holds, and then the bytes of its files."""
+        job, prefix = self._jobs.state(request.job_id)
         if job.superseded_by and not request.superseded:
             raise ServiceError(
                 f"the files of job {job.job_id} have changed in the inbox: take job {job.superseded_by}",

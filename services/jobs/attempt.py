@@ -26,13 +26,13 @@ class _Tiles:
 
 
 class Attempt:
-    """The methods that are told of a change give the tasks that follow from it."""
+    """Tracks how far an attempt is. A method that is told of a change returns the tasks that follow."""
 
     def __init__(self, task: Task) -> None:
         self.task = Task(job_id=task.job_id, attempt=task.attempt)
         self.sheet_count: int | None = None
         self._is_planning, self._next, self._first_step = False, 0, STEP_INGESTION
-        self._flying: dict[int, _Tiles | None] = {}
+        self._in_flight: dict[int, _Tiles | None] = {}
         self._ended: dict[int, bool] = {}
         self._ended_before: dict[int, int] = {}
         self._blocks_left: set[int] = set()
@@ -40,15 +40,15 @@ class Attempt:
 
     @property
     def load(self) -> int:
-        """How many of the coordinator's places it takes."""
-        return len(self._flying) + self._is_planning
+        """How many of the coordinator's slots it takes."""
+        return len(self._in_flight) + self._is_planning
 
     @property
     def waits(self) -> bool:
-        """Whether it could use another place."""
+        """Whether it could use another slot."""
         if self.sheet_count is None:
             return not self._is_planning
-        return len(self._flying) + len(self._ended) < self.sheet_count
+        return len(self._in_flight) + len(self._ended) < self.sheet_count
 
     @property
     def is_busy(self) -> bool:
@@ -58,15 +58,16 @@ class Attempt:
     @property
     def overtaken(self) -> int:
         """By how many others the slowest sheet under way has been."""
-        return max((len(self._ended) - self._ended_before[sheet] for sheet in self._flying), default=0)
+        return max((len(self._ended) - self._ended_before[sheet] for sheet in self._in_flight), default=0)
 
     def begin_next(self) -> Task:
+        """Return the task that takes one more slot: planning, or the first of the next sheet."""
         if self.sheet_count is None:
             self._is_planning = True
             return keys.at(self.task, STEP_PLANNING)
-        while self._next in self._flying or self._next in self._ended:
+        while self._next in self._in_flight or self._next in self._ended:
             self._next += 1
-        self._flying[self._next], self._ended_before[self._next] = None, len(self._ended)
+        self._in_flight[self._next], self._ended_before[self._next] = None, len(self._ended)
         return keys.at(self.task, self._first_step, self._next)
 
     def planned(self, plan: Plan) -> list[Task]:
@@ -76,22 +77,27 @@ class Attempt:
         return [] if plan.sheets else self._final_tasks()
 
     def is_open(self, sheet: int) -> bool:
+        """Return whether a sheet is one of the plan's and has not ended."""
         return 0 <= sheet < (self.sheet_count or 0) and sheet not in self._ended
 
     def tiled(self, sheet: int, tile_count: int, done: Collection[str] = ()) -> list[Task]:
-        """`done` may hold the keys of outputs that are there already."""
-        if not self.is_open(sheet) or self._flying.get(sheet):
+        """Note that a sheet's tiles are stored.
+
+        `done` may hold the keys of outputs that are there already.
+        """
+        if not self.is_open(sheet) or self._in_flight.get(sheet):
             return []
         tasks = [
             keys.at(self.task, step, sheet, tile) for tile in range(tile_count) for step in keys.TILE_STEPS
         ]
         lacking = [task for task in tasks if keys.output(task) not in done]
-        self._flying[sheet] = _Tiles({(task.step, task.tile) for task in lacking}, len(tasks))
+        self._in_flight[sheet] = _Tiles({(task.step, task.tile) for task in lacking}, len(tasks))
         self._ended_before[sheet] = len(self._ended)
         return lacking or [keys.at(self.task, STEP_VECTORIZATION, sheet)]
 
     def tile_done(self, task: Task) -> list[Task]:
-        tiles = self._flying.get(task.sheet)
+        """Note that one step is done with one tile."""
+        tiles = self._in_flight.get(task.sheet)
         if not tiles or (task.step, task.tile) not in tiles.lacking:
             return []
         tiles.lacking.remove((task.step, task.tile))
@@ -101,7 +107,7 @@ class Attempt:
         """Note that a sheet is traced or has failed. `done` may hold the keys of outputs that are there."""
         if not self.is_open(sheet):
             return []
-        self._flying.pop(sheet, None)
+        self._in_flight.pop(sheet, None)
         self._ended_before.pop(sheet, None)
         self._ended[sheet] = failed
         if len(self._ended) != self.sheet_count:
@@ -137,15 +143,18 @@ class Attempt:
         """The name of the step that the oldest unfinished work waits for."""
         if self.sheet_count is None:
             return keys.step_name(STEP_PLANNING)
-        if not self._flying:
+        if not self._in_flight:
             return "queued" if self.waits else keys.step_name(self._final_tasks()[0].step)
-        if not (tiles := next(iter(self._flying.values()))):
+        if not (tiles := next(iter(self._in_flight.values()))):
             return keys.step_name(self._first_step)
         return keys.step_name(min((step for step, _ in tiles.lacking), default=STEP_VECTORIZATION))
 
     def progress(self) -> Progress:
+        """Return how far the attempt has come."""
         count, failed = self.sheet_count or 0, sum(self._ended.values())
-        begun = sum(1 - (len(each.lacking) + 1) / (each.count + 1) for each in self._flying.values() if each)
+        begun = sum(
+            1 - (len(each.lacking) + 1) / (each.count + 1) for each in self._in_flight.values() if each
+        )
         share = (len(self._ended) + begun) / max(count, 1)
         return Progress(
             sheet_count=count,

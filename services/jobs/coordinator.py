@@ -12,7 +12,7 @@ from kafka import ConsumerRebalanceListener
 from kafka.errors import KafkaError
 
 from bornage_services.jobs.attempt import Attempt
-from bornage_services.jobs.book import Book
+from bornage_services.jobs.store import JobStore
 from bornage_services.runtime import keys
 from bornage_services.runtime.bus import PROGRESS
 from bornage_services.runtime.context import Runtime
@@ -61,7 +61,7 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._store, self._bus = runtime, runtime.store, runtime.bus
-        self._book, self._lease = Book(runtime.store, runtime.bus), _ExpressLease(runtime)
+        self._jobs, self._lease = JobStore(runtime.store, runtime.bus), _ExpressLease(runtime)
         self._tracked: dict[str, _Tracked] = {}
         self._partitions: frozenset[int] = frozenset()
         self._others_count = 0
@@ -91,7 +91,7 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
                     ]
                 if partitions is not self._partitions:  # another may have had the jobs meanwhile
                     partitions, reconciled, self._tracked = self._partitions, 0, {}
-                for task in filter(None, (self._bus.opened(event, PROGRESS) for event in events)):
+                for task in filter(None, (self._bus.parse_task(event, PROGRESS) for event in events)):
                     self._handle_report(task)
                 if time.monotonic() - reconciled > RECONCILE_EVERY_S:
                     self._reconcile()
@@ -110,7 +110,7 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             self._dispatch(job, job.attempt.tile_done(task))
         elif task.step in keys.SHEET_STEPS:
             self._update_sheet(job, task)
-        elif not self._book.is_running(task):
+        elif not self._jobs.is_running(task):
             del self._tracked[keys.active(task)]
         elif job.attempt.sheet_count is None and (plan := self._plan(task)):
             self._dispatch(job, job.attempt.planned(plan))
@@ -135,7 +135,9 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
     def _load(self, task: Task, before: _Tracked | None = None) -> None:
         """Learns by one listing how far an attempt is, and dispatches all that is under way."""
         self._tracked.pop(keys.active(task), None)
-        if self._bus.home(task.job_id) not in self._partitions or not self._book.is_running(task):
+        if self._bus.progress_partition(task.job_id) not in self._partitions or not self._jobs.is_running(
+            task
+        ):
             return
         if not (record := self._store.find(keys.JOBS + task.job_id, JobRecord)):
             return
@@ -229,7 +231,7 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _dispatch(self, job: _Tracked, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            self._bus.order(task, express=job.is_express)
+            self._bus.dispatch(task, express=job.is_express)
 
 
 class _ExpressLease:

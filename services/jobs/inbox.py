@@ -19,9 +19,9 @@ from bornage.errors import BornageError
 from bornage.ingestion.pages import file_of_page
 from bornage_services.errors import ServiceError
 from bornage_services.jobs import manifests
-from bornage_services.jobs.book import Book
 from bornage_services.jobs.inputs import OWNERS, classify_object, owner_of
-from bornage_services.jobs.intake import admitted, check_room, with_pages
+from bornage_services.jobs.intake import check_capacity, validated, with_pages
+from bornage_services.jobs.store import JobStore
 from bornage_services.orders import SCHEME, beside, files_of
 from bornage_services.runtime import keys
 from bornage_services.runtime.auth import Caller, acting_as
@@ -71,7 +71,10 @@ class Inbox:
 
     def __init__(self, runtime: Runtime) -> None:
         self._store, self._limits = runtime.store, runtime.settings
-        self._inbox, self._book = runtime.store.of(runtime.settings.inbox), Book(runtime.store, runtime.bus)
+        self._inbox, self._jobs = (
+            runtime.store.of(runtime.settings.inbox),
+            JobStore(runtime.store, runtime.bus),
+        )
         self._root = f"{SCHEME}{self._inbox.bucket}/"
         self._found: dict[str, Entry] = {}
         self._is_up_to_date = False
@@ -107,7 +110,7 @@ class Inbox:
         is_all_noted = self._note_untaken(candidates, scans)
         for candidate in settled:
             try:
-                check_room(self._store, self._limits)
+                check_capacity(self._store, self._limits)
             except ServiceError:
                 return
             self._submit(candidate)
@@ -126,7 +129,7 @@ class Inbox:
         made = _Candidate(name, owner_of(found[name].key))
         try:
             with acting_as(Caller(made.owner)):
-                made.delivery = admitted(Delivery(order=self._order(name)), self._store, self._limits)
+                made.delivery = validated(Delivery(order=self._order(name)), self._store, self._limits)
         except (BornageError, MissingError) as error:
             made.fault, made.is_lacking = str(error), getattr(error, "code", None) == StatusCode.NOT_FOUND
         named = [file for file in files_of(made.delivery.order) if file.startswith(self._root)]
@@ -192,7 +195,7 @@ class Inbox:
                 if each.modified < old.create_time.ToDatetime(UTC) and not _is_manifest(candidate.name)
             )
         record.create_time.FromDatetime(datetime.now(UTC))
-        record = self._book.open(record)
+        record = self._jobs.open(record)
         log.info("submitted from the inbox", extra={"job_id": record.job_id, "object": candidate.name})
         for scan in candidate.scan_files & self._found.keys() - {candidate.name}:
             self._supersede(scan, record)
@@ -206,7 +209,7 @@ class Inbox:
     def _is_unrelated(self, old: JobRecord, new: JobRecord) -> bool:
         """A job that is done, and shares no scan's bytes with the new one, only had the same name."""
         with suppress(ServiceError):  # it was deleted
-            is_done = self._book.job(old.job_id).state == JOB_STATE_DONE
+            is_done = self._jobs.job(old.job_id).state == JOB_STATE_DONE
             return is_done and bool(old.scan_etags) and set(old.scan_etags).isdisjoint(new.scan_etags)
         return False
 
@@ -214,7 +217,7 @@ class Inbox:
         old = self._record(self._markers.get(keys.digest(name), ("", ""))[1])
         if old and old.job_id != new.job_id and not self._is_unrelated(old, new):
             with suppress(ServiceError):  # it was deleted
-                self._book.supersede(old.job_id, new.job_id)
+                self._jobs.supersede(old.job_id, new.job_id)
 
     def _mark(self, candidate: _Candidate, job_id: str) -> None:
         name = keys.digest(candidate.name)

@@ -50,6 +50,8 @@ class _Source:
 
 
 class Inputs:
+    """Finds the files of an order among its uploads and in the allowed buckets."""
+
     def __init__(self, store: Store, limits: ServiceSettings, job_id: str, delivery: Delivery) -> None:
         self.order, self.limits, self._store = delivery.order, limits, store
         self.warnings = list(delivery.warnings)
@@ -59,14 +61,15 @@ class Inputs:
         }
 
     def path(self, name: str) -> Path:
+        """Return the path that a file has on its owner's computer."""
         return whole_path(self.order, name)
 
     def given(self, name: str) -> Path:
         """As its owner wrote it, which names a sheet."""
         return Path(name.removeprefix(SCHEME))
 
-    def stamp(self, name: str) -> list[tuple[str, str]]:
-        """Changes with the file and its side files."""
+    def versions(self, name: str) -> list[tuple[str, str]]:
+        """Return the names and entity tags of a file and its side files."""
         return [(each, source.etag) for each, source in self.sources(name).items()]
 
     def sources(self, name: str) -> dict[str, _Source]:
@@ -74,7 +77,7 @@ class Inputs:
         known, names = self._uploads, dict.fromkeys([name, file_of_page(name)])
         if name.startswith(SCHEME):
             known = {}
-            for bucket, key in (located(each, self.limits) for each in names):
+            for bucket, key in (bucket_and_key(each, self.limits) for each in names):
                 store, (stem, suffix) = self._store.of(bucket), posixpath.splitext(key)
                 for each in listed(store, stem + suffix[:1]):
                     known[f"{SCHEME}{bucket}/{each.key}"] = _Source(store, each.key, each.size, each.etag)
@@ -90,19 +93,22 @@ class Inputs:
         return [name.removesuffix(path.name) + page.name for page in page_paths(path, count)]
 
     @contextmanager
-    def opened(self) -> Iterator["Desk"]:
-        """An error that leaves the block names the files as their owner does."""
+    def workspace(self) -> Iterator["Workspace"]:
+        """Open a temporary folder for the block.
+
+        An error that leaves it names the files as their owner does.
+        """
         with tempfile.TemporaryDirectory() as folder:
-            desk = Desk(self, Path(folder))
+            workspace = Workspace(self, Path(folder))
             try:
-                yield desk
+                yield workspace
             except BornageError as error:
-                error.args = (desk.plain(str(error)),)
+                error.args = (workspace.with_given_names(str(error)),)
                 raise
 
 
-class Desk:
-    """Local copies. Each file lies alone with its side files, under its own last name."""
+class Workspace:
+    """Holds local copies of an order's files. Each lies alone with its side files, under its own name."""
 
     def __init__(self, inputs: Inputs, folder: Path) -> None:
         self.inputs, self.folder = inputs, folder
@@ -149,7 +155,7 @@ class Desk:
         return path
 
     def settings(self, *needed: str) -> Settings:
-        """With the files of the options that are `needed`, or of all. The others are left out."""
+        """Return the order's settings, with local files for the options that are `needed`, or for all."""
         files: dict[str, str | None] = dict.fromkeys(FILE_OPTIONS)
         for option in needed or FILE_OPTIONS:
             file, layer = file_and_layer(getattr(self.inputs.order.options, option))
@@ -157,7 +163,7 @@ class Desk:
         return settings_of(self.inputs.order, **files)
 
     def results(self) -> list[File]:
-        """The files that were written beside the `output`."""
+        """Return the files that were written for the result."""
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
         files += sorted(
             path for name in EXPORT_FOLDERS for path in self.folder.glob(f"{name}/**/*") if path.is_file()
@@ -166,7 +172,8 @@ class Desk:
             File(name=str(path.relative_to(self.folder)), size_bytes=path.stat().st_size) for path in files
         ]
 
-    def plain(self, message: str) -> str:
+    def with_given_names(self, message: str) -> str:
+        """Return a message with the owner's names in place of the paths of local copies."""
         for folder, origin in self._origins.items():
             message = message.replace(folder, origin)
         return message.replace(f"{self.folder}/", "")
@@ -182,8 +189,8 @@ class _SharedCopy:
 _shared_copy = lru_cache(CACHED_FILES)(_SharedCopy)
 
 
-def located(name: str, limits: ServiceSettings) -> tuple[str, str]:
-    """The bucket and key of an object that a client may name."""
+def bucket_and_key(name: str, limits: ServiceSettings) -> tuple[str, str]:
+    """Return where an object lies, or raise if the caller may not name it."""
     bucket, _, key = name.removeprefix(SCHEME).partition("/")
     if bucket not in limits.readable_buckets or {".", "..", ""} & set(key.split("/") if key else ()):
         raise ServiceError(
@@ -219,6 +226,7 @@ def classify_object(store: Store, entry: Entry) -> tuple[bool, str]:
 
 
 def listed(store: Store, prefix: str) -> list[Entry]:
+    """Return the objects under a prefix, or raise a message for the client if the bucket refuses."""
     try:
         return store.entries(prefix)
     except S3Error as error:
@@ -226,5 +234,6 @@ def listed(store: Store, prefix: str) -> list[Entry]:
 
 
 def check_pixels(name: object, width_px: float, height_px: float, limits: ServiceSettings) -> None:
+    """Raise if a picture has more pixels than the limit."""
     if (megapixels := width_px * height_px / 1e6) > limits.max_megapixels:
         raise ScanError(f"{name} has {megapixels:,.0f} megapixels; the limit is {limits.max_megapixels:,g}")

@@ -18,10 +18,10 @@ from bornage.ingestion.pages import file_of_page
 from bornage.output.formats import FORMATS
 from bornage.patches.tables import SUFFIXES
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.inputs import Inputs, classify_object, is_foreign, listed, located
+from bornage_services.jobs.inputs import Inputs, bucket_and_key, classify_object, is_foreign, listed
 from bornage_services.orders import SCHEME, files_of, lacking_files, settings_of, whole_path
 from bornage_services.runtime import keys
-from bornage_services.runtime.patience import OutageError
+from bornage_services.runtime.retries import OutageError
 from bornage_services.runtime.store import Store
 from bornage_services.settings import ServiceSettings
 from bornage_services.streams import first_of, received
@@ -36,8 +36,8 @@ PAGE_COUNTERS = 8
 """Threads that wait for the store, so that an order of thousands of scans is taken in seconds."""
 
 
-def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Delivery:
-    """With each scan of its folders named, and each once."""
+def validated(delivery: Delivery, store: Store, limits: ServiceSettings) -> Delivery:
+    """Return a delivery with each scan of its folders named once, or raise if it cannot be run."""
     order = delivery.order
     settings_of(order)
     _check_uploads(delivery, limits)
@@ -47,7 +47,7 @@ def admitted(delivery: Delivery, store: Store, limits: ServiceSettings) -> Deliv
     for name in files_of(order):
         _check_name(name)
         if name.startswith(SCHEME):
-            located(name.rstrip("/"), limits)
+            bucket_and_key(name.rstrip("/"), limits)
         elif name in lacking:
             raise ServiceError(
                 f"{name} is neither among the uploads nor an object such as {SCHEME}BUCKET/KEY"
@@ -81,7 +81,8 @@ def with_pages(delivery: Delivery, store: Store, limits: ServiceSettings, job_id
     return whole
 
 
-def check_room(store: Store, limits: ServiceSettings) -> None:
+def check_capacity(store: Store, limits: ServiceSettings) -> None:
+    """Raise if the limit of unfinished jobs is reached."""
     if len(store.entries(keys.ACTIVE, most=limits.max_waiting_jobs)) >= limits.max_waiting_jobs:
         raise ServiceError(
             f"{limits.max_waiting_jobs:,} jobs are unfinished, which is the limit: submit again later",
@@ -90,7 +91,7 @@ def check_room(store: Store, limits: ServiceSettings) -> None:
 
 
 def take_uploads(delivery: Delivery, stream: Iterator[Any], store: Store | None, job_id: str) -> str:
-    """Gives a digest of the order and all its bytes. With no store, they are not kept."""
+    """Store a stream's uploads, if a store is given, and return a digest of them and the order."""
     digest = hashlib.sha256(delivery.SerializeToString(deterministic=True))
 
     def chunks() -> Iterator[bytes]:
@@ -106,9 +107,9 @@ def take_uploads(delivery: Delivery, stream: Iterator[Any], store: Store | None,
 
 
 @contextmanager
-def lent(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterator[Inputs]:
-    """The order of a direct call, which is no job. Its uploads last as long as the block."""
-    delivery, job_id = admitted(first_of(stream, "delivery").delivery, store, limits), keys.new_job_id()
+def direct_inputs(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterator[Inputs]:
+    """Take in the order of a direct call, which is no job. Its uploads last as long as the block."""
+    delivery, job_id = validated(first_of(stream, "delivery").delivery, store, limits), keys.new_job_id()
     try:
         take_uploads(delivery, stream, store, job_id)
         yield Inputs(store, limits, job_id, with_pages(delivery, store, limits, job_id))
@@ -117,7 +118,8 @@ def lent(stream: Iterator[Any], store: Store, limits: ServiceSettings) -> Iterat
 
 
 def discard_uploads(store: Store, job_id: str) -> None:
-    with suppress(OutageError):  # then the janitor does
+    """Remove the uploads of an order that has made no job."""
+    with suppress(OutageError):  # then the cleaner does
         store.clear(keys.upload(job_id))
 
 
@@ -127,7 +129,7 @@ def _scans_of(
     """The scan of this name, or those of this folder. What a folder leaves out is added to `left_out`."""
     if posixpath.splitext(name)[1].lower() in SCAN_SUFFIXES or not name.startswith(SCHEME):
         return [name]
-    bucket, key = located(name := name.rstrip("/"), limits)
+    bucket, key = bucket_and_key(name := name.rstrip("/"), limits)
     source, folder, scans, reasons = store.of(bucket), f"{key}/" if key else "", [], {}
     found = listed(source, file_of_page(key))
     for entry in (each for each in found if each.key.startswith(folder)):

@@ -14,7 +14,10 @@ LARGEST_BYTES = 16 * 2**20
 
 
 def read_manifest(name: str, content: bytes) -> Order:
-    """`name` is that of its object. Keys may have any letter case, and dashes for underscores."""
+    """Return the order in a manifest.
+
+    `name` is that of its object. Keys may have any letter case, and dashes for underscores.
+    """
 
     def whole(file: str) -> str:
         if file.lower().startswith(SCHEME):

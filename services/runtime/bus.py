@@ -22,7 +22,7 @@ from kafka.errors import (
 from bornage.errors import SettingsError
 from bornage_services import NAMES
 from bornage_services.runtime import keys
-from bornage_services.runtime.patience import OutageError, patiently
+from bornage_services.runtime.retries import OutageError, retry_outages
 from bornage_services.runtime.telemetry import DEAD_LETTERS
 from bornage_services.settings import ServiceSettings
 from bornage_services.v1.events_pb2 import (
@@ -47,7 +47,7 @@ REFUSALS = (
     PolicyViolationError,
 )
 """No waiting mends these."""
-_GUESTS = {
+_SERVICE_OF_STEP = {
     STEP_PLANNING: "ingestion",
     STEP_SEARCH: "detection",
     STEP_GEOREFERENCING: "matching",
@@ -57,8 +57,8 @@ _GUESTS = {
 
 
 @contextmanager
-def explained() -> Iterator[None]:
-    """Tells Kafka's refusals from its outages."""
+def kafka_errors() -> Iterator[None]:
+    """Turn Kafka's errors in the block into refusals, which are final, and outages."""
     try:
         yield
     except SaslAuthenticationFailedError as error:
@@ -72,6 +72,8 @@ def explained() -> Iterator[None]:
 
 
 class Bus:
+    """Sends and receives tasks through Kafka. It makes the topics that are missing."""
+
     def __init__(self, settings: ServiceSettings, stopping: Event) -> None:
         self._settings, self._stopping = settings, stopping
         password = settings.kafka_password
@@ -87,8 +89,8 @@ class Bus:
             "bootstrap_timeout_ms": 1000 * ANSWER_S,
             "reconnect_backoff_max_ms": 2000,
         }
-        self.partitions: dict[str, int] = self._patiently(self._make_topics)
-        self._producer = self._patiently(
+        self.partitions: dict[str, int] = self._retrying(self._make_topics)
+        self._producer = self._retrying(
             lambda: KafkaProducer(
                 **self._connection,
                 enable_idempotence=False,  # a duplicate is harmless, and a broker that is new confuses it
@@ -99,12 +101,16 @@ class Bus:
         )
 
     def topic(self, name: str) -> str:
+        """Return the full name of a topic."""
         return f"{self._settings.namespace}.{name}"
 
     @contextmanager
     def consumer(self, name: str, listener: object = None) -> Iterator[Any]:
-        """It leaves its group with the block, so that the others need not wait for its session to end."""
-        consumer = self._patiently(
+        """Open a consumer of a topic.
+
+        It leaves its group with the block, so the others need not wait for it.
+        """
+        consumer = self._retrying(
             lambda: KafkaConsumer(
                 **self._connection,
                 group_id=self.topic(name),
@@ -124,7 +130,7 @@ class Bus:
                 consumer.close(autocommit=False, timeout_ms=1000)
 
     def poll(self, consumer: Any, timeout_ms: int, most: int = 500) -> dict[Any, list[Any]]:
-        """It sees a rebalance through.
+        """Return a consumer's next events, and see a rebalance through.
 
         kafka-python 3.0 loses an assignment that arrives between two polls. It then starts another rebalance,
         or, if new metadata caused this one, stays without partitions for good.
@@ -135,45 +141,48 @@ class Bus:
             group.ensure_active_group(timeout_ms=1000)
         return events
 
-    def home(self, job_id: str) -> int:
-        """The partition of progress whose reader coordinates a job."""
+    def progress_partition(self, job_id: str) -> int:
+        """Return the partition of progress whose reader coordinates a job."""
         return zlib.crc32(job_id.encode()) % self.partitions[PROGRESS]
 
-    def order(self, task: Task, *, express: bool = False) -> None:
-        """It does not wait: the coordinator orders again what stalls."""
-        name = (_GUESTS.get(task.step) or keys.step_name(task.step)) + EXPRESS * express
+    def dispatch(self, task: Task, *, express: bool = False) -> None:
+        """Send a task to its service without waiting: the coordinator sends again what stalls."""
+        name = (_SERVICE_OF_STEP.get(task.step) or keys.step_name(task.step)) + EXPRESS * express
         turn = zlib.crc32(task.job_id.encode()) + task.sheet + task.tile
         self._post(name, task, turn % self.partitions[name])
 
-    def hint(self, task: Task) -> None:
-        """A report that may be lost, since the coordinator also looks at the bucket."""
-        self._post(PROGRESS, task, self.home(task.job_id))
+    def notify(self, task: Task) -> None:
+        """Send the coordinator a report that may be lost, since it also looks at the bucket."""
+        self._post(PROGRESS, task, self.progress_partition(task.job_id))
 
     def report(self, task: Task) -> None:
-        self._patiently(lambda: self._send(PROGRESS, task, self.home(task.job_id)).get(ANSWER_S))
+        """Tell the coordinator that a task has ended, and wait until Kafka has the report."""
+        self._retrying(lambda: self._send(PROGRESS, task, self.progress_partition(task.job_id)).get(ANSWER_S))
 
-    def bury(self, letter: DeadLetter, name: str) -> None:
+    def dead_letter(self, letter: DeadLetter, name: str) -> None:
+        """Write work that is given up to the topic of dead letters."""
         letter.topic = self.topic(name)
-        self._patiently(lambda: self._send(DEAD, letter, 0).get(ANSWER_S))
+        self._retrying(lambda: self._send(DEAD, letter, 0).get(ANSWER_S))
         DEAD_LETTERS.labels(name.removesuffix(EXPRESS)).inc()
         log.error("gave up: %s", letter.cause)
 
-    def opened(self, event: bytes | None, name: str) -> Task | None:
-        """The task in an event of a topic. Anything else is buried."""
+    def parse_task(self, event: bytes | None, name: str) -> Task | None:
+        """Return the task in an event. Anything else becomes a dead letter."""
         with suppress(DecodeError):
             task = Task.FromString(event or b"")
             if keys.JOB_ID.fullmatch(task.job_id) and task.step in Step.values():
                 return task
-        self.bury(DeadLetter(cause="the event is no task", event=(event or b"")[:1000]), name)
+        self.dead_letter(DeadLetter(cause="the event is no task", event=(event or b"")[:1000]), name)
         return None
 
     def close(self) -> None:
+        """Send what is left to send, and disconnect."""
         with suppress(KafkaError):
             self._producer.close(timeout=1)
 
-    def mend(self) -> None:
-        """Makes again the topics that Kafka has lost."""
-        self._patiently(self._make_topics)
+    def ensure_topics(self) -> None:
+        """Make again the topics that Kafka has lost."""
+        self._retrying(self._make_topics)
 
     def _post(self, name: str, task: Task, partition: int) -> None:
         def warn(error: Exception) -> None:
@@ -208,5 +217,5 @@ class Bus:
             raise OutageError("Kafka is still making the topics")
         return {name: found[self.topic(name)] for name in wanted}
 
-    def _patiently(self, call: Any) -> Any:
-        return patiently(explained()(call), self._stopping)
+    def _retrying(self, call: Any) -> Any:
+        return retry_outages(kafka_errors()(call), self._stopping)

@@ -18,9 +18,9 @@ from bornage.errors import BornageError, ModelError, SettingsError
 from bornage_services.errors import ServiceError
 from bornage_services.runtime.auth import CALLER, authenticate
 from bornage_services.runtime.context import Service
-from bornage_services.runtime.patience import OutageError
+from bornage_services.runtime.retries import OutageError
 from bornage_services.runtime.store import MissingError
-from bornage_services.runtime.telemetry import RPC_SECONDS, about
+from bornage_services.runtime.telemetry import RPC_SECONDS, log_context
 from bornage_services.settings import ServiceSettings
 
 log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ class _Interceptor(grpc.ServerInterceptor):
                 request = requests if handler.request_streaming else next(requests, None)
                 if request is None:
                     raise ServiceError("the call has no request")
-                with about(**({"job_id": request.job_id[:40]} if hasattr(request, "job_id") else {})):
+                with log_context(**({"job_id": request.job_id[:40]} if hasattr(request, "job_id") else {})):
                     answer = inner(request, context)
                     for message in answer if handler.response_streaming else [answer]:
                         with call.waiting_for_client():
@@ -185,7 +185,7 @@ class _Interceptor(grpc.ServerInterceptor):
             if not (has_thread := self._threads[kind].acquire(blocking=False)):
                 raise ServiceError("the service is busy: call again", StatusCode.UNAVAILABLE)
             self._calls.add(call)
-            with about(**call.log_fields):
+            with log_context(**call.log_fields):
                 yield call
                 if kind == "stage":
                     log.log(logging.INFO if name.endswith(("Sheet", "Sheets")) else logging.DEBUG, "answered")
@@ -193,7 +193,7 @@ class _Interceptor(grpc.ServerInterceptor):
         except grpc.RpcError:  # the client has gone, or its deadline has passed
             pass
         except Exception as error:
-            with about(**call.log_fields):
+            with log_context(**call.log_fields):
                 code, message = _status(error)
                 if code in (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):
                     log.warning("refused: %s", message, extra={"peer": context.peer()})

@@ -16,7 +16,7 @@ from minio.error import S3Error
 
 from bornage.errors import SettingsError
 from bornage_services.errors import ServiceError
-from bornage_services.runtime.patience import OutageError, ThrottledError
+from bornage_services.runtime.retries import OutageError, ThrottledError
 from bornage_services.settings import ServiceSettings
 
 LONGEST_RETRY_AFTER_S = 10

@@ -20,7 +20,7 @@ from minio.error import InvalidResponseError, S3Error, ServerError
 
 from bornage.errors import SettingsError
 from bornage_services.runtime import s3
-from bornage_services.runtime.patience import OutageError, ThrottledError, patiently
+from bornage_services.runtime.retries import OutageError, ThrottledError, retry_outages
 from bornage_services.settings import ServiceSettings
 from bornage_services.streams import CHUNK_BYTES
 
@@ -39,6 +39,8 @@ class MissingError(Exception):
 
 @dataclass(frozen=True)
 class Entry:
+    """An entry is what a listing tells of an object."""
+
     key: str
     size: int
     etag: str
@@ -46,11 +48,12 @@ class Entry:
 
     @property
     def age_s(self) -> float:
+        """The time since the object was written."""
         return (datetime.now(UTC) - self.modified).total_seconds()
 
 
 class Store:
-    """It raises an `OutageError` while the server is away, unless it is `patient`."""
+    """Reads and writes one bucket. While the server is away it raises an `OutageError`, unless `retrying`."""
 
     def __init__(self, settings: ServiceSettings) -> None:
         self._http = s3.Http(settings)
@@ -64,23 +67,25 @@ class Store:
         """The time since the server last failed or throttled a request of this process."""
         return time.monotonic() - self._http.last_outage
 
-    def patient(self, stopping: Event) -> Self:
+    def retrying(self, stopping: Event) -> Self:
+        """Return the same bucket, with calls that wait out an outage until the service stops."""
         other = copy.copy(self)
         other._stopping = stopping
         return other
 
     def of(self, bucket: str) -> Self:
+        """Return another bucket of the same server."""
         other = copy.copy(self)
         other.bucket = bucket
         return other
 
     def prepare(self, *others: str) -> None:
-        """Makes the buckets, and refuses a server on which an attempt could end twice."""
+        """Make this bucket and some others, and refuse a server on which an attempt could end twice."""
         try:
             for bucket in (self.bucket, *others):
                 self._call(self._make, bucket)
             trial = f"work/trial/{secrets.token_hex(8)}"
-            overwrites = all(self.create(trial) for _ in range(3))  # the janitor may take one away
+            overwrites = all(self.create(trial) for _ in range(3))  # the cleaner may take one away
             self.remove(trial)
         except S3Error as error:
             raise SettingsError(f"the object store refuses {self.bucket}: {error.message}") from error
@@ -88,12 +93,15 @@ class Store:
             raise SettingsError("the object store ignores If-None-Match, so it cannot hold the state of jobs")
 
     def get(self, key: str) -> bytes:
+        """Return an object's bytes, or raise a `MissingError`."""
         return self._call(lambda: b"".join(self._chunks(key, None)))
 
     def read(self, key: str, kind: type[M]) -> M:
+        """Return the message in an object, or raise a `MissingError`."""
         return kind.FromString(self.get(key))
 
     def find(self, key: str, kind: type[M]) -> M | None:
+        """Return the message in an object, or None if there is no such object."""
         try:
             return self.read(key, kind)
         except MissingError:
@@ -112,13 +120,19 @@ class Store:
         return bool(self.stat(key))
 
     def put(self, key: str, content: Message | bytes = b"") -> None:
+        """Write an object, over any that has its key."""
         self._call(self._put, key, content, {})
 
     def create(self, key: str, content: Message | bytes = b"") -> bool:
-        """False if the key is taken, which it may be by this very call, if the first answer was lost."""
+        """Write an object unless its key is taken, and return whether it was free.
+
+        A key may have been taken by this very call, if its first answer was lost.
+        """
         return self._call(self._put, key, content, {"If-None-Match": "*"})
 
     def entries(self, prefix: str, *, after: str | None = None, most: int | None = None) -> list[Entry]:
+        """Return the objects under a prefix, in the order of their keys."""
+
         def listing() -> list[Entry]:
             found = self._s3.list_objects(self.bucket, prefix, recursive=True, start_after=after)
             return [
@@ -130,11 +144,13 @@ class Store:
         return self._call(listing)
 
     def names(self, prefix: str) -> list[str]:
-        """Those of the objects and folders directly in a folder."""
+        """Return the names of the objects and folders that lie directly under a prefix."""
         found = self._call(lambda: list(self._s3.list_objects(self.bucket, prefix)))
         return [str(each.object_name).removeprefix(prefix).rstrip("/") for each in found]
 
     def remove(self, *keys: str) -> None:
+        """Remove some objects, whether they exist or not."""
+
         def removal() -> None:
             for fault in self._s3.remove_objects(self.bucket, map(DeleteObject, keys)):
                 raise OutageError(f"the object store did not remove {fault.name}: {fault.message}")
@@ -142,12 +158,16 @@ class Store:
         self._call(removal)
 
     def clear(self, prefix: str) -> None:
+        """Remove all objects under a prefix."""
         self.remove(*(each.key for each in self.entries(prefix)))
 
     def upload(self, key: str, path: Path) -> None:
+        """Write a file as an object, in parts if it is large."""
         self._call(lambda: self._s3.fput_object(self.bucket, key, str(path), part_size=PART_BYTES))
 
     def download(self, key: str, path: Path) -> None:
+        """Write an object into a file."""
+
         def writing() -> None:
             with path.open("wb") as file:
                 file.writelines(self._chunks(key, CHUNK_BYTES))
@@ -164,10 +184,10 @@ class Store:
         return io.BufferedReader(_RangeReader(partial(self._call, read), size), RANGE_BYTES)
 
     def chunks(self, keys: Iterable[str]) -> Iterator[bytes]:
-        """An outage in the midst of an object cannot be waited out."""
+        """Yield the bytes of some objects. An outage in the midst of one cannot be waited out."""
         for key in keys:
             with self._call(self._s3.get_object, self.bucket, key) as response:
-                while chunk := _explained(response.read, CHUNK_BYTES):
+                while chunk := _translated(response.read, CHUNK_BYTES):
                     yield chunk
 
     def _chunks(self, key: str, size: int | None) -> Iterator[bytes]:
@@ -195,13 +215,13 @@ class Store:
 
     def _call(self, call: Callable[..., T], *arguments: object) -> T:
         if self._stopping:
-            return patiently(lambda: _explained(call, *arguments), self._stopping)
+            return retry_outages(lambda: _translated(call, *arguments), self._stopping)
         for pause_s in THROTTLED_PAUSES_S:
             try:
-                return _explained(call, *arguments)
+                return _translated(call, *arguments)
             except ThrottledError:
                 time.sleep(pause_s)
-        return _explained(call, *arguments)
+        return _translated(call, *arguments)
 
 
 class _RangeReader(io.RawIOBase):
@@ -226,7 +246,7 @@ class _RangeReader(io.RawIOBase):
         return len(data)
 
 
-def _explained(call: Callable[..., T], *arguments: object) -> T:
+def _translated(call: Callable[..., T], *arguments: object) -> T:
     try:
         return call(*arguments)
     except S3Error as error:

@@ -17,27 +17,29 @@ RPC_SECONDS = Histogram("bornage_rpc_seconds", "The time of a call.", ["method",
 JOBS = Gauge("bornage_jobs", "The unfinished jobs of this coordinator.", ["state"])
 JOB_IDLE = Gauge("bornage_job_idle_seconds", "The longest time for which a running job has not advanced.")
 
-_subject: ContextVar[dict[str, object]] = ContextVar("subject")
+_fields: ContextVar[dict[str, object]] = ContextVar("subject")
 
 
 @contextmanager
-def about(**fields: object) -> Iterator[None]:
-    """All that this thread logs in the block carries the fields."""
-    before = _subject.get({})
-    _subject.set(before | fields)
+def log_context(**fields: object) -> Iterator[None]:
+    """Add some fields to all that this thread logs in the block."""
+    before = _fields.get({})
+    _fields.set(before | fields)
     try:
         yield
     finally:
-        _subject.set(before)
+        _fields.set(before)
 
 
 def start_logging(service: str, level: str) -> None:
-    def add_subject(record: logging.LogRecord) -> bool:
-        vars(record).update(_subject.get({}) | vars(record))
+    """Have all logs written to standard error as lines of JSON."""
+
+    def add_fields(record: logging.LogRecord) -> bool:
+        vars(record).update(_fields.get({}) | vars(record))
         return True
 
     handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(add_subject)
+    handler.addFilter(add_fields)
     names = {"levelname": "level", "name": "logger"}
     handler.setFormatter(
         JsonFormatter(

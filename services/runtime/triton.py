@@ -14,7 +14,7 @@ from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, SHIPPED, Card, model_folders, read_card
 from bornage.models.engine import INPUT, ModelSource, OnnxModel, Session, check_ends
 from bornage_services.repository import CARD_PARAMETER, CROPS, served_name
-from bornage_services.runtime.patience import OutageError
+from bornage_services.runtime.retries import OutageError
 from bornage_services.settings import ServiceSettings
 
 ANSWER_S, INFERENCE_S = 10, 300
@@ -33,23 +33,26 @@ _CHANNEL = [
 
 
 class Triton:
+    """Holds the connection to Triton."""
+
     def __init__(self, settings: ServiceSettings) -> None:
         self.client = triton.InferenceServerClient(settings.triton, channel_args=_CHANNEL)
         shipped = {card.task: card.version for card in map(read_card, model_folders(SHIPPED))}
-        self._usual, self._served = shipped | settings.models, cache(partial(_Served, self))
+        self._usual, self._served = shipped | settings.models, cache(partial(_ServedModel, self))
 
     def check_ready(self) -> None:
+        """Raise an `OutageError` unless Triton is ready."""
         try:
             if not self.client.is_server_ready(client_timeout=ANSWER_S):
                 raise OutageError("Triton is not ready")
         except InferenceServerException as error:
             raise OutageError(f"Triton does not answer: {error.message()}") from error
 
-    def library(self, versions: Mapping[str, str]) -> ModelSource:
-        """The usual versions are the shipped ones, unless the settings name others."""
+    def model_source(self, versions: Mapping[str, str]) -> ModelSource:
+        """Return the served models: those of some versions, and the usual ones for the other tasks."""
         wanted = {**self._usual, **versions}
 
-        def served(task: str) -> _Served:
+        def served(task: str) -> _ServedModel:
             if not (version := wanted.get(task)):
                 raise ModelError(f"there is no usual model for {task}: name one with --models")
             return self._served(task, version)
@@ -57,6 +60,7 @@ class Triton:
         return served
 
     def configuration(self, name: str) -> Any:
+        """Return Triton's configuration of a model, or raise if it is not served."""
         try:
             return _from_any_pod(lambda: self.client.get_model_config(name, client_timeout=ANSWER_S).config)
         except InferenceServerException as error:
@@ -66,7 +70,7 @@ class Triton:
             raise ModelError(f"Triton does not serve {name}: add it with `bornage repository`") from error
 
 
-class _Served:
+class _ServedModel:
     def __init__(self, server: Triton, task: str, version: str) -> None:
         self._server, self._config = server, server.configuration(served_name(task, version))
         self._sessions: dict[tuple[str, ...], Session] = {}
@@ -84,7 +88,7 @@ class _Served:
         if (file, *ends) not in self._sessions:
             config = self._server.configuration(served_name(self.card.task, self.card.version, file))
             check_ends(self, self.card.task, ends, [each.name for each in (*config.input, *config.output)])
-            session = _Remote(self._server.client, config)
+            session = _RemoteSession(self._server.client, config)
             if self.card.method == "network":
                 self._try(session, [end for end in ends if end != INPUT])
             self._sessions[file, *ends] = session
@@ -111,7 +115,7 @@ class _Served:
                 )
 
 
-class _Remote:
+class _RemoteSession:
     def __init__(self, client: Any, config: Any) -> None:
         self._client, self._name, self._most = client, config.name, config.max_batch_size
 

@@ -10,10 +10,10 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
-from bornage_services.runtime.bus import EXPRESS, explained
+from bornage_services.runtime.bus import EXPRESS, kafka_errors
 from bornage_services.runtime.context import Runtime, Service
-from bornage_services.runtime.patience import OutageError, pause
-from bornage_services.runtime.tries import Tries
+from bornage_services.runtime.retries import OutageError, pause
+from bornage_services.runtime.tasks import TaskRunner
 from bornage_services.v1.events_pb2 import DeadLetter
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ GRACE_S = 20
 class Worker:
     """Runs the tasks of one topic, a few at a time."""
 
-    def __init__(self, runtime: Runtime, service: Service, tries: Tries, name: str) -> None:
-        self._runtime, self._steps, self._tries, self._name = runtime, service.handlers.keys(), tries, name
+    def __init__(self, runtime: Runtime, service: Service, runner: TaskRunner, name: str) -> None:
+        self._runtime, self._steps, self._runner, self._name = runtime, service.handlers.keys(), runner, name
         self._pool = ThreadPoolExecutor(runtime.settings.concurrency, "task")
         self._consumer: Any = None
         self._busy: dict[bytes | None, Future[None]] = {}
@@ -46,7 +46,7 @@ class Worker:
         committed = time.monotonic()
         while not self._runtime.stopping.is_set():
             try:
-                with explained():
+                with kafka_errors():
                     self._take()
                     if time.monotonic() - committed > COMMIT_EVERY_S:
                         committed = time.monotonic()
@@ -75,11 +75,11 @@ class Worker:
 
     def _perform(self, event: bytes | None) -> None:
         bus = self._runtime.bus
-        if (task := bus.opened(event, self._name)) and task.step not in self._steps:
-            return bus.bury(DeadLetter(task=task, cause="the task is another service's"), self._name)
+        if (task := bus.parse_task(event, self._name)) and task.step not in self._steps:
+            return bus.dead_letter(DeadLetter(task=task, cause="the task is another service's"), self._name)
         while task:
             try:
-                return self._tries.perform(task, express=self._name.endswith(EXPRESS))
+                return self._runner.perform(task, express=self._name.endswith(EXPRESS))
             except Exception:  # such as a bucket that refuses us, which is no fault of the task
                 log.exception("cannot record the task", extra={"job_id": task.job_id})
                 pause(5, self._runtime.stopping)

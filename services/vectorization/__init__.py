@@ -11,8 +11,8 @@ from bornage.segmentation import SheetMaps
 from bornage.storage import encode
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.book import Book
 from bornage_services.jobs.inputs import check_pixels
+from bornage_services.jobs.store import JobStore
 from bornage_services.messages import to_labels, to_maps, to_sheet, to_symbols
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime, Service
@@ -64,10 +64,10 @@ class Vectorization:
     """Makes the graph of a sheet, for a job or for a direct call."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._settings, self._store, self._book = (
+        self._settings, self._store, self._jobs = (
             runtime.settings,
             runtime.store,
-            Book(runtime.store, runtime.bus),
+            JobStore(runtime.store, runtime.bus),
         )
 
     def handle(self, task: Task) -> None:
@@ -78,7 +78,7 @@ class Vectorization:
             for step, kind in _FINDINGS.items()
             for tile in range(tiling.tile_count)
         )
-        self._book.keep(task, tiling.key, _encoded(*traced(to_sheet(tiling.sheet), findings)))
+        self._jobs.save_tracing(task, tiling.key, _encoded(*traced(to_sheet(tiling.sheet), findings)))
 
     def VectorizeSheet(self, stream: Iterator[VectorizeSheetRequest], _: object) -> VectorizeSheetResponse:
         """Return the faces and edges of a sheet on the map, and its tracing."""

@@ -40,12 +40,12 @@ def test_a_later_run_finds_a_process_and_stops_it_with_its_children(tmp_path):
 def test_a_pid_that_now_belongs_to_another_process_is_left_alone(tmp_path):
     process = Process(tmp_path)
     process.start(shell("exec sleep 600"))
-    birth = (tmp_path / "pid").read_text().partition(" ")[2]
+    start_time = (tmp_path / "pid").read_text().partition(" ")[2]
     assert process.stop(signal.SIGKILL) == -signal.SIGKILL
 
     time.sleep(0.05)  # so that the next is born in another tick of the clock; longer does no harm
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as other:
-        (tmp_path / "pid").write_text(f"{other.pid} {birth}")
+        (tmp_path / "pid").write_text(f"{other.pid} {start_time}")
         Process(tmp_path).stop()
         survived = other.poll() is None
         other.kill()

@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from cluster.certificates import Certificates
 from cluster.ports import HOST, answers, reserve
 from cluster.processes import Launch, Process
+from cluster.servers import Certificates
 from cluster.waiting import PATIENCE_S, within
 from tests.deploy.manifests import K8S, TOOLS, named, output, render, workloads
 

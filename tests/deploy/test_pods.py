@@ -14,9 +14,8 @@ import geopandas
 import pytest
 
 from cluster import SERVICES, Cluster, ClusterError
-from cluster.certificates import Certificates
 from cluster.ports import HOST
-from cluster.servers import CHECKOUT, JARS, PREFIX, TRITON, TRITON_ENVIRONMENT
+from cluster.servers import CHECKOUT, JARS, PREFIX, TRITON, TRITON_ENVIRONMENT, Certificates
 from cluster.waiting import until
 from tests.deploy.manifests import DEBIAN, IMAGE, MINIO_IMAGE, output, pods, render
 from tests.deploy.node import Image, Node

@@ -8,7 +8,7 @@ from bornage_services import Client
 from bornage_services.repository import write_repository
 from cluster import Cluster
 from cluster.faults import SETTINGS
-from cluster.observer import store_of
+from cluster.inspection import store_of
 from cluster.samples import write_batch
 from cluster.waiting import until
 

@@ -3,7 +3,7 @@ from threading import Event
 import pytest
 
 from bornage_services.runtime.bus import Bus
-from cluster.observer import settings_of
+from cluster.inspection import settings_of
 from cluster.waiting import until
 
 

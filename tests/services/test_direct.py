@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 from bornage_services import NAMES
 from cluster.direct import calls_to
-from cluster.observer import differences, layers_of
+from cluster.inspection import differences, layers_of
 
 
 @pytest.fixture

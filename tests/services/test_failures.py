@@ -2,10 +2,10 @@
 
 from bornage_services.client.jobs import state_of
 from bornage_services.runtime import keys
-from bornage_services.runtime.tries import MOST_TRIES
+from bornage_services.runtime.tasks import MOST_TRIES
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, DeadLetter, Task
 from cluster import faults
-from cluster.observer import events, send
+from cluster.inspection import events, send
 from cluster.waiting import until
 
 
@@ -37,11 +37,11 @@ def test_work_that_keeps_killing_its_worker_fails_its_sheet_alone(cluster, clien
     assert not client.wait(job_id).failed_sheets
 
 
-def test_an_unreadable_event_is_buried(cluster):
+def test_an_unreadable_event_is_a_dead_letter(cluster):
     send(cluster, [("bornage.ocr", 0, b"\xff no task"), ("bornage.progress", 0, b"")])
 
-    def buried():
+    def given_up():
         return {(each.topic, each.event) for each in dead_letters(cluster)}
 
-    until(lambda: {("bornage.ocr", b"\xff no task"), ("bornage.progress", b"")} <= buried(), "two letters")
+    until(lambda: {("bornage.ocr", b"\xff no task"), ("bornage.progress", b"")} <= given_up(), "two letters")
     assert cluster.pid("ocr")

@@ -6,7 +6,7 @@ import pillow_avif  # noqa: F401
 import pytest
 from PIL import Image
 
-from cluster.observer import layers_of
+from cluster.inspection import layers_of
 from tests.services.test_inbox import jobs_of
 
 PAGE = Image.new("RGB", (64, 48), "white")

@@ -6,7 +6,7 @@ from PIL import Image
 
 from bornage_services.client.jobs import state_of
 from bornage_services.errors import ServiceError
-from cluster.observer import layers_of
+from cluster.inspection import layers_of
 from cluster.waiting import until, within
 
 ROOT = "s3://bornage-inbox/"

@@ -10,7 +10,7 @@ from grpc import StatusCode
 from bornage_services.client.jobs import Client, state_of
 from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
-from cluster.observer import layers_of
+from cluster.inspection import layers_of
 from cluster.waiting import until
 
 
@@ -108,7 +108,7 @@ def test_a_job_of_the_first_format_opens_whole(client, store, tmp_path):
     stored = Path(__file__).parents[1] / "stored" / "job-format-1"
     for path in sorted(
         stored.rglob("*"), reverse=True
-    ):  # the record first, or the janitor would take the rest
+    ):  # the record first, or the cleaner would take the rest
         if path.is_file():
             store.upload(path.relative_to(stored).as_posix(), path)
     (job_id,) = (path.name for path in (stored / keys.JOBS).iterdir())

@@ -16,40 +16,42 @@ from tests.manual.inputs import write_inputs
 
 
 @pytest.fixture
-def desk(cluster, tmp_path, monkeypatch):
+def folder(cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("BORNAGE_SERVER", cluster.address("ingestion"))
     return write_inputs(tmp_path)
 
 
-def test_jobs(desk, store, client):
-    read_file(desk / "points.shp").to_file(desk / "points.gpkg")
-    files = {"Middes/007.tif": desk / "plans/007.tif", "points.gpkg": desk / "points.gpkg"}
+def test_jobs(folder, store, client):
+    read_file(folder / "points.shp").to_file(folder / "points.gpkg")
+    files = {"Middes/007.tif": folder / "plans/007.tif", "points.gpkg": folder / "points.gpkg"}
     for key, path in files.items():
         store.of("archive").put(key, path.read_bytes())
-    assert "done" in follow("docs/jobs.md", desk).printed
-    assert read_file(desk / "middes.gpkg", layer="border_points")["survey_id"].count()
-    assert len(read_file(desk / "commune.gpkg", layer="sheets")) == 2
+    assert "done" in follow("docs/jobs.md", folder).printed
+    assert read_file(folder / "middes.gpkg", layer="border_points")["survey_id"].count()
+    assert len(read_file(folder / "commune.gpkg", layer="sheets")) == 2
 
-    for key, path in {**files, "middes.job.json": desk / "middes.job.json"}.items():
+    for key, path in {**files, "middes.job.json": folder / "middes.job.json"}.items():
         store.of("bornage-inbox").put(f"batches/manual/{key}", path.read_bytes())
     (job,) = until(lambda: [each for each in client.jobs() if "manual/middes" in each.title], "the manifest")
     assert state_of(client.wait(job.job_id)) == "done"
     client.delete(job.job_id)  # the tests of the inbox count its jobs
 
 
-def test_grpc(desk, cluster, store, client):
-    store.of("archive").put("plan.tif", (desk / "plan.tif").read_bytes())
+def test_grpc(folder, cluster, store, client):
+    store.of("archive").put("plan.tif", (folder / "plan.tif").read_bytes())
     here = {f"127.0.0.1:{port}": cluster.address(name) for port, name in enumerate(NAMES, FIRST_PORT)}
-    answer, end = json.JSONDecoder().raw_decode(printed := follow("docs/grpc.md", desk, instead=here).printed)
+    answer, end = json.JSONDecoder().raw_decode(
+        printed := follow("docs/grpc.md", folder, instead=here).printed
+    )
     assert state_of(client.wait(answer["job"]["job_id"])) == "done"
     assert re.search(r"'\d+'", printed[end:])
 
 
-def test_deploy(desk):
-    shutil.copytree(K8S, desk / "deploy/k8s")
-    follow("docs/deploy.md", desk)
-    assert len(read_file(desk / "plan.gpkg", layer="faces"))
-    objects = list(yaml.safe_load_all((desk / "rendered.yaml").read_text()))
+def test_deploy(folder):
+    shutil.copytree(K8S, folder / "deploy/k8s")
+    follow("docs/deploy.md", folder)
+    assert len(read_file(folder / "plan.gpkg", layer="faces"))
+    objects = list(yaml.safe_load_all((folder / "rendered.yaml").read_text()))
     assert settings(objects)["BORNAGE_S3"] == "https://s3.canton.example"
     assert pods(objects)["ocr"]["spec"]["containers"][0]["image"] == "registry.example.org/bornage:0.1.0"
 

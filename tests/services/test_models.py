@@ -14,7 +14,7 @@ from bornage_services.client.jobs import state_of
 from bornage_services.repository import write_repository
 from bornage_services.v1.events_pb2 import STEP_SEGMENTATION, DeadLetter
 from cluster import Cluster
-from cluster.observer import differences, events, layers_of
+from cluster.inspection import differences, events, layers_of
 from cluster.processes import ClusterError
 
 
@@ -100,5 +100,5 @@ def test_work_that_keeps_failing_in_triton_is_given_up(own, cluster, client, bat
     job = client.wait(client.submit(batch[0], models=own / "fragile").job_id)
     assert state_of(job) == "failed"
     assert "segmentation failed 5 times, the last time with: InferenceServerException" in job.cause
-    letters = [DeadLetter.FromString(each.value).task for each in events(cluster, "dead-letters")]
-    assert (job.job_id, STEP_SEGMENTATION) in [(task.job_id, task.step) for task in letters]
+    messages = [DeadLetter.FromString(each.value).task for each in events(cluster, "dead-letters")]
+    assert (job.job_id, STEP_SEGMENTATION) in [(task.job_id, task.step) for task in messages]

@@ -10,7 +10,7 @@ from PIL import Image
 import bornage
 from bornage.errors import OutputError
 from bornage.generator.series import generate_series
-from cluster.observer import differences, layers_of
+from cluster.inspection import differences, layers_of
 from cluster.samples import STEP_PX, write_grid
 
 

@@ -20,7 +20,7 @@ from bornage_services.errors import ServiceError
 from bornage_services.runtime import keys
 from bornage_services.v1.jobs_pb2 import SubmitJobRequest
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
-from cluster.observer import layers_of
+from cluster.inspection import layers_of
 from cluster.waiting import until
 
 TOKEN = "0123456789abcdef"

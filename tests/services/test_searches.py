@@ -9,7 +9,7 @@ import pytest
 from bornage.models.card import NETWORK_FILE, Card, version_of
 from bornage.objects.inference import CENTRE_STRIDE
 from bornage.objects.model import ModelOptions
-from cluster.observer import differences, layers_of
+from cluster.inspection import differences, layers_of
 from cluster.samples import HEIGHT_PX, WIDTH_PX
 
 PATCHES = """

@@ -14,7 +14,7 @@ from bornage_services.runtime import s3
 from bornage_services.runtime.store import PART_BYTES, Store
 from bornage_services.settings import ServiceSettings
 from cluster import Cluster
-from cluster.observer import settings_of
+from cluster.inspection import settings_of
 from cluster.proxy import proxy_for
 
 REGION = "ch-gva-2"

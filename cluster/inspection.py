@@ -16,6 +16,7 @@ from cluster.waiting import PATIENCE_S
 
 
 def settings_of(cluster: Cluster) -> ServiceSettings:
+    """Return the settings that a cluster's services have."""
     given: dict[str, Any] = {
         name.removeprefix("BORNAGE_").lower(): value for name, value in cluster.environment.items()
     }
@@ -25,11 +26,12 @@ def settings_of(cluster: Cluster) -> ServiceSettings:
 
 
 def store_of(cluster: Cluster) -> Store:
-    return Store(settings_of(cluster)).patient(Event())
+    """Return a cluster's bucket, which waits out outages."""
+    return Store(settings_of(cluster)).retrying(Event())
 
 
 def events(cluster: Cluster, *names: str) -> list[Any]:
-    """All that the topics hold."""
+    """Return all events that some topics hold."""
     with KafkaConsumer(bootstrap_servers=cluster.address("kafka")) as consumer:
         topics = [f"bornage.{name}" for name in names]
         parts = [
@@ -43,21 +45,22 @@ def events(cluster: Cluster, *names: str) -> list[Any]:
     return found
 
 
-def send(cluster: Cluster, letters: list[tuple[str, int, bytes]]) -> None:
-    """Each has its topic, partition and content."""
+def send(cluster: Cluster, messages: list[tuple[str, int, bytes]]) -> None:
+    """Write events to Kafka. Each is given as its topic, its partition and its content."""
     with KafkaProducer(bootstrap_servers=cluster.address("kafka"), enable_idempotence=False) as producer:
-        for sent in [producer.send(topic, content, partition=part) for topic, part, content in letters]:
+        for sent in [producer.send(topic, content, partition=part) for topic, part, content in messages]:
             sent.get(PATIENCE_S)
 
 
 def layers_of(result: Path) -> dict[str, Any]:
+    """Return the layers of a result that have geometries."""
     return {
         name: geopandas.read_file(result, layer=name) for name, kind in pyogrio.list_layers(result) if kind
     }
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """The layers that are not the same in order, fields, CRS and every coordinate."""
+    """Return the names of the layers that differ in order, fields, CRS or any coordinate."""
     return [
         name
         for name in {**one, **other}

@@ -8,22 +8,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bornage.errors import BornageError
-from bornage_services.jobs.book import Book
+from bornage_services.jobs.store import JobStore
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime, Service
-from bornage_services.runtime.patience import OutageError, patiently, pause
+from bornage_services.runtime.retries import OutageError, pause, retry_outages
 from bornage_services.runtime.store import Entry
-from bornage_services.runtime.telemetry import TASK_SECONDS, TASKS, about
+from bornage_services.runtime.telemetry import TASK_SECONDS, TASKS, log_context
 from bornage_services.v1.events_pb2 import STEP_VECTORIZATION, DeadLetter, Task
 
 log = logging.getLogger(__name__)
 
 MOST_TRIES = 5
-FIRST_LONE_TRY = 3
+FIRST_ISOLATED_TRY = 3
 """From this try on, nothing else can be blamed: no other task of its worker runs beside it."""
-LONE_TURN_S = 3
+ISOLATION_SLOT_S = 3
 """Nor does another suspect of any worker begin within the same so many seconds."""
-BEAT_S, SILENCE_S = 2, 7
+HEARTBEAT_S, SILENCE_S = 2, 7
 """A try's object is written anew while it runs. One that has been silent for longer died with its worker."""
 LONGEST_SILENCE_S = 60
 """Silence proves less while the object store fails or throttles requests."""
@@ -33,12 +33,15 @@ JOB_LIMITS = 24
 """Planning and matching have all sheets of a job at once, so their time limit is this many times longer."""
 
 
-class Tries:
-    """An empty try object is that of a try that runs, or that killed its worker. Others hold errors."""
+class TaskRunner:
+    """Runs tasks, and records each try as an object.
+
+    An empty object is that of a try that runs, or that killed its worker. Others hold errors.
+    """
 
     def __init__(self, runtime: Runtime, service: Service, name: str) -> None:
         self._runtime, self._service, self._name = runtime, service, name
-        self._store, self._book = runtime.store, Book(runtime.store, runtime.bus)
+        self._store, self._jobs = runtime.store, JobStore(runtime.store, runtime.bus)
         self._running: set[str] = set()
         self._turns, self._alone, self._sharing = threading.Condition(), False, 0
         self._express_checked = 0.0
@@ -48,17 +51,19 @@ class Tries:
         while not express and self._must_give_way():
             pause(EXPRESS_CHECK_S, self._runtime.stopping)
         stage = keys.step_name(task.step)
-        with about(job_id=task.job_id, attempt=task.attempt, stage=stage, sheet=task.sheet, tile=task.tile):
+        with log_context(
+            job_id=task.job_id, attempt=task.attempt, stage=stage, sheet=task.sheet, tile=task.tile
+        ):
             while not (result := self._advance(task)):
                 pause(0.5, self._runtime.stopping)
             TASKS.labels(stage, result).inc()
             log.log(logging.DEBUG if task.step in keys.TILE_STEPS else logging.INFO, "task %s", result)
 
     def withdraw(self) -> None:
-        """Tries that a planned stop cuts short do not count."""
+        """Remove the records of the running tries: those that a planned stop cuts short do not count."""
         running, self._running = self._running, set()
         with suppress(OutageError):
-            self._runtime.hasty.remove(*running)
+            self._runtime.fail_fast_store.remove(*running)
 
     def _must_give_way(self) -> bool:
         if time.monotonic() - self._express_checked < EXPRESS_CHECK_S:
@@ -92,15 +97,15 @@ class Tries:
     def _try(self, task: Task, number: int) -> str | None:
         """None if that try is another's, or has failed and may be followed by more."""
         key = f"{keys.tries(task)}{number}"
-        with self._turn(task, alone=number >= FIRST_LONE_TRY):
+        with self._turn(task, alone=number >= FIRST_ISOLATED_TRY):
             if not self._store.create(key):
                 return None
             try:
-                with self._beating(task, key), TASK_SECONDS.labels(keys.step_name(task.step)).time():
+                with self._heartbeat(task, key), TASK_SECONDS.labels(keys.step_name(task.step)).time():
                     self._service.handlers[task.step](task)
             except BornageError as error:
                 log.warning("refused: %s", error)
-                self._book.fail(task, str(error))
+                self._jobs.fail(task, str(error))
                 return "failed"
             except Exception as error:
                 if self._store.exists(keys.active(task)):
@@ -112,13 +117,13 @@ class Tries:
 
     def _give_up(self, task: Task, why: str) -> str:
         cause = f"{keys.step_name(task.step)} {why}"
-        self._runtime.bus.bury(DeadLetter(task=task, cause=cause), self._name)
-        self._book.fail(task, cause)
+        self._runtime.bus.dead_letter(DeadLetter(task=task, cause=cause), self._name)
+        self._jobs.fail(task, cause)
         return "dead"
 
     def _await_servers(self, task: Task) -> None:
         if task.step in self._service.needs_triton:
-            patiently(self._runtime.triton.check_ready, self._runtime.stopping)
+            retry_outages(self._runtime.triton.check_ready, self._runtime.stopping)
 
     @contextmanager
     def _turn(self, task: Task, *, alone: bool) -> Iterator[None]:
@@ -139,27 +144,27 @@ class Tries:
 
     def _is_its_turn(self, task: Task) -> bool:
         self._await_servers(task)
-        return self._store.create(f"{keys.WORK}turns/{int(time.time() / LONE_TURN_S)}")
+        return self._store.create(f"{keys.WORK}turns/{int(time.time() / ISOLATION_SLOT_S)}")
 
     @contextmanager
-    def _beating(self, task: Task, key: str) -> Iterator[None]:
+    def _heartbeat(self, task: Task, key: str) -> Iterator[None]:
         limit_s = self._runtime.settings.task_limit_s * (1 if task.step in keys.SHEET_STEPS else JOB_LIMITS)
         over = threading.Event()
 
         def beat() -> None:
             spent_s = 0
             while spent_s < limit_s:
-                if over.wait(BEAT_S) or key not in self._running:
+                if over.wait(HEARTBEAT_S) or key not in self._running:
                     return
                 with suppress(Exception):  # the task waits for the store too, which does not count
-                    self._runtime.hasty.put(key)
-                    spent_s += BEAT_S
+                    self._runtime.fail_fast_store.put(key)
+                    spent_s += HEARTBEAT_S
             self._give_up(task, f"took longer than {limit_s:g} s")
             os._exit(1)  # nothing else ends a thread that hangs
 
-        heart = threading.Thread(target=beat, daemon=True)
+        thread = threading.Thread(target=beat, daemon=True)
         self._running.add(key)
-        heart.start()
+        thread.start()
         try:
             yield
         except Exception:
@@ -169,7 +174,7 @@ class Tries:
             self._running.discard(key)
         finally:
             over.set()
-            heart.join()
+            thread.join()
 
 
 def _number(entry: Entry) -> int:

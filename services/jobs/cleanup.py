@@ -6,49 +6,56 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.book import Book
+from bornage_services.jobs.store import JobStore
 from bornage_services.orders import has_ended
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
-from bornage_services.runtime.patience import pause
+from bornage_services.runtime.retries import pause
 
 log = logging.getLogger(__name__)
 DAY_S = 86_400
 SUBMIT_S = 600
-"""No submit takes this long from its mark to its record."""
-BUSY_SHARE = 0.05
+"""No submit takes this long from its marker to its record."""
+MOST_BUSY_SHARE = 0.05
 """However full the bucket, a chore takes no more of the time."""
 
 
-def regularly(chore: Callable[[], None], every_s: float, runtime: Runtime, leads: Callable[[], bool]) -> None:
+def run_periodically(
+    routine: Callable[[], None], every_s: float, runtime: Runtime, is_leader: Callable[[], bool]
+) -> None:
+    """Run a routine again and again while this replica is the leader, until the service stops."""
     while True:
         began = time.monotonic()
-        if leads():
-            chore()
-        rest_s = min((time.monotonic() - began) / BUSY_SHARE, 30 * every_s)
+        if is_leader():
+            routine()
+        rest_s = min((time.monotonic() - began) / MOST_BUSY_SHARE, 30 * every_s)
         pause(max(every_s, rest_s), runtime.stopping)
 
 
-class Janitor:
+class Cleaner:
+    """Removes the objects that no job needs any more."""
+
     def __init__(self, runtime: Runtime) -> None:
-        self._store, self._book = runtime.store, Book(runtime.store, runtime.bus)
+        self._store, self._jobs = runtime.store, JobStore(runtime.store, runtime.bus)
         self._expire_s = (runtime.settings.expire_days or float("inf")) * DAY_S
 
-    def sweep_work(self) -> None:
-        # Work is listed first, since it begins only after its mark.
+    def remove_ended_work(self) -> None:
+        """Remove the work of attempts that have ended."""
+        # Work is listed first, since it begins only after its marker.
         for name in set(self._store.names(keys.WORK)) - set(self._store.names(keys.ACTIVE)):
             self._store.clear(f"{keys.WORK}{name}/")
 
-    def sweep_jobs(self) -> None:
+    def remove_stale_jobs(self) -> None:
+        """Remove expired jobs, and what killed processes have left of submitted or deleted ones."""
         store = self._store
-        data, uploads, marks = store.names(keys.DATA), store.names(keys.UPLOADS), store.entries(keys.ACTIVE)
+        data, uploads, markers = store.names(keys.DATA), store.names(keys.UPLOADS), store.entries(keys.ACTIVE)
         jobs = set(store.names(keys.JOBS))
-        for mark in marks:
-            task = keys.attempt_of(mark.key.removeprefix(keys.ACTIVE))
-            if task.job_id not in jobs and mark.age_s > SUBMIT_S:
-                store.remove(mark.key)
+        for marker in markers:
+            task = keys.attempt_of(marker.key.removeprefix(keys.ACTIVE))
+            if task.job_id not in jobs and marker.age_s > SUBMIT_S:
+                store.remove(marker.key)
             elif store.exists(keys.outcome(task.job_id, task.attempt)):
-                self._book.close(task)
+                self._jobs.close(task)
         for job_id in set(data) - jobs:
             store.clear(keys.data(job_id))
         for job_id in set(uploads) - jobs:
@@ -61,8 +68,8 @@ class Janitor:
     def _expire(self, job_id: str) -> None:
         with suppress(ServiceError):  # deleted meanwhile
             if (
-                has_ended(job := self._book.job(job_id))
+                has_ended(job := self._jobs.job(job_id))
                 and time.time() - job.end_time.ToMilliseconds() / 1000 > self._expire_s
             ):
-                self._book.delete(job_id)
+                self._jobs.delete(job_id)
                 log.info("expired", extra={"job_id": job_id})

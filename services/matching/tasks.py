@@ -16,13 +16,11 @@ from bornage.pipeline.sheet_replacement import identify_sheets
 from bornage.storage import decode, encode
 from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
-from bornage_services.jobs.book import Book
-from bornage_services.jobs.cache import Attempts
-from bornage_services.jobs.checking import earlier_sheets
-from bornage_services.jobs.inputs import Desk
+from bornage_services.jobs.inputs import Workspace
+from bornage_services.jobs.preflight import earlier_sheets
+from bornage_services.jobs.store import AttemptCache, JobStore
 from bornage_services.matching.blocks import decode_block, encode_block, encode_placement, with_placement
-from bornage_services.matching.operations import run_operation
-from bornage_services.matching.writing import failed_sheets, read_tracing, write_result
+from bornage_services.matching.results import failed_sheets, read_tracing, run_operation, write_result
 from bornage_services.orders import FILE_OPTIONS
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime
@@ -41,20 +39,20 @@ class MatchingTasks:
 
     def __init__(self, runtime: Runtime) -> None:
         self._store, self._checked = runtime.store, 0.0
-        self._attempts, self._book = Attempts(runtime), Book(runtime.store, runtime.bus)
+        self._attempts, self._jobs = AttemptCache(runtime), JobStore(runtime.store, runtime.bus)
 
     def place(self, task: Task) -> None:
         """Give all sheets their georeferences, once for all blocks."""
         failed = self._failed(task)
-        with self._attempts.inputs(task.job_id).opened() as desk, self._job(task, desk) as job:
+        with self._attempts.inputs(task.job_id).workspace() as workspace, self._job(task, workspace) as job:
             # With no sheet left, the last task tells the causes.
-            job = self._placed(task, job, failed) if len(failed) < len(desk.inputs.order.scans) else job
+            job = self._placed(task, job, failed) if len(failed) < len(workspace.inputs.order.scans) else job
             self._store.create(keys.output(task), encode_placement(job))
 
     def join(self, task: Task) -> None:
         """Join one block of sheets. A series that has no georeference has no seams, and is left whole."""
         seam = None
-        with self._attempts.inputs(task.job_id).opened() as desk, self._job(task, desk) as job:
+        with self._attempts.inputs(task.job_id).workspace() as workspace, self._job(task, workspace) as job:
             job = with_placement(job, self._store.get(keys.output(keys.at(task, STEP_GEOREFERENCING))))
             if any(sheet.georeference.is_placed for sheet in job.sheets):
                 block, found = job.join_block(task.tile, self._attempts.plan(task).block_count)
@@ -73,14 +71,14 @@ class MatchingTasks:
                 raise ServiceError(
                     first if count == 1 else f"all {count} scans failed, the first with: {first}"
                 )
-            with inputs.opened() as desk:
+            with inputs.workspace() as workspace:
                 make = self._merge_findings if inputs.order.HasField("search") else self._match
                 is_operation = inputs.order.HasField("operation")
-                result = run_operation(desk) if is_operation else make(task, desk, failed)
+                result = run_operation(workspace) if is_operation else make(task, workspace, failed)
                 # A folder of its own, as two workers may be at it.
                 prefix = f"{keys.results(task.job_id)}{task.attempt}.{secrets.token_hex(4)}/"
                 for file in result.files:
-                    self._store.upload(prefix + file.name, desk.folder / file.name)
+                    self._store.upload(prefix + file.name, workspace.folder / file.name)
             outcome = Outcome(
                 state=JOB_STATE_DONE, result=result, result_prefix=prefix, failed_sheets=result.failed_sheets
             )
@@ -90,7 +88,7 @@ class MatchingTasks:
         outcome.progress.CopyFrom(
             Progress(sheet_count=count, traced_count=count - lacking, failed_count=lacking, share=1)
         )
-        self._book.end(task, outcome)
+        self._jobs.end(task, outcome)
 
     def _failed(self, task: Task) -> dict[str, str]:
         scans = self._attempts.inputs(task.job_id).order.scans if self._attempts.plan(task).sheets else ()
@@ -106,18 +104,18 @@ class MatchingTasks:
             self._checked = time.monotonic()
         return self._store.get(keys.traced(task.job_id, key))
 
-    def _merge_findings(self, task: Task, desk: Desk, failed: dict[str, str]) -> Result:
-        sheets = zip(desk.inputs.order.scans, self._attempts.plan(task).sheets, strict=True)
+    def _merge_findings(self, task: Task, workspace: Workspace, failed: dict[str, str]) -> Result:
+        sheets = zip(workspace.inputs.order.scans, self._attempts.plan(task).sheets, strict=True)
         found = (self._tracing(task, each.key) for scan, each in sheets if scan not in failed)
-        result = search_of(desk.inputs.order).write(found, desk.output)
-        result.MergeFrom(Result(files=desk.results(), failed_sheets=failed_sheets(failed)))
+        result = search_of(workspace.inputs.order).write(found, workspace.output)
+        result.MergeFrom(Result(files=workspace.results(), failed_sheets=failed_sheets(failed)))
         return result
 
-    def _match(self, task: Task, desk: Desk, failed: dict[str, str]) -> Result:
+    def _match(self, task: Task, workspace: Workspace, failed: dict[str, str]) -> Result:
         plan = self._attempts.plan(task)
-        with self._job(task, desk) as job:
+        with self._job(task, workspace) as job:
             job = self._joined(task, job) if plan.block_count else self._placed(task, job, failed)
-            result = write_result(desk, job, failed)
+            result = write_result(workspace, job, failed)
         result.warnings[:0] = plan.warnings
         if self._attempts.record(task.job_id).request_id.startswith(keys.INBOX) and not job.settings.crs:
             unplaced = (sheet for sheet in job.sheets if not sheet.georeference.is_placed)
@@ -127,13 +125,15 @@ class MatchingTasks:
         return result
 
     @contextmanager
-    def _job(self, task: Task, desk: Desk) -> Iterator[Job]:
+    def _job(self, task: Task, workspace: Workspace) -> Iterator[Job]:
         """The attempt as the library's job, with no scans yet."""
         plan = self._attempts.plan(task)
         is_placed = plan.block_count and task.step != STEP_GEOREFERENCING  # so the reference is not needed
-        settings = desk.settings(*(name for name in FILE_OPTIONS if not (is_placed and name == "reference")))
+        settings = workspace.settings(
+            *(name for name in FILE_OPTIONS if not (is_placed and name == "reference"))
+        )
         models = plan.versions
-        with earlier_sheets(desk) as earlier:
+        with earlier_sheets(workspace) as earlier:
             yield Job(
                 settings, References.read(settings), earlier, [], lambda key: self._read(task, key)[1], models
             )

@@ -27,7 +27,7 @@ class Stopping(BaseException):
     """The service was told to stop while it waited. No handler of errors may take it for a failure."""
 
 
-def patiently(call: Callable[[], T], stopping: Event) -> T:
+def retry_outages(call: Callable[[], T], stopping: Event) -> T:
     """Call a function again, with growing pauses, for as long as it meets an outage."""
     pause_s = FIRST_PAUSE_S
     while True:

@@ -18,8 +18,8 @@ from bornage_services.runtime import keys
 from bornage_services.runtime.bus import EXPRESS, PROGRESS
 from bornage_services.runtime.store import Store
 from bornage_services.v1.events_pb2 import Step, Task
+from cluster.inspection import events, send
 from cluster.local import SERVICES, Cluster
-from cluster.observer import events, send
 from cluster.waiting import until
 
 DELETED = "deleted"
@@ -27,24 +27,29 @@ TOPICS = (*SERVICES, *(name + EXPRESS for name in SERVICES), PROGRESS)
 
 
 @dataclass
-class Drills:
+class FaultInjector:
+    """Injects one fault at a time into a cluster that has work."""
+
     cluster: Cluster
     client: Client
     store: Store
     batch: list[Path]
     blank: Path
     truncated: Path
-    fates: dict[str, tuple[str, list[Path]]] = field(default_factory=dict)
+    expected: dict[str, tuple[str, list[Path]]] = field(default_factory=dict)
     """For each job, the state that it must end in, and the scans that its result must be of."""
 
     def kill(self, name: str) -> None:
-        """The service is frozen for each look, so that it dies with a task begun and not done."""
+        """Kill a service in the midst of a task, and start it again.
+
+        It is frozen for each check of its state.
+        """
         pid, job_id = self._pid(name), self._submit()
 
         def is_caught() -> bool:
             nonlocal job_id
             os.kill(pid, SIGSTOP)
-            if caught := self._is_at_work(name):
+            if caught := self._is_working(name):
                 return caught
             os.kill(pid, SIGCONT)
             if not self.store.entries(keys.ACTIVE + job_id):
@@ -56,49 +61,56 @@ class Drills:
         self.cluster.start(name)
 
     def restart(self, name: str) -> None:
+        """Kill a server while a tile is worked on, and start it again."""
         self._submit()
-        until(lambda: any(map(self._is_at_work, SERVICES[1:4])) or self._refill(), "a tile to be worked on")
+        until(
+            lambda: any(map(self._is_working, SERVICES[1:4])) or self._keep_busy(), "a tile to be worked on"
+        )
         self.cluster.stop(name, signal=SIGKILL)
         self.cluster.start(name)
 
-    def wipe(self) -> None:
-        """Kafka loses its topics, with all that waits in them."""
-        self._begun()
+    def delete_topics(self) -> None:
+        """Have Kafka lose its topics, with all that waits in them."""
+        self._submit_and_await_start()
         with KafkaAdminClient(bootstrap_servers=self.cluster.address("kafka")) as admin:
             admin.delete_topics([f"bornage.{name}" for name in TOPICS])
 
     def replay(self) -> None:
-        """Every event so far comes twice more, shuffled."""
-        self._begun()
-        self.echo()
+        """Send every event so far twice more while a job runs."""
+        self._submit_and_await_start()
+        self.resend_events()
 
-    def echo(self) -> None:
-        letters = [
+    def resend_events(self) -> None:
+        """Send every event of the expected jobs twice more, shuffled."""
+        messages = [
             (each.topic, each.partition, each.value)
             for each in events(self.cluster, *TOPICS)
-            if (each.key or b"").decode() in self.fates
+            if (each.key or b"").decode() in self.expected
         ]
-        send(self.cluster, random.Random(0).sample(2 * letters, 2 * len(letters)))
+        send(self.cluster, random.Random(0).sample(2 * messages, 2 * len(messages)))
 
     def scale(self, *names: str) -> None:
+        """Add two replicas of some services while jobs run, and stop them again."""
         others = [(name, replica) for name in names for replica in (1, 2)]
         with ThreadPoolExecutor(len(others)) as pool:
-            self._begun()
+            self._submit_and_await_start()
             list(pool.map(lambda each: self.cluster.start(*each), others))
             for _ in range(3):
                 self._submit()
-            self._begun()
+            self._submit_and_await_start()
             if any(statuses := list(pool.map(lambda each: self.cluster.stop(*each), others))):
                 raise AssertionError(f"SIGTERM gave the exit statuses {statuses}")
 
     def cancel(self) -> None:
-        self._strike(self.client.cancel, "cancelled")
+        """Cancel a job that has begun."""
+        self._intervene(self.client.cancel, "cancelled")
 
     def delete(self) -> None:
-        self._strike(self.client.delete, DELETED)
+        """Delete a job that has begun."""
+        self._intervene(self.client.delete, DELETED)
 
     def retry(self) -> None:
-        """It is refused while the job runs, and follows a cancel before the old work has drained."""
+        """Retry a job while it runs, which is refused, and again right after a cancel."""
 
         def strike(job_id: str) -> None:
             try:
@@ -111,40 +123,42 @@ class Drills:
             self.client.cancel(job_id)
             self.client.retry(job_id)
 
-        self._strike(strike, "done")
+        self._intervene(strike, "done")
 
-    def odd_scans(self) -> None:
-        self.fates[self.client.submit(self.blank).job_id] = "done", [self.blank]
-        self.fates[self.client.submit(self.truncated).job_id] = "failed", []
-        self.fates[self.client.submit([*self.batch, self.truncated]).job_id] = "done", self.batch
+    def submit_bad_scans(self) -> None:
+        """Submit a blank scan, a truncated one, and a batch with the truncated one."""
+        self.expected[self.client.submit(self.blank).job_id] = "done", [self.blank]
+        self.expected[self.client.submit(self.truncated).job_id] = "failed", []
+        self.expected[self.client.submit([*self.batch, self.truncated]).job_id] = "done", self.batch
 
-    def settle(self) -> None:
+    def await_all(self) -> None:
+        """Wait until no job is unfinished."""
         until(lambda: not self.store.entries(keys.ACTIVE), "all jobs to end")
 
-    def _strike(self, blow: Callable[[str], object], fate: str) -> None:
+    def _intervene(self, action: Callable[[str], object], expected_state: str) -> None:
         """Matching is frozen meanwhile, so that the job cannot end first."""
         os.kill(pid := self._pid("matching"), SIGSTOP)
         try:
-            blow(job_id := self._begun())
+            action(job_id := self._submit_and_await_start())
         finally:
             os.kill(pid, SIGCONT)
-        self.fates[job_id] = fate, self.batch if fate == "done" else []
+        self.expected[job_id] = expected_state, self.batch if expected_state == "done" else []
 
     def _submit(self) -> str:
-        self.fates[job_id := self.client.submit(self.batch).job_id] = "done", self.batch
+        self.expected[job_id := self.client.submit(self.batch).job_id] = "done", self.batch
         return job_id
 
-    def _begun(self) -> str:
+    def _submit_and_await_start(self) -> str:
         job_id = self._submit()
         until(lambda: (job := self.client.get(job_id)).progress.share or has_ended(job), "a first tile")
         return job_id
 
-    def _refill(self) -> bool:
+    def _keep_busy(self) -> bool:
         if not self.store.entries(keys.ACTIVE):
             self._submit()
         return False
 
-    def _is_at_work(self, name: str) -> bool:
+    def _is_working(self, name: str) -> bool:
         found = {each.key for each in self.store.entries(keys.WORK)}
         for key in found:
             _, attempt, *folders, last = key.split("/")
