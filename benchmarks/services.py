@@ -1,6 +1,5 @@
 """A cluster on this computer beside the local command: time, the cost of each stage, and a long queue."""
 
-import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -37,6 +36,14 @@ def cpu_s(cluster: Cluster) -> dict[str, float]:
 
 def memory_mb(cluster: Cluster, names: tuple[str, ...]) -> float:
     return sum(each.memory_full_info().pss for name in names for each in family(cluster, name)) / 1e6
+
+
+def copies(scan: Path, count: int, folder: Path) -> list[Path]:
+    """They differ in their last bytes, or the local command would trace only one."""
+    paths = [folder / f"{scan.parent.name}-{each}{scan.suffix}" for each in range(count)]
+    for index, path in enumerate(paths):
+        path.write_bytes(scan.read_bytes() + bytes(index))
+    return paths
 
 
 def beside_local(cluster: Cluster, title: str, scans: list[Path], scratch: Path) -> None:
@@ -133,11 +140,6 @@ def canton(sheets: int = 2000, compare: bool = False) -> None:
 def main(shared: Path, scratch: Path) -> None:
     scans = {name: scan_of(shared / "plans" / name) for name in ("geneva-urban", "venice", "blajan")}
 
-    def copies(scan: Path, count: int) -> list[Path]:
-        return [
-            shutil.copy(scan, scratch / f"{scan.parent.name}-{each}{scan.suffix}") for each in range(count)
-        ]
-
     with Cluster(scratch / "cluster") as cluster:
         cluster.up()
         with Client(cluster.address("ingestion")) as client:
@@ -145,17 +147,17 @@ def main(shared: Path, scratch: Path) -> None:
             print(f"The first job: {from_python(client, small, scratch):.2f} s")
             seconds = median(from_python(client, small, scratch) for _ in range(5))
             print(f"A small sheet from Python: {seconds:.2f} s")
-            behind_a_batch(client, small, copies(scans["venice"], 40), scratch)
+            behind_a_batch(client, small, copies(scans["venice"], 40, scratch), scratch)
             beside_local(cluster, "A small sheet", [small], scratch)
-            beside_local(cluster, "Venice 8 times", copies(scans["venice"], 8), scratch)
-            beside_local(cluster, "Blajan 4 times", copies(scans["blajan"], 4), scratch)
+            beside_local(cluster, "Venice 8 times", copies(scans["venice"], 8, scratch), scratch)
+            beside_local(cluster, "Blajan 4 times", copies(scans["blajan"], 4, scratch), scratch)
             print(
                 "Memory in MB:",
                 ", ".join(f"{name} {memory_mb(cluster, (name,)):.0f}" for name in SERVICES + SERVERS),
             )
 
             strip = write_batch(scratch, 1)[0]
-            job_id = client.submit(copies(strip, QUEUE), crs="none").job_id
+            job_id = client.submit(copies(strip, QUEUE, scratch), crs="none").job_id
             queue(
                 cluster, f"One job of {QUEUE} small sheets:", lambda: client.get(job_id).progress.traced_count
             )
