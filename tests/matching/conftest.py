@@ -12,7 +12,7 @@ class Village:
     """Faces that share their edges, with what is written in them."""
 
     def __init__(self, shapes):
-        coverage = enclose(shapely.boundary(shapes), shapely.union_all(shapes), lambda _: [])
+        coverage = enclose(shapely.boundary(shapes), shapely.union_all(shapes))
         order = [int(shapely.equals(coverage.faces, shape).argmax()) for shape in shapes]
         self.faces, self.edges = coverage.faces[order], coverage.edges
         self.sides = np.append(np.argsort(order), -1)[coverage.sides]

@@ -3,29 +3,30 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bornage.vectorization import NOTHING
-from bornage.vectorization.coverage import COLLINEAR_PX, PRECISION_PX, divide, enclose, noded, sides_of
+from bornage.vectorization.coverage import (
+    COLLINEAR_PX,
+    PRECISION_PX,
+    SLIVER_WIDTH_PX,
+    SPECK_AREA_PX,
+    divide,
+    enclose,
+    noded,
+    sides_of,
+)
 
-DICE = st.integers(0, 2**32).map(np.random.default_rng)
+RNGS = st.integers(0, 2**32).map(np.random.default_rng)
 OUTLINE = shapely.box(0, 0, 100, 100) - shapely.box(40, 40, 50, 50)
 
 
-def scribbles(dice):
+def scribbles(rng):
     """Some bend by a hair, and some are islands."""
-    ends = dice.uniform(-20, 120, (dice.integers(1, 9), 2, 2))
-    middles = ends.mean(axis=1) + dice.normal(0, 0.4, (len(ends), 2))
-    islands = shapely.buffer(
-        shapely.points(dice.uniform(0, 100, (3, 2))), dice.uniform(1, 15, 3), quad_segs=1
-    )
+    ends = rng.uniform(-20, 120, (rng.integers(1, 9), 2, 2))
+    middles = ends.mean(axis=1) + rng.normal(0, 0.4, (len(ends), 2))
+    islands = shapely.buffer(shapely.points(rng.uniform(0, 100, (3, 2))), rng.uniform(1, 15, 3), quad_segs=1)
     return [
         *shapely.linestrings(np.stack([ends[:, 0], middles, ends[:, 1]], axis=1)),
         *shapely.boundary(islands),
     ]
-
-
-def a_side_of_the_smallest_face(coverage):
-    small = np.append(shapely.area(coverage.faces) < 60, False)[coverage.sides].any(axis=1)
-    return np.flatnonzero(small & (coverage.sides != NOTHING).all(axis=1))[:1].tolist()
 
 
 def assert_is_sound(coverage):
@@ -39,13 +40,13 @@ def assert_is_sound(coverage):
     )
 
 
-@given(DICE, st.sampled_from([lambda _: [], a_side_of_the_smallest_face]))
-def test_faces_and_edges_agree_after_every_change(dice, false_edges):
-    first = enclose(scribbles(dice), OUTLINE, false_edges)
-    second = divide(first, scribbles(dice), OUTLINE, false_edges)
+@given(RNGS)
+def test_faces_and_edges_agree_after_every_change(rng):
+    first = enclose(scribbles(rng), OUTLINE)
+    second = divide(first, scribbles(rng), OUTLINE)
     for coverage in (first, second):
         assert_is_sound(coverage)
-        assert abs(shapely.area(coverage.faces).sum() - OUTLINE.area) < 5
+        assert abs(shapely.area(coverage.faces).sum() - OUTLINE.area) < COLLINEAR_PX * 100
     assert_is_sound(second.only(np.arange(len(second.faces)) % 3 == 0))
 
 
@@ -59,12 +60,16 @@ def test_noding_is_that_of_the_overlay(lines):
     assert set(shapely.normalize(noded(lines))) == set(shapely.normalize(wanted[shapely.length(wanted) > 0]))
 
 
-@given(DICE)
-def test_dividing_gives_the_faces_that_all_lines_enclose(dice):
-    first, more = enclose(scribbles(dice), OUTLINE, lambda _: []), scribbles(dice)
-    divided = divide(first, more, OUTLINE, lambda _: []).faces
+@given(RNGS)
+def test_dividing_gives_the_faces_that_all_lines_enclose(rng):
+    first, more = enclose(scribbles(rng), OUTLINE), scribbles(rng)
+    divided = divide(first, more, OUTLINE).faces
     lines = shapely.union_all([*first.edges, *more], grid_size=PRECISION_PX)
     wanted = shapely.get_parts(shapely.polygonize([lines]))
     wanted = wanted[shapely.contains(OUTLINE, shapely.point_on_surface(wanted))]
-    assert len(divided) == len(wanted)
-    assert shapely.hausdorff_distance(divided[:, None], wanted).min(axis=0).max() <= COLLINEAR_PX + 1e-9
+    slivers = (shapely.area(wanted) < SPECK_AREA_PX) | (
+        2 * shapely.area(wanted) < SLIVER_WIDTH_PX * shapely.length(wanted)
+    )
+    assert (~slivers).sum() <= len(divided) <= len(wanted)
+    untouched = wanted[~shapely.intersects(wanted, shapely.union_all(wanted[slivers]))]
+    assert (shapely.hausdorff_distance(divided[:, None], untouched).min(axis=0) <= COLLINEAR_PX + 1e-9).all()

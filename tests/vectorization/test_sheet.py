@@ -58,12 +58,6 @@ def test_gaps_are_closed_in_a_straight_line(drawing, pieces):
     assert shapely.get_num_coordinates(faces).tolist() == [5, 5]
 
 
-@pytest.mark.parametrize(("strength", "faces"), [(0.12, 2), (0, 1)])
-def test_a_long_gap_is_closed_only_along_a_trace_of_ink(drawing, strength, faces):
-    sheet = drawing().ring(FIELD).line((60, 150), (95, 150)).line((225, 150), (260, 150))
-    assert len(sheet.line((60, 150), (260, 150), strength=strength).graph().faces) == faces
-
-
 def test_a_missing_corner_is_put_back(drawing):
     (face,) = drawing().line((72, 60), (260, 60), (260, 260), (60, 260), (60, 72)).graph().faces
     assert face.hausdorff_distance(FIELD) < 1
@@ -94,18 +88,6 @@ def test_window_seams_leave_no_trace(drawing):
     (face,) = drawing(1216, 1216).ring(house, Cover.BUILDING).graph().faces
     assert len(face.exterior.coords) == 5
     assert face.hausdorff_distance(house) < 0.7
-
-
-@pytest.mark.parametrize(("second", "faces"), [("13", 2), ("12", 1)])
-def test_a_faint_line_counts_only_between_two_numbers(drawing, second, faces):
-    sheet = drawing().ring(FIELD).line((60, 150), (200, 150), strength=0.35)
-    graph = sheet.number("12", 150, 100).number(second, 150, 200).graph()
-    assert len(graph.faces) == faces
-    assert len({label.face for label in graph.labels}) == faces
-
-
-def test_no_line_is_invented_between_two_numbers(drawing):
-    assert len(drawing().ring(FIELD).number("12", 150, 100).number("13", 150, 200).graph().faces) == 1
 
 
 def test_frame_and_cartouche_are_left_out(drawing):
@@ -153,14 +135,6 @@ def test_a_road_that_is_open_to_the_margin_is_a_face(drawing):
     assert graph.faces[graph.covers == Cover.ROAD][0].symmetric_difference(road).area < 0.05 * road.area
 
 
-@pytest.mark.parametrize(("strength", "faces"), [(0.6, 2), (1, 7)], ids=["pencil", "black ink"])
-def test_a_faint_grid_divides_nothing(drawing, strength, faces):
-    sheet = drawing(640, 640).line((-5, 100), (200, 180), (645, 560))
-    sheet.line((-5, 400), (645, 394), strength=strength).line((300, -5), (306, 645), strength=strength)
-    sheet.number("1", 100, 50).number("2", 100, 550)
-    assert len(sheet.graph().faces) == faces
-
-
 @pytest.mark.parametrize("numbered", [False, True])
 def test_hatching_with_no_number_raises_an_alarm(drawing, numbered):
     sheet = drawing().number("7", 100, 110) if numbered else drawing()
@@ -188,14 +162,6 @@ def test_threads_and_batches_change_nothing(drawing, monkeypatch):
     monkeypatch.setattr(polylines, "FEWEST_SHARED", 1)
     monkeypatch.setattr(polylines, "BATCH_POINTS", 2000)
     assert graph() == alone
-
-
-@pytest.mark.parametrize(("row", "faces"), [(400, 1), (430, 2)])
-def test_a_short_piece_of_the_grid_is_known_by_its_place(drawing, row, faces):
-    sheet = drawing(800, 800).ring(box(20, 320, 520, 480)).line((20, row), (520, row), strength=0.6)
-    for start, end in (((0, 600), (800, 600)), ((560, 0), (560, 800)), ((760, 0), (760, 800))):
-        sheet.line(start, end, strength=0.6)
-    assert shapely.within(sheet.graph().faces, box(10, 310, 530, 490)).sum() == faces
 
 
 def test_placing_moves_faces_and_turns_labels(drawing):

@@ -69,7 +69,7 @@ def test_two_rings_that_touch_are_two_vertices(drawing):
 def test_pinning_anywhere_leaves_a_coverage_whose_edges_are_its_faces_outlines(seed):
     rng = np.random.default_rng(seed)
     lines = shapely.linestrings(rng.uniform(-30, 130, (9, 2, 2)))
-    coverage = enclose(lines, shapely.box(0, 0, 100, 100), lambda _: [])
+    coverage = enclose(lines, shapely.box(0, 0, 100, 100))
     pinned = snap_vertices(coverage, rings(rng.uniform(0, 100, (25, 2))))
     assert shapely.is_valid(pinned.faces).all()
     assert shapely.coverage_is_valid(pinned.faces)

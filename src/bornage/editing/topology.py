@@ -28,7 +28,7 @@ from bornage.storage.features import (
 )
 from bornage.storage.operations import Operation
 from bornage.vectorization import NOTHING
-from bornage.vectorization.slivers import SLIVER_WIDTH_PX, SPECK_AREA_PX
+from bornage.vectorization.coverage import SLIVER_WIDTH_PX, SPECK_AREA_PX
 
 ALIKE = 0.8
 """A polygon that keeps this intersection over union was only reshaped."""

@@ -1,69 +1,133 @@
-"""Decides which of the traced strokes are boundaries, and mends those."""
+"""Decides which of the traced strokes are boundaries: it closes gaps generously, and merges the faces."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Geometries
+from bornage.detection import Symbols
+from bornage.models.classifier import load_classifier
+from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.gap_closing import close_gaps, follow_ghosts
-from bornage.vectorization.line_fitting import straight_runs
-from bornage.vectorization.polylines import concatenated
-from bornage.vectorization.strokes import Node, StrokeGraph, strength_of
+from bornage.vectorization.agglomeration import Scorer, agglomerate
+from bornage.vectorization.candidates import over_segment
+from bornage.vectorization.coverage import Coverage
+from bornage.vectorization.gap_closing import close_gaps, cut_tails
+from bornage.vectorization.line_fitting import ROUNDING_PX, overshooting
+from bornage.vectorization.snapping import snap_strokes
+from bornage.vectorization.strokes import SPUR_PX, StrokeGraph, visible
+from bornage.vectorization.symbol_scores import rescore_symbols
+from bornage.vectorization.tracing import trace
 
-SPUR_PX = 5
-"""Thinning leaves spurs of up to this length on any line."""
-WEAKEST_BOUNDARY = 0.45
-"""The least mean probability of a boundary from junction to junction, its gaps included."""
-WEAKEST_RULED = 0.25
-"""The same for a long straight line from one boundary to another, which chance seldom makes."""
-RULED_PX = 20
-"""A side this long was ruled. A shorter tail beyond it may have strayed into a letter or a blot."""
-SECOND_BOLDNESS = 1.3
+TASK = "edges"
+BOLD_REACH = 3
+"""The ends that find nothing near them may then reach this many times as far."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The lines of a sheet, sorted by the edge classifier."""
+
+    strokes: StrokeGraph
+    """These bound the faces."""
+    kept: Geometries
+    kept_scores: Floats
+    rejected: Geometries
+    """Each of these plausible lines would divide a face."""
+    rejected_scores: Floats
+    bridges: list[Floats]
+    """These strokes were drawn across gaps, whether they were kept or not."""
+    loose: list[Floats]
+    """These end nowhere, or were rejected."""
+
+    def scores_of(self, edges: Geometries, otherwise: Floats) -> Floats:
+        """Returns the probability of each finished edge, or `otherwise` if it was no candidate."""
+        middles = shapely.line_interpolate_point(edges, 0.5, normalized=True)
+        edge, kept = shapely.STRtree(self.kept).query_nearest(middles, ROUNDING_PX, all_matches=False)
+        scores = otherwise.copy()
+        scores[edge] = self.kept_scores[kept]
+        return scores
+
+    def rejected_in(self, coverage: Coverage) -> tuple[Geometries, Floats]:
+        """Returns the rejected lines in the finished faces, drawn on across their edges, and their scores."""
+        middles = shapely.line_interpolate_point(self.rejected, 0.5, normalized=True)
+        inside = np.unique(shapely.STRtree(middles).query(coverage.faces, "contains")[1])
+        parts, line = shapely.get_parts(self.rejected[inside], return_index=True)
+        tips = shapely.get_point(parts[:, None], (0, -1)).ravel()
+        nearest = coverage.edges[shapely.STRtree(coverage.edges).nearest(tips)] if len(tips) else tips
+        feet = shapely.get_coordinates(shapely.shortest_line(nearest, tips))[::2].reshape(-1, 2, 2)
+        for index in np.flatnonzero(~shapely.is_closed(parts)).tolist():
+            between = shapely.get_coordinates(parts[index])[1:-1]
+            parts[index] = overshooting(np.vstack([feet[index, 0], between, feet[index, 1]]))
+        return shapely.multilinestrings(parts, indices=line), self.rejected_scores[inside]
+
+
+def learned_scorer(models: Path | None = None) -> Scorer:
+    """Returns the scorer that asks the edge classifier in `models`, or else the shipped one."""
+    classifier = load_classifier(TASK, models)
+    return lambda _, boundaries, chosen: classifier(
+        {name: column[chosen] for name, column in boundaries.features.items()}
+    )[:, 1]
+
+
+def traced_strokes(
+    maps: SheetMaps,
+    numbers: Sequence[Label],
+    outline: shapely.Geometry,
+    detected: Callable[[], Symbols] = Symbols,
+    *,
+    searched: bool = True,
+) -> tuple[StrokeGraph, Symbols]:
+    """Traces the lines, and ties them to the symbols.
+
+    The symbols are asked for as late as can be, so that they may still be in the making.
+    Those that were `searched` for may be false ones, so they are scored again by their places.
+    """
+    strokes, symbols = StrokeGraph(trace(maps, outline)), detected()
+    if searched:
+        symbols = rescore_symbols(symbols, numbers, visible(list(strokes.strokes.values())))
+    snap_strokes(strokes, symbols)
+    return strokes, symbols
 
 
 def select_boundaries(
-    strokes: StrokeGraph, maps: SheetMaps, outline: shapely.Geometry
-) -> tuple[list[Floats], list[Floats]]:
-    """Leaves only closed boundaries. Returns the bridges that it built, and the strokes that it took out."""
+    strokes: StrokeGraph, maps: SheetMaps, labels: Sequence[Label], outline: shapely.Geometry, scorer: Scorer
+) -> Selection:
+    """Closes the gaps between the strokes, and tells those that bound true faces from the rest."""
     strokes.tidy(SPUR_PX)
     bridges = close_gaps(strokes, outline)
-    follow_ghosts(strokes, maps)
-    taken = strokes.prune() + strokes.drop_faint(WEAKEST_BOUNDARY, WEAKEST_RULED)
+    strokes.tidy(2 * SPUR_PX)
+    cut_tails(strokes)
+    bridges += close_gaps(strokes, outline, BOLD_REACH)
 
-    # With the clutter gone, the clear lines that still end nowhere get a second chance.
-    left_out = []
-    for stroke in taken:
-        if len(stroke) >= 2 * SPUR_PX and strength_of(stroke) >= WEAKEST_BOUNDARY:
-            strokes.add(stroke)
-        else:
-            left_out.append(stroke)
-    strokes.join(list(strokes.at))
-    strokes.tidy(SPUR_PX)
-    _cut_tails(strokes)
-    bridges += close_gaps(strokes, outline, SECOND_BOLDNESS)
-    left_out += strokes.prune() + strokes.drop_faint(WEAKEST_BOUNDARY, WEAKEST_RULED)
-    return bridges, left_out + strokes.prune()
+    first = agglomerate(over_segment(strokes, maps, labels, outline), labels, scorer)
+    rounds, final = [first], first.candidates.traced(first.true)
 
+    # Where numbers still share a face, its loose lines reach out again, now that the clutter is gone.
+    around, inside = first.around_shared_faces()
+    if inside:
+        others = first.true & ~around
+        anchors = first.candidates.nodes(others | first.candidates.on_rim)
+        strokes = StrokeGraph(first.candidates.traced(around) + inside, anchors)
+        cut_tails(strokes)
+        bridges += close_gaps(strokes, outline, 2 * BOLD_REACH)
+        candidates = over_segment(strokes, maps, labels, outline)
+        middles = shapely.line_interpolate_point(candidates.coverage.edges, 0.5, normalized=True)
+        borders = shapely.STRtree(first.candidates.coverage.edges[around])
+        settled = np.isin(np.arange(len(middles)), borders.query(middles, "dwithin", ROUNDING_PX)[0])
+        settled &= ~candidates.on_rim
+        second = agglomerate(candidates, labels, scorer, settled)
+        # A bridge that strays out of those faces meets none of the lines that are there.
+        second.scores[~np.isin(first.regions_at(middles), first.shared)] = np.nan
+        final = first.candidates.traced(others) + candidates.traced(second.true | settled)
+        rounds.append(second)
 
-def _cut_tails(strokes: StrokeGraph) -> None:
-    # A stroke that is loose at both ends has its second tail measured once the first is off.
-    for nodes in _first_and_second_ends(strokes):
-        nodes = [node for node in nodes if strokes.is_loose(node)]
-        heads = [strokes.leaving(node, strokes.at[node][0]) for node in nodes]
-        places, starts, ends = concatenated([head[: 4 * RULED_PX] for head in heads])
-        firsts, lasts = straight_runs(places, starts, ends)
-        ruled = np.append(firsts[lasts - firsts >= RULED_PX], len(places))
-        tails = np.minimum(ruled[np.searchsorted(ruled, starts)], ends)
-        for node, head, tail in zip(nodes, heads, ((tails - starts) * (tails < ends)).tolist(), strict=True):
-            if 0 < tail < RULED_PX * 1.5:
-                strokes.remove(strokes.at[node][0])
-                strokes.add(head[tail:])
-
-
-def _first_and_second_ends(strokes: StrokeGraph) -> tuple[list[Node], list[Node]]:
-    of_stroke: dict[int, list[Node]] = {}
-    for node in strokes.loose_ends():
-        of_stroke.setdefault(strokes.at[node][0], []).append(node)
-    return [nodes[0] for nodes in of_stroke.values()], [
-        node for _, *more in of_stroke.values() for node in more
-    ]
+    rim = [node for each in rounds for node in each.candidates.nodes(each.candidates.on_rim)]
+    kept = [(each.candidates.coverage.edges[each.true], each.scores[each.true]) for each in rounds]
+    lines, scores = map(np.concatenate, zip(*kept, strict=True))
+    rejected, chances = map(np.concatenate, zip((lines[:0], scores[:0]), *first.rejected(), strict=True))
+    loose = first.loose(rejected=True)
+    return Selection(StrokeGraph(final, rim), lines, scores, rejected, chances, bridges, loose)

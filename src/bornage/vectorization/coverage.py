@@ -1,8 +1,7 @@
 """Nodes lines, and closes them into a polygonal coverage: faces that share their edges exactly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -17,11 +16,16 @@ CLEAR_PX = 4 * PRECISION_PX
 """No rounding brings segments together that keep this far apart."""
 
 
+def rounded(xy: Floats) -> Floats:
+    """Returns coordinates on the grid that noding uses."""
+    return np.asarray(np.floor(xy.astype(float) / PRECISION_PX + 0.5) * PRECISION_PX)
+
+
 def noded(shapes: Sequence[shapely.Geometry]) -> Geometries:
     """Most lines meet others only end to end. Those are spared the overlay, which is slow."""
     lines = shapely.get_parts(np.array(shapes, object))
     corners, firsts, lasts = vertices_of(lines := lines[~shapely.is_empty(lines)])
-    corners = np.floor(corners.view(float) / PRECISION_PX + 0.5).view(complex) * PRECISION_PX
+    corners = rounded(corners.view(float)).view(complex)
     tangled = np.isin(np.arange(len(lines)), _tangled(corners, firsts, lasts))
     cut = shapely.get_parts(shapely.union_all(lines[tangled], grid_size=PRECISION_PX))
     return np.append(as_lines(corners, firsts)[~tangled], cut[~shapely.is_empty(cut)])
@@ -133,6 +137,10 @@ def _marks(starts: Places, ends: Places) -> Places:
     return starts + (ends - starts) / 4
 
 
+SLIVER_WIDTH_PX = 2.5
+"""A face thinner on average lies within the ink of one line."""
+SPECK_AREA_PX = 30.0
+"""A smaller face is the inside of a symbol or of a letter."""
 NEAR_PX = 0.5
 """An edge that keeps farther from new lines is not moved by their rounding."""
 
@@ -161,27 +169,25 @@ class Coverage:
         return np.bincount(self.sides.ravel() + 1, lengths.ravel(), len(self.faces) + 1)[1:].astype(float)
 
 
-FalseEdges: TypeAlias = Callable[[Coverage], list[int]]
-
-
-def enclose(
-    lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geometry, false_edges: FalseEdges
-) -> Coverage:
-    """The faces into which lines divide an outline, once `false_edges` finds none to remove."""
+def polygonized(lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geometry) -> Coverage:
+    """Returns the faces into which lines divide an outline, with every edge as noding leaves it."""
     edges = noded([*lines, outline.boundary])
     faces = _faces(edges, outline)
-    return _cleaned(Coverage(faces, edges, sides_of(edges, faces)), outline, false_edges)
+    return Coverage(faces, edges, sides_of(edges, faces))
 
 
-def divide(
-    coverage: Coverage, lines: Sequence[shapely.Geometry], outline: shapely.Geometry, false_edges: FalseEdges
-) -> Coverage:
+def enclose(lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geometry) -> Coverage:
+    """Returns the faces into which lines divide an outline, with no slivers and no loose edges."""
+    return _cleaned(polygonized(lines, outline), outline)
+
+
+def divide(coverage: Coverage, lines: Sequence[shapely.Geometry], outline: shapely.Geometry) -> Coverage:
     """`enclose` with more lines. Only the faces that they touch are made anew."""
     tree, crossed = shapely.STRtree(lines), np.zeros(len(coverage.edges), bool)
     crossed[tree.query(coverage.edges, "dwithin", NEAR_PX)[0]] = True
     touched = tree.query(coverage.faces, "intersects")[0]
     new = noded([*coverage.edges[crossed], *lines])
-    return _cleaned(_redrawn(coverage, crossed, new, touched, outline), outline, false_edges)
+    return _cleaned(_redrawn(coverage, crossed, new, touched, outline), outline)
 
 
 def pieces(neighbours: Ints, among: Mask) -> Ints:
@@ -191,11 +197,11 @@ def pieces(neighbours: Ints, among: Mask) -> Ints:
     return np.where(among, connected_components(links, directed=False)[1], NOTHING)
 
 
-def _cleaned(coverage: Coverage, outline: shapely.Geometry, false_edges: FalseEdges) -> Coverage:
+def _cleaned(coverage: Coverage, outline: shapely.Geometry) -> Coverage:
     while True:
         dividing = coverage.sides[:, 0] != coverage.sides[:, 1]
         coverage = Coverage(coverage.faces, coverage.edges[dividing], coverage.sides[dividing])
-        false = np.isin(np.arange(len(coverage.edges)), false_edges(coverage))
+        false = np.isin(np.arange(len(coverage.edges)), _sliver_edges(coverage))
         if not false.any():
             break
         coverage = _redrawn(coverage, false, np.empty(0, object), np.empty(0, int), outline)
@@ -203,6 +209,20 @@ def _cleaned(coverage: Coverage, outline: shapely.Geometry, false_edges: FalseEd
     edges, sides = merged(coverage.edges, coverage.sides)
     edges, faces = straightened(edges, sides, coverage.faces)
     return Coverage(faces, edges, sides)
+
+
+def _sliver_edges(coverage: Coverage) -> list[int]:
+    """Returns the longest inner edge of each face that is too small or too thin to have been drawn."""
+    area, perimeter = shapely.area(coverage.faces), shapely.length(coverage.faces)
+    sliver = np.append((area < SPECK_AREA_PX) | (2 * area < SLIVER_WIDTH_PX * perimeter), False)
+    edges = np.flatnonzero(sliver[coverage.sides].any(axis=1) & (coverage.sides != NOTHING).all(axis=1))
+    opened, changed = [], set[int]()
+    for edge in edges[np.argsort(-shapely.length(coverage.edges[edges]), kind="stable")].tolist():
+        slivers = {face for face in coverage.sides[edge].tolist() if sliver[face]}
+        if not slivers & changed:  # else two real faces could flow together through one sliver
+            opened.append(edge)
+            changed |= slivers
+    return opened
 
 
 def _redrawn(

@@ -10,9 +10,7 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Floats, Geometries, Ints, Places
-from bornage.segmentation import SheetMaps
-from bornage.tiling import Box
-from bornage.vectorization.evidence import peaks_at
+from bornage.vectorization.line_fitting import straight_runs
 from bornage.vectorization.polylines import as_places, as_xy, concatenated, lines_of
 from bornage.vectorization.strokes import Node, StrokeGraph, end_of, start_of, strengths_of
 
@@ -22,9 +20,8 @@ FAR_PX = 60.0
 """The longest gap: the width of a word or a stain across the line."""
 GAP_SHARE = 0.7
 """Beyond `NEAR_PX`, a gap is at most this share of the ink that points into it."""
-GHOST_PX = 200.0
-FAINTEST_GHOST = 0.04
-"""Bare paper stays well under this probability, so a straight run that keeps above it is no chance."""
+RULED_PX = 20
+"""A side this long was ruled. A shorter tail beyond it may have strayed into a letter or a blot."""
 CURL_PX = 3
 """An end may have run this far past the corner that it misses."""
 HEADING_POINTS = 18
@@ -56,7 +53,8 @@ def close_gaps(graph: StrokeGraph, outline: shapely.Geometry, boldness: float = 
     if not (loose := graph.loose_ends()):
         return []
     ends = _ends(graph, loose, boldness)
-    options = _between_ends(ends) + _onto_lines(ends, graph, outline)
+    tree = shapely.STRtree(np.append(lines_of(list(graph.strokes.values()), 3), outline.boundary))
+    options = _between_ends(ends, tree if boldness > 1 else None) + _onto_lines(ends, graph, tree)
 
     closed: set[Node] = set()
     splits: dict[int, set[int]] = defaultdict(set)
@@ -85,31 +83,29 @@ def close_gaps(graph: StrokeGraph, outline: shapely.Geometry, boldness: float = 
     return bridges
 
 
-def follow_ghosts(graph: StrokeGraph, maps: SheetMaps) -> None:
-    """Joins ends that face each other from afar, if a line too faint to trace runs between them."""
-    long = [node for node in graph.loose_ends() if len(graph.strokes[graph.at[node][0]]) > HEADING_POINTS]
-    if not long:
-        return
-    ends = _ends(graph, long, 1)
-    tips, headings = as_xy(ends.tips), as_xy(ends.headings)
-    points = shapely.points(tips)
-    i, j = shapely.STRtree(points).query(points, predicate="dwithin", distance=GHOST_PX)
-    gaps = tips[j] - tips[i]
-    lengths = np.hypot(*gaps.T)
-    facing = (i < j) & (
-        np.minimum((headings[i] * gaps).sum(axis=1), -(headings[j] * gaps).sum(axis=1)) > FACING * lengths
-    )
-    for pair in np.flatnonzero(facing)[np.argsort(lengths[facing], kind="stable")]:
-        nodes = long[i[pair]], long[j[pair]]
-        if all(map(graph.is_loose, nodes)):
-            ghost = stroke_along(tips[[i[pair], j[pair]]])
-            pixels = ghost[:, :2].astype(int)
-            window = Box(*pixels.min(axis=0).tolist(), *pixels.max(axis=0).tolist()).grown(2)
-            x, y = (pixels - window[:2]).T
-            ghost[:, 2] = peaks_at(maps.line(window), x, y) / 255
-            if np.quantile(ghost[:, 2], 0.1) >= FAINTEST_GHOST:
-                graph.add(ghost)
-                graph.join(nodes)
+def cut_tails(strokes: StrokeGraph) -> None:
+    """Cuts each loose end back to its ruled part, so that it points where its line was going."""
+    # A stroke that is loose at both ends has its second tail measured once the first is off.
+    for nodes in _first_and_second_ends(strokes):
+        nodes = [node for node in nodes if strokes.is_loose(node)]
+        heads = [strokes.leaving(node, strokes.at[node][0]) for node in nodes]
+        places, starts, ends = concatenated([head[: 4 * RULED_PX] for head in heads])
+        firsts, lasts = straight_runs(places, starts, ends)
+        ruled = np.append(firsts[lasts - firsts >= RULED_PX], len(places))
+        tails = np.minimum(ruled[np.searchsorted(ruled, starts)], ends)
+        for node, head, tail in zip(nodes, heads, ((tails - starts) * (tails < ends)).tolist(), strict=True):
+            if 0 < tail < RULED_PX * 1.5:
+                strokes.remove(strokes.at[node][0])
+                strokes.add(head[tail:])
+
+
+def _first_and_second_ends(strokes: StrokeGraph) -> tuple[list[Node], list[Node]]:
+    of_stroke: dict[int, list[Node]] = {}
+    for node in strokes.loose_ends():
+        of_stroke.setdefault(strokes.at[node][0], []).append(node)
+    return [nodes[0] for nodes in of_stroke.values()], [
+        node for _, *more in of_stroke.values() for node in more
+    ]
 
 
 def _ends(graph: StrokeGraph, nodes: list[Node], boldness: float) -> _Ends:
@@ -120,11 +116,11 @@ def _ends(graph: StrokeGraph, nodes: list[Node], boldness: float) -> _Ends:
     far = (near + lasts + 1) // 2
     sums = np.add.reduceat(places, np.column_stack([firsts, near, far]).ravel()).reshape(-1, 3)
     headings = sums[:, 1] / (far - near) - sums[:, 2] / (lasts + 1 - far)
-    reaches = (GAP_SHARE * strengths_of(strokes) * lengths).clip(NEAR_PX, FAR_PX) * boldness
+    reaches = (GAP_SHARE * strengths_of(strokes) ** 0.5 * lengths).clip(NEAR_PX, FAR_PX) * boldness
     return _Ends(nodes, strokes, places[firsts], headings / np.abs(headings).clip(1e-6), reaches)
 
 
-def _between_ends(ends: _Ends) -> list[_Bridge]:
+def _between_ends(ends: _Ends, barriers: shapely.STRtree | None) -> list[_Bridge]:
     """Two ends of one broken line, or the two sides of a corner that is missing."""
     points = shapely.points(as_xy(ends.tips))
     pairs = shapely.STRtree(points).query(points, "dwithin", ends.reaches_px + NEAR_PX)
@@ -140,16 +136,19 @@ def _between_ends(ends: _Ends) -> list[_Bridge]:
     turned &= (np.minimum(ahead, behind) > -CURL_PX) & (ahead + behind < ends.reaches_px[pairs].mean(axis=0))
     costs = np.where(straight, lengths * (1.5 - facing), np.abs(ahead) + np.abs(behind) + 2)
     paths = as_xy(np.column_stack([tips, tips + one * ahead, other_tips]))
+    chosen = np.flatnonzero(straight | turned)
+    if barriers:
+        paths[straight, 1] = paths[straight, ::2].mean(axis=1)
+        chosen = np.delete(chosen, barriers.query(shapely.linestrings(paths[chosen]), "crosses")[0])
     return [
         _Bridge(costs.item(i), {ends.nodes[end] for end in pairs[:, i]}, paths[i, :: 2 if straight[i] else 1])
-        for i in np.flatnonzero(straight | turned).tolist()
+        for i in chosen.tolist()
     ]
 
 
-def _onto_lines(ends: _Ends, graph: StrokeGraph, outline: shapely.Geometry) -> list[_Bridge]:
+def _onto_lines(ends: _Ends, graph: StrokeGraph, tree: shapely.STRtree) -> list[_Bridge]:
     """The lines straight ahead of each end, and those that it all but touches."""
     keys = [*graph.strokes, None]
-    tree = shapely.STRtree(np.append(lines_of(list(graph.strokes.values()), 3), outline.boundary))
 
     def bridges(costs: Floats, end: Ints, line: Ints, places: Places) -> list[_Bridge]:
         paths = as_xy(np.column_stack([ends.tips[end], places]))

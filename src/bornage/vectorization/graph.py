@@ -40,6 +40,7 @@ class SheetGraph:
     inks: Ints
     """`NOTHING` where no line is drawn: along the scan's edge, or across the mouth of a road."""
     edge_scores: Floats
+    """For each edge, the probability that it is a true boundary."""
     hooks: Floats
     """For each edge, the probability that an ownership hook crosses it."""
     labels: tuple[PlacedLabel, ...]
@@ -50,6 +51,10 @@ class SheetGraph:
     """What the sheet's limit line encloses, if it has one."""
     loose: Geometries = field(default_factory=lambda: np.empty(0, object))
     """The traced lines that close no face. Survey points may yet lie on their corners."""
+    rejected: Geometries = field(default_factory=lambda: np.empty(0, object))
+    """The plausible lines that were not taken. Each would divide one face, and ends just past its edges."""
+    rejected_scores: Floats = field(default_factory=lambda: np.empty(0))
+    """For each of them, the probability that it is a true boundary, which is under 0.5."""
 
     @classmethod
     def empty(cls, doubt: ReviewItem) -> "SheetGraph":
@@ -90,4 +95,5 @@ class SheetGraph:
             symbols=self.symbols.placed(to_map),
             limit=shapely.transform(self.limit, to_map),
             loose=shapely.transform(self.loose, to_map),
+            rejected=shapely.transform(self.rejected, to_map),
         )

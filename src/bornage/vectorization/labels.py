@@ -95,7 +95,7 @@ def labels_on_map(
     def turned(reading: Reading, right: complex, up: complex) -> Reading:
         angle = math.radians(reading.angle_deg)
         way = right * math.cos(angle) + up * math.sin(angle)
-        return Reading(reading.text, reading.score, math.degrees(cmath.phase(way)))
+        return replace(reading, angle_deg=math.degrees(cmath.phase(way)))
 
     return tuple(
         replace(label, place=place, readings=tuple(turned(reading, right, up) for reading in label.readings))
@@ -108,3 +108,13 @@ def labels_on_map(
 def centres_of(labels: Sequence[Label]) -> Geometries:
     centres: Geometries = shapely.points(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
     return centres
+
+
+def axes_of(labels: Sequence[Label]) -> tuple[Geometries, Floats]:
+    """Returns the line through each label from its first digit's middle to its last's, and its height."""
+    x, y, angle_deg, height_px, length_px = np.reshape(
+        [(each.x, each.y, each.angle_deg, each.height_px, each.length_px) for each in labels], (-1, 5)
+    ).T
+    turn, centres = np.radians(angle_deg), np.column_stack([x, y])
+    reach = np.column_stack([np.cos(turn), -np.sin(turn)]) * (length_px - height_px).clip(1)[:, None] / 2
+    return shapely.linestrings(np.stack([centres - reach, centres + reach], axis=1)), height_px

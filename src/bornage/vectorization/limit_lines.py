@@ -20,14 +20,13 @@ from bornage.ocr import Label
 from bornage.segmentation import COVER_STRIDE, SheetMaps
 from bornage.segmentation.segment import coarse
 from bornage.tiling import Box
-from bornage.vectorization.boundaries import SPUR_PX, WEAKEST_BOUNDARY
 from bornage.vectorization.coverage import Coverage, enclose
 from bornage.vectorization.gap_closing import close_gaps, stroke_along
 from bornage.vectorization.graph import ReviewItem
 from bornage.vectorization.labels import centres_of
 from bornage.vectorization.line_fitting import linework, overshooting
 from bornage.vectorization.polylines import in_threads, lines_of
-from bornage.vectorization.strokes import StrokeGraph, strength_of, stretches
+from bornage.vectorization.strokes import SPUR_PX, WEAKEST_BOUNDARY, StrokeGraph, strength_of, stretches
 from bornage.vectorization.tracing import OVERLAP_PX, follow_ridges
 
 COLOURS = ("yellow", "red")
@@ -131,7 +130,7 @@ def _trace_window(hue: Bytes, maps: SheetMaps, window: Box) -> list[Floats]:
     if lengths.max() < SHORTEST:
         return []
     painted = (lengths >= SHORTEST).view(np.uint8)[pieces]
-    points, _, _, stops = follow_ridges(depth * painted, coarse(window))
+    points, _, stops = follow_ridges(depth * painted, coarse(window))
     columns, rows = points.astype(int).T
     widths = 2 * cv2.distanceTransform(painted, cv2.DIST_L2, 3)[rows, columns] - 0.5
     run = np.searchsorted(stops, np.arange(len(points)), "right")
@@ -288,7 +287,7 @@ def _enclosed(ribbons: Ribbons, bridges: list[Floats], outline: shapely.Geometry
     strokes.prune()
     if not strokes.strokes:
         return None
-    cells = enclose(linework(strokes, small), small, lambda _: [])
+    cells = enclose(linework(strokes, small), small)
     areas, rim = shapely.area(cells.faces), cells.rim_px
     cut = (rim < MOST_RIM * shapely.length(shapely.get_exterior_ring(cells.faces))) & (
         areas > SMALLEST_CUT * small.area
@@ -377,7 +376,7 @@ def close_at_limit(
         close_gaps(strokes, ground)
         strokes.prune()
         sides = linework(strokes, ground) + _necks(ground)
-        parts = enclose(sides, ground, lambda _: []).faces
+        parts = enclose(sides, ground).faces
         open_px = shapely.length(shapely.intersection(parts, limit.line))
         faces += list(parts[shapely.intersects(core, parts) & (open_px < BLANK_SHARE * limit.line.length)])
         lines += sides

@@ -199,15 +199,19 @@ OVERSHOOT_PX = 0.3
 
 def linework(strokes: StrokeGraph, outline: shapely.Geometry) -> list[shapely.LineString]:
     """The fitted strokes. Those that end on the outline are drawn on across it."""
-    lines, rim = fit(strokes), outline.boundary
+    lines = fit(strokes)
     corners, firsts, lasts = vertices_of(lines)
     places, counts = np.unique(corners[np.append(firsts, lasts)], return_counts=True)
     tips = shapely.points(as_xy(places[counts == 1]))
     anchors = shapely.STRtree(shapely.points(np.reshape(sorted(strokes.anchors), (-1, 2))))
     anchored = tips[np.unique(anchors.query(tips, predicate="dwithin", distance=FARTHEST_PX + 1)[0])]
-    inside = anchored[shapely.contains(outline, anchored)]
-    reaches = shapely.get_coordinates(shapely.shortest_line(inside, rim)).reshape(-1, 2, 2)
-    return [*lines, *map(overshooting, reaches)]
+    return [*lines[shapely.length(lines) > 0], *links_to_outline(anchored, outline)]
+
+
+def links_to_outline(points: Geometries, outline: shapely.Geometry) -> list[shapely.LineString]:
+    """Returns the shortest line across the outline from each of the points that lie inside it."""
+    reaches = shapely.shortest_line(points[shapely.contains(outline, points)], outline.boundary)
+    return list(map(overshooting, shapely.get_coordinates(reaches).reshape(-1, 2, 2)))
 
 
 def overshooting(points: Floats) -> shapely.LineString:

@@ -1,7 +1,6 @@
 """Closes a sheet's lines into the faces of its mapped area."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import shapely
@@ -9,17 +8,14 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
 from bornage.vectorization.coverage import NOTHING, Coverage, divide, enclose
-from bornage.vectorization.dividing import find_dividers
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
 from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.margin import find_furniture, find_margin
 from bornage.vectorization.open_roads import MOUTH_PX, find_pockets
-from bornage.vectorization.slivers import sliver_edges
-from bornage.vectorization.strokes import StrokeGraph, strength_of
+from bornage.vectorization.strokes import WEAKEST_BOUNDARY, StrokeGraph, strength_of
 
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
@@ -37,7 +33,7 @@ def map_area(
 
     Strokes that were `left_out` get a second chance, as the side of a road or between two numbers.
     """
-    coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
+    coverage = enclose(linework(strokes, outline), outline)
     votes = cover_votes(coverage.faces, maps)
     counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(votes) + 1)[1:]
     margin = find_margin(coverage, votes, counts > 0)
@@ -63,8 +59,8 @@ def map_area(
         ]
         known = np.concatenate([known[~taken.contains(shapely.point_on_surface(known))], closed])
         ornaments = ornaments[~limit.area.intersects(ornaments)]
-    if added := added + find_dividers(known, numbers, left_out, maps):
-        before, coverage = coverage.faces, divide(coverage, added, outline, partial(sliver_edges, maps))
+    if added:
+        before, coverage = coverage.faces, divide(coverage, added, outline)
         middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
         mapped = np.isin(np.arange(len(coverage.faces)), middles.query(known, predicate="contains")[1])
         return coverage.only(mapped), _votes_anew(coverage.faces[mapped], before, votes, maps), ornaments

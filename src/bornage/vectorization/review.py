@@ -8,12 +8,11 @@ import shapely
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
-from bornage.vectorization.boundaries import WEAKEST_BOUNDARY
 from bornage.vectorization.classing import WALL_WIDTH_PX
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
-from bornage.vectorization.polylines import middles_of, vertices_of
-from bornage.vectorization.strokes import strength_of, strengths_of
+from bornage.vectorization.polylines import lines_of, middles_of, vertices_of
+from bornage.vectorization.strokes import WEAKEST_BOUNDARY, strengths_of
 
 LOOSE_LINE_PX = 15
 """A shorter line that ends nowhere is an overshoot, a hook or part of a letter."""
@@ -41,11 +40,12 @@ def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem
         yield ReviewItem(place, "loose_line", message, min(0.4 + float(stroke[:, 2].sum()) / 200, 0.95))
 
 
-def faint_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
-    loose = _long_in_faces(strokes, strengths_of(strokes) <= WEAKEST_BOUNDARY, graph)
-    for stroke, middle in zip(loose, middles_of(loose), strict=True):
+def faint_lines(graph: SheetGraph) -> Iterator[ReviewItem]:
+    """Yields an item for each long line that was nearly taken for a boundary."""
+    close = (graph.rejected_scores > 1 - SURE_EDGE) & (shapely.length(graph.rejected) >= LOOSE_LINE_PX)
+    for line, score in zip(graph.rejected[close], graph.rejected_scores[close].tolist(), strict=True):
         message = "This line was too faint to be taken for a boundary."
-        yield ReviewItem(middle, "faint_line", message, strength_of(stroke))
+        yield ReviewItem(line.interpolate(0.5, normalized=True), "faint_line", message, score)
 
 
 def closed_gaps(bridges: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
@@ -103,3 +103,19 @@ def _long_in_faces(strokes: list[Floats], among: Mask, graph: SheetGraph) -> lis
     long = [stroke for stroke in compress(strokes, among) if stroke[:, 2].sum() >= LOOSE_LINE_PX]
     mapped = shapely.STRtree(middles_of(long)).query(graph.faces, predicate="contains")[1]
     return [long[index] for index in np.unique(mapped)]
+
+
+SMOOTHING_PX = 0.5
+"""It drops most points of a stroke, and none of its corners."""
+
+
+def unused(strokes: list[Floats], edges: Geometries) -> list[Floats]:
+    """Those that are long enough to matter."""
+    long = [stroke for stroke in strokes if len(stroke) >= LOOSE_LINE_PX]
+    used = shapely.STRtree(edges).query(middles_of(long), "dwithin", ON_EDGE_PX)[0]
+    return [long[index] for index in np.setdiff1d(np.arange(len(long)), used)]
+
+
+def smoothed(strokes: list[Floats]) -> Geometries:
+    lines: Geometries = shapely.simplify(lines_of(strokes), SMOOTHING_PX)
+    return lines

@@ -4,43 +4,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats
 from bornage.detection import Symbols
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import review
-from bornage.vectorization.boundaries import select_boundaries
+from bornage.vectorization.boundaries import Selection, learned_scorer, select_boundaries, traced_strokes
 from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
-from bornage.vectorization.graticule import remove_graticule
 from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
-from bornage.vectorization.leftovers import smoothed, unused
 from bornage.vectorization.limit_lines import Limit, WithoutRibbon, along_boundaries, find_limit
 from bornage.vectorization.mapped import map_area
-from bornage.vectorization.snapping import snap_strokes, snap_vertices
-from bornage.vectorization.strokes import StrokeGraph
-from bornage.vectorization.symbol_scores import rescore_symbols
-from bornage.vectorization.tracing import trace
+from bornage.vectorization.snapping import snap_vertices
 
 PLAN_CLARITY = 0.8
 PLAN_NUMBERS = 3
 """A picture with fainter edges and fewer numbers is a photograph, noise or another kind of map."""
 UNDRAWN = 0.4
 """An outer edge that is fainter was not drawn: it only closes a face."""
-
-
-class _Lines(NamedTuple):
-    strokes: StrokeGraph
-    bridges: list[Floats]
-    left_out: list[Floats]
-    symbols: Symbols
 
 
 def build_graph(
@@ -58,39 +44,42 @@ def build_graph(
     Those that were `searched` for may be false ones, so they are weighed by their places.
     The classifiers in the folder `models` take the place of the shipped ones.
     """
+    if outline.is_empty:
+        return SheetGraph.empty(review.no_plan(outline))
     numbers = sure_numbers(labels)
     limit, unsure = find_limit(maps, numbers, outline)
 
     @lru_cache(maxsize=1)
-    def lines_on(maps: SheetMaps) -> _Lines:
-        strokes = StrokeGraph(trace(maps, numbers, outline))
-        remove_graticule(strokes, maps, outline)
-        symbols = detected()
-        weighed = rescore_symbols(symbols, numbers, list(strokes.strokes.values())) if searched else symbols
-        snap_strokes(strokes, weighed)
-        return _Lines(strokes, *select_boundaries(strokes, maps, outline), weighed)
+    def lines_on(maps: SheetMaps) -> tuple[Selection, Symbols]:
+        strokes, symbols = traced_strokes(maps, numbers, outline, detected, searched=searched)
+        return select_boundaries(strokes, maps, labels, outline, learned_scorer(models)), symbols
 
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
-        graph = _graph(plain, labels, lines_on(plain), outline, limit)
+        graph = _graph(plain, labels, *lines_on(plain), outline, limit)
         if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
             return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
-    graph = _graph(maps, labels, lines_on(maps), outline, None)
+    graph = _graph(maps, labels, *lines_on(maps), outline, None)
     return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
 
 
 def _graph(
-    maps: SheetMaps, labels: Sequence[Label], lines: _Lines, outline: shapely.Geometry, limit: Limit | None
+    maps: SheetMaps,
+    labels: Sequence[Label],
+    lines: Selection,
+    symbols: Symbols,
+    outline: shapely.Geometry,
+    limit: Limit | None,
 ) -> SheetGraph:
-    numbers, (strokes, bridges, left_out, symbols) = sure_numbers(labels), lines
-    coverage, votes, furniture = map_area(strokes, left_out, numbers, maps, outline, limit)
+    numbers = sure_numbers(labels)
+    coverage, votes, furniture = map_area(lines.strokes, lines.loose, numbers, maps, outline, limit)
     coverage = snap_vertices(coverage, symbols)
-    inks, edge_scores, hooks = edge_evidence(coverage.edges, maps)
-    inks[(edge_scores < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
+    inks, strengths, hooks = edge_evidence(coverage.edges, maps)
+    inks[(strengths < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
     clarity = float(
         np.average(
-            np.append(edge_scores, 0),
+            np.append(strengths, 0),
             weights=np.append(shapely.length(coverage.edges) * (inks != NOTHING), 1),
         )
     )
@@ -99,17 +88,20 @@ def _graph(
     numbered = np.isin(np.arange(len(votes)), faces_of(numbers, coverage.faces))
     covers, face_scores = class_faces(coverage, votes, numbered)
     placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
+    scores = lines.scores_of(coverage.edges, strengths)
     graph = SheetGraph(
-        coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, edge_scores, hooks, placed
+        coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, scores, hooks, placed
     )
-    taken_out, kept = (unused(each, graph.edges) for each in (left_out, list(strokes.strokes.values())))
+    loose = review.unused([*lines.loose, *lines.strokes.strokes.values()], graph.edges)
+    rejected, rejected_scores = lines.rejected_in(coverage)
+    graph = replace(graph, loose=review.smoothed(loose), rejected=rejected, rejected_scores=rejected_scores)
     found = (
         *review.unclear_sheet(clarity, outline),
         *(() if numbers else review.mere_ruling(graph, outline)),
-        *review.loose_lines(taken_out + kept, graph),
-        *review.faint_lines(taken_out, graph),
-        *review.closed_gaps(bridges, graph),
+        *review.loose_lines(loose, graph),
+        *review.faint_lines(graph),
+        *review.closed_gaps(lines.bridges, graph),
         *review.weak_features(graph),
         *review.left_out(furniture),
     )
-    return replace(graph, doubts=found, symbols=symbols, loose=smoothed(taken_out + kept))
+    return replace(graph, doubts=found, symbols=symbols)

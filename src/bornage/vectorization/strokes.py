@@ -1,10 +1,8 @@
 """The traced lines of a sheet as a graph that can be pruned and mended."""
 
-import heapq
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import compress, count
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +11,10 @@ from bornage.arrays import Floats, Mask
 from bornage.vectorization.polylines import batches, runs_of
 
 Node: TypeAlias = tuple[float, float]
-RULED_ACROSS_PX = 60.0
+SPUR_PX = 5
+"""Thinning leaves spurs of up to this length on any line."""
+WEAKEST_BOUNDARY = 0.45
+"""A stroke of this mean probability is a clear line, even if it closes no face."""
 EYELET_PX = 30.0
 """A loop of less area is a flaw in a line."""
 
@@ -38,6 +39,11 @@ def strengths_of(strokes: Sequence[Floats]) -> Floats:
     return np.concatenate(strengths)
 
 
+def visible(strokes: Sequence[Floats]) -> list[Floats]:
+    """Returns the strokes that are more than a trace of ink."""
+    return list(compress(strokes, strengths_of(strokes) > WEAKEST_BOUNDARY / 2))
+
+
 def stretches(stroke: Floats, kept: Mask) -> list[Floats]:
     """The pieces of a stroke that are left of it where only some points are kept."""
     return [stroke[first:last] for first, last in runs_of(kept) if last - first > 1]
@@ -51,12 +57,12 @@ def _area(ring: Floats) -> float:
 class StrokeGraph:
     """Strokes of (x, y, probability), a pixel or so apart, that meet where their ends are equal."""
 
-    def __init__(self, strokes: Iterable[Floats] = ()) -> None:
+    def __init__(self, strokes: Iterable[Floats] = (), anchors: Iterable[Node] = ()) -> None:
         self.strokes: dict[int, Floats] = {}
         self.ends: dict[int, tuple[Node, Node]] = {}
         self.at: dict[Node, list[int]] = defaultdict(list)
-        self.anchors: set[Node] = set()
-        """Ends that lie on the edge of the scan, and so are not loose."""
+        self.anchors = set(anchors)
+        """Ends that meet something outside the graph, such as the edge of the scan, and so are not loose."""
         self._keys = count()
         for stroke in strokes:
             self.add(stroke)
@@ -87,7 +93,7 @@ class StrokeGraph:
         joined = []
         for node in nodes:
             keys = self.at.get(node, ())
-            if len(keys) == 2 and keys[0] != keys[1]:
+            if len(keys) == 2 and keys[0] != keys[1] and node not in self.anchors:
                 first, second = (self.leaving(node, key) for key in keys)
                 for key in list(keys):
                     self.remove(key)
@@ -148,23 +154,3 @@ class StrokeGraph:
                     < max(EYELET_PX, 2.5 * len(there))
                 }
         return bool(self.take(sorted(needless)))
-
-    def drop_faint(self, weakest: float, weakest_ruled: float) -> list[Floats]:
-        """Removes faint strokes, the faintest first, so that each is judged with all that continues it."""
-        strengths = strengths_of(list(self.strokes.values())).tolist()
-        queue = sorted(pair for pair in zip(strengths, self.strokes, strict=True) if pair[0] < weakest)
-        dropped = []
-        while queue and queue[0][0] < weakest:
-            strength, key = heapq.heappop(queue)
-            if key in self.strokes and not (strength >= weakest_ruled and self._is_ruled_across(key)):
-                dropped.append(stroke := self.remove(key))
-                for joined in self.join((start_of(stroke), end_of(stroke))):
-                    heapq.heappush(queue, (strength_of(self.strokes[joined]), joined))
-        return dropped
-
-    def _is_ruled_across(self, key: int) -> bool:
-        """Whether a stroke is long and straight and stops at a line on both ends, as no stray line does."""
-        stroke, ends = self.strokes[key], self.ends[key]
-        return math.dist(*ends) >= max(RULED_ACROSS_PX, 0.95 * len(stroke)) and all(
-            len(self.at[end]) == 3 for end in ends
-        )

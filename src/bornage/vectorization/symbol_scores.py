@@ -12,6 +12,7 @@ from bornage.arrays import Floats, Mask
 from bornage.detection import Symbols
 from bornage.legend import SymbolKind
 from bornage.ocr import Label
+from bornage.vectorization.labels import axes_of
 from bornage.vectorization.polylines import strokes_near
 from bornage.vectorization.snapping import SHORT_PX
 
@@ -42,12 +43,7 @@ def rescore_symbols(symbols: Symbols, numbers: Sequence[Label], strokes: Sequenc
 
 
 def _in_writing(xy: Floats, numbers: Sequence[Label]) -> Mask:
-    x, y, angle_deg, height_px, length_px = np.reshape(
-        [(each.x, each.y, each.angle_deg, each.height_px, each.length_px) for each in numbers], (-1, 5)
-    ).T
-    turn, centres = np.radians(angle_deg), np.column_stack([x, y])
-    reach = np.column_stack([np.cos(turn), -np.sin(turn)]) * (length_px - height_px).clip(1)[:, None] / 2
-    axes = shapely.linestrings(np.stack([centres - reach, centres + reach], axis=1))
+    axes, height_px = axes_of(numbers)
     inside = np.zeros(len(xy), bool)
     inside[shapely.STRtree(shapely.points(xy)).query(axes, "dwithin", height_px / 2)[1]] = True
     return inside

@@ -4,8 +4,6 @@ It is Zhang and Suen's method, with Lü and Wang's care for diagonals. It looks 
 is over twice as fast as the libraries' passes over all.
 """
 
-import math
-from collections.abc import Sequence
 from itertools import chain, cycle, pairwise
 from typing import NamedTuple
 
@@ -14,13 +12,10 @@ import numpy as np
 import shapely
 
 from bornage.arrays import Bytes, Floats, Ints, Mask
-from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.tiling import Box
-from bornage.vectorization.labels import centres_of
 from bornage.vectorization.polylines import chained, in_threads
 from bornage.vectorization.scanlines import Crossings
-from bornage.vectorization.support import supported
 
 _BITS = np.array([[1, 2, 4], [128, 0, 8], [64, 32, 16]], np.uint8)
 """What each inked neighbour adds to the code of a pixel."""
@@ -54,7 +49,7 @@ def thin(inked: Mask) -> Mask:
     return padded[1:-1, 1:-1].copy()
 
 
-FAINTEST = 50
+FAINTEST = 28
 """Of 255. Doubtful lines are traced too: they are judged later, each as a whole."""
 VALLEY = 75
 """A dip this deep between two lines keeps them apart, as the sides of a wall."""
@@ -63,7 +58,7 @@ OVERLAP_PX = 32
 RIM_PX = 3
 """The edge of a scan often shows as a line. It closes faces anyway, so nothing is traced along it."""
 _DISC = np.array([(x, y) for x in range(-2, 3) for y in range(-2, 3) if abs(x * y) < 4])
-_MOMENTS = np.array([(1, x, y, x * x - y * y, 2 * x * y) for x, y in _DISC], np.float32).T
+_MOMENTS = np.array([(1, x, y) for x, y in _DISC], np.float32).T
 
 
 class Ridges(NamedTuple):
@@ -71,18 +66,15 @@ class Ridges(NamedTuple):
 
     points: Floats
     peaks: Floats
-    normals: Floats
     stops: list[int]
 
 
-def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) -> list[Floats]:
-    """Runs of (x, y, probability) that end at junctions, loose ends and window edges.
+def trace(maps: SheetMaps, outline: shapely.Geometry) -> list[Floats]:
+    """Returns runs of (x, y, probability) that end at junctions, loose ends and window edges.
 
     Runs that meet have exactly the same end point.
     """
     inner = Crossings.of(shapely.get_parts(outline.buffer(-RIM_PX, join_style="mitre")), 1)
-    written = shapely.STRtree(centres_of(numbers))
-    reach_px = max((label.length_px + label.height_px for label in numbers), default=0)
 
     def runs_in(window: Box) -> list[Floats]:
         seen = window.grown(OVERLAP_PX)
@@ -90,18 +82,11 @@ def trace(maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry) 
         line *= inner.inside(seen)
         if line.max() < FAINTEST:
             return []
-        near = written.query(shapely.box(*seen.grown(math.ceil(reach_px)))).tolist()
-        return trace_window(line, maps.cover(seen), [numbers[index] for index in near], window)
+        points, peaks, stops = follow_ridges(line, window)
+        strokes = np.column_stack([points + seen[:2], peaks]).astype(np.float32)
+        return [strokes[start:stop] for start, stop in pairwise(stops)]
 
     return list(chain(*in_threads(runs_in, maps.windows())))
-
-
-def trace_window(line: Bytes, cover: Bytes, numbers: Sequence[Label], window: Box) -> list[Floats]:
-    """The maps reach `OVERLAP_PX` beyond the window."""
-    seen, (points, peaks, normals, stops) = window.grown(OVERLAP_PX), follow_ridges(line, window)
-    strengths = supported(peaks, points, normals, cover, numbers, seen)
-    strokes = np.column_stack([points + seen[:2], strengths]).astype(np.float32)
-    return [strokes[start:stop] for start, stop in pairwise(stops)]
 
 
 def follow_ridges(line: Bytes, window: Box) -> Ridges:
@@ -118,10 +103,9 @@ def follow_ridges(line: Bytes, window: Box) -> Ridges:
 
     weights = line.take(places[pixels] + (_DISC @ (1, line.shape[1]))[:, None])
     mass, *moments = (_MOMENTS @ np.add(weights, 1, dtype=np.float32)).astype(float)
-    points = np.column_stack([columns[pixels], rows[pixels]]) + (0.5 + np.transpose(moments[:2] / mass))
-    along = np.arctan2(moments[3], moments[2]) / 2
+    points = np.column_stack([columns[pixels], rows[pixels]]) + (0.5 + np.transpose(moments / mass))
     peaks = (weights[np.abs(_DISC).sum(axis=1) <= 1].max(axis=0) + 1.0) / 256
-    return Ridges(points, peaks, np.column_stack([-np.sin(along), np.cos(along)]), stops)
+    return Ridges(points, peaks, stops)
 
 
 def _ridges(line: Bytes) -> Mask:

@@ -79,7 +79,7 @@ class Plot:
         if self.faces:
             shapes, covers = map(np.array, zip(*self.faces, strict=True))
             in_px = shapely.transform(shapes, lambda xy: self.sheet.from_map(xy).round(3))
-            coverage = enclose(shapely.boundary(in_px), self.sheet.outline, lambda _: [])
+            coverage = enclose(shapely.boundary(in_px), self.sheet.outline)
             holds = shapely.contains(in_px, shapely.point_on_surface(coverage.faces)[:, None])
             coverage, order = coverage.only(holds.any(axis=1)), holds.argmax(axis=1)[holds.any(axis=1)]
             inks = -shapely.covers(self.sheet.outline.boundary, coverage.edges).astype(int)

@@ -41,7 +41,7 @@ class Land:
         """What lies within the bounds, with a georeference that is off by some pixels."""
         page = shapely.box(*bounds)
         shown = shapely.set_precision(page & shapely.union_all(self.parcels), 1 / 128)
-        coverage = enclose(shapely.boundary(self.parcels), shown, lambda _: [])
+        coverage = enclose(shapely.boundary(self.parcels), shown)
         face, parcel = shapely.STRtree(self.parcels).query(shapely.point_on_surface(coverage.faces), "within")
         owners = parcel[np.unique(face, return_index=True)[1]]
         rim = (coverage.sides == NOTHING).any(axis=1)

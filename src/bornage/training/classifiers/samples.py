@@ -13,7 +13,7 @@ from PIL import Image
 
 from bornage import detection
 from bornage.arguments import no_progress
-from bornage.arrays import Bytes, Geometries
+from bornage.arrays import Bytes, Floats, Geometries
 from bornage.generator import Plan, generate_plan, installed_fonts
 from bornage.generator.sampling import Rng
 from bornage.ingestion import Sheet
@@ -38,6 +38,11 @@ class PlanSample:
     maps: SheetMaps
     labels: list[Label]
     symbols: detection.Symbols
+
+    @property
+    def lines(self) -> list[Floats]:
+        """The true boundaries, in the pixels of the maps."""
+        return [path / self.sheet.to_scan(np.ones(2)) for path, _ in self.plan.lines]
 
     def in_working_px(self, shapes: Geometries) -> Geometries:
         """Returns shapes of the plan's truth in the pixels of the maps."""

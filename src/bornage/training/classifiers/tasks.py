@@ -6,10 +6,11 @@ from pathlib import Path
 
 from bornage.models.card import Card
 from bornage.models.classifier import CLASSIFIER
+from bornage.training.classifiers.edges import fit_edges
 from bornage.training.classifiers.samples import PlanSample, plan_samples
 from bornage.training.preflight import check_folder
 
-FITTERS: dict[str, Callable[[Sequence[PlanSample], Path, str], Card]] = {}
+FITTERS: dict[str, Callable[[Sequence[PlanSample], Path, str], Card]] = {"edges": fit_edges}
 """Each takes the samples, the model folder to write, and the command for its card."""
 
 

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
@@ -35,13 +35,10 @@ from bornage.training.plans.spec import Scene
 from bornage.training.tuning.drift import Drift
 from bornage.training.tuning.samples import PAPER, Sample
 from bornage.training.tuning.task import FineTuningTask, scene_boxes
-from bornage.vectorization import tracing
-from bornage.vectorization.boundaries import select_boundaries
+from bornage.vectorization.boundaries import learned_scorer, select_boundaries, traced_strokes
 from bornage.vectorization.coverage import enclose
 from bornage.vectorization.evidence import cover_votes
 from bornage.vectorization.line_fitting import linework
-from bornage.vectorization.slivers import sliver_edges
-from bornage.vectorization.strokes import StrokeGraph
 
 RIM_PX = 3
 """So much is not taught of the edge of true faces: a result closes them where no line is drawn."""
@@ -174,9 +171,9 @@ def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> SheetF
     with tempfile.TemporaryDirectory(prefix="bornage-") as scratch:
         maps = SheetMaps(Path(scratch))
         maps.add(segment(tile, PAPER, model))
-        strokes = StrokeGraph(tracing.trace(maps, (), outline))
-        select_boundaries(strokes, maps, outline)
-        coverage = enclose(linework(strokes, outline), outline, partial(sliver_edges, maps))
+        traced, _ = traced_strokes(maps, (), outline)
+        strokes = select_boundaries(traced, maps, (), outline, learned_scorer()).strokes
+        coverage = enclose(linework(strokes, outline), outline)
         votes = cover_votes(coverage.faces, maps)
     covers = votes[:, Cover.UNBUILT : len(Cover)].argmax(axis=1) + Cover.UNBUILT
     return SheetFeatures(
