@@ -17,7 +17,7 @@ from bornage.ingestion import Sheet, Tile
 from bornage.ingestion.zoom import TEXT_ZOOMS
 from bornage.legend import Cover, Ink, SymbolKind
 from bornage.ocr import Label, Reading
-from bornage.segmentation import COVER_STRIDE, TileMaps
+from bornage.segmentation import COVER_STRIDE, Layout, TileMaps
 from bornage.tiling import ALIGNMENT_PX, Box
 from bornage_services.errors import ServiceError
 from bornage_services.v1 import sheets_pb2 as pb
@@ -34,8 +34,8 @@ _MAPS = {
 """The stride of each, and its channels."""
 
 
-def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
-    """Return a sheet, and the survey points on it, as a message."""
+def from_sheet(sheet: Sheet, survey_px: Floats, layout: Layout) -> pb.Sheet:
+    """Return a sheet, with its survey points and its layout, as a message."""
     place, mapping = sheet.georeference, sheet.georeference.mapping
     return pb.Sheet(
         **{name: getattr(sheet, name) for name in _SHEET},
@@ -56,6 +56,9 @@ def from_sheet(sheet: Sheet, survey_px: Floats) -> pb.Sheet:
         ),
         outline_wkb=sheet.outline.wkb,
         survey_px=survey_px.ravel(),
+        layout=pb.Layout(
+            columns=layout.cover.shape[1], cover=layout.cover.tobytes(), model_version=layout.version
+        ),
     )
 
 
@@ -88,6 +91,15 @@ def _text_zoom(message: pb.Sheet) -> float:
     if (zoom := message.text_zoom or 1.0) not in TEXT_ZOOMS:
         raise ValueError(f"its text_zoom is none of {', '.join(map(str, TEXT_ZOOMS))}")
     return zoom
+
+
+def to_layout(message: pb.Sheet) -> Layout | None:
+    """Return the layout of a sheet, if it has one."""
+    if not message.layout.cover:
+        return None
+    with _well_formed("layout"):
+        cover = np.frombuffer(message.layout.cover, np.uint8).reshape(-1, message.layout.columns, len(Cover))
+        return Layout(cover, (message.width_px, message.height_px), message.layout.model_version)
 
 
 def to_survey(message: pb.Sheet) -> Floats:

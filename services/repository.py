@@ -12,11 +12,12 @@ from bornage.models.classifier import CLASSIFIER
 from bornage.models.engine import open_session
 from bornage.models.runtime import network_for
 from bornage.ocr import crops, reader
+from bornage.segmentation import layout
 from bornage.settings import Device
 
 CARD_PARAMETER = "card"
-UNBATCHED_METHODS = ("maskrcnn", "hog")
-"""Their outputs have no row for each picture."""
+UNBATCHED_METHODS = ("maskrcnn", "hog", layout.METHOD)
+"""Their outputs have no row for each picture, or would depend on the other pictures of a batch."""
 CROPS_IN_A_BATCH, TILES_IN_A_BATCH = 256, {"cpu": 1, "cuda": 2}
 """A tile takes about 250 MB in a network, and on a CPU two of them are better run on two cores."""
 HEURISTIC_SEARCH = 'parameters { key: "cudnn_conv_algo_search" value { string_value: "1" } }'

@@ -96,5 +96,7 @@ def _tiles_of(
     with inputs.workspace() as workspace:
         path, settings = workspace.fetch_scan(scan_name), workspace.settings("gcps")
         with ingest(path, name, scale, settings, survey, grid, networks) as scan:
-            sheet = from_sheet(replace(scan.sheet, source=inputs.path(scan_name)), scan.survey_px)
+            sheet = from_sheet(
+                replace(scan.sheet, source=inputs.path(scan_name)), scan.survey_px, scan.layout
+            )
             yield sheet, (from_tile(scan.reader.tile(box, grid.halo_px)) for box in scan.boxes)

@@ -110,6 +110,7 @@ class Sheet(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     SURVEY_PX_FIELD_NUMBER: _builtins.int
     TEXT_ZOOM_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What its features are marked with."""
     source: _builtins.str
@@ -146,6 +147,10 @@ class Sheet(_message.Message):
     def survey_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The x and y of each survey point on the sheet, in working pixels."""
 
+    @_builtins.property
+    def layout(self) -> Global___Layout:
+        """What is map and what is margin. Without it, vectorization goes by the tiles' maps alone."""
+
     def __init__(
         self,
         *,
@@ -164,10 +169,11 @@ class Sheet(_message.Message):
         scale: _builtins.int | None = ...,
         survey_px: _abc.Iterable[_builtins.float] | None = ...,
         text_zoom: _builtins.float | None = ...,
+        layout: Global___Layout | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "layout", b"layout", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "height_px", b"height_px", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "height_px", b"height_px", "layout", b"layout", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dpi: _TypeAlias = _typing.Literal["dpi"]  # noqa: Y015
     _WhichOneofArgType__dpi: _TypeAlias = _typing.Literal["_dpi", b"_dpi"]  # noqa: Y015
@@ -183,6 +189,36 @@ class Sheet(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__text_zoom) -> _WhichOneofReturnType__text_zoom | None: ...
 
 Global___Sheet: _TypeAlias = Sheet  # noqa: Y015
+
+@_typing.final
+class Layout(_message.Message):
+    """The probability of each cover on a coarse grid that spans a whole sheet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    COVER_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    columns: _builtins.int
+    """How many cells make a row."""
+    cover: _builtins.bytes
+    """Row by row and cell by cell, from 0 to 255: margin, unbuilt, building, wall, road and water."""
+    model_version: _builtins.str
+    """The version of the model that found it."""
+    def __init__(
+        self,
+        *,
+        columns: _builtins.int = ...,
+        cover: _builtins.bytes = ...,
+        model_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "cover", b"cover", "model_version", b"model_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Layout: _TypeAlias = Layout  # noqa: Y015
 
 @_typing.final
 class Georeference(_message.Message):
@@ -519,22 +555,26 @@ class Reading(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     ANGLE_DEG_FIELD_NUMBER: _builtins.int
+    MIRRORED_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Such as "0712" or "217 bis"."""
     score: _builtins.float
     """The probability of this text, if the label is a number."""
     angle_deg: _builtins.float
     """The direction in which it reads so."""
+    mirrored: _builtins.bool
+    """Whether it reads so only in a mirror."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         score: _builtins.float = ...,
         angle_deg: _builtins.float = ...,
+        mirrored: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["angle_deg", b"angle_deg", "score", b"score", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["angle_deg", b"angle_deg", "mirrored", b"mirrored", "score", b"score", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,7 +13,7 @@ from bornage.vectorization import SheetGraph
 from bornage_services.errors import ServiceError
 from bornage_services.jobs.inputs import check_pixels
 from bornage_services.jobs.store import JobStore
-from bornage_services.messages import to_labels, to_maps, to_sheet, to_symbols
+from bornage_services.messages import to_labels, to_layout, to_maps, to_sheet, to_symbols
 from bornage_services.runtime import keys
 from bornage_services.runtime.context import Runtime, Service
 from bornage_services.streams import first_of
@@ -27,6 +27,7 @@ from bornage_services.v1.events_pb2 import (
     Task,
 )
 from bornage_services.v1.records_pb2 import Tiling
+from bornage_services.v1.sheets_pb2 import Sheet as SheetMessage
 from bornage_services.v1.sheets_pb2 import TileLabels, TileMaps, TileSymbols
 from bornage_services.v1.vectorization_pb2 import Edge, Face, VectorizeSheetRequest, VectorizeSheetResponse
 from bornage_services.v1.vectorization_pb2_grpc import add_VectorizationServiceServicer_to_server as add
@@ -39,11 +40,12 @@ _FINDINGS: dict[Step.ValueType, type[Finding]] = {
 }
 
 
-def traced(sheet: Sheet, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph, str]:
+def traced(message: SheetMessage, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph, str]:
     """Return the sheet, its graph in working pixels, and the versions of the models."""
+    sheet, layout = to_sheet(message), to_layout(message)
     labels, symbols, searched, used = [], [], True, dict.fromkeys(_FINDINGS.values(), "unused")
     with tempfile.TemporaryDirectory() as scratch:
-        maps = SheetMaps(Path(scratch))
+        maps = SheetMaps(Path(scratch), layout)
         for finding in findings:
             used[type(finding)] = finding.model_version
             if isinstance(finding, TileMaps):
@@ -53,7 +55,9 @@ def traced(sheet: Sheet, findings: Iterable[Finding]) -> tuple[Sheet, SheetGraph
             else:
                 symbols.append(to_symbols(finding))
                 searched = not finding.surveyed
-        return sheet, graph_of(sheet, maps, labels, symbols, searched=searched), versions(*used.values())
+        lines, ocr, detector = used.values()
+        models = versions(lines, ocr, detector, layout.version if layout else "unused")
+        return sheet, graph_of(sheet, maps, labels, symbols, searched=searched), models
 
 
 def _encoded(sheet: Sheet, graph: SheetGraph, models: str) -> bytes:
@@ -78,13 +82,13 @@ class Vectorization:
             for step, kind in _FINDINGS.items()
             for tile in range(tiling.tile_count)
         )
-        self._jobs.save_tracing(task, tiling.key, _encoded(*traced(to_sheet(tiling.sheet), findings)))
+        self._jobs.save_tracing(task, tiling.key, _encoded(*traced(tiling.sheet, findings)))
 
     def VectorizeSheet(self, stream: Iterator[VectorizeSheetRequest], _: object) -> VectorizeSheetResponse:
         """Return the faces and edges of a sheet on the map, and its tracing."""
-        sheet = to_sheet(first_of(stream, "sheet").sheet)
+        sheet = to_sheet(message := first_of(stream, "sheet").sheet)
         check_pixels(sheet.name, sheet.width_px, sheet.height_px, self._settings)
-        tracing = traced(sheet, self._findings(stream))
+        tracing = traced(message, self._findings(stream))
         graph = tracing[1].placed(sheet.to_map)
         faces = zip(graph.faces, graph.covers, graph.face_scores, strict=True)
         edges = zip(graph.edges, graph.sides.tolist(), graph.edge_scores, strict=True)

@@ -6,17 +6,18 @@ import pytest
 from bornage.generator import generate_plan
 from bornage.models.balance import PAPER_LEVEL
 from bornage.models.card import NETWORK_FILE, SHIPPED
+from bornage.models.classifier import CLASSIFIERS
 from bornage.models.dequantization import float_network
 from bornage.models.engine import INPUT
 from bornage.models.runtime import start_session
 from bornage.ocr import crops, reader
 
-NETWORKS = sorted(SHIPPED.glob(f"*/{NETWORK_FILE}"))
+NETWORKS = [path for path in sorted(SHIPPED.glob(f"*/{NETWORK_FILE}")) if path.parent.name not in CLASSIFIERS]
 
 
 @pytest.fixture(scope="module")
 def picture():
-    rgb = generate_plan(7, 384, 384).rgb
+    rgb = generate_plan(7, 448, 448).rgb
     return np.clip(rgb * (PAPER_LEVEL / np.median(rgb, (0, 1))), 0, 255).astype(np.uint8)
 
 

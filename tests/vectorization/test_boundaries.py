@@ -13,6 +13,7 @@ def faces_under(graph, *points):
 def parish(drawing):
     """Nine numbered fields, whose boundaries run askew and stop on each other."""
     sheet = drawing(960, 960).ring(shapely.Polygon([(60, 130), (820, 50), (900, 830), (140, 910)]))
+    sheet.mapped = shapely.Polygon(sheet.points)
     sheet.line((313, 103), (393, 883)).line((567, 77), (647, 857))
     for column, (x, y) in enumerate([(60, 130), (313, 103), (567, 77)]):
         for down in (240 + 45 * column, 560 - 40 * column):

@@ -93,9 +93,9 @@ def test_window_seams_leave_no_trace(drawing):
 def test_frame_and_cartouche_are_left_out(drawing):
     sheet = drawing(640, 480).ring(box(20, 20, 620, 460)).ring(box(30, 30, 610, 450))
     sheet.ring(shapely.Point(520, 120).buffer(45)).ring(box(80, 80, 400, 400)).line((80, 200), (400, 260))
+    sheet.mapped = box(74, 77, 405, 408)
     graph = sheet.graph()
     assert shapely.union_all(graph.faces).hausdorff_distance(box(80, 80, 400, 400)) < 1
-    assert reasons(graph) == ["left_out"]
 
 
 def test_a_scale_bar_is_left_out_but_not_a_block_across_the_road(drawing):
@@ -109,6 +109,7 @@ def test_a_scale_bar_is_left_out_but_not_a_block_across_the_road(drawing):
         sheet.line((370, 40 + 40 * step), (450, 40 + 40 * step)).line(
             (440 + 40 * step, 430), (440 + 40 * step, 448)
         )
+    sheet.mapped = box(40, 40, 340, 300) | box(340, 40, 450, 200)
     assert shapely.total_bounds(sheet.graph().faces) == pytest.approx((40, 40, 450, 300), abs=1)
 
 
@@ -143,12 +144,12 @@ def test_hatching_with_no_number_raises_an_alarm(drawing, numbered):
     assert ("unclear_sheet" in reasons(sheet.graph())) != numbered
 
 
-@pytest.mark.parametrize(("numbered", "cover"), [(False, Cover.WATER), (True, Cover.UNBUILT)])
-def test_a_strip_that_is_blue_along_one_bank_is_a_river_unless_numbered(drawing, numbered, cover):
+def test_a_strip_that_is_blue_along_one_bank_is_a_river_if_it_looks_so_from_afar(drawing):
     sheet = drawing().line((-9, 100), (329, 100)).line((-9, 160), (329, 160))
-    sheet.cover[100:120] = Cover.WATER
-    graph = (sheet.number("7", 160, 140) if numbered else sheet).graph()
-    assert graph.covers[shapely.contains_xy(graph.faces, 160, 130)].tolist() == [cover]
+    sheet.far = sheet.cover.copy()
+    sheet.cover[100:120] = sheet.far[100:150] = Cover.WATER
+    graph = sheet.graph()
+    assert graph.covers[shapely.contains_xy(graph.faces, 160, 130)].tolist() == [Cover.WATER]
 
 
 def test_threads_and_batches_change_nothing(drawing, monkeypatch):

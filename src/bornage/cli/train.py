@@ -8,11 +8,12 @@ from typer import Argument, Option
 
 from bornage.errors import OutputError, SettingsError
 from bornage.models.card import CHECKPOINT_FILE, STATE_FILE, Card
-from bornage.models.classifier import CLASSIFIER, CLASSIFIERS
+from bornage.models.classifier import CLASSIFIERS
 from bornage.training.plans import api
 from bornage.training.preflight import check_folder, command_line, extras, show_progress
 
 _CANTON = ("scan", "truth", "scale", "crs", "dpi")
+SHEET_TASKS = ("layout", "faces")
 OPTIONS = {
     "network": (
         *_CANTON,
@@ -26,13 +27,17 @@ OPTIONS = {
         "register",
     ),
     "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
-    CLASSIFIER: ("plans", "start"),
+    "edges": ("plans", "start"),
+    "faces": ("plans", "start", "scan", "truth"),
+    "layout": ("minutes", "scan", "truth"),
     "hog": (*_CANTON, "classifier", "double", "trials"),
 }
 
 
 def train(
-    task: Annotated[str, Argument(help="lines, symbols, numbers (finder and reader), or edges.")],
+    task: Annotated[
+        str, Argument(help="lines, symbols, numbers (finder and reader), layout, edges or faces.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The model folder. A run in it is resumed.")],
     more_scans: Annotated[list[Path] | None, Argument(hidden=True, metavar="[SCAN...]")] = None,
     scan: Annotated[
@@ -89,7 +94,7 @@ def train(
     ] = None,
     trials: Annotated[int | None, Option(min=0, help="hog: tune the gradients in so many trials.")] = None,
     plans: Annotated[
-        int | None, Option(min=1, help="For edges: how many plans to generate.", show_default="150")
+        int | None, Option(min=1, help="For edges and faces: how many plans to generate.", show_default="150")
     ] = None,
 ) -> None:
     """Teach a model your own style of plans, or train it on generated ones."""
@@ -118,7 +123,11 @@ def train(
     for name, value in given.items():
         named |= {"single": True} if (name, value) == ("double", False) else {name: value}
     command = command_line(["train", task], named)
-    if task in CLASSIFIERS:
+    if task in SHEET_TASKS:
+        from bornage.training.plans.layout_api import train_faces, train_layout
+
+        cards = [(train_layout if task == "layout" else train_faces)(output, command=command, **given)]
+    elif task in CLASSIFIERS:
         with extras():
             from bornage.training.classifiers.tasks import train_classifier
         cards = [train_classifier(task, output, command=command, **given)]
@@ -135,7 +144,7 @@ def train(
 def _check(task: str, method: str, given: dict[str, Any], output: Path) -> None:
     if method != "network" and task != "symbols":
         raise SettingsError(f"--method {method} is for symbols, not for {task}")
-    kind, choice = (CLASSIFIER, task) if task in CLASSIFIERS else (method, f"--method {method}")
+    kind, choice = (task, task) if task in (*CLASSIFIERS, *SHEET_TASKS) else (method, f"--method {method}")
     if foreign := [name for name in given if name not in OPTIONS[kind]]:
         flag = "single" if given[foreign[0]] is False else foreign[0]
         raise SettingsError(f"--{flag} does not go with {choice}")

@@ -45,7 +45,7 @@ class DrawingSearch:
         self._early: dict[Box, Bytes] = {}
 
     def advance(self, pixels: PixelStore, rows: int) -> bool:
-        """Measures one more window, if there is one within the first rows."""
+        """Measure one more window within the first rows, and return whether there was one."""
         if self._pixels is None:
             self._pixels, self._waiting = pixels, list(pixels.blocks(size_px=WINDOW_PX))[::-1]
         if not self._waiting or self._waiting[-1].bottom + CELL_PX > rows:
@@ -55,7 +55,7 @@ class DrawingSearch:
         return True
 
     def finish(self, pixels: PixelStore, painted: PixelStore, paper_rgb: Rgb) -> Mask:
-        """For each cell, whether it or a neighbour holds a stroke or a wash.
+        """Return for each cell whether it or a neighbour holds a stroke or a wash.
 
         Early measures count unless the scan was resampled since, or `painted` near them.
         """
@@ -159,7 +159,7 @@ MIN_SAVING = 0.1
 
 
 def drawn_boxes(drawing: Mask, grid: Grid) -> list[Box]:
-    """Disjoint aligned boxes, each inside one tile of `grid`, that cover every true cell of `drawing`."""
+    """Return disjoint boxes, each inside one tile of `grid`, that cover every true cell of `drawing`."""
     rows, columns = drawing.shape
     halo = grid.halo_px // ALIGNMENT_PX
     return [

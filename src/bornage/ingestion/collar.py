@@ -1,4 +1,4 @@
-"""Find the parts of a scan that hold no picture: transparency, nodata and black collars.
+"""Finds the parts of a scan that hold no picture: transparency, nodata and black collars.
 
 Collars are found on a lattice of cells, where a whole sheet is small, and their edges are then
 placed to the pixel, block by block.
@@ -44,8 +44,8 @@ picture's cells is the paper between the strokes."""
 
 
 @dataclass(frozen=True)
-class _Void:
-    """The pixels that may be collar."""
+class _CollarCandidates:
+    """Reads which pixels may be collar."""
 
     pixels: PixelStore
     invalid: PixelStore
@@ -55,13 +55,13 @@ class _Void:
 
     def read(self, box: Box) -> Mask:
         rgb = self.pixels.read(box)
-        void = _is_black(rgb, self.black_level)
+        candidates = _is_black(rgb, self.black_level)
         if self.nodata_rgb is not None:
-            void |= _is_nodata(rgb, self.nodata_rgb)
+            candidates |= _is_nodata(rgb, self.nodata_rgb)
         if self.invalid.holds(box):
             invalid = self.invalid.read(box)[..., 0] > 0
-            void = void | invalid if self.uses_invalid else void & ~invalid
-        return void
+            candidates = candidates | invalid if self.uses_invalid else candidates & ~invalid
+        return candidates
 
 
 class CollarSurvey:
@@ -75,6 +75,7 @@ class CollarSurvey:
         self._cells_with_invalid = self._cells_with_nodata = 0
 
     def add(self, box: Box, rgb: Bytes, valid: Mask) -> None:
+        """Note the black, transparent and nodata cells of one decoded window."""
         where = in_cells(box, CELL_PX).within(self._cells)
         if not valid.all():
             self._black[where] = ~_any_in_cell(valid & ~_is_black(rgb, self._black_level))
@@ -92,16 +93,16 @@ class CollarSurvey:
         is_clear = _is_paper(self._invalid, self._cells_with_invalid, CLEAR_PAPER_SHARE)
         nodata_is_paper = _is_paper(self._nodata, self._cells_with_nodata, NODATA_PAPER_SHARE)
         nodata_rgb = None if nodata_is_paper else self._nodata_rgb
-        void = _Void(pixels, invalid, not is_clear, nodata_rgb, self._black_level)
+        candidates = _CollarCandidates(pixels, invalid, not is_clear, nodata_rgb, self._black_level)
         cells = self._black if nodata_is_paper else self._black | self._nodata
         cores = np.zeros_like(cells) if is_clear else _cores(cells, self._invalid)
-        rims = _rims(void)
+        rims = _rims(candidates)
         pieces = []
         for block in pixels.blocks() if cores.any() or rims else filter(invalid.holds, pixels.blocks()):
-            collar = _collar_in(block, void, cores, rims)
+            collar = _collar_in(block, candidates, cores, rims)
             if collar.any():
-                pieces += _polygons(collar, block)
-            if void.uses_invalid and invalid.holds(block):
+                pieces += mask_polygons(collar, block)
+            if candidates.uses_invalid and invalid.holds(block):
                 collar = collar | (invalid.read(block)[..., 0] > 0)
             if collar.any():
                 hidden.write(block, collar.view(np.uint8))
@@ -139,24 +140,24 @@ def _is_paper(filled_cells: Mask, touched_cells: int, share: float) -> bool:
     return touched_cells - filled > share * (filled_cells.size - filled)
 
 
-def _cores(void_cells: Mask, invalid_cells: Mask) -> Mask:
-    """The cells that surely are collar: thick void that reaches the edge or holds invalid pixels."""
-    if not void_cells.any():
-        return void_cells
+def _cores(candidate_cells: Mask, invalid_cells: Mask) -> Mask:
+    """The cells that surely are collar: thick patches that reach the edge or hold invalid pixels."""
+    if not candidate_cells.any():
+        return candidate_cells
     # A warp or a screenshot may leave a light line between the collar and the edge.
-    solid = opening(void_cells, CORE_CELLS)
+    solid = opening(candidate_cells, CORE_CELLS)
     for turns in range(4 if min(solid.shape) > 1 else 0):
         np.rot90(solid, turns)[0] |= np.rot90(solid, turns)[1]
-    void_cells = void_cells | solid
-    # One ring of void round the scan joins the collars to the outside; an empty ring keeps it one cell thick.
-    thick = opening(np.pad(np.pad(void_cells, 1, constant_values=True), 1), CORE_CELLS)
+    candidate_cells = candidate_cells | solid
+    # A true ring round the scan joins the collars to the outside, and an empty ring keeps it one cell thick.
+    thick = opening(np.pad(np.pad(candidate_cells, 1, constant_values=True), 1), CORE_CELLS)
     seeds = np.pad(invalid_cells, 2, constant_values=True)
     return np.ascontiguousarray(joined_to(thick, seeds)[2:-2, 2:-2])
 
 
-def _rims(void: _Void) -> list[tuple[Box, Mask]]:
+def _rims(candidates: _CollarCandidates) -> list[tuple[Box, Mask]]:
     """Thin collars along the four edges: the strip that each lies in, and its pixels."""
-    _, _, width, height = void.pixels.box
+    _, _, width, height = candidates.pixels.box
     across, down = min(RIM_DEPTH_PX, width), min(RIM_DEPTH_PX, height)
     strips = (
         Box(0, 0, width, down),
@@ -166,7 +167,9 @@ def _rims(void: _Void) -> list[tuple[Box, Mask]]:
     )
     rims = []
     for turns, strip in enumerate(strips):
-        from_edge = np.logical_and.accumulate(np.rot90(void.read(strip), turns), axis=0).astype(np.uint8)
+        from_edge = np.logical_and.accumulate(np.rot90(candidates.read(strip), turns), axis=0).astype(
+            np.uint8
+        )
         along = np.ones((1, RIM_LENGTH_PX), np.uint8)
         rim = cv2.morphologyEx(
             from_edge, cv2.MORPH_OPEN, along, borderType=cv2.BORDER_CONSTANT, borderValue=0
@@ -179,21 +182,22 @@ def _rims(void: _Void) -> list[tuple[Box, Mask]]:
     return rims
 
 
-def _collar_in(block: Box, void: _Void, cores: Mask, rims: list[tuple[Box, Mask]]) -> Mask:
+def _collar_in(block: Box, candidates: _CollarCandidates, cores: Mask, rims: list[tuple[Box, Mask]]) -> Mask:
     """The collar and its fringe in one block."""
-    area = block.grown(REACH_PX + CELL_PX).overlap(void.pixels.box) or block
-    near = cores[in_cells(area, CELL_PX).within(in_cells(void.pixels.box, CELL_PX))]
+    area = block.grown(REACH_PX + CELL_PX).overlap(candidates.pixels.box) or block
+    near = cores[in_cells(area, CELL_PX).within(in_cells(candidates.pixels.box, CELL_PX))]
     collar = np.full((area.height, area.width), near.all())
     if near.any() and not near.all():
         core = near.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)[: area.height, : area.width].copy()
-        collar = joined_to(core | opening(void.read(area), TIP_PX) & dilated(core, REACH_PX), core)
+        collar = joined_to(core | opening(candidates.read(area), TIP_PX) & dilated(core, REACH_PX), core)
     for strip, rim in rims:
         if part := strip.overlap(area):
             collar[part.within(area)] |= rim[part.within(strip)]
     return (dilated(collar, FRINGE_PX) if collar.any() else collar)[block.within(area)]
 
 
-def _polygons(mask: Mask, block: Box) -> list[shapely.Geometry]:
+def mask_polygons(mask: Mask, block: Box) -> list[shapely.Geometry]:
+    """Return the polygons that the true pixels of a mask make, where it lies at `block`."""
     if mask.all():
         return [shapely.box(*block)]
     # Half a pixel's shift, as rasterio takes the identity for a missing georeference and warns.

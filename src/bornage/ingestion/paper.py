@@ -1,4 +1,4 @@
-"""The colour of the bare paper where the drawing is."""
+"""Estimates the colour of the bare paper where the drawing is."""
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def paper_colour(rgb: Bytes) -> Rgb:
-    """The colour of the bare paper of a picture held in memory."""
+    """Return the colour of the bare paper of a picture held in memory."""
     height, width = rgb.shape[:2]
 
     def read(box: Box) -> tuple[Bytes, Mask]:
@@ -40,34 +40,34 @@ def paper_colour(rgb: Bytes) -> Rgb:
 
 
 def paper_of(patches: list[Patch]) -> Rgb:
-    """The lightest common tone between the strokes, since a wash can only darken paper."""
+    """Return the lightest common tone between the strokes, since a wash can only darken paper."""
     if not patches:
         return WHITE
-    grounds = [_ground(patch) for patch in patches]
-    colours = np.concatenate([colours[enclosed] for colours, enclosed in grounds])
+    backgrounds = [_background(patch) for patch in patches]
+    colours = np.concatenate([colours[enclosed] for colours, enclosed in backgrounds])
     if len(colours) < MIN_COLOURS:
-        colours = np.concatenate([colours for colours, _ in grounds])
+        colours = np.concatenate([colours for colours, _ in backgrounds])
     if not len(colours):
         return WHITE
     tones = _tones(colours[:: 1 + len(colours) // MAX_COLOURS])
     least = min(MIN_SHARE, max(share for _, share in tones))
     paper, _ = max(
         (tone for tone in tones if tone[1] >= least),
-        key=_paper_likeness,
+        key=_paper_score,
     )
     red, green, blue = (round(value) for value in paper.tolist())
     return red, green, blue
 
 
-def _paper_likeness(tone: tuple[Floats, float]) -> float:
+def _paper_score(tone: tuple[Floats, float]) -> float:
     colour, share = tone
     red, green, blue = colour
     pinkness = max(0.0, min(red, blue) - green)
     return float(colour @ LUMA + MAIN_TONE_BONUS * share - PINK_PENALTY * pinkness)
 
 
-def _ground(patch: Patch) -> tuple[Floats, Mask]:
-    """The colours of a patch away from its ink, and which of them lie between strokes."""
+def _background(patch: Patch) -> tuple[Floats, Mask]:
+    """Return the colours of a patch away from its ink, and which of them lie between strokes."""
     colours = cv2.blur(patch.rgb, (STEP_PX, STEP_PX))[::STEP_PX, ::STEP_PX]
     valid = ~dilated(~patch.valid, STEP_PX // 2)[::STEP_PX, ::STEP_PX]
     inked = dilated(patch.ink, STEP_PX // 2 + 1)[::STEP_PX, ::STEP_PX].astype(np.uint8)
@@ -75,12 +75,12 @@ def _ground(patch: Patch) -> tuple[Floats, Mask]:
     right, left = (cv2.dilate(inked, ray, anchor=(end, 0)) for end in (0, ray.size - 1))
     below, above = (cv2.dilate(inked, ray.T, anchor=(0, end)) for end in (0, ray.size - 1))
     bare = valid & (inked == 0)
-    ground = bare if bare.any() else valid
-    return colours[ground].astype(float), (left & right | above & below)[ground] > 0
+    chosen = bare if bare.any() else valid
+    return colours[chosen].astype(float), (left & right | above & below)[chosen] > 0
 
 
 def _tones(colours: Floats) -> list[tuple[Floats, float]]:
-    """The commonest tones and their shares, by mean shift from the fullest bin of what is left."""
+    """Return the commonest tones and their shares, by mean shift from the fullest bin of what is left."""
     tones: list[tuple[Floats, float]] = []
     left = colours
     while len(left) and len(tones) < MAX_TONES:

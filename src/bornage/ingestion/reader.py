@@ -6,17 +6,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bornage.arrays import Mask
+import cv2
+import numpy as np
+import shapely
+
+from bornage.arrays import Bytes, Mask
 from bornage.errors import check_between
 from bornage.georeferencing.sources import place
 from bornage.ingestion.blank import DrawingSearch, drawn_boxes
 from bornage.ingestion.decoding import decoded, described, pixel_aspect
+from bornage.ingestion.morphology import downsampled, in_cells
 from bornage.ingestion.paper import paper_of
 from bornage.ingestion.polarity import is_negative
 from bornage.ingestion.samples import sample_drawing
 from bornage.ingestion.scan import open_scan
 from bornage.ingestion.sheet import Sheet, Tile
-from bornage.ingestion.store import PixelStore
+from bornage.ingestion.store import BLOCK_PX, PixelStore
 from bornage.ingestion.zoom import ChooseZooms, Preview, Zooms, measure_strokes, zoom_for_pen
 from bornage.tiling import ALIGNMENT_PX, Box, Grid
 
@@ -33,6 +38,25 @@ class SheetReader:
         self._pixels = pixels
         self.drawing = drawing
         """For each cell of 32 working pixels, whether it is on or beside drawing. No grid changes it."""
+
+    def overview(self, box: Box, width_px: int, height_px: int) -> Bytes:
+        """Return a part of the sheet at a small size, in black where it holds no picture."""
+        size = width_px, height_px
+        scale = np.divide(size, (box.width, box.height))
+        # Blocks are halved one by one while detail is to spare, so memory does not follow the sheet.
+        factor = 2 ** int(np.log2(np.clip(1 / scale.max() / 1.5, 1, BLOCK_PX)))
+        cells = in_cells(box, factor)
+        small = np.empty((cells.height, cells.width, 3), np.uint8)
+        for block in self._pixels.blocks(box, 4 * BLOCK_PX):
+            own = in_cells(block.overlap(box) or block, factor)
+            rgb = self._pixels.read(Box(*(side * factor for side in own)))
+            small[own.within(cells)] = downsampled(rgb, factor)
+        overview: Bytes = cv2.resize(small, size, interpolation=cv2.INTER_AREA)
+        rings = shapely.get_rings(shapely.get_parts(shapely.box(*box).difference(self.sheet.outline)))
+        corners = [(shapely.get_coordinates(ring) - box[:2]) * scale for ring in rings]
+        if collar := [each.astype(np.int32) for each in corners if len(each)]:
+            cv2.fillPoly(overview, collar, (0, 0, 0))
+        return overview
 
     def boxes(self, grid: Grid) -> list[Box]:
         """The cores of the tiles that hold drawing, cut down to it. They do not overlap."""

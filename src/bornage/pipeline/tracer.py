@@ -21,10 +21,10 @@ from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
 from bornage.ingestion.pool import tile_pool
 from bornage.inputs.survey import Survey
 from bornage.models.classifier import own_classifiers
-from bornage.models.engine import LocalModels, Models, OnnxNetwork
+from bornage.models.engine import LocalModels, Models, OnnxNetwork, open_model
 from bornage.ocr import Label, load_engine
 from bornage.pipeline.zoom_trial import ZoomTrial, read_labels
-from bornage.segmentation import segment
+from bornage.segmentation import Layout, layout, segment
 from bornage.settings import Settings
 from bornage.tiling import Box, Grid
 from bornage.vectorization import SheetGraph, build_graph
@@ -41,12 +41,15 @@ class Networks:
         self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
         self.engine = load_engine(ocr, models)
         self.detector = load_detector(models, surveyed=surveyed)
-        self.versions = versions(self.lines.card.version, self.engine.version, self.detector.version)
+        overview = open_model(layout.TASK, models).card.version
+        self.versions = versions(
+            self.lines.card.version, self.engine.version, self.detector.version, overview
+        )
 
 
-def versions(lines: str, ocr: str, symbols: str) -> str:
+def versions(lines: str, ocr: str, symbols: str, overview: str) -> str:
     """As the layer of sheets states them."""
-    return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}"
+    return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}, {layout.TASK} {overview}"
 
 
 class PreviewNetworks:
@@ -54,6 +57,7 @@ class PreviewNetworks:
 
     def __init__(self, models: Models) -> None:
         self.zoom_trial = ZoomTrial(models)
+        self.layout = OnnxNetwork(layout.TASK, layout.OUTPUTS, models)
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Ingested:
     boxes: list[Box]
     """The largest first, so that no core waits long for the last."""
     survey_px: Floats
+    layout: Layout
 
 
 @contextmanager
@@ -86,9 +91,11 @@ def ingest(
         zoom=settings.zoom,
         choose_zooms=networks.zoom_trial,
     ) as reader:
-        sheet = replace(reader.sheet, name=name, scale=scale)
+        found, sheet = layout.find_layout(reader, networks.layout)
+        sheet = replace(sheet, name=name, scale=scale)
+        reader.drawing &= found.near_map(reader.drawing.shape)
         boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)
-        yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)))
+        yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)), found)
 
 
 def graph_of(
@@ -171,7 +178,11 @@ class Tracer:
                 tasks.callback(_withdraw, futures)
                 return futures
 
-            sheet, paper, maps = scan.sheet, scan.sheet.paper_rgb, segmentation.SheetMaps(scratch)
+            sheet, paper, maps = (
+                scan.sheet,
+                scan.sheet.paper_rgb,
+                segmentation.SheetMaps(scratch, scan.layout),
+            )
             segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
             reading = on_tiles(lambda tile: read_labels(engine, tile, sheet))
             detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))

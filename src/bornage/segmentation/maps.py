@@ -10,6 +10,7 @@ import numpy as np
 from bornage.arrays import Bytes, Ints
 from bornage.ingestion.store import scratch_errors
 from bornage.legend import Cover
+from bornage.segmentation.layout import Layout
 from bornage.segmentation.segment import TileMaps, coarse
 from bornage.tiling import Box
 
@@ -19,7 +20,8 @@ WINDOW_PX = 1024
 class SheetMaps:
     """Where no tile was added, on blank paper and beyond the sheet, every map is 0."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, layout: Layout | None = None) -> None:
+        self.layout = layout
         self._folder = folder
         self._pieces_of: dict[Box, list[Box]] = defaultdict(list)
 

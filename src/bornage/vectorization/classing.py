@@ -1,91 +1,128 @@
-"""Gives each face its class, by the vote of its pixels and by its shape."""
+"""Gives each face its class, margin included, with one learned classifier.
+
+The classifier weighs the votes of the line network, which sees a face from close by, and of the layout
+network, which sees the whole sheet, against the face's shape, colour, numbers and neighbours.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
-from scipy.special import expit, logit
+from scipy.spatial import KDTree
 
-from bornage.arrays import Floats, Ints, Mask
+from bornage.arrays import Floats
 from bornage.legend import Cover
-from bornage.vectorization.coverage import Coverage
-from bornage.vectorization.evidence import TINT
+from bornage.models.classifier import Classifier, Features
+from bornage.ocr import Label
+from bornage.vectorization.coverage import NOTHING, Coverage, pieces
+from bornage.vectorization.evidence import FaceVotes
+from bornage.vectorization.labels import faces_of
 
-RIBBON = 5.0
-"""The length over the width at which shape speaks neither for a road nor against one."""
-NUMBERED_ROAD = 0.03
-"""The odds of a road with a number in it. They rise as it branches: a stray number cannot make it a field."""
-RIVER_ODDS = 4.0
-"""A river runs on, and is often washed along its banks only, so that few of its pixels vote for it."""
-WARMEST_RIVER = 0.005
-"""No river is redder, against its blue, than the yards by more than this, on a scale of 1."""
-SLATE_SHARE = 0.45
-"""Public buildings are often washed blue. They get this share of a numbered or adjoining pond's vote."""
-SURE_VOTE = 0.7
-LIGHTNESS_WEIGHT = 0.3
-"""Dirt and writing change how light a face is, but hardly its hue."""
-FAINTEST_WASH = 0.015
-"""Houses that differ less from the yards, on a scale of 1, are not told by their colour."""
-WASH_LOG_ODDS = 4.0
-"""What the houses' own colour, or that of the yards, says for or against a house."""
-WALL_WIDTH_PX = 9.0
-"""A face wider on average is no wall."""
+TASK = "faces"
+UNBUILT_WEIGHT = 0.3
+"""A network that meets an unknown style answers "unbuilt", so that vote says less than any other."""
+BLUR_CELLS = 2.0
+"""The layout is blurred, so its vote counts half for a face that is so many cells wide."""
+PEERS = 16
+"""A face is compared with so many others that are closest to it in colour."""
+OPPONENTS = np.array([(0.2, 0.2, 0.2), (1, -1, 0), (0.5, 0.5, -1)])
+"""Lightness, redness and yellowness. Dirt and writing change how light a face is, but hardly its hue."""
 
 
-def class_faces(coverage: Coverage, votes: Floats, numbered: Mask) -> tuple[Ints, Floats]:
-    """The `Cover` of each face, and how sure it is.
+def class_faces(
+    coverage: Coverage, votes: FaceVotes, numbers: Sequence[Label], classifier: Classifier
+) -> Floats:
+    """Return the probability of each `Cover` for each face."""
+    if not len(coverage.faces):
+        return np.empty((0, len(Cover)))
+    # Trees are erratic on votes unlike any that they learnt, so they are averaged with the pooled votes.
+    odds = np.sqrt(classifier(face_features(coverage, votes, numbers)) * (_pooled(coverage, votes) + 1e-3))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    An unwashed road looks like any yard from close by. It shows in the whole face: long, narrow, branching.
-    """
-    area, perimeter = shapely.area(coverage.faces), shapely.length(coverage.faces)
-    # Houses make holes in a field without making it narrow, while the blocks in a road do.
+
+def _pooled(coverage: Coverage, votes: FaceVotes) -> Floats:
+    """Return both networks' votes as one. Blank margin looks like a field from close by."""
+    close, far = votes.close[:, 1:] + 1e-4, votes.far[:, 1:] + 1e-4
+    close[:, 0] += votes.close[:, Cover.MARGIN]
+    width = 2 * shapely.area(coverage.faces) / shapely.length(coverage.faces) / votes.cell_px
+    covers = close + far * (width / (width + BLUR_CELLS) / far.sum(axis=1))[:, None]
+    covers[:, 0] *= UNBUILT_WEIGHT
+    margin = votes.far[:, [Cover.MARGIN]]
+    return np.hstack([margin, (1 - margin) * covers / covers.sum(axis=1, keepdims=True)])
+
+
+def face_features(coverage: Coverage, votes: FaceVotes, numbers: Sequence[Label]) -> Features:
+    """Return all that the classifier is told of each face."""
+    area = shapely.area(coverage.faces)
+    both = _pooled(coverage, votes)
+    colours = votes.tint @ OPPONENTS.T
+    counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(area) + 1)[1:]
+    numbered = np.average(counts > 0, weights=np.sqrt(area) * (1.01 - both[:, Cover.MARGIN]))
+    return {
+        **_by_cover("close", votes.close),
+        **_by_cover("far", votes.far),
+        **_by_cover("both", both),
+        **_shape(coverage, area, votes.cell_px),
+        **_colour(colours, both, area),
+        **_neighbourhood(coverage, both, colours, area),
+        "numbers": counts,
+        "numbered_quarters": np.full(len(area), round(4 * numbered)),
+    }
+
+
+def _by_cover(name: str, shares: Floats) -> Features:
+    return {f"{name}_{cover.name.lower()}": shares[:, cover] for cover in Cover}
+
+
+def _shape(coverage: Coverage, area: Floats, cell_px: float) -> Features:
+    """An unwashed road looks like any yard from close by, but as a whole it is long, narrow and branches."""
+    faces = coverage.faces
+    perimeter, hulls = shapely.length(faces), shapely.convex_hull(faces)
     width = 2 * area / perimeter
-    openness = area / shapely.area(shapely.convex_hull(coverage.faces))
-    ribbon = np.clip(perimeter / 2 / width / 2 / RIBBON, 0.2, 3) / np.clip(openness / 0.7, 0.3, 1)
-
-    odds = votes[:, : len(Cover)].copy()
-    odds[:, Cover.UNBUILT] += odds[:, Cover.MARGIN]
-    odds[:, Cover.MARGIN] = 0
-    land = odds[:, Cover.UNBUILT] + odds[:, Cover.BUILDING]
-    wash = _wash_log_odds(votes, area) * (width > WALL_WIDTH_PX)
-    odds[:, Cover.BUILDING] = land * expit(logit((odds[:, Cover.BUILDING] / land).clip(0.04, 0.96)) + wash)
-    odds[:, Cover.UNBUILT] = land - odds[:, Cover.BUILDING]
-    odds[:, [Cover.ROAD, Cover.WATER]] *= np.exp(-wash.clip(0))[:, None]
-    bare = odds[:, Cover.UNBUILT] + odds[:, Cover.ROAD]
-    road = (
-        odds[:, Cover.ROAD] * ribbon * np.where(numbered, NUMBERED_ROAD ** np.clip(openness / 0.5, 0, 1), 1)
-    )
-    odds[:, Cover.ROAD] = bare * road / (road + odds[:, Cover.UNBUILT])
-    odds[:, Cover.UNBUILT] = bare - odds[:, Cover.ROAD]
-    cut = coverage.rim_px > 0
-    runs_on, built = cut | (ribbon > 1), votes[:, Cover.BUILDING] > 0.5
-    slate = ~runs_on & (numbered | (coverage.contact_px(np.append(built, False)) > 0))
-    river = runs_on & ~numbered & _may_be_water(votes)
-    odds[:, Cover.BUILDING] += slate * SLATE_SHARE * odds[:, Cover.WATER]
-    odds[:, Cover.WATER] *= np.where(river, RIVER_ODDS, 1 - slate * SLATE_SHARE)
-    odds[:, Cover.WALL] *= np.where(width < WALL_WIDTH_PX, 2, 0)
-    return odds.argmax(axis=1), odds.max(axis=1) / odds.sum(axis=1)
+    return {
+        "width": width,
+        "width_in_cells": width / cell_px,
+        "relative_area": area / np.median(area),
+        "relative_width": width / np.median(width),
+        "elongation": perimeter / width,
+        "solidity": area / shapely.area(hulls),
+        "rectangularity": area / shapely.area(shapely.oriented_envelope(hulls)),
+        "holes": shapely.get_num_interior_rings(faces),
+        "corners": shapely.get_num_coordinates(faces),
+        "rim_share": coverage.rim_px / perimeter,
+    }
 
 
-def _may_be_water(votes: Floats) -> Mask:
-    """The bare middle of a river looks like a yard or a road, but like no house, and has no warm wash."""
-    red, _, blue = votes[:, TINT].T
-    yards = (red - blue)[votes[:, Cover.UNBUILT] > SURE_VOTE]
-    cool = red - blue < (np.median(yards) + WARMEST_RIVER if len(yards) else np.inf)
-    return np.asarray(cool & (votes[:, Cover.WATER] > votes[:, Cover.BUILDING]))
+def _colour(colours: Floats, votes: Floats, area: Floats) -> Features:
+    """A draughtsman keeps to one wash for one thing, so the sheet's other faces say what a colour means."""
+    distances, peers = KDTree(colours).query(colours, list(range(1, min(PEERS, len(area)) + 1)))
+    weights = np.sqrt(area)[peers].clip(max=100) / (distances + 0.02) ** 2
+    features = dict(_by_cover("peers", (votes[peers] * weights[..., None]).sum(1) / weights.sum(1)[:, None]))
+    features |= dict(zip(("lightness", "redness", "yellowness"), colours.T, strict=True))
+    for cover in (Cover.UNBUILT, Cover.BUILDING, Cover.ROAD, Cover.WATER):
+        sureness = votes[:, cover] ** 4 * np.sqrt(area) + 1e-12
+        usual = np.quantile(colours, 0.5, axis=0, weights=sureness, method="inverted_cdf")
+        features[f"unlike_{cover.name.lower()}"] = np.linalg.norm(colours - usual, axis=1)
+        if cover == Cover.UNBUILT:
+            features |= dict(zip(("lighter", "redder", "yellower"), (colours - usual).T, strict=True))
+    return features
 
 
-def _wash_log_odds(votes: Floats, area: Floats) -> Floats:
-    """The network judges a wash by what lies near it. The whole sheet shows the colour of its houses."""
-    tints, sure = votes[:, TINT], [votes[:, cover] > SURE_VOTE for cover in (Cover.UNBUILT, Cover.BUILDING)]
-    tints = tints - (1 - LIGHTNESS_WEIGHT) * tints.mean(axis=1, keepdims=True)
-    if not all(faces.any() for faces in sure):
-        return np.zeros(len(area))
-    yard, house = (
-        np.quantile(tints[faces], 0.5, axis=0, weights=area[faces] ** 0.5, method="inverted_cdf")
-        for faces in sure
-    )
-    wash = house - yard
-    if wash @ wash < FAINTEST_WASH**2:
-        return np.zeros(len(area))
-    depth = (tints - yard) @ wash / (wash @ wash)
-    off_colour = np.square(tints - yard - np.outer(depth, wash)).sum(axis=1) / (wash @ wash)
-    return np.asarray(WASH_LOG_ODDS * (3 * depth - 1.5).clip(-1, 1) * np.exp(-4 * off_colour))
+def _neighbourhood(coverage: Coverage, votes: Floats, colours: Floats, area: Floats) -> Features:
+    inner = (coverage.sides != NOTHING).all(axis=1)
+    own, other = np.vstack([coverage.sides[inner], coverage.sides[inner, ::-1]]).T
+    lengths = np.tile(shapely.length(coverage.edges[inner]), 2)
+    contact = np.bincount(own, lengths, len(area)) + 1e-6
+
+    def around(values: Floats) -> Floats:
+        return np.asarray(np.bincount(own, values * lengths, len(area)) / contact)
+
+    mapped = votes[:, Cover.MARGIN] < 0.5
+    island = pieces(coverage.sides, mapped) + 1
+    return {
+        **_by_cover("beside", np.column_stack([around(each[other]) for each in votes.T])),
+        "neighbours": np.bincount(own, minlength=len(area)),
+        "contrast": around(np.linalg.norm(colours[own] - colours[other], axis=1)),
+        "beside_area": around(np.log(area[other] / area[own])),
+        "island_share": np.bincount(island, area * mapped)[island] / (area @ mapped + 1),
+    }

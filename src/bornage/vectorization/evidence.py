@@ -1,8 +1,8 @@
-"""What the segmentation says of each face and edge, gathered window by window."""
+"""Gathers what the networks say of each face and edge, window by window."""
 
 from itertools import groupby
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 import shapely
 
@@ -15,40 +15,58 @@ from bornage.tiling import Box
 from bornage.vectorization.polylines import in_threads
 from bornage.vectorization.scanlines import Crossings
 
-TINT = slice(len(Cover), None)
-"""The columns of the votes that hold a face's mean red, green and blue, from 0 to 1."""
 SAMPLE_PX = 3.0
 """Edges are sampled this far apart."""
 
 
-def cover_votes(faces: Geometries, maps: SheetMaps) -> Floats:
-    """For each face, the mean probability of each `Cover`, and then its `TINT`. Blank paper abstains."""
+class FaceVotes(NamedTuple):
+    """Holds what the networks say of each face."""
+
+    close: Floats
+    """The mean probability of each `Cover`, by the line network."""
+    far: Floats
+    """The same by the layout network."""
+    tint: Floats
+    """The mean red, green and blue of the paper or wash, from 0 to 1."""
+    cell_px: float
+    """The side of the layout's cells."""
+
+
+def face_votes(faces: Geometries, maps: SheetMaps) -> FaceVotes:
+    """Return the votes of each face's pixels. Blank paper abstains from the close vote and the tint."""
     crossings = Crossings.of(faces, COVER_STRIDE)
 
     def sums_in(band: Box) -> tuple[Ints, Floats]:
-        """By Green's theorem: each crossing adds or takes away all that lies to its left in its row."""
-        face, rows, columns, signs = crossings.in_rows(coarse(band))
-        if not len(face):
-            return face, np.empty((0, len(Cover) + 3))
-        width = coarse(band).width + 1
-        above = rows * width + columns
-        totals = [cv2.integral(picture(band)).reshape(-1, depth) for picture, depth in pictures]
-        lefts = np.hstack([each.take(above + width, axis=0) - each.take(above, axis=0) for each in totals])
-        starts = np.flatnonzero(np.diff(face, prepend=-1))
-        return face[starts], np.add.reduceat(lefts * signs[:, None], starts, dtype=float)
+        own = crossings.in_rows(coarse(band))
+        (seen, covers), (_, tints) = own.sums(maps.cover(band)), own.sums(maps.tint(band))
+        return seen, np.hstack([covers, tints])
 
-    pictures = (maps.cover, len(Cover)), (maps.tint, 3)
     sums = np.zeros((len(faces), len(Cover) + 3))
     for seen, part in in_threads(sums_in, _bands(maps.windows())):
         sums[seen] += part
     sums[:, Cover.UNBUILT] += 1
-    sums[:, TINT] += PAPER_LEVEL / 255
-    means: Floats = sums / sums[:, : len(Cover)].sum(axis=1, keepdims=True)
-    return means
+    sums[:, len(Cover) :] += PAPER_LEVEL / 255
+    close, tint = np.split(sums / sums[:, : len(Cover)].sum(axis=1, keepdims=True), [len(Cover)], axis=1)
+    if not (layout := maps.layout):
+        return FaceVotes(close, close, tint, COVER_STRIDE)
+    far = grid_means(faces, layout.cover, layout.cell_px) / 255
+    return FaceVotes(close, far, tint, float(layout.cell_px.mean()))
+
+
+def grid_means(faces: Geometries, picture: Bytes, cell_px: Floats) -> Floats:
+    """Return the mean of each channel of a coarse picture over each face, however small the face is."""
+    size = picture.shape[1::-1]
+    counted = np.dstack([picture, np.ones(size[::-1], np.uint8)])
+    middles = shapely.get_coordinates(shapely.point_on_surface(faces)) / cell_px
+    columns, rows = middles.astype(int).clip(0, np.subtract(size, 1)).T
+    sums = counted[rows, columns].astype(float)
+    seen, part = Crossings.of(faces, cell_px).in_rows(Box(0, 0, *size)).sums(counted)
+    sums[seen] += part
+    return np.asarray(sums[:, :-1] / sums[:, -1:])
 
 
 def edge_evidence(edges: Geometries, maps: SheetMaps) -> tuple[Ints, Floats, Floats]:
-    """The commonest `Ink` of each edge, its mean line probability, and its highest hook probability."""
+    """Return each edge's commonest `Ink`, mean line probability and highest hook probability."""
     points, edge = shapely.get_coordinates(shapely.segmentize(edges, SAMPLE_PX), return_index=True)
     columns, rows = np.floor(points.T).astype(int, order="C")
     lines, inks, hooks = np.zeros((3, len(edge)), np.uint8)
@@ -71,7 +89,7 @@ def edge_evidence(edges: Geometries, maps: SheetMaps) -> tuple[Ints, Floats, Flo
 
 
 def peaks_at(line: Bytes, columns: Ints, rows: Ints) -> Bytes:
-    """The highest of the nine pixels around each of some that do not lie on the picture's edge."""
+    """Return the highest of the nine pixels around each given one, which must not lie on the edge."""
     around = np.add.outer(np.arange(-1, 2) * line.shape[1], np.arange(-1, 2)).reshape(-1, 1)
     peaks: Bytes = line.take(rows * line.shape[1] + columns + around).max(axis=0)
     return peaks

@@ -1,24 +1,43 @@
-"""Closes a sheet's lines into the faces of its mapped area."""
+"""Closes a sheet's lines into faces, classes them, and keeps those of the mapped area."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from bornage.arrays import Floats, Geometries
+from bornage.arrays import Floats, Geometries, Ints, Mask
+from bornage.legend import Cover
+from bornage.models.classifier import Classifier
 from bornage.ocr import Label
-from bornage.segmentation import SheetMaps
-from bornage.vectorization.coverage import NOTHING, Coverage, divide, enclose
-from bornage.vectorization.evidence import cover_votes
+from bornage.segmentation import Layout, SheetMaps
+from bornage.vectorization.classing import class_faces
+from bornage.vectorization.coverage import Coverage, divide, enclose
+from bornage.vectorization.evidence import face_votes, grid_means
 from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
 from bornage.vectorization.line_fitting import linework
-from bornage.vectorization.margin import find_furniture, find_margin
-from bornage.vectorization.open_roads import MOUTH_PX, find_pockets
+from bornage.vectorization.map_edge import closing_lines
 from bornage.vectorization.strokes import WEAKEST_BOUNDARY, StrokeGraph, strength_of
 
+LEAST_MARGIN = 0.6
+"""A face is left out at this probability of margin, since losing map is worse than keeping margin."""
+SURE_MARGIN = 0.85
+"""A face with a number is left out only at this probability, and any other goes to review below it."""
+LEAST_CELLS = 12
+"""A face is part map and part margin if the layout is sure of each in so many of its cells."""
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
+
+
+class MappedArea(NamedTuple):
+    """The faces of the map with their classes, and the faces that were left out with some doubt."""
+
+    coverage: Coverage
+    covers: Ints
+    scores: Floats
+    left_out: Geometries
 
 
 def map_area(
@@ -28,63 +47,84 @@ def map_area(
     maps: SheetMaps,
     outline: shapely.Geometry,
     limit: Limit | None,
-) -> tuple[Coverage, Floats, Geometries]:
-    """The faces of the map, their votes, and the faces of the furniture in its margin.
+    classifier: Classifier,
+) -> MappedArea:
+    """Return the classed faces of the map, without those of the margin."""
+    drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
 
-    Strokes that were `left_out` get a second chance, as the side of a road or between two numbers.
-    """
+    def classed(cuts: Mapping[shapely.Polygon, list[shapely.LineString]]) -> tuple[Coverage, Floats, Mask]:
+        coverage = divide(drawn, list(chain(*cuts.values())), outline) if cuts else drawn
+        votes = face_votes(coverage.faces, maps)
+        odds = class_faces(coverage, votes, numbers, classifier)
+        numbered = np.isin(np.arange(len(odds)), faces_of(numbers, coverage.faces))
+        outside = odds[:, Cover.MARGIN] >= np.where(numbered, SURE_MARGIN, LEAST_MARGIN)
+        outside |= _within(coverage.faces, beyond_limit)
+        return coverage, odds, ~outside | _within(coverage.faces, at_limit)
+
+    cuts = map_edge(drawn.faces[~_within(drawn.faces, at_limit)], left_out, maps.layout)
+    coverage, odds, mapped = classed(cuts)
+    # A line that nobody drew may end the map, but must not divide a face that is map on both sides of it.
+    outside = shapely.point_on_surface(coverage.faces[~mapped])
+    needed = {face: lines for face, lines in cuts.items() if face.contains(outside).any()}
+    if len(needed) < len(cuts):
+        coverage, odds, mapped = classed(needed)
+    doubtful, odds = coverage.faces[~mapped & (odds[:, Cover.MARGIN] < SURE_MARGIN)], odds[mapped, 1:]
+    return MappedArea(coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful)
+
+
+def drawn_faces(
+    strokes: StrokeGraph,
+    left_out: list[Floats],
+    layout: Layout | None,
+    outline: shapely.Geometry,
+    limit: Limit | None = None,
+) -> tuple[Coverage, Geometries, Geometries]:
+    """Return the faces of the strokes and a limit line, what the latter closes, and what it cuts off."""
     coverage = enclose(linework(strokes, outline), outline)
-    votes = cover_votes(coverage.faces, maps)
-    counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(votes) + 1)[1:]
-    margin = find_margin(coverage, votes, counts > 0)
-    furniture = find_furniture(coverage, votes, ~margin, counts == 1)
-    ornaments, mapped = coverage.faces[furniture], ~margin & ~furniture
+    closed = beyond = np.empty(0, object)
     if limit:
-        mapped &= ~leaking(limit, coverage, left_out)
-
-    known = coverage.faces[mapped]
-    added: list[shapely.LineString] = []
-    if margin.any() and mapped.any():
-        shore = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) == 1]
-        outside = shapely.coverage_union_all(coverage.faces[margin])
-        roadsides = _roadsides(left_out, shore, outside)
-        pockets, mouths = find_pockets(known, np.array([*shore, *roadsides], object))
-        known, added = np.concatenate([known, pockets]), [*roadsides, *mouths] if len(pockets) else []
-    if limit:
-        closed, sides = close_at_limit(limit, coverage.faces[~mapped], [*strokes.strokes.values(), *left_out])
-        # Where the limit closes a face, the mouth of a pocket would only divide it.
-        taken = shapely.union_all(closed)
-        added = sides + [
-            line for line in added if not taken.intersects(line.interpolate(0.5, normalized=True))
-        ]
-        known = np.concatenate([known[~taken.contains(shapely.point_on_surface(known))], closed])
-        ornaments = ornaments[~limit.area.intersects(ornaments)]
-    if added:
-        before, coverage = coverage.faces, divide(coverage, added, outline)
-        middles = shapely.STRtree(shapely.point_on_surface(coverage.faces))
-        mapped = np.isin(np.arange(len(coverage.faces)), middles.query(known, predicate="contains")[1])
-        return coverage.only(mapped), _votes_anew(coverage.faces[mapped], before, votes, maps), ornaments
-    return coverage.only(mapped), votes[mapped], ornaments
+        unmapped = leaking(limit, coverage, left_out) | _sure_cells(coverage.faces, layout)[0]
+        closed, sides = close_at_limit(
+            limit, coverage.faces[unmapped], [*strokes.strokes.values(), *left_out]
+        )
+        beyond = shapely.difference(coverage.faces[unmapped], limit.area)
+        coverage = divide(coverage, sides, outline) if sides else coverage
+    return coverage, closed, beyond
 
 
-def _votes_anew(faces: Geometries, before: Geometries, votes: Floats, maps: SheetMaps) -> Floats:
-    """A face that was left alone keeps its votes."""
-    places = {id(face): index for index, face in enumerate(before)}
-    old = np.array([places.get(id(face), NOTHING) for face in faces], int)
-    anew: Floats = votes[old]
-    anew[old == NOTHING] = cover_votes(faces[old == NOTHING], maps)
-    return anew
+def map_edge(
+    faces: Geometries, left_out: list[Floats], layout: Layout | None
+) -> dict[shapely.Polygon, list[shapely.LineString]]:
+    """Return the faces that hold both map and margin, each with the lines that part the two.
+
+    Strokes that were `left_out` get a second chance, as the outer side of a road or a field.
+    """
+    if layout is None:
+        return {}
+    mixed = faces[np.logical_and(*_sure_cells(faces, layout))]
+    return {face: lines for face in mixed if (lines := closing_lines(face, _loose(left_out, face), layout))}
 
 
-def _roadsides(
-    left_out: list[Floats], shore: Geometries, margin: shapely.Geometry
-) -> list[shapely.LineString]:
-    shapely.prepare(margin)
+def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:
+    """Return which faces hold a stretch of sure margin, and which a stretch of map."""
+    if layout is None:
+        return np.zeros(len(faces), bool), np.ones(len(faces), bool)
+    margin = layout.cover[..., Cover.MARGIN] / 255
+    shares = grid_means(faces, np.dstack([margin > SURE_MARGIN, margin < 0.5]).view(np.uint8), layout.cell_px)
+    cells = shares.T * shapely.area(faces) / layout.cell_px.prod()
+    return (cells[0] > LEAST_CELLS) & (shares[:, 0] > 1 - SURE_MARGIN), cells[1] > LEAST_CELLS
+
+
+def _within(faces: Geometries, areas: Geometries) -> Mask:
+    middles = shapely.STRtree(shapely.point_on_surface(faces) if len(areas) else [])
+    return np.isin(np.arange(len(faces)), middles.query(areas, predicate="contains")[1])
+
+
+def _loose(left_out: list[Floats], face: shapely.Polygon) -> Geometries:
+    shapely.prepare(face)
     clear = (stroke for stroke in left_out if strength_of(stroke) > WEAKEST_BOUNDARY)
     strokes = StrokeGraph(
-        stroke for stroke in clear if shapely.contains_xy(margin, *stroke[len(stroke) // 2, :2])
+        stroke for stroke in clear if shapely.contains_xy(face, *stroke[len(stroke) // 2, :2])
     )
     strokes.prune(ROADSIDE_PX)
-    lines = linework(strokes, margin)
-    near = shapely.STRtree(lines).query(shore, predicate="dwithin", distance=MOUTH_PX)[1]
-    return [lines[index] for index in np.unique(near)]
+    return np.array(linework(strokes, face), object)

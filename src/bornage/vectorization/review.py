@@ -8,7 +8,6 @@ import shapely
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
-from bornage.vectorization.classing import WALL_WIDTH_PX
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
 from bornage.vectorization.polylines import lines_of, middles_of, vertices_of
@@ -23,6 +22,8 @@ CLEAR_SHEET = 0.85
 SURE_CLASS = 0.6
 RULED_FACES = 10
 """A plan has about one fork for each face, and never this many faces to a fork."""
+WALL_WIDTH_PX = 9.0
+"""A face that is wider on average is no wall."""
 
 
 def loose_lines(strokes: list[Floats], graph: SheetGraph) -> Iterator[ReviewItem]:
@@ -95,7 +96,7 @@ def mere_ruling(graph: SheetGraph, outline: shapely.Geometry) -> Iterator[Review
 
 def left_out(furniture: Geometries) -> Iterator[ReviewItem]:
     for shape in shapely.get_parts(shapely.coverage_union_all(furniture)):
-        message = "This closed shape was taken for an ornament of the margin and left out."
+        message = "This closed shape was taken for a part of the margin and left out."
         yield ReviewItem(shape.point_on_surface(), "left_out", message, 0.2)
 
 

@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import shapely
 
-from bornage.arrays import Geometries, Ints, Mask
+from bornage.arrays import Bytes, Floats, Geometries, Ints, Mask
 from bornage.tiling import Box
 from bornage.vectorization.polylines import spans
 
 
 class Crossings(NamedTuple):
-    """Where the outlines of faces cross the middle of a row, face after face."""
+    """Lists where the outlines of faces cross the middle of a row, face after face."""
 
     faces: Ints
     rows: Ints
@@ -21,10 +22,11 @@ class Crossings(NamedTuple):
     """1 where a face ends, and -1 where it begins."""
 
     @classmethod
-    def of(cls, faces: Geometries, cell_px: int) -> "Crossings":
+    def of(cls, faces: Geometries, cell_px: float | Floats) -> "Crossings":
+        """Return the crossings of faces on a grid, whose cells may have a width and a height."""
         rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
         corners, ring = shapely.get_coordinates(rings, return_index=True)
-        x, y = corners.T / cell_px - 0.5
+        x, y = (corners / cell_px - 0.5).T
         next_rows = np.ceil(y).astype(int)
         steps = np.diff(next_rows) * (ring[:-1] == ring[1:])
         sides = np.flatnonzero(steps)
@@ -36,13 +38,26 @@ class Crossings(NamedTuple):
         return cls(face_of_ring[ring[side]], rows, columns, np.sign(steps).astype(np.int8)[side])
 
     def in_rows(self, cells: Box) -> "Crossings":
-        """Those in the rows of a box, counted from its corner. Those beside it are moved onto its sides."""
+        """Return the crossings in a box's rows, counted from its corner and moved onto its sides."""
         own = np.flatnonzero((self.rows >= cells.top) & (self.rows < cells.bottom))
         columns = (self.columns[own] - cells.left).clip(0, cells.width)
         return Crossings(self.faces[own], self.rows[own] - cells.top, columns, self.signs[own])
 
+    def sums(self, picture: Bytes) -> tuple[Ints, Floats]:
+        """Return the faces that cross a picture of cells, and the sum of each channel over each of them.
+
+        By Green's theorem, each crossing adds or takes away all that lies to its left in its row.
+        """
+        if not len(self.faces):
+            return self.faces, np.empty((0, picture.shape[2]))
+        totals, width = cv2.integral(picture).reshape(-1, picture.shape[2]), picture.shape[1] + 1
+        above = self.rows * width + self.columns
+        lefts = totals.take(above + width, axis=0) - totals.take(above, axis=0)
+        starts = np.flatnonzero(np.diff(self.faces, prepend=-1))
+        return self.faces[starts], np.add.reduceat(lefts * self.signs[:, None], starts, dtype=float)
+
     def inside(self, cells: Box) -> Mask:
-        """The cells of a box that lie in any face."""
+        """Return which cells of a box lie in any face."""
         own = self.in_rows(cells)
         stops = np.sort(own.rows * cells.width + own.columns)
         counts = np.diff(stops, prepend=0, append=cells.width * cells.height)

@@ -5,19 +5,18 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import shapely
 
 from bornage.detection import Symbols
+from bornage.models.classifier import Classifier, load_classifier
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
-from bornage.vectorization import review
+from bornage.vectorization import classing, review
 from bornage.vectorization.boundaries import Selection, learned_scorer, select_boundaries, traced_strokes
-from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
-from bornage.vectorization.labels import faces_of, place_labels, sure_numbers
+from bornage.vectorization.labels import place_labels, sure_numbers
 from bornage.vectorization.limit_lines import Limit, WithoutRibbon, along_boundaries, find_limit
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.snapping import snap_vertices
@@ -47,6 +46,7 @@ def build_graph(
     if outline.is_empty:
         return SheetGraph.empty(review.no_plan(outline))
     numbers = sure_numbers(labels)
+    classifier = load_classifier(classing.TASK, models)
     limit, unsure = find_limit(maps, numbers, outline)
 
     @lru_cache(maxsize=1)
@@ -56,11 +56,11 @@ def build_graph(
 
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
-        graph = _graph(plain, labels, *lines_on(plain), outline, limit)
+        graph = _graph(plain, labels, *lines_on(plain), outline, limit, classifier)
         if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
             return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
-    graph = _graph(maps, labels, *lines_on(maps), outline, None)
+    graph = _graph(maps, labels, *lines_on(maps), outline, None, classifier)
     return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
 
 
@@ -71,22 +71,23 @@ def _graph(
     symbols: Symbols,
     outline: shapely.Geometry,
     limit: Limit | None,
+    classifier: Classifier,
 ) -> SheetGraph:
     numbers = sure_numbers(labels)
-    coverage, votes, furniture = map_area(lines.strokes, lines.loose, numbers, maps, outline, limit)
+    coverage, covers, face_scores, left_out = map_area(
+        lines.strokes, lines.loose, numbers, maps, outline, limit, classifier
+    )
     coverage = snap_vertices(coverage, symbols)
     inks, strengths, hooks = edge_evidence(coverage.edges, maps)
-    inks[(strengths < UNDRAWN) & (coverage.sides == NOTHING).any(axis=1)] = NOTHING
-    clarity = float(
-        np.average(
-            np.append(strengths, 0),
-            weights=np.append(shapely.length(coverage.edges) * (inks != NOTHING), 1),
-        )
+    outer = (coverage.sides == NOTHING).any(axis=1)
+    inks[(strengths < UNDRAWN) & outer] = NOTHING
+    # An outer edge may be partly drawn and partly closed by the layout, so the inner ones alone suffice.
+    lengths = shapely.length(coverage.edges)
+    clarity = max(
+        float(strengths @ each / (each.sum() + 1)) for each in (lengths * (inks != NOTHING), lengths * ~outer)
     )
     if clarity < PLAN_CLARITY and len(numbers) < PLAN_NUMBERS:
         return replace(SheetGraph.empty(review.no_plan(outline)), symbols=symbols)
-    numbered = np.isin(np.arange(len(votes)), faces_of(numbers, coverage.faces))
-    covers, face_scores = class_faces(coverage, votes, numbered)
     placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
     scores = lines.scores_of(coverage.edges, strengths)
     graph = SheetGraph(
@@ -102,6 +103,6 @@ def _graph(
         *review.faint_lines(graph),
         *review.closed_gaps(lines.bridges, graph),
         *review.weak_features(graph),
-        *review.left_out(furniture),
+        *review.left_out(left_out),
     )
     return replace(graph, doubts=found, symbols=symbols)

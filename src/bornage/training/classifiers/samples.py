@@ -60,11 +60,18 @@ def plan_samples(numbers: Iterable[int], scratch: Path, models: Path | None = No
         plan = replace(plan, rgb=_degraded(Rng((SEED, number, 1)), plan.rgb))
         folder.mkdir(parents=True)
         Image.fromarray(plan.rgb).save(scan := folder / "plan.jpg", quality=90)
-        with tile_pool() as pool, tracer.run_networks(pool, scan, "plan", None, folder) as findings:
-            found = findings()
-            symbols = detection.merge_tiles(found.symbols, searched=True)
-        log.info("read plan %d", number + 1)
-        yield PlanSample(plan, found.sheet, found.maps, list(chain(*found.labels)), symbols)
+        log.info("reading plan %d", number + 1)
+        yield PlanSample(plan, *read_scan(tracer, scan, folder))
+
+
+def read_scan(
+    tracer: Tracer, scan: Path, folder: Path
+) -> tuple[Sheet, SheetMaps, list[Label], detection.Symbols]:
+    """Returns all that the networks find on a scan. Its maps stay in `folder`."""
+    with tile_pool() as pool, tracer.run_networks(pool, scan, "plan", None, folder) as findings:
+        found = findings()
+        symbols = detection.merge_tiles(found.symbols, searched=True)
+    return found.sheet, found.maps, list(chain(*found.labels)), symbols
 
 
 def _degraded(rng: Rng, rgb: Bytes) -> Bytes:

@@ -37,7 +37,7 @@ from bornage.training.tuning.samples import PAPER, Sample
 from bornage.training.tuning.task import FineTuningTask, scene_boxes
 from bornage.vectorization.boundaries import learned_scorer, select_boundaries, traced_strokes
 from bornage.vectorization.coverage import enclose
-from bornage.vectorization.evidence import cover_votes
+from bornage.vectorization.evidence import face_votes
 from bornage.vectorization.line_fitting import linework
 
 RIM_PX = 3
@@ -174,7 +174,7 @@ def _vectorized(tile: Tile, outline: shapely.Geometry, model: Network) -> SheetF
         traced, _ = traced_strokes(maps, (), outline)
         strokes = select_boundaries(traced, maps, (), outline, learned_scorer()).strokes
         coverage = enclose(linework(strokes, outline), outline)
-        votes = cover_votes(coverage.faces, maps)
+        votes = face_votes(coverage.faces, maps).close
     covers = votes[:, Cover.UNBUILT : len(Cover)].argmax(axis=1) + Cover.UNBUILT
     return SheetFeatures(
         lines=coverage.edges, inks=np.full(len(coverage.edges), UNKNOWN), faces=coverage.faces, covers=covers

@@ -1,0 +1,109 @@
+"""Looks at a whole sheet at low resolution, and tells its map from its margin and its backing."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.special import softmax
+
+from bornage.arrays import Bytes, Floats, Mask
+from bornage.ingestion import Sheet, SheetReader
+from bornage.ingestion.backing import without_backing
+from bornage.ingestion.morphology import dilated, opening
+from bornage.legend import Cover
+from bornage.models.engine import Network
+from bornage.tiling import ALIGNMENT_PX, Box
+
+TASK, METHOD = "layout", "overview"
+OUTPUTS = ("cover",)
+CLASSES = (*(cover.name.lower() for cover in Cover), "backing")
+"""The backing is whatever lies off the paper: a table, a collar, a colour chart or the gap between cards."""
+OVERVIEW_PX = 896
+"""An overview has at most the area of a square of this side."""
+SIDE_STEP_PX = 56
+"""The network takes sides that are multiples of this."""
+CLOSEST = 0.7
+"""A small sheet is seen at this share of its working resolution."""
+WORTH_A_LOOK, CLOSER_WEIGHT = 1.35, 0.65
+"""The map is seen again if that shows it so many times larger, and the second look has this weight."""
+SURE_MARGIN = 0.97
+HALO_SHARE = 0.03
+"""The other networks skip what is surely margin, from this share of the sheet's side beyond the map."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Holds the probability of each `Cover`, from 0 to 255, on a coarse grid over a whole sheet."""
+
+    cover: Bytes
+    size_px: tuple[int, int]
+    """The width and height of the sheet in working pixels."""
+    version: str = "unused"
+    """The version of the model that found it."""
+
+    @property
+    def cell_px(self) -> Floats:
+        """The width and height of a cell in working pixels."""
+        return np.divide(self.size_px, self.cover.shape[1::-1])
+
+    def at(self, xy: Floats) -> Floats:
+        """Return the probabilities, from 0 to 1, at points in working pixels."""
+        cells = np.clip(xy / self.cell_px, 0, np.subtract(self.cover.shape[1::-1], 1)).astype(int)
+        return np.asarray(self.cover[cells[..., 1], cells[..., 0]] / 255)
+
+    def near_map(self, shape: tuple[int, ...]) -> Mask:
+        """Return which cells of 32 working pixels, on a grid of that shape, may be map or lie beside it."""
+        maybe = self.cover[..., Cover.MARGIN] < 255 * SURE_MARGIN
+        near = dilated(maybe, math.ceil(HALO_SHARE * math.sqrt(maybe.size)))
+        rows, columns = (
+            np.minimum((np.arange(count) + 0.5) * ALIGNMENT_PX / cell, side - 1).astype(int)
+            for count, cell, side in zip(shape, self.cell_px[::-1], near.shape, strict=True)
+        )
+        return dilated(near[np.ix_(rows, columns)], 1)
+
+
+def find_layout(reader: SheetReader, network: Network) -> tuple[Layout, Sheet]:
+    """Return the layout of a sheet, and the sheet with an outline that leaves out the backing."""
+    sheet = reader.sheet
+    size = sheet.width_px, sheet.height_px
+    overview = _overview(reader, Box(0, 0, *size))
+    cover, backing = _probabilities(overview, network)
+    outline = without_backing(sheet, overview, backing, dilated(cover[..., Cover.MARGIN] < 0.5, 3))
+    cover = _with_closer_look(cover, reader, network)
+    return Layout((cover * 255 + 0.5).astype(np.uint8), size, network.card.version), replace(
+        sheet, outline=outline
+    )
+
+
+def _scale(box: Box) -> float:
+    return min(OVERVIEW_PX / math.sqrt(box.width * box.height), CLOSEST)
+
+
+def _overview(reader: SheetReader, box: Box) -> Bytes:
+    steps = np.rint(np.array([box.width, box.height]) * _scale(box) / SIDE_STEP_PX).astype(int)
+    return reader.overview(box, *(steps.clip(2, 3 * OVERVIEW_PX // SIDE_STEP_PX) * SIDE_STEP_PX).tolist())
+
+
+def _probabilities(overview: Bytes, network: Network) -> tuple[Floats, Floats]:
+    """Return those of each `Cover`, with the backing as margin, and that of the backing alone."""
+    odds = softmax(network(overview[None])["cover"][0], axis=0)
+    odds[Cover.MARGIN] += odds[len(Cover)]
+    return np.ascontiguousarray(np.moveaxis(odds[: len(Cover)], 0, -1)), odds[len(Cover)]
+
+
+def _with_closer_look(cover: Floats, reader: SheetReader, network: Network) -> Floats:
+    """Look again at a map that fills little of its sheet, and blend both looks on a finer grid."""
+    grid, page = Box(0, 0, *cover.shape[1::-1]), Box(0, 0, reader.sheet.width_px, reader.sheet.height_px)
+    left, top, width, height = cv2.boundingRect(opening(cover[..., Cover.MARGIN] < 0.5, 3).view(np.uint8))
+    cells = Box(left, top, left + width, top + height).grown(max(width, height) // 8).overlap(grid)
+    if not (width and cells):
+        return cover
+    box = Box(*(np.multiply(cells, page[2:] * 2) // (grid[2:] * 2)).tolist())
+    if not min(box.width, box.height) or _scale(box) < WORTH_A_LOOK * _scale(page):
+        return cover
+    closer, _ = _probabilities(_overview(reader, box), network)
+    finer: Floats = cv2.resize(cover, None, fx=2, fy=2)
+    part = finer[Box(*(2 * side for side in cells)).within(grid)]
+    part += (cv2.resize(closer, part.shape[1::-1]) - part) * CLOSER_WEIGHT
+    return finer

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from shapely import affinity, box
+
+from bornage.legend import Cover
+from bornage.vectorization.evidence import grid_means
+
+BLOCKS = box(100, 100, 540, 220), box(100, 250, 540, 380)
+
+
+@given(st.floats(0, 90), st.floats(-5, 6))
+def test_a_street_is_closed_straight_across_its_mouths_however_rough_the_layout(drawing, angle, error_px):
+    north, south, street = (
+        affinity.rotate(affinity.translate(each, 0, 80), angle, (320, 320))
+        for each in (*BLOCKS, box(100, 220, 540, 250))
+    )
+    sheet = drawing(640, 640).ring(north).ring(south).paint(street, Cover.ROAD)
+    sheet.mapped = shapely.union_all([north, south, street]).convex_hull.buffer(error_px)
+    graph = sheet.graph()
+    assert sorted(graph.covers) == [Cover.UNBUILT, Cover.UNBUILT, Cover.ROAD]
+    assert graph.faces[graph.covers == Cover.ROAD][0].symmetric_difference(street).area < 0.06 * street.area
+    assert shapely.coverage_is_valid(graph.faces)
+
+
+def test_a_field_that_lacks_its_outer_side_is_kept(drawing):
+    sheet = drawing(640, 480).ring(BLOCKS[0]).line((100, 220), (100, 380)).line((540, 220), (540, 380))
+    areas = shapely.area(sheet.number("7", 300, 300).graph().faces)
+    assert sorted(areas) == pytest.approx([440 * 120, 440 * 160], rel=0.04)
+
+
+def test_a_legend_is_left_out_though_it_holds_numbers(drawing):
+    sheet = drawing(640, 480).ring(BLOCKS[0]).ring(box(400, 330, 600, 440)).number("1", 450, 380)
+    sheet.mapped = BLOCKS[0]
+    (face,) = sheet.number("2", 200, 150).graph().faces
+    assert face.hausdorff_distance(BLOCKS[0]) < 1
+
+
+def test_without_a_layout_nothing_is_taken_for_margin(drawing):
+    sheet = drawing(640, 480).ring(BLOCKS[0], Cover.BUILDING).number("1", 50, 50)
+    assert sorted(sheet.graph(layout=False).covers) == [Cover.UNBUILT, Cover.BUILDING]
+
+
+@given(st.floats(0, 90), st.floats(0, 90), st.floats(0.1, 40))
+def test_every_face_gets_the_value_of_the_cells_that_it_lies_on(x, y, side):
+    picture = np.zeros((20, 50, 1), np.uint8)
+    picture[:, 25:] = 200
+    faces = np.array([box(x, y, x + side, y + side), box(x + 150, y, x + 150 + side, y + side)])
+    assert grid_means(faces, picture, np.array([6.0, 7.0])).ravel().tolist() == [0, 200]
+
+
+def test_a_face_that_is_left_out_with_some_doubt_goes_to_review(drawing):
+    sheet = drawing(640, 480).ring(BLOCKS[0]).ring(box(400, 330, 600, 440)).number("2", 200, 150)
+    sheet.mapped = BLOCKS[0] | box(400, 330, 415, 440)
+    graph = sheet.graph()
+    assert len(graph.faces) == 1
+    assert [item.reason for item in graph.doubts if box(400, 330, 600, 440).contains(item.place)] == [
+        "left_out"
+    ]
