@@ -91,7 +91,7 @@ def _match_points(
     settings, lines = Settings(markers=window.sheets.markers), numbered.graph
     matcher = PointMatcher(settings, survey, window.sheets.references.land_cover)
     for sheet in sheets:
-        placed, on = window.sheets.placed(sheet.name), shapely.intersects(sheet.footprint, lines.edges)
+        placed, on = window.placed(sheet.name), shapely.intersects(sheet.footprint, lines.edges)
         symbols = placed.graph.symbols
         false = shapely.STRtree(refuted).query(shapely.points(symbols.xy), "dwithin", pixel_side(sheet))[0]
         graph = replace(

@@ -172,7 +172,7 @@ class Numberer:
     def _read(self, label: Feature) -> tuple[Sheet, _Readings]:
         sheet = self._window.sheet(label["sheet"], label.shape)
         if sheet.name not in self._readings:
-            self._readings[sheet.name] = _Readings(self._window.sheets.placed(sheet.name))
+            self._readings[sheet.name] = _Readings(self._window.placed(sheet.name))
         return sheet, self._readings[sheet.name]
 
     def _completed(self, label: Feature) -> Feature:
@@ -219,7 +219,7 @@ class Numberer:
     def _is_public(self, face: Feature) -> bool:
         if "class" not in face.marks or face["class"] not in ("road", "water"):
             return is_public(face)
-        traced = self._window.sheets.placed(self._window.sheet(face["sheet"], face.shape).name).graph.faces
+        traced = self._window.placed(self._window.sheet(face["sheet"], face.shape).name).graph.faces
         return bool(face.shape.area > PUBLIC_AREAS * np.median(shapely.area(traced) if len(traced) else 0))
 
     def _sheets_of(self, face: Feature) -> tuple[Sheet, ...]:
@@ -232,7 +232,7 @@ class Numberer:
         traced = np.flatnonzero([NEW not in edge.marks for edge in edges])
         tree = shapely.STRtree(shapes_of(edges)[traced])
         for name in {edges[index]["sheet"] for index in traced} & self._window.sheets.stored.keys():
-            placed = self._window.sheets.placed(name)
+            placed = self._window.placed(name)
             graph = placed.graph
             middles = shapely.line_interpolate_point(graph.edges, 0.5, normalized=True)
             reach = HOOK_PX * pixel_side(placed.sheet)

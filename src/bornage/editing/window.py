@@ -9,6 +9,7 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.editing.linework import OVERSHOOT_PX
 from bornage.ingestion import Sheet
+from bornage.matching import PlacedSheet
 from bornage.matching.precision import pixel_side
 from bornage.storage.features import ON_MAP, Feature, FeatureStore, Region, shapes_of
 from bornage.storage.operations import Operation, OperationLog
@@ -36,6 +37,7 @@ class Window:
     pixel: float
     """The side of the largest working pixel here, in the map's units."""
     notices: list[tuple[Sheet, ReviewItem]] = field(default_factory=list)
+    _placed: dict[str, PlacedSheet] = field(default_factory=dict)
     _pixels: dict[str, float] = field(default_factory=dict)
 
     def edits(self, layer: str, *actions: str) -> list[Operation]:
@@ -53,6 +55,12 @@ class Window:
     def under(self, shapes: Geometries, reach: float = 0) -> list[Sheet]:
         """Return the sheets that lie under some shapes, or within reach of them."""
         return self.sheets.near(self.scope, shapes, reach)
+
+    def placed(self, name: str) -> PlacedSheet:
+        """Return a sheet's tracing on the map."""
+        if name not in self._placed:
+            self._placed[name] = self.sheets.placed(name)
+        return self._placed[name]
 
     def pixels(self, features: Sequence[Feature]) -> Floats:
         """Return the side of a working pixel of each feature's sheet."""

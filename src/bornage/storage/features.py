@@ -35,6 +35,8 @@ NUMBER_CHECKS, UNUSABLE = "/numbers", "/unusable"
 HIDDEN = -1
 """The `fid` of a feature that was written for a layer which the user has deleted."""
 BATCH_ROWS = 5000
+MOST_BOXES = 100
+"""A region of more boxes has its neighbouring ones merged, or each feature would be found many times."""
 
 Values: TypeAlias = dict[str, Any]
 Version: TypeAlias = Literal["matched", "written"]
@@ -185,7 +187,8 @@ class Region:
     def plus(self, shapes: Geometries, margin: float) -> "Region":
         """Return the region with the boxes around some more shapes."""
         boxes = _boxes(shapes, margin)
-        return replace(self, boxes=np.unique(np.vstack([self.boxes, boxes[~self._holds(boxes)]]), axis=0))
+        boxes = np.unique(np.vstack([self.boxes, boxes[~self._holds(boxes)]]), axis=0)
+        return replace(self, boxes=_coarsened(boxes) if len(boxes) > MOST_BOXES else boxes)
 
     @classmethod
     def around(cls, scope: str, shapes: Geometries, margin: float) -> "Region":
@@ -222,6 +225,14 @@ class Region:
 def _boxes(shapes: Geometries, margin: float) -> Floats:
     boxes = shapely.bounds(shapes).reshape(-1, 4) + margin * np.array([-1, -1, 1, 1])
     return np.asarray(boxes[np.isfinite(boxes).all(axis=1)])
+
+
+def _coarsened(boxes: Floats) -> Floats:
+    """Return one box around all that have their middle in one cell of a grid."""
+    side = 2 * np.median(boxes[:, 2:] - boxes[:, :2]) or 1
+    cells = np.unique((boxes[:, :2] + boxes[:, 2:]) / 2 // side, axis=0, return_inverse=True)[1]
+    groups = pd.DataFrame(boxes).groupby(cells.ravel())
+    return np.hstack([groups[[0, 1]].min(), groups[[2, 3]].max()])
 
 
 class SpatialIndex:
