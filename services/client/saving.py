@@ -25,7 +25,7 @@ def check_closed(path: Path) -> None:
 def save(
     result: Result, chunks: Iterator[bytes], output: Path, extras: Mapping[str, Path], overwrite: bool
 ) -> list[Path]:
-    """Write the files of a result, and return those to open.
+    """Write a downloaded result, and return the files to open.
 
     `extras` says where the report and the folders of an export go. Those that it lacks are not kept.
     """

@@ -33,7 +33,7 @@ def review_layers(doubts: Iterable[tuple[Sheet, ReviewItem]]) -> Iterator[Layers
 
 
 class ReviewList:
-    """Gives each item of a job once, although two seams may raise it."""
+    """A review list gives each item of a job once, although two seams may raise it."""
 
     def __init__(self) -> None:
         self._ids: dict[str, str] = defaultdict(str)

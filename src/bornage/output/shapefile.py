@@ -36,11 +36,12 @@ _DBF_END = b"\x1a"
 
 
 def companions(file: Path) -> list[Path]:
-    """The parts that we write, then the indexes and CRS that a GIS adds and would go on trusting."""
+    """Return the parts that we write, then the indexes and CRS that a GIS adds and would go on trusting."""
     return [file.with_suffix(end) for end in (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")]
 
 
 def write(name: str, layer: GeoDataFrame, file: Path, geometry_type: str) -> None:
+    """Write one layer, with its names and texts cut to what the format holds."""
     layer = layer.copy()
     for field, texts in layer.select_dtypes(["string", "object"]).items():
         if infer_dtype(texts) == "string":  # before pandas 3, text may have the type object

@@ -16,6 +16,8 @@ _Options: TypeAlias = "str | Mapping[str, _Options] | list[_Options]"
 
 @dataclass(frozen=True)
 class Symbol:
+    """A symbol is how QGIS draws one feature."""
+
     kind: str
     """QGIS's word: fill, line or marker."""
     options: Mapping[str, str]
@@ -25,6 +27,8 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Style:
+    """A style is how QGIS draws and labels a layer, and its form."""
+
     symbol: Callable[[str], Symbol]
     """Makes the symbol of a colour."""
     colour: str = palette.UNKNOWN_COLOUR
@@ -49,15 +53,18 @@ def _rgba(colour: str, opacity: float = 1) -> str:
 
 
 def wash(colour: str) -> Symbol:
+    """Return a translucent fill of a colour."""
     return Symbol("fill", {"color": _rgba(colour, palette.FACE_OPACITY), "outline_style": "no"})
 
 
 def outline(width_mm: float, dashes: str = "solid") -> Callable[[str], Symbol]:
+    """Return the function that makes an unfilled outline of a colour."""
     stroke = {"style": "no", "outline_width": str(width_mm), "outline_style": dashes}
     return lambda colour: Symbol("fill", {**stroke, "outline_color": _rgba(colour)})
 
 
 def line(width_mm: float) -> Callable[[str], Symbol]:
+    """Return the function that makes a plain line of a colour."""
     return lambda colour: Symbol("line", {"line_color": _rgba(colour), "line_width": str(width_mm)})
 
 
@@ -67,6 +74,7 @@ def _arrow(colour: str) -> Symbol:
 
 
 def dot(diameter_mm: float, name: str = "circle") -> Callable[[str], Symbol]:
+    """Return the function that makes a filled marker of a colour."""
     shape = {"name": name, "size": str(diameter_mm), "outline_color": _rgba(palette.HALO_COLOUR)}
     return lambda colour: Symbol("marker", {**shape, "color": _rgba(colour)})
 
@@ -154,7 +162,7 @@ STYLES = {
 
 
 def qgis_style(style: Style, schema: Schema) -> str:
-    """How QGIS draws and labels a layer, and its form."""
+    """Return a layer's style as QML."""
     root = Element("qgis", version=QGIS_VERSION, labelsEnabled=str(int(style.labelled_by is not None)))
     root.append(_renderer(style))
     if style.labelled_by:

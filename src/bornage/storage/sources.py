@@ -34,7 +34,7 @@ MARGIN = 0.01
 
 @dataclass(frozen=True)
 class SurveyPoints:
-    """A survey in the result's coordinates."""
+    """The points are those of one survey, in the result's coordinates."""
 
     xy: Floats
     ids: NDArray[np.object_]
@@ -43,15 +43,19 @@ class SurveyPoints:
 
     @property
     def attributes(self) -> pd.DataFrame:
+        """The survey's own fields, with a row for each point."""
         columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in self.columns.items()}
         return pd.DataFrame(columns, pd.RangeIndex(len(self.xy)))
 
     def count_on(self, sheet: Sheet) -> int:
+        """Return how many of the points lie on a sheet."""
         return int(shapely.intersects_xy(sheet.footprint, self.xy).sum())
 
 
 @dataclass(frozen=True)
 class StoredSurvey:
+    """A stored survey holds its points, and the sheets that it was given for."""
+
     points: SurveyPoints
     sheets: tuple[str, ...]
     """It counts as long as it has any: those that were given with it, until another takes its place."""
@@ -59,7 +63,7 @@ class StoredSurvey:
     """Higher for a survey that was given later."""
 
     def yielding(self, rival: SurveyPoints, sheets: Sequence[Sheet]) -> "StoredSurvey":
-        """Without those of the sheets on which the rival takes its place."""
+        """Return it without those of the sheets on which a rival takes its place."""
         own = (sheet for sheet in sheets if sheet.name in self.sheets)
         lost = {
             sheet.name for sheet in own if rival.count_on(sheet) > TAKES_OVER * self.points.count_on(sheet)
@@ -69,6 +73,8 @@ class StoredSurvey:
 
 @dataclass(frozen=True)
 class Sources:
+    """The sources hold the surveys, the land cover and the registers of a result."""
+
     surveys: tuple[StoredSurvey, ...] = ()
     """In the order of their first use."""
     land_cover: tuple[shapely.Geometry, ...] = ()

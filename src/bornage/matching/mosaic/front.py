@@ -37,6 +37,8 @@ class _Loose:
 
 
 class Front:
+    """The front holds the joined pieces that a sheet yet to come may still change."""
+
     def __init__(self, order: JoinOrder) -> None:
         self._order, self._whole_roads = order, order.rules.whole_roads
         self._last_steps: dict[Piece, int] = {}
@@ -53,7 +55,7 @@ class Front:
         return list(self._last_steps)
 
     def add(self, step: int, placed: PlacedSheet, numbering: Numbering) -> None:
-        """Joins the sheet of one step."""
+        """Join the sheet of one step."""
         graph, valid, cut = placed.graph, placed.valid, placed.area_source != "outline"
         origin, grid = self._order.origins[step], self._order.rules.grid
         shapely.prepare(valid)
@@ -89,7 +91,7 @@ class Front:
         self._last_steps.update(zip(new, self._order.last_steps(shapes_of(new)).tolist(), strict=True))
 
     def deliver(self, step: int) -> tuple[Part | None, list[tuple[Sheet, ReviewItem]]]:
-        """Gives up what no later step can change."""
+        """Return what no later step can change, and let go of it."""
         loose = [each for each in self._loose if each.last_step <= step]
         self._loose = [each for each in self._loose if each.last_step > step]
         self._doubts += [(each.origin, each.item) for each in loose if isinstance(each.item, ReviewItem)]

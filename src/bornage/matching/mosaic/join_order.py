@@ -43,7 +43,7 @@ class JoinRules(NamedTuple):
 
 
 class JoinOrder:
-    """Goes block by block, which keeps the front short. More sheets never reorder the others."""
+    """The order goes block by block, which keeps the front short. More sheets never reorder the others."""
 
     def __init__(self, sheets: Sequence[Sheet], rules: JoinRules) -> None:
         self.rules, self.origins = rules, [Origin.of(sheet) for sheet in sorted(sheets, key=_rank)]
@@ -67,7 +67,7 @@ class JoinOrder:
         return self.steps_at(self._reaches.geometries[list(steps)])
 
     def last_steps(self, shapes: Geometries) -> Ints:
-        """For each shape, the last step whose sheet can change it."""
+        """Return for each shape the last step whose sheet can change it."""
         shape, step = self._reaches.query(shapes, "intersects")
         last = np.full(len(shapes), NOTHING)
         np.maximum.at(last, shape, step)
