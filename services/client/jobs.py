@@ -20,7 +20,7 @@ ANSWER_S = 120
 
 
 class Client:
-    """Submits and manages the jobs of a cluster.
+    """A client runs jobs on a cluster. The keywords are those of `Connection`; refusals are `ServiceError`s.
 
     The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code.
     """
@@ -70,7 +70,7 @@ class Client:
         crs: str | None = None,
         request_id: str | None = None,
     ) -> pb.Job:
-        """Submit sheets whose patches are to be labelled, and return the job."""
+        """Submit a job that classifies the patches of some sheets."""
         search = PatchSearch(size=size, metadata=named(metadata) if metadata else None)
         return self.submit_order(
             order_of(sheets, models, patches=search, format=format, options={"crs": crs}), request_id
@@ -130,7 +130,7 @@ class Client:
         return self.submit_order(order, request_id)
 
     def submit_order(self, order: Order, request_id: str | None = None) -> pb.Job:
-        """Upload the files that an order names, and return its job."""
+        """Upload an order's files, and return its job."""
         if not (request_id or "").isprintable():
             raise ServiceError("a request id is printable text")
         first = pb.SubmitJobRequest(delivery=delivery_of(order), request_id=request_id or uuid.uuid4().hex)
@@ -156,7 +156,7 @@ class Client:
         return job
 
     def get(self, job_id: str) -> pb.Job:
-        """Return a job as it is now."""
+        """Return a job as it stands."""
         return self._job("GetJob", pb.GetJobRequest(job_id=job_id))
 
     def cancel(self, job_id: str) -> pb.Job:
@@ -164,11 +164,11 @@ class Client:
         return self._job("CancelJob", pb.CancelJobRequest(job_id=job_id))
 
     def retry(self, job_id: str) -> pb.Job:
-        """Run again what an ended job lacks, and return it."""
+        """Run again the sheets of a job that failed or were not reached, and return it."""
         return self._job("RetryJob", pb.RetryJobRequest(job_id=job_id))
 
     def delete(self, job_id: str) -> None:
-        """Remove a job with its uploads and its result."""
+        """Remove a job with all its files."""
         self._call(self._stub.DeleteJob, pb.DeleteJobRequest(job_id=job_id))
 
     def jobs(self, state: str | None = None, *, page_size: int = 50) -> Iterator[pb.Job]:
@@ -239,12 +239,12 @@ class Client:
 
 
 def state_of(job: pb.Job) -> str:
-    """Return a job's state as a word, such as "done"."""
+    """Return a job's state as a word in lower case."""
     return pb.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
 
 
 def stage_of(job: pb.Job) -> str:
-    """Return what a progress bar says of a job."""
+    """Return how far a job is, in a few words."""
     progress = job.progress
     if job.state != pb.JOB_STATE_RUNNING:
         return state_of(job)

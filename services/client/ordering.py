@@ -67,7 +67,7 @@ def _direct(scan: Path) -> Path:
 
 
 def options_of(**settings: Any) -> Options:
-    """Return as a message those fields of `Settings` that differ from their defaults."""
+    """Return the keywords of `Settings` as an order's options."""
     usual = asdict(Settings())
     fields = {name: value for name, value in asdict(Settings(**settings)).items() if value != usual[name]}
     if "device" in fields:
@@ -78,7 +78,7 @@ def options_of(**settings: Any) -> Options:
 
 
 def delivery_of(order: Order) -> Delivery:
-    """Return an order with the list of its uploads, side files included."""
+    """Return an order with the list of the files to upload. It raises if one is missing."""
     from bornage.ingestion import scan_file
     from bornage.ingestion.pages import file_of_page
 

@@ -25,7 +25,7 @@ from bornage_services.v1.matching_pb2_grpc import add_MatchingServiceServicer_to
 
 
 def service(runtime: Runtime) -> Service:
-    """Return the matching service."""
+    """Return the service's calls and tasks."""
     confine()
     tasks = MatchingTasks(runtime)
     handlers = {STEP_GEOREFERENCING: tasks.place, STEP_JOINING: tasks.join, STEP_MATCHING: tasks.finish}

@@ -242,10 +242,17 @@ class Engine:
         for scope in shapes.keys() - {NUMBER_CHECKS, UNUSABLE}:
             own = np.array(shapes[scope], object)
             pixel = self.sheets.pixel(scope, own)
-            beside = self.features.in_region(
-                "written", Region.around(scope, own, SHORT_PX * pixel), "parcels", "boundaries"
+            reach = SHORT_PX * pixel
+            found = self.features.in_region(
+                "written", Region.around(scope, own, reach), "parcels", "boundaries"
             )
-            self._widen(scope, np.append(own, shapes_of([*beside["parcels"], *beside["boundaries"]])), pixel)
+            beside = shapes_of([*found["parcels"], *found["boundaries"]])
+            edit, touched = shapely.STRtree(beside).query(own, "dwithin", reach)
+            # One box for each edit, since it may join what it touches.
+            groups = shapely.geometrycollections(
+                beside[touched], indices=np.unique(edit, return_inverse=True)[1]
+            )
+            self._widen(scope, np.append(own, groups) if len(edit) else own, pixel)
 
     def _widen(self, scope: str, shapes: Geometries, pixel: float) -> None:
         if shapely.is_geometry(shapes).any():

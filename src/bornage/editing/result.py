@@ -42,8 +42,9 @@ class Result:
     @contextmanager
     def reading(self) -> Iterator[SheetStore]:
         """Open the file to read its sheets, their tracings and its sources."""
-        with self._opened("read") as db:
-            sheets = SheetStore(db, self._cache)
+        with opened(self.path, failure=f"cannot read {self.path}") as db:
+            with self._explained("read"):
+                sheets = SheetStore(db, self._cache)
             self._cache = SheetCache() if sheets.is_former else sheets.cache
             yield sheets
 
@@ -98,12 +99,15 @@ class Result:
 
     @contextmanager
     def _opened(self, verb: str) -> Iterator[sqlite3.Connection]:
-        failure = f"cannot {verb} {self.path}"
+        with self._explained(verb), opened(self.path, failure=f"cannot {verb} {self.path}") as db:
+            yield db
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
         try:
-            with opened(self.path, failure=failure) as db:
-                yield db
+            yield
         except CheckpointError as error:
-            raise OutputError(f"{failure}: {error}") from error
+            raise OutputError(f"cannot {verb} {self.path}: {error}") from error
 
 
 def _make(engine: Engine, edit: Edit) -> None:

@@ -76,13 +76,13 @@ def _divided(
         return None
     rings, sides = seg.around(shapes), np.concatenate([sides, seg.turned(added[2:])])
     seg.take_ink(rings, sides, seg.find(rings, sides))
-    homes = [shapely.distance(shapes, note.choice.label.place).argmin() for note in piece.notes]
+    homes = [shapely.distance(shapes, label.choice.label.place).argmin() for label in piece.labels]
     halves = [
         replace(
             piece,
             shape=shapes[index],
             segments=own,
-            notes=[note for note, home in zip(piece.notes, homes, strict=True) if home == index],
+            labels=[label for label, home in zip(piece.labels, homes, strict=True) if home == index],
         )
         for index, own in enumerate(by_face(rings, 2))
     ]

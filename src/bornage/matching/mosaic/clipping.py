@@ -8,7 +8,7 @@ import shapely
 from bornage.arrays import Geometries
 from bornage.matching.mosaic.cells import Cells, holders
 from bornage.matching.mosaic.outlines import inked_rings, outline_regions
-from bornage.matching.mosaic.pieces import Note, Piece, Shown, by_face, segments_of, shapes_of
+from bornage.matching.mosaic.pieces import Piece, PieceLabel, Shown, by_face, segments_of, shapes_of
 from bornage.vectorization import NOTHING
 
 HUGGING = 1.5
@@ -48,17 +48,17 @@ def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: fl
     for face, segments, group in zip(faces, by_face(rings, len(faces)), groups.tolist(), strict=True):
         piece = pieces[group]
         shown = Shown.PART if (segments["ink"] == NOTHING).any() else piece.shown
-        notes = _notes(piece.notes, face, faces[groups == group])
-        kept.append(replace(piece, shape=face, segments=segments, shown=shown, notes=notes))
+        labels = _labels(piece.labels, face, faces[groups == group])
+        kept.append(replace(piece, shape=face, segments=segments, shown=shown, labels=labels))
     return kept
 
 
-def _notes(notes: list[Note], face: shapely.Polygon, parts: Geometries) -> list[Note]:
+def _labels(labels: list[PieceLabel], face: shapely.Polygon, parts: Geometries) -> list[PieceLabel]:
     """A number beyond the limit still names its face, unless one inside does."""
-    firm = {note.series for note in notes if note.firm}
+    firm = {label.series for label in labels if label.firm}
     return [
-        note
-        for note in notes
-        if parts[shapely.distance(parts, note.choice.label.place).argmin()] is face
-        and (note.firm or face.intersects(note.choice.label.place) or note.series not in {*firm, None})
+        label
+        for label in labels
+        if parts[shapely.distance(parts, label.choice.label.place).argmin()] is face
+        and (label.firm or face.intersects(label.choice.label.place) or label.series not in {*firm, None})
     ]

@@ -12,7 +12,7 @@ from bornage.legend import Cover
 from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.origin import Origin
 from bornage.matching.mosaic.overlap import Overlap
-from bornage.matching.mosaic.pieces import Note, Piece
+from bornage.matching.mosaic.pieces import Piece, PieceLabel
 from bornage.matching.numbers.review import SURE_READING
 from bornage.vectorization import NOTHING, ReviewItem, SheetGraph
 
@@ -69,47 +69,51 @@ SAME_PLACE_HEIGHTS = 0.5
 
 
 def distinct_labels(
-    placed: list[tuple[int, Note]],
-) -> tuple[list[tuple[int, Note]], list[tuple[Origin, ReviewItem]]]:
+    placed: list[tuple[int, PieceLabel]],
+) -> tuple[list[tuple[int, PieceLabel]], list[tuple[Origin, ReviewItem]]]:
     """Return the labels that stay with their faces, the most trusted first, and their conflicts."""
     placed = sorted(placed, key=lambda each: _trust(each[1]))
-    places = np.array([note.choice.label.place for _, note in placed], object)
+    places = np.array([label.choice.label.place for _, label in placed], object)
     reaches = [
-        2 * note.origin.accuracy + SAME_PLACE_HEIGHTS * note.choice.label.height_px * note.origin.pixel
-        for _, note in placed
+        2 * label.origin.accuracy + SAME_PLACE_HEIGHTS * label.choice.label.height_px * label.origin.pixel
+        for _, label in placed
     ]
     near = defaultdict(list)
     for one, other in shapely.STRtree(places).query(places, "dwithin", reaches).T.tolist():
         near[one].append(other)
-    kept: dict[int, tuple[int, Note]] = {}
-    in_face: dict[int, list[Note]] = defaultdict(list)
+    kept: dict[int, tuple[int, PieceLabel]] = {}
+    in_face: dict[int, list[PieceLabel]] = defaultdict(list)
     items = []
-    for index, (face, note) in enumerate(placed):
+    for index, (face, label) in enumerate(placed):
         copies = [
-            kept[each][1] for each in near[index] if each in kept and kept[each][1].origin != note.origin
+            kept[each][1] for each in near[index] if each in kept and kept[each][1].origin != label.origin
         ]
-        rivals = [each for each in in_face[face] if each.origin != note.origin and each.series == note.series]
-        if any(each.choice.numeral == note.choice.numeral for each in copies + rivals):
+        rivals = [
+            each for each in in_face[face] if each.origin != label.origin and each.series == label.series
+        ]
+        if any(each.choice.numeral == label.choice.numeral for each in copies + rivals):
             continue
-        if note.series and note.firm and (winner := next(iter(copies + rivals), None)):
-            items.append((note.origin, _conflict(winner, note)))
-            if copies or winner.origin.commune != note.origin.commune:
+        if label.series and label.firm and (winner := next(iter(copies + rivals), None)):
+            items.append((label.origin, _conflict(winner, label)))
+            if copies or winner.origin.commune != label.origin.commune:
                 continue
-            score = min(note.choice.score, winner.choice.score) / 2
-            note = replace(note, choice=replace(note.choice, score=score))
-        elif copies or (note.series and rivals):
+            score = min(label.choice.score, winner.choice.score) / 2
+            label = replace(label, choice=replace(label.choice, score=score))
+        elif copies or (label.series and rivals):
             continue
-        kept[index] = face, note
-        in_face[face].append(note)
+        kept[index] = face, label
+        in_face[face].append(label)
     return list(kept.values()), items
 
 
-def _trust(note: Note) -> tuple[bool, bool, bool, int, float, str]:
-    sheet, score = note.origin.sheet, note.choice.score
-    return not note.series, not note.firm, score < SURE_READING, sheet.scale or 0, -score, sheet.name
+def _trust(label: PieceLabel) -> tuple[bool, bool, bool, int, float, str]:
+    sheet, score = label.origin.sheet, label.choice.score
+    return not label.series, not label.firm, score < SURE_READING, sheet.scale or 0, -score, sheet.name
 
 
-def _conflict(winner: Note, loser: Note) -> ReviewItem:
-    first, second = (f"{note.origin.sheet.name} has {note.choice.reading.text}" for note in (winner, loser))
+def _conflict(winner: PieceLabel, loser: PieceLabel) -> ReviewItem:
+    first, second = (
+        f"{label.origin.sheet.name} has {label.choice.reading.text}" for label in (winner, loser)
+    )
     message = f"The sheets differ on this number: {first}, which was taken, and {second}."
     return ReviewItem(loser.choice.label.place, "number_conflict", message, 0.4 + loser.choice.score / 2)

@@ -11,7 +11,7 @@ from bornage.ingestion import Sheet
 from bornage.matching.assembly import Part
 from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.conflicts import open_seams
-from bornage.matching.mosaic.pieces import Note, Piece, by_face, segments_of, shapes_of
+from bornage.matching.mosaic.pieces import Piece, PieceLabel, by_face, segments_of, shapes_of
 from bornage.matching.numbers.context import Choice
 from bornage.matching.numbers.numbering import (
     SERIES,
@@ -27,15 +27,15 @@ from bornage.vectorization import NOTHING, SheetGraph
 class Delivery:
     """A delivery numbers the pieces that may be finished, with all that touch them."""
 
-    def __init__(self, pieces: list[Piece], strays: Sequence[Note]) -> None:
+    def __init__(self, pieces: list[Piece], strays: Sequence[PieceLabel]) -> None:
         self._pieces, self._segments = pieces, segments_of(pieces)
         self._across = seg.find(seg.turned(self._segments), self._segments)
         self.graph = _graph(pieces, self._segments, self._across)
         self._numbered_by = [piece.numbered_by or piece.origin for piece in pieces]
-        notes = [(face, note) for face, piece in enumerate(pieces) for note in piece.notes]
+        labels = [(face, label) for face, piece in enumerate(pieces) for label in piece.labels]
         choices: dict[Series | None, list[Choice]] = {series: [] for series in (*SERIES, None)}
-        for face, note in notes + [(NOTHING, note) for note in strays]:
-            choices[note.series].append(replace(note.choice, label=replace(note.choice.label, face=face)))
+        for face, label in labels + [(NOTHING, label) for label in strays]:
+            choices[label.series].append(replace(label.choice, label=replace(label.choice.label, face=face)))
         communes = np.array([*(origin.commune for origin in self._numbered_by), ""])[self.graph.sides]
         self.numbering = number_faces(
             self.graph.parted(communes[:, 0] != communes[:, 1]),
@@ -44,7 +44,7 @@ class Delivery:
         )
 
     def hand_over(self, finished: Mask, home: Sheet) -> Part:
-        """Return the finished pieces as a part. The others note which of their sides went with it."""
+        """Return the finished pieces as a part. The others record which of their sides went with it."""
         pieces, segments = self._pieces, self._segments
         segments["delivered"] |= np.append(finished, False)[seg.faces_at(self._across, segments)]
         for piece, own in zip(pieces, by_face(segments, len(pieces)), strict=True):

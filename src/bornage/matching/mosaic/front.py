@@ -16,7 +16,7 @@ from bornage.matching.mosaic.delivery import Delivery
 from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.join_order import JoinOrder
 from bornage.matching.mosaic.origin import Origin
-from bornage.matching.mosaic.pieces import Note, Piece, shapes_of, take_apart
+from bornage.matching.mosaic.pieces import Piece, PieceLabel, shapes_of, take_apart
 from bornage.matching.mosaic.seam import join
 from bornage.matching.numbers.numbering import Numbering
 from bornage.matching.tracing import PlacedSheet
@@ -27,10 +27,10 @@ OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "wrong_register"})
 
 
 @dataclass(frozen=True)
-class _Loose:
+class _Faceless:
     """What has a place but no face."""
 
-    item: ReviewItem | Note
+    item: ReviewItem | PieceLabel
     origin: Origin
     place: shapely.Point
     last_step: int
@@ -45,7 +45,7 @@ class Front:
         """The last step that can change each piece."""
         self._waiting: dict[Piece, int] = {}
         """The step until which a piece waits for the rest of its parcel."""
-        self._loose: list[_Loose] = []
+        self._loose: list[_Faceless] = []
         self._doubts: list[tuple[Origin, ReviewItem]] = []
         self.extents: list[Extent] = []
 
@@ -72,7 +72,9 @@ class Front:
         ]
         doubts = [each for each in graph.doubts if each.reason not in OF_THE_SHEET]
         doubts = [each for each in doubts if not cut or valid.intersects(each.place)]
-        loose = self._loosened([(origin, each) for each in doubts] + [(origin, each) for each in strays])
+        loose = self._faceless_items(
+            [(origin, each) for each in doubts] + [(origin, each) for each in strays]
+        )
 
         old = [piece for piece, last in self._last_steps.items() if last >= step]
         reaches = [piece.origin.accuracy + origin.accuracy for piece in old]
@@ -86,7 +88,7 @@ class Front:
                 self._waiting.pop(piece, None)
             new = [*compress(new, ~is_near), *seam.pieces]
             self._loose, loose = _outside(self._loose, seam.lost_by_old), _outside(loose, seam.lost_by_new)
-            loose += self._loosened(seam.doubts)  # a later seam may find the same again
+            loose += self._faceless_items(seam.doubts)  # a later seam may find the same again
         self._loose += loose
         self._last_steps.update(zip(new, self._order.last_steps(shapes_of(new)).tolist(), strict=True))
 
@@ -96,7 +98,7 @@ class Front:
         self._loose = [each for each in self._loose if each.last_step > step]
         self._doubts += [(each.origin, each.item) for each in loose if isinstance(each.item, ReviewItem)]
         doubts = [(origin.sheet, doubt) for origin, doubt in self._doubts]
-        self._doubts, strays = [], [each.item for each in loose if isinstance(each.item, Note)]
+        self._doubts, strays = [], [each.item for each in loose if isinstance(each.item, PieceLabel)]
         pieces = list(self._last_steps)
         shapes = shapes_of(pieces)
         due = np.array(
@@ -128,16 +130,16 @@ class Front:
         self._waiting.update(zip(compress(pieces, due), until[due].tolist(), strict=True))
         return np.asarray(until <= step)
 
-    def _loosened(self, items: Sequence[tuple[Origin, ReviewItem | Note]]) -> list[_Loose]:
+    def _faceless_items(self, items: Sequence[tuple[Origin, ReviewItem | PieceLabel]]) -> list[_Faceless]:
         places = [
             item.place if isinstance(item, ReviewItem) else item.choice.label.place for _, item in items
         ]
         last_steps = self._order.last_steps(np.array(places, object)).tolist()
         return [
-            _Loose(item, origin, place, last)
+            _Faceless(item, origin, place, last)
             for (origin, item), place, last in zip(items, places, last_steps, strict=True)
         ]
 
 
-def _outside(loose: list[_Loose], shapes: Geometries) -> list[_Loose]:
+def _outside(loose: list[_Faceless], shapes: Geometries) -> list[_Faceless]:
     return list(compress(loose, holders(np.array([each.place for each in loose], object), shapes) == NOTHING))

@@ -30,7 +30,7 @@ class Shown(IntEnum):
 
 
 @dataclass(frozen=True)
-class Note:
+class PieceLabel:
     """A piece's label is a chosen reading, with its series and the sheet that it is written on."""
 
     choice: Choice
@@ -53,7 +53,7 @@ class Piece:
     shown: Shown
     origins: tuple[Origin, ...]
     """The sheets that it is made of. The first has the say."""
-    notes: list[Note] = field(default_factory=list)
+    labels: list[PieceLabel] = field(default_factory=list)
 
     @property
     def origin(self) -> Origin:
@@ -63,13 +63,13 @@ class Piece:
     @property
     def number(self) -> Numeral | None:
         """That of its parcel, if it is written in the piece and clearly read."""
-        sure = (note for note in self.notes if note.firm and note.choice.score >= SURE_READING)
-        return next((note.choice.numeral for note in sure if note.series == "parcel"), None)
+        sure = (label for label in self.labels if label.firm and label.choice.score >= SURE_READING)
+        return next((label.choice.numeral for label in sure if label.series == "parcel"), None)
 
     @property
     def numbered_by(self) -> Origin | None:
         """The sheet on which its parcel number is written, if it has one."""
-        return next((note.origin for note in self.notes if note.series == "parcel"), None)
+        return next((label.origin for label in self.labels if label.series == "parcel"), None)
 
 
 def shapes_of(pieces: Sequence[Piece]) -> Geometries:
@@ -92,7 +92,7 @@ def by_face(segments: seg.Segments, count: int) -> list[seg.Segments]:
 
 def take_apart(
     origin: Origin, graph: SheetGraph, numbering: Numbering, valid: shapely.Geometry, grid: float
-) -> tuple[list[Piece], list[Note]]:
+) -> tuple[list[Piece], list[PieceLabel]]:
     """Return the faces of a sheet with their corners on the grid, and the labels that lie in none."""
     faces, edges = (
         shapely.transform(shapes, lambda xy: np.round(xy / grid) * grid)
@@ -120,15 +120,15 @@ def take_apart(
         )
     ]
     strays = []
-    for note in _notes(origin, numbering, valid):
-        if (face := note.choice.label.face) != NOTHING:
-            pieces[face].notes.append(note)
-        elif valid.intersects(note.choice.label.place):
-            strays.append(note)
+    for label in _labels(origin, numbering, valid):
+        if (face := label.choice.label.face) != NOTHING:
+            pieces[face].labels.append(label)
+        elif valid.intersects(label.choice.label.place):
+            strays.append(label)
     return pieces, strays
 
 
-def _notes(origin: Origin, numbering: Numbering, valid: shapely.Geometry) -> list[Note]:
+def _labels(origin: Origin, numbering: Numbering, valid: shapely.Geometry) -> list[PieceLabel]:
     named: list[tuple[Choice, Series | None]] = [
         (choice, series) for series, choices in numbering.numbers.items() for choice in choices
     ]
@@ -137,4 +137,4 @@ def _notes(origin: Origin, numbering: Numbering, valid: shapely.Geometry) -> lis
     heights = np.array([choice.label.height_px for choice, _ in named]) * origin.pixel
     firm = shapely.distance(places, origin.edge) > CUT_LABEL_HEIGHTS * heights
     firm &= shapely.intersects(valid, places)
-    return [Note(*pair, origin, sure) for pair, sure in zip(named, firm.tolist(), strict=True)]
+    return [PieceLabel(*pair, origin, sure) for pair, sure in zip(named, firm.tolist(), strict=True)]

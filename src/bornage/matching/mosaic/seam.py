@@ -15,7 +15,7 @@ from bornage.matching.mosaic.correspondence import Correspondence
 from bornage.matching.mosaic.origin import Origin
 from bornage.matching.mosaic.outlines import inked_rings, outline_regions
 from bornage.matching.mosaic.overlap import Overlap
-from bornage.matching.mosaic.pieces import Note, Piece, Shown, by_face
+from bornage.matching.mosaic.pieces import Piece, PieceLabel, Shown, by_face
 from bornage.vectorization import NOTHING, ReviewItem
 
 MOST_SHEETS = 16
@@ -56,12 +56,12 @@ def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) 
     for index, group in enumerate(groups.tolist()):
         members[group].append(index)
     pieces = [
-        replace(_merged(overlap, correspondence, members[group]), shape=shape, segments=segments, notes=[])
+        replace(_merged(overlap, correspondence, members[group]), shape=shape, segments=segments, labels=[])
         for shape, segments, group in zip(shapes, by_face(rings, len(shapes)), group_of.tolist(), strict=True)
     ]
-    notes, items = distinct_labels(_placed_notes(overlap, face_groups, face_groups[group_of], shapes))
-    for face, note in notes:
-        pieces[face].notes.append(note)
+    written, items = distinct_labels(_placed_labels(overlap, face_groups, face_groups[group_of], shapes))
+    for face, label in written:
+        pieces[face].labels.append(label)
     items += conflicts.in_overlap(overlap, face_groups, owners)
     lost = [cells.shapes[(owners != NOTHING) & (overlap.is_new[owners] == side)] for side in (True, False)]
     return Seam(pieces, items + carried, *lost)
@@ -135,21 +135,21 @@ def _merged(overlap: Overlap, correspondence: Correspondence, members: list[int]
     )
 
 
-def _placed_notes(
+def _placed_labels(
     overlap: Overlap, face_groups: Ints, group_of_face: Ints, shapes: Geometries
-) -> list[tuple[int, Note]]:
+) -> list[tuple[int, PieceLabel]]:
     """A label stays with its face, unless another sheet has put a different one under it."""
-    notes = [(index, note) for index, piece in enumerate(overlap.pieces) for note in piece.notes]
-    under = holders(np.array([note.choice.label.place for _, note in notes], object), shapes)
+    written = [(index, label) for index, piece in enumerate(overlap.pieces) for label in piece.labels]
+    under = holders(np.array([label.choice.label.place for _, label in written], object), shapes)
     placed = []
-    for (piece, note), face in zip(notes, under.tolist(), strict=True):
+    for (piece, label), face in zip(written, under.tolist(), strict=True):
         if face == NOTHING or group_of_face[face] != face_groups[piece]:
-            own, place = np.flatnonzero(group_of_face == face_groups[piece]), note.choice.label.place
+            own, place = np.flatnonzero(group_of_face == face_groups[piece]), label.choice.label.place
             apart = shapely.distance(shapes[own], place)
             if len(own) and (
                 face == NOTHING or apart.min() <= overlap.reach + overlap.shapes[piece].distance(place)
             ):
                 face = int(own[apart.argmin()])
         if face != NOTHING:
-            placed.append((face, note))
+            placed.append((face, label))
     return placed
