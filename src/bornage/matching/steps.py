@@ -151,10 +151,16 @@ def seams_agree(seams: Iterable[BlockSeam]) -> bool:
 
 def _digests(pieces: Iterable[Piece]) -> frozenset[str]:
     def digest(piece: Piece) -> str:
-        notes = [
-            (note.origin.sheet.name, note.choice.reading.text, note.choice.score) for note in piece.notes
+        labels = [
+            (label.origin.sheet.name, label.choice.reading.text, label.choice.score) for label in piece.labels
         ]
-        facts = piece.cover, piece.score, piece.public, [origin.sheet.name for origin in piece.origins], notes
+        facts = (
+            piece.cover,
+            piece.score,
+            piece.public,
+            [origin.sheet.name for origin in piece.origins],
+            labels,
+        )
         return hashlib.blake2b(piece.shape.wkb + repr(facts).encode(), digest_size=10).hexdigest()
 
     return frozenset(map(digest, pieces))
