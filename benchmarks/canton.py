@@ -81,11 +81,11 @@ def diameters_m(symbols: GeoDataFrame) -> Floats:
     return 2 * np.sqrt(symbols.area.to_numpy() / np.pi)
 
 
-def _sheet(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> Drawn:
+def _sheet(rng: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> Drawn:
     box = truth.boxes.iloc[0]
-    mm_m, mm_px = box["scale"] / 1000, dice.size(200, 300) / 25.4
+    mm_m, mm_px = box["scale"] / 1000, rng.size(200, 300) / 25.4
     pixel_m = mm_m / mm_px
-    symbols, corners = _completed(dice, truth, sizes, mm_m)
+    symbols, corners = _completed(rng, truth, sizes, mm_m)
     page = shapely.envelope(
         shapely.union_all([*truth.points.geometry, *symbols.geometry]).buffer(MARGIN_MM * mm_m)
     )
@@ -100,7 +100,7 @@ def _sheet(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> D
         marks = Symbols(
             in_px(shapely.get_coordinates(symbols.centroid)),
             np.array([SIGNS[name[0]] for name in symbols["category"]], int),
-            np.array([INKS.get(name[1], dice.pick(list(Ink))) for name in symbols["category"]], int),
+            np.array([INKS.get(name[1], rng.pick(list(Ink))) for name in symbols["category"]], int),
             diameters_m(symbols) / pixel_m,
             np.ones(len(symbols)),
         )
@@ -108,7 +108,7 @@ def _sheet(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> D
         nodes = np.vstack([valid.xy, in_px(corners)])
         bare = np.append(valid.signs == SymbolKind.DOT, np.ones(len(corners), bool))
         points = in_px(shapely.get_coordinates(truth.points.geometry))
-        rgb = _drawn(dice, (width, height), marks, nodes, bare, points, mm_px)
+        rgb = _drawn(rng, (width, height), marks, nodes, bare, points, mm_px)
         placing = rasterio.Affine(pixel_m, 0, left, 0, -pixel_m, top)
         with rasterio.open(scan, "w", "GTiff", width, height, 3, truth.boxes.crs, placing, "uint8") as file:
             file.write(rgb.transpose(2, 0, 1))
@@ -116,7 +116,7 @@ def _sheet(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, folder: Path) -> D
     return Drawn(scan, int(box["scale"]), width * height / 1e6, PointTruth(truth.points, symbols, whole))
 
 
-def _completed(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, mm_m: float) -> tuple[GeoDataFrame, Floats]:
+def _completed(rng: Rng, truth: PointTruth, sizes: GeoDataFrame, mm_m: float) -> tuple[GeoDataFrame, Floats]:
     """All symbols, and the corners that have none.
 
     A marked point that was not outlined takes the size of a real symbol of its class and scale. Like a bare
@@ -130,37 +130,37 @@ def _completed(dice: Rng, truth: PointTruth, sizes: GeoDataFrame, mm_m: float) -
         rows, partners = pair_nearest(alike.geometry.to_numpy(), own, REACH_MM * mm_m)
         offsets[alike.index[rows]] = shapely.get_coordinates(own[partners]) - xy[alike.index[rows]]
     lone = np.isnan(offsets[:, 0])
-    spots = xy[lone] + dice.rng.normal(0, 0.1 * mm_m, (lone.sum(), 2))
+    spots = xy[lone] + rng.normal(0, 0.1 * mm_m, (lone.sum(), 2))
     if lone.all():
-        spots += dice.heading() * 0.35 * mm_m  # the median offset in Fribourg
+        spots += rng.heading() * 0.35 * mm_m  # the median offset in Fribourg
     else:
         spots += offsets[~lone][KDTree(xy[~lone]).query(spots)[1]]
     bare: Mask = (points["category"][lone] == "5n").to_numpy(bool)
     added = points[lone][~bare]
-    radii = [_real_size_mm(dice, sizes, name, mm_m * 1000) * mm_m / 2 for name in added["category"]]
+    radii = [_real_size_mm(rng, sizes, name, mm_m * 1000) * mm_m / 2 for name in added["category"]]
     added = added.set_geometry(shapely.buffer(shapely.points(spots[~bare]), np.array(radii)), crs=added.crs)
     return pd.concat([truth.symbols, added], ignore_index=True), spots[bare]
 
 
-def _real_size_mm(dice: Rng, sizes: GeoDataFrame, category: str, scale: float) -> float:
+def _real_size_mm(rng: Rng, sizes: GeoDataFrame, category: str, scale: float) -> float:
     alike = sizes[sizes["category"] == category]
     apart = (alike["scale"] - scale).abs()
-    return dice.pick(alike["mm"][apart == apart.min()].tolist())
+    return rng.pick(alike["mm"][apart == apart.min()].tolist())
 
 
 def _drawn(
-    dice: Rng, size: tuple[int, int], marks: Symbols, nodes: Floats, bare: Mask, points: Floats, mm_px: float
+    rng: Rng, size: tuple[int, int], marks: Symbols, nodes: Floats, bare: Mask, points: Floats, mm_px: float
 ) -> Bytes:
-    style, canvas = choose_style(dice, 6 * mm_px), Canvas(*size)
-    layout = lay_out_through(dice, shapely.box(0, 0, *size), nodes, bare, points, mm_px)
+    style, canvas = choose_style(rng, 6 * mm_px), Canvas(*size)
+    layout = lay_out_through(rng, shapely.box(0, 0, *size), nodes, bare, points, mm_px)
     ground = build_topology(layout)
-    paint_faces(dice, canvas, style, ground)
-    draw_boundaries(dice, canvas, style, ground)
-    draw_symbols(dice, canvas, style, marks, choose_symbol_style(dice))
-    draw_decoys(dice, canvas, style, ground)
-    write_captions(dice, canvas, style, layout, ground, ())
+    paint_faces(rng, canvas, style, ground)
+    draw_boundaries(rng, canvas, style, ground)
+    draw_symbols(rng, canvas, style, marks, choose_symbol_style(rng))
+    draw_decoys(rng, canvas, style, ground)
+    write_captions(rng, canvas, style, layout, ground, ())
     while True:
-        rgb, _ = age(dice, canvas, dice.between(0.4, 0.9))
+        rgb, _ = age(rng, canvas, rng.between(0.4, 0.9))
         # The classes are colours, which a grey scan or a poorer palette than the real sheets' would wipe out.
         if len(np.unique(rgb[::3, ::3] @ (1 << 16, 1 << 8, 1))) > PALETTE_COLOURS:
             return rgb

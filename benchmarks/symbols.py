@@ -59,11 +59,11 @@ def struck_yet_delivered(sheets: list[Drawn], models: Path | None = None) -> tup
     return int(delivered), int(struck)
 
 
-def _shifted(dice: Rng, xy: Floats, sheet: Drawn) -> Floats:
+def _shifted(rng: Rng, xy: Floats, sheet: Drawn) -> Floats:
     """Moves points smoothly, the farthest by `SHIFT_MM`."""
     mm_m = sheet.scale / 1000
-    waves = [xy @ dice.heading() / (WAVE_MM * mm_m) * math.tau + dice.between(0, math.tau) for _ in "xy"]
-    shift = dice.heading() + 0.5 * np.sin(np.column_stack(waves))
+    waves = [xy @ rng.heading() / (WAVE_MM * mm_m) * math.tau + rng.between(0, math.tau) for _ in "xy"]
+    shift = rng.heading() + 0.5 * np.sin(np.column_stack(waves))
     return xy + shift * SHIFT_MM * mm_m / np.hypot(*shift.T).max()
 
 

@@ -28,9 +28,9 @@ def test_the_extent_is_where_the_ink_is(typeset):
         pytest.skip("none of the generator's typefaces is installed")
     errors = []
     for seed in range(30):
-        dice, image, along = Rng(seed), np.full((200, 200, 3), 255, np.uint8), direction(seed)
-        hand = choose_hand(dice, installed_fonts(), typeset)
-        extent = write(image, dice, hand, "8028", np.array([100.0, 100.0]), along, 25, (0, 0, 0))
+        rng, image, along = Rng(seed), np.full((200, 200, 3), 255, np.uint8), direction(seed)
+        hand = choose_hand(rng, installed_fonts(), typeset)
+        extent = write(image, rng, hand, "8028", np.array([100.0, 100.0]), along, 25, (0, 0, 0))
         ink = np.argwhere(image[..., 0] < 200)[:, ::-1] + 0.5 - extent.centre
         onwards, down = ink @ along, ink @ (-along[1], along[0])
         errors.append(
@@ -41,8 +41,8 @@ def test_the_extent_is_where_the_ink_is(typeset):
 
 @pytest.mark.parametrize("text", ["", " ", "§"])
 def test_nothing_is_written_for_no_known_character(text):
-    dice, image = Rng(0), np.full((40, 40, 3), 255, np.uint8)
-    write(image, dice, choose_hand(dice, (), 0), text, np.array([20.0, 20.0]), direction(0), 7, (0, 0, 0))
+    rng, image = Rng(0), np.full((40, 40, 3), 255, np.uint8)
+    write(image, rng, choose_hand(rng, (), 0), text, np.array([20.0, 20.0]), direction(0), 7, (0, 0, 0))
     assert image.min() == 255
 
 

@@ -95,7 +95,7 @@ def test_every_reason_for_review_is_explained():
         node
         for path in CHECKOUT.glob("src/bornage/**/*.py")
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Doubt"
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "ReviewItem"
     ]
     raised = {
         call.args[1].value for call in calls if call.args[1:] and isinstance(call.args[1], ast.Constant)

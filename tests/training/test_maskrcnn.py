@@ -56,8 +56,8 @@ def test_onnx_gives_the_answers_of_detectron2(model, archive):
 
 
 def test_outlines_stay_on_their_ink_in_a_turned_crop(archive):
-    area, dice, redness = areas_of(archive.canton)[0], Rng(0), {"1n": [], "2b": [], "3r": []}
-    for rgb, outlines, categories in (area.crop(dice, 96) for _ in range(30)):
+    area, rng, redness = areas_of(archive.canton)[0], Rng(0), {"1n": [], "2b": [], "3r": []}
+    for rgb, outlines, categories in (area.crop(rng, 96) for _ in range(30)):
         for outline, name in zip(outlines, categories, strict=True):
             (left, top), (right, bottom) = (
                 outline.min(axis=0).clip(0).astype(int),

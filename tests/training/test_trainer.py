@@ -44,7 +44,7 @@ class Climbing(Task):
     def network(self):
         return Constant()
 
-    def batch(self, dice):
+    def batch(self, rng):
         self.batches += 1
         if self.batches == self.breaks_at:
             raise KeyboardInterrupt

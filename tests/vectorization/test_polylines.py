@@ -17,16 +17,16 @@ from bornage.vectorization.tracing import thin
 DICE = st.integers(0, 2**32).map(np.random.default_rng)
 
 
-def wanderings(dice):
+def wanderings(rng):
     return [
-        dice.uniform(0, 80, 3) + dice.normal(dice.normal(size=3), 0.7, (count, 3)).cumsum(axis=0)
-        for count in dice.integers(2, 70, dice.integers(1, 12))
+        rng.uniform(0, 80, 3) + rng.normal(rng.normal(size=3), 0.7, (count, 3)).cumsum(axis=0)
+        for count in rng.integers(2, 70, rng.integers(1, 12))
     ]
 
 
 @given(DICE, st.floats(0, 1))
-def test_thinning_opens_and_closes_no_face(dice, share):
-    inked = dice.random(dice.integers(1, 60, 2)) < share
+def test_thinning_opens_and_closes_no_face(rng, share):
+    inked = rng.random(rng.integers(1, 60, 2)) < share
     thinned = thin(inked)
     assert (thinned <= inked).all() and (thin(thinned) == thinned).all()
     before, after = (label(~np.pad(each, 1), connectivity=1).max() for each in (inked, thinned))
@@ -56,9 +56,9 @@ def test_chains_take_each_link_once_and_stop_only_at_junctions(pairs):
 
 
 @given(DICE, st.sampled_from([1, 4]))
-def test_a_cell_is_inside_if_its_centre_is(dice, cell_px):
-    blots = shapely.union_all(shapely.buffer(shapely.points(dice.uniform(0, 80, (9, 2))), 15, quad_segs=2))
-    blots -= shapely.Point(dice.uniform(0, 80, 2)).buffer(9)
+def test_a_cell_is_inside_if_its_centre_is(rng, cell_px):
+    blots = shapely.union_all(shapely.buffer(shapely.points(rng.uniform(0, 80, (9, 2))), 15, quad_segs=2))
+    blots -= shapely.Point(rng.uniform(0, 80, 2)).buffer(9)
     cells = Box(3, 5, 70 // cell_px, 60 // cell_px)
     y, x = (np.mgrid[cells.top : cells.bottom, cells.left : cells.right] + 0.5) * cell_px
     inside = Crossings.of(shapely.get_parts(blots), cell_px).inside(cells)
@@ -66,8 +66,8 @@ def test_a_cell_is_inside_if_its_centre_is(dice, cell_px):
 
 
 @given(DICE)
-def test_strokes_near_a_point_are_found_in_any_batch(dice):
-    strokes, xy, reaches = wanderings(dice), dice.uniform(0, 80, (30, 2)), dice.uniform(1, 9, 30)
+def test_strokes_near_a_point_are_found_in_any_batch(rng):
+    strokes, xy, reaches = wanderings(rng), rng.uniform(0, 80, (30, 2)), rng.uniform(1, 9, 30)
     lines = [shapely.LineString(stroke[:, :2]) for stroke in strokes]
     wanted = np.argwhere(shapely.distance(shapely.points(xy)[:, None], lines) <= reaches[:, None])
     with pytest.MonkeyPatch.context() as patch:
@@ -77,8 +77,8 @@ def test_strokes_near_a_point_are_found_in_any_batch(dice):
 
 
 @given(DICE)
-def test_straight_runs_keep_near_their_points(dice):
-    places, starts, ends = polylines.concatenated(wanderings(dice))
+def test_straight_runs_keep_near_their_points(rng):
+    places, starts, ends = polylines.concatenated(wanderings(rng))
     firsts, lasts = straight_runs(places, starts, ends)
     assert (lasts - firsts).sum() == (ends - starts).sum()
     for first, last in zip(firsts, lasts, strict=True):
@@ -87,8 +87,8 @@ def test_straight_runs_keep_near_their_points(dice):
 
 
 @given(DICE)
-def test_the_sides_of_a_stroke_do_not_depend_on_the_others(dice):
-    strokes = wanderings(dice)
+def test_the_sides_of_a_stroke_do_not_depend_on_the_others(rng):
+    strokes = wanderings(rng)
     for stroke, sides in zip(strokes, straight_sides(strokes), strict=True):
         assert np.allclose(sides, straight_sides([stroke])[0])
         assert (sides[0].first, sides[-1].last) == (0, len(stroke) - 1)

@@ -24,11 +24,6 @@ class Rng(np.random.Generator):
     def __reduce__(self) -> Any:
         return Rng, (self.bit_generator,)
 
-    @property
-    def rng(self) -> np.random.Generator:
-        """Return this generator under NumPy's own type."""
-        return self
-
     def apart(self) -> "Rng":
         """Return an independent generator, whose draws do not change those of this one."""
         return Rng(self.bit_generator.spawn(1)[0])

@@ -43,15 +43,19 @@ class Pairs:
         from bornage.batch import sheet_names
         from bornage.evaluation.sources import open_truth
         from bornage.ingestion import open_sheet
+        from bornage.pipeline.zoom_trial import ZoomTrial
         from bornage.training.tuning.samples import sample_of
 
+        trial = ZoomTrial(None)
         truths = {path: open_truth(path).as_drawn() for path in dict.fromkeys(path for _, path in self.pairs)}
         scans = list(dict.fromkeys(scan for scan, _ in self.pairs))
         names, shared = dict(zip(scans, sheet_names(scans), strict=True)), len(truths) == 1 < len(scans)
         for scan, path in self.pairs:
             truth, ground = truths[path], None
             if not (shared and truth.sheets and names[scan] not in truth.sheets):
-                with open_sheet(scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom) as reader:
+                with open_sheet(
+                    scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom, choose_zooms=trial
+                ) as reader:
                     reader.sheet = replace(reader.sheet, name=names[scan], scale=self.scale)
                     if (
                         shared

@@ -88,12 +88,12 @@ class TunedLines(FineTuningTask):
             sure = known[here] if len(ground.truth.lines) else nowhere
             yield (ground.rgb[here], line[here], cover[here], ink[here], no_hooks, sure), worth
 
-    def varied(self, dice: Rng, scene: Scene) -> Scene:
+    def varied(self, rng: Rng, scene: Scene) -> Scene:
         """A few sheets show each direction of line beside only a few kinds of lettering and hatching."""
-        if dice.odds(0.5):
+        if rng.odds(0.5):
             return scene
-        middle = dice.rng.uniform(0.8 * CROP_PX, SCENE_PX - 0.8 * CROP_PX, 2)
-        view = np.empty((0, 2)), middle, CROP_PX, dice.between(0, math.tau), dice.size(0.9, 1.15)
+        middle = rng.uniform(0.8 * CROP_PX, SCENE_PX - 0.8 * CROP_PX, 2)
+        view = np.empty((0, 2)), middle, CROP_PX, rng.between(0, math.tau), rng.size(0.9, 1.15)
         ways = (cv2.INTER_CUBIC, cv2.INTER_LINEAR, *[cv2.INTER_NEAREST] * 4)
         return tuple(turned_crop(picture, *view, way)[0] for picture, way in zip(scene, ways, strict=True))
 
