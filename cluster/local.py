@@ -191,4 +191,6 @@ class Cluster:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         command = [sys.executable, "-m", "bornage", "serve", name]
-        return Launch(command, inherited | self.environment | own, lambda: answers(second, "/metrics"))
+        return Launch(
+            command, servers.MALLOC | inherited | self.environment | own, lambda: answers(second, "/metrics")
+        )

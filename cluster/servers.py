@@ -13,7 +13,13 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 PREFIX = CHECKOUT / ".envs" / "servers"
 JARS = CHECKOUT / ".envs" / "kafka"
 TRITON = PREFIX / "lib/python3.12/site-packages/pytriton/tritonserver"
+MALLOC = {
+    "GLIBC_TUNABLES": "glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=33554432:"
+    "glibc.malloc.trim_threshold=134217728:glibc.malloc.hugetlb=1"
+}
+"""A tile is copied often on its way. By default, each copy would take fresh pages from the kernel."""
 TRITON_ENVIRONMENT = {
+    **MALLOC,
     "PATH": f"{PREFIX / 'bin'}:{TRITON / 'bin'}:{os.defpath}",
     "LD_LIBRARY_PATH": str(PREFIX / "lib"),
     "PYTHONDONTWRITEBYTECODE": "1",

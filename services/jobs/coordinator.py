@@ -86,9 +86,8 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             while not self._runtime.stopping.is_set():
                 events = []
                 with suppress(KafkaError):
-                    events = [
-                        each.value for batch in self._bus.poll(consumer, 250).values() for each in batch
-                    ]
+                    batches = self._bus.poll(consumer, 250 if self._tracked else 1000).values()
+                    events = [each.value for batch in batches for each in batch]
                 if partitions is not self._partitions:  # another may have had the jobs meanwhile
                     partitions, reconciled, self._tracked = self._partitions, 0, {}
                 for task in filter(None, (self._bus.parse_task(event, PROGRESS) for event in events)):

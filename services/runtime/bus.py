@@ -117,7 +117,8 @@ class Bus:
                 enable_auto_commit=False,
                 auto_offset_reset="earliest",
                 session_timeout_ms=round(1000 * self._settings.kafka_session_s),
-                heartbeat_interval_ms=1000,  # by which the others learn that one has come or gone
+                # By these the others learn that one has come or gone.
+                heartbeat_interval_ms=2000 if name.endswith(EXPRESS) else 1000,
                 metrics_enabled=False,
                 allow_auto_create_topics=False,
             )

@@ -75,7 +75,7 @@ def _run(name: str, settings: ServiceSettings, stopping: threading.Event) -> Non
             pool.submit(Worker(runtime, service, runner, topic).run) for topic in (name, name + EXPRESS)
         ]
         while not (stopping.is_set() or any(each.done() for each in workers)):
-            time.sleep(0.1)  # the signal handler runs in this thread, so it must not hold the event's lock
+            time.sleep(0.3)  # the signal handler runs in this thread, so it must not hold the event's lock
         stopping.set()
         deadline, await_calls = time.monotonic() + GRACE_S, server.stop(GRACE_S)
     runner.withdraw()

@@ -32,7 +32,7 @@ SPARE_THREADS = 16
 """They refuse the calls that are too many."""
 SLOW_CLIENT_S = 2
 """A stage call that has waited so long in all for its client lets other calls compute while it waits."""
-CHECK_EVERY_S = 0.25
+CHECK_EVERY_S = 0.5
 _JOB_CALLS = {"SubmitJob": "transfer", "DownloadResult": "transfer", "WatchJob": "watch"}
 
 

@@ -18,6 +18,8 @@ from bornage_services.v1.events_pb2 import DeadLetter
 
 log = logging.getLogger(__name__)
 COMMIT_EVERY_S = 1
+IDLE_POLL_MS = 1000
+"""A poll returns as soon as there is a task."""
 GRACE_S = 20
 """With what follows it, less than the 30 s that Kubernetes waits by default."""
 
@@ -66,7 +68,7 @@ class Worker:
             self._consumer.resume(*self._consumer.paused())
         else:
             self._consumer.pause(*self._consumer.assignment())
-        polled = self._runtime.bus.poll(self._consumer, 250 if free else 1, max(free, 1))
+        polled = self._runtime.bus.poll(self._consumer, IDLE_POLL_MS if free else 1, max(free, 1))
         for partition, events in polled.items():
             for event in events:
                 if event.value not in self._busy:
