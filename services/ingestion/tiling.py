@@ -42,14 +42,11 @@ class Ingestion:
             return
         references = self._references(task.job_id, task.attempt)
         networks = PreviewNetworks(self._runtime.triton.model_source(plan.models))
-        with _tiles_of(
-            inputs, task.sheet, planned.name, planned.scale or None, references.survey, networks
-        ) as (
-            sheet,
-            tiles,
-        ):
+        cut = _tiles_of(inputs, task.sheet, planned.name, planned.scale or None, references.survey, networks)
+        with cut as (sheet, tiles):
             try:
-                if references.areas.names((placed := to_sheet(sheet)).source):
+                placed = to_sheet(sheet)  # one that has no georeference may yet be found on others
+                if references.areas.names(placed.source) and placed.georeference.is_placed:
                     given_area(placed, references.areas)
             except BornageError as error:  # as in a local run, a wrong file of areas fails the whole job
                 self._jobs.fail(keys.at(task, STEP_PLANNING), str(error))

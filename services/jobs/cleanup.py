@@ -17,7 +17,7 @@ DAY_S = 86_400
 SUBMIT_S = 600
 """No submit takes this long from its marker to its record."""
 MOST_BUSY_SHARE = 0.05
-"""However full the bucket, a chore takes no more of the time."""
+"""However full the bucket, a routine takes no more of a core. The time that it waits does not count."""
 
 
 def run_periodically(
@@ -25,10 +25,10 @@ def run_periodically(
 ) -> None:
     """Run a routine again and again while this replica is the leader, until the service stops."""
     while True:
-        began = time.monotonic()
+        began = time.thread_time()
         if is_leader():
             routine()
-        rest_s = min((time.monotonic() - began) / MOST_BUSY_SHARE, 30 * every_s)
+        rest_s = min((time.thread_time() - began) / MOST_BUSY_SHARE, 30 * every_s)
         pause(max(every_s, rest_s), runtime.stopping)
 
 

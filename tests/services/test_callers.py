@@ -2,25 +2,34 @@
 
 import json
 import os
+import threading
 import time
+from contextlib import ExitStack
 from signal import SIGCONT, SIGSTOP
 
 import grpc
 import pytest
+import trustme
 from grpc import StatusCode
 
 from bornage_services import Client
 from bornage_services.errors import ServiceError
-from bornage_services.runtime.rpc import MOST_CALLS
+from bornage_services.orders import has_ended
+from bornage_services.runtime import keys
+from bornage_services.runtime.auth import CALLER, may_see
+from bornage_services.runtime.context import Service
+from bornage_services.runtime.rpc import MOST_CALLS, Server
+from bornage_services.settings import ServiceSettings
 from bornage_services.v1.ingestion_pb2_grpc import IngestionServiceStub
 from bornage_services.v1.jobs_pb2 import ListJobsRequest
 from bornage_services.v1.jobs_pb2_grpc import JobServiceStub
 from cluster.direct import Calls, stalled_upload
+from cluster.ports import HOST, reserve
 from cluster.waiting import until
 
 TOKENS = {name: name * 8 for name in ("onex", "lancy", "chief")}
 PLAIN = "0123456789abcdef"
-IDLE_LIMIT_S = 6
+IDLE_LIMIT_S = 4
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +133,76 @@ def test_a_job_shows_what_it_waits_for(cluster, client, remote, batch):
         os.kill(pid, SIGCONT)
     progress = client.wait(job_id).progress
     assert (progress.stage, progress.HasField("advance_time")) == ("", False)
+
+
+def test_other_jobs_give_way_to_one_of_a_single_sheet(client, store, batch):
+    """The lease is kept for longer than the coordinator would, so that the order is certain."""
+
+    def has_ended_under_the_lease():
+        store.put(keys.EXPRESS)
+        return has_ended(client.get(single))
+
+    until(lambda: not store.entries(keys.ACTIVE), "the jobs of other tests")
+    store.put(keys.EXPRESS)
+    first, single = (client.submit(scans).job_id for scans in (batch, batch[0]))
+    until(has_ended_under_the_lease, "the single sheet")
+    assert client.get(single).progress.traced_count == 1
+    assert client.cancel(first).progress.traced_count == 0
+
+
+@pytest.fixture
+def probe(tmp_path):
+    """A server with mutual TLS and one slot, whose one method tells its caller once it is let go."""
+    authority, entered, go = trustme.CA(), [], threading.Event()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(own := tmp_path / "own.pem")
+
+    def whoami(request, _):
+        entered.append(request)
+        go.wait()
+        return f"{CALLER.get()} {may_see('onex')} {may_see('')}".encode()
+
+    def add(_, server):
+        methods = {"Who": grpc.unary_unary_rpc_method_handler(whoami)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("bornage.v1.Probe", methods)])
+
+    tls = {"tls_cert_file": own, "tls_key_file": own, "tls_client_ca_file": ca}
+    with reserve() as holder, ExitStack() as stack:
+        settings = ServiceSettings(**tls, admins="The Canton", concurrency=1)
+        server = Server(settings, holder.getsockname()[1], Service({"Probe": (add, None)}, {}))
+
+        def method_of(name):
+            pem = authority.issue_cert(
+                "office.example", common_name=name
+            ).private_key_and_cert_chain_pem.bytes()
+            channel = grpc.secure_channel(
+                server.address, grpc.ssl_channel_credentials(ca.read_bytes(), pem, pem)
+            )
+            return stack.enter_context(channel).unary_unary("/bornage.v1.Probe/Who")
+
+        yield method_of, entered, go
+        go.set()
+        server.stop(0)()
+
+
+def test_a_certificate_names_its_caller(probe):
+    method_of, _, go = probe
+    go.set()
+    answers = [method_of(name)(b"?").decode() for name in ("onex", "lancy", "The Canton", None)]
+    assert answers == [
+        "onex True False",
+        "lancy False False",
+        "The Canton True True",
+        "office.example False False",
+    ]
+
+
+def test_a_call_whose_deadline_passes_while_it_waits_is_never_begun(probe):
+    method_of, entered, go = probe
+    first = (method := method_of("onex")).future(b"first")
+    until(lambda: entered, "the first call")
+    assert method.future(b"late", timeout=0.2).code() == StatusCode.DEADLINE_EXCEEDED
+    time.sleep(0.1)  # the server's clock ends the call too
+    go.set()
+    assert first.result() == method(b"last")
+    assert entered == [b"first", b"last"]

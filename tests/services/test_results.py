@@ -12,6 +12,8 @@ from bornage.errors import OutputError
 from bornage.generator.series import generate_series
 from cluster.inspection import differences, layers_of
 from cluster.samples import STEP_PX, write_grid
+from tests.georeferencing.grounds import LV95, changed
+from tests.georeferencing.test_commands import TOWN, WINDOWS, draw, error_m
 
 
 def both_ways(remote, tmp_path, *arguments, status=0):
@@ -54,6 +56,14 @@ def test_blocks_that_are_joined_side_by_side_equal_one_run(cluster, remote, tmp_
     log = cluster.log("matching")
     assert log.count('"stage": "joining"') >= 3
     assert "differ at a seam" not in log
+
+
+def test_a_sheet_is_placed_on_a_reference(remote, tmp_path):
+    draw(TOWN, WINDOWS["west"], tmp_path / "west.png", 1)
+    geopandas.GeoDataFrame(geometry=changed(TOWN, kept=0.6), crs=LV95).to_file(tmp_path / "today.gpkg")
+    layers = both_ways(remote, tmp_path, tmp_path / "west.png", "--reference", tmp_path / "today.gpkg")
+    assert len(layers["control_points"])
+    assert error_m(tmp_path / "submit.gpkg", "west") < 1
 
 
 def test_an_area_that_misses_its_sheet_fails_the_job_as_it_does_the_command(remote, batch, tmp_path):

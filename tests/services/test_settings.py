@@ -3,12 +3,15 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from bornage.errors import SettingsError
+from bornage.settings import Settings
 from bornage_services.settings import ServiceSettings, read_settings
+from bornage_services.v1.files_pb2 import Options
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -59,6 +62,10 @@ def test_a_refusal_is_one_line_of_the_log(environment, bornage):
 def test_the_manual_has_every_setting():
     named = set(re.findall(r"`([A-Z0-9_]+)`", (CHECKOUT / "docs" / "services.md").read_text()))
     assert {name.upper() for name in ServiceSettings.model_fields} <= named
+
+
+def test_an_order_has_every_option_of_the_command():
+    assert {each.name for each in fields(Settings)} - {"device"} == set(Options.DESCRIPTOR.fields_by_name)
 
 
 def test_the_stubs_are_those_of_the_protos(tmp_path):
