@@ -30,6 +30,7 @@ _SHEET = (
 _MAPS = {
     **{"line": (1,), "pen": (1,), "ink": (COVER_STRIDE,), "hook": (COVER_STRIDE,)},
     **{"cover": (COVER_STRIDE, len(Cover)), "tint": (COVER_STRIDE, 3), "hues": (COVER_STRIDE, 2)},
+    "arrows": (COVER_STRIDE, 2),
 }
 """The stride of each, and its channels."""
 
@@ -145,7 +146,7 @@ def to_tile(message: pb.Tile) -> Tile:
 
 def from_maps(maps: TileMaps, version: str) -> pb.TileMaps:
     """Return a tile's maps as a message."""
-    pictures = {name: getattr(maps, name).tobytes() for name in _MAPS}
+    pictures = {name: each.tobytes() for name in _MAPS if (each := getattr(maps, name)) is not None}
     return pb.TileMaps(box=pb.Box(**maps.box._asdict()), model_version=version, **pictures)
 
 
@@ -153,7 +154,8 @@ def to_maps(message: pb.TileMaps) -> TileMaps:
     """Return the maps of a message, or raise if they are malformed."""
     with _well_formed("maps"):
         box = _box(message.box)
-        return TileMaps(box, **{name: _picture(getattr(message, name), box, *_MAPS[name]) for name in _MAPS})
+        names = [name for name in _MAPS if name != "arrows" or message.arrows]
+        return TileMaps(box, **{name: _picture(getattr(message, name), box, *_MAPS[name]) for name in names})
 
 
 def from_labels(labels: Iterable[Label], version: str) -> pb.TileLabels:

@@ -65,5 +65,5 @@ def authenticate(context: Any, settings: ServiceSettings) -> Caller:
 
 def _certified_name(context: Any) -> str:
     facts = context.auth_context()
-    names = facts.get("x509_common_name") or facts.get("x509_subject_alternative_name") or [b""]
-    return str(names[0].decode(errors="replace"))
+    names = [*facts.get("x509_common_name", ()), *facts.get("x509_subject_alternative_name", ())]
+    return str(next(filter(None, names), b"").decode(errors="replace"))

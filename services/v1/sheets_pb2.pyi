@@ -425,6 +425,7 @@ class TileMaps(_message.Message):
     HUES_FIELD_NUMBER: _builtins.int
     PEN_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    ARROWS_FIELD_NUMBER: _builtins.int
     line: _builtins.bytes
     """The probability of a boundary."""
     cover: _builtins.bytes
@@ -441,6 +442,10 @@ class TileMaps(_message.Message):
     """How deep the strokes of any ink but red are."""
     model_version: _builtins.str
     """The version of what found them."""
+    arrows: _builtins.bytes
+    """The probabilities of an ownership arrow's path and of its head, laid out
+    like `hues`. Empty if the model knows no arrows.
+    """
     @_builtins.property
     def box(self) -> Global___Box:
         """The core."""
@@ -457,10 +462,11 @@ class TileMaps(_message.Message):
         hues: _builtins.bytes = ...,
         pen: _builtins.bytes = ...,
         model_version: _builtins.str = ...,
+        arrows: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "cover", b"cover", "hook", b"hook", "hues", b"hues", "ink", b"ink", "line", b"line", "model_version", b"model_version", "pen", b"pen", "tint", b"tint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrows", b"arrows", "box", b"box", "cover", b"cover", "hook", b"hook", "hues", b"hues", "ink", b"ink", "line", b"line", "model_version", b"model_version", "pen", b"pen", "tint", b"tint"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

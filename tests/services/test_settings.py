@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 
 from bornage.errors import SettingsError
+from bornage.ocr import Reading
+from bornage.segmentation import TileMaps
 from bornage.settings import Settings
 from bornage_services.settings import ServiceSettings, read_settings
+from bornage_services.v1 import sheets_pb2
 from bornage_services.v1.files_pb2 import Options
 
 CHECKOUT = Path(__file__).parents[2]
@@ -66,6 +69,13 @@ def test_the_manual_has_every_setting():
 
 def test_an_order_has_every_option_of_the_command():
     assert {each.name for each in fields(Settings)} - {"device"} == set(Options.DESCRIPTOR.fields_by_name)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"), [(TileMaps, sheets_pb2.TileMaps), (Reading, sheets_pb2.Reading)]
+)
+def test_a_message_has_every_field_of_its_finding(kind, message):
+    assert {each.name for each in fields(kind)} <= set(message.DESCRIPTOR.fields_by_name)
 
 
 def test_the_stubs_are_those_of_the_protos(tmp_path):
