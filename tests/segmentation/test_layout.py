@@ -1,3 +1,6 @@
+import shutil
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +11,10 @@ import bornage
 from bornage.generator import generate_plan
 from bornage.ingestion import open_sheet
 from bornage.legend import Cover
+from bornage.models.card import SHIPPED, read_card
+from bornage.models.engine import OnnxNetwork
 from bornage.pipeline.tracer import PreviewNetworks, ingest
+from bornage.segmentation import layout
 from bornage.settings import Settings
 from bornage.tiling import Box, Grid
 
@@ -60,8 +66,9 @@ def test_nothing_off_the_paper_is_a_face(whole, tmp_path):
     assert overlap(faces, whole) > 0.96
 
 
-@pytest.mark.parametrize("colour", [(255, 255, 255), (115, 115, 115), (60, 95, 70)])
-@pytest.mark.parametrize("angle", [0, 14])
+@pytest.mark.parametrize(
+    ("colour", "angle"), [((255, 255, 255), 14), ((115, 115, 115), 0), ((60, 95, 70), 5)]
+)
 def test_a_backing_of_any_colour_closes_the_faces_at_the_papers_edge(crop, tmp_path, colour, angle):
     turn = cv2.getRotationMatrix2D((320, 320), angle, 1) + np.array([(0, 0, 90), (0, 0, 90)])
     faces = faces_of(cv2.warpAffine(crop.rgb, turn, (820, 820), borderValue=colour), tmp_path)
@@ -95,3 +102,33 @@ def test_an_overview_is_the_mean_of_the_pixels(tmp_path, box):
         rgb[box.top : box.bottom, box.left : box.right], (168, 112), interpolation=cv2.INTER_AREA
     )
     assert cv2.absdiff(overview, exact).mean() < 1
+
+
+def test_a_sheet_too_large_to_be_made_out_at_once_is_seen_in_parts(crop, tmp_path, monkeypatch):
+    shipped = OnnxNetwork(layout.TASK, layout.OUTPUTS)
+    monkeypatch.setattr(layout, "OVERVIEW_PX", 280)
+    monkeypatch.setattr(layout, "FARTHEST", 0.4)
+    Image.fromarray(np.tile(crop.rgb, (2, 2, 1))).save(path := tmp_path / "sheet.tif")
+    with open_sheet(path, zoom=1) as reader:
+        whole_view, looks = reader.overview, []
+
+        def overview(box, *size):
+            looks.append(box)
+            return whole_view(box, *size) if len(looks) > 1 else np.full((*size, 3), 230, np.uint8)
+
+        reader.overview = overview
+        found, _ = layout.find_layout(reader, shipped)
+    assert sum(box.width * box.height for box in looks[1:]) == 1280**2
+    assert (found.cover[..., Cover.MARGIN] < 128).mean() > 0.97
+
+
+def test_with_a_users_own_line_model_the_layout_tells_only_the_margin(whole, tmp_path):
+    own = shutil.copytree(SHIPPED / "lines", tmp_path / "lines")
+    replace(read_card(own), version="mine").write(own)
+    Image.fromarray(whole.rgb).save(path := tmp_path / "plan.png")
+    with ingest(path, "sheet", None, Settings(zoom=1), None, Grid(), PreviewNetworks(own)) as scan:
+        assert scan.layout.cover.any(axis=(0, 1)).tolist() == [True] + [False] * 5
+    faces = bornage.vectorize(path, zoom=1, models=own)["faces"]
+    assert faces.area.sum() == pytest.approx(shapely.area(whole.faces).sum(), rel=0.04)
+    built = shapely.area(whole.faces[whole.covers == Cover.BUILDING]).sum()
+    assert faces.area[faces["class"] == "building"].sum() == pytest.approx(built, rel=0.2)

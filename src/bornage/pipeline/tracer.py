@@ -58,6 +58,9 @@ class PreviewNetworks:
     def __init__(self, models: Models) -> None:
         self.zoom_trial = ZoomTrial(models)
         self.layout = OnnxNetwork(layout.TASK, layout.OUTPUTS, models)
+        lines, shipped = (open_model(segmentation.TASK, each).card.version for each in (models, None))
+        self.layout_classes = lines == shipped
+        """A user's own line network knows the classes of their plans better than the layout does."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def ingest(
         zoom=settings.zoom,
         choose_zooms=networks.zoom_trial,
     ) as reader:
-        found, sheet = layout.find_layout(reader, networks.layout)
+        found, sheet = layout.find_layout(reader, networks.layout, classes=networks.layout_classes)
         sheet = replace(sheet, name=name, scale=scale)
         reader.drawing &= found.near_map(reader.drawing.shape)
         boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)

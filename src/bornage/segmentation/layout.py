@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -25,6 +26,8 @@ SIDE_STEP_PX = 56
 """The network takes sides that are multiples of this."""
 CLOSEST = 0.7
 """A small sheet is seen at this share of its working resolution."""
+FARTHEST = 1 / 12
+"""A sheet that would be seen at a smaller share is also seen in parts."""
 WORTH_A_LOOK, CLOSER_WEIGHT = 1.35, 0.65
 """The map is seen again if that shows it so many times larger, and the second look has this weight."""
 SURE_MARGIN = 0.97
@@ -63,21 +66,25 @@ class Layout:
         return dilated(near[np.ix_(rows, columns)], 1)
 
 
-def find_layout(reader: SheetReader, network: Network) -> tuple[Layout, Sheet]:
-    """Return the layout of a sheet, and the sheet with an outline that leaves out the backing."""
+def find_layout(reader: SheetReader, network: Network, *, classes: bool = True) -> tuple[Layout, Sheet]:
+    """Return the layout of a sheet, and the sheet with an outline that leaves out the backing.
+
+    Without `classes`, the layout tells only the margin, and leaves the rest to the line network.
+    """
     sheet = reader.sheet
     size = sheet.width_px, sheet.height_px
     overview = _overview(reader, Box(0, 0, *size))
     cover, backing = _probabilities(overview, network)
     outline = without_backing(sheet, overview, backing, dilated(cover[..., Cover.MARGIN] < 0.5, 3))
-    cover = _with_closer_look(cover, reader, network)
-    return Layout((cover * 255 + 0.5).astype(np.uint8), size, network.card.version), replace(
-        sheet, outline=outline
-    )
+    cover = _with_closer_looks(cover, reader, network)
+    if not classes:
+        cover[..., Cover.MARGIN + 1 :] = 0
+    layout = Layout((cover * 255 + 0.5).astype(np.uint8), size, network.card.version)
+    return layout, replace(sheet, outline=outline)
 
 
 def _scale(box: Box) -> float:
-    return min(OVERVIEW_PX / math.sqrt(box.width * box.height), CLOSEST)
+    return min(OVERVIEW_PX / math.sqrt(max(box.width * box.height, 1)), CLOSEST)
 
 
 def _overview(reader: SheetReader, box: Box) -> Bytes:
@@ -92,18 +99,30 @@ def _probabilities(overview: Bytes, network: Network) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(np.moveaxis(odds[: len(Cover)], 0, -1)), odds[len(Cover)]
 
 
-def _with_closer_look(cover: Floats, reader: SheetReader, network: Network) -> Floats:
-    """Look again at a map that fills little of its sheet, and blend both looks on a finer grid."""
+def _with_closer_looks(cover: Floats, reader: SheetReader, network: Network) -> Floats:
+    """Look again at a huge sheet or at a small map, and blend the looks on a finer grid."""
     grid, page = Box(0, 0, *cover.shape[1::-1]), Box(0, 0, reader.sheet.width_px, reader.sheet.height_px)
+    huge = _scale(page) < FARTHEST
+    windows = _divided(grid, math.ceil(FARTHEST / _scale(page))) if huge else _around_map(cover, grid)
+    boxes = {cells: Box(*(np.multiply(cells, page[2:] * 2) // (grid[2:] * 2)).tolist()) for cells in windows}
+    if not huge and not any(_scale(box) >= WORTH_A_LOOK * _scale(page) for box in boxes.values()):
+        return cover
+    finer: Floats = cv2.resize(cover, None, fx=2, fy=2)
+    for cells, box in boxes.items():
+        part = finer[Box(*(2 * side for side in cells)).within(grid)]
+        closer = cv2.resize(_probabilities(_overview(reader, box), network)[0], part.shape[1::-1])
+        # From too far, a map of hairlines is blank paper, so there the closer look may overrule.
+        unseen = huge & (closer[..., :1] < part[..., :1])
+        part += (closer - part) * np.where(unseen, 1, CLOSER_WEIGHT)
+    return finer
+
+
+def _divided(grid: Box, parts: int) -> list[Box]:
+    columns, rows = (np.unique(np.linspace(0, side, parts + 1, dtype=int)).tolist() for side in grid[2:])
+    return [Box(x, y, right, bottom) for x, right in pairwise(columns) for y, bottom in pairwise(rows)]
+
+
+def _around_map(cover: Floats, grid: Box) -> list[Box]:
     left, top, width, height = cv2.boundingRect(opening(cover[..., Cover.MARGIN] < 0.5, 3).view(np.uint8))
     cells = Box(left, top, left + width, top + height).grown(max(width, height) // 8).overlap(grid)
-    if not (width and cells):
-        return cover
-    box = Box(*(np.multiply(cells, page[2:] * 2) // (grid[2:] * 2)).tolist())
-    if not min(box.width, box.height) or _scale(box) < WORTH_A_LOOK * _scale(page):
-        return cover
-    closer, _ = _probabilities(_overview(reader, box), network)
-    finer: Floats = cv2.resize(cover, None, fx=2, fy=2)
-    part = finer[Box(*(2 * side for side in cells)).within(grid)]
-    part += (cv2.resize(closer, part.shape[1::-1]) - part) * CLOSER_WEIGHT
-    return finer
+    return [cells] if width and cells else []

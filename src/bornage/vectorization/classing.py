@@ -19,7 +19,7 @@ from bornage.vectorization.evidence import FaceVotes
 from bornage.vectorization.labels import faces_of
 
 TASK = "faces"
-UNBUILT_WEIGHT = 0.3
+UNBUILT_WEIGHT = 0.5
 """A network that meets an unknown style answers "unbuilt", so that vote says less than any other."""
 BLUR_CELLS = 2.0
 """The layout is blurred, so its vote counts half for a face that is so many cells wide."""

@@ -50,6 +50,8 @@ def face_votes(faces: Geometries, maps: SheetMaps) -> FaceVotes:
     if not (layout := maps.layout):
         return FaceVotes(close, close, tint, COVER_STRIDE)
     far = grid_means(faces, layout.cover, layout.cell_px) / 255
+    if not layout.cover[..., 1:].any():  # it tells only the margin
+        far[:, 1:] = (1 - far[:, :1]) * close[:, 1:] / close[:, 1:].sum(axis=1, keepdims=True)
     return FaceVotes(close, far, tint, float(layout.cell_px.mean()))
 
 
