@@ -130,5 +130,7 @@ def test_with_a_users_own_line_model_the_layout_tells_only_the_margin(whole, tmp
         assert scan.layout.cover.any(axis=(0, 1)).tolist() == [True] + [False] * 5
     faces = bornage.vectorize(path, zoom=1, models=own)["faces"]
     assert faces.area.sum() == pytest.approx(shapely.area(whole.faces).sum(), rel=0.04)
-    built = shapely.area(whole.faces[whole.covers == Cover.BUILDING]).sum()
-    assert faces.area[faces["class"] == "building"].sum() == pytest.approx(built, rel=0.2)
+    built = shapely.transform(faces[faces["class"] == "building"].union_all(), lambda xy: xy * (1, -1))
+    for cover, share in ((Cover.BUILDING, 1), (Cover.UNBUILT, 0)):
+        middles = shapely.point_on_surface(whole.faces[whole.covers == cover])
+        assert built.contains(middles).mean() == pytest.approx(share, abs=0.15)

@@ -19,8 +19,9 @@ from bornage.vectorization.evidence import FaceVotes
 from bornage.vectorization.labels import faces_of
 
 TASK = "faces"
-UNBUILT_WEIGHT = 0.5
-"""A network that meets an unknown style answers "unbuilt", so that vote says less than any other."""
+VOTE_WEIGHTS = np.array([0.5, 1, 1, 1, 3])
+"""For each cover but the margin. A network answers "unbuilt" to any style that it does not know, and a river
+is often washed along its banks only."""
 BLUR_CELLS = 2.0
 """The layout is blurred, so its vote counts half for a face that is so many cells wide."""
 PEERS = 16
@@ -46,7 +47,7 @@ def _pooled(coverage: Coverage, votes: FaceVotes) -> Floats:
     close[:, 0] += votes.close[:, Cover.MARGIN]
     width = 2 * shapely.area(coverage.faces) / shapely.length(coverage.faces) / votes.cell_px
     covers = close + far * (width / (width + BLUR_CELLS) / far.sum(axis=1))[:, None]
-    covers[:, 0] *= UNBUILT_WEIGHT
+    covers *= VOTE_WEIGHTS
     margin = votes.far[:, [Cover.MARGIN]]
     return np.hstack([margin, (1 - margin) * covers / covers.sum(axis=1, keepdims=True)])
 
