@@ -15,9 +15,11 @@ from bornage.arrays import Floats, Ints
 from bornage.georeferencing.features import BATCH, BINS, Features, Places, as_xy, kd_tree, ranks_in_runs
 
 SHEET_PAIRS = 100_000
-REFERENCE_PAIRS, REFERENCE_PAIRS_EACH, MOST_REFERENCE_PAIRS = 600_000, 16, 12_000_000
+REFERENCE_PAIRS, REFERENCE_PAIRS_EACH, MOST_REFERENCE_PAIRS = 600_000, 16, 16_000_000
 """A reference gets so many pairs, or so many for each corner, within what 2 GB of memory hold."""
-MATCHES, MOST_MATCHES = 1_000_000, 5_000_000
+QUADS_EACH = 80
+"""All four points of a quad must be left, so a point needs many more of them."""
+MATCHES, MOST_MATCHES = 1_000_000, 4_000_000
 """So many matches vote at first, and so many in a second try."""
 CELL = math.tau / 63
 """A cell of the vote spans this turn in radians, this change of scale and this share of a sheet's radius."""
@@ -67,7 +69,8 @@ class Index:
     @cached_property
     def pairs(self) -> tuple[Ints, Ints, Ints]:
         """The sorted keys, with the first and the second corner of each."""
-        count = np.clip(REFERENCE_PAIRS_EACH * len(self.features), self._fewest_pairs, MOST_REFERENCE_PAIRS)
+        each = QUADS_EACH if self.features.are_points else REFERENCE_PAIRS_EACH
+        count = np.clip(each * len(self.features), self._fewest_pairs, MOST_REFERENCE_PAIRS)
         batches = [np.empty((3, 0), np.int32)] + [
             np.stack([_keys(np.rint(invariants)), first, second]).astype(np.int32)
             for first, second, invariants in self.features.pairs(int(count))
@@ -132,7 +135,7 @@ def consensus(on_sheet: Places, on_reference: Places, weights: Floats, tolerance
     for _ in range(2):
         middle, image = here[chosen].mean(), there[chosen].mean()
         offsets = here[chosen] - middle
-        factor = np.vdot(offsets, there[chosen] - image) / np.vdot(offsets, offsets)
+        factor = np.vdot(offsets, there[chosen] - image) / np.vdot(offsets, offsets) or factors[0]
         closer = np.abs(here - middle - (there - image) / factor) < tolerance + 0.01 * np.abs(here - middle)
         chosen = (
             closer if len(set(here[closer].tolist())) > 1 and len(set(there[closer].tolist())) > 1 else chosen
