@@ -15,15 +15,21 @@ FINER_PIXEL = 1.3
 """Where a scale is not known, pixels that are this much smaller on the ground tell of a finer one."""
 
 
-def accuracy_px(sheet: Sheet) -> float:
+def accuracy_px(sheet: Sheet, rmse_px: float | None = None) -> float:
     """Return how far a line or a point may lie from its true place, in working pixels."""
     drawn_px = max(ACCURACY_PX * max(sheet.zoom, 1), ACCURACY_MM / (sheet.pixel_mm or math.inf))
-    return drawn_px + RESIDUALS * (sheet.georeference.rmse_px or 0) * sheet.zoom
+    return drawn_px + RESIDUALS * (rmse_px or sheet.georeference.rmse_px or 0) * sheet.zoom
 
 
 def accuracy(sheet: Sheet) -> float:
-    """Return `accuracy_px` in the map's units."""
-    return accuracy_px(sheet) * pixel_side(sheet)
+    """Return how far a line may lie from that of a neighbour, in the map's units.
+
+    For a sheet that was adjusted to its neighbours, the residuals on its seams tell that, and not its own.
+    """
+    georeference = sheet.georeference
+    on_seams = georeference.residuals_px[len(georeference.own().residuals_px) :]
+    rmse_px = math.hypot(*on_seams) / math.sqrt(len(on_seams)) if on_seams else None
+    return accuracy_px(sheet, rmse_px) * pixel_side(sheet)
 
 
 def pixel_side(sheet: Sheet) -> float:
