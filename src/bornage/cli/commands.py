@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bornage.cli.download import download
+from bornage.cli.edit import edit
 from bornage.cli.evaluate import evaluate
 from bornage.cli.export import export
 from bornage.cli.generate import generate
@@ -16,7 +17,7 @@ from bornage.cli.train import train
 from bornage.cli.vectorize import vectorize
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (vectorize, rebuild, export, evaluate, generate, train, download):
+for command in (vectorize, rebuild, export, edit, evaluate, generate, train, download):
     app.command()(command)
 app.add_typer(patches, name="patches")
 app.add_typer(objects, name="objects")

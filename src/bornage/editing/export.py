@@ -144,17 +144,18 @@ def sheets_with_scans(sheets: SheetStore, beside: Path, scan_folder: Path | None
     """
     found = []
     for record in sheets.stored.values():
-        if not (
-            scan := next(
-                (each for each in _places(record, beside, scan_folder) if _fits(each, record.sheet)), None
-            )
-        ):
+        if not (scan := find_scan(record, beside, scan_folder)):
             raise OutputError(
                 f"cannot find the scan {record.sheet.source.name} of the sheet {record.sheet.name}: "
                 "give its folder as --scan-folder"
             )
         found.append(replace(record.sheet, source=scan))
     return found
+
+
+def find_scan(record: StoredSheet, beside: Path, scan_folder: Path | None) -> Path | None:
+    """Return the path of a sheet's scan, if it is found from the result's folder or in `scan_folder`."""
+    return next((each for each in _places(record, beside, scan_folder) if _fits(each, record.sheet)), None)
 
 
 def _places(record: StoredSheet, beside: Path, scan_folder: Path | None) -> Iterator[Path]:

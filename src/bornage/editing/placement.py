@@ -177,11 +177,11 @@ def place_again(
     if is_joined and not any(sheet.georeference.is_placed for sheet in placed):
         raise GeoreferenceError(f"{placed[0].name} is not placed. {placed[0].georeference.note}")
     changed = [sheet for sheet in placed if sheet.georeference != old[sheet.name].georeference]
-    _put_sheets(engine, changed, given)
+    put_sheets(engine, changed, given)
     return [fit_of(sheet) for sheet in changed if sheet.georeference.points]
 
 
-def _put_sheets(engine: "Engine", sheets: list[Sheet], given: References) -> None:
+def put_sheets(engine: "Engine", sheets: list[Sheet], given: References) -> None:
     """Store sheets that have moved. Their edits move with them, and survey points stay."""
     store = engine.sheets
     was_placed, was_in = store.is_placed, store.crs

@@ -123,7 +123,7 @@ def trace_scans(checked: CheckedJob, checkpoints: Checkpoints, progress: Progres
                 finish = stack.enter_context(tracer.begin(pool, scan.path, scan.name, scan.scale))
             begun.add(key)
             yield
-            progress(scan.name, "ingestion", 0)
+            progress(scan.name, "ingestion", (checked.scans.index(scan) + 1) / len(checked.scans))
             if not sheet:
                 sheet, graph = finish()
                 checkpoints.put(key, sheet, graph)
