@@ -6,6 +6,7 @@ LOWEST := .envs/lowest
 SERVERS := .envs/servers
 KAFKA := .envs/kafka
 TOOLS := .envs/tools
+QGIS := .envs/qgis
 TRITON := $(SERVERS)/lib/python3.12/site-packages/pytriton/tritonserver
 MICROMAMBA := $(or $(shell command -v micromamba),.envs/mamba/bin/micromamba)
 CREATE = $(MICROMAMBA) create --yes --quiet --prefix $(abspath $1) --file $<
@@ -16,7 +17,7 @@ FONTS := fonts-breip fonts-bwht fonts-cardo fonts-dancingscript fonts-ebgaramond
 	fonts-havana fonts-joscelyn fonts-junicode fonts-kaushanscript fonts-kristi fonts-lindenhill
 export SCAN MODELS JOBS SEED SHEETS
 
-.PHONY: demo test lint env fonts bench up down faults canton triton_models protos servers tools system lowest
+.PHONY: demo test lint env fonts bench up down faults canton triton_models protos servers tools system lowest plugin plugin-newest
 
 demo: $(CORE)/ready
 	mkdir -p out
@@ -32,6 +33,12 @@ lint: env tools
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
 	$(TOOLS)/bin/buf lint protos
+
+plugin: $(CORE)/ready
+	$(CORE)/bin/python qgis/build.py dist/bornage_qgis.zip
+
+plugin-newest: env system $(QGIS)/ready
+	QGIS_ENVIRONMENT="$(abspath $(QGIS))" $(DEV)/bin/python -m pytest tests/qgis
 
 protos: env tools
 	PATH="$(abspath $(DEV))/bin:$(abspath $(TOOLS))/bin:$$PATH" scripts/protos.sh
@@ -63,7 +70,7 @@ tools: $(TOOLS)/ready
 lowest: $(LOWEST)/ready
 
 system:
-	scripts/system_packages.sh chromium python3-qgis bubblewrap buildah mmdebstrap
+	scripts/system_packages.sh chromium python3-qgis qgis xvfb bubblewrap buildah mmdebstrap
 	scripts/debian_files.sh .envs/debian
 
 fonts:
@@ -121,6 +128,10 @@ $(KAFKA)/ready: cluster/pins/pom.xml | $(SERVERS)/ready
 
 $(TOOLS)/ready: cluster/pins/tools.yml | $(MICROMAMBA)
 	$(call CREATE,$(TOOLS))
+	touch $@
+
+$(QGIS)/ready: qgis/newest.yml | $(MICROMAMBA)
+	$(call CREATE,$(QGIS))
 	touch $@
 
 .envs/mamba/bin/micromamba:

@@ -1,0 +1,204 @@
+"""The plugin in real QGIS, worked with keys and the mouse. One window serves all tests."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import geopandas
+import shapely
+from PIL import Image
+
+from bornage import Result
+from bornage.layers import SCHEMAS
+from tests.matching.mosaic.conftest import LV95, Land
+from tests.qgis.conftest import SPOT_AT
+from tests.qgis.desktop import QGIS_PROCESS
+
+WHOLE, WEST, EAST = (-9, -9, 309, 209), (-9, -9, 170, 209), (130, -9, 309, 209)
+NUMBERS = ["1", "2", "3", "4", "5"]
+
+
+def on_map(x, y):
+    return Land.on_map(shapely.Point(x, y)).coords[0]
+
+
+def numbers(qgis):
+    return sorted(number for [number] in qgis.features("parcels", "number") if number)
+
+
+def shows_spot(qgis, place):
+    red, green, blue = qgis.colour_at(place)
+    return blue > 100 + max(red, green)
+
+
+def look_at_all(qgis):
+    qgis.view(Land.on_map(shapely.box(-30, -30, 330, 230)).bounds)
+
+
+def test_a_sheet_is_corrected_by_keys_strokes_and_clicks(qgis, made, tmp_path):
+    file = made(("west", WEST, True), ("east", EAST, True))
+    shown = qgis.open(file.path)
+    assert set(shown["layers"]) == {*SCHEMAS, "west", "east"} and set(shown["crs"].values()) == {"EPSG:2056"}
+    assert (shown["item"]["reason"], shown["outlines"]) == ("unnumbered_parcel", 1)
+    assert shapely.box(*shown["view"]).contains(Land.on_map(shapely.box(200, 100, 300, 200)))
+    first = file.contents()
+
+    qgis.type("6 bis")  # B would take a fix, and S is QGIS's key for snapping
+    qgis.key("Return")
+    assert numbers(qgis) == [*NUMBERS, "6 bis"] and qgis.state()["message"].startswith("No item is left")
+    look_at_all(qgis)
+    assert shows_spot(qgis, on_map(*SPOT_AT))
+
+    qgis.key("D")
+    qgis.drag(on_map(160, -6), on_map(160, 106))
+    assert len(qgis.features("faces")) == 8 and qgis.state()["count"] == "Open items: 1"
+    qgis.key("X")
+    assert "dismissed" in file.values("review", "status") and not qgis.state()["items"]
+    look_at_all(qgis)
+    qgis.key("J")
+    qgis.click(on_map(160, 50))
+    assert len(qgis.features("faces")) == 7
+    qgis.click(on_map(50, 200))
+    assert "on one side only" in qgis.state()["notice"]
+
+    qgis.key("D")
+    for corner in ((200, 20), (230, 20), (230, 0)):
+        qgis.click(on_map(*corner))
+    qgis.click(on_map(250, 50), right=True)
+    look_at_all(qgis)
+    qgis.key("Esc")
+    qgis.click(on_map(210, 10))
+    qgis.choose("face_class", "building")
+    assert len(qgis.features("buildings")) == 2
+    look_at_all(qgis)
+    qgis.click(on_map(50, 150))
+    assert qgis.state()["target"].startswith("This reads 2.")
+    qgis.key("Delete")
+    assert "2" not in numbers(qgis)
+    file.check()
+    qgis.screenshot(tmp_path / "corrected.png")
+
+    for key in ("U", "Ctrl+Z", *"UUUUU"):
+        qgis.key(key)
+    assert numbers(qgis) == NUMBERS and qgis.state()["item"]["id"] == shown["item"]["id"]
+    assert {shape.normalize() for shape, _ in file.contents()["faces"].values()} == {
+        shape.normalize() for shape, _ in first["faces"].values()
+    }
+    qgis.key("U")
+    assert "nothing to undo" in qgis.state()["notice"]
+
+
+def test_ordinary_edits_are_rebuilt_when_saved_and_the_work_survives(qgis, made, tmp_path):
+    file = made(("a", WHOLE, True))
+    qgis.open(file.path)
+    qgis.edit_by_hand("labels", file.at("labels", 150, 50).fid, "text", "30")
+    qgis.key("X")  # it is QGIS's key again, since one of its own tools is active
+    assert not qgis.state()["notice"]
+    qgis.press("Dismiss")
+    assert qgis.state()["notice"] == "Save or discard your edits in labels first."
+    qgis.save_edits("labels")
+    assert "30" in numbers(qgis)
+
+    qgis.kill_command()
+    qgis.key("X")
+    assert not qgis.state()["items"], "a step starts the command again"
+    layers = qgis.state()["layers"]
+    qgis.save_and_reopen(tmp_path / "project.qgz")
+    assert qgis.state()["layers"] == layers and qgis.state()["message"].startswith("No item is left")
+    assert qgis.reload_plugin() == [] and "30" in numbers(qgis)
+
+
+def test_two_pairs_of_clicks_place_a_sheet(qgis, made, hamlet, tmp_path):
+    file = made(("a", WHOLE, False), ("b", (-9, -9, 90, 90), False))
+    turned = lambda shape: shapely.affinity.rotate(Land.on_map(shape), 30, on_map(0, 0))  # noqa: E731
+    geopandas.GeoSeries(map(turned, hamlet.parcels), crs=LV95).to_file(today := tmp_path / "today.gpkg")
+    qgis.new_project("EPSG:2056", today)
+    shown = qgis.open(file.path)
+    assert {"a", "b"} & set(shown["visible"]) == {"a"} and qgis.features("sheets", "sheet") == [["a"]]
+    qgis.choose("sheet", "b")
+    assert {"a", "b"} & set(qgis.state()["visible"]) == {"b"} and qgis.features("sheets", "sheet") == [["b"]]
+    qgis.choose("sheet", "a")
+
+    qgis.press("Place sheet")
+    for x, y in ((0, 0), (300, 200)):
+        qgis.click((x + 9, y - 209), on_scan=True)
+        assert qgis.state()["hint"] == "Click the same place on the map."
+        qgis.view((corner := turned(shapely.Point(x, y))).buffer(10).bounds)
+        qgis.click(corner.coords[0])
+    qgis.settle(scans=True)
+    shown, spot = qgis.state(), turned(shapely.Point(SPOT_AT)).coords[0]
+    assert shown["crs"]["faces"] == shown["crs"]["a"] == "EPSG:2056" and "2 control points" in shown["hint"]
+    [third] = [each.shape for each in file["parcels"] if each["number"] == "3"]
+    assert third.hausdorff_distance(turned(hamlet.parcels[2])) < 0.3
+    qgis.view(third.buffer(40).bounds)
+    qgis.screenshot(tmp_path / "placed.png")
+    qgis.press("Done")
+    assert shows_spot(qgis, spot)
+
+    qgis.key("U")
+    assert not any(sheet.georeference.is_placed for sheet in Result(file.path).sheets)
+    assert qgis.state()["crs"]["faces"] == ""
+
+
+def test_what_is_missing_is_asked_for(qgis, made, tmp_path):
+    file = made(("a", WHOLE, True))
+    (scans := tmp_path / "moved").mkdir()
+    shutil.move(file.path.with_name("a.tif"), scans)
+    qgis.setting("bornage/command", "")
+    told = qgis.menu("Open a Result…", file.path, "Locate the Command…", "/bin/true")
+    assert "pip install" in told[1] and "is not the command bornage" in qgis.state()["bar"][0]
+    assert (
+        "pip install"
+        in qgis.run("bornage:rebuild", {"EDITED": file.path, "OUTPUT": tmp_path / "x.gpkg"})["log"]
+    )
+    qgis.new_project()
+    qgis.menu("Open a Result…", file.path, "Locate the Command…", qgis.command)
+    assert qgis.state()["bar"] == ["The scan a.tif was not found."]
+    qgis.press("Choose Its Folder", scans)
+    assert "a" in qgis.state()["layers"] and not qgis.state()["bar"]
+
+    (other := tmp_path / "other.gpkg").write_text("no database")
+    assert "other.gpkg" in qgis.open(other)["notice"]
+    qgis.key("X", "N", "U", "Return")
+
+
+def test_the_algorithms_report_progress_and_can_be_cancelled(qgis, sample, tmp_path):
+    scan, result = tmp_path / "-a plan.png", tmp_path / "plan.gpkg"
+    Image.open(sample).crop((500, 400, 900, 700)).save(scan)
+    given = {"SCANS": [scan], "OUTPUT": result, "SCALE": 1000, "CONTEXT": False, "MARKERS": "artificial"}
+    cancelled = qgis.run("bornage:vectorize", given, cancel_at=0.1)
+    assert not cancelled["is_done"] and not result.exists() and not list(tmp_path.glob(".bornage-*"))
+
+    done = qgis.run("bornage:vectorize", given | {"OPEN": True})
+    assert done["is_done"] and done["outputs"] == {"OUTPUT": str(result)}, done["log"]
+    assert done["progress"] == sorted(done["progress"]) and len(done["progress"]) > 2
+    assert "--markers=artificial --no-context --scale=1000 --" in done["log"]
+    assert "-a plan" in qgis.state()["layers"] and len(qgis.features("faces")) > 3
+
+    dialog = qgis.dialog("bornage:vectorize", tmp_path / "dialog.png")
+    assert dialog["columns"] > 20 and dialog["parameters"]["OVERWRITE"] is False
+
+
+def test_a_model_of_two_algorithms_runs_in_qgis_process(qgis, made, tmp_path):
+    file = made(("a", WHOLE, True))
+    file.change("labels", 150, 50, text="30")
+    output = qgis.save_model(model := tmp_path / "deliver.model3", file.path)
+    environment = qgis.environment | {
+        "QT_QPA_PLATFORM": "offscreen",
+        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path),
+    }
+    environment["PATH"] += f"{os.pathsep}{qgis.command.parent}"
+    shutil.unpack_archive(qgis.home / "bornage_qgis.zip", tmp_path / "plugins")
+    environment["QGIS_PLUGINPATH"] = str(tmp_path / "plugins")
+    for words in (
+        ("plugins", "enable", "bornage_qgis"),
+        ("run", model, "--json", "--", f"{output}={tmp_path}/out.geojson"),
+    ):
+        done = subprocess.run(
+            qgis.words(QGIS_PROCESS, *words), env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads(done.stdout) and "30" in set(
+        geopandas.read_file(tmp_path / "out_parcels.geojson")["number"]
+    )
