@@ -29,6 +29,8 @@ LEAST_GAIN = 0.06
 """Another zoom must gain so much F1 in one window: less in several, and more if it takes more time."""
 DIGITS_PX = (9.0, 30.0)
 """The heights of digits that are read best."""
+LEAST_DIGIT_PX = 16.0
+"""Numbers are read from the working pixels, so those are reduced only while digits stay this high."""
 FAINT, SURE = 0.15, 0.8
 FEWEST_LABELS = 3
 
@@ -56,8 +58,8 @@ class ZoomTrial:
         recall = (length + 1) / (length.max() + 1)
         f1 = 2 * precision * recall / (precision + recall)
         f1[1:] -= LEAST_GAIN / math.sqrt(count) * np.maximum(np.divide(zooms[1:], preview.zoom) ** 2, 1)
-        if digit_px:  # numbers are read from the working pixels, so those must keep their detail
-            f1[[zoom < preview.zoom and zoom * digit_px < DIGITS_PX[0] for zoom in zooms]] = 0
+        least = LEAST_DIGIT_PX / digit_px if digit_px else math.inf
+        f1[np.less(zooms, min(least, preview.zoom))] = 0
         working = zooms[int(f1.argmax())]
         return Zooms(working, _text_zoom(digit_px * working) if digit_px else 1.0)
 
