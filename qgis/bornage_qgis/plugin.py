@@ -15,7 +15,7 @@ from qgis.PyQt.QtWidgets import QAction, QFileDialog, QMessageBox, QPushButton
 from .algorithms import GEOPACKAGE, ICON, Provider
 from .command import HOW_TO_INSTALL, SETTING, find_command, is_bornage
 from .placing import Placing
-from .result import PATH_PROPERTY, OpenResult
+from .result import OpenResult, results_in_project
 from .review import Review
 
 MENU = "bornage"
@@ -123,10 +123,9 @@ class Plugin:
 
     def _reopen(self) -> None:
         """Go on with the review of the uppermost result of a project that was saved."""
-        for group in QgsProject.instance().layerTreeRoot().findGroups(True):
-            if (path := group.customProperty(PATH_PROPERTY)) and Path(path).is_file() and find_command():
-                self.open_result(Path(path))
-                return
+        paths = [each for each in results_in_project() if each.is_file()]
+        if paths and find_command():
+            self.open_result(paths[0])
 
     def _place_sheet(self, sheet: str | None) -> None:
         self._end_placing()

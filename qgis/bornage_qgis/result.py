@@ -229,7 +229,9 @@ class OpenResult(QObject):
             layer.setCustomProperty(PATH_PROPERTY, name)
             if name in ("faces", "border_points"):
                 layer.setBlendMode(QPainter.CompositionMode.CompositionMode_Multiply)  # ink stays as dark
-            node = group.addLayer(QgsProject.instance().addMapLayer(layer, False))
+            above = sum(each in self._layer_ids for each in TOP_TO_BOTTOM[: TOP_TO_BOTTOM.index(name)])
+            QgsProject.instance().addMapLayer(layer, False)
+            node = group.insertLayer(min(above, len(group.children())), layer)
             node.setItemVisibilityChecked(name not in UNCHECKED)
             node.setExpanded(False)
         layer.afterCommitChanges.connect(self._saved)
@@ -305,10 +307,12 @@ class OpenResult(QObject):
     def _stepped(self, reply: Reply) -> None:
         for layer in self.layers:
             layer.reload()
+            if reply.get("describe_again") and not layer.isEditable():  # a reload would not find new fields
+                layer.setDataSource(layer.source(), layer.name(), "ogr")
             layer.updateFields()
             layer.updateExtents()
             layer.triggerRepaint()
-        if reply.get("has_moved"):
+        if reply.get("describe_again"):
             self.load()
         self.changed.emit(reply)
         self._end_step()
@@ -318,6 +322,21 @@ class OpenResult(QObject):
             self._is_stepping = False
             self.canvas.freeze(False)
             self.canvas.refresh()
+
+
+def results_in_project() -> list[Path]:
+    """Return the results that the project has groups of, the uppermost first.
+
+    Each group is marked anew with the file of its layers, since the project's folder may be a copy.
+    """
+    paths = []
+    for group in QgsProject.instance().layerTreeRoot().findGroups(True):
+        layers = (node.layer() for node in group.findLayers()) if group.customProperty(PATH_PROPERTY) else ()
+        for layer in [each for each in layers if each is not None and each.customProperty(PATH_PROPERTY)][:1]:
+            file = core.QgsProviderRegistry.instance().decodeUri("ogr", layer.source())["path"]
+            paths.append(Path(file).resolve())
+            group.setCustomProperty(PATH_PROPERTY, str(paths[-1]))
+    return paths
 
 
 def square(middle: QgsPointXY, reach: float) -> QgsRectangle:

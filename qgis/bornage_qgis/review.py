@@ -212,7 +212,7 @@ class Review(QObject):
 
     def _changed(self, reply: Reply) -> None:
         self.tell(f"Not done: {reply['error']}." if "error" in reply else "\n".join(reply["notices"]))
-        if not reply.get("has_moved"):
+        if not reply.get("describe_again"):
             self._list(reply)
 
     def _list(self, step: Reply) -> None:

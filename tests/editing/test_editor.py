@@ -58,12 +58,12 @@ def test_placements_and_edits_are_undone_in_their_order(plain):
     ask(editor, "apply", edits=retype(plain, "10"))
     points = [[9, 209, 2_600_000, 1_200_000], [309, 9, 2_600_060, 1_200_040]]
     assert "2" in ask(editor, "place", sheet="a", points=points[:1], crs="EPSG:2056")["error"]
-    assert ask(editor, "place", sheet="a", points=points, crs="EPSG:2056")["has_moved"]
+    assert ask(editor, "place", sheet="a", points=points, crs="EPSG:2056")["describe_again"]
     [sheet] = ask(editor, "describe")["sheets"]
     assert sheet["pixel"] == pytest.approx(0.2) and list(map(list, sheet["points"])) == points
-    assert ask(editor, "undo")["has_moved"] and not ask(editor, "describe")["crs"]
+    assert ask(editor, "undo")["describe_again"] and not ask(editor, "describe")["crs"]
     assert plain.at("faces", 150, 50).shape.equals(first) and "10" in plain.values("parcels", "number")
-    assert not ask(editor, "undo")["has_moved"] and "1" in plain.values("parcels", "number")
+    assert not ask(editor, "undo")["describe_again"] and "1" in plain.values("parcels", "number")
 
 
 VALUES = st.recursive(

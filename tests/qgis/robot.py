@@ -162,9 +162,11 @@ class Robot:
             QTest.qWait(1)
             self.project.setCrs(core.QgsCoordinateReferenceSystem(crs))
 
-    def save_and_reopen(self, path):
+    def save_project(self, path):
         assert self.project.write(path)
         self.new_project()
+
+    def open_project(self, path):
         assert self.iface.addProject(path)
         self._focus()
 

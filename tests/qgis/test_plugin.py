@@ -1,5 +1,6 @@
 """The plugin in real QGIS, worked with keys and the mouse. One window serves all tests."""
 
+import gzip
 import json
 import os
 import shutil
@@ -11,9 +12,10 @@ from PIL import Image
 
 from bornage import Result
 from bornage.layers import SCHEMAS
+from bornage.output.database import opened
 from tests.matching.mosaic.conftest import LV95, Land
 from tests.qgis.conftest import SPOT_AT
-from tests.qgis.desktop import QGIS_PROCESS
+from tests.qgis.desktop import CHECKOUT, QGIS_PROCESS
 
 WHOLE, WEST, EAST = (-9, -9, 309, 209), (-9, -9, 170, 209), (130, -9, 309, 209)
 NUMBERS = ["1", "2", "3", "4", "5"]
@@ -104,9 +106,30 @@ def test_ordinary_edits_are_rebuilt_when_saved_and_the_work_survives(qgis, made,
     qgis.key("X")
     assert not qgis.state()["items"], "a step starts the command again"
     layers = qgis.state()["layers"]
-    qgis.save_and_reopen(tmp_path / "project.qgz")
+    qgis.save_project(file.path.with_name("project.qgz"))
+    copy = shutil.copytree(file.path.parent, tmp_path / "copy")
+    qgis.open_project(copy / "project.qgz")
     assert qgis.state()["layers"] == layers and qgis.state()["message"].startswith("No item is left")
-    assert qgis.reload_plugin() == [] and "30" in numbers(qgis)
+    qgis.view(Land.on_map(shapely.box(0, 0, 100, 100)).bounds)
+    qgis.click(on_map(20, 80))
+    qgis.type("10")
+    qgis.key("Return")
+    assert "10" in numbers(qgis) and "10" not in file.values("parcels", "number"), (
+        "only the copy is corrected"
+    )
+    assert qgis.reload_plugin() == []
+
+
+def test_a_result_of_an_older_format_is_converted_by_the_first_step_and_not_before(qgis, tmp_path):
+    path = tmp_path / "old.gpkg"
+    path.write_bytes(gzip.decompress((CHECKOUT / "tests/stored/format-2.gpkg.gz").read_bytes()))
+    with opened(path, failure="cannot edit") as db:
+        db.execute("ALTER TABLE parcels DROP COLUMN area_m2")
+    stored, first = path.read_bytes(), qgis.open(path)
+    assert path.read_bytes() == stored
+    qgis.key("X")
+    assert "control_points" in qgis.state()["layers"] and qgis.features("parcels", "area_m2")
+    assert [first["item"]["id"], "dismissed"] in qgis.features("review", "id", "status")
 
 
 def test_two_pairs_of_clicks_place_a_sheet(qgis, made, hamlet, tmp_path):
@@ -178,6 +201,17 @@ def test_the_algorithms_report_progress_and_can_be_cancelled(qgis, sample, tmp_p
 
     dialog = qgis.dialog("bornage:vectorize", tmp_path / "dialog.png")
     assert dialog["columns"] > 20 and dialog["parameters"]["OVERWRITE"] is False
+
+
+def test_a_layer_of_the_project_is_an_input_as_it_is_filtered(qgis, made, tmp_path):
+    file = made(("west", WEST, True), ("east", EAST, True))
+    corners = Land.on_map(shapely.points([(0, 0), (100, 0), (100, 100)]))
+    geopandas.GeoDataFrame({"id": list("abc")}, geometry=corners, crs=LV95).to_file(tmp_path / "points.shp")
+    qgis.new_project(None, f"{tmp_path}/points.shp|subset=id != 'c'")
+    given = {"EDITED": file.path, "OUTPUT": file.path, "OVERWRITE": True, "SURVEY": "today"}
+    done = qgis.run("bornage:rebuild", given | {"ADJUST": "no", "REMOVE_SHEET": "east", "SCALE": 1000})
+    assert done["is_done"] and "--no-adjust" in done["log"], done["log"]
+    assert file.values("border_points", "survey_id") == ["a", "b"] and len(file["sheets"]) == 1
 
 
 def test_a_model_of_two_algorithms_runs_in_qgis_process(qgis, made, tmp_path):

@@ -65,6 +65,7 @@ class Editor:
 
     def answer(self, line: bytes) -> Reply:
         """Return the reply to a line of JSON. A request that fails changes nothing, and gets an `error`."""
+        was_edited = self._first_operation is None
         try:
             try:
                 given = json.loads(line)
@@ -75,7 +76,9 @@ class Editor:
                 raise SettingsError(f"{line[:60]!r} is none of the requests {', '.join(REQUESTS)}") from error
             reply: Reply = method(**given)
         except (BornageError, OSError) as error:
-            return {"error": cause_of(error)}
+            reply = {"error": cause_of(error)}
+        if was_edited and self._first_operation is not None:  # an older format has gained layers and fields
+            reply["describe_again"] = True
         return reply
 
     def describe(self) -> Reply:
@@ -170,7 +173,7 @@ class Editor:
             moved = [each for each in before if each != engine.sheets.named(each.name)]
             outcome = engine.finish()
         self._placements.append(_Placement(last, moved))
-        return _told(earlier, outcome) | {"has_moved": True}
+        return _told(earlier, outcome) | {"describe_again": True}
 
     def undo(self) -> Reply:
         """Take back the last step, and return a `place` at which it was made."""
@@ -189,7 +192,7 @@ class Editor:
                 put_sheets(engine, back, References())
                 outcome = engine.finish()
             self._placements.pop()
-            return _told(earlier, outcome) | {"has_moved": True}
+            return _told(earlier, outcome) | {"describe_again": True}
         if last <= (self._first_operation or 0):
             raise SettingsError("there is nothing to undo since the result was opened")
         place = shapely.point_on_surface(self._last_step()[0].shape)
@@ -225,7 +228,7 @@ def _told(*outcomes: Outcome) -> Reply:
     return {
         "notices": list(dict.fromkeys(line for each in outcomes for line in (*each.moves, *each.notices))),
         "is_edited": bool(outcomes[-1].edits),
-        "has_moved": any(each.moves for each in outcomes),
+        "describe_again": any(each.moves for each in outcomes),
     }
 
 
