@@ -192,7 +192,7 @@ def to_labels(message: pb.TileLabels) -> list[Label]:
 def _readings(messages: Sequence[pb.Reading]) -> tuple[Reading, ...]:
     if not messages:
         raise ValueError("one has no reading")
-    return tuple(Reading(each.text, each.score, each.angle_deg) for each in messages)
+    return tuple(Reading(each.text, each.score, each.angle_deg, each.mirrored) for each in messages)
 
 
 def from_symbols(symbols: Symbols, version: str, *, searched: bool) -> pb.TileSymbols:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -41,7 +43,7 @@ def test_a_number_that_another_parcel_has_loses(street):
 
 
 def test_a_clear_reading_stands_and_goes_to_review(street):
-    numbering = number(street(run_with({"1930": 0.96, "580": 0.03})))
+    numbering = number(street(run_with({"1930": 0.985, "580": 0.01})))
     assert texts(numbering)[10] == "1930"
     assert reasons(numbering) == ["unexpected_number"]
 
@@ -244,3 +246,18 @@ def test_houses_that_continue_their_yards_sequence_are_parcels(street):
     for face in range(40):
         row.write(face, str(1 + face), height_px=9 if face % 2 else 13)
     assert texts(number(row)) == [str(1 + face) for face in range(40)]
+
+
+def test_an_acreage_does_not_name_its_field(street):
+    row = street([{"41": 0.9}, "42", "43"])
+    for x, text in ((4, "6"), (14, "1"), (25, "30")):
+        row.write(0, text)
+        row.labels[-1] = replace(row.labels[-1], place=Point(x, 50))
+    numbering = number(row)
+    assert [each.reading.text for each in numbering.numbers["parcel"]] == ["41", "42", "43"]
+
+
+def test_a_sheet_that_reads_in_a_mirror_says_so(street):
+    row = street(["41", "42", "43"])
+    row.labels = [replace(each, readings=(replace(*each.readings, mirrored=True),)) for each in row.labels]
+    assert reasons(number(row)) == ["mirrored_sheet"]

@@ -39,7 +39,7 @@ def test_reads_at_any_size(engine, page, height_px):
 
 
 @pytest.mark.parametrize(
-    "written", ["4", "0712", "500", "83.", "217^bis", "45^ter", "12^a", "2683^1/2", "48/3", "3388"]
+    "written", ["4", "0712", "500", "83.", "217^bis", "45^ter", "12^a", "2683^1/2", "48/3", "3388", "HG7689"]
 )
 def test_reads_zeros_lone_digits_and_suffixes(engine, page, written):
     page.write(written, height_px=22)
@@ -113,7 +113,7 @@ def test_an_unknown_engine_is_refused():
 )
 def test_reads_real_sheets(engine, shared, name, least):
     folder = shared / "plans" / name
-    with open_sheet(next(folder.glob("scan.*"))) as scan:
+    with open_sheet(next(folder.glob("scan.[jpt]??"))) as scan:
         sheet = scan.sheet
         tiles = (scan.tile(box, Grid().halo_px) for box in scan.boxes(Grid()))
         labels = [
@@ -155,3 +155,24 @@ def test_a_tile_of_noise_is_given_up_but_for_its_plain_number(page):
     labels = engine.read(Tile(Box(0, 0, 1024, 1024), 32, cv2.GaussianBlur(rgb, (3, 3), 0)), (230, 230, 230))
     assert TRIAL_FRAMES < len(crops) < 4 * TRIAL_FRAMES
     assert "2754" in texts(labels)
+
+
+def test_a_lone_eight_is_one_reading_either_way_up(engine, page):
+    page.write("8", height_px=20)
+    (label,) = page.found(engine)
+    spelt = [reading.text for reading in label.readings]
+    assert spelt[0] == "8" and len(set(spelt)) == len(spelt)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_mirrored_scan_is_read_in_a_mirror(engine, page, mirrored):
+    written = {str(2754 + index): (90 + 190 * (index % 2), 60 + 80 * (index // 2)) for index in range(8)}
+    for text, (x, y) in written.items():
+        page.write(text, x, y)
+    page.rgb = page.rgb[:, ::-1] if mirrored else page.rgb
+    labels = page.found(engine)
+    assert sorted(texts(labels)) == sorted(written)
+    for label in labels:
+        x, y = written[label.readings[0].text]
+        assert math.dist((label.x, label.y), (page.side_px - x if mirrored else x, y)) < 3
+        assert label.readings[0].mirrored == mirrored

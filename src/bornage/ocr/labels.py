@@ -26,6 +26,8 @@ class Reading:
     """The probability of this text, if the label is a number."""
     angle_deg: float = 0.0
     """The direction in which it reads so: the label's, or the opposite one."""
+    mirrored: bool = False
+    """Whether it reads so only in a mirror, as on a film that was scanned from the back."""
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class NativeEngine:
 
 def _in_mirror(found: _Candidate, width_px: int) -> _Candidate:
     """Return a candidate of a flipped picture in the picture itself."""
-    readings = tuple(replace(each, angle_deg=-each.angle_deg) for each in found.readings)
+    readings = tuple(replace(each, angle_deg=-each.angle_deg, mirrored=True) for each in found.readings)
     return found._replace(frame=found.frame.mirrored(width_px), readings=readings)
 
 

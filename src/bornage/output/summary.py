@@ -8,6 +8,7 @@ from bornage.ingestion import Sheet
 ALARMS = (
     "no_plan",
     "unclear_sheet",
+    "mirrored_sheet",
     "wrong_register",
     "wrong_scale",
     "survey_misfit",

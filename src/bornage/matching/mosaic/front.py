@@ -22,7 +22,7 @@ from bornage.matching.numbers.numbering import Numbering
 from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem
 
-OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "wrong_register"})
+OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "mirrored_sheet", "wrong_register"})
 """Doubts that hold wherever they are placed."""
 
 

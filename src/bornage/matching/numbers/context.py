@@ -15,8 +15,10 @@ from bornage.ocr import FOUND_SCORE, Reading
 from bornage.vectorization import NOTHING, PlacedLabel, SheetGraph
 
 CLEAR = 0.9
-"""A reading this sure is never changed, and a label this sure of it is never dropped from its face."""
-ROUNDS = 6
+"""A label this sure of its reading is never dropped from its face."""
+CERTAIN = 0.98
+"""A reading this sure is never changed. In a strange hand, less sure ones are often wrong."""
+ROUNDS = 10
 UNREGISTERED = 0.02
 """The odds of a number that the register lacks, against one that it lists."""
 FEWEST_CLEAR = 5
@@ -118,7 +120,7 @@ def in_context(
         is_number = np.where(
             (found * read[first] >= CLEAR) & on_parcel, np.maximum(is_number, found), is_number
         )
-        chosen = np.where(read[first] >= CLEAR, first, _best(weights, label_of, first))
+        chosen = np.where(read[first] >= CERTAIN, first, _best(weights, label_of, first))
         posterior = weights * (is_number / (total + unlisted))[label_of]
         beliefs = (beliefs + posterior) / 2  # or two labels that want one number would swap for ever
 

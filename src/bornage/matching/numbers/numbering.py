@@ -54,6 +54,9 @@ def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numera
         choices = in_context(labels, graph, own) if settings.context else as_read(labels, own)
         numbers[series] += [choice for choice in choices if choice.is_number >= FOUND_SCORE]
         others += [choice for choice in choices if choice.is_number < FOUND_SCORE <= choice.label.score]
+    mirrored = [each for each in numbers["parcel"] if each.reading.mirrored]
+    if len(mirrored) > len(numbers["parcel"]) / 2:
+        doubts.append(review.mirrored_sheet(mirrored[0].label.place))
     if register and not listed and numbers["parcel"]:
         doubts.append(review.wrong_register(numbers["parcel"][0].label.place))
     return ChosenReadings(numbers, others, doubts)

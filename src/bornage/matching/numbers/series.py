@@ -4,7 +4,9 @@ A sheet may number its parcels in black and its buildings in red, or the other w
 numbers smaller in the same ink. The parcel numbers are the series that names most faces once.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -36,6 +38,10 @@ INTERLEAVED = 0.25
 MOST_HOUSES = 4
 """A face with more small numbers in and around it is a street, or has leaked into other parcels."""
 NEIGHBOURS = 6
+ROW_HEIGHTS, ROW_SLOPE = 6, 0.3
+"""The parts of an acreage lie within so many heights of a digit, and at most so steeply off one line."""
+CLEAR_SERIES = 0.75
+"""The least mean score of a second series. Stray marks of a small size are none."""
 VALUE_SPREAD = 0.12
 """The numbers of one series lie about this close together, as a natural logarithm."""
 VALUE_BINS = 120
@@ -66,6 +72,7 @@ def split_series(graph: SheetGraph, setting: RedNumbers) -> list[tuple[Series, l
     """Return the series of a sheet with their labels. There may be two series of building numbers."""
     if not graph.labels:
         return []
+    graph = replace(graph, labels=tuple(compress(graph.labels, ~_acreages(graph.labels))))
     table = _table(graph)
     red = _ink_series(table)
     dark_faces = _named_once(table, ~red).sum()
@@ -78,6 +85,30 @@ def split_series(graph: SheetGraph, setting: RedNumbers) -> list[tuple[Series, l
     return [
         (series, [graph.labels[each] for each in np.flatnonzero(own)]) for series, own in parts if own.any()
     ]
+
+
+def _acreages(labels: Sequence[PlacedLabel]) -> Mask:
+    """Return which labels are parts of an area such as "6. 1. 30", in a face that has its own number.
+
+    They are short, and stand in a row with one another, while the face's number stands alone.
+    """
+    xy = shapely.get_coordinates([label.place for label in labels]) @ (1, 1j)
+    faces, heights = (
+        np.array([label.face for label in labels]),
+        np.array([label.height_px for label in labels]),
+    )
+    ways = np.exp(-1j * np.radians([label.readings[0].angle_deg for label in labels]))
+    short = np.array([len(label.readings[0].text) <= 2 for label in labels])
+    tree = KDTree(np.column_stack([xy.real, xy.imag]))
+    one, other = tree.query_pairs(ROW_HEIGHTS * np.median(heights), output_type="ndarray").T
+    steps = np.array([(xy[other] - xy[one]) / ways[each] for each in (one, other)])
+    aligned = (np.abs(steps.imag) < ROW_SLOPE * np.abs(steps.real)).any(axis=0)
+    places = 2 * (faces + 1) + [label.ink == Ink.RED for label in labels]  # a face, for each ink apart
+    pairs = aligned & (places[one] == places[other]) & short[one] & short[other]
+    in_row = np.isin(np.arange(len(labels)), [one[pairs], other[pairs]])
+    alone = ~in_row & (np.array([label.score for label in labels]) >= FOUND_SCORE) & (faces != NOTHING)
+    own_numbers = np.bincount(places, alone)[places]
+    return np.asarray(in_row & (own_numbers > 0) & (own_numbers <= MOST_HOUSES))
 
 
 def _table(graph: SheetGraph) -> _Labels:
@@ -162,7 +193,9 @@ def _house_numbers(table: _Labels, main: Mask) -> Mask:
     shared = _shares(table, parcels) / np.maximum(crowds / MOST_HOUSES, 1)
     secondary = np.average(shared, weights=weights * houses) > 0.5
     apart = np.average(_continues(table, parcels), weights=weights * houses) < INTERLEAVED
-    return houses if secondary and apart and np.exp(lower - higher) < SMALLER else nothing
+    clear = weights[houses & (weights > 0)].mean() >= CLEAR_SERIES
+    believed = secondary and apart and clear and np.exp(lower - higher) < SMALLER
+    return houses & (_shares(table, parcels) | table.built) if believed else nothing
 
 
 def _log_odds(table: _Labels, membership: Floats, among: Mask | bool = True) -> Floats:
