@@ -138,7 +138,7 @@ class _RemoteSession:
         answer = _from_any_pod(
             partial(self._client.infer, self._name, given, outputs=asked, client_timeout=INFERENCE_S)
         )
-        return [answer.as_numpy(name) for name in outputs]
+        return [answer.as_numpy(name).copy() for name in outputs]  # callers may write, as into local answers
 
 
 def _from_any_pod(call: Callable[[], Any]) -> Any:

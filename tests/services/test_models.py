@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from bornage.models.card import NETWORK_FILE, SHIPPED, read_card, version_of
 from bornage_services.client.jobs import state_of
 from bornage_services.repository import write_repository
-from bornage_services.v1.events_pb2 import STEP_SEGMENTATION, DeadLetter
+from bornage_services.v1.events_pb2 import STEP_INGESTION, STEP_SEGMENTATION, DeadLetter
 from cluster import Cluster
 from cluster.inspection import differences, events, layers_of
 from cluster.processes import ClusterError
@@ -46,14 +46,13 @@ def test_the_committed_repository_is_that_of_the_shipped_models(tmp_path):
     def content(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
-    assert [name.partition("-")[0] for name in write_repository(tmp_path)] == [
-        "finder",
-        "lines",
-        "reader",
-        "symbols",
-    ]
+    tasks = [name.partition("-")[0] for name in write_repository(tmp_path)]
+    assert tasks == ["finder", "layout", "lines", "reader", "symbols"]
     assert content(Path(__file__).parents[2] / "triton_models") == content(tmp_path)
-    assert all("dynamic_batching" in path.read_text() for path in tmp_path.glob("*/config.pbtxt"))
+    configs = {
+        path.parent.name.partition("-")[0]: path.read_text() for path in tmp_path.glob("*/config.pbtxt")
+    }
+    assert [task for task in tasks if "dynamic_batching" not in configs[task]] == ["layout"]
 
 
 def test_a_repository_names_its_device_and_triton_refuses_to_compute_elsewhere(bornage, tmp_path):
@@ -99,6 +98,7 @@ def test_a_model_that_does_not_fit_is_refused_at_start(own, cluster):
 def test_work_that_keeps_failing_in_triton_is_given_up(own, cluster, client, batch):
     job = client.wait(client.submit(batch[0], models=own / "fragile").job_id)
     assert state_of(job) == "failed"
-    assert "segmentation failed 5 times, the last time with: InferenceServerException" in job.cause
+    assert " failed 5 times, the last time with: InferenceServerException" in job.cause
     messages = [DeadLetter.FromString(each.value).task for each in events(cluster, "dead-letters")]
-    assert (job.job_id, STEP_SEGMENTATION) in [(task.job_id, task.step) for task in messages]
+    (step, *_) = (task.step for task in messages if task.job_id == job.job_id)
+    assert step in (STEP_INGESTION, STEP_SEGMENTATION)  # ingestion tries the network, to choose the zoom
