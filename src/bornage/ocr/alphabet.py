@@ -13,7 +13,11 @@ A reader may know only the first so many signs, so new ones go at the end.
 """
 NUMBER = re.compile(rf"[A-Z]{{0,2}}\d{{1,6}}(/\d{{1,2}}|{'|'.join(SUFFIXES)})?")
 """What can name a parcel or a building. A decimal point makes a measure."""
-RARITY = {"/": 0.15, " bis": 0.4} | dict.fromkeys(SUFFIXES[1:], 0.1) | dict.fromkeys(ascii_uppercase, 0.3)
+RARITY = (
+    {"/": 0.15, " bis": 0.8, " ter": 0.8}
+    | dict.fromkeys(SUFFIXES[2:], 0.1)
+    | dict.fromkeys(ascii_uppercase, 0.3)
+)
 """Training shows these far more often than plans do, so their odds are lowered: else a 6 passes for a b."""
 _SIGN = re.compile("|".join(map(re.escape, CHARACTERS[1:])))
 
