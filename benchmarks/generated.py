@@ -1,5 +1,8 @@
 """Accuracy on generated sheets that no network has seen."""
 
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,8 @@ from bornage.generator import generate_plan
 from bornage.pipeline.run import run
 from bornage.settings import Settings
 from bornage.tiling import Grid
+from bornage.training.classifiers.samples import plan_samples
+from bornage.vectorization import NOTHING, build_graph
 
 SEEDS = range(1000, 1020)
 SIZE_PX = (1600, 1200)
@@ -18,6 +23,7 @@ MOVED = Grid(size_px=768, shift_px=352)
 
 
 def main(_: Path, scratch: Path) -> None:
+    """Prints how many faces and parcels are met, and whether the tile grid moves any."""
     faces, parcels, distances, changed = [], [], [], []
     for seed in SEEDS:
         plan = generate_plan(seed, *SIZE_PX, whole_sheet=True)
@@ -42,3 +48,23 @@ def main(_: Path, scratch: Path) -> None:
         median = np.median([each / max(every, 1) for each, every in counts])
         print(f"{what}: {part} of {whole}, {part / whole:.3f}; on the median sheet {median:.3f}")
     print(f"median Hausdorff distance (target 1.5 px): {np.median(distances):.2f} px")
+    calibration(scratch)
+
+
+def calibration(scratch: Path) -> None:
+    """Prints, for varied plans, how many of the kept and rejected lines of each probability are true."""
+    scores, truths = [], []
+    for sample in plan_samples(SEEDS, scratch / "samples"):
+        graph = build_graph(
+            sample.maps, sample.labels, partial(replace, sample.symbols), sample.sheet.outline
+        )
+        inner = (graph.sides != NOTHING).all(axis=1)
+        lines = shapely.segmentize(np.append(graph.edges[inner], graph.rejected), 3)
+        xy, line = shapely.get_coordinates(lines, return_index=True)
+        true = shapely.STRtree([shapely.LineString(path) for path in sample.lines])
+        near = np.unique(true.query(shapely.points(xy), "dwithin", 3.5)[0])
+        truths += list(np.bincount(line[near], minlength=len(lines)) > 0.6 * np.bincount(line))
+        scores += [*graph.edge_scores[inner], *graph.rejected_scores]
+    for low, high in pairwise((0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)):
+        own = np.array(truths)[(np.array(scores) > low) & (np.array(scores) <= high)]
+        print(f"lines of probability {low} to {high}: {own.mean():.2f} of {len(own)} are true")

@@ -62,8 +62,8 @@ def test_a_chequerboard_of_lots_is_no_graticule(drawing, numbered):
 
 def test_a_rejected_line_is_kept_with_its_probability_and_would_divide_its_face(drawing):
     graphs = [
-        drawing().ring(FIELD).line((60, 150), (260, 170), strength=strength).number("7", 99, 99).graph()
-        for strength in np.arange(0.15, 0.6, 0.05)
+        drawing().ring(FIELD).line((60, 150), (end, 150), strength=0.6).number("7", 99, 99).graph()
+        for end in range(130, 200, 15)
     ]
     doubted = [graph for graph in graphs if len(graph.rejected)]
     assert doubted

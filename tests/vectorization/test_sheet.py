@@ -63,12 +63,11 @@ def test_a_missing_corner_is_put_back(drawing):
     assert face.hausdorff_distance(FIELD) < 1
 
 
-def test_a_line_that_ends_nowhere_goes_to_review(drawing):
+def test_a_line_that_ends_nowhere_divides_nothing_and_is_remembered(drawing):
     graph = drawing().ring(FIELD).line((60, 150), (130, 150)).graph()
     assert len(graph.faces) == 1
-    (doubt,) = graph.doubts
-    assert doubt.reason == "loose_line"
-    assert doubt.place.distance(shapely.Point(130, 150)) < 4
+    (loose,) = graph.loose
+    assert loose.hausdorff_distance(shapely.LineString([(60, 150), (130, 150)])) < 4
 
 
 def test_specks_and_slivers_are_no_faces(drawing):

@@ -19,7 +19,7 @@ from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.edge_features import Boundaries, EdgeFeatures
 from bornage.vectorization.labels import faces_of, rivals, sure_numbers
 from bornage.vectorization.polylines import middles_of
-from bornage.vectorization.strokes import SPUR_PX, StrokeGraph, stretches, visible
+from bornage.vectorization.strokes import SPUR_PX, WEAKEST_BOUNDARY, StrokeGraph, stretches
 
 Scorer: TypeAlias = Callable[[Candidates, Boundaries, Mask], Floats]
 """Gives the probability that each of the chosen boundaries is true."""
@@ -55,15 +55,16 @@ class Agglomeration:
         return regions
 
     def loose(self, *, rejected: bool = False) -> list[Floats]:
-        """Returns the strokes that have one face on both sides, and if asked, the clear `rejected` ones."""
-        chosen = self.candidates.coverage.sides[:, 0] == self.candidates.coverage.sides[:, 1]
-        chosen |= rejected & (self.scores < 0.5) & (self.candidates.means["probability"] > 0.3)
+        """Returns the strokes that have one face on both sides, and if asked, the `rejected` ones."""
+        one, other = self.candidates.coverage.sides.T
+        chosen = (one == other) | (rejected & (self.scores < 0.5))
+        chosen &= self.candidates.means["probability"] > WEAKEST_BOUNDARY / 2
         drawn = (
             piece
             for stroke in self.candidates.traced(chosen)
             for piece in ([stroke] if stroke[:, 2].all() else stretches(stroke, stroke[:, 2] > 0))
         )
-        return visible(list(StrokeGraph(drawn).strokes.values()))
+        return list(StrokeGraph(drawn).strokes.values())
 
     def around_shared_faces(self) -> tuple[Mask, list[Floats]]:
         """Returns the boundaries of the shared regions that hold a long loose stroke, and those strokes."""

@@ -22,7 +22,7 @@ def rounded(xy: Floats) -> Floats:
 
 
 def noded(shapes: Sequence[shapely.Geometry]) -> Geometries:
-    """Most lines meet others only end to end. Those are spared the overlay, which is slow."""
+    """Returns the lines cut where they meet. Those that meet only end to end are spared the slow overlay."""
     lines = shapely.get_parts(np.array(shapes, object))
     corners, firsts, lasts = vertices_of(lines := lines[~shapely.is_empty(lines)])
     corners = rounded(corners.view(float)).view(complex)
@@ -68,7 +68,7 @@ COLLINEAR_PX = 0.4
 
 
 def sides_of(edges: Geometries, faces: Geometries) -> Ints:
-    """Looks up the first segment of each edge, both ways round, among the segments of the faces' rings."""
+    """Returns the faces on the left and right of each edge, by finding its first segment in their rings."""
     rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
     corners, firsts, lasts = vertices_of(rings)
     starts, _ = spans(firsts, lasts - firsts)
@@ -84,7 +84,7 @@ def sides_of(edges: Geometries, faces: Geometries) -> Ints:
 
 
 def merged(edges: Geometries, sides: Ints) -> tuple[Geometries, Ints]:
-    """One edge wherever just two meet, and the sides of those."""
+    """Returns the edges joined wherever just two meet, and the sides of those."""
     corners, firsts, lasts = vertices_of(edges)
     ends = corners[np.column_stack([firsts, lasts]).ravel()]
     _, nodes, arms = np.unique(ends, return_inverse=True, return_counts=True)
@@ -102,7 +102,7 @@ def merged(edges: Geometries, sides: Ints) -> tuple[Geometries, Ints]:
 
 
 def straightened(edges: Geometries, sides: Ints, faces: Geometries) -> tuple[Geometries, Geometries]:
-    """The edges and faces without the vertices that are all but collinear, unless a face would fold."""
+    """Returns the edges and faces without their all but collinear vertices, unless a face would fold."""
     counts = shapely.get_num_coordinates(edges)
     bent = np.flatnonzero(counts > 2)
     plain = shapely.simplify(edges[bent], COLLINEAR_PX, preserve_topology=False)
@@ -147,14 +147,14 @@ NEAR_PX = 0.5
 
 @dataclass(frozen=True)
 class Coverage:
-    """Each edge runs from junction to junction, and `sides` holds the two faces beside it."""
+    """Faces and their edges. Each edge runs from junction to junction, between the two faces of `sides`."""
 
     faces: Geometries
     edges: Geometries
     sides: Ints
 
     def only(self, kept: Mask) -> "Coverage":
-        """Some of the faces, in their order, with their edges joined across junctions that are gone."""
+        """Returns some of the faces, in order, with their edges joined across junctions that are gone."""
         own = np.append(kept, False)[self.sides].any(axis=1)
         return Coverage(self.faces[kept], *merged(self.edges[own], _renumbered(self.sides[own], kept)))
 
@@ -164,7 +164,7 @@ class Coverage:
         return self.contact_px(np.append(np.zeros(len(self.faces), bool), True))
 
     def contact_px(self, others: Mask) -> Floats:
-        """The length along which each face touches `others`, whose last entry stands for `NOTHING`."""
+        """Returns the length along which each face touches `others`, whose last entry is for `NOTHING`."""
         lengths = others[self.sides[:, ::-1]] * shapely.length(self.edges)[:, None]
         return np.bincount(self.sides.ravel() + 1, lengths.ravel(), len(self.faces) + 1)[1:].astype(float)
 
@@ -182,7 +182,7 @@ def enclose(lines: Sequence[shapely.Geometry] | Geometries, outline: shapely.Geo
 
 
 def divide(coverage: Coverage, lines: Sequence[shapely.Geometry], outline: shapely.Geometry) -> Coverage:
-    """`enclose` with more lines. Only the faces that they touch are made anew."""
+    """Returns the coverage with more lines in it. Only the faces that they touch are made anew."""
     tree, crossed = shapely.STRtree(lines), np.zeros(len(coverage.edges), bool)
     crossed[tree.query(coverage.edges, "dwithin", NEAR_PX)[0]] = True
     touched = tree.query(coverage.faces, "intersects")[0]

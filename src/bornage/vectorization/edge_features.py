@@ -15,6 +15,7 @@ from bornage.vectorization.labels import faces_of
 from bornage.vectorization.polylines import spans
 
 FAINTEST_NUMBER = 0.3
+"""A label with a lower score is no evidence of a parcel."""
 
 
 class Boundaries(NamedTuple):
@@ -117,7 +118,7 @@ class EdgeFeatures:
         # Folds are few among the lines of a sheet, while a chequerboard of lots is made of little else.
         alike = lines["span"] > lines["span"][:, None] / 2
         alike &= np.abs(lines["skew"] - lines["skew"][:, None]) < 0.03
-        parts = parts * (alike @ (features["sure"] @ parts) < 0.5 * features["sure_px"].sum())
+        parts = parts * (alike @ (features["sure"] @ parts) < 0.45 * features["sure_px"].sum())
         own_px = parts.sum(axis=1)
         share = own_px / features["length"]
         columns = {f"ruled_{name}": parts @ each / own_px.clip(1) for name, each in lines.items()}
@@ -136,6 +137,8 @@ class EdgeFeatures:
             "sharpest_turn": np.minimum.reduceat(straight, firsts),
             "arms": np.diff(firsts, append=len(meeting)),
         }
+        crossing = (columns["straight_on"] > 0.97) & (columns["arms"] > 2)
+        columns["crossing_aslant"] = crossing * -columns["sharpest_turn"]
         ends = np.bincount(pair, minlength=count)[:count]
         means = {
             name: np.bincount(pair, each, count)[:count] / ends.clip(1) for name, each in columns.items()
@@ -153,13 +156,14 @@ class EdgeFeatures:
         holders, crowded = region[self._number_faces], np.zeros(len(region))
         others = self._texts[:-1] != self._texts[best[holders, self._red]]
         np.maximum.at(crowded, holders[others], self._clarity[:-1][others])
+        crowded_share = round(crowded @ sizes / (numbered @ sizes + 1), 1)
         return {
-            "rival_numbers": (both * ~same).max(axis=1),
+            "rival_numbers": (both * ~same).max(axis=1) * (1 - crowded_share),
             "small_number": numbered[regions[:, 0]],
             "fainter_number": numbered[regions].min(axis=1),
             "clearer_number": numbered[regions].max(axis=1),
             "crowded": crowded[regions].max(axis=1),
-            "crowded_share": np.full(len(regions), round(crowded @ sizes / (numbered @ sizes + 1), 1)),
+            "crowded_share": np.full(len(regions), crowded_share),
             "numbered_share": np.full(len(regions), round(numbered @ sizes / (sizes.sum() + 1), 1)),
         }
 

@@ -184,7 +184,7 @@ def _rests(strokes: list[Floats]) -> Geometries:
 
 
 def stroke_along(path: Floats) -> Floats:
-    """A stroke with no ink in it."""
+    """Returns a stroke with no ink in it, along straight legs."""
     legs = []
     for a, b in pairwise(path):
         steps = int(math.dist(a, b)) + 1

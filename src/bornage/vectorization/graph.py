@@ -12,6 +12,8 @@ from bornage.legend import Cover
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.labels import PlacedLabel, labels_on_map
 
+HOOKED = 0.4
+"""From this probability on, a hook across an edge ties its two faces into one parcel."""
 PUBLIC_AREAS = 10
 """A lane or a millrace with a number of its own is smaller than this many median faces."""
 
@@ -42,7 +44,7 @@ class SheetGraph:
     edge_scores: Floats
     """For each edge, the probability that it is a true boundary."""
     hooks: Floats
-    """For each edge, the probability that an ownership hook crosses it."""
+    """For each edge, the probability that an ownership hook or arrow crosses it."""
     labels: tuple[PlacedLabel, ...]
     doubts: tuple[ReviewItem, ...] = ()
     symbols: Symbols = field(default_factory=Symbols)
@@ -58,12 +60,13 @@ class SheetGraph:
 
     @classmethod
     def empty(cls, doubt: ReviewItem) -> "SheetGraph":
+        """Returns a graph with no faces, and the review item that says why."""
         shapes, codes, scores = np.empty(0, object), np.empty(0, int), np.empty(0)
         return cls(shapes, codes, scores, shapes, codes.reshape(0, 2), codes, scores, scores, (), (doubt,))
 
     @property
     def public(self) -> Mask:
-        """The roads and waters that are too large to be one parcel, whatever is written on them."""
+        """Whether each face is a road or water too large to be one parcel, whatever is written on it."""
         areas = shapely.area(self.faces)
         public: Mask = np.isin(self.covers, (Cover.ROAD, Cover.WATER)) & (
             areas > PUBLIC_AREAS * np.median(areas if len(areas) else 0)
@@ -71,11 +74,11 @@ class SheetGraph:
         return public
 
     def parted(self, edges: Mask) -> "SheetGraph":
-        """The graph in which nothing ties faces together across these edges."""
+        """Returns the graph in which nothing ties faces together across these edges."""
         return replace(self, sides=np.where(edges[:, None], NOTHING, self.sides))
 
     def placed(self, to_map: Callable[[Floats], Floats]) -> "SheetGraph":
-        """The graph in map coordinates."""
+        """Returns the graph in map coordinates."""
 
         def each_once(points: Floats) -> Floats:
             # Rounding must not part the copies of a shared vertex.

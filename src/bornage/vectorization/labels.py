@@ -23,6 +23,8 @@ OVERFLOW_HEIGHTS = 0.6
 
 @dataclass(frozen=True)
 class PlacedLabel:
+    """A label, with the face that it names."""
+
     place: shapely.Point
     face: int
     height_px: float
@@ -32,13 +34,14 @@ class PlacedLabel:
 
 
 def sure_numbers(labels: Sequence[Label]) -> list[Label]:
+    """Returns the labels that are clearly numbers."""
     return [
         label for label in labels if label.score >= SURE_NUMBER and label.readings[0].score >= SURE_READING
     ]
 
 
 def faces_of(labels: Sequence[Label], faces: Geometries) -> Ints:
-    """The face that holds each label's centre, or `NOTHING`."""
+    """Returns the face that holds each label's centre, or `NOTHING`."""
     holder = np.full(len(labels), NOTHING)
     face, label = shapely.STRtree(centres_of(labels)).query(faces, predicate="intersects")
     holder[label] = face
@@ -46,7 +49,7 @@ def faces_of(labels: Sequence[Label], faces: Geometries) -> Ints:
 
 
 def rivals(labels: Sequence[Label], holder: Ints) -> dict[tuple[int, bool], list[int]]:
-    """The labels of one colour that share a face and read differently, by face and redness."""
+    """Returns the labels of one colour that share a face and read differently, by face and redness."""
     groups = defaultdict(list)
     for index, (label, face) in enumerate(zip(labels, holder.tolist(), strict=True)):
         if face != NOTHING and label.score >= FOUND_SCORE:
@@ -57,7 +60,7 @@ def rivals(labels: Sequence[Label], holder: Ints) -> dict[tuple[int, bool], list
 
 
 def place_labels(labels: Sequence[Label], faces: Geometries) -> tuple[PlacedLabel, ...]:
-    """A number that shares its face moves to an empty one that it overflows from."""
+    """Gives each label its face. One that shares it moves to an empty face that it overflows from."""
     centres, holder, tree = centres_of(labels), faces_of(labels, faces), shapely.STRtree(faces)
     taken = {
         (face, label.ink == Ink.RED)
@@ -87,7 +90,7 @@ def place_labels(labels: Sequence[Label], faces: Geometries) -> tuple[PlacedLabe
 def labels_on_map(
     labels: Sequence[PlacedLabel], to_map: Callable[[Floats], Floats]
 ) -> tuple[PlacedLabel, ...]:
-    """Labels in map coordinates, their angles now counter-clockwise from the map's x axis."""
+    """Returns labels in map coordinates, with their angles counter-clockwise from the map's x axis."""
     centres = shapely.get_coordinates([label.place for label in labels])
     places = to_map(centres)
     rights, ups = ((to_map(centres + step) - places) @ (1, 1j) for step in np.array([(1, 0), (0, -1)]))
@@ -106,6 +109,7 @@ def labels_on_map(
 
 
 def centres_of(labels: Sequence[Label]) -> Geometries:
+    """Returns the centre of each label as a point."""
     centres: Geometries = shapely.points(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
     return centres
 

@@ -52,6 +52,8 @@ SHORTEST_FLANK = 11
 
 @dataclass(frozen=True)
 class Ribbons:
+    """The bands of wash and thick strokes of one colour, in cells of `COVER_STRIDE` pixels."""
+
     colour: str
     strokes: StrokeGraph
     samples: Floats
@@ -59,7 +61,7 @@ class Ribbons:
 
 
 def trace_ribbons(maps: SheetMaps, sheet_area: float, shortest: float) -> list[Ribbons]:
-    """Those of each colour that has long ones. The others are not traced at all, which saves the time."""
+    """Traces the ribbons of each colour that has long ones. The other colours are skipped, to save time."""
     tallies = in_threads(lambda window: _tally(maps.hues(window)), maps.windows())
     totals = sum(tallies, np.zeros((len(COLOURS), 257)))
     lengths, counts = totals[:, 0], totals[:, 1:]
@@ -183,7 +185,7 @@ ASTRAY_PX = 4
 
 @dataclass(frozen=True)
 class Limit:
-    """In working pixels."""
+    """A sheet's limit line and the area that it encloses, in working pixels."""
 
     colour: str
     area: shapely.Polygon | shapely.MultiPolygon
@@ -215,6 +217,7 @@ class Limit:
         return not numbered.size and shapely.area(remote - near).sum() <= MOST_REMOTE * self.area.area
 
     def gap_doubts(self) -> Iterator[ReviewItem]:
+        """Yields a review item for each long gap in the line."""
         for gap in self.gaps[shapely.length(self.gaps) >= LONG_GAP_PX]:
             way_in = shapely.shortest_line(self.core, gap.centroid)
             message = f"The {self.colour} limit line was carried across a gap."
@@ -224,7 +227,7 @@ class Limit:
 def find_limit(
     maps: SheetMaps, numbers: Sequence[Label], outline: shapely.Geometry
 ) -> tuple[Limit | None, list[ReviewItem]]:
-    """The limit as far as ribbons and numbers tell, and what to say if the sheet is not cut to it."""
+    """Returns the limit as far as ribbons and numbers tell, and the items to raise if it is not used."""
     shortest = max(SHORTEST_PX, SHORTEST_SHARE * math.sqrt(outline.area)) / COVER_STRIDE
     limits, doubts = [], []
     for ribbons in trace_ribbons(maps, outline.area / COVER_STRIDE**2, shortest):
@@ -330,7 +333,7 @@ OPEN_SIDES = 3
 
 
 class WithoutRibbon(SheetMaps):
-    """The network takes a red ribbon for a line. Here that is left only where a pen has drawn one."""
+    """The maps of a sheet, in which a red ribbon is a line only where a pen has drawn one."""
 
     def __init__(self, maps: SheetMaps, limit: Limit) -> None:
         vars(self).update(vars(maps))
@@ -338,6 +341,7 @@ class WithoutRibbon(SheetMaps):
         self._width_px = round(2 * limit.reach_px)
 
     def line(self, window: Box) -> Bytes:
+        """Returns the line probability of a window, without the ribbon."""
         line = super().line(window)
         ribbon = np.zeros_like(line)
         cv2.polylines(ribbon, [path - window[:2] for path in self._paths], False, 1, self._width_px)
@@ -348,7 +352,7 @@ class WithoutRibbon(SheetMaps):
 
 
 def leaking(limit: Limit, coverage: Coverage, left_out: list[Floats]) -> Mask:
-    """The faces that are several inside the limit, and flow together where their lines stop by it."""
+    """Returns which faces are several inside the limit, and flow together where their lines stop by it."""
     on_rim = np.flatnonzero(coverage.rim_px > 0)
     leaks = np.zeros(len(coverage.faces), bool)
     leaks[on_rim] = shapely.get_num_geometries(shapely.intersection(coverage.faces[on_rim], limit.core)) > 1
@@ -362,7 +366,7 @@ def leaking(limit: Limit, coverage: Coverage, left_out: list[Floats]) -> Mask:
 def close_at_limit(
     limit: Limit, unmapped: Geometries, traced: list[Floats]
 ) -> tuple[Geometries, list[shapely.LineString]]:
-    """The faces whose sides stop on the limit or soon after it, and the lines that close them."""
+    """Returns the faces whose sides stop on the limit or soon after it, and the lines that close them."""
     closed = limit.area.buffer(limit.reach_px + CLEARANCE_PX, join_style="mitre")
     core = limit.core
     shapely.prepare([closed, core])
@@ -401,7 +405,7 @@ def _inside(strokes: list[Floats], ground: shapely.Polygon) -> list[Floats]:
 
 
 def along_boundaries(limit: Limit, faces: Geometries) -> shapely.Polygon | shapely.MultiPolygon:
-    """The limit's area. Where the ribbon follows a boundary, on either side of it, that is the limit."""
+    """Returns the limit's area. Where the ribbon follows a boundary, on either side, that is the limit."""
     ribbon = limit.line.buffer(limit.reach_px, join_style="mitre")
     shapely.prepare(ribbon)
     crossed = faces[shapely.intersects(limit.line, faces) & ~shapely.contains(ribbon, faces)]

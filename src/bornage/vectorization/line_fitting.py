@@ -34,11 +34,12 @@ class Side(NamedTuple):
     offset: float
 
     def distance(self, x: float, y: float) -> float:
+        """Returns the signed distance of a point from the line."""
         return self.nx * x + self.ny * y - self.offset
 
 
 def straight_sides(strokes: Sequence[Floats]) -> list[list[Side]]:
-    """Those of each stroke, from its start to its end."""
+    """Returns the straight sides of each stroke, from its start to its end."""
     places, starts, ends = concatenated(strokes)
     firsts, lasts = straight_runs(places, starts, ends)
     # A run goes into the side before it if one line fits both.
@@ -58,7 +59,7 @@ def straight_sides(strokes: Sequence[Floats]) -> list[list[Side]]:
 
 
 def straight_runs(places: Places, firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
-    """The runs into which Douglas and Peucker's method cuts runs of points, in their order."""
+    """Returns the runs into which Douglas and Peucker's method cuts runs of points, in their order."""
     straight = [np.empty((2, 0), int)]
     while len(firsts):
         counts, chords = lasts - firsts + 1, places[lasts] - places[firsts]
@@ -101,7 +102,7 @@ FARTHEST_PX = 6.0
 
 
 def fit(graph: StrokeGraph) -> Geometries:
-    """One line for each stroke. Those that met still meet."""
+    """Returns one fitted line for each stroke. Those that met still meet."""
     strokes, ends = list(graph.strokes.values()), list(graph.ends.values())
     for index, (start, end) in enumerate(ends):
         if start == end and len(graph.at[start]) == 2:
@@ -198,7 +199,7 @@ OVERSHOOT_PX = 0.3
 
 
 def linework(strokes: StrokeGraph, outline: shapely.Geometry) -> list[shapely.LineString]:
-    """The fitted strokes. Those that end on the outline are drawn on across it."""
+    """Returns the fitted strokes. Those that end on the outline are drawn on across it."""
     lines = fit(strokes)
     corners, firsts, lasts = vertices_of(lines)
     places, counts = np.unique(corners[np.append(firsts, lasts)], return_counts=True)
@@ -209,12 +210,15 @@ def linework(strokes: StrokeGraph, outline: shapely.Geometry) -> list[shapely.Li
 
 
 def links_to_outline(points: Geometries, outline: shapely.Geometry) -> list[shapely.LineString]:
-    """Returns the shortest line across the outline from each of the points that lie inside it."""
-    reaches = shapely.shortest_line(points[shapely.contains(outline, points)], outline.boundary)
+    """Returns the shortest line across the outline from each of the points that lie just inside it."""
+    shapely.prepare([outline, rim := outline.boundary])
+    near = points[shapely.dwithin(rim, points, FARTHEST_PX + 1)]
+    reaches = shapely.shortest_line(near[shapely.contains(outline, near)], rim)
     return list(map(overshooting, shapely.get_coordinates(reaches).reshape(-1, 2, 2)))
 
 
 def overshooting(points: Floats) -> shapely.LineString:
+    """Returns the line through some points, drawn a little past both its ends."""
     outwards = points[[0, -1]] - points[[1, -2]]
     tips = points[[0, -1]] + outwards / np.maximum(np.hypot(*outwards.T), 1e-12)[:, None] * OVERSHOOT_PX
     return shapely.LineString([tips[0], *points, tips[1]])

@@ -25,6 +25,7 @@ FEWEST_SHARED = 5
 
 
 def in_threads(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """Returns the result of each task, in order. Many tasks are shared among threads."""
     if len(tasks) < FEWEST_SHARED:
         return [work(task) for task in tasks]
     with tile_pool() as pool:
@@ -32,59 +33,64 @@ def in_threads(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
 
 
 def batches(strokes: Sequence[Floats]) -> list[Sequence[Floats]]:
+    """Splits strokes into batches of about `BATCH_POINTS` points."""
     batch = np.cumsum([len(stroke) for stroke in strokes]) // BATCH_POINTS
     starts = np.flatnonzero(np.diff(batch, prepend=-1)).tolist()
     return [strokes[start:stop] for start, stop in pairwise([*starts, len(strokes)])]
 
 
 def as_places(xy: Floats) -> Places:
+    """Returns coordinates as complex numbers."""
     places = np.empty(xy.shape[:-1], complex)
     places.real, places.imag = xy[..., 0], xy[..., 1]
     return places
 
 
 def as_xy(places: Places) -> Floats:
+    """Returns complex numbers as coordinates."""
     return np.ascontiguousarray(places)[..., None].view(float)
 
 
 def concatenated(strokes: Sequence[Floats]) -> tuple[Places, Ints, Ints]:
-    """The points of all strokes, and the index of each stroke's first and last."""
+    """Returns the points of all strokes, and the index of each stroke's first and last."""
     counts = np.array([len(stroke) for stroke in strokes], int)
     stops = counts.cumsum()
     return as_places(np.concatenate(strokes) if len(strokes) else np.empty((0, 2))), stops - counts, stops - 1
 
 
 def spans(firsts: Ints, counts: Ints, step: int = 1) -> tuple[Ints, Ints]:
-    """So many numbers from each first one, all in a row, and where each span starts in that row."""
+    """Returns ranges of `counts` numbers from `firsts`, concatenated, and the index where each starts."""
     starts = counts.cumsum() - counts
     return np.arange(0, step * counts.sum(), step) + np.repeat(firsts - step * starts, counts), starts
 
 
 def runs_of(kept: Mask) -> list[list[int]]:
-    """The start and stop of each run of true values."""
+    """Returns the start and stop of each run of true values."""
     runs: list[list[int]] = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2).tolist()
     return runs
 
 
 def vertices_of(lines: Geometries) -> tuple[Places, Ints, Ints]:
-    """As `concatenated`."""
+    """Returns the vertices of all lines, and the index of each line's first and last."""
     counts = shapely.get_num_coordinates(lines)
     stops = counts.cumsum()
     return as_places(shapely.get_coordinates(lines)), stops - counts, stops - 1
 
 
 def as_lines(places: Places, firsts: Ints) -> Geometries:
+    """Returns the lines through concatenated points, given the index where each starts."""
     line = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(places)))
     lines: Geometries = shapely.linestrings(as_xy(places), indices=line)
     return lines
 
 
 def lines_of(strokes: Sequence[Floats], step: int = 1) -> Geometries:
-    """Through both ends of each stroke, and every `step`th point between them."""
+    """Returns a line through both ends of each stroke, and every `step`th point between them."""
     return np.concatenate([np.empty(0, object), *in_threads(partial(_lines, step), batches(strokes))])
 
 
 def middles_of(strokes: Sequence[Floats]) -> Geometries:
+    """Returns the middle point of each stroke."""
     middles: Geometries = shapely.points(
         np.reshape([stroke[len(stroke) // 2, :2] for stroke in strokes], (-1, 2))
     )
@@ -92,7 +98,7 @@ def middles_of(strokes: Sequence[Floats]) -> Geometries:
 
 
 def strokes_near(xy: Floats, reaches_px: Floats, strokes: Sequence[Floats]) -> Ints:
-    """Pairs of a point and a stroke within its reach, in the order of the points."""
+    """Returns the pairs of a point and a stroke within its reach, in the order of the points."""
     tree, parts = KDTree(xy), batches(strokes)
     found = in_threads(partial(_near, tree, reaches_px), parts)
     firsts = np.cumsum([0, *map(len, parts)])

@@ -10,7 +10,7 @@ from bornage.arrays import Floats, Geometries, Mask
 from bornage.legend import Cover
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
-from bornage.vectorization.polylines import lines_of, middles_of, vertices_of
+from bornage.vectorization.polylines import lines_of, middles_of
 from bornage.vectorization.strokes import WEAKEST_BOUNDARY, strengths_of
 
 LOOSE_LINE_PX = 15
@@ -18,10 +18,11 @@ LOOSE_LINE_PX = 15
 ON_EDGE_PX = 4
 LONG_GAP_PX = 15
 SURE_EDGE = 0.65
-CLEAR_SHEET = 0.85
+CLEAR_SHEET = 0.87
+"""Real plans have a legibility of 0.89 or more."""
 SURE_CLASS = 0.6
-RULED_FACES = 10
-"""A plan has about one fork for each face, and never this many faces to a fork."""
+MANY_FACES = 10
+"""A crop of a few faces may well have no number. More faces should have one, and a lone face is no plan."""
 WALL_WIDTH_PX = 9.0
 """A face that is wider on average is no wall."""
 
@@ -73,25 +74,34 @@ def weak_features(graph: SheetGraph) -> Iterator[ReviewItem]:
 
 
 def no_plan(outline: shapely.Geometry) -> ReviewItem:
+    """Returns the item for a scan that gets no faces."""
     place = shapely.Point(0, 0) if outline.is_empty else outline.point_on_surface()
     return ReviewItem(
         place, "no_plan", "This scan shows no clear boundaries and no numbers, so it has no faces.", 1
     )
 
 
-def unclear_sheet(clarity: float, outline: shapely.Geometry) -> Iterator[ReviewItem]:
-    if clarity < CLEAR_SHEET:
+def legibility(graph: SheetGraph, strengths: Floats) -> float:
+    """Returns how sure the line network and the edge classifier are of a sheet's boundaries, from 0 to 1."""
+    lengths, inner = shapely.length(graph.edges), (graph.sides != NOTHING).all(axis=1)
+    sure = (strengths + graph.edge_scores) / 2
+    # An outer edge may be partly drawn and partly closed by the layout, so the inner ones alone suffice.
+    return max(
+        float(sure @ each / (each.sum() + 1)) for each in (lengths * (graph.inks != NOTHING), lengths * inner)
+    )
+
+
+def unclear_sheet(
+    legible: float, faces: int, numbers: int, outline: shapely.Geometry
+) -> Iterator[ReviewItem]:
+    """Yields an item if the lines are doubtful on the whole, or if no number shows this to be a plan."""
+    if legible < CLEAR_SHEET:
         message = "The lines of this sheet are unlike those that the network knows: check all of it."
-        yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
-
-
-def mere_ruling(graph: SheetGraph, outline: shapely.Geometry) -> Iterator[ReviewItem]:
-    """For a sheet with no numbers. Boundaries end on each other, while hatching runs through."""
-    corners, firsts, lasts = vertices_of(graph.edges[(graph.sides != NOTHING).all(axis=1)])
-    forks = (np.unique(corners[np.append(firsts, lasts)], return_counts=True)[1] == 3).sum()
-    if len(graph.faces) > RULED_FACES * (forks + 1):
-        message = "This sheet has no numbers, and its lines look like hatching or a grid: check all of it."
-        yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
+    elif not numbers and not 1 < faces < MANY_FACES:
+        message = "No number could be read on this sheet. It may be too coarse, or no plan: check all of it."
+    else:
+        return
+    yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
 
 
 def left_out(furniture: Geometries) -> Iterator[ReviewItem]:
@@ -111,12 +121,13 @@ SMOOTHING_PX = 0.5
 
 
 def unused(strokes: list[Floats], edges: Geometries) -> list[Floats]:
-    """Those that are long enough to matter."""
+    """Returns the strokes that became no edge, and are long enough to matter."""
     long = [stroke for stroke in strokes if len(stroke) >= LOOSE_LINE_PX]
     used = shapely.STRtree(edges).query(middles_of(long), "dwithin", ON_EDGE_PX)[0]
     return [long[index] for index in np.setdiff1d(np.arange(len(long)), used)]
 
 
 def smoothed(strokes: list[Floats]) -> Geometries:
+    """Returns strokes as lines with few vertices."""
     lines: Geometries = shapely.simplify(lines_of(strokes), SMOOTHING_PX)
     return lines

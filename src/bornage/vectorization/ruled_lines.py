@@ -18,8 +18,8 @@ ASTRAY_PX = 8.0
 ANGLES = 720
 """The Hough transform tells so many directions apart."""
 MOST_LINES = 48
-LEAST_SHARE = 0.15
-"""Only the longest lines count, and only those that are traced across this share of the sheet."""
+SHORTEST_PX = 250
+"""Only the longest lines count, and only those that are traced for this length."""
 FEATURES = "share", "span", "skew", "off_centre", "px", "crossed", "crossed_aslant"
 
 
@@ -53,7 +53,7 @@ def find_ruled_lines(edges: Geometries, among: Mask, outline: shapely.Geometry) 
 
     pieces = middles + np.outer((-0.5, 0.5), runs)
     line, found = np.full(len(edge), MOST_LINES), np.zeros((MOST_LINES, len(FEATURES)))
-    left = np.flatnonzero(votes > LEAST_SHARE * across_px)
+    left = np.flatnonzero(votes > SHORTEST_PX)
     for number in range(MOST_LINES):
         if not len(left):
             break
@@ -64,7 +64,8 @@ def find_ruled_lines(edges: Geometries, among: Mask, outline: shapely.Geometry) 
         # The seed may lie at one side of the line, so the pieces are chosen about their common middle.
         on = near & (np.abs(turned.imag - np.median(turned.imag[near])) <= ASTRAY_PX)
         own, left = left[on], left[~on & (left != seed)]
-        if len(own) and (share := lengths[own].sum() / across_px[seed]) > LEAST_SHARE:
+        if lengths[own].sum() > SHORTEST_PX:
+            share = lengths[own].sum() / across_px[seed]
             span_px = np.ptp(turned.real[on]) + lengths[own].mean()
             skew, middle = abs(np.angle(way[seed] ** 4)) / 4, turned[on].mean()
             off_centre = abs(offset) * across_px[seed] / (size.real * size.imag)

@@ -12,6 +12,7 @@ from bornage.models.classifier import Classifier, load_classifier
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import classing, review
+from bornage.vectorization.arrows import add_arrows
 from bornage.vectorization.boundaries import Selection, learned_scorer, select_boundaries, traced_strokes
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
@@ -21,7 +22,7 @@ from bornage.vectorization.limit_lines import Limit, WithoutRibbon, along_bounda
 from bornage.vectorization.mapped import map_area
 from bornage.vectorization.snapping import snap_vertices
 
-PLAN_CLARITY = 0.8
+PLAN_LEGIBILITY = 0.82
 PLAN_NUMBERS = 3
 """A picture with fainter edges and fewer numbers is a photograph, noise or another kind of map."""
 UNDRAWN = 0.4
@@ -37,7 +38,7 @@ def build_graph(
     searched: bool = True,
     models: Path | None = None,
 ) -> SheetGraph:
-    """The faces and edges inside `outline`, in working pixels.
+    """Returns the faces and edges inside `outline`, in working pixels.
 
     The symbols are asked for as late as can be, so that they may still be in the making.
     Those that were `searched` for may be false ones, so they are weighed by their places.
@@ -81,24 +82,20 @@ def _graph(
     inks, strengths, hooks = edge_evidence(coverage.edges, maps)
     outer = (coverage.sides == NOTHING).any(axis=1)
     inks[(strengths < UNDRAWN) & outer] = NOTHING
-    # An outer edge may be partly drawn and partly closed by the layout, so the inner ones alone suffice.
-    lengths = shapely.length(coverage.edges)
-    clarity = max(
-        float(strengths @ each / (each.sum() + 1)) for each in (lengths * (inks != NOTHING), lengths * ~outer)
-    )
-    if clarity < PLAN_CLARITY and len(numbers) < PLAN_NUMBERS:
-        return replace(SheetGraph.empty(review.no_plan(outline)), symbols=symbols)
     placed = place_labels(sorted(labels, key=lambda label: (label.y, label.x)), coverage.faces)
     scores = lines.scores_of(coverage.edges, strengths)
     graph = SheetGraph(
         coverage.faces, covers, face_scores, coverage.edges, coverage.sides, inks, scores, hooks, placed
     )
+    legibility = review.legibility(graph, strengths)
+    if legibility < PLAN_LEGIBILITY and len(numbers) < PLAN_NUMBERS:
+        return replace(SheetGraph.empty(review.no_plan(outline)), symbols=symbols)
+    graph = add_arrows(graph, maps, labels)
     loose = review.unused([*lines.loose, *lines.strokes.strokes.values()], graph.edges)
     rejected, rejected_scores = lines.rejected_in(coverage)
     graph = replace(graph, loose=review.smoothed(loose), rejected=rejected, rejected_scores=rejected_scores)
     found = (
-        *review.unclear_sheet(clarity, outline),
-        *(() if numbers else review.mere_ruling(graph, outline)),
+        *review.unclear_sheet(legibility, len(graph.faces), len(numbers), outline),
         *review.loose_lines(loose, graph),
         *review.faint_lines(graph),
         *review.closed_gaps(lines.bridges, graph),

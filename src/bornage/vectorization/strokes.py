@@ -20,18 +20,22 @@ EYELET_PX = 30.0
 
 
 def start_of(stroke: Floats) -> Node:
+    """Returns the node at which a stroke starts."""
     return stroke.item(0, 0), stroke.item(0, 1)
 
 
 def end_of(stroke: Floats) -> Node:
+    """Returns the node at which a stroke ends."""
     return stroke.item(-1, 0), stroke.item(-1, 1)
 
 
 def strength_of(stroke: Floats) -> float:
+    """Returns a stroke's mean line probability."""
     return float(stroke[:, 2].sum()) / len(stroke)
 
 
 def strengths_of(strokes: Sequence[Floats]) -> Floats:
+    """Returns the mean line probability of each stroke."""
     strengths = [np.empty(0)]
     for batch in batches(strokes):
         counts = np.array([len(stroke) for stroke in batch])
@@ -45,7 +49,7 @@ def visible(strokes: Sequence[Floats]) -> list[Floats]:
 
 
 def stretches(stroke: Floats, kept: Mask) -> list[Floats]:
-    """The pieces of a stroke that are left of it where only some points are kept."""
+    """Returns the pieces of a stroke that are left where only some points are kept."""
     return [stroke[first:last] for first, last in runs_of(kept) if last - first > 1]
 
 
@@ -69,6 +73,7 @@ class StrokeGraph:
         self.join(list(self.at))
 
     def add(self, stroke: Floats) -> int:
+        """Adds a stroke, and returns its key."""
         key = next(self._keys)
         self.strokes[key] = stroke
         start, end = self.ends[key] = start_of(stroke), end_of(stroke)
@@ -77,6 +82,7 @@ class StrokeGraph:
         return key
 
     def remove(self, key: int) -> Floats:
+        """Removes a stroke, and returns it."""
         for node in self.ends.pop(key):
             self.at[node].remove(key)
             if not self.at[node]:
@@ -84,7 +90,7 @@ class StrokeGraph:
         return self.strokes.pop(key)
 
     def leaving(self, node: Node, key: int) -> Floats:
-        """A stroke, turned to start at one of its nodes."""
+        """Returns a stroke, turned to start at one of its nodes."""
         stroke = self.strokes[key]
         return stroke if self.ends[key][0] == node else stroke[::-1]
 
@@ -101,9 +107,11 @@ class StrokeGraph:
         return [key for key in joined if key in self.strokes]
 
     def is_loose(self, node: Node) -> bool:
+        """Returns whether one stroke ends at a node and meets nothing there."""
         return len(self.at.get(node, ())) == 1 and node not in self.anchors
 
     def loose_ends(self) -> list[Node]:
+        """Returns the nodes at which a stroke ends and meets nothing."""
         return [node for node, keys in self.at.items() if len(keys) == 1 and node not in self.anchors]
 
     def take(self, keys: Iterable[int]) -> list[Floats]:

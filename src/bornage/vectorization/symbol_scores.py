@@ -28,7 +28,7 @@ OUT_OF_CUSTOM = 2.2
 
 
 def rescore_symbols(symbols: Symbols, numbers: Sequence[Label], strokes: Sequence[Floats]) -> Symbols:
-    """The same symbols, with lower scores where they are out of place."""
+    """Returns the same symbols, with lower scores where they are out of place."""
     if not len(symbols):
         return symbols
     off = np.ones(len(symbols), bool)

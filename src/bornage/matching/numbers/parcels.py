@@ -12,9 +12,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from bornage.arrays import Geometries, Ints, Mask
 from bornage.legend import Cover
 from bornage.vectorization import NOTHING, SheetGraph
+from bornage.vectorization.graph import HOOKED
 
-HOOKED = 0.4
-"""The probability from which a hook across an edge is followed."""
 YARD_SHARE = 0.15
 """A house with no number stands in the yard that holds most of its outline, if that is this much of it."""
 ENCLOSED_SHARE = 0.75

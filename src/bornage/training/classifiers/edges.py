@@ -22,12 +22,29 @@ from bornage.vectorization.labels import sure_numbers
 
 ON_LINE_PX = 3.5
 """An edge follows a true line where it keeps this near."""
+FALSE_ODDS = 2.5
+"""On a real sheet a line is this much likelier to be false, unless it parts two numbers."""
+FOLD_ODDS = 3
+"""They are also larger, so that a line that spans one is this much likelier to be a fold."""
 MONOTONE = {
     **dict.fromkeys(("probability", "sure", "sure_px", "inked", "pen", "against_sheet", "against_rest"), 1),
     **dict.fromkeys(("small_area", "small_width", "small_area_against_sheet"), 1),
     **dict.fromkeys(("wash_change", "hue_change", "cover_change", "house_or_water_change"), 1),
     **dict.fromkeys(("rival_numbers", "fainter_number", "small_number"), 1),
-    **dict.fromkeys(("gap", "gap_px", "faint", "written", "arrow", "line_beside", "pen_beside", "bends"), -1),
+    **dict.fromkeys(
+        (
+            "gap",
+            "gap_px",
+            "faint",
+            "written",
+            "arrow",
+            "line_beside",
+            "pen_beside",
+            "bends",
+            "crossing_aslant",
+        ),
+        -1,
+    ),
     **{f"ruled_{name}": -1 for name in ("span", "share", "faces", "unused", "crossed_aslant")},
 }
 """Whatever the plans say, these features may only raise (1) or only lower (-1) the odds of a boundary."""
@@ -41,7 +58,7 @@ def fit_edges(samples: Sequence[PlanSample], folder: Path, command: str) -> Card
     examples: list[Examples] = []
     guide = None
     for turn in range(2):
-        for number, sample in enumerate(samples):
+        for number, sample in enumerate(samples if guide else samples[::3]):
             rng = Rng((SEED, number, 2 + turn))
             examples += _examples(rng, spoiled(rng, sample), guide)
         card = fit_classifier(
@@ -75,9 +92,9 @@ def _examples(rng: Rng, sample: PlanSample, guide: Classifier | None) -> list[Ex
         weights = features["small_area"].clip(30, 20_000) ** 0.4
         guess = guide(features)[:, 1] if guide else features["probability"] * (features["small_area"] > 30)
         targets = on_line > needed
-        # Real sheets are larger than these, so that a true line much more seldom spans one.
-        spanning = features["ruled_span"] > 0.6
-        weights *= np.where(spanning & ~targets, 4, 1)
+        odds_of_false = FALSE_ODDS ** (1 - features["rival_numbers"])
+        odds_of_false *= np.where(features["ruled_span"] > 0.6, FOLD_ODDS, 1)
+        weights *= np.where(targets, 1, odds_of_false)
         # Of the plain cases a sample is enough, if it counts for all.
         odds = np.where(np.abs(guess - targets) < 0.1, 0.15, 0.7)
         kept = rng.random(len(odds)) < odds

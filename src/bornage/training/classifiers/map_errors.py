@@ -60,7 +60,7 @@ def spoiled(rng: Rng, sample: PlanSample) -> PlanSample:
     if rng.odds(0.6):
         folds, wear = _folds(rng, shape), rng.cloud(shape, rng.size(20, 200))
         line = np.maximum(line, folds * (rng.between(0.4, 1.5) + rng.between(0, 0.4) * wear).clip(0, 1))
-        pen = np.maximum(pen, folds * usual_pen * rng.size(0.3, 1.5) * (1 + 0.3 * wear))
+        pen = np.maximum(pen, folds * usual_pen * rng.size(0.3, 1.3) * (1 + 0.3 * wear))
     pen *= rng.odds(0.9)  # red ink leaves none
     maps = _Repainted(sample.maps, line=(255 * line).astype(np.uint8), pen=pen.clip(0, 255).astype(np.uint8))
 
@@ -107,7 +107,7 @@ def _folds(rng: Rng, shape: tuple[int, ...]) -> Floats:
         for _ in range(rng.count(1, 3) if ruled else rng.count(0, 2)):
             wavering = rng.normal(0, 0 if ruled else rng.between(0, 1), steps.shape).cumsum(axis=0)
             paths.append(size * rng.uniform(0.1, 0.9, 2) + steps * way + wavering * across(way))
-    if rng.odds(0.3):
+    for _ in range(rng.count(0, 2)):
         legs = [rng.heading() * rng.between(150, 700) for _ in range(3)]
         paths.append(size * rng.uniform(0.2, 0.8, 2) + np.cumsum(legs, axis=0))
     return _drawn(paths, shape)
