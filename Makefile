@@ -70,7 +70,7 @@ tools: $(TOOLS)/ready
 lowest: $(LOWEST)/ready
 
 system:
-	scripts/system_packages.sh chromium python3-qgis qgis xvfb bubblewrap buildah mmdebstrap
+	scripts/system_packages.sh chromium firefox-esr python3-qgis qgis xvfb bubblewrap buildah mmdebstrap
 	scripts/debian_files.sh .envs/debian
 
 fonts:

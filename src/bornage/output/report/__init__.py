@@ -1,1 +1,1 @@
-"""One self-contained page that shows a result over its scans."""
+"""The report is one self-contained page that shows a result over its scans."""

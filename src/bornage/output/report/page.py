@@ -1,4 +1,4 @@
-"""Assemble the report, streaming each scan's tiles into it."""
+"""Assembles the report, streaming each scan's tiles into it."""
 
 import json
 from base64 import b64encode
@@ -16,16 +16,19 @@ from bornage.ingestion import Sheet, open_scan
 from bornage.layers import Layers, concat_layers
 from bornage.output import palette
 from bornage.output.atomic import check_free, staged
-from bornage.output.report.overlay import sheet_numbers, sheet_overlay
+from bornage.output.report.overlay import overlay
 from bornage.output.report.pyramid import TILE_PX, Pyramid
 
 PAGE_BUDGET_PX = 120e6
-"""Scan pixels in one page, shared equally by its sheets: a few tens of megabytes, which open in seconds."""
+"""A page's sheets share so many scan pixels equally: a few tens of megabytes, which open in seconds."""
+
+MOST_OTHER_SHEETS = 200
+"""An update's page draws the vectors of the result's other sheets too, unless there are more than this."""
 
 SUFFIXES = (".html", ".htm")
 """A browser shows nothing else as a page, and a slip of the hand cannot replace a scan or a result."""
 
-_SCRIPTS = ("viewport.js", "drawing.js", "search.js", "review.js", "panel.js")
+_SCRIPTS = ("geometry", "viewport", "scans", "drawing", "panel", "details", "search", "review", "main")
 
 
 def check_report_destination(path: File, *, overwrite: bool) -> None:
@@ -51,17 +54,18 @@ def write_report(
 def drafted_report(
     layers: Layers, sheets: Sequence[Sheet], path: File, *, overwrite: bool, failures: Mapping[str, str]
 ) -> Iterator[None]:
-    """Writes the page before the block, and puts it in place if that ends well."""
+    """Write the page before the `with` block, and put it in place if that ends well."""
     path = _page_path(path)
-    complete = concat_layers([layers])
+    content = _content(concat_layers([layers]), sheets, failures)
     before, after = _asset("page.html").split("$data")
     with staged(path, [path], overwrite=overwrite) as draft:
         with draft.open("w", encoding="utf-8") as page:
             page.write(Template(before).substitute(style=_asset("page.css")))
-            page.write(_json_block("report", _summary(complete, sheets, failures)))
+            page.write(_json_block("report", content))
             for index, sheet in enumerate(sheets):
-                page.writelines(_sheet_blocks(complete, sheet, index, PAGE_BUDGET_PX / len(sheets)))
-            page.write(Template(after).substitute(script="\n".join(map(_asset, _SCRIPTS))))
+                page.writelines(_scan_blocks(sheet, index, PAGE_BUDGET_PX / len(sheets)))
+            script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+            page.write(Template(after).substitute(script=script))
         yield
 
 
@@ -71,28 +75,31 @@ def _page_path(path: File) -> Path:
     return Path(path)
 
 
-def _summary(layers: Layers, sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, Any]:
-    items = layers["review"]["sheet"].value_counts()
+def _content(layers: Layers, sheets: Sequence[Sheet], failures: Mapping[str, str]) -> dict[str, Any]:
+    others = set(layers["sheets"]["sheet"].dropna()) - {sheet.name for sheet in sheets}
+    omitted = others if len(others) > MOST_OTHER_SHEETS else set()
+    shown = {name: layer[~layer["sheet"].isin(omitted)] for name, layer in layers.items()}
+    notes = {"failures": list(failures.items()), "omitted": len(omitted)}
+    return {**overlay(shown, sheets), **notes, "palette": _palette()}
+
+
+def _palette() -> dict[str, Any]:
     return {
-        "toReview": [int(items.get(sheet.name, 0)) for sheet in sheets],
-        "sheets": [sheet.name for sheet in sheets],
-        "failures": list(failures.items()),
-        "palette": {
-            "faces": palette.FACE_COLOURS,
-            "faceOpacity": palette.FACE_OPACITY,
-            "boundaries": palette.BOUNDARY_COLOURS,
-            "points": {category: look._asdict() for category, look in palette.POINT_LOOKS.items()},
-            "shift": palette.SHIFT_COLOUR,
-            "statuses": palette.STATUS_COLOURS,
-            "unknown": palette.UNKNOWN_COLOUR,
-            "halo": palette.HALO_COLOUR,
-            "chosen": palette.CHOSEN_COLOUR,
-        },
+        "faces": palette.FACE_COLOURS,
+        "faceOpacity": palette.FACE_OPACITY,
+        "boundaries": palette.BOUNDARY_COLOURS,
+        "points": {category: look._asdict() for category, look in palette.POINT_LOOKS.items()},
+        "shift": palette.SHIFT_COLOUR,
+        "sheet": palette.SHEET_COLOUR,
+        "statuses": palette.STATUS_COLOURS,
+        "unknown": palette.UNKNOWN_COLOUR,
+        "halo": palette.HALO_COLOUR,
+        "chosen": palette.CHOSEN_COLOUR,
     }
 
 
-def _sheet_blocks(layers: Layers, sheet: Sheet, index: int, budget_px: float) -> Iterator[str]:
-    """Inert elements, which the browser decodes only when their sheet or tile comes into view."""
+def _scan_blocks(sheet: Sheet, index: int, budget_px: float) -> Iterator[str]:
+    """Yield a scan's tiles as inert elements, which the browser decodes only when they come into view."""
     with open_scan(sheet.source) as scan:
         pyramid = Pyramid.within(scan.width_px, scan.height_px, budget_px)
         for tile in pyramid.tiles(scan):
@@ -105,8 +112,7 @@ def _sheet_blocks(layers: Layers, sheet: Sheet, index: int, budget_px: float) ->
         "levels": pyramid.levels,
         "tileSize": TILE_PX,
     }
-    yield _json_block(f"sheet-{index}", {**sheet_overlay(layers, sheet), "index": index, "scan": picture})
-    yield _json_block(f"numbers-{index}", {"rows": sheet_numbers(layers, sheet)})
+    yield _json_block(f"scan-{index}", picture)
 
 
 def _json_block(name: str, content: Mapping[str, Any]) -> str:

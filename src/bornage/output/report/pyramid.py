@@ -1,4 +1,4 @@
-"""Cut a scan into JPEG tiles at ever coarser levels, reading it once from top to bottom."""
+"""Cuts a scan into JPEG tiles at ever coarser levels, reading it once from top to bottom."""
 
 import io
 import math
@@ -17,16 +17,18 @@ TILE_PX = 512
 """A screen shows a few dozen of these, each of which decodes within a frame."""
 
 MIN_STRIP_PX = 128
-"""Rows read at a time: 8 MB of a sheet that is 20,000 px wide, and enough to hide the cost of a call."""
+"""So many rows are read at a time: 8 MB of a sheet 20,000 px wide, which hides the cost of a call."""
 
 JPEG_QUALITY = 65
 """Hairlines and small figures stay legible, and the grain of the paper takes little room."""
 
 NO_DATA_GREY = 224
-"""The page's own background, so that a collar or a nodata area looks like no scan at all."""
+"""This is the page's own background, so that a collar or a nodata area looks like no scan at all."""
 
 
 class Tile(NamedTuple):
+    """A tile is one square of a level of the pyramid, as a JPEG file."""
+
     level: int
     column: int
     row: int
@@ -35,7 +37,7 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Pyramid:
-    """Level 0 is the scan made `shrink` times smaller. Each further level halves it, down to one tile."""
+    """A pyramid's level 0 is the scan made `shrink` times smaller. Each further level halves it."""
 
     width_px: int
     height_px: int
@@ -43,15 +45,17 @@ class Pyramid:
 
     @classmethod
     def within(cls, width_px: int, height_px: int, budget_px: float) -> "Pyramid":
+        """Return the finest pyramid whose level 0 has at most `budget_px` pixels."""
         return cls(width_px, height_px, math.ceil(math.sqrt(width_px * height_px / budget_px)))
 
     @property
     def levels(self) -> int:
+        """The number of levels, of which the last is a single tile."""
         tiles_across = math.ceil(max(self.width_px, self.height_px) / (self.shrink * TILE_PX))
         return (tiles_across - 1).bit_length() + 1
 
     def tiles(self, scan: Scan) -> Iterator[Tile]:
-        """Every tile, as soon as its rows have been read. One row of tiles a level is held at most."""
+        """Yield every tile as soon as its rows are read. At most one row of tiles a level is held."""
         finest = _Level(0, self.levels)
         # A strip that split the file's own blocks would have them decoded twice.
         rows = next(scan.windows(self.shrink * math.ceil(MIN_STRIP_PX / self.shrink))).height
@@ -73,6 +77,7 @@ class _Level:
         self._row = 0
 
     def add(self, strip: Bytes, *, last: bool) -> Iterator[Tile]:
+        """Take the next strip, and yield the tiles that it completes, on this level and the coarser ones."""
         self._strips.append(strip)
         while (held := sum(map(len, self._strips))) >= TILE_PX or (last and held):
             band, rest = np.split(np.concatenate(self._strips), [TILE_PX])

@@ -1,107 +1,129 @@
-// Which part of the scan the canvas shows, and the gestures that move it.
+// Which part of the frame the canvas shows, and the gestures that move it.
 
 const MAX_SCALE = 16; // Screen pixels to a scan pixel: enough to judge a corner.
-const CLOSE_SCALE = 2; // Close enough to see a gap in a line.
-const BOX_SHARE = 0.7;
+const BOX_SHARE = 0.6;
 const ZOOM_STEP = 2;
 const WHEEL_PX_PER_DOUBLING = 240; // About two notches.
 const WHEEL_LINE_PX = 40; // For wheels that count in lines.
 const TRACKPAD_PINCH_GAIN = 4; // Such a pinch arrives as a wheel with Ctrl, in very small steps.
-const KEY_PAN_PX = 100;
+const CLICK_SLACK_PX = 4; // A pointer that moves less has clicked, not dragged.
+const NORTH_UP = [1, 0, 0, 1];
 
 class Viewport {
-  // The scan pixel at the canvas's centre, and the screen pixels to a scan pixel.
-  x = 0;
-  y = 0;
-  scale = 1;
-  #scan = { width: 1, height: 1 };
+  centre = [0, 0]; // In the frame.
+  scale = 1; // Screen pixels to a pixel of the scan that is upright, or else to a unit of the frame.
+  #orientation = new DOMMatrix();
   #pointers = new Map();
+  #draggedPx = 0;
 
-  constructor(canvas, onChange) {
-    this.canvas = canvas;
-    this.onChange = onChange;
+  /** The centre stays within the box `limits`, so that the map cannot be lost. */
+  constructor(canvas, limits, { onChange, onClick }) {
+    Object.assign(this, { canvas, limits, onChange });
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    canvas.addEventListener("dblclick", (event) => this.zoom(ZOOM_STEP, event.offsetX, event.offsetY));
+    canvas.addEventListener("dblclick", (event) => this.zoom(ZOOM_STEP, pointerOf(event)));
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
-      this.#pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
+      this.#draggedPx = this.#pointers.size ? Infinity : 0;
+      this.#pointers.set(event.pointerId, pointerOf(event));
     });
     canvas.addEventListener("pointermove", (event) => this.#drag(event));
     canvas.addEventListener("lostpointercapture", (event) => this.#pointers.delete(event.pointerId));
+    canvas.addEventListener("click", (event) => this.#draggedPx <= CLICK_SLACK_PX && onClick(event));
     new ResizeObserver(onChange).observe(canvas);
   }
 
-  toScan(screenX, screenY) {
-    return [
-      this.x + (screenX - this.canvas.clientWidth / 2) / this.scale,
-      this.y + (screenY - this.canvas.clientHeight / 2) / this.scale,
-    ];
+  get size() {
+    return [this.canvas.clientWidth, this.canvas.clientHeight];
   }
 
-  /** What is on screen, in scan pixels: left, top, right, bottom. */
+  /** The matrix that takes the frame to the screen. */
+  get matrix() {
+    const [[width, height], [x, y]] = [this.size, this.centre];
+    return new DOMMatrix([this.scale, 0, 0, this.scale, width / 2, height / 2]).multiply(this.#orientation).translate(-x, -y);
+  }
+
+  /** Screen pixels to a unit of the frame. */
+  get pixelsPerUnit() {
+    return this.scale * this.#stretch;
+  }
+
+  /** The box of the frame that holds all that is on screen. */
   get bounds() {
-    return [...this.toScan(0, 0), ...this.toScan(this.canvas.clientWidth, this.canvas.clientHeight)];
+    return boundingBox(boxCorners([0, 0, ...this.size]).map((corner) => this.toFrame(corner)));
   }
 
-  get #fittingScale() {
-    return Math.min(this.canvas.clientWidth / this.#scan.width, this.canvas.clientHeight / this.#scan.height);
+  toFrame(point) {
+    return transformPoint(this.matrix.inverse(), point);
   }
 
-  fit(scan = this.#scan) {
-    this.#scan = scan;
-    this.moveTo(scan.width / 2, scan.height / 2, this.#fittingScale);
+  /** Turn the map by a sheet's matrix `upright`, or else to north, and keep its size. */
+  orient(upright = NORTH_UP) {
+    const before = this.pixelsPerUnit;
+    this.#orientation = new DOMMatrix([...upright, 0, 0]);
+    this.scale = before / this.#stretch;
   }
 
-  /** Centre a box, with some of its surroundings. */
-  show([left, top, right, bottom]) {
-    const fitting = Math.min(this.canvas.clientWidth / (right - left), this.canvas.clientHeight / (bottom - top));
-    this.moveTo((left + right) / 2, (top + bottom) / 2, Math.min(fitting * BOX_SHARE, Math.max(this.scale, CLOSE_SCALE)));
-  }
-
-  /** The centre stays on the sheet, which therefore cannot be lost. */
-  moveTo(x, y, scale = this.scale) {
-    this.x = clamp(x, 0, this.#scan.width);
-    this.y = clamp(y, 0, this.#scan.height);
-    this.scale = scale;
-    this.onChange();
+  /** Centre a shape, so that it fills a share of the screen, but with at most so many pixels to a unit. */
+  fit(shape, share, mostPerUnit = Infinity) {
+    const box = boundingBox(transformShape(this.#orientation, shape));
+    const scale = Math.min(share * this.#fittingScale(box), mostPerUnit / this.#stretch);
+    this.#moveTo(transformPoint(this.#orientation.inverse(), boxCentre(box)), scale);
   }
 
   pan(rightPx, downPx) {
-    this.moveTo(this.x - rightPx / this.scale, this.y - downPx / this.scale);
+    const [width, height] = this.size;
+    this.#moveTo(this.toFrame([width / 2 - rightPx, height / 2 - downPx]), this.scale);
   }
 
   /** Zoom about a point of the screen, which goes on showing the same place. */
-  zoom(factor, screenX = this.canvas.clientWidth / 2, screenY = this.canvas.clientHeight / 2) {
-    const [x, y] = this.toScan(screenX, screenY);
-    const scale = clamp(this.scale * factor, this.#fittingScale / 2, Math.max(MAX_SCALE, this.#fittingScale));
-    const kept = this.scale / scale;
-    this.moveTo(x + (this.x - x) * kept, y + (this.y - y) * kept, scale);
+  zoom(factor, point = this.size.map((side) => side / 2)) {
+    const whole = this.#fittingScale(this.limits) / this.#stretch;
+    const scale = clamp(this.scale * factor, whole / 2, Math.max(MAX_SCALE, whole));
+    const fixed = this.toFrame(point);
+    this.#moveTo(this.centre.map((value, i) => fixed[i] + ((value - fixed[i]) * this.scale) / scale), scale);
+  }
+
+  get #stretch() {
+    const { a, b, c, d } = this.#orientation;
+    return Math.sqrt(Math.abs(a * d - b * c));
+  }
+
+  #fittingScale([left, top, right, bottom]) {
+    const [width, height] = this.size;
+    return Math.min(width / (right - left), height / (bottom - top));
+  }
+
+  #moveTo(centre, scale) {
+    this.centre = centre.map((value, i) => clamp(value, this.limits[i], this.limits[i + 2]));
+    this.scale = scale;
+    this.onChange();
   }
 
   #wheel(event) {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? WHEEL_LINE_PX : 1);
     const gain = event.ctrlKey ? TRACKPAD_PINCH_GAIN : 1;
-    this.zoom(2 ** ((-pixels * gain) / WHEEL_PX_PER_DOUBLING), event.offsetX, event.offsetY);
+    this.zoom(2 ** ((-pixels * gain) / WHEEL_PX_PER_DOUBLING), pointerOf(event));
   }
 
   #drag(event) {
     if (!this.#pointers.has(event.pointerId)) return;
-    const before = this.#grip();
-    this.#pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
-    const after = this.#grip();
-    this.pan(after.x - before.x, after.y - before.y);
-    if (before.spread && after.spread) this.zoom(after.spread / before.spread, after.x, after.y);
+    const before = this.#gesture();
+    this.#pointers.set(event.pointerId, pointerOf(event));
+    const after = this.#gesture();
+    this.#draggedPx += distance(before.middle, after.middle);
+    this.pan(after.middle[0] - before.middle[0], after.middle[1] - before.middle[1]);
+    if (before.spread && after.spread) this.zoom(after.spread / before.spread, after.middle);
   }
 
-  /** The middle of the first two fingers, and how far apart they are. */
-  #grip() {
+  /** Return the middle of the first two fingers, and how far apart they are. */
+  #gesture() {
     const [a, b = a] = this.#pointers.values();
-    return { x: (a[0] + b[0]) / 2, y: (a[1] + b[1]) / 2, spread: Math.hypot(a[0] - b[0], a[1] - b[1]) };
+    return { middle: boxCentre([...a, ...b]), spread: distance(a, b) };
   }
 }
 
-function clamp(value, lowest, highest) {
-  return Math.min(Math.max(value, lowest), highest);
+function pointerOf(event) {
+  return [event.offsetX, event.offsetY];
 }
