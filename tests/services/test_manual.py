@@ -53,7 +53,7 @@ def test_deploy(folder):
     assert len(read_file(folder / "plan.gpkg", layer="faces"))
     objects = list(yaml.safe_load_all((folder / "rendered.yaml").read_text()))
     assert settings(objects)["BORNAGE_S3"] == "https://s3.canton.example"
-    assert pods(objects)["ocr"]["spec"]["containers"][0]["image"] == "registry.example.org/bornage:0.1.0"
+    assert pods(objects)["ocr"]["spec"]["containers"][0]["image"] == "registry.example.org/bornage:0.2.0"
 
 
 def test_services(tmp_path):
