@@ -1,4 +1,4 @@
-SCAN ?= examples/sample.jpg
+SERIES := examples/series
 SHARED ?= ../shared
 CORE := .envs/core
 DEV := .envs/dev
@@ -15,13 +15,18 @@ TRUST := $(addprefix -Djavax.net.ssl.trustStore=,$(wildcard /etc/ssl/certs/java/
 PIP := -m pip install --quiet --disable-pip-version-check --root-user-action ignore
 FONTS := fonts-breip fonts-bwht fonts-cardo fonts-dancingscript fonts-ebgaramond fonts-ecolier-court fonts-fanwood \
 	fonts-havana fonts-joscelyn fonts-junicode fonts-kaushanscript fonts-kristi fonts-lindenhill
+DEMO = $(CORE)/bin/bornage vectorize -o out/demo.gpkg --report out/demo.html --overwrite
 export SCAN MODELS JOBS SEED SHEETS
 
 .PHONY: demo test lint env fonts bench up down faults canton triton_models protos servers tools system lowest plugin plugin-newest
 
 demo: $(CORE)/ready
 	mkdir -p out
-	$(CORE)/bin/bornage vectorize "$$SCAN" -o out/demo.gpkg --report out/demo.html --overwrite
+ifdef SCAN
+	$(DEMO) "$$SCAN"
+else
+	$(DEMO) $(SERIES)/plans --reference $(SERIES)/today.gpkg --sheets $(SERIES)/sheets.csv --register $(SERIES)/register.csv
+endif
 
 test:
 	$(MAKE) --no-print-directory --jobs 3 lint system servers lowest
