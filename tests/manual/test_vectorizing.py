@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import pyogrio
 import pytest
 from geopandas import read_file, read_parquet
@@ -18,17 +19,33 @@ def column(path, layer, name):
     return set(read_file(path, layer=layer)[name].dropna())
 
 
-def test_the_readme_and_its_picture(desk):
-    shutil.copytree(CHECKOUT / "examples", desk / "examples", ignore=shutil.ignore_patterns("*.webp"))
-    follow("README.md", desk)
-    assert len(column(desk / "out/demo.gpkg", "parcels", "number")) > 20
-    assert column(desk / "plan.gpkg", "parcels", "number")
-    follow("examples/README.md", desk)
+def test_the_readme_and_its_picture(tmp_path):
+    shutil.copytree(CHECKOUT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.webp"))
+    shutil.copytree(CHECKOUT / "examples/series", tmp_path, dirs_exist_ok=True)
+    follow("README.md", tmp_path)
+    entries = len(pd.read_csv(tmp_path / "register.csv"))
+    for name in ("out/demo.gpkg", "delivery.gpkg"):
+        parcels = read_file(tmp_path / name, layer="parcels")
+        assert parcels.total_bounds == pytest.approx(read_file(tmp_path / "today.gpkg").total_bounds, abs=5)
+        assert (parcels["register_check"] == "agrees").sum() > 0.9 * entries
+        assert column(tmp_path / name, "border_points", "category") >= {"1n", "1b", "1r", "3n", "5n"}
+    assert len(list(tmp_path.glob("placed/*.tif"))) == 4
+
+    follow("examples/README.md", tmp_path)
+    assert len(list(tmp_path.glob("out/series/plans/*.jpg"))) == 4
     with (
-        Image.open(desk / "examples/result.webp") as new,
+        Image.open(tmp_path / "examples/result.webp") as new,
         Image.open(CHECKOUT / "examples/result.webp") as old,
     ):
         assert new.size == old.size
+
+
+def test_the_demo_takes_a_scan_of_the_readers(desk):
+    (page := desk / "page.md").write_text("```sh\nmake demo 'SCAN=my plan.tif'\n```\n")
+    (desk / "plan.tif").rename(desk / "my plan.tif")
+    follow(page, desk)
+    assert column(desk / "out/demo.gpkg", "parcels", "sheet") == {"my plan"}
+    assert column(desk / "out/demo.gpkg", "parcels", "number")
 
 
 def test_workflow(desk):
