@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from bornage.arrays import Floats
+from bornage.arrays import Floats, Ints
 from bornage.legend import Cover
 from bornage.models.classifier import Classifier, Features
 from bornage.ocr import Label
@@ -19,9 +19,10 @@ from bornage.vectorization.evidence import FaceVotes
 from bornage.vectorization.labels import faces_of
 
 TASK = "faces"
-VOTE_WEIGHTS = np.array([0.5, 1, 1, 1, 3])
-"""For each cover but the margin. A network answers "unbuilt" to any style that it does not know, and a river
-is often washed along its banks only."""
+UNBUILT_WEIGHT = 0.5
+"""A network answers "unbuilt" to any style that it does not know, so that vote says less than another."""
+RIVER_WEIGHT = 4.0
+"""A river is often washed along its banks only, so in a face with no number a vote for water says more."""
 BLUR_CELLS = 2.0
 """The layout is blurred, so its vote counts half for a face that is so many cells wide."""
 PEERS = 16
@@ -37,17 +38,19 @@ def class_faces(
     if not len(coverage.faces):
         return np.empty((0, len(Cover)))
     # Trees are erratic on votes unlike any that they learnt, so they are averaged with the pooled votes.
-    odds = np.sqrt(classifier(face_features(coverage, votes, numbers)) * (_pooled(coverage, votes) + 1e-3))
+    features = face_features(coverage, votes, numbers)
+    odds = np.sqrt(classifier(features) * (_pooled(coverage, votes, features["numbers"]) + 1e-3))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _pooled(coverage: Coverage, votes: FaceVotes) -> Floats:
+def _pooled(coverage: Coverage, votes: FaceVotes, counts: Ints) -> Floats:
     """Return both networks' votes as one. Blank margin looks like a field from close by."""
     close, far = votes.close[:, 1:] + 1e-4, votes.far[:, 1:] + 1e-4
     close[:, 0] += votes.close[:, Cover.MARGIN]
     width = 2 * shapely.area(coverage.faces) / shapely.length(coverage.faces) / votes.cell_px
     covers = close + far * (width / (width + BLUR_CELLS) / far.sum(axis=1))[:, None]
-    covers *= VOTE_WEIGHTS
+    covers[:, Cover.UNBUILT - 1] *= UNBUILT_WEIGHT
+    covers[counts == 0, Cover.WATER - 1] *= RIVER_WEIGHT
     margin = votes.far[:, [Cover.MARGIN]]
     return np.hstack([margin, (1 - margin) * covers / covers.sum(axis=1, keepdims=True)])
 
@@ -55,9 +58,9 @@ def _pooled(coverage: Coverage, votes: FaceVotes) -> Floats:
 def face_features(coverage: Coverage, votes: FaceVotes, numbers: Sequence[Label]) -> Features:
     """Return all that the classifier is told of each face."""
     area = shapely.area(coverage.faces)
-    both = _pooled(coverage, votes)
     colours = votes.tint @ OPPONENTS.T
     counts = np.bincount(faces_of(numbers, coverage.faces) - NOTHING, minlength=len(area) + 1)[1:]
+    both = _pooled(coverage, votes, counts)
     numbered = np.average(counts > 0, weights=np.sqrt(area) * (1.01 - both[:, Cover.MARGIN]))
     return {
         **_by_cover("close", votes.close),
