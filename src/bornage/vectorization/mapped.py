@@ -1,7 +1,6 @@
 """Closes a sheet's lines into faces, classes them, and keeps those of the mapped area."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from bornage.models.classifier import Classifier
 from bornage.ocr import Label
 from bornage.segmentation import Layout, SheetMaps
 from bornage.vectorization.classing import class_faces
-from bornage.vectorization.coverage import Coverage, divide, enclose
+from bornage.vectorization.coverage import NEAR_PX, Coverage, divide, enclose
 from bornage.vectorization.evidence import face_votes, grid_means
 from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
@@ -51,23 +50,17 @@ def map_area(
 ) -> MappedArea:
     """Return the classed faces of the map, without those of the margin."""
     drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
-
-    def classed(cuts: Mapping[shapely.Polygon, list[shapely.LineString]]) -> tuple[Coverage, Floats, Mask]:
-        coverage = divide(drawn, list(chain(*cuts.values())), outline) if cuts else drawn
-        votes = face_votes(coverage.faces, maps)
-        odds = class_faces(coverage, votes, numbers, classifier)
+    lines, known_map = map_edge(drawn.faces[~_within(drawn.faces, at_limit)], left_out, maps.layout), at_limit
+    while True:
+        coverage = divide(drawn, list(lines), outline) if len(lines) else drawn
+        odds = class_faces(coverage, face_votes(coverage.faces, maps), numbers, classifier)
         numbered = np.isin(np.arange(len(odds)), faces_of(numbers, coverage.faces))
-        outside = odds[:, Cover.MARGIN] >= np.where(numbered, SURE_MARGIN, LEAST_MARGIN)
-        outside |= _within(coverage.faces, beyond_limit)
-        return coverage, odds, ~outside | _within(coverage.faces, at_limit)
-
-    cuts = map_edge(drawn.faces[~_within(drawn.faces, at_limit)], left_out, maps.layout)
-    coverage, odds, mapped = classed(cuts)
-    # A line that nobody drew may end the map, but must not divide a face that is map on both sides of it.
-    outside = shapely.point_on_surface(coverage.faces[~mapped])
-    needed = {face: lines for face, lines in cuts.items() if face.contains(outside).any()}
-    if len(needed) < len(cuts):
-        coverage, odds, mapped = classed(needed)
+        mapped = odds[:, Cover.MARGIN] < np.where(numbered, SURE_MARGIN, LEAST_MARGIN)
+        mapped = mapped & ~_within(coverage.faces, beyond_limit) | _within(coverage.faces, known_map)
+        # A line that nobody drew may end the map, but must not divide it.
+        if len(needed := _on_rim(lines, coverage, mapped)) == len(lines):
+            break
+        lines, known_map = needed, coverage.faces[mapped]
     doubtful, odds = coverage.faces[~mapped & (odds[:, Cover.MARGIN] < SURE_MARGIN)], odds[mapped, 1:]
     return MappedArea(coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful)
 
@@ -92,17 +85,25 @@ def drawn_faces(
     return coverage, closed, beyond
 
 
-def map_edge(
-    faces: Geometries, left_out: list[Floats], layout: Layout | None
-) -> dict[shapely.Polygon, list[shapely.LineString]]:
-    """Return the faces that hold both map and margin, each with the lines that part the two.
+def map_edge(faces: Geometries, left_out: list[Floats], layout: Layout | None) -> Geometries:
+    """Return the lines that part map from margin, in the faces that hold both.
 
     Strokes that were `left_out` get a second chance, as the outer side of a road or a field.
     """
     if layout is None:
-        return {}
+        return np.empty(0, object)
     mixed = faces[np.logical_and(*_sure_cells(faces, layout))]
-    return {face: lines for face in mixed if (lines := closing_lines(face, _loose(left_out, face), layout))}
+    return np.array(
+        [line for face in mixed for line in closing_lines(face, _loose(left_out, face), layout)], object
+    )
+
+
+def _on_rim(lines: Geometries, coverage: Coverage, mapped: Mask) -> Geometries:
+    """Return the lines that do not have mapped faces on both sides all the way."""
+    rim = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) < 2]
+    places = shapely.line_interpolate_point(lines[:, None], np.linspace(0.1, 0.9, 9), normalized=True)
+    near = shapely.STRtree(places.ravel()).query(rim, "dwithin", NEAR_PX)[1]
+    return lines[np.unique(near // places.shape[1])]
 
 
 def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:

@@ -4,7 +4,6 @@ import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,8 +99,8 @@ def examples_of(sample: MaskedSample, rng: Rng) -> Iterator[Examples]:
     strokes, _ = traced_strokes(maps, numbers, sheet.outline, lambda: sample.symbols)
     lines = select_boundaries(strokes, maps, sample.labels, sheet.outline, learned_scorer(None))
     coverage, *_ = drawn_faces(lines.strokes, lines.loose, maps.layout, sheet.outline)
-    if closing := map_edge(coverage.faces, lines.loose, maps.layout):
-        coverage = divide(coverage, list(chain(*closing.values())), sheet.outline)
+    if len(closing := map_edge(coverage.faces, lines.loose, maps.layout)):
+        coverage = divide(coverage, list(closing), sheet.outline)
     sets = np.where(sample.mask & ~np.uint8(MARGIN | BACKING | INSET), sample.mask, MARGIN)
     exactly = np.dstack([sets == bits(cover) for cover in Cover]).view(np.uint8)
     truth = grid_means(
