@@ -11,7 +11,7 @@ from scipy.special import softmax
 from bornage.arrays import Bytes, Floats, Mask
 from bornage.ingestion import Sheet, SheetReader
 from bornage.ingestion.backing import without_backing
-from bornage.ingestion.morphology import dilated, opening
+from bornage.ingestion.morphology import dilated, joined_to, opening
 from bornage.legend import Cover
 from bornage.models.engine import Network
 from bornage.tiling import ALIGNMENT_PX, Box
@@ -30,6 +30,9 @@ FARTHEST = 1 / 12
 """A sheet that would be seen at a smaller share is also seen in parts."""
 WORTH_A_LOOK, CLOSER_WEIGHT = 1.35, 0.65
 """The map is seen again if that shows it so many times larger, and the second look has this weight."""
+CROP_SHARE, FAINT_MARGIN = 0.7, 0.3
+"""A smaller overview is of a close crop, in which a bare field looks like margin. There, a stretch of margin
+that is nowhere sure is lowered to this probability."""
 SURE_MARGIN = 0.97
 HALO_SHARE = 0.03
 """The other networks skip what is surely margin, from this share of the sheet's side beyond the map."""
@@ -95,6 +98,10 @@ def _overview(reader: SheetReader, box: Box) -> Bytes:
 def _probabilities(overview: Bytes, network: Network) -> tuple[Floats, Floats]:
     """Return those of each `Cover`, with the backing as margin, and that of the backing alone."""
     odds = softmax(network(overview[None])["cover"][0], axis=0)
+    if math.prod(overview.shape[:2]) < CROP_SHARE * OVERVIEW_PX**2:
+        doubted = ~joined_to(odds[Cover.MARGIN] > FAINT_MARGIN, odds[Cover.MARGIN] > SURE_MARGIN)
+        odds[Cover.UNBUILT] += (moved := odds[Cover.MARGIN] * doubted * (1 - FAINT_MARGIN))
+        odds[Cover.MARGIN] -= moved
     odds[Cover.MARGIN] += odds[len(Cover)]
     return np.ascontiguousarray(np.moveaxis(odds[: len(Cover)], 0, -1)), odds[len(Cover)]
 

@@ -103,7 +103,7 @@ def _on_rim(lines: Geometries, coverage: Coverage, mapped: Mask) -> Geometries:
     rim = coverage.edges[np.append(mapped, False)[coverage.sides].sum(axis=1) < 2]
     places = shapely.line_interpolate_point(lines[:, None], np.linspace(0.1, 0.9, 9), normalized=True)
     near = shapely.STRtree(places.ravel()).query(rim, "dwithin", NEAR_PX)[1]
-    return lines[np.unique(near // places.shape[1])]
+    return np.asarray(lines[np.unique(near // places.shape[1])])
 
 
 def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:
