@@ -18,7 +18,7 @@ def links(page):
         yield ((CHECKOUT / page).parent / path).resolve() if path else CHECKOUT / page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     assert [link for link in links(page) if not link[0].exists()] == []
     assert [(path, anchor) for path, anchor in links(page) if anchor and anchor not in anchors(path)] == []
