@@ -14,6 +14,7 @@ from bornage.legend import Ink
 from bornage.models.engine import OnnxNetwork
 from bornage.ocr import NativeEngine, finder, load_engine, reader
 from bornage.ocr.native import TRIAL_FRAMES
+from bornage.pipeline.zoom_trial import ZoomTrial, read_labels
 from bornage.tiling import Box, Grid
 
 
@@ -113,12 +114,10 @@ def test_an_unknown_engine_is_refused():
 )
 def test_reads_real_sheets(engine, shared, name, least):
     folder = shared / "plans" / name
-    with open_sheet(next(folder.glob("scan.[jpt]??"))) as scan:
+    with open_sheet(next(folder.glob("scan.[jpt]??")), choose_zooms=ZoomTrial(None)) as scan:
         sheet = scan.sheet
         tiles = (scan.tile(box, Grid().halo_px) for box in scan.boxes(Grid()))
-        labels = [
-            label for tile in tiles for label in engine.read(tile, sheet.paper_rgb) if label.score >= 0.5
-        ]
+        labels = [label for tile in tiles for label in read_labels(engine, tile, sheet) if label.score >= 0.5]
     truth = pd.read_csv(folder / "numbers.csv", dtype={"text": str}).query("legible == 1")
     centres = sheet.to_scan(np.array([(label.x, label.y) for label in labels]))
     near = np.linalg.norm(truth[["x", "y"]].to_numpy()[:, None] - centres, axis=2) <= 25

@@ -27,7 +27,7 @@ LINE_STEPS = (0, -2, -1, 1)
 """The zooms that are tried, in steps of √2 from the pen's."""
 LEAST_GAIN = 0.06
 """Another zoom must gain so much F1 in one window: less in several, and more if it takes more time."""
-DIGITS_PX = (9.0, 30.0)
+DIGITS_PX = (9.0, 24.0)
 """The heights of digits that are read best."""
 LEAST_DIGIT_PX = 16.0
 """Numbers are read from the working pixels, so those are reduced only while digits stay this high."""
