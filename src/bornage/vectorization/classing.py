@@ -51,6 +51,7 @@ def _pooled(coverage: Coverage, votes: FaceVotes, counts: Ints) -> Floats:
     covers = close + far * (width / (width + BLUR_CELLS) / far.sum(axis=1))[:, None]
     covers[:, Cover.UNBUILT - 1] *= UNBUILT_WEIGHT
     covers[counts == 0, Cover.WATER - 1] *= RIVER_WEIGHT
+    covers[counts > 0, Cover.ROAD - 1] /= 2  # roads seldom have numbers
     margin = votes.far[:, [Cover.MARGIN]]
     return np.hstack([margin, (1 - margin) * covers / covers.sum(axis=1, keepdims=True)])
 
