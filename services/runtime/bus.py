@@ -1,6 +1,7 @@
 """Kafka: two topics for each service, one on which work is reported, and one of dead letters."""
 
 import logging
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +18,7 @@ from kafka.errors import (
     PolicyViolationError,
     SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
+    UnsupportedSaslMechanismError,
 )
 
 from bornage.errors import SettingsError
@@ -56,18 +58,35 @@ _SERVICE_OF_STEP = {
 """The steps that have no service of their name."""
 
 
+class _RefusedLogins(logging.Handler):
+    """kafka-python 3.0 only logs that a login was refused, and then reports a timeout."""
+
+    refused_at, refusal = float("-inf"), ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for each in record.args or ():
+            if isinstance(each, SaslAuthenticationFailedError | UnsupportedSaslMechanismError):
+                self.refused_at, self.refusal = time.monotonic(), str(each)
+
+
+_LOGINS = _RefusedLogins()
+logging.getLogger("kafka.net").addHandler(_LOGINS)
+
+
 @contextmanager
 def kafka_errors() -> Iterator[None]:
     """Turn Kafka's errors in the block into refusals, which are final, and outages."""
+    began = time.monotonic()
     try:
         yield
-    except SaslAuthenticationFailedError as error:
-        raise SettingsError(
-            f"Kafka refuses the login: check BORNAGE_KAFKA_USERNAME and BORNAGE_KAFKA_PASSWORD ({error})"
-        ) from error
     except REFUSALS as error:
         raise SettingsError(f"Kafka refuses: {error}") from error
     except KafkaError as error:
+        if _LOGINS.refused_at >= began:
+            raise SettingsError(
+                "Kafka refuses the login: check BORNAGE_KAFKA_USERNAME, _PASSWORD and _MECHANISM "
+                f"({_LOGINS.refusal})"
+            ) from error
         raise OutageError(f"Kafka does not answer: {error}") from error
 
 
