@@ -17,8 +17,10 @@ from benchmarks import (
     objects,
     patches,
     placing,
+    plugin,
     real,
     rebuild,
+    review,
     series,
     services,
     speed,
@@ -29,6 +31,7 @@ from benchmarks import (
 USUAL = (
     archives,
     real,
+    review,
     generated,
     symbols,
     matching,
@@ -40,6 +43,7 @@ USUAL = (
     huge,
     engines,
     rebuild,
+    plugin,
     services,
     interfaces,
 )

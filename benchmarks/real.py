@@ -80,17 +80,6 @@ def resized(sheet: Path, factor: float, scratch: Path) -> Layers:
     return {name: layer.set_geometry(layer.scale(*back, origin=(0, 0))) for name, layer in layers.items()}
 
 
-def reviewed(sheet: Path, layers: Layers) -> pd.DataFrame:
-    """For each true number: is its parcel rightly numbered, and is there a review item in it?"""
-    truth = pd.read_csv(sheet / "numbers.csv", dtype={"text": str}).query("legible == 1 and role == 'parcel'")
-    parcels, items, rows = layers["parcels"], layers["review"], []
-    for text, point in zip(truth["text"], shapely.points(truth["x"], -truth["y"]), strict=True):
-        own = parcels[parcels.contains(point)]
-        place = own.union_all() if len(own) else point.buffer(25)
-        rows.append({"right": text in set(own["number"].dropna()), "flagged": items.intersects(place).any()})
-    return pd.DataFrame(rows)
-
-
 def rings_and_crosses(layers: Layers) -> pd.DataFrame:
     points = layers["border_points"]
     return points[~points["category"].isin(["5n", "undetermined"])]
@@ -136,9 +125,3 @@ def main(shared: Path, scratch: Path) -> None:
     for name in ("venice", "blajan"):
         print(f"{name}, rings and crosses:", len(rings_and_crosses(results[name])))
     print("single symbols:", named_crops(shared))
-
-    numbered = [name for name in TARGETS if (shared / "plans" / name / "numbers.csv").exists()]
-    tables = {name: reviewed(shared / "plans" / name, results[name]) for name in numbered}
-    for name, table in {**tables, "all": pd.concat(tables.values())}.items():
-        wrong, right = table["flagged"][~table["right"]], table["flagged"][table["right"]]
-        print(f"{name}, in review: {wrong.sum()} of {len(wrong)} wrong, {right.sum()} of {len(right)} right")

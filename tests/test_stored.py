@@ -163,7 +163,7 @@ def test_an_older_result_keeps_every_edit(edited):
         first = after["sheets"]["sheet"][1]
         for key in ("faces", "parcels", "buildings", "boundaries", "labels", "border_points", "review"):
             old, new = (each[key][each[key]["sheet"] == first].to_wkb() for each in (before, after))
-            assert old.index.tolist() == new.index.tolist() and values(old) == values(new), key
+            assert old.index.tolist() == new.index.tolist() and values(old) == values(new[old.columns]), key
 
 
 def test_no_byte_of_a_result_names_a_module_or_a_class(edited):

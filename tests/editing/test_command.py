@@ -8,6 +8,7 @@ import pytest
 from shapely import Point
 
 import bornage as package
+from bornage.editing.migration import NEW_FIELDS
 from bornage.output import write_layers
 from tests.editing.conftest import File
 from tests.output.test_styles import SYSTEM_PYTHON, qgis_environment
@@ -49,12 +50,20 @@ def test_a_result_of_any_release_is_left_alone_or_corrected(tmp_path, version):
     file.path.write_bytes(stored(version))
     before = file.contents()
     before["sheets"][1][1]["format_version"] = 3
-    assert file.rebuild() == [] and file.contents() == before
+    assert file.rebuild() == []
+    after = file.contents()
+    assert after["sheets"][1][1]["parcels"] == len(before["parcels"])
+    for layer, names in NEW_FIELDS.items():
+        for _, values in after[layer].values():
+            added = [values.pop(name) for name in names]
+            assert layer == "sheets" or set(added) == {None}
+    assert after == before
     label = next(row for row in file["labels"] if row.values["text"] in file.values("parcels", "number"))
     file.change("labels", *label.shape.coords[0], text="900 bis")
     file.rebuild()
     assert "900 bis" in file.values("parcels", "number")
-    assert not any("900 bis" in each for each in file.values("review", "message")), "the register has it"
+    about = [row.values["reason"] for row in file["review"] if "900 bis" in row.values["message"]]
+    assert not {"not_found", "unexpected_number"} & set(about), "the register has it"
     assert file.contents()["border_points"] == before["border_points"]
 
 

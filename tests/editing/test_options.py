@@ -77,7 +77,7 @@ def test_a_register_chooses_the_numbers_again_but_for_those_that_were_typed(haml
     file.rebuild(register=register)
     assert [file.at("parcels", x, 50).values["number"] for x in (50, 150)] == ["11", "30"]
     missing = [each.values["message"] for each in file["review"] if each.values["reason"] == "not_found"]
-    assert sorted(each.split()[-1] for each in missing) == ["1.", "77."]
+    assert missing == ["In the register but not found: 1, 77."]
 
 
 def test_areas_cut_a_sheet_and_keep_its_edits(joined, tmp_path):

@@ -9,7 +9,7 @@ from shapely import Point, box
 from bornage.inputs.numerals import Numeral
 from bornage.legend import Cover, Ink
 from bornage.matching.numbers.numbering import number_faces, read_sheet, with_doubts
-from bornage.matching.numbers.review import missing_entries, sequence_gaps
+from bornage.matching.numbers.review import missing_runs, sequence_gaps
 from bornage.settings import Settings
 
 
@@ -42,10 +42,10 @@ def test_a_number_that_another_parcel_has_loses(street):
     assert texts(number(street(run_with({"583": 0.6, "580": 0.3}))))[10] == "580"
 
 
-def test_a_clear_reading_stands_and_goes_to_review(street):
+def test_a_clear_reading_stands_and_is_surprising(street):
     numbering = number(street(run_with({"1930": 0.985, "580": 0.01})))
     assert texts(numbering)[10] == "1930"
-    assert reasons(numbering) == ["unexpected_number"]
+    assert numbering.of_face["parcel"][10].surprising
 
 
 @given(st.integers(0, 10_000))
@@ -58,7 +58,6 @@ def test_numbers_in_no_sequence_are_left_as_read(street, seed):
 def test_a_weak_candidate_fills_a_gap_but_nothing_is_invented(street):
     row = street(run_with(None))
     assert texts(number(row))[10] is None
-    assert reasons(number(row)) == ["unnumbered_parcel"]
     row.write(10, {"580": 0.8}, score=0.2)
     row.write(3, {"590": 0.8}, score=0.2)
     numbering = number(row)
@@ -116,7 +115,7 @@ def test_an_enclave_with_no_number_is_a_guess(village):
     enclave = box(10, 10, 30, 30)
     field = village([box(0, 0, 60, 60) - enclave, enclave])
     field.write(0, "12")
-    assert reasons(number(field)) == ["guessed_parcel"]
+    assert number(field).parcels.guessed == (1,)
 
 
 def test_a_sheet_numbered_in_red_alone(street):
@@ -153,7 +152,7 @@ def test_a_house_makes_no_hole_in_its_yard(village):
 def test_a_house_between_two_yards_is_a_guess(street):
     row = street(["5", None, "6"])
     row.covers[1] = Cover.BUILDING
-    assert reasons(number(row)) == ["guessed_parcel"]
+    assert number(row).parcels.guessed == (1,)
 
 
 def test_a_public_road_takes_no_number(village):
@@ -166,24 +165,15 @@ def test_a_public_road_takes_no_number(village):
     assert reasons(numbering) == ["stray_number"]
 
 
-def test_two_numbers_in_a_face_go_to_review(street):
-    row = street(["5", "6"])
-    row.write(1, "7")
-    assert reasons(number(row)) == ["two_numbers"]
-
-
 def test_gaps_in_the_sequence_unless_another_sheet_fills_them(street):
-    places = {Numeral(value, ""): Point(value, 0) for value in (1, 2, 3, 4, 7, 8, 9, 10, 90)}
-    assert [doubt.message for doubt in sequence_gaps(places, {6})] == ["The sequence skips 5 after 4."]
+    places = {value: Point(value, 0) for value in (1, 2, 3, 4, 7, 8, 9, 10, 90)}
+    assert [doubt.message for doubt in sequence_gaps(places, {6})] == ["The sequence skips 5."]
 
 
 def test_every_missing_register_entry_is_reported_in_runs():
     register = frozenset(Numeral(value, "") for value in range(1, 101))
     found = {Numeral(value, "") for value in (50, 51, 53, *range(54, 101))}
-    assert [message for _, message in missing_entries(register, found)] == [
-        "In the register but not found: 49 numbers from 1 to 49.",
-        "In the register but not found: 52.",
-    ]
+    assert [(run[0].value, len(run)) for run in missing_runs(register, found)] == [(1, 49), (52, 1)]
 
 
 def test_context_never_gives_two_neighbours_one_number(street):

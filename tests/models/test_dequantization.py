@@ -5,14 +5,16 @@ import pytest
 
 from bornage.generator import generate_plan
 from bornage.models.balance import PAPER_LEVEL
-from bornage.models.card import NETWORK_FILE, SHIPPED
-from bornage.models.classifier import CLASSIFIERS
+from bornage.models.card import NETWORK_FILE, SHIPPED, read_card
+from bornage.models.classifier import CLASSIFIER
 from bornage.models.dequantization import float_network
 from bornage.models.engine import INPUT
 from bornage.models.runtime import start_session
 from bornage.ocr import crops, reader
 
-NETWORKS = [path for path in sorted(SHIPPED.glob(f"*/{NETWORK_FILE}")) if path.parent.name not in CLASSIFIERS]
+NETWORKS = [
+    path for path in sorted(SHIPPED.glob(f"*/{NETWORK_FILE}")) if read_card(path.parent).method != CLASSIFIER
+]
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,9 @@ import geopandas
 import shapely
 from PIL import Image
 
-from bornage import Result
+from bornage import Edit, Result
 from bornage.layers import SCHEMAS
+from bornage.layers.edits import Fix, fixes_as_json
 from bornage.output.database import opened
 from tests.matching.mosaic.conftest import LV95, Land
 from tests.qgis.conftest import SPOT_AT
@@ -89,6 +90,58 @@ def test_a_sheet_is_corrected_by_keys_strokes_and_clicks(qgis, made, tmp_path):
     }
     qgis.key("U")
     assert "nothing to undo" in qgis.state()["notice"]
+
+
+def test_items_are_walked_by_consequence_and_one_key_takes_a_fix(qgis, made):
+    file = made(("a", WHOLE, True))
+    retyped = [
+        Fix(
+            f"Read <b>it</b> as {text}",
+            (Edit("set", "labels", file.at("labels", 150, 50).shape, {"text": text}),),
+        )
+        for text in ("33", "38")
+    ]
+    Result(file.path).apply(
+        Edit(
+            "add",
+            "review",
+            shapely.Point(on_map(50, 150)),
+            {"message": "Slight", "doubt": 0.001, "status": "open"},
+        ),
+        Edit(
+            "add",
+            "review",
+            shapely.Point(on_map(150, 50)),
+            {
+                "message": "Grave",
+                "doubt": 1,
+                "status": "open",
+                "parcels": "3; 5",
+                "fixes": fixes_as_json(retyped),
+            },
+        ),
+    )
+    qgis.new_project("EPSG:3857", f"{file.path}|layername=shifts")
+    shown = qgis.open(file.path)
+    assert 820_000 < shown["view"][0] < shown["view"][2] < 830_000, "the view is in the project's CRS"
+    assert [each["message"] for each in shown["items"]][::2] == ["Grave", "Slight"] and shown["outlines"] == 2
+    assert shown["fixes"] == ["Enter: Read <b>it</b> as 33", "B: Read <b>it</b> as 38"]
+    qgis.key("U")
+    assert "nothing to undo" in qgis.state()["notice"], "the steps of another day stay"
+    qgis.key("P")
+    assert qgis.state()["item"]["message"] == "Slight"
+    qgis.key("N")
+    qgis.key("B")
+    assert "38" in numbers(qgis) and qgis.state()["item"]["reason"] == "unnumbered_parcel"
+    qgis.key("U")
+    assert numbers(qgis) == NUMBERS and qgis.state()["item"]["message"] == "Grave"
+    qgis.key("Return", "X")
+    qgis.hold("X")
+    assert "33" in numbers(qgis) and "dismissed" not in file.values("review", "status"), (
+        "no unseen item is closed"
+    )
+    qgis.choose("reason", "unnumbered")
+    assert [each["reason"] for each in qgis.state()["items"]] == ["unnumbered_parcel"]
 
 
 def test_ordinary_edits_are_rebuilt_when_saved_and_the_work_survives(qgis, made, tmp_path):

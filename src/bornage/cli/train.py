@@ -28,6 +28,7 @@ OPTIONS = {
     ),
     "maskrcnn": (*_CANTON, "minutes", "start", "backbone", "steps"),
     "edges": ("plans", "start"),
+    "parcels": ("plans", "start"),
     "faces": ("plans", "start", "scan", "truth"),
     "layout": ("minutes", "scan", "truth"),
     "hog": (*_CANTON, "classifier", "double", "trials"),
@@ -36,7 +37,7 @@ OPTIONS = {
 
 def train(
     task: Annotated[
-        str, Argument(help="lines, symbols, numbers (finder and reader), layout, edges or faces.")
+        str, Argument(help="lines, symbols, numbers (finder and reader), layout, edges, faces or parcels.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The model folder. A run in it is resumed.")],
     more_scans: Annotated[list[Path] | None, Argument(hidden=True, metavar="[SCAN...]")] = None,

@@ -46,7 +46,7 @@ def derive(window: Window) -> dict[str, list[Feature]]:
 
     items = review.without_settled_points(window, layers["review"], layers["border_points"])
     items += review.as_items(window.notices, window.scope)
-    key = review.holder_key(layers["faces"], layers["parcels"])
+    key = review.holder_key(layers["parcels"])
     layers["review"] = review.edited_items(items, window.edits("review"), window.pixel, key)
     return layers
 

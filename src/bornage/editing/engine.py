@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,9 @@ from bornage.batch import crs_identity
 from bornage.editing import placement, review
 from bornage.editing.changes import check_layer, compare_layers, signature
 from bornage.editing.derivation import derive
+from bornage.editing.edits import accepted_fixes, make_fixes
 from bornage.editing.linework import SHORT_PX
-from bornage.editing.migration import migrate
+from bornage.editing.migration import NEW_FIELDS, free_new_fields, migrate
 from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
 from bornage.editing.recording import record_changes
 from bornage.editing.rematching import ground_of, matched_features, rematch
@@ -26,12 +28,14 @@ from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
 from bornage.inputs.tables import commune_key
 from bornage.inputs.vectors import transformed
-from bornage.layers import SCHEMAS, make_layer
+from bornage.layers import SCHEMAS, Fix, make_layer
+from bornage.layers.quality import QUALITY_FIELDS, sheet_quality
 from bornage.matching import References, Tracing
 from bornage.matching.mosaic import JoinRules
+from bornage.matching.numbers.review import BEYOND
 from bornage.matching.steps import JoinedBlock
 from bornage.output.formats import write_geopackage
-from bornage.output.summary import ALARMS, COUNTS
+from bornage.output.summary import ALARMS, COUNTS, quality_lines
 from bornage.settings import Settings
 from bornage.storage.features import (
     HIDDEN,
@@ -66,6 +70,8 @@ class Outcome:
     """A line on each sheet that edited control points have moved."""
     counts: Counter[str] = field(default_factory=Counter)
     """The features of each layer, but only the open review items."""
+    quality: list[str] = field(default_factory=list)
+    """A line on each of the worst sheets, and on the register's entries that lie beyond all."""
 
     def lines(self) -> Iterator[str]:
         """Yield the summary that a command prints."""
@@ -76,6 +82,7 @@ class Outcome:
             *self.moves,
             f"Edits: {edits or 'none'}",
             str(self.changes),
+            *self.quality,
             COUNTS.format_map(self.counts),
         )
 
@@ -112,6 +119,8 @@ class Engine:
         self._renumbered: set[str | None] = set()
         """The sheets whose numbers, or whose items about them, have changed."""
         self._told: set[str] = set()
+        self._rated: set[str | None] = set()
+        """The sheets whose quality may have changed."""
         self._has_read_points = is_new
         former = None if is_new else SheetStore(db, cache)
         if former and not former.is_former:
@@ -122,6 +131,8 @@ class Engine:
             self.log.create()
             db.execute("CREATE TABLE bornage_touched (layer TEXT, fid INTEGER)")
         if former and former.is_former:
+            self.outcome.notices += free_new_fields(db)
+            self.tables = layer_tables(db)
             migrate(db, former, self.sheets, self.features, self.log)
             self.derive_all()
         if former:
@@ -129,10 +140,19 @@ class Engine:
 
     def record_edits(self) -> None:
         """Turn what differs in the layers into one step of operations, and derive what follows from it."""
+        if accepted := self._record(is_new_step=True):
+            self.outcome.notices += make_fixes(self.sheets, self.features, self.tables, accepted)
+            self._record(is_new_step=False)
+
+    def _record(self, *, is_new_step: bool) -> dict[int, Fix]:
+        """Log and derive what differs in the layers, and return the fixes that were accepted."""
         tables = {name: table for name, table in self.tables.items() if name != placement.LAYER}
         found = compare_layers(self.sheets, self.features, tables)
+        accepted = accepted_fixes(found.changes, tables, self.outcome.notices)
         if operations := record_changes(self.sheets, self.features, found.changes):
-            self.log.append(operations, lambda name: self.sheets.stored[name].sheet.from_map)
+            self.log.append(
+                operations, lambda name: self.sheets.stored[name].sheet.from_map, is_new_step=is_new_step
+            )
         self.outcome.notices += found.notices
         self.outcome.edits.update(
             layer for layer, *_ in {(each.layer, each.after or each.before) for each in found.changes}
@@ -146,8 +166,10 @@ class Engine:
                 each and each.scope == NUMBER_CHECKS for each in versions
             ):
                 self._renumbered |= {each["sheet"] for each in versions if each}
+        self._rated |= {each["sheet"] for each in touched}
         self._touch(touched, operations)
         self._derive()
+        return accepted
 
     def derive_all(self) -> None:
         """Have the edits applied again everywhere, and not only where something has changed."""
@@ -181,7 +203,9 @@ class Engine:
     def put_sources(self, sources: Sources) -> None:
         """Replace the surveys, the land cover and the registers."""
         self._sheet_changes()
-        self.sheets.put_sources(sources)
+        self.sheets.put_sources(
+            sources.spelt_as(self.tables["parcels"].fields if "parcels" in self.tables else ())
+        )
 
     def finish(self, blocks: Iterable[JoinedBlock] | None = None) -> Outcome:
         """Derive all that has changed, and leave the layers watched for the next edits.
@@ -196,6 +220,9 @@ class Engine:
             self._rematch(self._before)
         self._derive()
         self._show_control_points()
+        for table in self.tables.values():
+            table.add_declared_fields(NEW_FIELDS.get(table.layer, ()))
+        self._show_quality()
         for table in self.tables.values():
             if not table.is_watched:
                 table.watch()
@@ -226,6 +253,25 @@ class Engine:
             self.tables[placement.LAYER] = create_layer(self.db, placement.LAYER, self.tables["faces"].srs_id)
             names = set(self.sheets.stored)
         placement.show_points(self.tables[placement.LAYER], self.sheets, names)
+
+    def _show_quality(self) -> None:
+        """Write the quality of the sheets whose parcels or review items have changed."""
+        found = Difference()
+        for sheet in filter(None, map(self.sheets.named, self._rated)):
+            scope, written = scope_of(sheet), partial(self.features.of_layer, "written", sheets=[sheet.name])
+            items = (
+                item for each in (scope, NUMBER_CHECKS, UNUSABLE) for item in written("review", scope=each)
+            )
+            parcels = (
+                (each["confidence"], each["register_check"]) for each in written("parcels", scope=scope)
+            )
+            quality = sheet_quality(parcels, (item["status"] for item in items))
+            for row in written("sheets", scope=scope):
+                if (rated := row.having(quality)) is not row:
+                    found.gone.append(row)
+                    found.come.append(rated)
+        publish(self.features, "sheets", self.tables.get("sheets"), found, lambda row: row, 1, Changes())
+        self._rated = set()
 
     def _sheet_changes(self) -> _SheetChanges:
         sheets = {sheet.name: sheet for sheet in self.sheets.sheets} if not self._before else {}
@@ -266,6 +312,8 @@ class Engine:
             while True:
                 window = load_window(self.sheets, self.features, self.log, region)
                 new, old = derive(window), self.features.in_region("written", region)
+                rated = {row["sheet"]: {name: row[name] for name in QUALITY_FIELDS} for row in old["sheets"]}
+                new["sheets"] = [row.having(rated.get(row["sheet"], {})) for row in new["sheets"]]
                 own = {name: difference(old[name], region.within(new[name])) for name in SCHEMAS}
                 if not len(more := beyond(region, own, REACH_PX * window.pixel)):
                     break
@@ -298,6 +346,8 @@ class Engine:
             publish(
                 self.features, layer, self.tables.get(layer), found, self._moved, pixel, self.outcome.changes
             )
+        if layer in ("parcels", "review", "sheets"):
+            self._rated |= {each["sheet"] for each in (*found.gone, *found.come)}
         if layer == "review":
             self._told |= {each["id"] for each in found.come} - {each["id"] for each in found.gone}
 
@@ -339,7 +389,7 @@ class Engine:
                         self.tables[name].insert(features)
                     if features:
                         self.features.add(name, features, matched=True)
-        self._renumbered = set(self.sheets.stored)
+        self._renumbered, self._rated = set(self.sheets.stored), set(self.sheets.stored)
         self._check_numbers()
         self.tables["review"] = items
         for batch in self.features.hidden("review"):  # the most doubtful come first
@@ -442,8 +492,15 @@ class Engine:
         if self._before and (points := self.tables.get("border_points")) and "reason" in points.fields:
             outcome.counts["undetermined"] = points.count("reason IS NOT NULL")
             outcome.counts["on_no_sheet"] = points.count("reason = 'on_no_sheet'")
+        if rated := self.tables.get("sheets"):
+            rows = self.db.execute(f"SELECT sheet, {', '.join(QUALITY_FIELDS)} FROM {rated.name}")
+            outcome.quality = quality_lines(rows)
         if not (items := self.tables.get("review")):
             return
+        beyond = items.features(
+            where=f"status = 'open' AND reason = 'not_found' AND message LIKE '%{BEYOND}%'"
+        )
+        outcome.quality += [item["message"] for item in beyond]
         outcome.counts["review"] = items.count("status = 'open'")
         told = []
         for item in items.features(where=f"status = 'open' AND reason IN {(*EDIT_REASONS, *ALARMS)}"):

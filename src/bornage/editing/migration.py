@@ -22,6 +22,9 @@ from bornage.editing.review import OF_A_COMMUNE, is_pending
 from bornage.editing.topology import ALIKE
 from bornage.editing.window import EFFECT, load_window, near
 from bornage.layers import FORMAT_VERSION, SCHEMAS
+from bornage.layers.quality import QUALITY_FIELDS
+from bornage.matching.confidence.assessment import PARCEL_REASONS
+from bornage.output.database import quoted
 from bornage.output.geopackage import GEOMETRY_COLUMN
 from bornage.storage.features import (
     DRAWN,
@@ -46,7 +49,27 @@ DISPLACED_PX = 100
 """An update that moved a sheet left its rebuilt lines behind, at most this far from their new place."""
 SAME_POINT_PX = 1
 
+JUDGED = PARCEL_REASONS | {"stray_number", "dropped_number"}
+NEW_FIELDS = {
+    "parcels": ("confidence", "register_area_m2", "register_check", "register_decided"),
+    "review": ("chance", "parcels", "options", "accept", "fixes"),
+    "sheets": QUALITY_FIELDS,
+}
+"""The fields that formats 1 and 2 lacked, so that a person may have used their names."""
+
 Layers = dict[str, list[Feature]]
+
+
+def free_new_fields(db: sqlite3.Connection) -> list[str]:
+    """Rename a person's own fields whose names bornage now uses, and return a notice for each."""
+    notices = []
+    for layer, names in NEW_FIELDS.items():
+        for table in (layer, f"bornage_written_{layer}", f"bornage_rebuilt_1_{layer}"):
+            columns = db.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall()
+            for name in (name for (name,) in columns if name.casefold() in names):
+                db.execute(f"ALTER TABLE {table} RENAME {quoted(name)} TO {quoted(f'my_{name}')}")
+                notices += [f"Your field {name} of {layer} is now my_{name}."] * (table == layer)
+    return notices
 
 
 def migrate(
@@ -101,7 +124,7 @@ def migrate(
             ]
         )
         derived = derive(load_window(sheets, features, log, Region.everywhere(scope)))
-        append(list(_of_the_rest(recorder, derived, new, pixel)))
+        append([*_of_the_rest(recorder, derived, new, pixel), *_of_judged(recorder, derived, new)])
 
 
 def _features(sheets: SheetStore, table: LayerTable) -> list[Feature]:
@@ -195,6 +218,20 @@ def _of_items(recorder: Recorder, items: list[Feature]) -> Iterator[Operation]:
             yield recorder.operation(
                 "set", "review", item, {"status": item["status"]} | _typed("review", item)
             )
+
+
+def _of_judged(recorder: Recorder, derived: Layers, last: Layers) -> Iterator[Operation]:
+    """Yield the edits that keep the items of edited parcels as they were, though these are judged anew."""
+    fields, closed = (
+        ("id", "message", "doubt"),
+        {each["id"] for each in last["review"] if not is_pending(each)},
+    )
+    for item in differing(derived["review"], last["review"], fields):
+        if item["reason"] in JUDGED and item["id"] not in closed:
+            yield recorder.operation("delete", "review", item)
+    for item in differing(last["review"], derived["review"], fields):
+        if item["reason"] in JUDGED and item["id"] and is_pending(item):
+            yield recorder.operation("add", "review", item)
 
 
 def _of_the_rest(recorder: Recorder, derived: Layers, last: Layers, pixel: float) -> Iterator[Operation]:

@@ -4,6 +4,7 @@ That runs twice, with the edits and without them. Only what differs between the 
 whatever no edit reaches stays exactly as it was matched.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -23,7 +24,8 @@ from bornage.inputs.tables import commune_key
 from bornage.layers import FACE_CLASSES
 from bornage.legend import Cover, Ink
 from bornage.matching import PlacedSheet
-from bornage.matching.assembly import SHEETS_SEPARATOR, Part, assemble
+from bornage.matching.assembly import SHEETS_SEPARATOR, Part
+from bornage.matching.confidence.assessment import assessed
 from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.cells import holders
 from bornage.matching.numbers.context import Choice
@@ -48,6 +50,8 @@ from bornage.vectorization.graph import PUBLIC_AREAS
 
 SECOND = "second_number"
 """The mark of a label that was typed as one."""
+ROLES = {"parcel": "parcel", "inferred": "parcel", "building": "building"}
+"""What a label of each role numbers."""
 BY_HAND = {"method": "manual", "score": 1.0}
 LABEL_PX = 12
 """Two tracings put the centre of one label this far apart at most."""
@@ -56,6 +60,8 @@ INSIDE_PX = 3
 """How far a number that is too large for its face is taken into it."""
 HOOK_PX = 6
 """An edge keeps its hook while it stays this near."""
+OF_THE_SHAPE = {"sheet", "area_m2", MARK_FIELD}
+"""The fields that a parcel keeps while it keeps its shape."""
 _COVERS = {name: Cover[name.upper()] for name in FACE_CLASSES}
 _INKS = {ink.name.lower(): ink for ink in Ink}
 
@@ -165,8 +171,9 @@ class Numberer:
 
         home = window.sheets.named(window.scope) or window.sheets.first
         part = Part(graph, numbering, numbering.parcels, np.ones(len(faces), bool), sheets, communes, home)
-        items = [(window.sheet(None, item.place) if own is home else own, item) for own, item in part.doubts]
-        layers = as_features([assemble(part), *review_layers(items)], window.scope)
+        made, items = assessed(part, window.evidence, is_edited=True)
+        items = [(window.sheet(None, item.place) if own is home else own, item) for own, item in items]
+        layers = as_features([made, *review_layers(items)], window.scope)
         return Numbered(faces, edges, graph, numbering.parcels.of_face, layers)
 
     def _read(self, label: Feature) -> tuple[Sheet, _Readings]:
@@ -176,7 +183,7 @@ class Numberer:
         return sheet, self._readings[sheet.name]
 
     def _completed(self, label: Feature) -> Feature:
-        role = label["role"]
+        role = "parcel" if label["role"] == "inferred" else label["role"]
         if not role or (role == "other" and not label.marks & {NEW, "role"}):
             named = "building" if self._read(label)[1].is_of("building", label) else "parcel"
             role = named if parse_numeral(str(label["text"])) else "other"
@@ -201,7 +208,7 @@ class Numberer:
         (sheet, readings), text = self._read(label), str(label["text"])
         choice, was, anchor = readings.at(label.shape) or (None, None, label.shape)
         series: Series | None = "building" if label["role"] == "building" else None
-        if label["role"] == "parcel":
+        if ROLES.get(label["role"]) == "parcel":
             is_second = was == "second" if was in ("parcel", "second") else readings.is_of("second", label)
             series = "second" if is_second or SECOND in label.marks else "parcel"
         if choice and not label.marks and choice.reading.text == text:
@@ -301,18 +308,42 @@ def renumbered_lines(
     return [renewed.get(line, line) for line in lines]
 
 
+def reassessed(parcels: list[Feature], others: list[Feature]) -> list[Feature]:
+    """Return the parcels that the others lack, with their shape, their number and their confidence."""
+
+    def key(parcel: Feature) -> Hashable:
+        return frozenset(each for each in parcel.values.items() if each[0] not in OF_THE_SHAPE)
+
+    alike: dict[Hashable, list[shapely.Geometry]] = defaultdict(list)
+    for each in others:
+        alike[key(each)].append(each.shape)
+    changed = differing(
+        parcels, others, {name for each in (*parcels, *others) for name in each.values} - OF_THE_SHAPE
+    )
+    return [
+        each for each in changed if not any(is_congruent(each.shape, shape) for shape in alike[key(each)])
+    ]
+
+
 def regrouped(window: Window, layer: str, before: Numbered, after: Numbered) -> list[Feature]:
     """Return the parcels or the buildings: the matched ones, but for those that the edits have changed."""
     matched, made, earlier = window.matched[layer], after.layers[layer], before.layers[layer]
     fields = [*NUMBER_FIELDS[layer], "sheets", "commune"]
+    judged = set(reassessed(made, earlier)) if layer == "parcels" else set()
     old, new = _overlapping(
-        matched, made, [*differing(made, earlier, fields), *differing(earlier, made, fields)]
+        matched, made, [*differing(made, earlier, fields), *differing(earlier, made, fields), *judged]
     )
+
+    def renewed(twin: Feature, each: Feature) -> Feature:
+        names = (twin.values.keys() | each.values.keys()) - OF_THE_SHAPE if each in judged else ()
+        changed = twin.rebuilt({name: each[name] for name in fields}, each.shape)
+        return changed.having({name: each.values.get(name) for name in names})  # these leave no mark
+
     pairs = overlaps(shapes_of(new), shapes_of(old), least_share=MOST)
     twins = {new[one]: old[other] for one, other in zip(pairs.first, pairs.second, strict=True)}
     gone = set(old)
     return [each for each in matched if each not in gone] + [
-        twin.rebuilt({name: each[name] for name in fields}, each.shape)
+        renewed(twin, each)
         if (twin := twins.get(each)) and is_congruent(each.shape, twin.shape)
         else each.having({MARK_FIELD: REBUILT})
         for each in new

@@ -15,7 +15,7 @@ from bornage.correspondence import mostly_covered
 from bornage.editing.changes import Change
 from bornage.editing.fields import CHOSEN, NUMBER_FIELDS, own_values
 from bornage.editing.linework import SNAP_PX, either_way, merged
-from bornage.editing.numbering import LABEL_PX, SECOND
+from bornage.editing.numbering import LABEL_PX, ROLES, SECOND
 from bornage.editing.topology import DECISIVE
 from bornage.editing.window import near
 from bornage.inputs.numerals import numeral_of
@@ -206,7 +206,9 @@ class Recorder:
             series, text, old = NUMBER_FIELDS[layer][name], after[name], before and before[name]
             role, text = "building" if series == "building" else "parcel", text and str(text)
             labels = [
-                each for each in self._written("labels", np.array([shape]), LABEL_PX) if each["role"] == role
+                each
+                for each in self._written("labels", np.array([shape]), LABEL_PX)
+                if ROLES.get(each["role"]) == role
             ]
             labels = [each for each in labels if each.shape.intersects(shape) or self._overflows(each)]
             former = [each for each in labels if _same(each["text"], old) and each.fid not in retyped]

@@ -7,21 +7,18 @@ import numpy as np
 import shapely
 
 from bornage.editing.fields import NUMBER_FIELDS, apply_in_order, own_values
-from bornage.editing.numbering import Numbered
+from bornage.editing.numbering import ROLES, Numbered, reassessed
 from bornage.editing.window import DOUBT, UNUSED, Window, near
 from bornage.ingestion import Sheet
 from bornage.inputs.numerals import numeral_of
 from bornage.layers import SCHEMAS
-from bornage.legend import Ink
 from bornage.matching.border_points.review import REASONS
+from bornage.matching.confidence.assessment import PARCEL_REASONS
 from bornage.matching.mosaic.cells import holders
-from bornage.matching.numbers.context import Choice
-from bornage.matching.numbers.index import NumberIndex
-from bornage.matching.numbers.numbering import SERIES, Numbering, Series
-from bornage.matching.numbers.parcels import Parcels
+from bornage.matching.numbers.index import NumberIndex, WrittenNumber
+from bornage.matching.numbers.numbering import SERIES, Series
 from bornage.matching.precision import pixel_side
 from bornage.matching.review import review_layers
-from bornage.ocr import Reading
 from bornage.storage.features import (
     DRAWN,
     NUMBER_CHECKS,
@@ -33,17 +30,18 @@ from bornage.storage.features import (
 )
 from bornage.storage.operations import Operation
 from bornage.storage.sheets import SheetStore, scope_of
-from bornage.vectorization import NOTHING, PlacedLabel, ReviewItem
+from bornage.vectorization import NOTHING, ReviewItem
 
-UNNUMBERED = "unnumbered_parcel"
-OF_A_FACE = (UNNUMBERED, "guessed_parcel")
-"""They lie anywhere in their parcel or face, so a new vertex may move them."""
+OF_A_PARCEL = ("unnumbered_parcel", "guessed_parcel", "area_mismatch", "odd_size", "doubtful_parcel")
+"""They lie anywhere in their parcel, so a new vertex may move them."""
 OF_A_MISSING_LINE = ("loose_line", "faint_line")
 OF_A_LINE = ("faint_boundary", "closed_gap", "open_seam", "carried_line")
 OF_NO_FACE = ("gap", "left_out", "no_plan")
 OF_THE_SURVEY = ("survey_misfit", "survey_shifted")
 OF_A_COMMUNE = ("twin_number", "sequence_gap", "not_found")
 """The reasons that `number_checks` gives."""
+TOLD = ("message", "doubt", "chance", "parcels", "options", "fixes")
+"""The fields of an item that change together."""
 ON_PX = 6
 """An item is about the line or the point that lies this near."""
 OVERFLOW_PX = 40
@@ -64,15 +62,20 @@ def renewed_items(
     """
     answered = set(_answered(window, before, after))
     matched = [item for item in window.matched["review"] if item not in answered]
+    # A parcel that was judged anew has the item of that judgement, and no earlier one.
+    earlier, made = before.layers["parcels"], after.layers["parcels"]
+    changed = shapes_of([*reassessed(earlier, made), *reassessed(made, earlier)])
+    judged = set(near([each for each in (*matched, *old) if each["reason"] in PARCEL_REASONS], changed, 0))
+    matched, old = ([each for each in own if each not in judged] for own in (matched, old))
     known, arising = (dict(zip(_keys(own, after), own, strict=True)) for own in (old, new))
     items: dict[Hashable, Feature] = {}
     for key, item in zip(_keys(matched, after), matched, strict=True):
-        slot = key if item["reason"] in OF_A_FACE else item  # faces that were joined keep one item
+        slot = key if item["reason"] in OF_A_PARCEL else item
         if key not in known:
             items.setdefault(slot, item)
         elif key in arising:
-            changed = ("message", "doubt") if known[key]["message"] != arising[key]["message"] else ()
-            items.setdefault(slot, item.having({name: arising[key][name] for name in changed}))
+            told = TOLD if known[key]["message"] != arising[key]["message"] else ()
+            items.setdefault(slot, item.having({name: arising[key][name] for name in told}))
     return [
         *items.values(),
         *(item for key, item in arising.items() if key not in known and key not in items),
@@ -106,19 +109,19 @@ def without_settled_points(window: Window, items: list[Feature], points: list[Fe
 def _keys(items: Sequence[Feature], now: Numbered) -> list[Hashable]:
     keys: list[Hashable] = []
     for item, face in zip(items, holders(shapes_of(items), now.graph.faces).tolist(), strict=True):
-        if item["reason"] in OF_A_FACE and face != NOTHING:
-            keys.append((item["reason"], now.parcel_of_face[face] if item["reason"] == UNNUMBERED else face))
+        if item["reason"] in OF_A_PARCEL and face != NOTHING:
+            keys.append((item["reason"], now.parcel_of_face[face]))
         else:
             keys.append((item["reason"], item.shape))
     return keys
 
 
-def holder_key(faces: list[Feature], parcels: list[Feature]) -> Callable[[Feature], Hashable]:
-    """Return the function that tells which face or parcel an item is about, if it is about one."""
-    trees = {UNNUMBERED: shapely.STRtree(shapes_of(parcels)), OF_A_FACE[1]: shapely.STRtree(shapes_of(faces))}
+def holder_key(parcels: list[Feature]) -> Callable[[Feature], Hashable]:
+    """Return the function that tells which parcel an item is about, if it is about one."""
+    tree = shapely.STRtree(shapes_of(parcels))
 
     def key(item: Feature) -> Hashable:
-        found = trees[item["reason"]].query(item.shape, "intersects") if item["reason"] in trees else []
+        found = tree.query(item.shape, "intersects") if item["reason"] in OF_A_PARCEL else []
         return (item["reason"], int(found[0])) if len(found) else None
 
     return key
@@ -175,7 +178,7 @@ def number_checks(sheets: SheetStore, features: FeatureStore, commune: Sequence[
         scope = scope_of(sheet)
         labels += features.of_layer("written", "labels", scope=scope, sheets=[sheet.name])
         parcels += features.of_layer("written", "parcels", scope=scope, sheets=[sheet.name])
-    labels = [each for each in labels if each["role"] == "parcel" and each["text"]]
+    labels = [each for each in labels if ROLES.get(each["role"]) == "parcel" and each["text"]]
     labels.sort(key=lambda each: (each["sheet"], each.shape.bounds))
     named: dict[Hashable, list[tuple[int, Series]]] = defaultdict(list)
     for index, parcel in enumerate(parcels):
@@ -183,21 +186,18 @@ def number_checks(sheets: SheetStore, features: FeatureStore, commune: Sequence[
             text = parcel[field]
             named[parcel.scope, text and numeral_of(str(text))].append((index, series))
 
-    reach = OVERFLOW_PX * max(map(pixel_side, commune))
-    numbers: dict[Series, list[Choice]] = {"parcel": [], "second": []}
-    choices, owners = [], []
-    for face, label in enumerate(labels):  # each label stands for a face of its own
-        reading = Reading(str(label["text"]), 1)
-        own = named.get((label.scope, numeral_of(reading.text)), [])
+    reach, numbers = OVERFLOW_PX * max(map(pixel_side, commune)), []
+    for label in labels:
+        text = str(label["text"])
+        own = named.get((label.scope, numeral_of(text)), [])
         found = ((parcels[index].shape.distance(label.shape), index, series) for index, series in own)
         apart, owner, series = min(found, default=(np.inf, NOTHING, SERIES[0]))
-        placed = PlacedLabel(label.shape, face if apart <= reach else NOTHING, 0, Ink.BLACK, (reading,), 1)
-        choices.append(Choice(placed, reading, 1, 1, sheet=label["sheet"]))
-        numbers[series].append(choices[-1])
-        owners.append(owner)
-    grouped = Parcels(np.empty(0, object), np.array(owners, int), (None,) * len(parcels), (), ())
+        owner = owner if apart <= reach else NOTHING
+        confidence = np.inf if label.marks else 0 if owner == NOTHING else parcels[owner]["confidence"]
+        confidence = confidence if isinstance(confidence, int | float) else np.nan
+        numbers.append(
+            WrittenNumber(label["sheet"], text, label.shape, series == "second", owner, confidence)
+        )
     index_of_numbers = NumberIndex(commune, sheets.references.register)
-    index_of_numbers.add(Numbering(numbers, [], {series: [*choices] for series in numbers}, grouped, []))
-    return as_items(
-        ((sheet, item) for sheet, own in index_of_numbers.doubts() for item in own), NUMBER_CHECKS
-    )
+    index_of_numbers.add(numbers)
+    return as_items(index_of_numbers.items(), NUMBER_CHECKS)

@@ -12,7 +12,6 @@ from bornage.correspondence import MOST, mostly_covered, overlaps
 from bornage.editing import linework
 from bornage.editing.linework import OVERSHOOT_PX, either_way, merged, sides_of, steps_of
 from bornage.editing.window import EFFECT, KEPT, UNUSED, Window
-from bornage.matching.areas import face_areas_m2
 from bornage.matching.mosaic import segments as seg
 from bornage.storage.features import (
     DRAWN,
@@ -226,7 +225,7 @@ def _faces(
             inside = (shape & hull).area > IN_OUTLINE * shape.area
             if inside or (at not in heirs and around <= walls and hull.area < shape.area):
                 values = values | {"class": "building"}
-        area = float(face_areas_m2(np.array([shape]), sheet)[0])
+        area = window.areas_m2(np.array([shape]), sheet).item()
         faces[index] = Feature(shape, values, window.scope).having(
             {"area_m2": None if np.isnan(area) else area, MARK_FIELD: REBUILT}
         )

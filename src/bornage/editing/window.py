@@ -10,6 +10,8 @@ from bornage.arrays import Floats, Geometries
 from bornage.editing.linework import OVERSHOOT_PX
 from bornage.ingestion import Sheet
 from bornage.matching import PlacedSheet
+from bornage.matching.areas import face_areas_m2
+from bornage.matching.confidence.evidence import SheetEvidence
 from bornage.matching.precision import pixel_side
 from bornage.storage.features import ON_MAP, Feature, FeatureStore, Region, shapes_of
 from bornage.storage.operations import Operation, OperationLog
@@ -61,6 +63,17 @@ class Window:
         if name not in self._placed:
             self._placed[name] = self.sheets.placed(name)
         return self._placed[name]
+
+    def evidence(self, name: str) -> SheetEvidence:
+        """Return what a sheet says for and against its parcels."""
+        placed = self.placed(name)
+        return placed.evidence(self.sheets.references.register.table(placed.sheet.commune))
+
+    def areas_m2(self, faces: Geometries, sheet: Sheet) -> Floats:
+        """Return the areas of faces on a sheet, which the register may give if nothing else does."""
+        if sheet.georeference.is_placed or not self.sheets.references.register.table(sheet.commune).areas:
+            return face_areas_m2(faces, sheet)
+        return self.evidence(sheet.name).areas_m2(faces)
 
     def pixels(self, features: Sequence[Feature]) -> Floats:
         """Return the side of a working pixel of each feature's sheet."""

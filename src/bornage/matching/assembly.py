@@ -66,15 +66,18 @@ class Part:
         return list(zip(sheets, doubts, strict=True))
 
 
-def assemble(part: Part) -> Layers:
-    """Return the faces, parcels, buildings, boundaries and labels of a part as layers."""
+def assemble(part: Part, areas_m2: Floats | None = None, **of_parcels: Any) -> Layers:
+    """Return the faces, parcels, buildings, boundaries and labels of a part as layers.
+
+    The faces' areas may be given, and more fields of the parcels.
+    """
     graph, numbering, parcels, crs = (
         part.graph,
         part.numbering,
         part.numbering.parcels,
         part.home.georeference.crs,
     )
-    areas = face_areas_m2(graph.faces, part.home)
+    areas = face_areas_m2(graph.faces, part.home) if areas_m2 is None else areas_m2
     faces: dict[str, Any] = {
         "geometry": graph.faces,
         "sheet": np.array([sheets[0].name for sheets in part.sheets], object),
@@ -93,7 +96,7 @@ def assemble(part: Part) -> Layers:
     layer = partial(make_layer, crs=crs)
     return {
         "faces": layer("faces", **{field: values[part.finished] for field, values in faces.items()}),
-        "parcels": layer("parcels", **_parcel_columns(part, areas)),
+        "parcels": layer("parcels", **_parcel_columns(part, areas), **of_parcels),
         "buildings": layer(
             "buildings",
             number=faces["building_number"][built],
@@ -150,7 +153,11 @@ def _parcel_columns(part: Part, areas: Floats) -> dict[str, Any]:
 
 def _label_columns(numbering: Numbering) -> dict[str, Any]:
     roles = {"parcel": "parcel", "second": "parcel", "building": "building"}
-    named = [(number, roles[series]) for series, numbers in numbering.numbers.items() for number in numbers]
+    named = [
+        (number, "inferred" if number.is_inferred else roles[series])
+        for series, numbers in numbering.numbers.items()
+        for number in numbers
+    ]
     labels = [number for number, _ in named] + numbering.others
     return {
         "geometry": [number.label.place for number in labels],
@@ -160,7 +167,7 @@ def _label_columns(numbering: Numbering) -> dict[str, Any]:
         "colour": [number.label.ink.name.lower() for number in labels],
         "angle_deg": [round(number.reading.angle_deg, 1) for number in labels],
         "score": [round(number.score, 3) for number in labels],
-        "method": [number.method for number in labels],
+        "method": ["register" if number.is_inferred else number.method for number in labels],
     }
 
 

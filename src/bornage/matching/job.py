@@ -58,7 +58,7 @@ def match_sheets(
 
     order, points = JoinOrder(sheets, rules), PointMatcher(settings, references.survey, references.land_cover)
     index = None if part_of else NumberIndex([origin.sheet for origin in order.origins], references.register)
-    matcher = StepMatcher(order, points, review, index)
+    matcher = StepMatcher(order, points, review, references.register, index)
     if blocks is None:
         for step, origin in enumerate(order.origins):
             yield from matcher.match(step, load(origin.sheet))
@@ -67,6 +67,5 @@ def match_sheets(
     yield from review.layers(
         ((origin.sheet, item) for origin, item in gaps(matcher.front.extents)), rules.crs
     )
-    for sheet, own in index.doubts() if index else ():
-        yield from review.layers(((sheet, item) for item in own), rules.crs)
+    yield from review.layers(index.items() if index else (), rules.crs)
     yield from points.parts()

@@ -13,15 +13,18 @@ import numpy as np
 import pandas as pd
 
 from bornage.ingestion import Sheet
+from bornage.inputs.register import Register
 from bornage.layers import Layers
-from bornage.matching.assembly import Part, assemble, sheet_layer
+from bornage.matching.assembly import Part, sheet_layer
 from bornage.matching.border_points import PointMatcher
 from bornage.matching.border_points.matcher import SheetPoints
+from bornage.matching.confidence.assessment import assessed, traced_items
+from bornage.matching.confidence.evidence import SheetEvidence
 from bornage.matching.mosaic import Front, JoinOrder
 from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.pieces import Piece, shapes_of
-from bornage.matching.numbers.index import NumberIndex
-from bornage.matching.numbers.numbering import number_faces, with_doubts
+from bornage.matching.numbers.index import NumberIndex, written_numbers
+from bornage.matching.numbers.numbering import with_doubts
 from bornage.matching.numbers.review import cut_to_area
 from bornage.matching.placement import control_point_layer, georeference_items
 from bornage.matching.review import ReviewList
@@ -52,16 +55,23 @@ class StepMatcher:
     """Joins sheets in their order. With an `index`, it is the whole series, whose numbers are noted there."""
 
     def __init__(
-        self, order: JoinOrder, points: PointMatcher, review: ReviewList, index: NumberIndex | None = None
+        self,
+        order: JoinOrder,
+        points: PointMatcher,
+        review: ReviewList,
+        register: Register,
+        index: NumberIndex | None = None,
     ) -> None:
         self.front, self._order = Front(order), order
         self._points, self._review, self._index = points, review, index
+        self._register, self._evidence = register, dict[str, SheetEvidence]()
 
     def match(self, step: int, placed: PlacedSheet) -> Iterator[Layers]:
         """Join the sheet of one step, and yield the layers of all that no later sheet can change."""
         sheet, crs = self._order.origins[step].sheet, self._order.rules.crs
         graph, cut = placed.graph, placed.area_source != "outline"
-        numbering = number_faces(graph, placed.readings, graph.public)
+        evidence = self._keep_evidence(placed)
+        numbering = evidence.numbering
         self._points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
         yield {"sheets": sheet_layer(placed, crs)}
         if sheet.georeference.points and self._index:
@@ -74,15 +84,26 @@ class StepMatcher:
         else:
             part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
             items = [(sheet, item) for item in graph.doubts]
-        items += [(sheet, item) for item in georeference_items(sheet)]
+        items = [
+            *traced_items(items),
+            *((sheet, item) for item in (*georeference_items(sheet), *evidence.sheet_items())),
+        ]
         if cut and self._order.alone[step]:
             items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
         if part:
+            layers, own = assessed(part, self._evidence.__getitem__)
             if self._index:
-                self._index.add(part.numbering)
-            items += part.doubts
-            yield assemble(part)
+                self._index.add(written_numbers(part.numbering, layers["parcels"]["confidence"].to_numpy()))
+            items += own
+            yield layers
         yield from self._review.layers(items, crs)
+
+    def _keep_evidence(self, placed: PlacedSheet) -> SheetEvidence:
+        """Return a sheet's evidence, and forget that of the sheets whose faces are all in the result."""
+        waiting = {origin.sheet.name for piece in self.front.pieces for origin in piece.origins}
+        evidence = placed.evidence(self._register.table(placed.sheet.commune))
+        self._evidence = {name: self._evidence[name] for name in waiting} | {placed.sheet.name: evidence}
+        return evidence
 
     def take(self, block: JoinedBlock) -> Layers:
         """Return a block's layers in place of joining its sheets. Blocks must come in their order."""
@@ -98,7 +119,7 @@ class StepMatcher:
         for step in sorted(steps):
             placed = load(self._order.origins[step].sheet)
             self.front.deliver(step - 1)  # what the steps that are skipped would have finished
-            self.front.add(step, placed, number_faces(placed.graph, placed.readings, placed.graph.public))
+            self.front.add(step, placed, self._keep_evidence(placed).numbering)
             self.front.deliver(step)
         self.front.deliver(until - 1)
         self.front.extents.clear()
@@ -109,13 +130,14 @@ def join_block(
     steps: range,
     load: Callable[[Sheet], PlacedSheet],
     new_points: Callable[[], PointMatcher],
+    register: Register,
 ) -> tuple[JoinedBlock, BlockSeam]:
     """Join a stretch of placed sheets. It begins anew with more neighbours if a face reaches beyond them."""
     near = set(steps)
     for _ in range(HALO_RINGS):
         near |= {step for step in order.neighbours(near) if step < steps.start}
     while True:
-        matcher = StepMatcher(order, points := new_points(), ReviewList())
+        matcher = StepMatcher(order, points := new_points(), ReviewList(), register)
         matcher.replay(near - set(steps), load, steps.start)
         before, parts = set(matcher.front.pieces), defaultdict(list)
         for step in steps:

@@ -1,7 +1,7 @@
 """All that is decided about a sheet before it meets the others, in its pixels and on the map."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 
@@ -9,9 +9,13 @@ import shapely
 
 from bornage.arrays import Floats
 from bornage.ingestion import Sheet
+from bornage.inputs.register import RegisterTable
+from bornage.matching.confidence.evidence import SheetEvidence
 from bornage.matching.numbers.context import Choice
 from bornage.matching.numbers.numbering import ChosenReadings, read_sheet
+from bornage.matching.precision import pixel_side
 from bornage.matching.references import References
+from bornage.matching.register.assignment import with_register_areas
 from bornage.matching.valid_areas import Area, Areas, AreaSource, area_source, given_area, valid_area
 from bornage.settings import RedNumbers, Settings
 from bornage.vectorization import PlacedLabel, SheetGraph
@@ -31,16 +35,26 @@ class PlacedSheet:
     area_source: AreaSource
     models: str
     version: str
+    _evidence: list[tuple[RegisterTable, SheetEvidence]] = field(
+        default_factory=list, init=False, compare=False
+    )
+
+    def evidence(self, table: RegisterTable) -> SheetEvidence:
+        """Return what the sheet says for and against its parcels, given the register of its commune."""
+        if not self._evidence or (self._evidence[0][0] is not table and self._evidence[0][0] != table):
+            valid = None if self.area_source == "outline" else self.valid
+            self._evidence[:] = [(table, SheetEvidence(self.sheet, self.graph, self.readings, valid, table))]
+        return self._evidence[0][1]
 
     @classmethod
     def of(
         cls, sheet: Sheet, graph: SheetGraph, settings: Settings, references: References, models: str
     ) -> "PlacedSheet":
         """Return that of a graph which is on the map already."""
-        readings = read_sheet(graph, settings, references.register.of(sheet.commune)).signed(sheet.name)
+        graph, readings = _read(graph, settings, references.register.table(sheet.commune), pixel_side(sheet))
         areas = references.areas
         valid, source = valid_area(sheet, graph, areas), area_source(sheet, graph, areas)
-        return cls(sheet, graph, readings, valid, source, models, VERSION)
+        return cls(sheet, graph, readings.signed(sheet.name), valid, source, models, VERSION)
 
 
 @dataclass(frozen=True)
@@ -56,20 +70,24 @@ class Tracing:
     version: str
     red_numbers: RedNumbers = "auto"
     context: bool = True
+    divided: SheetGraph | None = None
+    """The graph with the faint lines that the register's areas call for, if any. The readings lie in it."""
 
     @classmethod
     def of(
         cls, sheet: Sheet, graph: SheetGraph, settings: Settings, references: References, models: str
     ) -> "Tracing":
         """Return that of a graph in working pixels."""
-        readings = read_sheet(graph, settings, references.register.of(sheet.commune))
-        tracing = cls(graph, readings, None, models, VERSION, settings.red_numbers, settings.context)
+        read, readings = _read(graph, settings, references.register.table(sheet.commune), 1)
+        divided = None if read is graph else read
+        tracing = cls(graph, readings, None, models, VERSION, settings.red_numbers, settings.context, divided)
         return tracing.with_area(sheet, references.areas)
 
     def read_again(self, sheet: Sheet, references: References) -> "Tracing":
         """Return it with its numbers chosen anew, as another register calls for."""
         settings = Settings(red_numbers=self.red_numbers, context=self.context)
-        return replace(self, readings=read_sheet(self.graph, settings, references.register.of(sheet.commune)))
+        read, readings = _read(self.graph, settings, references.register.table(sheet.commune), 1)
+        return replace(self, readings=readings, divided=None if read is self.graph else read)
 
     def with_area(self, sheet: Sheet, areas: Areas) -> "Tracing":
         """Return it with the valid area that the user's file gives the sheet, if it gives one."""
@@ -79,13 +97,19 @@ class Tracing:
 
     def placed(self, sheet: Sheet) -> PlacedSheet:
         """Return it where the sheet's georeference puts it."""
-        graph = self.graph.placed(sheet.to_map)
+        graph = (self.divided or self.graph).placed(sheet.to_map)
         readings = moved_readings(self.readings, sheet.to_map, partial(labels_on_map, to_map=sheet.to_map))
         source: AreaSource = "areas" if self.area else area_source(sheet, graph, Areas())
         valid = shapely.transform(self.area, sheet.to_map) if self.area else valid_area(sheet, graph, Areas())
         return PlacedSheet(
             sheet, graph, readings.signed(sheet.name), valid, source, self.models, self.version
         )
+
+
+def _read(
+    graph: SheetGraph, settings: Settings, table: RegisterTable, pixel: float
+) -> tuple[SheetGraph, ChosenReadings]:
+    return with_register_areas(graph, read_sheet(graph, settings, table.numbers), settings, table, pixel)
 
 
 def moved_readings(

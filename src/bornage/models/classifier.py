@@ -15,7 +15,7 @@ from bornage.models.engine import open_session
 
 CLASSIFIER = "trees"
 """The method that the card of such a model names: gradient-boosted trees."""
-CLASSIFIERS = ("edges", "faces")
+CLASSIFIERS = ("edges", "faces", "parcels")
 """The tasks that they do."""
 ENDS = ("features", "probabilities")
 Features: TypeAlias = Mapping[str, NDArray[Any]]

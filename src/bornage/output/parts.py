@@ -7,11 +7,12 @@ from geopandas import GeoDataFrame
 
 from bornage.arrays import Ints
 from bornage.layers import Layers, concat_layers
+from bornage.layers.quality import with_quality
 
 
 def gathered(parts: Iterable[Layers]) -> Layers:
-    """Return the whole layers, with the most doubtful review items first."""
-    layers = concat_layers(list(parts))
+    """Return the whole layers, with the quality of each sheet and with the review items in their order."""
+    layers = with_quality(concat_layers(list(parts)))
     return {**layers, "review": layers["review"].take(by_doubt(layers["review"])).reset_index(drop=True)}
 
 

@@ -1,5 +1,8 @@
 """The words in which commands tell of a result."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import numpy as np
 
 from bornage.georeferencing.control_points import FEWEST_POINTS
@@ -10,6 +13,7 @@ ALARMS = (
     "unclear_sheet",
     "mirrored_sheet",
     "wrong_register",
+    "wrong_areas",
     "wrong_scale",
     "survey_misfit",
     "check_georeference",
@@ -20,6 +24,26 @@ COUNTS = (
     "Sheets: {sheets}, faces: {faces}, parcels: {parcels}, buildings: {buildings}, "
     "border points: {border_points}, to review: {review}"
 )
+MOST_SHEETS = 10
+
+
+def quality_lines(rows: Iterable[Sequence[Any]]) -> list[str]:
+    """Return a line on each of the worst sheets, given each sheet's name and its `QUALITY_FIELDS`.
+
+    >>> quality_lines([("A1", 80, 0.75, None, 12)])
+    ['A1: 80 parcels, 75% sure, 12 to review']
+    """
+    ranked = sorted(
+        (row for row in rows if row[1]), key=lambda row: (row[2] or 0, -(row[4] or 0), str(row[0]))
+    )
+    lines = []
+    for name, parcels, sure, agreeing, items in ranked[:MOST_SHEETS]:
+        shares = ((sure, "sure"), (agreeing, "agree with the register"))
+        told = "".join(f", {share:.0%} {what}" for share, what in shares if share is not None)
+        lines.append(f"{name}: {parcels} parcel{'s' * (parcels != 1)}{told}, {items} to review")
+    if len(ranked) > MOST_SHEETS:
+        lines.append(f"The layer sheets tells of {len(ranked) - MOST_SHEETS} better sheets too.")
+    return lines
 
 
 def fit_of(sheet: Sheet) -> str:

@@ -12,11 +12,13 @@ from bornage.editing.engine import Engine, Outcome, create_result
 from bornage.editing.result import Result
 from bornage.errors import OutputError
 from bornage.layers import Layers
+from bornage.layers.quality import QUALITY_FIELDS
+from bornage.matching.numbers.review import BEYOND
 from bornage.output import check_destination, check_report_destination, geopackage, write_layers
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import opened
 from bornage.output.report.page import drafted_report
-from bornage.output.summary import ALARMS, COUNTS, fit_of
+from bornage.output.summary import ALARMS, COUNTS, fit_of, quality_lines
 from bornage.pipeline.job import Job
 from bornage.storage.sheets import SheetStore, StoredSheet, path_digest
 from bornage.storage.tables import read_layers
@@ -116,7 +118,7 @@ def deliver(
             outcome = store_job(job, engine, path)
             if to.report:
                 draft_report(read_layers(engine.db))
-    lines = [*_lines(job, outcome.counts), *(_update_lines(job, outcome) if to.update else ())]
+    lines = [*_lines(job, outcome), *(_update_lines(job, outcome) if to.update else ())]
     warnings = [*outcome.alarms, *outcome.notices, *_without_areas(job)]
     return Summary([*written, *filter(None, [to.report])], lines, warnings, job.failures)
 
@@ -154,7 +156,15 @@ def _outcome_of(layers: Layers) -> Outcome:
     )
     counts.update(undetermined=int(reasons.count()), on_no_sheet=int(reasons.isin(["on_no_sheet"]).sum()))
     grave = layers["review"][layers["review"]["reason"].isin(ALARMS)]
-    return Outcome(alarms=[f"{item.sheet}: {item.message}" for item in grave.itertuples()], counts=counts)
+    quality = quality_lines(
+        layers["sheets"][["sheet", *QUALITY_FIELDS]].to_numpy(object, na_value=None).tolist()
+    )
+    quality += [message for message in layers["review"]["message"] if BEYOND in message]
+    return Outcome(
+        alarms=[f"{item.sheet}: {item.message}" for item in grave.itertuples()],
+        counts=counts,
+        quality=quality,
+    )
 
 
 def _without_areas(job: Job) -> Iterator[str]:
@@ -163,10 +173,12 @@ def _without_areas(job: Job) -> Iterator[str]:
             yield f"{sheet.name}: the file states no resolution, so areas need --dpi"
 
 
-def _lines(job: Job, counts: Counter[str]) -> Iterator[str]:
+def _lines(job: Job, outcome: Outcome) -> Iterator[str]:
+    counts = outcome.counts
     yield from (fit_of(sheet) for sheet in job.sheets if sheet.georeference.residuals_px)
     if job.resumed:
         yield f"Sheets taken from an interrupted run: {job.resumed}"
+    yield from outcome.quality
     yield COUNTS.format_map(counts)
     if counts["undetermined"]:
         yield "Undetermined points: {undetermined}, on no sheet: {on_no_sheet}".format_map(counts)

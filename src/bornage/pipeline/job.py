@@ -97,6 +97,7 @@ class Job:
             blocks_of(order, count)[index],
             lambda sheet: self.tracing(scans[sheet.name], references).placed(sheet),
             lambda: PointMatcher(self.settings, references.survey, references.land_cover),
+            references.register,
         )
 
 

@@ -66,9 +66,15 @@ class OperationLog:
         self._db.execute("CREATE INDEX bornage_operations_by_scope ON bornage_operations (scope)")
         self._index.create()
 
-    def append(self, operations: Sequence[Operation], to_pixels: Callable[[str], Transform]) -> None:
-        """Add operations as one step. `to_pixels` gives the transform from the map for a sheet's name."""
-        step, stored = self._last_step() + 1, []
+    def append(
+        self,
+        operations: Sequence[Operation],
+        to_pixels: Callable[[str], Transform],
+        *,
+        is_new_step: bool = True,
+    ) -> None:
+        """Add operations to one step. `to_pixels` gives the transform from the map for a sheet's name."""
+        step, stored = self._last_step() + is_new_step, []
         for each in operations:
             shapes = np.array([each.geometry, each.target], object)
             in_pixels = shapely.transform(shapes, to_pixels(each.sheet)) if each.sheet else [None, None]

@@ -1,6 +1,6 @@
 """What the user's files said of a result's sheets, so that an update with other files leaves those be."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from bornage.inputs.register import Register, RegisterTable
 from bornage.inputs.survey import Survey
 from bornage.inputs.tables import commune_key
 from bornage.inputs.vectors import transformed
-from bornage.layers import with_free_names
+from bornage.layers import SCHEMAS, with_free_names
 from bornage.matching import References
 from bornage.matching.border_points.series import Series
 from bornage.storage.codec import encode
@@ -89,6 +89,17 @@ class Sources:
             self._land_cover(given.land_cover, placed, others) if given.land_cover else self.land_cover,
             self._registers(given.register, new, others),
         )
+
+    def spelt_as(self, fields: Iterable[str]) -> "Sources":
+        """Return them with the registers' headings in one letter case, that of any field of their name."""
+        known = {name.casefold(): name for name in fields if name not in SCHEMAS["parcels"].fields}
+        registers = {
+            key: replace(
+                table, headings=tuple(known.setdefault(each.casefold(), each) for each in table.headings)
+            )
+            for key, table in sorted(self.registers.items())
+        }
+        return self if registers == self.registers else replace(self, registers=registers)
 
     def without(self, names: Collection[str]) -> "Sources":
         """Return them without the surveys that only these sheets used."""

@@ -102,6 +102,11 @@ class LayerTable:
             self.db.execute(f"ALTER TABLE {self.name} ADD COLUMN {quoted(name)} {kind}")
             self.fields[name] = kind
 
+    def add_declared_fields(self, names: Iterable[str]) -> None:
+        """Add some of the layer's declared fields, as far as it lacks them."""
+        for name in (name for name in names if name not in self.fields):
+            self.add_field(name, sql_type(pd.api.types.pandas_dtype(SCHEMAS[self.layer].fields[name].dtype)))
+
     def insert(self, features: Sequence[Feature]) -> None:
         """Add features, each of which is told its `fid`."""
         rows = self._rows(features)

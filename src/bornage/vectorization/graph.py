@@ -57,6 +57,8 @@ class SheetGraph:
     """The plausible lines that were not taken. Each would divide one face, and ends just past its edges."""
     rejected_scores: Floats = field(default_factory=lambda: np.empty(0))
     """For each of them, the probability that it is a true boundary, which is under 0.5."""
+    taken: Geometries = field(default_factory=lambda: np.empty(0, object))
+    """The rejected lines that became edges after all, since the register's areas call for them."""
 
     @classmethod
     def empty(cls, doubt: ReviewItem) -> "SheetGraph":
@@ -99,4 +101,5 @@ class SheetGraph:
             limit=shapely.transform(self.limit, to_map),
             loose=shapely.transform(self.loose, to_map),
             rejected=shapely.transform(self.rejected, to_map),
+            taken=shapely.transform(self.taken, to_map),
         )

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 
+from bornage.inputs.register import Register
 from bornage.inputs.survey_files import read_survey
 from bornage.matching import PlacedSheet, References, match_sheets
 from bornage.matching.border_points import PointMatcher
@@ -39,7 +40,7 @@ def test_blocks_equal_one_run(land, tmp_path, columns, rows, count):
     def new_points():
         return PointMatcher(settings, references.survey, None)
 
-    joined = [join_block(order, steps, load, new_points) for steps in blocks_of(order, count)]
+    joined = [join_block(order, steps, load, new_points, Register()) for steps in blocks_of(order, count)]
     blocks, seams = zip(*joined, strict=True)
     assert seams_agree(seams)
     assert not seams_agree(seams[:-1])

@@ -142,7 +142,7 @@ def test_scans_with_no_georeference_are_not_joined(land, joined):
 
 
 @pytest.mark.parametrize(
-    ("communes", "parcels", "twins"), [(("Gy", "GY"), 3, 2), (("Gy", "Onex"), 4, 0), (("Gy", None), 4, 0)]
+    ("communes", "parcels", "twins"), [(("Gy", "GY"), 3, 1), (("Gy", "Onex"), 4, 0), (("Gy", None), 4, 0)]
 )
 def test_numbers_hold_within_a_commune(land, joined, communes, parcels, twins):
     row = land.fields(4, 1)

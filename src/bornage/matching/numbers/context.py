@@ -45,7 +45,8 @@ class Choice:
     score: float
     """The probability that the label is a number and reads so."""
     is_number: float
-    method: Literal["read", "context", "register"] = "read"
+    method: Literal["read", "context", "register", "inferred", "joined"] = "read"
+    """The register's areas may give a face a number that is not written in it, or join it to a parcel."""
     surprising: bool = False
     """The sheet's numbers are in sequence and this one is not, or the register lacks it."""
     sheet: str = ""
@@ -54,6 +55,11 @@ class Choice:
     @property
     def numeral(self) -> Numeral:
         return numeral_of(self.reading.text)
+
+    @property
+    def is_inferred(self) -> bool:
+        """Whether it stands for no writing on the plan."""
+        return self.method in ("inferred", "joined")
 
 
 def as_read(labels: Sequence[PlacedLabel], register: frozenset[Numeral]) -> list[Choice]:

@@ -70,13 +70,16 @@ def number_faces(graph: SheetGraph, writing: ChosenReadings, public: Mask) -> Nu
 
 
 def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:
-    """Return the numbering with the review items for all that is doubtful in it."""
-    doubts = [*numbering.doubts, *review.doubtful_parcels(graph, numbering.parcels)]
-    doubts += review.dropped_numbers(numbering.others)
-    doubts += review.misplaced_building_numbers(graph, numbering.of_face["building"])
-    for series, numbers in numbering.numbers.items():
-        doubts += review.doubtful_readings(numbers)
-        doubts += review.numbers_outside_parcels(numbers, numbering.of_face[series])
+    """Return the numbering with the review items about its numbers that name no parcel."""
+    numbers, of_face = numbering.numbers, numbering.of_face
+    named = [one or other for one, other in zip(of_face["parcel"], of_face["second"], strict=True)]
+    doubts = [
+        *numbering.doubts,
+        *review.stray_numbers(graph, [*numbers["parcel"], *numbers["second"]], named),
+        *review.misplaced_building_numbers(graph, of_face["building"]),
+        *review.doubtful_readings(numbers["building"], "building"),
+        *review.doubtful_readings(numbers["second"], "second"),
+    ]
     return replace(numbering, doubts=doubts)
 
 
