@@ -129,7 +129,7 @@ def canton(sheets: int = 2000, compare: bool = False) -> None:
             print("CPU s a sheet:", ", ".join(costs))
             print("The services' peak MB:", ", ".join(f"{phase} {mb:.0f}" for phase, mb in peaks.items()))
             print(longest_tasks(cluster))
-            print("Joined again in one run:", "differ at a seam" in cluster.log("matching"), flush=True)
+            print("Blocks that were joined again:", cluster.log("matching").count("joined again"), flush=True)
             (served,) = client.download(job_id, scratch / "served.gpkg")
         cluster.down()
         if compare:

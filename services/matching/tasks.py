@@ -10,7 +10,7 @@ from dataclasses import replace
 from bornage.errors import BornageError
 from bornage.ingestion import Sheet
 from bornage.matching import References
-from bornage.matching.steps import BlockSeam, seams_agree
+from bornage.matching.steps import HALO_RINGS, BlockSeam, first_misfit
 from bornage.pipeline.job import Job, TracedScan, place_sheets
 from bornage.pipeline.sheet_replacement import identify_sheets
 from bornage.storage import decode, encode
@@ -55,8 +55,7 @@ class MatchingTasks:
         with self._attempts.inputs(task.job_id).workspace() as workspace, self._job(task, workspace) as job:
             job = with_placement(job, self._store.get(keys.output(keys.at(task, STEP_GEOREFERENCING))))
             if any(sheet.georeference.is_placed for sheet in job.sheets):
-                block, found = job.join_block(task.tile, self._attempts.plan(task).block_count)
-                self._store.put(keys.block(task), encode_block(block))
+                found = self._join(task, job, HALO_RINGS)
                 seam = found.taken, found.left
         self._store.create(keys.output(task), encode(seam))
 
@@ -166,10 +165,23 @@ class MatchingTasks:
         ]
         if not any(sheet.georeference.is_placed for sheet in job.sheets):
             return job
-        if not seams_agree(BlockSeam(*decode(self._store.get(keys.output(each)))) for each in blocks):
-            log.warning("the blocks differ at a seam, so all sheets are joined again in one run")
-            return job
+        seams, redone = (
+            [BlockSeam(*decode(self._store.get(keys.output(each)))) for each in blocks],
+            {len(blocks)},
+        )
+        while (index := first_misfit(seams)) is not None:
+            if index in redone:
+                log.warning("the blocks differ at a seam, so all sheets are joined again in one run")
+                return job
+            log.warning("block %d does not fit its neighbours, and is joined again with more of them", index)
+            seams[index] = self._join(blocks[index], job, 3 * HALO_RINGS)
+            redone.add(index)
         sheets = {sheet.name: sheet for sheet in job.sheets}
         return replace(
             job, blocks=(decode_block(self._store.get(keys.block(each)), sheets) for each in blocks)
         )
+
+    def _join(self, task: Task, job: Job, rings: int) -> BlockSeam:
+        block, seam = job.join_block(task.tile, self._attempts.plan(task).block_count, rings)
+        self._store.put(keys.block(task), encode_block(block))
+        return seam

@@ -55,7 +55,7 @@ def test_blocks_that_are_joined_side_by_side_equal_one_run(cluster, remote, tmp_
     )
     log = cluster.log("matching")
     assert log.count('"stage": "joining"') >= 3
-    assert "differ at a seam" not in log
+    assert "joined again" not in log
 
 
 def test_a_sheet_is_placed_on_a_reference(remote, tmp_path):
@@ -91,6 +91,15 @@ def test_side_files_and_scans_of_one_name(remote, batch, tmp_path, monkeypatch):
     layers = both_ways(remote, tmp_path, "Onex/1.png", "l'été #2/1.png", "--crs", "EPSG:2056", "--no-context")
     assert set(layers["sheets"]["sheet"]) == {"Onex/1.png", "l'été #2/1.png"}
     assert layers["faces"].total_bounds[0] == pytest.approx(2_500_000, abs=5)
+
+
+def test_a_scan_is_found_on_a_reference(remote, batch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.open(batch[0]).transpose(Image.Transpose.ROTATE_90).save("turned.png")
+    bornage.vectorize(batch[0])["boundaries"].to_file("today.gpkg")
+    layers = both_ways(remote, tmp_path, "turned.png", "--reference", "today.gpkg")
+    assert list(layers["sheets"]["georeference"]) == ["reference"]
+    assert layers["control_points"]["residual_m"].max() < 1
 
 
 def test_an_update_keeps_edits_and_never_replaces_a_file_that_has_changed(remote, client, batch, tmp_path):

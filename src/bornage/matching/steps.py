@@ -6,7 +6,7 @@ before it leave them, so it needs nothing from those and yields just what one ru
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,27 +131,34 @@ def join_block(
     load: Callable[[Sheet], PlacedSheet],
     new_points: Callable[[], PointMatcher],
     register: Register,
+    rings: int = HALO_RINGS,
 ) -> tuple[JoinedBlock, BlockSeam]:
-    """Join a stretch of placed sheets. It begins anew with more neighbours if a face reaches beyond them."""
-    near = set(steps)
-    for _ in range(HALO_RINGS):
-        near |= {step for step in order.neighbours(near) if step < steps.start}
+    """Join a stretch of placed sheets, after at least so many rings of its earlier neighbours."""
+    step_of, halo = {origin: step for step, origin in enumerate(order.origins)}, set[int]()
+    needed = set(steps)
+    for _ in range(rings):
+        needed |= {step for step in order.neighbours(needed) if step < steps.start}
+    needed -= set(steps)
     while True:
+        halo |= needed
         matcher = StepMatcher(order, points := new_points(), ReviewList(), register)
-        matcher.replay(near - set(steps), load, steps.start)
-        before, parts = set(matcher.front.pieces), defaultdict(list)
-        for step in steps:
-            for part in matcher.match(step, load(order.origins[step].sheet)):
-                for name, layer in part.items():
-                    parts[name].append(layer)
-        after = set(matcher.front.pieces)
-        taken = list(before - after)
-        needed = {step for step in order.steps_at(shapes_of(taken)) if step < steps.start}
-        if needed <= near:
-            layers = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
-            block = JoinedBlock(layers, points.kept(), matcher.front.extents)
-            return block, BlockSeam(_digests(taken), _digests(after - before))
-        near |= {step for step in order.neighbours(needed - near) | needed if step < steps.start}
+        matcher.replay(halo, load, steps.start)
+        # A face is as one run leaves it only with all sheets that reach it, or any that it is made of.
+        met = [piece for piece in matcher.front.pieces if matcher.front.is_met(piece, steps)]
+        needed = order.steps_at(shapes_of(met))
+        needed |= order.neighbours({step_of[origin] for piece in met for origin in piece.origins})
+        if (needed := {step for step in needed if step < steps.start}) <= halo:
+            break
+        needed |= {step for step in order.neighbours(needed - halo) if step < steps.start}  # for fewer rounds
+    before, parts = set(matcher.front.pieces), defaultdict(list)
+    for step in steps:
+        for part in matcher.match(step, load(order.origins[step].sheet)):
+            for name, layer in part.items():
+                parts[name].append(layer)
+    after = set(matcher.front.pieces)
+    layers = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+    block = JoinedBlock(layers, points.kept(), matcher.front.extents)
+    return block, BlockSeam(_digests(before - after), _digests(after - before))
 
 
 def blocks_of(order: JoinOrder, count: int) -> list[range]:
@@ -160,15 +167,18 @@ def blocks_of(order: JoinOrder, count: int) -> list[range]:
     return list(map(range, bounds[:-1], bounds[1:]))
 
 
-def seams_agree(seams: Iterable[BlockSeam]) -> bool:
-    """Return whether each block took just the faces that earlier ones left, and none is left in the end."""
+def first_misfit(seams: Sequence[BlockSeam]) -> int | None:
+    """Return the first block that took a face which no earlier one left, or None if all seams agree.
+
+    If a face is left in the end, no block can be blamed, and their count is returned.
+    """
     left: set[str] = set()
-    for seam in seams:
+    for index, seam in enumerate(seams):
         if not seam.taken <= left:
-            return False
+            return index
         left -= seam.taken
         left |= seam.left
-    return not left
+    return len(seams) if left else None
 
 
 def _digests(pieces: Iterable[Piece]) -> frozenset[str]:

@@ -15,7 +15,7 @@ from bornage.layers import Layers
 from bornage.matching import References, Tracing, match_sheets, placement
 from bornage.matching.border_points import PointMatcher
 from bornage.matching.mosaic import JoinOrder, JoinRules
-from bornage.matching.steps import BlockSeam, JoinedBlock, blocks_of, join_block
+from bornage.matching.steps import HALO_RINGS, BlockSeam, JoinedBlock, blocks_of, join_block
 from bornage.output.parts import gathered
 from bornage.pipeline.checkpoints import Checkpoints
 from bornage.pipeline.preflight import CheckedJob, PlannedScan, scan_key
@@ -85,7 +85,7 @@ class Job:
             )
         )
 
-    def join_block(self, index: int, count: int) -> tuple[JoinedBlock, BlockSeam]:
+    def join_block(self, index: int, count: int, rings: int = HALO_RINGS) -> tuple[JoinedBlock, BlockSeam]:
         """Join one of so many blocks of the placed sheets, just as a new GeoPackage would join them."""
         scans = {scan.sheet.name: scan for scan in self.scans if scan.sheet.georeference.is_placed}
         sources = Sources().renewed(self.references, self.sheets, [])
@@ -98,6 +98,7 @@ class Job:
             lambda sheet: self.tracing(scans[sheet.name], references).placed(sheet),
             lambda: PointMatcher(self.settings, references.survey, references.land_cover),
             references.register,
+            rings,
         )
 
 

@@ -11,7 +11,7 @@ from bornage.inputs.survey_files import read_survey
 from bornage.matching import PlacedSheet, References, match_sheets
 from bornage.matching.border_points import PointMatcher
 from bornage.matching.mosaic import JoinOrder, JoinRules
-from bornage.matching.steps import blocks_of, join_block, seams_agree
+from bornage.matching.steps import blocks_of, first_misfit, join_block
 from bornage.output.parts import gathered
 from bornage.settings import Settings
 
@@ -42,9 +42,7 @@ def test_blocks_equal_one_run(land, tmp_path, columns, rows, count):
 
     joined = [join_block(order, steps, load, new_points, Register()) for steps in blocks_of(order, count)]
     blocks, seams = zip(*joined, strict=True)
-    assert seams_agree(seams)
-    assert not seams_agree(seams[:-1])
-    assert not seams_agree(seams[1:])
+    assert [first_misfit(each) for each in (seams, seams[1:], seams[:-1])] == [None, 0, count - 1]
     whole, apart = (
         gathered(match_sheets(sheets, load, settings, references, part_of=rules, blocks=each))
         for each in (None, blocks)

@@ -54,6 +54,11 @@ class Front:
         """The pieces that are not in the result yet."""
         return list(self._last_steps)
 
+    def is_met(self, piece: Piece, steps: range) -> bool:
+        """Return whether any of some later steps can change a piece, or is the one that it waits for."""
+        reaching = self._order.steps_at(shapes_of([piece]))
+        return self._waiting.get(piece, NOTHING) in steps or not reaching.isdisjoint(steps)
+
     def add(self, step: int, placed: PlacedSheet, numbering: Numbering) -> None:
         """Join the sheet of one step."""
         graph, valid, cut = placed.graph, placed.valid, placed.area_source != "outline"
