@@ -26,7 +26,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class ServiceSettings(BaseSettings):
-    """Holds a service's settings, which docs/services.md describes."""
+    """Holds a service's settings, which docs/operations/services.md describes."""
 
     model_config = SettingsConfigDict(env_prefix="BORNAGE_", env_ignore_empty=True, frozen=True)
 

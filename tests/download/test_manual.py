@@ -22,7 +22,7 @@ def test_download(server, tmp_path):
         "https://library.example": server.url,
         "-o sheets": "-o sheets --rate 1000",
     }
-    followed = follow("docs/download.md", tmp_path, instead=here)
+    followed = follow("docs/guide/download.md", tmp_path, instead=here)
     listed = set(pd.read_csv(tmp_path / "sheets/sheets.csv")["name"])
     assert listed == {path.name for path in tmp_path.glob("sheets/*.tif")}
     assert listed == {"map_30.tif", "area.tif", "carouge.tif", "page.tif", "geneva.tif"}

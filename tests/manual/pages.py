@@ -13,7 +13,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [
     "README.md",
     "examples/README.md",
-    *sorted(f"docs/{path.name}" for path in CHECKOUT.glob("docs/*.md")),
+    *sorted(path.relative_to(CHECKOUT).as_posix() for path in CHECKOUT.glob("docs/**/*.md")),
 ]
 
 

@@ -63,7 +63,7 @@ def test_commands_and_options_in_the_text_exist(page):
 
 
 def test_the_options_of_vectorize_have_a_row_with_their_keyword():
-    table = {row[0]: row[1] for row in rows("docs/usage.md") if row[0].startswith("-")}
+    table = {row[0]: row[1] for row in rows("docs/reference/usage.md") if row[0].startswith("-")}
     assert flags_in(*table) == options(dict(commands())["bornage vectorize"]) - {"--context"}
     assert {each.partition("=")[0] for each in table.values() if each} == {
         each.name for each in fields(Settings)
@@ -78,17 +78,17 @@ def test_python_names_exist(page):
 
 
 def test_every_layer_has_its_geometry_and_fields():
-    table = {row[0]: row for row in rows("docs/output.md") if len(row) == 4}
+    table = {row[0]: row for row in rows("docs/reference/output.md") if len(row) == 4}
     for name, schema in SCHEMAS.items():
         _, geometry, _, listed = table[name]
         plain = re.sub(r" \(.*?\)|, then .*", "", listed).split(", ")
         assert geometry == schema.geometry_type
         assert set(plain) == set(schema.fields) - {"sheet", "edited"}
-    assert [each for each in SHORT_NAMES.items() if list(each) not in rows("docs/output.md")] == []
+    assert [each for each in SHORT_NAMES.items() if list(each) not in rows("docs/reference/output.md")] == []
 
 
 def test_every_reason_for_review_is_explained():
-    explained = {row[0] for row in rows("docs/review.md")} - {"reason"}
+    explained = {row[0] for row in rows("docs/guide/review.md")} - {"reason"}
     code = source("src/bornage")
     assert [reason for reason in explained if f'"{reason}"' not in code] == []
     calls = [
@@ -100,20 +100,23 @@ def test_every_reason_for_review_is_explained():
     raised = {
         call.args[1].value for call in calls if call.args[1:] and isinstance(call.args[1], ast.Constant)
     }
-    assert raised | set(REASONS) <= explained | set(spans("docs/objects.md"))
+    assert raised | set(REASONS) <= explained | set(spans("docs/guide/objects.md"))
 
 
 def test_every_call_and_metric_of_the_services_is_listed():
-    assert set(re.findall(r"\brpc (\w+)", source("protos", "*.proto"))) <= set(spans("docs/grpc.md"))
+    assert set(re.findall(r"\brpc (\w+)", source("protos", "*.proto"))) <= set(
+        spans("docs/reference/grpc.md")
+    )
     metrics = set(re.findall(r'(?:Counter|Gauge|Histogram)\(\s*"(bornage_\w+)"', source("services")))
     assert metrics == {
-        row[0].removesuffix("_total") for row in rows("docs/services.md") if "bornage_" in row[0]
+        row[0].removesuffix("_total") for row in rows("docs/operations/services.md") if "bornage_" in row[0]
     }
 
 
 def test_the_numbers_that_settings_default_to_are_in_their_rows():
     table = [
-        (row[0].split(", "), re.findall(r"\d+", row[1].replace(",", ""))) for row in rows("docs/services.md")
+        (row[0].split(", "), re.findall(r"\d+", row[1].replace(",", "")))
+        for row in rows("docs/operations/services.md")
     ]
     for name, setting in ServiceSettings.model_fields.items():
         if isinstance(setting.default, int):

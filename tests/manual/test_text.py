@@ -25,7 +25,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(CHECKOUT.glob("docs/*.md")) <= {path for path, _ in links("README.md")}
+    assert set(CHECKOUT.glob("docs/**/*.md")) <= {path for path, _ in links("README.md")}
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -20,7 +20,7 @@ LABELS = ["no", "railspace", "building"]
 
 def test_training(later_desk):
     (later_desk / "result.gpkg").unlink()
-    follow("docs/training.md", later_desk)
+    follow("docs/guide/training.md", later_desk)
     used = read_file(later_desk / "result.gpkg", layer="sheets")["models"][0]
     assert all(
         read_card(later_desk / "models" / name).version in used for name in ("lines", "reader", "finder")
@@ -28,7 +28,7 @@ def test_training(later_desk):
 
 
 def test_models(tmp_path):
-    follow("docs/models.md", tmp_path)
+    follow("docs/development/models.md", tmp_path)
     assert read_card(tmp_path / "runs/symbols").task == "symbols"
     assert len(read_file(tmp_path / "plan.gpkg", layer="faces")) > 5
 
@@ -61,7 +61,7 @@ def test_patches(desk, monkeypatch):
         "-o rail --minutes": "-o rail --backbone test_resnet --no-pretrained --minutes",
         '"rail", size=': '"rail", backbone="test_resnet", pretrained=False, size=',
     }
-    followed = follow("docs/patches.md", desk, instead=light, before={"Analyses": learn})
+    followed = follow("docs/guide/patches.md", desk, instead=light, before={"Analyses": learn})
     assert [b"<html" in page for page in pages] == [True, True]
     assert set(pd.read_csv(desk / "rail.csv")["image_id"]) > set(ids)
     assert (

@@ -49,7 +49,7 @@ def test_the_demo_takes_a_scan_of_the_readers(desk):
 
 
 def test_workflow(desk):
-    follow("docs/workflow.md", desk, before={"4. Check and correct": lambda: retype("commune.gpkg")})
+    follow("docs/guide/workflow.md", desk, before={"4. Check and correct": lambda: retype("commune.gpkg")})
     delivery = desk / "delivery.gpkg"
     assert column(delivery, "sheets", "sheet") == {"007", "008", "009"}
     assert RETYPED in column(delivery, "parcels", "number") & column(
@@ -61,12 +61,12 @@ def test_workflow(desk):
 
 
 def test_usage(desk):
-    assert "Sheets: 3" in follow("docs/usage.md", desk).printed
+    assert "Sheets: 3" in follow("docs/reference/usage.md", desk).printed
     assert (desk / "commune_faces.parquet").exists()
 
 
 def test_inputs(desk):
-    follow("docs/inputs.md", desk)
+    follow("docs/reference/inputs.md", desk)
     sheets = read_file(desk / "result.gpkg", layer="sheets").sort_values("sheet")
     assert sheets[["scale", "commune", "date", "valid_area"]].to_numpy().tolist() == [
         [1000, "Middes", "1848", "areas"],
@@ -76,19 +76,19 @@ def test_inputs(desk):
 
 @needs_gdal
 def test_output(desk):
-    follow("docs/output.md", desk)
+    follow("docs/reference/output.md", desk)
     assert read_file(desk / "web.geojson").total_bounds == pytest.approx([6.14, 46.22] * 2, abs=0.01)
 
 
 def test_border_points(desk):
-    follow("docs/border-points.md", desk)
+    follow("docs/guide/border-points.md", desk)
     points = read_file(desk / "result.gpkg", layer="border_points").dropna(subset="survey_id")
     assert sorted(points["survey_id"]) == sorted(column(desk / "points.shp", 0, "id"))
     assert set(points["category"]) > {"undetermined"}
 
 
 def test_updates(desk):
-    follow("docs/updates.md", desk)
+    follow("docs/guide/updates.md", desk)
     assert column(desk / "cadastre.gpkg", "sheets", "sheet") == {"007", "008", "009"}
 
 
@@ -99,19 +99,19 @@ def test_corrections(later_desk):
             read_file(edited, layer=name).to_file(
                 later_desk / "copy.gpkg", layer=name, geometry_type=geometry
             )
-    follow("docs/corrections.md", later_desk)
+    follow("docs/guide/corrections.md", later_desk)
     for name in ("corrected", "placed", "mended"):
         assert RETYPED in column(later_desk / f"{name}.gpkg", "parcels", "number")
     assert column(later_desk / "placed.gpkg", "border_points", "survey_id")
 
 
 def test_evaluation(later_desk):
-    assert "panoptic quality" in follow("docs/evaluation.md", later_desk).printed
+    assert "panoptic quality" in follow("docs/guide/evaluation.md", later_desk).printed
     assert column(later_desk / "errors.gpkg", "number_errors", "true") == {RETYPED}
 
 
 def test_python(later_desk):
-    followed = follow("docs/python.md", later_desk)
+    followed = follow("docs/reference/python.md", later_desk)
     assert RETYPED in set(followed.names["corrected"]["parcels"]["number"].dropna())
     numbers = set(read_parquet(later_desk / "plan_parcels.parquet")["number"].dropna())
     assert numbers & {line.split()[-1] for line in followed.printed.splitlines() if " BLACK " in line}

@@ -16,7 +16,7 @@ def test_objects(field, tmp_path):
         "--minutes": "--backbone test_resnet --no-pretrained --minutes",
         "minutes=": 'backbone="test_resnet", pretrained=False, minutes=',
     }
-    followed = follow("docs/objects.md", tmp_path, instead=light)
+    followed = follow("docs/guide/objects.md", tmp_path, instead=light)
     assert read_card(tmp_path / "models/villages").classes == ["Historical", "Historical-Modern"]
     assert set(read_file(tmp_path / "villages-found.gpkg", layer="tiles")["sheet"]) == {"west", "east"}
     assert set(followed.names["layers"]["objects"]["class"]) <= {"Historical"}

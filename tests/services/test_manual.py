@@ -26,7 +26,7 @@ def test_jobs(folder, store, client):
     files = {"Middes/007.tif": folder / "plans/007.tif", "points.gpkg": folder / "points.gpkg"}
     for key, path in files.items():
         store.of("archive").put(key, path.read_bytes())
-    assert "done" in follow("docs/jobs.md", folder).printed
+    assert "done" in follow("docs/operations/jobs.md", folder).printed
     assert read_file(folder / "middes.gpkg", layer="border_points")["survey_id"].count()
     assert len(read_file(folder / "commune.gpkg", layer="sheets")) == 2
 
@@ -41,7 +41,7 @@ def test_grpc(folder, cluster, store, client):
     store.of("archive").put("plan.tif", (folder / "plan.tif").read_bytes())
     here = {f"127.0.0.1:{port}": cluster.address(name) for port, name in enumerate(NAMES, FIRST_PORT)}
     answer, end = json.JSONDecoder().raw_decode(
-        printed := follow("docs/grpc.md", folder, instead=here).printed
+        printed := follow("docs/reference/grpc.md", folder, instead=here).printed
     )
     assert state_of(client.wait(answer["job"]["job_id"])) == "done"
     assert re.search(r"'\d+'", printed[end:])
@@ -49,7 +49,7 @@ def test_grpc(folder, cluster, store, client):
 
 def test_deploy(folder):
     shutil.copytree(K8S, folder / "deploy/k8s")
-    follow("docs/deploy.md", folder)
+    follow("docs/operations/deploy.md", folder)
     assert len(read_file(folder / "plan.gpkg", layer="faces"))
     objects = list(yaml.safe_load_all((folder / "rendered.yaml").read_text()))
     assert settings(objects)["BORNAGE_S3"] == "https://s3.canton.example"
@@ -59,5 +59,5 @@ def test_deploy(folder):
 def test_services(tmp_path):
     card = shutil.copytree(SHIPPED / "lines", tmp_path / "models/lines") / "card.json"
     card.write_text(json.dumps(json.loads(card.read_text()) | {"version": "0123456789ab"}))
-    follow("docs/services.md", tmp_path)
+    follow("docs/operations/services.md", tmp_path)
     assert len(list(tmp_path.glob("repository/lines-*/1/model.onnx"))) == 2

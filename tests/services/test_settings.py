@@ -63,7 +63,7 @@ def test_a_refusal_is_one_line_of_the_log(environment, bornage):
 
 
 def test_the_manual_has_every_setting():
-    named = set(re.findall(r"`([A-Z0-9_]+)`", (CHECKOUT / "docs" / "services.md").read_text()))
+    named = set(re.findall(r"`([A-Z0-9_]+)`", (CHECKOUT / "docs/operations/services.md").read_text()))
     assert {name.upper() for name in ServiceSettings.model_fields} <= named
 
 

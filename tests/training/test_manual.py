@@ -18,7 +18,7 @@ def test_symbol_methods(archive, tmp_path):
     save_file(torchvision.models.resnet18().state_dict(), tmp_path / "resnet18.safetensors")
 
     followed = follow(
-        "docs/symbol-methods.md", tmp_path, instead={"-o models/rcnn": "-o models/rcnn --steps 1"}
+        "docs/development/symbol-methods.md", tmp_path, instead={"-o models/rcnn": "-o models/rcnn --steps 1"}
     )
     assert read_card(tmp_path / "models/rcnn").method == "maskrcnn"
     assert (
