@@ -40,6 +40,8 @@ from bornage.training.plans.unlabelled import Unlabelled
 from bornage.training.task import CALIBRATION_BATCHES
 
 GPU_CROP_PX = 256
+PLAIN_SHARE = 0.3
+"""Plain plans are rich in shadow lines, which would otherwise be taken for thick boundaries."""
 ZOOMS = (0.62, 1.5)
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
@@ -74,7 +76,11 @@ class LinesTask(GeneratedTask):
     def scene(self, rng: Rng) -> Scene:
         """Return planes of red, green, blue, distance from a boundary, cover, ink and marks."""
         plan = generate_plan(
-            (TRAINING_SEED, rng.count(1, 2**40)), SCENE_PX, SCENE_PX, varied=True, fonts=self._fonts
+            (TRAINING_SEED, rng.count(1, 2**40)),
+            SCENE_PX,
+            SCENE_PX,
+            varied=not rng.odds(PLAIN_SHARE),
+            fonts=self._fonts,
         )
         away = np.full((SCENE_PX * FINE,) * 2, 255, np.uint8)
         trace(away, [path for path, _ in plan.lines], 0, 1, FINE)
