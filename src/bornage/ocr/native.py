@@ -21,6 +21,7 @@ from bornage.ocr.orientation import first_readings, pose
 from bornage.ocr.overlaps import covered, distinct
 from bornage.ocr.reader import CropKind, CropReading, numbers_in, read_crops
 from bornage.ocr.scoring import is_clear, is_hopeless, score_of
+from bornage.ocr.suffixes import with_suffixes
 from bornage.tiling import Box
 
 READINGS = 8
@@ -62,7 +63,7 @@ class NativeEngine:
             mirrored, _ = self._search(cv2.flip(rgb, 1), core.grown(SEAM_PX))
             found = [_in_mirror(each, seen.width) for each in mirrored]
         labels = without_repeats([label_at(each.frame, seen, *each[1:]) for each in found])
-        return [label for label in labels if holds(tile.box, label.x, label.y)]
+        return [label for label in with_suffixes(labels) if holds(tile.box, label.x, label.y)]
 
     def _search(self, rgb: Bytes, within: Box) -> tuple[list[_Candidate], list[Frame]]:
         """Return what is read in a part of a picture, and the frames that gave no clear number."""
