@@ -71,7 +71,7 @@ WRITERS = {
 def test_every_format_gives_the_same_labels(ground, image, tmp_path, name):
     WRITERS[name](ground, tmp_path / name)
     study = study_of([image], [tmp_path / name])
-    (own,) = study.grounds
+    (own,) = study.samples
     read = zip(own.classes, np.rint(shapely.bounds(own.shapes)).tolist(), strict=True)
     assert sorted((study.classes[kind], *bounds) for kind, bounds in read) == sorted(ground.roofs)
     assert own.rgb.shape == (256, 320, 3)
@@ -93,7 +93,7 @@ def test_points_from_a_table(ground, image, tmp_path):
     study = study_of([image], [labels])
     assert (study.points, len(study.classes)) == (True, 2)
     centres = np.array([roof[1:] for roof in ground.roofs]).reshape(-1, 2, 2).mean(axis=1)
-    assert shapely.get_coordinates(study.grounds[0].shapes) == pytest.approx(centres, abs=0.01)
+    assert shapely.get_coordinates(study.samples[0].shapes) == pytest.approx(centres, abs=0.01)
 
 
 def test_slips_of_spelling_make_no_class(ground, image, tmp_path, caplog):
@@ -116,7 +116,7 @@ def test_only_labelled_ground_is_learnt_from(ground, image, tmp_path, caplog):
     area.to_file(tmp_path / "area.gpkg")
     (own,) = study_of(
         [image, ground.save(tmp_path / "other.tif")], [labels], area=tmp_path / "area.gpkg"
-    ).grounds
+    ).samples
     assert own.area.bounds == pytest.approx((64, 0, 256, 256))
     assert len(own.shapes) == 12
     assert "other.tif is not among the labelled images" in caplog.text
@@ -175,7 +175,7 @@ def test_labels_go_to_no_image_but_their_own(field, tmp_path):
     for seed, name in enumerate("ab"):
         field.scattered(seed).save(tmp_path / f"{name}.tif")
         (tmp_path / f"{name}.xml").write_text(voc(field.scattered(seed), "a.tif", zoom=1))
-    for seed, own in enumerate(study_of([tmp_path], [tmp_path]).grounds):
+    for seed, own in enumerate(study_of([tmp_path], [tmp_path]).samples):
         assert shapely.bounds(own.shapes).tolist() == [list(roof[1:]) for roof in field.scattered(seed).roofs]
     (tmp_path / "more").mkdir()
     with pytest.raises(TableError, match="could be for"):
@@ -187,7 +187,7 @@ def test_a_stale_name_inside_never_beats_a_files_own(field, tmp_path, caplog, ot
     for seed, name in enumerate(("a", other)):
         (tmp_path / f"{name}.xml").write_text(voc(field.scattered(seed), "a.tif", zoom=1))
     images = [field.scattered(seed).save(tmp_path / f"{name}.tif") for seed, name in enumerate("ab")]
-    (own,) = study_of(images[:1], [tmp_path]).grounds
+    (own,) = study_of(images[:1], [tmp_path]).samples
     assert shapely.bounds(own.shapes).tolist() == [list(roof[1:]) for roof in field.scattered(0).roofs]
     assert ("Copy.xml is not used" in caplog.text) == (other != "b")
     if other == "b":

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from scipy.special import expit, logit
 
-from bornage.arrays import Floats, Geometries
-from bornage.detection import Symbols
+from bornage.arrays import Floats, Geometries, Mask
+from bornage.detection import SURE, Symbols
 from bornage.models.classifier import load_classifier
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization.agglomeration import Scorer, agglomerate
-from bornage.vectorization.candidates import over_segment
-from bornage.vectorization.coverage import Coverage
+from bornage.vectorization.candidates import Candidates, over_segment
+from bornage.vectorization.coverage import NOTHING, Coverage
+from bornage.vectorization.edge_features import Boundaries
 from bornage.vectorization.gap_closing import close_gaps, cut_tails
 from bornage.vectorization.line_fitting import ROUNDING_PX, overshooting
 from bornage.vectorization.snapping import snap_strokes
@@ -23,6 +25,8 @@ from bornage.vectorization.symbol_scores import rescore_symbols
 from bornage.vectorization.tracing import trace
 
 TASK = "edges"
+MARKED_LOG_ODDS = 3.0
+"""Folds, grids and lettering carry no border points, which the edge classifier does not see."""
 BOLD_REACH = 3
 """The ends that find nothing near them may then reach this many times as far."""
 
@@ -71,6 +75,19 @@ def learned_scorer(models: Path | None = None) -> Scorer:
     return lambda _, boundaries, chosen: classifier(
         {name: column[chosen] for name, column in boundaries.features.items()}
     )[:, 1]
+
+
+def with_symbols(scorer: Scorer, symbols: Symbols) -> Scorer:
+    """Returns a scorer that also trusts a line for running through two or more sure border points."""
+    points = shapely.STRtree(shapely.points(symbols.xy[symbols.scores >= SURE]))
+
+    def scores(candidates: Candidates, boundaries: Boundaries, chosen: Mask) -> Floats:
+        edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)
+        boundary = np.unique([boundaries.of_edge[edge], point], axis=1)[0]
+        marked = np.bincount(boundary[boundary != NOTHING], minlength=len(chosen))[chosen] >= 2
+        return np.asarray(expit(logit(scorer(candidates, boundaries, chosen)) + MARKED_LOG_ODDS * marked))
+
+    return scores if len(points) else scorer
 
 
 def traced_strokes(

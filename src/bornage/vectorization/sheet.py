@@ -13,7 +13,13 @@ from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
 from bornage.vectorization import classing, review
 from bornage.vectorization.arrows import add_arrows
-from bornage.vectorization.boundaries import Selection, learned_scorer, select_boundaries, traced_strokes
+from bornage.vectorization.boundaries import (
+    Selection,
+    learned_scorer,
+    select_boundaries,
+    traced_strokes,
+    with_symbols,
+)
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
 from bornage.vectorization.graph import SheetGraph
@@ -53,7 +59,8 @@ def build_graph(
     @lru_cache(maxsize=1)
     def lines_on(maps: SheetMaps) -> tuple[Selection, Symbols]:
         strokes, symbols = traced_strokes(maps, numbers, outline, detected, searched=searched)
-        return select_boundaries(strokes, maps, labels, outline, learned_scorer(models)), symbols
+        scorer = with_symbols(learned_scorer(models), symbols)
+        return select_boundaries(strokes, maps, labels, outline, scorer), symbols
 
     if limit:
         plain = WithoutRibbon(maps, limit) if limit.colour == "red" else maps
