@@ -14,12 +14,20 @@ from bornage.patches.ids import patch_id
 from bornage.tiling import Box
 from tests.manual.following import follow
 from tests.manual.inputs import NORTH, WEST
+from tests.manual.pages import CHECKOUT
 
+SERIES = CHECKOUT / "examples/series"
 LABELS = ["no", "railspace", "building"]
 
 
 def test_training(later_desk):
     (later_desk / "result.gpkg").unlink()
+    for scan in (later_desk / "plans").iterdir():  # they have too few numbers to learn from with no truth
+        scan.unlink()
+    shutil.copy(SERIES / "plans/Avully_03.jpg", later_desk / "plans")
+    pd.read_csv(SERIES / "register.csv").query("commune == 'Avully'").to_csv(
+        later_desk / "register.csv", index=False
+    )
     follow("docs/guide/training.md", later_desk)
     used = read_file(later_desk / "result.gpkg", layer="sheets")["models"][0]
     assert all(
