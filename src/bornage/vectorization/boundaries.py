@@ -42,8 +42,6 @@ class Selection:
     rejected: Geometries
     """Each of these plausible lines would divide a face."""
     rejected_scores: Floats
-    bridges: list[Floats]
-    """These strokes were drawn across gaps, whether they were kept or not."""
     loose: list[Floats]
     """These end nowhere, or were rejected."""
 
@@ -115,10 +113,10 @@ def select_boundaries(
 ) -> Selection:
     """Closes the gaps between the strokes, and tells those that bound true faces from the rest."""
     strokes.tidy(SPUR_PX)
-    bridges = close_gaps(strokes, outline)
+    close_gaps(strokes, outline)
     strokes.tidy(2 * SPUR_PX)
     cut_tails(strokes)
-    bridges += close_gaps(strokes, outline, BOLD_REACH)
+    close_gaps(strokes, outline, BOLD_REACH)
 
     first = agglomerate(over_segment(strokes, maps, labels, outline), labels, scorer)
     rounds, final = [first], first.candidates.traced(first.true)
@@ -130,7 +128,7 @@ def select_boundaries(
         anchors = first.candidates.nodes(others | first.candidates.on_rim)
         strokes = StrokeGraph(first.candidates.traced(around) + inside, anchors)
         cut_tails(strokes)
-        bridges += close_gaps(strokes, outline, 2 * BOLD_REACH)
+        close_gaps(strokes, outline, 2 * BOLD_REACH)
         candidates = over_segment(strokes, maps, labels, outline)
         middles = shapely.line_interpolate_point(candidates.coverage.edges, 0.5, normalized=True)
         borders = shapely.STRtree(first.candidates.coverage.edges[around])
@@ -147,4 +145,4 @@ def select_boundaries(
     lines, scores = map(np.concatenate, zip(*kept, strict=True))
     rejected, chances = map(np.concatenate, zip((lines[:0], scores[:0]), *first.rejected(), strict=True))
     loose = first.loose(rejected=True)
-    return Selection(StrokeGraph(final, rim), lines, scores, rejected, chances, bridges, loose)
+    return Selection(StrokeGraph(final, rim), lines, scores, rejected, chances, loose)

@@ -103,10 +103,7 @@ def _graph(
     graph = replace(graph, loose=review.smoothed(loose), rejected=rejected, rejected_scores=rejected_scores)
     found = (
         *review.unclear_sheet(legibility, len(graph.faces), len(numbers), outline),
-        *review.loose_lines(loose, graph),
-        *review.faint_lines(graph),
-        *review.closed_gaps(lines.bridges, graph),
-        *review.weak_features(graph),
+        *review.doubtful_classes(graph),
         *review.left_out(left_out),
     )
     return replace(graph, doubts=found, symbols=symbols)

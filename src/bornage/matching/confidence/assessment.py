@@ -44,12 +44,8 @@ PARCEL_REASONS = frozenset(
 )
 """A parcel has at most one item of these."""
 OF_LINES = ("loose_line", "faint_line", "faint_boundary", "closed_gap")
-DOUBTFUL_CLASS = 0.4
-"""A class changes few parcels, so it gets an item only from this chance on."""
 WORTH_A_LOOK = 0.75
 """A parcel gets an item if its confidence is lower."""
-WORTH_ASKING = 0.15
-"""An unnumbered piece gets an item if it is at least this share of a smallish parcel."""
 CUT_STAKE = 0.2
 """What a piece counts for if the sheet's edge cuts it, so that its number may lie beyond."""
 DOUBTFUL_OUTLINE = 0.5
@@ -102,12 +98,8 @@ def assessed(
 
 
 def traced_items(items: Iterable[tuple[Sheet, ReviewItem]]) -> list[tuple[Sheet, ReviewItem]]:
-    """Return a tracing's items without those that change no parcel, or that a parcel's item stands for."""
-    return [
-        (sheet, item)
-        for sheet, item in items
-        if item.reason not in OF_LINES and (item.reason != "doubtful_class" or item.doubt >= DOUBTFUL_CLASS)
-    ]
+    """Return a tracing's items without those about single lines, which earlier releases raised."""
+    return [(sheet, item) for sheet, item in items if item.reason not in OF_LINES]
 
 
 def _judged(features: Mapping[str, Floats], assumed: Mapping[str, float] | None = None) -> Floats:
@@ -124,12 +116,13 @@ def _stakes(table: ParcelTable, is_numbered: Mask, judged: Floats) -> Floats:
     """Return how many parcels an error in each would spoil, or 0 if it is not worth an item."""
     has_numbers = np.array([each.has_numbers for each in table.sheets])[table.sheet]
     size = table.areas / np.array([each.usual_area for each in table.sheets])[table.sheet]
-    lacking = (size * np.where(table.is_open, CUT_STAKE, 1)).clip(max=1)
+    least = np.array([each.least_piece / each.usual_area for each in table.sheets])[table.sheet]
+    size *= np.where(table.is_open, CUT_STAKE, 1)
     is_worth = np.where(
         is_numbered,
         # If all that speaks against a parcel is an unnumbered neighbour, that one's item is enough.
         _judged(table.features, NO_SCRAPS) < WORTH_A_LOOK,
-        (lacking >= WORTH_ASKING) | np.array(list(map(bool, table.dropped))),
+        (size > least) | np.array(list(map(bool, table.dropped))),
     )
     if not has_numbers.all():
         outline = _judged(table.features, {**SURE_NUMBER, **NO_SCRAPS, "sheet_numbered": 1})
@@ -137,7 +130,7 @@ def _stakes(table: ParcelTable, is_numbered: Mask, judged: Floats) -> Floats:
         is_worth &= is_numbered | has_numbers | ((outline < DOUBTFUL_OUTLINE) & (lines > 0.25))
     is_worth |= (table.features["rival"] >= SURE) | (table.features["guessed_share"] > LARGE_GUESS)
     held = [len({each.numeral for each in own}) for own in table.rivals]
-    return np.where(is_worth, np.where(is_numbered, np.add(held, 1), lacking), 0)
+    return np.where(is_worth, np.where(is_numbered, np.add(held, 1), size.clip(max=1)), 0)
 
 
 def _register_verdicts(table: ParcelTable) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from bornage.arrays import Floats, Geometries, Mask
 from bornage.ingestion import Sheet
 from bornage.inputs.numerals import Numeral, numeral_of
 from bornage.inputs.register import RegisterTable
+from bornage.layers import Edit, Fix
+from bornage.legend import Cover
 from bornage.matching.areas import face_areas_m2
 from bornage.matching.numbers.context import FEWEST_CLEAR, LISTED_SHARE, Choice
 from bornage.matching.numbers.numbering import ChosenReadings, Series, number_faces
@@ -24,12 +26,21 @@ from bornage.matching.register.scale import (
     nominal_scale,
     stated_areas,
 )
+from bornage.matching.review import ParcelItem
 from bornage.vectorization import ReviewItem, SheetGraph
 
 ANCHOR = 0.8
 """A number that is this sure tells what to expect beside it."""
 NUMBERED_SHARE = 0.1
 """If fewer of a sheet's parcels have a number, the cause is the sheet and not each parcel."""
+SCRAP = 0.15
+"""An unnumbered piece gets no item if it is under this share of a smallish parcel."""
+MOST_PIECES = 0.2
+"""Unnumbered pieces get an item each, the largest first, up to this share of a sheet's parcels."""
+BOXY, SQUAT = 0.85, 30
+"""A house fills this much of its rectangle, and its squared perimeter is under so many times its area."""
+FEWEST_ALIKE = 3
+"""So many faces of one doubtful kind show a habit of the sheet."""
 METRIC_UNITS_M2 = (1.0, 100.0, 10_000.0)
 SAME_UNIT = 0.04
 """A unit that measures this nearly a square metre, an are or a hectare on the plan is taken for one."""
@@ -130,6 +141,13 @@ class SheetEvidence:
             else self.parcel_areas
         )
         return float(np.quantile(areas, 0.25)) if len(areas) else self.pixel**2
+
+    @cached_property
+    def least_piece(self) -> float:
+        """The area above which an unnumbered piece has a review item of its own."""
+        ranked = np.sort(self.parcel_areas[~self.is_numbered])[::-1]
+        most = max(round(MOST_PIECES * len(self.parcel_areas)), 2 * FEWEST_PARCELS)
+        return max(SCRAP * self.usual_area, *ranked[most : most + 1].tolist(), 0)
 
     @cached_property
     def has_numbers(self) -> bool:
@@ -237,10 +255,38 @@ class SheetEvidence:
         fits = self.odds.steps(place, value).item() <= NEAR_VALUES or self.odds.in_sequence < 0.5
         return rival.is_number * rival.reading.score * (fits and self.is_free(rival.reading.text))
 
+    def _unwashed_houses(self) -> Iterator[ReviewItem]:
+        """Yield one item for all faces that are shaped like houses, but were taken for land or water."""
+        graph, numbering = self.graph, self.numbering
+        faces = np.arange(len(graph.faces))
+        is_guessed = np.isin(faces, numbering.parcels.guessed) & (graph.covers == Cover.UNBUILT)
+        some = faces[is_guessed | ((graph.covers == Cover.WATER) & ~graph.public)]
+        some = some[self.face_areas[some] > BOXY * shapely.area(shapely.oriented_envelope(graph.faces[some]))]
+        some = some[shapely.length(graph.faces[some]) ** 2 < SQUAT * self.face_areas[some]]
+        places = shapely.point_on_surface(graph.faces[some])
+        places = places if self._valid is None else places[shapely.contains(self._valid, places)]
+        if len(places) >= FEWEST_ALIKE:
+            values = {"class": "building", "sheet": self.sheet.name}
+            fix = Fix(
+                "Class them all as buildings", tuple(Edit("set", "faces", each, values) for each in places)
+            )
+            message = (
+                f"This and {len(places) - 1} more rectangles with no number were taken for land or water"
+            )
+            yield ParcelItem(
+                places[0], "unwashed_houses", f"{message}; they may be houses.", 0.5, fixes=(fix,)
+            )
+
     def sheet_items(self) -> Iterator[ReviewItem]:
-        """Yield the review items about the sheet's numbers and areas as a whole."""
+        """Yield the review items about the sheet's numbers, areas and houses as a whole."""
+        yield from self._unwashed_houses()
         place = shapely.get_point(self.sheet.footprint.exterior, 0)
-        if not self.has_numbers:
+        unnumbered = self.parcel_areas[~self.is_numbered]
+        rest = np.sum((unnumbered > SCRAP * self.usual_area) & (unnumbered <= self.least_piece))
+        if self.has_numbers and rest > 1:
+            message = f"{rest} smaller parcels of this sheet have no number either, and no item of their own."
+            yield ReviewItem(place, "unnumbered_sheet", message, 0.9)
+        if not self.has_numbers and all(each.reason != "unclear_sheet" for each in self.graph.doubts):
             found = f"{self.is_numbered.sum()} of this sheet's {len(self.is_numbered)} parcels"
             yield ReviewItem(place, "unnumbered_sheet", f"A number was found in only {found}.", 0.95)
         if self.table.areas and self.table.areas[0].is_headed and not self.scale and self._is_comparable:

@@ -30,6 +30,7 @@ LOOSE_LINE_PX = 15
 """A shorter line that ends nowhere is an overshoot, a hook or part of a letter."""
 CLEAR_EDGE = 0.9
 """A boundary that is this sure stays when its faces are joined, and becomes one of the `kind` other."""
+FAINT_HOOK = 0.1
 OVERSHOOT_PX = 1
 
 
@@ -365,11 +366,13 @@ class Proposer:
             face, what = graph.faces[index], "house" if graph.covers[index] == Cover.BUILDING else "piece"
             place = face.point_on_surface()
             holder, claimant = (own, number) if is_given else (number, own)
+            is_tied = graph.hooks[edges.line[rows[sides == index]]].max() > FAINT_HOOK
+            doubt = "but an arrow or a hook may lead to" if is_tied else "and may belong to"
             rest, moved = faces[~shapely.contains(faces, place)], -face.area if is_given else face.area
             yield self._proposal(
                 "give" if is_given else "take",
                 f"Give the {what} to {number}" if is_given else f"Take the {what} from {number}",
-                f"a {what} was given to {holder}, and may belong to {claimant}",
+                f"a {what} was given to {holder}, {doubt} {claimant}",
                 partial(self._added, face, claimant),
                 [Outcome([*rest], own), Outcome([face, *theirs], number)]
                 if is_given
