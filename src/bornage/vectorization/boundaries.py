@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.detection import SURE, Symbols
+from bornage.legend import SymbolKind
 from bornage.models.classifier import load_classifier
 from bornage.ocr import Label
 from bornage.segmentation import SheetMaps
@@ -76,8 +77,9 @@ def learned_scorer(models: Path | None = None) -> Scorer:
 
 
 def with_symbols(scorer: Scorer, symbols: Symbols) -> Scorer:
-    """Returns a scorer that also trusts a line for running through two or more sure border points."""
-    points = shapely.STRtree(shapely.points(symbols.xy[symbols.scores >= SURE]))
+    """Returns a scorer that also trusts a line for running through two or more sure rings or crosses."""
+    clear = (symbols.scores >= SURE) & np.isin(symbols.signs, (SymbolKind.RING, SymbolKind.CROSS))
+    points = shapely.STRtree(shapely.points(symbols.xy[clear]))
 
     def scores(candidates: Candidates, boundaries: Boundaries, chosen: Mask) -> Floats:
         edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)

@@ -113,7 +113,7 @@ def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:
     margin = layout.cover[..., Cover.MARGIN] / 255
     shares = grid_means(faces, np.dstack([margin > SURE_MARGIN, margin < 0.5]).view(np.uint8), layout.cell_px)
     cells = shares.T * shapely.area(faces) / layout.cell_px.prod()
-    return cells[0] > LEAST_CELLS, cells[1] > LEAST_CELLS
+    return (cells[0] > LEAST_CELLS) & (shares[:, 0] > 1 - SURE_MARGIN), cells[1] > LEAST_CELLS
 
 
 def _within(faces: Geometries, areas: Geometries) -> Mask:
