@@ -26,6 +26,9 @@ SURE_MARGIN = 0.85
 """A face with a number is left out only at this probability, and any other goes to review below it."""
 LEAST_CELLS = 12
 """A face is part map and part margin if the layout is sure of each in so many of its cells."""
+FEWEST_FACES, LARGEST_PARCEL = 30, 1 / 3
+"""On an excerpt with fewer faces, the layout takes an empty corner of a parcel for margin. So a numbered face
+is cut there only if it covers more than this share of the picture."""
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
 
@@ -50,7 +53,11 @@ def map_area(
 ) -> MappedArea:
     """Return the classed faces of the map, without those of the margin."""
     drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
-    lines, known_map = map_edge(drawn.faces[~_within(drawn.faces, at_limit)], left_out, maps.layout), at_limit
+    whole = _within(drawn.faces, at_limit)
+    if len(drawn.faces) < FEWEST_FACES:
+        numbered = np.isin(np.arange(len(whole)), faces_of(numbers, drawn.faces))
+        whole |= numbered & (shapely.area(drawn.faces) < LARGEST_PARCEL * outline.area)
+    lines, known_map = map_edge(drawn.faces[~whole], left_out, maps.layout), at_limit
     while True:
         coverage = divide(drawn, list(lines), outline) if len(lines) else drawn
         odds = class_faces(coverage, face_votes(coverage.faces, maps), numbers, classifier)
@@ -113,7 +120,7 @@ def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:
     margin = layout.cover[..., Cover.MARGIN] / 255
     shares = grid_means(faces, np.dstack([margin > SURE_MARGIN, margin < 0.5]).view(np.uint8), layout.cell_px)
     cells = shares.T * shapely.area(faces) / layout.cell_px.prod()
-    return (cells[0] > LEAST_CELLS) & (shares[:, 0] > 1 - SURE_MARGIN), cells[1] > LEAST_CELLS
+    return cells[0] > LEAST_CELLS, cells[1] > LEAST_CELLS
 
 
 def _within(faces: Geometries, areas: Geometries) -> Mask:
