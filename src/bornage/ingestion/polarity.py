@@ -1,5 +1,7 @@
 """Recognises negatives and blueprints, whose strokes are lighter than their ground."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -29,5 +31,5 @@ def is_negative(pixels: PixelStore) -> bool:
 
 def as_positive(rgb: Bytes) -> Bytes:
     """Return a negative as dark strokes on grey paper. The colour of a blueprint means nothing."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    grey = reduce(cv2.min, cv2.split(rgb))  # the channel in which a coloured ground is darkest
     return np.asarray(cv2.cvtColor(255 - grey, cv2.COLOR_GRAY2RGB))

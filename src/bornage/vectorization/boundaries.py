@@ -26,8 +26,11 @@ from bornage.vectorization.symbol_scores import rescore_symbols
 from bornage.vectorization.tracing import trace
 
 TASK = "edges"
-MARKED_LOG_ODDS = 3.0
-"""Folds, grids and lettering carry no border points, which the edge classifier does not see."""
+CAUTION_LOG_ODDS = 0.45
+"""The classifier weighs false lines 2.5 times, and half of that is given back."""
+TRUSTED = 0.6
+HAIRLINE_PX = 120
+"""A straight stroke this long is no part of a letter or a tree."""
 BOLD_REACH = 3
 """The ends that find nothing near them may then reach this many times as far."""
 
@@ -76,18 +79,28 @@ def learned_scorer(models: Path | None = None) -> Scorer:
     )[:, 1]
 
 
-def with_symbols(scorer: Scorer, symbols: Symbols) -> Scorer:
-    """Returns a scorer that also trusts a line for running through two or more sure rings or crosses."""
+def with_priors(scorer: Scorer, symbols: Symbols) -> Scorer:
+    """Returns a scorer that also trusts two kinds of line, which the edge classifier doubts too much.
+
+    One runs through two or more sure rings or crosses. The other is a faint hairline that is long, straight
+    and inked nearly all the way, and stops on a line at each end, as no fold or pencil ray does.
+    """
     clear = (symbols.scores >= SURE) & np.isin(symbols.signs, (SymbolKind.RING, SymbolKind.CROSS))
     points = shapely.STRtree(shapely.points(symbols.xy[clear]))
 
     def scores(candidates: Candidates, boundaries: Boundaries, chosen: Mask) -> Floats:
-        edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)
-        boundary = np.unique([boundaries.of_edge[edge], point], axis=1)[0]
-        marked = np.bincount(boundary[boundary != NOTHING], minlength=len(chosen))[chosen] >= 2
-        return np.asarray(expit(logit(scorer(candidates, boundaries, chosen)) + MARKED_LOG_ODDS * marked))
+        own = boundaries.features
+        trusted = (own["length"] > HAIRLINE_PX) & (own["deviation_px"] < 0.5) & (own["inked"] > 0.8)
+        trusted &= (own["ends"] == 2) & (own["arms"] == 2) & (own["ruled"] < 0.5)
+        trusted &= own["small_width"] > HAIRLINE_PX / 5
+        if len(points):
+            edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)
+            boundary = np.unique([boundaries.of_edge[edge], point], axis=1)[0]
+            trusted |= np.bincount(boundary[boundary != NOTHING], minlength=len(chosen)) >= 2
+        odds = logit(scorer(candidates, boundaries, chosen)) + CAUTION_LOG_ODDS
+        return np.asarray(np.maximum(expit(odds), TRUSTED * trusted[chosen]))
 
-    return scores if len(points) else scorer
+    return scores
 
 
 def traced_strokes(

@@ -27,6 +27,8 @@ CURL_PX = 3
 HEADING_POINTS = 18
 FACING = math.cos(math.radians(25))
 """Two ends are one line if each points at the other this nearly."""
+COLLINEAR = math.cos(math.radians(5))
+"""Ends that point at each other this nearly may meet half way, each going as far as it reaches."""
 
 
 @dataclass(frozen=True)
@@ -123,15 +125,17 @@ def _ends(graph: StrokeGraph, nodes: list[Node], boldness: float) -> _Ends:
 def _between_ends(ends: _Ends, barriers: shapely.STRtree | None) -> list[_Bridge]:
     """Two ends of one broken line, or the two sides of a corner that is missing."""
     points = shapely.points(as_xy(ends.tips))
-    pairs = shapely.STRtree(points).query(points, "dwithin", ends.reaches_px + NEAR_PX)
+    pairs = shapely.STRtree(points).query(points, "dwithin", 2 * ends.reaches_px + NEAR_PX)
     pairs = pairs[:, pairs[0] != pairs[1]]
     (tips, other_tips), (one, other) = ends.tips[pairs], ends.headings[pairs]
     gaps = other_tips - tips
     lengths = np.abs(gaps)
     facing = np.minimum((gaps * one.conj()).real, -(gaps * other.conj()).real) / lengths
     straight = (facing > FACING) | ((lengths < NEAR_PX) & (facing > 0))
+    near = lengths <= ends.reaches_px[pairs[0]] + NEAR_PX
+    straight &= near | ((facing > COLLINEAR) & (lengths < ends.reaches_px[pairs].sum(axis=0)))
     turns = (one.conj() * other).imag
-    turned = np.abs(turns) > 0.5
+    turned = near & (np.abs(turns) > 0.5)
     ahead, behind = ((gaps.conj() * way).imag / np.where(turned, turns, 1) for way in (other, one))
     turned &= (np.minimum(ahead, behind) > -CURL_PX) & (ahead + behind < ends.reaches_px[pairs].mean(axis=0))
     costs = np.where(straight, lengths * (1.5 - facing), np.abs(ahead) + np.abs(behind) + 2)

@@ -18,7 +18,7 @@ from bornage.vectorization.boundaries import (
     learned_scorer,
     select_boundaries,
     traced_strokes,
-    with_symbols,
+    with_priors,
 )
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.evidence import edge_evidence
@@ -59,7 +59,7 @@ def build_graph(
     @lru_cache(maxsize=1)
     def lines_on(maps: SheetMaps) -> tuple[Selection, Symbols]:
         strokes, symbols = traced_strokes(maps, numbers, outline, detected, searched=searched)
-        scorer = with_symbols(learned_scorer(models), symbols)
+        scorer = with_priors(learned_scorer(models), symbols)
         return select_boundaries(strokes, maps, labels, outline, scorer), symbols
 
     if limit:
