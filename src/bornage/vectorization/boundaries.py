@@ -92,11 +92,11 @@ def with_priors(scorer: Scorer, symbols: Symbols) -> Scorer:
         own = boundaries.features
         trusted = (own["length"] > HAIRLINE_PX) & (own["deviation_px"] < 0.5) & (own["inked"] > 0.8)
         trusted &= (own["ends"] == 2) & (own["arms"] == 2) & (own["ruled"] < 0.5)
-        trusted &= own["small_width"] > HAIRLINE_PX / 5
         if len(points):
             edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)
             boundary = np.unique([boundaries.of_edge[edge], point], axis=1)[0]
             trusted |= np.bincount(boundary[boundary != NOTHING], minlength=len(chosen)) >= 2
+        trusted &= own["small_width"] > HAIRLINE_PX / 5  # a hedge beside a line meets its symbols too
         odds = logit(scorer(candidates, boundaries, chosen)) + CAUTION_LOG_ODDS
         return np.asarray(np.maximum(expit(odds), TRUSTED * trusted[chosen]))
 
