@@ -106,11 +106,14 @@ def test_a_folder_that_refuses_writing_is_found_before_the_work(tmp_path, monkey
 
 def test_a_disk_that_fills_as_the_index_is_written_leaves_no_geopackage_without_one(tmp_path, monkeypatch):
     layers, file = {"labels": make_layer("labels", shapely.points(range(5000), 0), 2056)}, tmp_path / "a.gpkg"
-    size, write = write_layers(layers, file)[0].stat().st_size, geopackage.write
+    geopackage.write("labels", layers["labels"], file, "Point")
+    size, write = file.stat().st_size, geopackage.write
 
-    def write_with_little_room(*arguments):
-        with files_limited_to(size - 150_000):  # enough for the features, and then there is room again
-            write(*arguments)
+    def write_with_little_room(name, layer, draft, geometry_type):
+        used = draft.stat().st_size if draft.exists() else 0
+        room = size - 200_000 if name == "labels" else size  # too little only for the index of the labels
+        with files_limited_to(used + room):
+            write(name, layer, draft, geometry_type)
 
     monkeypatch.setattr(geopackage, "write", write_with_little_room)
     with pytest.raises(OutputError, match="lacks its spatial index"):

@@ -51,6 +51,7 @@ class Land:
         sides = np.vstack([coverage.sides[~rim], coverage.sides[rim].repeat([len(s) - 1 for s in steps], 0)])
         middles = shapely.line_interpolate_point(edges, 0.5, normalized=True)
         drawn = shapely.dwithin(middles, shapely.union_all(shapely.boundary(self.parcels)), 0.02)
+        drawn[: (~rim).sum()] = True  # An inner edge is a line, even where `enclose` has straightened it.
         labels = tuple(
             PlacedLabel(each.point_on_surface(), face, 8, Ink.BLACK, (Reading(self.numbers[owner], 0.99),), 1)
             for face, (each, owner) in enumerate(zip(coverage.faces, owners, strict=True))
