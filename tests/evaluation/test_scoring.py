@@ -329,7 +329,7 @@ def test_the_figures_are_those_of_the_judge(shared, tmp_path, name, truth, own, 
         for file in ("scan.jpg", truth):
             Image.open(sheet / file).crop((2500, 1000, 3300, 1800)).save(tmp_path / f"{file[:-4]}.png")
         sheet = tmp_path
-    write_layers(vectorize(next(sheet.glob("scan.*"))), result := tmp_path / "result.gpkg")
+    write_layers(vectorize(min(sheet.glob("scan.*"))), result := tmp_path / "result.gpkg")
     judge = subprocess.run(
         [sys.executable, "-B", shared / "plans" / "score.py", sheet, result], capture_output=True, check=True
     )

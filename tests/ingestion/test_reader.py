@@ -92,7 +92,7 @@ def test_an_unusable_temporary_folder_is_named(write, paper, tmp_path, monkeypat
     + [(name, 2**0.5) for name in ("geneva-rural", "geneva-town", "carouge")],
 )
 def test_only_the_finest_real_sheets_are_enlarged(shared, name, zoom):
-    assert sheet_of(next((shared / "plans" / name).glob("scan.*"))).zoom == zoom
+    assert sheet_of(min((shared / "plans" / name).glob("scan.*"))).zoom == zoom
 
 
 def test_a_whole_real_sheet_is_mostly_blank_yellow_paper(shared):

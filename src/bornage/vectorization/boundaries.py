@@ -29,6 +29,7 @@ TASK = "edges"
 CAUTION_LOG_ODDS = 0.45
 """The classifier weighs false lines 2.5 times, and half of that is given back."""
 TRUSTED = 0.6
+SLIVER_PX = 6
 HAIRLINE_PX = 120
 """A straight stroke this long is no part of a letter or a tree."""
 BOLD_REACH = 3
@@ -80,23 +81,32 @@ def learned_scorer(models: Path | None = None) -> Scorer:
 
 
 def with_priors(scorer: Scorer, symbols: Symbols) -> Scorer:
-    """Returns a scorer that also trusts two kinds of line, which the edge classifier doubts too much.
+    """Returns a scorer that also trusts three kinds of line, which the edge classifier doubts too much.
 
-    One runs through two or more sure rings or crosses. The other is a faint hairline that is long, straight
-    and inked nearly all the way, and stops on a line at each end, as no fold or pencil ray does.
+    One runs through two or more sure rings or crosses. Another is a faint hairline that is long, straight
+    and inked nearly all the way, and stops on a line at each end, as no fold or pencil ray does. The third
+    is straight too, and the line network is sure of all of it.
     """
     clear = (symbols.scores >= SURE) & np.isin(symbols.signs, (SymbolKind.RING, SymbolKind.CROSS))
     points = shapely.STRtree(shapely.points(symbols.xy[clear]))
+    earlier: dict[int, tuple[Candidates, Mask]] = {}
 
     def scores(candidates: Candidates, boundaries: Boundaries, chosen: Mask) -> Floats:
         own = boundaries.features
         trusted = (own["length"] > HAIRLINE_PX) & (own["deviation_px"] < 0.5) & (own["inked"] > 0.8)
         trusted &= (own["ends"] == 2) & (own["arms"] == 2) & (own["ruled"] < 0.5)
+        trusted &= own["small_width"] > HAIRLINE_PX / 5
         if len(points):
             edge, point = points.query(candidates.coverage.edges, "dwithin", ROUNDING_PX)
             boundary = np.unique([boundaries.of_edge[edge], point], axis=1)[0]
             trusted |= np.bincount(boundary[boundary != NOTHING], minlength=len(chosen)) >= 2
-        trusted &= own["small_width"] > HAIRLINE_PX / 5  # a hedge beside a line meets its symbols too
+        sure = (own["sure"] > 0.95) & (own["deviation_px"] < 0.25) & (own["length"] > HAIRLINE_PX / 2)
+        trusted |= sure & (own["ruled_span"] < 0.5)
+        # A line stays trusted when merges beside it add a short piece to its boundary.
+        kept = earlier.setdefault(id(candidates), (candidates, np.zeros(len(boundaries.of_edge), bool)))[1]
+        kept |= np.append(trusted, False)[boundaries.of_edge]
+        kept_px = np.bincount(boundaries.of_edge + 1, candidates.lengths_px * kept, len(chosen) + 1)[1:]
+        trusted = (kept_px > 0.75 * own["length"]) & (own["small_width"] > SLIVER_PX)
         odds = logit(scorer(candidates, boundaries, chosen)) + CAUTION_LOG_ODDS
         return np.asarray(np.maximum(expit(odds), TRUSTED * trusted[chosen]))
 
