@@ -132,7 +132,9 @@ def _changes(edges: Geometries, symbols: Symbols) -> tuple[_Moves, _Inserts]:
         centre = complex(x, y)
         # Where two sides meet at a flat angle their crossing is unsure, so a vertex is sought farther off.
         free = [
-            each for each in vertices.query_ball_point((x, y), 1.5 * miss_px) if places[each] not in moves
+            each
+            for each in vertices.query_ball_point((x, y), max(1.5 * miss_px, 2 * NEAREST_MISS_PX))
+            if places[each] not in moves
         ]
         if not len(on := segments.query_nearest(shapely.Point(x, y), miss_px)):
             continue
