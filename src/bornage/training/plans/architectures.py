@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bornage.errors import ModelError
-from bornage.legend import Cover, Ink, Mark
+from bornage.legend import Cover, Ink
 from bornage.segmentation import COVER_STRIDE
 from bornage.training.export import read_weights
 
@@ -79,7 +79,7 @@ class _Lines(nn.Module):
                     setattr(parent, name, _Pooling(int(torch.tensor(layer.output_size).max())))
         channels = model.segmentation_head[0].in_channels
         self.line = nn.Conv2d(channels, COVER_STRIDE**2, 1)
-        self.cover = nn.Conv2d(channels, len(Cover) + len(Ink) + len(Mark), 1)
+        self.cover = nn.Conv2d(channels, len(Cover) + len(Ink) + 1, 1)
         nn.init.constant_(self.line.get_parameter("bias"), -3)
         for name, values in zip(("mean", "spread"), IMAGENET, strict=True):
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1))

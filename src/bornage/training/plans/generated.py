@@ -49,8 +49,6 @@ class GeneratedTask(Task):
         weights = read_weights(self._start / CHECKPOINT_FILE)
         if isinstance(network, LineNet):
             network = LineNet.like(weights)
-        elif (cover := weights.get("cover.weight")) is not None and hasattr(network, "cover"):
-            network.cover = nn.Conv2d(cover.shape[1], len(cover), 1)  # it may know fewer marks
         return load_weights(network, self._start / CHECKPOINT_FILE)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
