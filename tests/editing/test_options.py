@@ -139,6 +139,15 @@ def test_an_export_has_every_edit_and_leaves_the_result_alone(joined, tmp_path, 
         package.export(joined.path, out / f"a{suffix}")
 
 
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson"])
+def test_an_export_names_no_sheet_by_an_absolute_path(hamlet, tmp_path, suffix):
+    sheet, graph = hamlet.sheet("a", (-9, -9, 309, 209))
+    file = File.of(tmp_path / "a.gpkg", (replace(sheet, name="/srv/private/scans/1.tif"), graph))
+    contents = [each.read_bytes() for each in package.export(file.path, tmp_path / f"b{suffix}")]
+    assert any(b"scans/1.tif" in each.replace(b"\\/", b"/") for each in contents)
+    assert not any(b"private" in each for each in contents)
+
+
 def test_an_exported_geopackage_keeps_own_layers_and_can_be_edited(joined, tmp_path):
     geopandas.read_file(joined.path, layer="labels")[["geometry"]].to_file(joined.path, layer="notes")
     (file,) = package.export(joined.path, tmp_path / "a.gpkg")

@@ -6,19 +6,21 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PureWindowsPath
 
 from bornage.arguments import File
+from bornage.batch import free_name
 from bornage.editing.result import Result
 from bornage.errors import BornageError, EditWarning, OutputError
 from bornage.ingestion import Sheet, open_scan
 from bornage.output import check_destination, check_report_destination, geopackage, write_layers
 from bornage.output.atomic import exclusive, staged
-from bornage.output.database import copy_database, opened
+from bornage.output.database import copy_database, opened, quoted
 from bornage.output.placed_scans import write_placed_scan, write_points
 from bornage.output.report.page import drafted_report
 from bornage.storage.sheets import SheetStore, StoredSheet
-from bornage.storage.tables import drop_hidden, own_layers
+from bornage.storage.tables import drop_hidden, layer_tables, own_layers
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def export_file(
         stack.enter_context(exclusive(output))
         if report:
             check_report_destination(report, overwrite=overwrite)
-        if result.is_edited:
+        names = _public_names(result.sheets)
+        if result.is_edited or names:
             copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bornage-")), file.name)
             copy_database(file, copy, failure=failure)
             notices += (result := Result(copy)).apply().notices
@@ -90,6 +93,9 @@ def export_file(
             with_scans = (
                 sheets_with_scans(sheets, file.parent, scan_folder) if report or scans else sheets.sheets
             )
+        if names:
+            with_scans = [replace(each, name=names.get(each.name, each.name)) for each in with_scans]
+            _rename_sheets(result.path, names, failure)
         beside = [*filter(None, [report])]
         for folder, suffix, needed, write in (
             (points, ".points", "control points", write_points),
@@ -121,6 +127,25 @@ def export_file(
                 drop_hidden(db)
                 db.execute("VACUUM")  # or the free pages would still hold them
     return Exported([output, *beside], notices)
+
+
+def _public_names(sheets: Sequence[Sheet]) -> dict[str, str]:
+    """Return a new name for each sheet that format 2 named by its absolute path."""
+    names: dict[str, str] = {}
+    for sheet in sheets:
+        if (path := PureWindowsPath(sheet.name)).root:
+            taken = {*names.values(), *(each.name for each in sheets)}
+            names[sheet.name] = free_name([f"{path.parent.name}/{path.name}".lstrip("/")], taken)
+    return names
+
+
+def _rename_sheets(file: Path, names: dict[str, str], failure: str) -> None:
+    """Replace the names in every text of the layers, since messages quote them too."""
+    with opened(file, failure=failure) as db:
+        for table, old in product(layer_tables(db).values(), sorted(names, key=len, reverse=True)):
+            for field in (quoted(name) for name, kind in table.fields.items() if kind.startswith("TEXT")):
+                change = f"SET {field} = replace({field}, :old, :new) WHERE instr({field}, :old)"
+                db.execute(f"UPDATE {table.name} {change}", {"old": old, "new": names[old]})
 
 
 def _sheet_file(folder: Path, sheet: Sheet, suffix: str, sheets: Sequence[Sheet]) -> Path:
