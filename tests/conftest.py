@@ -1,9 +1,13 @@
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
+import rasterio
 from hypothesis import settings
+from rasterio.errors import NotGeoreferencedWarning
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -36,3 +40,24 @@ def bornage():
         return done
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Save rows, columns and bands as a raster; `edit` may change the open dataset."""
+
+    def write(pixels, name="scan.tif", edit=None, **profile):
+        bands = np.atleast_3d(pixels).transpose(2, 0, 1)
+        path = tmp_path / name
+        count, height, width = bands.shape
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with rasterio.open(
+                path, "w", count=count, height=height, width=width, dtype=bands.dtype, **profile
+            ) as dataset:
+                if edit:
+                    edit(dataset)
+                dataset.write(bands)
+        return path
+
+    return write

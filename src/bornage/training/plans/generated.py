@@ -46,9 +46,8 @@ class GeneratedTask(Task):
         network = self.subject.network()
         if not self._start:
             return network
-        weights = read_weights(self._start / CHECKPOINT_FILE)
         if isinstance(network, LineNet):
-            network = LineNet.like(weights)
+            network = LineNet.like(read_weights(self._start / CHECKPOINT_FILE))
         return load_weights(network, self._start / CHECKPOINT_FILE)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
