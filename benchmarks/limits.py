@@ -25,7 +25,7 @@ SCRAP_PX = 8
 
 
 def in_review(graph: SheetGraph) -> bool:
-    return any(doubt.reason == "doubtful_limit" for doubt in graph.doubts)
+    return any(item.reason == "doubtful_limit" for item in graph.review_items)
 
 
 def along(area: shapely.Geometry, faces: np.ndarray, scrap: float) -> np.ndarray:

@@ -51,7 +51,7 @@ def test_a_sheet_and_its_graph_go_into_the_commonest_crs(lon, lat, step, turn):
     )
     got, wanted = graph_in_pixels(old, graph.placed(old.to_map)).placed(new.to_map), graph.placed(new.to_map)
     assert shapely.hausdorff_distance(got.faces, wanted.faces) < 1e-4
-    assert got.labels[0].place.distance(wanted.doubts[0].place) < 1e-4
+    assert got.labels[0].place.distance(wanted.review_items[0].place) < 1e-4
     assert got.labels[0].readings[0].angle_deg == pytest.approx(
         wanted.labels[0].readings[0].angle_deg, abs=0.01
     )

@@ -67,7 +67,9 @@ def test_a_missed_number_is_proposed_from_the_sequence():
 def test_a_loose_line_that_changes_no_parcel_is_no_item():
     sheet, graph = fields().sheet("a", PAGE)
     old = ReviewItem(Land.on_map(shapely.Point(250, 250)), "loose_line", "This line ends nowhere.", 0.9)
-    assert judged((sheet, with_lines(graph, "loose", (240, 250), (265, 250), doubts=(old,))))["review"].empty
+    assert judged((sheet, with_lines(graph, "loose", (240, 250), (265, 250), review_items=(old,))))[
+        "review"
+    ].empty
 
 
 def test_a_parcel_a_hundred_times_its_neighbours_is_suspect():

@@ -8,7 +8,7 @@ from shapely import Point, box
 
 from bornage.inputs.numerals import Numeral
 from bornage.legend import Cover, Ink
-from bornage.matching.numbers.numbering import number_faces, read_sheet, with_doubts
+from bornage.matching.numbers.numbering import number_faces, read_sheet, with_review_items
 from bornage.matching.numbers.review import missing_runs, sequence_gaps
 from bornage.settings import Settings
 
@@ -16,7 +16,7 @@ from bornage.settings import Settings
 def number(sheet, register=(), **settings):
     graph, listed = sheet.graph, frozenset(Numeral(value, "") for value in register)
     writing = read_sheet(graph, Settings(**settings), listed)
-    return with_doubts(graph, number_faces(graph, writing, graph.public))
+    return with_review_items(graph, number_faces(graph, writing, graph.public))
 
 
 def texts(numbering, series="parcel"):
@@ -24,7 +24,7 @@ def texts(numbering, series="parcel"):
 
 
 def reasons(numbering):
-    return sorted(doubt.reason for doubt in numbering.doubts)
+    return sorted(item.reason for item in numbering.review_items)
 
 
 def run_with(middle):
@@ -167,7 +167,7 @@ def test_a_public_road_takes_no_number(village):
 
 def test_gaps_in_the_sequence_unless_another_sheet_fills_them(street):
     places = {value: Point(value, 0) for value in (1, 2, 3, 4, 7, 8, 9, 10, 90)}
-    assert [doubt.message for doubt in sequence_gaps(places, {6})] == ["The sequence skips 5."]
+    assert [item.message for item in sequence_gaps(places, {6})] == ["The sequence skips 5."]
 
 
 def test_every_missing_register_entry_is_reported_in_runs():

@@ -41,7 +41,7 @@ def fields(drawing):
 
 
 def reasons(graph):
-    return {doubt.reason for doubt in graph.doubts if "limit" in doubt.reason}
+    return {item.reason for item in graph.review_items if "limit" in item.reason}
 
 
 def off_by(graph, area=LIMIT):
@@ -69,10 +69,10 @@ def test_a_gap_anywhere_is_closed(fields, turn, start, gap_px):
 
 def test_a_long_gap_goes_to_review(fields):
     graph = paint(fields(), LIMIT.exterior - shapely.box(250, 0, 390, 99), RED).graph()
-    (doubt,) = (each for each in graph.doubts if each.reason == "limit_gap")
+    (item,) = (each for each in graph.review_items if each.reason == "limit_gap")
     assert off_by(graph) < 5
-    assert graph.limit.contains(doubt.place)
-    assert doubt.place.distance(shapely.Point(320, 50)) < 20
+    assert graph.limit.contains(item.place)
+    assert item.place.distance(shapely.Point(320, 50)) < 20
 
 
 def test_the_edge_of_the_scan_closes_a_limit_that_runs_off_it(fields):

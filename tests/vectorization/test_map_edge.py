@@ -56,6 +56,6 @@ def test_a_face_that_is_left_out_with_some_doubt_goes_to_review(drawing):
     sheet.mapped = BLOCKS[0] | box(400, 330, 415, 440)
     graph = sheet.graph()
     assert len(graph.faces) == 1
-    assert [item.reason for item in graph.doubts if box(400, 330, 600, 440).contains(item.place)] == [
+    assert [item.reason for item in graph.review_items if box(400, 330, 600, 440).contains(item.place)] == [
         "left_out"
     ]

@@ -13,7 +13,7 @@ FIELD = box(60, 60, 260, 260)
 
 
 def reasons(graph):
-    return [doubt.reason for doubt in graph.doubts]
+    return [item.reason for item in graph.review_items]
 
 
 @given(st.floats(14, 180), st.floats(14, 180), st.floats(0, 90), st.floats(0, 1))

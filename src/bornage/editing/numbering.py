@@ -29,7 +29,7 @@ from bornage.matching.confidence.assessment import assessed
 from bornage.matching.mosaic import segments as seg
 from bornage.matching.mosaic.cells import holders
 from bornage.matching.numbers.context import Choice
-from bornage.matching.numbers.numbering import SERIES, ChosenReadings, Series, number_faces, with_doubts
+from bornage.matching.numbers.numbering import SERIES, ChosenReadings, Series, number_faces, with_review_items
 from bornage.matching.precision import pixel_side
 from bornage.matching.review import review_layers
 from bornage.ocr import Reading
@@ -167,7 +167,7 @@ class Numberer:
         pairs = np.sort(sides) @ (len(faces) + 1, 1)
         parted = np.isin(pairs, pairs[[_typed_kind(edge) == "parcel" for edge in edges]])
         parted |= keys[:, 0] != keys[:, 1]
-        numbering = with_doubts(graph, number_faces(graph.parted(parted), readings, public))
+        numbering = with_review_items(graph, number_faces(graph.parted(parted), readings, public))
 
         home = window.sheets.named(window.scope) or window.sheets.first
         part = Part(graph, numbering, numbering.parcels, np.ones(len(faces), bool), sheets, communes, home)

@@ -8,7 +8,7 @@ import shapely
 
 from bornage.editing.fields import NUMBER_FIELDS, apply_in_order, own_values
 from bornage.editing.numbering import ROLES, Numbered, reassessed
-from bornage.editing.window import DOUBT, UNUSED, Window, near
+from bornage.editing.window import EDIT_CHANCE, UNUSED, Window, near
 from bornage.ingestion import Sheet
 from bornage.inputs.numerals import numeral_of
 from bornage.layers import SCHEMAS
@@ -167,7 +167,7 @@ def unusable_items(sheets: SheetStore, features: FeatureStore) -> list[Feature]:
             if feature.shape is not None:
                 message = f"Feature {feature.fid} of {layer} was not used: name its scan in the field sheet."
             place = shapely.point_on_surface(feature.shape or sheet.footprint)
-            items.append((sheet, ReviewItem(place, UNUSED, message, DOUBT, message)))
+            items.append((sheet, ReviewItem(place, UNUSED, message, EDIT_CHANCE, message)))
     return as_items(items, UNUSABLE)
 
 

@@ -21,7 +21,7 @@ from bornage.vectorization import ReviewItem
 UNUSED, EFFECT, CARRIED, KEPT = "edit_unused", "edit_effect", "edit_carried", "edit_kept"
 """The reasons of the review items about edits."""
 EDIT_REASONS = (UNUSED, EFFECT, CARRIED, KEPT)
-DOUBT = 0.95
+EDIT_CHANCE = 0.95
 REACH_PX = 40
 """An edit changes no line and no point that lies farther from it."""
 CHAIN_LENGTH = 2
@@ -85,7 +85,7 @@ class Window:
     def tell(self, reason: str, about: Feature | Operation, message: str) -> None:
         """Put an item about an edit in the review layer."""
         name = about.sheet if isinstance(about, Operation) else about["sheet"]
-        item = ReviewItem(middle_of(about.shape), reason, message, DOUBT, message)
+        item = ReviewItem(middle_of(about.shape), reason, message, EDIT_CHANCE, message)
         self.notices.append((self.sheet(name, about.shape), item))
 
 

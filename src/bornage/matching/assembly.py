@@ -56,14 +56,14 @@ class Part:
         )
 
     @property
-    def doubts(self) -> list[tuple[Sheet, ReviewItem]]:
+    def review_items(self) -> list[tuple[Sheet, ReviewItem]]:
         """Each with the sheet of the face that it lies in."""
-        doubts = self.numbering.doubts
-        sheets = [self.home] * len(doubts)
-        places = shapely.STRtree([doubt.place for doubt in doubts])
-        for face, doubt in places.query(self.graph.faces, "intersects").T.tolist():
-            sheets[doubt] = self.sheets[face][0]
-        return list(zip(sheets, doubts, strict=True))
+        review_items = self.numbering.review_items
+        sheets = [self.home] * len(review_items)
+        places = shapely.STRtree([item.place for item in review_items])
+        for face, item in places.query(self.graph.faces, "intersects").T.tolist():
+            sheets[item] = self.sheets[face][0]
+        return list(zip(sheets, review_items, strict=True))
 
 
 def assemble(part: Part, areas_m2: Floats | None = None, **of_parcels: Any) -> Layers:

@@ -42,10 +42,10 @@ class ParcelItem(ReviewItem):
 
 def priority(item: ReviewItem) -> float:
     """Return the chance of an error times its weight, which is 0.5 for one parcel and 1 for a whole sheet."""
-    if not isinstance(item, ParcelItem) and item.reason not in STAKES and item.doubt >= GRAVE:
-        return round(float(item.doubt), 3)
+    if not isinstance(item, ParcelItem) and item.reason not in STAKES and item.chance >= GRAVE:
+        return round(float(item.chance), 3)
     stake = item.stake if isinstance(item, ParcelItem) else STAKES.get(item.reason, MINOR_STAKE)
-    return round(float(item.doubt * stake / (stake + 1)), 3)
+    return round(float(item.chance * stake / (stake + 1)), 3)
 
 
 def review_layers(items: Iterable[tuple[Sheet, ReviewItem]]) -> Iterator[Layers]:
@@ -99,7 +99,7 @@ def _columns(sheet: Sheet, items: Iterable[ReviewItem]) -> dict[str, Any]:
         "reason": [item.reason for item in distinct.values()],
         "message": [item.message for item in distinct.values()],
         "doubt": list(map(priority, distinct.values())),
-        "chance": [round(float(item.doubt), 3) for item in distinct.values()],
+        "chance": [round(float(item.chance), 3) for item in distinct.values()],
         "parcels": [
             (isinstance(each, ParcelItem) and "; ".join(each.parcels)) or None for each in distinct.values()
         ],

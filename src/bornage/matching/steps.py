@@ -24,7 +24,7 @@ from bornage.matching.mosaic import Front, JoinOrder
 from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.pieces import Piece, shapes_of
 from bornage.matching.numbers.index import NumberIndex, written_numbers
-from bornage.matching.numbers.numbering import with_doubts
+from bornage.matching.numbers.numbering import with_review_items
 from bornage.matching.numbers.review import cut_to_area
 from bornage.matching.placement import control_point_layer, georeference_items
 from bornage.matching.review import ReviewList
@@ -82,8 +82,8 @@ class StepMatcher:
             self.front.add(step, placed, numbering)
             part, items = self.front.deliver(step)
         else:
-            part = Part.of_sheet(sheet, graph, with_doubts(graph, numbering))
-            items = [(sheet, item) for item in graph.doubts]
+            part = Part.of_sheet(sheet, graph, with_review_items(graph, numbering))
+            items = [(sheet, item) for item in graph.review_items]
         items = [
             *traced_items(items),
             *((sheet, item) for item in (*georeference_items(sheet), *evidence.sheet_items())),

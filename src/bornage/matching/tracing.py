@@ -126,6 +126,6 @@ def moved_readings(
             for each, label in zip(choices, move_labels(labels), strict=True)
         ]
 
-    items = [replace(each, place=shapely.transform(each.place, transform)) for each in readings.doubts]
+    items = [replace(each, place=shapely.transform(each.place, transform)) for each in readings.review_items]
     numbers = {series: moved(own) for series, own in readings.numbers.items()}
-    return replace(readings, numbers=numbers, others=moved(readings.others), doubts=items)
+    return replace(readings, numbers=numbers, others=moved(readings.others), review_items=items)

@@ -14,7 +14,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-FORMER_FIELDS: dict[tuple[str, str], str | None] = {("placed_sheet", "writing"): "readings"}
+FORMER_FIELDS: dict[tuple[str, str], str | None] = {
+    ("graph", "doubts"): "review_items",
+    ("numbers", "doubts"): "review_items",
+    ("placed_sheet", "writing"): "readings",
+    ("review_item", "doubt"): "chance",
+}
 """Today's name of each kind's field that was once stored under another, or None if it is gone."""
 
 

@@ -20,14 +20,14 @@ PUBLIC_AREAS = 10
 
 @dataclass(frozen=True)
 class ReviewItem:
-    """A place that a person should check. `doubt` runs from 0 to 1."""
+    """A place that a person should check. `chance` is the probability of an error there."""
 
     place: shapely.Point
     reason: str
     message: str
-    doubt: float
+    chance: float
     subject: str = ""
-    """Tells doubts apart that share their place and reason."""
+    """It tells items apart that share their place and reason."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class SheetGraph:
     hooks: Floats
     """For each edge, the probability that an ownership hook or arrow crosses it."""
     labels: tuple[PlacedLabel, ...]
-    doubts: tuple[ReviewItem, ...] = ()
+    review_items: tuple[ReviewItem, ...] = ()
     symbols: Symbols = field(default_factory=Symbols)
     """All that were detected, the faint ones too. A sure one on a boundary is a vertex of it."""
     limit: shapely.Polygon | shapely.MultiPolygon | None = None
@@ -61,10 +61,10 @@ class SheetGraph:
     """The rejected lines that became edges after all, since the register's areas call for them."""
 
     @classmethod
-    def empty(cls, doubt: ReviewItem) -> "SheetGraph":
+    def empty(cls, item: ReviewItem) -> "SheetGraph":
         """Returns a graph with no faces, and the review item that says why."""
         shapes, codes, scores = np.empty(0, object), np.empty(0, int), np.empty(0)
-        return cls(shapes, codes, scores, shapes, codes.reshape(0, 2), codes, scores, scores, (), (doubt,))
+        return cls(shapes, codes, scores, shapes, codes.reshape(0, 2), codes, scores, scores, (), (item,))
 
     @property
     def public(self) -> Mask:
@@ -89,14 +89,16 @@ class SheetGraph:
 
         shapes = shapely.transform(np.concatenate([self.faces, self.edges]), each_once)
         faces, edges = np.split(shapes, [len(self.faces)])
-        places = shapely.transform(np.array([doubt.place for doubt in self.doubts], object), to_map)
-        doubts = tuple(replace(doubt, place=place) for doubt, place in zip(self.doubts, places, strict=True))
+        places = shapely.transform(np.array([item.place for item in self.review_items], object), to_map)
+        review_items = tuple(
+            replace(item, place=place) for item, place in zip(self.review_items, places, strict=True)
+        )
         return replace(
             self,
             faces=shapely.orient_polygons(faces),
             edges=edges,
             labels=labels_on_map(self.labels, to_map),
-            doubts=doubts,
+            review_items=review_items,
             symbols=self.symbols.placed(to_map),
             limit=shapely.transform(self.limit, to_map),
             loose=shapely.transform(self.loose, to_map),

@@ -216,7 +216,7 @@ class Limit:
         numbered = apart.query(centres_of(numbers), predicate="within")
         return not numbered.size and shapely.area(remote - near).sum() <= MOST_REMOTE * self.area.area
 
-    def gap_doubts(self) -> Iterator[ReviewItem]:
+    def gap_items(self) -> Iterator[ReviewItem]:
         """Yields a review item for each long gap in the line."""
         for gap in self.gaps[shapely.length(self.gaps) >= LONG_GAP_PX]:
             way_in = shapely.shortest_line(self.core, gap.centroid)
@@ -229,7 +229,7 @@ def find_limit(
 ) -> tuple[Limit | None, list[ReviewItem]]:
     """Returns the limit as far as ribbons and numbers tell, and the items to raise if it is not used."""
     shortest = max(SHORTEST_PX, SHORTEST_SHARE * math.sqrt(outline.area)) / COVER_STRIDE
-    limits, doubts = [], []
+    limits, review_items = [], []
     for ribbons in trace_ribbons(maps, outline.area / COVER_STRIDE**2, shortest):
         strokes = ribbons.strokes
         if sum(len(each) for each in strokes.strokes.values() if len(each) >= 2 * SHORTEST) < shortest:
@@ -247,8 +247,8 @@ def find_limit(
             f"This {ribbons.colour} line may be the sheet's limit, but the sheet was not cut to it. "
             "If it is, give the valid area with --areas."
         )
-        doubts.append(ReviewItem(place, "doubtful_limit", message, 0.7))
-    return max(limits, key=lambda limit: limit.area.area, default=None), doubts
+        review_items.append(ReviewItem(place, "doubtful_limit", message, 0.7))
+    return max(limits, key=lambda limit: limit.area.area, default=None), review_items
 
 
 def _join_ends(strokes: StrokeGraph) -> list[Floats]:

@@ -67,9 +67,9 @@ def build_graph(
         graph = _graph(plain, labels, *lines_on(plain), outline, limit, classifier)
         if limit.holds_the_map(graph.faces, numbers):
             area = along_boundaries(limit, graph.faces)
-            return replace(graph, limit=area, doubts=(*graph.doubts, *limit.gap_doubts()))
+            return replace(graph, limit=area, review_items=(*graph.review_items, *limit.gap_items()))
     graph = _graph(maps, labels, *lines_on(maps), outline, None, classifier)
-    return replace(graph, doubts=(*graph.doubts, *unsure)) if len(graph.faces) else graph
+    return replace(graph, review_items=(*graph.review_items, *unsure)) if len(graph.faces) else graph
 
 
 def _graph(
@@ -106,4 +106,4 @@ def _graph(
         *review.doubtful_classes(graph),
         *review.left_out(left_out),
     )
-    return replace(graph, doubts=found, symbols=symbols)
+    return replace(graph, review_items=found, symbols=symbols)

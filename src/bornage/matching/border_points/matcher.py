@@ -86,7 +86,7 @@ class PointMatcher:
         for number, each in enumerate(matches):
             each.verdicts["sheet"] = number
         series = Series([each.sheet for each in matches])
-        review = PointReview(series, [(each.sheet, doubt) for each in matches for doubt in each.review])
+        review = PointReview(series, [(each.sheet, item) for each in matches for item in each.review])
         if not self._survey:
             for marks in self._store.batches(series, numbers):
                 yield from layers_without_survey(series, marks, self._settings.markers, review)

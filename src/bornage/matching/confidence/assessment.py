@@ -70,7 +70,7 @@ def assessed(
     home = part.home if part.home.georeference.is_placed or not len(part.sheets) else None
     areas_m2 = None if home else evidence_of(part.sheets[0][0].name).areas_m2(part.graph.faces)
     if not table.count:
-        return assemble(part, areas_m2), part.doubts
+        return assemble(part, areas_m2), part.review_items
     is_numbered = np.array(list(map(bool, table.naming)))
     judged = _judged(table.features)
     confidence = np.where(is_numbered, judged, 0)
@@ -94,7 +94,7 @@ def assessed(
         )
         for parcel, own in fixes.items()
     ]
-    return layers, [*items, *part.doubts]
+    return layers, [*items, *part.review_items]
 
 
 def traced_items(items: Iterable[tuple[Sheet, ReviewItem]]) -> list[tuple[Sheet, ReviewItem]]:

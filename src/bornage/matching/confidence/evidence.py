@@ -286,7 +286,7 @@ class SheetEvidence:
         if self.has_numbers and rest > 1:
             message = f"{rest} smaller parcels of this sheet have no number either, and no item of their own."
             yield ReviewItem(place, "unnumbered_sheet", message, 0.9)
-        if not self.has_numbers and all(each.reason != "unclear_sheet" for each in self.graph.doubts):
+        if not self.has_numbers and all(each.reason != "unclear_sheet" for each in self.graph.review_items):
             found = f"{self.is_numbered.sum()} of this sheet's {len(self.is_numbered)} parcels"
             yield ReviewItem(place, "unnumbered_sheet", f"A number was found in only {found}.", 0.95)
         if self.table.areas and self.table.areas[0].is_headed and not self.scale and self._is_comparable:

@@ -19,7 +19,7 @@ from bornage.matching.numbers.numbering import (
     Numbering,
     Series,
     number_faces,
-    with_doubts,
+    with_review_items,
 )
 from bornage.vectorization import NOTHING, SheetGraph
 
@@ -49,10 +49,12 @@ class Delivery:
         segments["delivered"] |= np.append(finished, False)[seg.faces_at(self._across, segments)]
         for piece, own in zip(pieces, by_face(segments, len(pieces)), strict=True):
             piece.segments = own
-        numbering = replace(_only(self.numbering, finished), doubts=open_seams(self.graph, pieces, finished))
+        numbering = replace(
+            _only(self.numbering, finished), review_items=open_seams(self.graph, pieces, finished)
+        )
         return Part(
             self.graph,
-            with_doubts(self.graph, numbering),
+            with_review_items(self.graph, numbering),
             self.numbering.parcels,
             finished,
             [tuple(origin.sheet for origin in piece.origins) for piece in pieces],

@@ -23,7 +23,7 @@ from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem
 
 OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "mirrored_sheet", "wrong_register"})
-"""Doubts that hold wherever they are placed."""
+"""The items of these reasons hold wherever they are placed."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Front:
         self._waiting: dict[Piece, int] = {}
         """The step until which a piece waits for the rest of its parcel."""
         self._loose: list[_Faceless] = []
-        self._doubts: list[tuple[Origin, ReviewItem]] = []
+        self._review_items: list[tuple[Origin, ReviewItem]] = []
         self.extents: list[Extent] = []
 
     @property
@@ -72,14 +72,14 @@ class Front:
                 [shapely.coverage_union_all(shapes_of(new)), limit], origin.accuracy / 4
             )
             self.extents.append(Extent(origin, *outlines))
-        self._doubts += [
-            (origin, doubt) for doubt in (*graph.doubts, *numbering.doubts) if doubt.reason in OF_THE_SHEET
+        self._review_items += [
+            (origin, item)
+            for item in (*graph.review_items, *numbering.review_items)
+            if item.reason in OF_THE_SHEET
         ]
-        doubts = [each for each in graph.doubts if each.reason not in OF_THE_SHEET]
-        doubts = [each for each in doubts if not cut or valid.intersects(each.place)]
-        loose = self._faceless_items(
-            [(origin, each) for each in doubts] + [(origin, each) for each in strays]
-        )
+        items = [each for each in graph.review_items if each.reason not in OF_THE_SHEET]
+        items = [each for each in items if not cut or valid.intersects(each.place)]
+        loose = self._faceless_items([(origin, each) for each in items] + [(origin, each) for each in strays])
 
         old = [piece for piece, last in self._last_steps.items() if last >= step]
         reaches = [piece.origin.accuracy + origin.accuracy for piece in old]
@@ -93,7 +93,7 @@ class Front:
                 self._waiting.pop(piece, None)
             new = [*compress(new, ~is_near), *seam.pieces]
             self._loose, loose = _outside(self._loose, seam.lost_by_old), _outside(loose, seam.lost_by_new)
-            loose += self._faceless_items(seam.doubts)  # a later seam may find the same again
+            loose += self._faceless_items(seam.review_items)  # a later seam may find the same again
         self._loose += loose
         self._last_steps.update(zip(new, self._order.last_steps(shapes_of(new)).tolist(), strict=True))
 
@@ -101,16 +101,18 @@ class Front:
         """Return what no later step can change, and let go of it."""
         loose = [each for each in self._loose if each.last_step <= step]
         self._loose = [each for each in self._loose if each.last_step > step]
-        self._doubts += [(each.origin, each.item) for each in loose if isinstance(each.item, ReviewItem)]
-        doubts = [(origin.sheet, doubt) for origin, doubt in self._doubts]
-        self._doubts, strays = [], [each.item for each in loose if isinstance(each.item, PieceLabel)]
+        self._review_items += [
+            (each.origin, each.item) for each in loose if isinstance(each.item, ReviewItem)
+        ]
+        items = [(origin.sheet, item) for origin, item in self._review_items]
+        self._review_items, strays = [], [each.item for each in loose if isinstance(each.item, PieceLabel)]
         pieces = list(self._last_steps)
         shapes = shapes_of(pieces)
         due = np.array(
             [max(last, self._waiting.get(piece, 0)) <= step for piece, last in self._last_steps.items()], bool
         )
         if not due.any() and not strays:
-            return None, doubts
+            return None, items
         around = np.unique(shapely.STRtree(shapes).query(shapes[due])[1])
         pieces = [pieces[index] for index in around]
         delivery = Delivery(pieces, strays)
@@ -118,7 +120,7 @@ class Front:
         for piece in compress(pieces, finished):
             del self._last_steps[piece]
             self._waiting.pop(piece, None)
-        return delivery.hand_over(finished, self._order.origins[step].sheet), doubts
+        return delivery.hand_over(finished, self._order.origins[step].sheet), items
 
     def _finished(self, pieces: list[Piece], delivery: Delivery, step: int) -> Mask:
         """A parcel waits while any face of it, or any that it might yet gain, can change."""

@@ -27,7 +27,7 @@ class Seam:
     """A seam holds the pieces that come of joining one more sheet, and the review items about it."""
 
     pieces: list[Piece]
-    doubts: list[tuple[Origin, ReviewItem]]
+    review_items: list[tuple[Origin, ReviewItem]]
     lost_by_old: Geometries
     lost_by_new: Geometries
     """The places that the other side shows in the result."""

@@ -14,7 +14,15 @@ from bornage.ocr import FOUND_SCORE
 from bornage.settings import Settings
 from bornage.vectorization import ReviewItem, SheetGraph
 
-__all__ = ["SERIES", "ChosenReadings", "Numbering", "Series", "number_faces", "read_sheet", "with_doubts"]
+__all__ = [
+    "SERIES",
+    "ChosenReadings",
+    "Numbering",
+    "Series",
+    "number_faces",
+    "read_sheet",
+    "with_review_items",
+]
 
 
 @dataclass(frozen=True)
@@ -24,12 +32,14 @@ class ChosenReadings:
     numbers: dict[Series, list[Choice]]
     others: list[Choice]
     """What the reader took for a number, but the rest of the sheet speaks against."""
-    doubts: list[ReviewItem]
+    review_items: list[ReviewItem]
 
     def signed(self, sheet: str) -> "ChosenReadings":
         """Return the same choices, marked with the name of their sheet."""
         numbers = {key: [replace(each, sheet=sheet) for each in own] for key, own in self.numbers.items()}
-        return ChosenReadings(numbers, [replace(each, sheet=sheet) for each in self.others], self.doubts)
+        return ChosenReadings(
+            numbers, [replace(each, sheet=sheet) for each in self.others], self.review_items
+        )
 
 
 @dataclass(frozen=True)
@@ -41,13 +51,13 @@ class Numbering:
     of_face: dict[Series, list[Choice | None]]
     """The surest number of each series that is written in each face."""
     parcels: Parcels
-    doubts: list[ReviewItem]
+    review_items: list[ReviewItem]
 
 
 def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numeral]) -> ChosenReadings:
     """Sort a sheet's labels into series, and choose the reading of each."""
     numbers: dict[Series, list[Choice]] = {series: [] for series in SERIES}
-    others, doubts, listed = [], [], False
+    others, review_items, listed = [], [], False
     for series, labels in split_series(graph, settings.red_numbers):
         own = register if series != "building" and is_listed(labels, register) else frozenset()
         listed |= bool(own)
@@ -56,31 +66,31 @@ def read_sheet(graph: SheetGraph, settings: Settings, register: frozenset[Numera
         others += [choice for choice in choices if choice.is_number < FOUND_SCORE <= choice.label.score]
     mirrored = [each for each in numbers["parcel"] if each.reading.mirrored]
     if len(mirrored) > len(numbers["parcel"]) / 2:
-        doubts.append(review.mirrored_sheet(mirrored[0].label.place))
+        review_items.append(review.mirrored_sheet(mirrored[0].label.place))
     if register and not listed and numbers["parcel"]:
-        doubts.append(review.wrong_register(numbers["parcel"][0].label.place))
-    return ChosenReadings(numbers, others, doubts)
+        review_items.append(review.wrong_register(numbers["parcel"][0].label.place))
+    return ChosenReadings(numbers, others, review_items)
 
 
 def number_faces(graph: SheetGraph, writing: ChosenReadings, public: Mask) -> Numbering:
     """Give faces their numbers, and group them into parcels. No review item is added."""
     of_face = {series: _surest_in_each_face(writing.numbers[series], public) for series in SERIES}
     parcels = group_faces(graph, _texts(of_face["parcel"]), _texts(of_face["second"]))
-    return Numbering(writing.numbers, writing.others, of_face, parcels, writing.doubts)
+    return Numbering(writing.numbers, writing.others, of_face, parcels, writing.review_items)
 
 
-def with_doubts(graph: SheetGraph, numbering: Numbering) -> Numbering:
+def with_review_items(graph: SheetGraph, numbering: Numbering) -> Numbering:
     """Return the numbering with the review items about its numbers that name no parcel."""
     numbers, of_face = numbering.numbers, numbering.of_face
     named = [one or other for one, other in zip(of_face["parcel"], of_face["second"], strict=True)]
-    doubts = [
-        *numbering.doubts,
+    review_items = [
+        *numbering.review_items,
         *review.stray_numbers(graph, [*numbers["parcel"], *numbers["second"]], named),
         *review.misplaced_building_numbers(graph, of_face["building"]),
         *review.doubtful_readings(numbers["building"], "building"),
         *review.doubtful_readings(numbers["second"], "second"),
     ]
-    return replace(numbering, doubts=doubts)
+    return replace(numbering, review_items=review_items)
 
 
 def _texts(numbers: list[Choice | None]) -> list[str | None]:
