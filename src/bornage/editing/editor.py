@@ -13,8 +13,8 @@ import numpy as np
 import shapely
 
 from bornage.editing.changes import scope_for
-from bornage.editing.engine import Outcome
 from bornage.editing.export import find_scan
+from bornage.editing.outcome import Outcome
 from bornage.editing.placement import frame_of, place_again, put_sheets
 from bornage.editing.recording import ON_LINE_PX
 from bornage.editing.result import Result

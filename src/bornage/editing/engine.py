@@ -1,9 +1,8 @@
-"""One transaction on a result: `layers = apply(edits, match(place(graphs)))`, kept up to date locally."""
+"""Changes a result in one transaction, and keeps `layers = apply(edits, match(place(graphs)))` true."""
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -19,23 +18,22 @@ from bornage.editing.derivation import derive
 from bornage.editing.edits import accepted_fixes, make_fixes
 from bornage.editing.linework import SHORT_PX
 from bornage.editing.migration import NEW_FIELDS, free_new_fields, migrate
+from bornage.editing.outcome import Outcome as Outcome
 from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
 from bornage.editing.recording import record_changes
-from bornage.editing.rematching import ground_of, matched_features, rematch
-from bornage.editing.window import EDIT_REASONS, REACH_PX, UNUSED, load_window, middle_of
+from bornage.editing.rematching import changed_region, matched_features, rematch
+from bornage.editing.sheet_changes import SheetChanges, reproject_edits
+from bornage.editing.window import REACH_PX, load_window
 from bornage.errors import GeoreferenceError, SettingsError
 from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
 from bornage.inputs.tables import commune_key
-from bornage.inputs.vectors import transformed
 from bornage.layers import SCHEMAS, Fix, make_layer
 from bornage.layers.quality import QUALITY_FIELDS, sheet_quality
 from bornage.matching import References, Tracing
 from bornage.matching.mosaic import JoinRules
-from bornage.matching.numbers.review import BEYOND
 from bornage.matching.steps import JoinedBlock
 from bornage.output.formats import write_geopackage
-from bornage.output.summary import ALARMS, COUNTS, quality_lines
 from bornage.settings import Settings
 from bornage.storage.features import (
     HIDDEN,
@@ -51,51 +49,6 @@ from bornage.storage.operations import Operation, OperationLog, Transform
 from bornage.storage.sheets import SheetCache, SheetStore, StoredSheet, scope_of
 from bornage.storage.sources import Sources
 from bornage.storage.tables import create_layer, layer_tables, register_crs
-
-MOST_NOTICES = 20
-
-
-@dataclass
-class Outcome:
-    """An outcome tells what a transaction has done to a result."""
-
-    edits: Counter[str] = field(default_factory=Counter)
-    """How many features of each layer were edited or deleted."""
-    changes: Changes = field(default_factory=Changes)
-    notices: list[str] = field(default_factory=list)
-    """What could not be honoured, or did more than may have been meant."""
-    alarms: list[str] = field(default_factory=list)
-    """What is wrong with a whole sheet among those that changed."""
-    moves: list[str] = field(default_factory=list)
-    """A line on each sheet that edited control points have moved."""
-    counts: Counter[str] = field(default_factory=Counter)
-    """The features of each layer, but only the open review items."""
-    quality: list[str] = field(default_factory=list)
-    """A line on each of the worst sheets, and on the register's entries that lie beyond all."""
-
-    def lines(self) -> Iterator[str]:
-        """Yield the summary that a command prints."""
-        edits = ", ".join(
-            f"{self.edits[name]} in {name}" for name in SCHEMAS if self.edits[name] and name != "review"
-        )
-        yield from (
-            *self.moves,
-            f"Edits: {edits or 'none'}",
-            str(self.changes),
-            *self.quality,
-            COUNTS.format_map(self.counts),
-        )
-
-
-@dataclass
-class _SheetChanges:
-    """Holds how a result was before its sheets were changed, and which of them were."""
-
-    sheets: dict[str, Sheet]
-    sources: Sources
-    names: set[str] = field(default_factory=set)
-    motions: dict[str, Transform] = field(default_factory=dict)
-    """From the working pixels of a sheet's old scan to those of its new one."""
 
 
 def create_result(file: Path, crs: CRS | None) -> None:
@@ -115,10 +68,10 @@ class Engine:
         self.db, self.outcome, self.tables = db, Outcome(), layer_tables(db)
         self.features, self.log = FeatureStore(db), OperationLog(db)
         self._regions: dict[str, Region] = {}
-        self._before: _SheetChanges | None = None
+        self._before: SheetChanges | None = None
         self._renumbered: set[str | None] = set()
         """The sheets whose numbers, or whose items about them, have changed."""
-        self._told: set[str] = set()
+        self._new_items: set[str] = set()
         self._rated: set[str | None] = set()
         """The sheets whose quality may have changed."""
         self._has_read_points = is_new
@@ -229,7 +182,7 @@ class Engine:
         if (columns := {name: signature(each) for name, each in self.tables.items()}) != self.sheets.columns:
             self.sheets.put_columns(columns)
         self.db.execute("DELETE FROM bornage_touched WHERE 1")
-        self._summarize()
+        self.outcome.summarize(self.tables, self._before and self._before.names, self._new_items)
         return self.outcome
 
     def edited_georeferences(self, settings: Settings) -> dict[str, Georeference]:
@@ -273,9 +226,9 @@ class Engine:
         publish(self.features, "sheets", self.tables.get("sheets"), found, lambda row: row, 1, Changes())
         self._rated = set()
 
-    def _sheet_changes(self) -> _SheetChanges:
+    def _sheet_changes(self) -> SheetChanges:
         sheets = {sheet.name: sheet for sheet in self.sheets.sheets} if not self._before else {}
-        self._before = self._before or _SheetChanges(sheets, self.sheets.sources)
+        self._before = self._before or SheetChanges(sheets, self.sheets.sources)
         return self._before
 
     def _touch(self, features: Iterable[Feature], operations: Iterable[Operation]) -> None:
@@ -343,13 +296,12 @@ class Engine:
 
     def _publish(self, layer: str, found: Difference, pixel: float) -> None:
         if found.gone or found.come:
-            publish(
-                self.features, layer, self.tables.get(layer), found, self._moved, pixel, self.outcome.changes
-            )
+            moved = partial(self._before.moved, self.sheets) if self._before else lambda feature: feature
+            publish(self.features, layer, self.tables.get(layer), found, moved, pixel, self.outcome.changes)
         if layer in ("parcels", "review", "sheets"):
             self._rated |= {each["sheet"] for each in (*found.gone, *found.come)}
         if layer == "review":
-            self._told |= {each["id"] for each in found.come} - {each["id"] for each in found.gone}
+            self._new_items |= {each["id"] for each in found.come} - {each["id"] for each in found.gone}
 
     def _publish_items(self, scope: str, sheets: Sequence[str] | None, items: list[Feature]) -> None:
         """Write the review items of a scope that is no ground: all of them, or those of some sheets."""
@@ -402,7 +354,7 @@ class Engine:
             raise GeoreferenceError("one survey cannot be laid on several scans that have no georeference")
         return JoinRules.of(self.sheets.sheets)
 
-    def _rematch(self, before: _SheetChanges) -> None:
+    def _rematch(self, before: SheetChanges) -> None:
         """Match again the ground of the sheets that have changed, and move their edits with them."""
         rules, former = self._rules(), JoinRules.of(list(before.sheets.values()))
         now = {sheet.name: sheet for sheet in self.sheets.sheets}
@@ -412,20 +364,9 @@ class Engine:
             for table in self.tables.values():
                 table.relabel(srs_id)
         if is_reprojected and former.is_placed:
-            fixed = self.log.of_sheet(None)
-            moved = (
-                transformed(np.array([each.geometry, each.shape]), former.crs, rules.crs, "an edit")
-                for each in fixed
-            )
-            self.log.rewrite(
-                [
-                    replace(each, geometry=old, target=each.target and new)
-                    for each, (old, new) in zip(fixed, moved, strict=True)
-                ],
-                [(None, None)] * len(fixed),
-            )
+            reproject_edits(self.log, former.crs, rules.crs)
         for name in before.names & before.sheets.keys():
-            self._move_edits(before.sheets[name], before.motions.get(name))
+            self._touch([], before.move_edits(self.sheets, self.log, name, self.outcome.notices))
 
         is_total = is_reprojected or former._replace(crs=None) != rules._replace(crs=None)
         extra, sources = self.sheets.sources.differing_ground(before.sources), self.sheets.sources
@@ -434,7 +375,9 @@ class Engine:
         regions = [Region.everywhere(scope) for scope in set(map(scope_of, versions)) - {ON_MAP}]
         placed = [sheet for sheet in versions if sheet.georeference.is_placed]
         if placed or (len(extra) and rules.is_placed):
-            regions.append(Region.everywhere(ON_MAP) if is_total else ground_of(self.sheets, placed, extra))
+            regions.append(
+                Region.everywhere(ON_MAP) if is_total else changed_region(self.sheets, placed, extra)
+            )
         for region in regions:
             changed = rematch(self.sheets, self.features, self.tables, region, names, rules)
             self._regions[region.scope] = region.plus(
@@ -445,72 +388,3 @@ class Engine:
         self._renumbered |= names if sources.registers == before.sources.registers else {*names, *now}
         left = {commune_key(before.sheets[name].commune or "") for name in names & before.sheets.keys()}
         self._renumbered |= {name for name, sheet in now.items() if commune_key(sheet.commune or "") in left}
-
-    def _move_edits(self, old: Sheet, motion: Transform | None) -> None:
-        """Put a sheet's edits where it now lies. Those of a removed one go to a sheet that shows them."""
-        name = old.name
-        operations, sheet = self.log.of_sheet(name), self.sheets.named(name)
-        moved, anchors = [], []
-        for each, pixels in zip(operations, self.log.in_pixels(operations), strict=True):
-            shapes, owner = np.array([each.geometry, each.target], object), sheet
-            if sheet and (motion or sheet.georeference != old.georeference):
-                pixels = shapely.transform(pixels, motion) if motion else pixels
-                shapes = shapely.transform(pixels, sheet.to_map)
-            elif not sheet:
-                under = self.sheets.near(ON_MAP, np.array([middle_of(each.shape)]))
-                if not (under and each.scope == ON_MAP and each.layer != "sheets"):
-                    continue
-                owner = under[0]
-                pixels = shapely.transform(shapes, owner.from_map)
-            assert owner
-            scope = each.scope if each.scope in (NUMBER_CHECKS, UNUSABLE) else scope_of(owner)
-            moved.append(replace(each, geometry=shapes[0], target=shapes[1], sheet=owner.name, scope=scope))
-            anchors.append(pixels)
-        self.log.rewrite(moved, anchors)
-        if lost := len(operations) - len(moved):
-            kept = {each.id for each in moved}
-            self.log.remove(each for each in operations if each.id not in kept)
-            self.outcome.notices.append(f"Edits that went with the sheet {name}: {lost}")
-        self._touch([], [*operations, *moved])
-
-    def _moved(self, feature: Feature) -> Feature:
-        """Return a written feature where its sheet now puts it. A survey point stays."""
-        name, before = feature["sheet"], self._before
-        if not (
-            before and name in before.names and name in before.sheets and (sheet := self.sheets.named(name))
-        ):
-            return feature
-        if feature.shape is None or feature["survey_id"] or feature.scope in (NUMBER_CHECKS, UNUSABLE):
-            return feature
-        old, motion = before.sheets[name], before.motions.get(name, np.asarray)
-        shape = shapely.transform(feature.shape, lambda xy: sheet.to_map(motion(old.from_map(xy))))
-        return Feature(shape, feature.values, scope_of(sheet))
-
-    def _summarize(self) -> None:
-        outcome = self.outcome
-        outcome.counts.update({name: table.count() for name, table in self.tables.items()})
-        if self._before and (points := self.tables.get("border_points")) and "reason" in points.fields:
-            outcome.counts["undetermined"] = points.count("reason IS NOT NULL")
-            outcome.counts["on_no_sheet"] = points.count("reason = 'on_no_sheet'")
-        if rated := self.tables.get("sheets"):
-            rows = self.db.execute(f"SELECT sheet, {', '.join(QUALITY_FIELDS)} FROM {rated.name}")
-            outcome.quality = quality_lines(rows)
-        if not (items := self.tables.get("review")):
-            return
-        beyond = items.features(
-            where=f"status = 'open' AND reason = 'not_found' AND message LIKE '%{BEYOND}%'"
-        )
-        outcome.quality += [item["message"] for item in beyond]
-        outcome.counts["review"] = items.count("status = 'open'")
-        told = []
-        for item in items.features(where=f"status = 'open' AND reason IN {(*EDIT_REASONS, *ALARMS)}"):
-            if item["reason"] in ALARMS and self._before and item["sheet"] in self._before.names:
-                outcome.alarms.append(f"{item['sheet']}: {item['message']}")
-            elif item.shape and (
-                item["reason"] == UNUSED or (item["reason"] in EDIT_REASONS and item["id"] in self._told)
-            ):
-                place = f"{item.shape.x:.9g} {item.shape.y:.9g}"
-                told.append(f"{item['sheet']}, at {place}: {item['message']}")
-        outcome.notices += told[:MOST_NOTICES]
-        if len(told) > MOST_NOTICES:
-            outcome.notices.append(f"The review layer lists {len(told) - MOST_NOTICES} more.")

@@ -122,32 +122,34 @@ def publish(
     changes: Changes,
 ) -> None:
     """Write a difference to a layer and its copy. `moved` puts an old feature where its sheet is now."""
-    heirs = _heirs(layer, [moved(each) for each in found.gone], found.come, POINT_PX * pixel)
+    predecessors = _predecessors(layer, [moved(each) for each in found.gone], found.come, POINT_PX * pixel)
     features.remove("written", found.gone)
     for feature in found.come:
-        feature.fid = found.gone[heirs[feature]].fid if feature in heirs else HIDDEN
+        feature.fid = found.gone[predecessors[feature]].fid if feature in predecessors else HIDDEN
     if table:
-        succeeded = set(heirs.values())
+        succeeded = set(predecessors.values())
         table.delete([each for index, each in enumerate(found.gone) if index not in succeeded])
-        table.update(list(heirs))
-        table.insert([each for each in found.come if each not in heirs])
-        changes.added += len(found.come) - len(heirs)
-        changes.changed += len(heirs)
-        changes.removed += len(found.gone) - len(heirs)
+        table.update(list(predecessors))
+        table.insert([each for each in found.come if each not in predecessors])
+        changes.added += len(found.come) - len(predecessors)
+        changes.changed += len(predecessors)
+        changes.removed += len(found.gone) - len(predecessors)
     features.write(layer, found.come)
 
 
-def _heirs(layer: str, gone: list[Feature], come: list[Feature], reach: float) -> dict[Feature, int]:
+def _predecessors(layer: str, gone: list[Feature], come: list[Feature], reach: float) -> dict[Feature, int]:
     """Return, for the new features that take the place of an old one, its index."""
-    heirs: dict[Feature, int] = {}
+    predecessors: dict[Feature, int] = {}
     name = _NAMED_BY.get(layer, "")
     named: dict[Hashable, list[int]] = defaultdict(list)
     for index, feature in enumerate(gone):
         named[feature[name]].append(index)
     for feature in come:
         if feature[name] and (same := named[feature[name]]):
-            heirs[feature] = min(same, key=lambda index: shapely.distance(gone[index].shape, feature.shape))
-            same.remove(heirs[feature])
+            predecessors[feature] = min(
+                same, key=lambda index: shapely.distance(gone[index].shape, feature.shape)
+            )
+            same.remove(predecessors[feature])
     old = [index for index in named[None] if gone[index].shape is not None]
     new = [each for each in come if not each[name]]
     bodies = [
@@ -161,4 +163,4 @@ def _heirs(layer: str, gone: list[Feature], come: list[Feature], reach: float) -
         gone[old[one]].scope == new[other].scope for one, other in zip(pairs.first, pairs.second, strict=True)
     ]
     pairs = pairs[np.array(same_scope, bool)].one_to_one()
-    return heirs | {new[other]: old[one] for one, other in zip(pairs.first, pairs.second, strict=True)}
+    return predecessors | {new[other]: old[one] for one, other in zip(pairs.first, pairs.second, strict=True)}

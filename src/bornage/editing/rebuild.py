@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from bornage.arguments import File
-from bornage.editing.engine import Engine, Outcome
+from bornage.editing.engine import Engine
+from bornage.editing.outcome import Outcome
 from bornage.editing.placement import frame_of, place_again, refitted
 from bornage.editing.result import Result
 from bornage.errors import CheckpointError, EditWarning, GeoreferenceError, OutputError, SettingsError

@@ -94,7 +94,7 @@ def rematch(
     return shapes_of(each for found in differences.values() for each in (*found.gone, *found.come))
 
 
-def ground_of(sheets: SheetStore, versions: Sequence[Sheet], more: Geometries) -> Region:
+def changed_region(sheets: SheetStore, versions: Sequence[Sheet], more: Geometries) -> Region:
     """Return the region that a change reaches, given the placed sheets before and after it and other shapes.
 
     With them goes any hole among the sheets that they border on, since it is reported as a gap.

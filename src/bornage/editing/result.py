@@ -8,7 +8,8 @@ from pathlib import Path
 from bornage.arguments import File
 from bornage.editing.changes import is_edited
 from bornage.editing.edits import make_edit
-from bornage.editing.engine import Engine, Outcome
+from bornage.editing.engine import Engine
+from bornage.editing.outcome import Outcome
 from bornage.errors import CheckpointError, OutputError
 from bornage.ingestion import Sheet
 from bornage.layers import Edit, Layers

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 
+import numpy as np
 import shapely
 
 from bornage.arrays import Floats
@@ -22,6 +23,8 @@ from bornage.vectorization import PlacedLabel, SheetGraph
 from bornage.vectorization.labels import labels_on_map
 
 VERSION = version("bornage")
+MOST_HALVINGS = 10
+"""A side that was halved so often bulges by a millionth of what it did."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +100,41 @@ class Tracing:
 
     def placed(self, sheet: Sheet) -> PlacedSheet:
         """Return it where the sheet's georeference puts it."""
-        graph = (self.divided or self.graph).placed(sheet.to_map)
+        graph = self.divided or self.graph
+        graph = (_densified(graph, sheet) if sheet.georeference.is_curved else graph).placed(sheet.to_map)
         readings = moved_readings(self.readings, sheet.to_map, partial(labels_on_map, to_map=sheet.to_map))
         source: AreaSource = "areas" if self.area else area_source(sheet, graph, Areas())
         valid = shapely.transform(self.area, sheet.to_map) if self.area else valid_area(sheet, graph, Areas())
         return PlacedSheet(
             sheet, graph, readings.signed(sheet.name), valid, source, self.models, self.version
         )
+
+
+def _densified(graph: SheetGraph, sheet: Sheet) -> SheetGraph:
+    """Return the graph with vertices added wherever a side, kept straight on the map, would pass another.
+
+    A curved fit moves a vertex beside a long side differently from that side's ends. All other sides stay
+    straight, as they were surveyed.
+    """
+    for _ in range(MOST_HALVINGS if len(graph.edges) else 0):
+        xy, edge = shapely.get_coordinates(graph.edges, return_index=True)
+        ends = np.stack([xy[:-1], xy[1:]], axis=1)[edge[:-1] == edge[1:]]
+        samples = np.linspace(ends[:, 0], ends[:, 1], 7, axis=1)
+        curves = sheet.to_map(samples.reshape(-1, 2)).reshape(samples.shape)
+        chords = shapely.linestrings(curves[:, [0, -1]])
+        bulges = shapely.distance(chords[:, None], shapely.points(curves[:, 1:-1])).max(axis=1)
+        vertices = shapely.points(sheet.to_map(np.unique(xy, axis=0)))
+        near = shapely.STRtree(vertices).query(chords, "dwithin", 1.5 * bulges + 1e-6 * pixel_side(sheet))[0]
+        middles = ends[np.bincount(near, minlength=len(ends)) > 2].mean(axis=1)  # beside its own two ends
+        if not len(middles):
+            break
+        shapes = np.append(graph.faces, graph.edges)
+        shape, point = shapely.STRtree(shapely.points(middles)).query(shapes, "dwithin", 1e-6)
+        changed, groups = np.unique(shape, return_inverse=True)
+        added = shapely.multipoints(middles[point], indices=groups)
+        shapes[changed] = shapely.snap(shapes[changed], added, 1e-6)
+        graph = replace(graph, faces=shapes[: len(graph.faces)], edges=shapes[len(graph.faces) :])
+    return graph
 
 
 def _read(
