@@ -26,7 +26,7 @@ from bornage.tiling import Box
 SQUARE_TOLERANCE = 0.03
 """Pixels this near to square, as from shrunken paper, are not worth the blur of resampling."""
 WINDOWS_AHEAD = 2
-Chore: TypeAlias = Callable[[PixelStore, int], bool]
+IdleCallback: TypeAlias = Callable[[PixelStore, int], bool]
 """Does a little work on the rows above the one given, if any is left, and says whether it did."""
 
 
@@ -70,9 +70,9 @@ class Decoded:
 
 @contextmanager
 def decoded(
-    scan: Scan, black_level: int = BLACK_LEVEL, chore: Chore | None = None, *, negative: bool = False
+    scan: Scan, black_level: int = BLACK_LEVEL, on_idle: IdleCallback | None = None, *, negative: bool = False
 ) -> Iterator[Decoded]:
-    """Decode a scan. What is darker than `black_level` may be a collar, and `chore` fills the waits."""
+    """Decode a scan. What is darker than `black_level` may be a collar, and `on_idle` fills the waits."""
     size = (scan.width_px, scan.height_px)
     with closing(PixelStore(*size, WHITE)) as pixels, closing(PixelStore(*size, (0,))) as hidden:
         with closing(PixelStore(*size, (0,))) as invalid, ThreadPoolExecutor(1) as decoder:
@@ -80,7 +80,7 @@ def decoded(
             windows = list(scan.windows(BLOCK_PX))
             ahead = deque(decoder.submit(scan.decode, window) for window in windows[:WINDOWS_AHEAD])
             for later, window in enumerate(windows, WINDOWS_AHEAD):
-                while chore and not ahead[0].done() and chore(pixels, window.top):
+                while on_idle and not ahead[0].done() and on_idle(pixels, window.top):
                     pass
                 picture = ahead.popleft().result()
                 ahead.extend(decoder.submit(scan.decode, each) for each in windows[later : later + 1])

@@ -92,7 +92,9 @@ def open_sheet(
     with ExitStack() as stack:
         with open_scan(path) as scan:
             georeference = place(scan, crs=crs, gcps=gcps, transform=transform, will_search=will_search)
-            picture = stack.enter_context(decoded(scan, chore=search.advance if zoom in (None, 1) else None))
+            picture = stack.enter_context(
+                decoded(scan, on_idle=search.advance if zoom in (None, 1) else None)
+            )
             if is_negative(picture.pixels):
                 stack.close()
                 picture, search = stack.enter_context(decoded(scan, negative=True)), DrawingSearch()
