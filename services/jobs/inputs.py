@@ -5,9 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from threading import Lock
 
 from grpc import StatusCode
 from minio.error import S3Error
@@ -19,6 +17,7 @@ from bornage.ingestion.formats import HEAD_BYTES
 from bornage.ingestion.pages import file_of_page, page_paths
 from bornage.settings import Settings
 from bornage_services.errors import ServiceError
+from bornage_services.jobs.atlases import AtlasCache
 from bornage_services.orders import (
     EXPORT_FOLDERS,
     FILE_OPTIONS,
@@ -39,6 +38,8 @@ from bornage_services.v1.files_pb2 import Delivery, File, Result
 OWNERS = "owners/"
 """Each folder in this folder of the inbox belongs to the caller of its name."""
 CACHED_FILES = 2
+"""Files of many pages may take as much of a worker's disk as so many of the largest files."""
+_ATLASES = AtlasCache()
 
 
 @dataclass(frozen=True)
@@ -137,12 +138,8 @@ class Workspace:
                 raise ServiceError(f"{each} has {source.size / 1e6:,.0f} MB; the limit is {most_mb:,g}")
             path = folder / posixpath.basename(each)
             if each != name and each == file_of_page(name):
-                shared = _shared_copy(source.store.bucket, source.key, source.etag)
-                with shared.lock:
-                    if not shared.is_whole:
-                        source.store.download(source.key, Path(shared.file.name))
-                        shared.is_whole = True
-                path.hardlink_to(shared.file.name)
+                room = CACHED_FILES * most_mb * 1e6
+                _ATLASES.link(source.store, source.key, source.etag, source.size, path, most_bytes=room)
             else:
                 source.store.download(source.key, path)
         return folder / posixpath.basename(name)
@@ -177,16 +174,6 @@ class Workspace:
         for folder, origin in self._origins.items():
             message = message.replace(folder, origin)
         return message.replace(f"{self.folder}/", "")
-
-
-class _SharedCopy:
-    """A file of many pages, which each of them would otherwise download. It goes with the last reference."""
-
-    def __init__(self, *_identity: str) -> None:
-        self.file, self.lock, self.is_whole = tempfile.NamedTemporaryFile(), Lock(), False  # noqa: SIM115
-
-
-_shared_copy = lru_cache(CACHED_FILES)(_SharedCopy)
 
 
 def bucket_and_key(name: str, limits: ServiceSettings) -> tuple[str, str]:

@@ -1,12 +1,18 @@
 """The cluster takes the scans that the command takes."""
 
 import io
+from itertools import product
 
 import pillow_avif  # noqa: F401
 import pytest
 from PIL import Image
 
-from cluster.inspection import layers_of
+from bornage_services.jobs.atlases import AtlasCache
+from bornage_services.jobs.inputs import Inputs
+from bornage_services.runtime.store import MissingError
+from bornage_services.v1.files_pb2 import Delivery
+from cluster.inspection import layers_of, settings_of
+from cluster.waiting import until
 from tests.services.test_inbox import jobs_of
 
 PAGE = Image.new("RGB", (64, 48), "white")
@@ -53,6 +59,29 @@ def test_a_folder_of_objects_goes_by_content(client, store, sheets_of):
     assert "c.djvu, as DjVu" in warnings[0] and "formats/more, which --recursive" in warnings[1]
     assert "d" in sheets_of(client.submit("s3://archive/formats/", recursive=True))[0].index
     assert list(sheets_of(client.submit("s3://archive/formats/a#2.tif"))[0].index) == ["a#2"]
+
+
+def test_atlases_whose_pages_take_turns_are_each_downloaded_once(cluster, store, monkeypatch):
+    for name in "abcde":
+        store.of("archive").put(f"atlases/{name}.pdf", saved("PDF", 2))
+    downloads, download = [], type(store).download
+    monkeypatch.setattr(type(store), "download", lambda *given: downloads.append(download(*given)))
+    for page, name in product((1, 2), "abcde"):
+        with Inputs(store, settings_of(cluster), "", Delivery()).workspace() as workspace:
+            workspace.fetch_scan(f"s3://archive/atlases/{name}#{page}.pdf")
+    assert len(downloads) == 5
+
+
+def test_the_copy_of_an_atlas_goes_for_want_of_room_or_of_use(store, tmp_path):
+    archive, cache = store.of("archive"), AtlasCache(idle_s=2)
+    for name in "ab":
+        archive.put(f"copies/{name}", b"pages")
+        cache.link(archive, f"copies/{name}", "", 5, tmp_path / name, most_bytes=9)
+    assert (tmp_path / "a").stat().st_nlink == 1
+    until(lambda: (tmp_path / "b").stat().st_nlink == 1, "the idle copy to go")
+    archive.clear("copies/")
+    with pytest.raises(MissingError):
+        cache.link(archive, "copies/b", "", 5, tmp_path / "again", most_bytes=9)
 
 
 def test_the_inbox_makes_one_job_of_a_files_pages(client, store, sheets_of):
