@@ -1,14 +1,14 @@
 """A cluster on this computer beside the local command: time, the cost of each stage, and a long queue."""
 
+import json
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
-from urllib.request import urlopen
 
+import pandas as pd
 import psutil
 import typer
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.real import scan_of
 from benchmarks.speed import command
@@ -89,51 +89,43 @@ def behind_a_batch(client: Client, single: Path, batch: list[Path], scratch: Pat
 
 
 def longest_tasks(cluster: Cluster) -> str:
-    """The time of each stage's tasks, and the bound of the histogram that none has passed."""
-    samples = []
-    for name in SERVICES:
-        with urlopen(f"http://127.0.0.1:{cluster.ports(name)[1]}/metrics") as page:
-            families = text_string_to_metric_families(page.read().decode())
-        samples += [
-            each for family in families if family.name == "bornage_task_seconds" for each in family.samples
-        ]
-    totals = {(each.labels["stage"], each.name.rpartition("_")[2]): each.value for each in samples}
-    bounds: dict[str, str] = {}
-    for each in samples:
-        if "le" in each.labels and each.value == totals[each.labels["stage"], "count"]:
-            bounds.setdefault(each.labels["stage"], each.labels["le"])
-    return "\n".join(
-        f"  {stage}: {totals[stage, 'count']:.0f} tasks, {totals[stage, 'sum']:.1f} s in all, "
-        f"none over {bound} s"
-        for stage, bound in bounds.items()
+    """Return the count and the times of each stage's tasks, as the services' logs have them."""
+    lines = (line for name in SERVICES for line in cluster.log(name).splitlines())
+    tasks = pd.DataFrame([json.loads(line) for line in lines if '"seconds"' in line]).groupby(
+        "stage", sort=False
     )
+    return tasks.agg({"seconds": ["count", "sum", "max"], "thread_cpu_seconds": ["sum", "max"]}).to_string()
 
 
 def canton(sheets: int = 2000, compare: bool = False) -> None:
     """One job of many small sheets that overlap: its memory as it goes, and its longest tasks."""
-    with tempfile.TemporaryDirectory() as folder, Cluster((scratch := Path(folder)) / "cluster") as cluster:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Cluster((scratch := Path(folder)) / "cluster", settings={"BORNAGE_LOG_LEVEL": "DEBUG"}) as cluster,
+    ):
         scans = write_grid(scratch, sheets)
         cluster.up()
         with Client(cluster.address("ingestion")) as client:
             began, before, peaks = time.perf_counter(), cpu_s(cluster), {}
-            job_id = client.submit(scans).job_id
+            job_id = client.submit(scans, zoom=1).job_id
             while not has_ended(job := client.get(job_id)):
                 done = job.progress.traced_count
                 phase = f"quarter {1 + PARTS * done // sheets}" if done < sheets else job.progress.stage
                 peaks[phase] = max(peaks.get(phase, 0), memory_mb(cluster, SERVICES))
-                time.sleep(2)
+                time.sleep(3)
             print(f"{sheets} sheets in {time.perf_counter() - began:.0f} s:", job.cause, *job.result.summary)
             costs = (
                 f"{name} {(spent - before[name]) / sheets:.3f}" for name, spent in cpu_s(cluster).items()
             )
             print("CPU s a sheet:", ", ".join(costs))
             print("The services' peak MB:", ", ".join(f"{phase} {mb:.0f}" for phase, mb in peaks.items()))
-            print(longest_tasks(cluster))
-            print("Blocks that were joined again:", cluster.log("matching").count("joined again"), flush=True)
+            print(longest_tasks(cluster), flush=True)
             (served,) = client.download(job_id, scratch / "served.gpkg")
         cluster.down()
         if compare:
-            print("vectorize", command("vectorize", *scans, "-o", local := scratch / "local.gpkg"))
+            print(
+                "vectorize", command("vectorize", *scans, "--zoom", 1, "-o", local := scratch / "local.gpkg")
+            )
             print("Layers that differ:", differences(layers_of(served), layers_of(local)))
 
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import typer
 from grpc import StatusCode
@@ -64,14 +65,14 @@ def run(cluster: Cluster, folder: Path, chosen: Sequence[Fault]) -> tuple[int, l
 
 def _wrong_results(injector: FaultInjector, folder: Path) -> Iterator[str]:
     @cache
-    def local(*scans: Path) -> Path:
+    def local(*scans: Path) -> dict[str, Any]:
         output = folder / f"local-{scans[0].stem}-{len(scans)}.gpkg"
         subprocess.run(
             [sys.executable, "-m", "bornage", "vectorize", *scans, "-o", output],
             check=True,
             capture_output=True,
         )
-        return output
+        return layers_of(output)
 
     for job_id, (expected_state, scans) in injector.expected.items():
         try:
@@ -86,7 +87,7 @@ def _wrong_results(injector: FaultInjector, folder: Path) -> Iterator[str]:
             yield f"job {job_id} has lost a sheet: {failed[0]}"
         elif scans:
             (result,) = injector.client.download(job_id, folder / f"{job_id}.gpkg")
-            if other := differences(layers_of(result), layers_of(local(*scans))):
+            if other := differences(layers_of(result), local(*scans)):
                 yield f"job {job_id} differs from the local run in: {', '.join(other)}"
 
 

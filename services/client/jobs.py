@@ -20,7 +20,7 @@ ANSWER_S = 120
 
 
 class Client:
-    """A client runs jobs on a cluster. The keywords are those of `Connection`; refusals are `ServiceError`s.
+    """A client runs jobs on a cluster.
 
     The keywords are those of `Connection`. A refusal is a `ServiceError`, with gRPC's code.
     """

@@ -1,6 +1,5 @@
 """An attempt's first task: checks its order as the command would, and pins its models."""
 
-import math
 from dataclasses import replace
 
 from bornage.inputs.sheet_table import SheetEntry
@@ -50,9 +49,8 @@ def plan(runtime: Runtime, task: Task) -> None:
             [(each.name, replace(each.entry, scale=each.scale)) for each in found.scans],
         )
         made.warnings[:] = found.warnings
-        blocks = math.ceil(len(said) / runtime.settings.sheets_in_a_block)
-        if blocks > 1 and not inputs.order.update and inputs.order.format in ("", "gpkg"):
-            made.block_count = blocks
+        is_new_geopackage = not inputs.order.update and inputs.order.format in ("", "gpkg")
+        made.has_blocks = is_new_geopackage and len(said) > runtime.settings.sheets_in_a_block
     side_files = filter(None, (options.gcps, options.survey, inputs.order.patches.metadata))
     side_versions = [inputs.versions(file_and_layer(name)[0]) for name in side_files]
     how = [

@@ -15,7 +15,7 @@ from bornage_services.v1.events_pb2 import (
     Task,
 )
 from bornage_services.v1.jobs_pb2 import Progress
-from bornage_services.v1.records_pb2 import Plan
+from bornage_services.v1.records_pb2 import Placement, Plan
 
 
 @dataclass
@@ -35,8 +35,9 @@ class Attempt:
         self._in_flight: dict[int, _Tiles | None] = {}
         self._ended: dict[int, bool] = {}
         self._ended_before: dict[int, int] = {}
-        self._blocks_left: set[int] = set()
-        self._is_placed = False
+        self._must_place = False
+        self._blocks_left: dict[int, set[int]] = {}
+        """For each block that is not joined yet, the blocks that it still waits for."""
 
     @property
     def load(self) -> int:
@@ -73,7 +74,7 @@ class Attempt:
     def planned(self, plan: Plan) -> list[Task]:
         """Note the plan. With no sheets to trace, the last task is due at once."""
         self.sheet_count, self._first_step, self._is_planning = len(plan.sheets), plan.first_step, False
-        self._blocks_left = set(range(plan.block_count))
+        self._must_place = plan.has_blocks
         return [] if plan.sheets else self._final_tasks()
 
     def is_open(self, sheet: int) -> bool:
@@ -103,40 +104,46 @@ class Attempt:
         tiles.lacking.remove((task.step, task.tile))
         return [] if tiles.lacking else [keys.at(task, STEP_VECTORIZATION)]
 
-    def sheet_ended(self, sheet: int, *, failed: bool, done: Collection[str] = ()) -> list[Task]:
-        """Note that a sheet is traced or has failed. `done` may hold the keys of outputs that are there."""
+    def sheet_ended(self, sheet: int, *, failed: bool) -> list[Task]:
+        """Note that a sheet is traced or has failed."""
         if not self.is_open(sheet):
             return []
         self._in_flight.pop(sheet, None)
         self._ended_before.pop(sheet, None)
         self._ended[sheet] = failed
-        if len(self._ended) != self.sheet_count:
-            return []
-        self._is_placed = keys.output(keys.at(self.task, STEP_GEOREFERENCING)) in done
-        self._blocks_left -= {each.tile for each in self._block_tasks() if keys.output(each) in done}
-        return self._final_tasks()
+        return self._final_tasks() if len(self._ended) == self.sheet_count else []
 
-    def placed(self) -> list[Task]:
-        """Note that all sheets have their georeferences, so that the blocks can be joined."""
-        if self._is_placed or len(self._ended) != self.sheet_count:
+    def placed(self, placement: Placement, done: Collection[str] = ()) -> list[Task]:
+        """Note that all sheets have their georeferences, so that the blocks can be joined.
+
+        `done` may hold the keys of outputs that are there already.
+        """
+        if not self._must_place or len(self._ended) != self.sheet_count:
             return []
-        self._is_placed = True
+        blocks = range(len(placement.blocks))
+        left = {index for index in blocks if keys.output(self._block_task(index)) not in done}
+        self._blocks_left = {
+            index: left.intersection(placement.blocks[index].after) for index in sorted(left)
+        }
+        self._must_place = False
         return self._final_tasks()
 
     def block_joined(self, block: int) -> list[Task]:
         """Note that a block is joined."""
-        if block not in self._blocks_left:
+        if self._blocks_left.pop(block, None) is None:
             return []
-        self._blocks_left.remove(block)
-        return [] if self._blocks_left else self._final_tasks()
+        freed = [index for index, awaited in self._blocks_left.items() if awaited == {block}]
+        for awaited in self._blocks_left.values():
+            awaited.discard(block)
+        return list(map(self._block_task, freed)) if self._blocks_left else self._final_tasks()
 
-    def _block_tasks(self) -> list[Task]:
-        return [keys.at(self.task, STEP_JOINING, tile=block) for block in sorted(self._blocks_left)]
+    def _block_task(self, block: int) -> Task:
+        return keys.at(self.task, STEP_JOINING, tile=block)
 
     def _final_tasks(self) -> list[Task]:
-        if not self._blocks_left:
-            return [keys.at(self.task, STEP_MATCHING)]
-        return self._block_tasks() if self._is_placed else [keys.at(self.task, STEP_GEOREFERENCING)]
+        if self._blocks_left:
+            return [self._block_task(index) for index, awaited in self._blocks_left.items() if not awaited]
+        return [keys.at(self.task, STEP_GEOREFERENCING if self._must_place else STEP_MATCHING)]
 
     @property
     def stage(self) -> str:

@@ -26,7 +26,7 @@ from bornage_services.v1.events_pb2 import (
     Task,
 )
 from bornage_services.v1.jobs_pb2 import Progress
-from bornage_services.v1.records_pb2 import JobRecord, Plan, Tiling
+from bornage_services.v1.records_pb2 import JobRecord, Placement, Plan, Tiling
 
 log = logging.getLogger(__name__)
 RECONCILE_EVERY_S = 3
@@ -113,8 +113,8 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             del self._tracked[keys.active(task)]
         elif job.attempt.sheet_count is None and (plan := self._plan(task)):
             self._dispatch(job, job.attempt.planned(plan))
-        elif task.step == STEP_GEOREFERENCING:
-            self._dispatch(job, job.attempt.placed())
+        elif task.step == STEP_GEOREFERENCING and (placement := self._placement(task)):
+            self._dispatch(job, job.attempt.placed(placement))
         elif task.step == STEP_JOINING:
             self._dispatch(job, job.attempt.block_joined(task.tile))
         job.last_activity = job.last_dispatch = time.monotonic()
@@ -155,9 +155,12 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
             self._dispatch(job, attempt.planned(plan))
             job.is_changed = True
             sheets = [keys.at(task, STEP_INGESTION, index) for index in range(len(plan.sheets))]
+            due = []
             for sheet in sheets:
                 if end := found.get(keys.end(sheet)):
-                    self._dispatch(job, attempt.sheet_ended(sheet.sheet, failed=bool(end.size), done=found))
+                    due += attempt.sheet_ended(sheet.sheet, failed=bool(end.size))
+            placement = self._placement(task) if due and plan.has_blocks else None
+            self._dispatch(job, attempt.placed(placement, found) if placement else due)
             for sheet in sheets:
                 if keys.output(sheet) in found and (tiling := self._store.find(keys.output(sheet), Tiling)):
                     self._dispatch(job, attempt.tiled(sheet.sheet, tiling.tile_count, found))
@@ -227,6 +230,9 @@ class Coordinator(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _plan(self, task: Task) -> Plan | None:
         return self._store.find(keys.output(keys.at(task, STEP_PLANNING)), Plan)
+
+    def _placement(self, task: Task) -> Placement | None:
+        return self._store.find(keys.output(keys.at(task, STEP_GEOREFERENCING)), Placement)
 
     def _dispatch(self, job: _Tracked, tasks: Iterable[Task]) -> None:
         for task in tasks:

@@ -45,14 +45,14 @@ def encode_block(block: JoinedBlock) -> bytes:
         (each.sheet.name, _raw(each.marks), _raw(each.verdicts), each.review, each.is_swapped)
         for each in block.points
     ]
-    return encode(
-        (layers, points, [(each.origin.sheet.name, each.mapped, each.claimed) for each in block.extents])
-    )
+    extents = [(each.origin.sheet.name, each.mapped, each.claimed) for each in block.extents]
+    tracings = {name: np.frombuffer(packed, np.uint8) for name, packed in block.tracings.items()}
+    return encode((layers, points, extents, tracings))
 
 
 def decode_block(data: bytes, sheets: dict[str, Sheet]) -> JoinedBlock:
     """Return the block that `encode_block` was given."""
-    layers, points, extents = decode(data)
+    layers, points, extents, tracings = decode(data)
     return JoinedBlock(
         {name: geopandas.read_parquet(io.BytesIO(content.tobytes())) for name, content in layers.items()},
         [
@@ -60,6 +60,7 @@ def decode_block(data: bytes, sheets: dict[str, Sheet]) -> JoinedBlock:
             for name, marks, verdicts, *more in points
         ],
         [Extent(Origin.of(sheets[name]), *shapes) for name, *shapes in extents],
+        {name: packed.tobytes() for name, packed in tracings.items()},
     )
 
 

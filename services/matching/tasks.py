@@ -1,16 +1,18 @@
 """The last tasks of an attempt: they place and join its sheets, make the result and write the outcome."""
 
-import logging
 import secrets
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 
 from bornage.errors import BornageError
 from bornage.ingestion import Sheet
 from bornage.matching import References
-from bornage.matching.steps import HALO_RINGS, BlockSeam, first_misfit
+from bornage.pipeline.blocks import BlockJoiner
 from bornage.pipeline.job import Job, TracedScan, place_sheets
 from bornage.pipeline.sheet_replacement import identify_sheets
 from bornage.storage import decode, encode
@@ -28,10 +30,11 @@ from bornage_services.searches import search_of
 from bornage_services.v1.events_pb2 import STEP_GEOREFERENCING, STEP_JOINING, STEP_VECTORIZATION, Task
 from bornage_services.v1.files_pb2 import Result
 from bornage_services.v1.jobs_pb2 import JOB_STATE_DONE, JOB_STATE_FAILED, Progress
-from bornage_services.v1.records_pb2 import Outcome
+from bornage_services.v1.records_pb2 import Outcome, Placement, PlannedSheet
 
-log = logging.getLogger(__name__)
 CHECK_EVERY_S = 0.5
+READERS = 4
+"""So many tracings are fetched at a time for their sheets, since each request mostly waits for the store."""
 
 
 class MatchingTasks:
@@ -40,24 +43,29 @@ class MatchingTasks:
     def __init__(self, runtime: Runtime) -> None:
         self._store, self._checked = runtime.store, 0.0
         self._attempts, self._jobs = AttemptCache(runtime), JobStore(runtime.store, runtime.bus)
+        self._joiner = lru_cache(runtime.settings.concurrency)(self._new_joiner)
+        self._sheets_in_a_block = runtime.settings.sheets_in_a_block
 
     def place(self, task: Task) -> None:
-        """Give all sheets their georeferences, once for all blocks."""
+        """Give all sheets their georeferences, and divide them into blocks."""
         failed = self._failed(task)
         with self._attempts.inputs(task.job_id).workspace() as workspace, self._job(task, workspace) as job:
             # With no sheet left, the last task tells the causes.
             job = self._placed(task, job, failed) if len(failed) < len(workspace.inputs.order.scans) else job
-            self._store.create(keys.output(task), encode_placement(job))
+            placement = Placement(sheets=encode_placement(job))
+            if any(sheet.georeference.is_placed for sheet in job.sheets):  # or else there are no seams
+                for steps, after in BlockJoiner(job).order.blocks(self._sheets_in_a_block):
+                    placement.blocks.add(start=steps.start, stop=steps.stop, after=after)
+        self._store.create(keys.output(task), placement)
 
     def join(self, task: Task) -> None:
-        """Join one block of sheets. A series that has no georeference has no seams, and is left whole."""
-        seam = None
-        with self._attempts.inputs(task.job_id).workspace() as workspace, self._job(task, workspace) as job:
-            job = with_placement(job, self._store.get(keys.output(keys.at(task, STEP_GEOREFERENCING))))
-            if any(sheet.georeference.is_placed for sheet in job.sheets):
-                found = self._join(task, job, HALO_RINGS)
-                seam = found.taken, found.left
-        self._store.create(keys.output(task), encode(seam))
+        """Join one block of sheets, and leave its front to the block that comes after it."""
+        joiner, placement = self._joiner(task.job_id, task.attempt, threading.get_ident())
+        own = placement.blocks[task.tile]
+        fronts = (self._store.get(keys.output(keys.at(task, STEP_JOINING, tile=each))) for each in own.after)
+        block, front = joiner.join(range(own.start, own.stop), map(decode, fronts))
+        self._store.put(keys.block(task), encode_block(block))
+        self._store.create(keys.output(task), encode(front))
 
     def finish(self, task: Task) -> None:
         """Make the result of a job, and write its outcome."""
@@ -113,7 +121,7 @@ class MatchingTasks:
     def _match(self, task: Task, workspace: Workspace, failed: dict[str, str]) -> Result:
         plan = self._attempts.plan(task)
         with self._job(task, workspace) as job:
-            job = self._joined(task, job) if plan.block_count else self._placed(task, job, failed)
+            job = self._joined(task, job) if plan.has_blocks else self._placed(task, job, failed)
             result = write_result(workspace, job, failed)
         result.warnings[:0] = plan.warnings
         if self._attempts.record(task.job_id).request_id.startswith(keys.INBOX) and not job.settings.crs:
@@ -127,7 +135,7 @@ class MatchingTasks:
     def _job(self, task: Task, workspace: Workspace) -> Iterator[Job]:
         """The attempt as the library's job, with no scans yet."""
         plan = self._attempts.plan(task)
-        is_placed = plan.block_count and task.step != STEP_GEOREFERENCING  # so the reference is not needed
+        is_placed = plan.has_blocks and task.step != STEP_GEOREFERENCING  # so the reference is not needed
         settings = workspace.settings(
             *(name for name in FILE_OPTIONS if not (is_placed and name == "reference"))
         )
@@ -142,46 +150,32 @@ class MatchingTasks:
 
     def _placed(self, task: Task, job: Job, failed: dict[str, str]) -> Job:
         inputs = self._attempts.inputs(task.job_id)
-        scans = [
-            TracedScan(
-                replace(
-                    self._read(task, each.key)[0],
-                    name=each.name,
-                    source=inputs.path(scan),
-                    commune=each.commune or None,
-                    date=each.date or None,
-                ),
-                each.key,
-            )
-            for scan, each in zip(inputs.order.scans, self._attempts.plan(task).sheets, strict=True)
-            if scan not in failed
-        ]
+
+        def traced(scan: str, planned: PlannedSheet) -> TracedScan:
+            sheet = replace(self._read(task, planned.key)[0], name=planned.name, source=inputs.path(scan))
+            sheet = replace(sheet, commune=planned.commune or None, date=planned.date or None)
+            return TracedScan(sheet, planned.key)
+
+        planned = dict(zip(inputs.order.scans, self._attempts.plan(task).sheets, strict=True))
+        kept = [scan for scan in planned if scan not in failed]
+        with ThreadPoolExecutor(READERS) as pool:
+            scans = list(pool.map(traced, kept, map(planned.get, kept)))
         return place_sheets(identify_sheets(replace(job, scans=scans)))
 
-    def _joined(self, task: Task, job: Job) -> Job:
-        job = with_placement(job, self._store.get(keys.output(keys.at(task, STEP_GEOREFERENCING))))
-        blocks = [
-            keys.at(task, STEP_JOINING, tile=index) for index in range(self._attempts.plan(task).block_count)
-        ]
-        if not any(sheet.georeference.is_placed for sheet in job.sheets):
-            return job
-        seams, redone = (
-            [BlockSeam(*decode(self._store.get(keys.output(each)))) for each in blocks],
-            {len(blocks)},
-        )
-        while (index := first_misfit(seams)) is not None:
-            if index in redone:
-                log.warning("the blocks differ at a seam, so all sheets are joined again in one run")
-                return job
-            log.warning("block %d does not fit its neighbours, and is joined again with more of them", index)
-            seams[index] = self._join(blocks[index], job, 3 * HALO_RINGS)
-            redone.add(index)
-        sheets = {sheet.name: sheet for sheet in job.sheets}
-        return replace(
-            job, blocks=(decode_block(self._store.get(keys.block(each)), sheets) for each in blocks)
-        )
+    def _placement(self, task: Task) -> Placement:
+        return self._store.read(keys.output(keys.at(task, STEP_GEOREFERENCING)), Placement)
 
-    def _join(self, task: Task, job: Job, rings: int) -> BlockSeam:
-        block, seam = job.join_block(task.tile, self._attempts.plan(task).block_count, rings)
-        self._store.put(keys.block(task), encode_block(block))
-        return seam
+    def _new_joiner(self, job_id: str, attempt: int, _thread: int) -> tuple[BlockJoiner, Placement]:
+        """Each thread has its own, since GEOS builds the indexes of prepared shapes with no lock."""
+        placement = self._placement(task := Task(job_id=job_id, attempt=attempt, step=STEP_JOINING))
+        with self._attempts.inputs(job_id).workspace() as workspace, self._job(task, workspace) as job:
+            return BlockJoiner(with_placement(job, placement.sheets)), placement
+
+    def _joined(self, task: Task, job: Job) -> Job:
+        self._joiner.cache_clear()
+        job = with_placement(job, (placement := self._placement(task)).sheets)
+        sheets = {sheet.name: sheet for sheet in job.sheets}
+        own = [keys.block(keys.at(task, STEP_JOINING, tile=index)) for index in range(len(placement.blocks))]
+        return replace(
+            job, blocks=(decode_block(self._store.get(key), sheets) for key in own) if own else None
+        )

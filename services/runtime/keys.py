@@ -138,7 +138,7 @@ def block(task: Task) -> str:
 
 
 def output(task: Task) -> str:
-    """Return the key of the object whose presence says that a task is done."""
+    """Return the key of the object whose presence says that a task is done. A block's holds its front."""
     if task.step == STEP_PLANNING:
         return work(task, "plan")
     if task.step in (STEP_GEOREFERENCING, STEP_JOINING):

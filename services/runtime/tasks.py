@@ -50,14 +50,19 @@ class TaskRunner:
         """Take a task to its end. Unless it is `express` itself, it first gives way to a job that is."""
         while not express and self._must_give_way():
             pause(EXPRESS_CHECK_S, self._runtime.stopping)
-        stage = keys.step_name(task.step)
+        stage, began, cpu_before = keys.step_name(task.step), time.monotonic(), time.thread_time()
         with log_context(
             job_id=task.job_id, attempt=task.attempt, stage=stage, sheet=task.sheet, tile=task.tile
         ):
             while not (result := self._advance(task)):
                 pause(0.5, self._runtime.stopping)
             TASKS.labels(stage, result).inc()
-            log.log(logging.DEBUG if task.step in keys.TILE_STEPS else logging.INFO, "task %s", result)
+            spent = {
+                "seconds": time.monotonic() - began,
+                "thread_cpu_seconds": time.thread_time() - cpu_before,
+            }
+            level = logging.DEBUG if task.step in keys.TILE_STEPS else logging.INFO
+            log.log(level, "task %s", result, extra={name: round(each, 3) for name, each in spent.items()})
 
     def withdraw(self) -> None:
         """Remove the records of the running tries: those that a planned stop cuts short do not count."""

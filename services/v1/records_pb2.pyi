@@ -176,13 +176,13 @@ class Plan(_message.Message):
     VERSIONS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     FIRST_STEP_FIELD_NUMBER: _builtins.int
-    BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    HAS_BLOCKS_FIELD_NUMBER: _builtins.int
     versions: _builtins.str
     """The same, as the result's layer of sheets states it."""
     first_step: _events_pb2.Step.ValueType
     """The step that each sheet begins with."""
-    block_count: _builtins.int
-    """In how many blocks its sheets are joined. With 0, one task does all."""
+    has_blocks: _builtins.bool
+    """Whether its sheets are placed by one task and then joined in blocks. Otherwise one task does all."""
     @_builtins.property
     def sheets(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedSheet]:
         """One for each scan of the order."""
@@ -203,15 +203,75 @@ class Plan(_message.Message):
         versions: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         first_step: _events_pb2.Step.ValueType = ...,
-        block_count: _builtins.int = ...,
+        has_blocks: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "first_step", b"first_step", "models", b"models", "sheets", b"sheets", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_step", b"first_step", "has_blocks", b"has_blocks", "models", b"models", "sheets", b"sheets", "versions", b"versions", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Plan: _TypeAlias = Plan  # noqa: Y015
+
+@_typing.final
+class Placement(_message.Message):
+    """What placing found out for an attempt that is joined in blocks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHEETS_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
+    sheets: _builtins.bytes
+    """The sheets with their georeferences, as the library encodes them."""
+    @_builtins.property
+    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Block]:
+        """The blocks in their order. A series that has no georeference has none."""
+
+    def __init__(
+        self,
+        *,
+        sheets: _builtins.bytes = ...,
+        blocks: _abc.Iterable[Global___Block] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "sheets", b"sheets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Placement: _TypeAlias = Placement  # noqa: Y015
+
+@_typing.final
+class Block(_message.Message):
+    """A stretch of the order in which sheets are joined."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    start: _builtins.int
+    """The index of its first sheet in that order."""
+    stop: _builtins.int
+    """The index after its last."""
+    @_builtins.property
+    def after(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The earlier blocks whose open faces it takes over."""
+
+    def __init__(
+        self,
+        *,
+        start: _builtins.int = ...,
+        stop: _builtins.int = ...,
+        after: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "start", b"start", "stop", b"stop"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Block: _TypeAlias = Block  # noqa: Y015
 
 @_typing.final
 class PlannedSheet(_message.Message):

@@ -49,13 +49,9 @@ def test_an_overlapping_series_with_all_its_tables(remote, tmp_path, monkeypatch
 
 def test_blocks_that_are_joined_side_by_side_equal_one_run(cluster, remote, tmp_path):
     (tmp_path / "bad.tif").write_bytes(b"II*\0")
-    assert (
-        len(both_ways(remote, tmp_path, *write_grid(tmp_path, 6), tmp_path / "bad.tif", status=3)["faces"])
-        > 20
-    )
-    log = cluster.log("matching")
-    assert log.count('"stage": "joining"') >= 3
-    assert "joined again" not in log
+    scans = [*write_grid(tmp_path, 18), tmp_path / "bad.tif"]
+    assert len(both_ways(remote, tmp_path, *scans, "--zoom", "1", status=3)["faces"]) > 20
+    assert cluster.log("matching").count('"stage": "joining"') >= 6
 
 
 def test_a_sheet_is_placed_on_a_reference(remote, tmp_path):

@@ -44,9 +44,9 @@ def match_sheets(
 ) -> Iterator[Layers]:
     """Yield the layers of some sheets, part by part. A part may lack layers.
 
-    Each sheet is loaded once, and only what lies near a sheet yet to come stays in memory. With `part_of`,
-    they are joined by the rules of a whole series, and the checks that need all its numbers are left out.
-    Their `blocks` may then be given, if these were joined beforehand.
+    Only what lies near a sheet yet to come stays in memory. With `part_of`, they are joined by the rules
+    of a whole series, and the checks that need all its numbers are left out. Their `blocks` may then be
+    given, if these were joined beforehand.
     """
     rules, review = part_of or JoinRules.of(sheets), ReviewList()
     waiting = [sheet for sheet in sheets if rules.is_placed and not sheet.georeference.is_placed]
@@ -58,10 +58,10 @@ def match_sheets(
 
     order, points = JoinOrder(sheets, rules), PointMatcher(settings, references.survey, references.land_cover)
     index = None if part_of else NumberIndex([origin.sheet for origin in order.origins], references.register)
-    matcher = StepMatcher(order, points, review, references.register, index)
+    matcher = StepMatcher(order, load, points, review, references.register, index)
     if blocks is None:
-        for step, origin in enumerate(order.origins):
-            yield from matcher.match(step, load(origin.sheet))
+        for step in range(len(sheets)):
+            yield from matcher.match(step)
     else:
         yield from map(matcher.take, blocks)
     yield from review.layers(

@@ -1,15 +1,9 @@
-"""Joins the sheets of a series one after another, in one run or in blocks that can be joined side by side.
+"""Joins the sheets of a series one after another, in one run or in blocks that can be joined side by side."""
 
-A block is a stretch of the join order. It joins its earlier neighbours again, to find the seams as the blocks
-before it leave them, so it needs nothing from those and yields just what one run would yield for its sheets.
-"""
-
-import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
 from bornage.ingestion import Sheet
@@ -21,8 +15,8 @@ from bornage.matching.border_points.matcher import SheetPoints
 from bornage.matching.confidence.assessment import assessed, traced_items
 from bornage.matching.confidence.evidence import SheetEvidence
 from bornage.matching.mosaic import Front, JoinOrder
+from bornage.matching.mosaic.front import FrontState
 from bornage.matching.mosaic.gaps import Extent
-from bornage.matching.mosaic.pieces import Piece, shapes_of
 from bornage.matching.numbers.index import NumberIndex, written_numbers
 from bornage.matching.numbers.numbering import with_review_items
 from bornage.matching.numbers.review import cut_to_area
@@ -30,8 +24,8 @@ from bornage.matching.placement import control_point_layer, georeference_items
 from bornage.matching.review import ReviewList
 from bornage.matching.tracing import PlacedSheet
 
-HALO_RINGS = 2
-"""A face that a block changes lies on a neighbour, and may reach from there to that one's neighbours."""
+KEPT_SHEETS = 64
+"""The evidence of at most so many sheets waits in memory for their last faces. Others are loaded again."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +35,8 @@ class JoinedBlock:
     layers: Layers
     points: list[SheetPoints]
     extents: list[Extent]
-
-
-@dataclass(frozen=True)
-class BlockSeam:
-    """A block's seam holds digests of the faces that it took from earlier blocks, and left to later ones."""
-
-    taken: frozenset[str]
-    left: frozenset[str]
+    tracings: dict[str, bytes] = field(default_factory=dict)
+    """Each sheet's tracing as a result stores it."""
 
 
 class StepMatcher:
@@ -57,19 +45,23 @@ class StepMatcher:
     def __init__(
         self,
         order: JoinOrder,
+        load: Callable[[Sheet], PlacedSheet],
         points: PointMatcher,
         review: ReviewList,
         register: Register,
         index: NumberIndex | None = None,
     ) -> None:
-        self.front, self._order = Front(order), order
+        self.front, self._order, self._load = Front(order), order, load
+        self._sheets = {origin.sheet.name: origin.sheet for origin in order.origins}
         self._points, self._review, self._index = points, review, index
         self._register, self._evidence = register, dict[str, SheetEvidence]()
 
-    def match(self, step: int, placed: PlacedSheet) -> Iterator[Layers]:
+    def match(self, step: int) -> Iterator[Layers]:
         """Join the sheet of one step, and yield the layers of all that no later sheet can change."""
         sheet, crs = self._order.origins[step].sheet, self._order.rules.crs
+        placed = self._load(sheet)
         graph, cut = placed.graph, placed.area_source != "outline"
+        self._forget_evidence()
         evidence = self._keep_evidence(placed)
         numbering = evidence.numbering
         self._points.add(sheet, graph, numbering.parcels.of_face, placed.valid)
@@ -91,7 +83,7 @@ class StepMatcher:
         if cut and self._order.alone[step]:
             items.append((sheet, cut_to_area(placed.valid, placed.area_source)))
         if part:
-            layers, own = assessed(part, self._evidence.__getitem__)
+            layers, own = assessed(part, self._evidence_of)
             if self._index:
                 self._index.add(written_numbers(part.numbering, layers["parcels"]["confidence"].to_numpy()))
             items += own
@@ -99,11 +91,16 @@ class StepMatcher:
         yield from self._review.layers(items, crs)
 
     def _keep_evidence(self, placed: PlacedSheet) -> SheetEvidence:
-        """Return a sheet's evidence, and forget that of the sheets whose faces are all in the result."""
+        self._evidence[placed.sheet.name] = placed.evidence(self._register.table(placed.sheet.commune))
+        return self._evidence[placed.sheet.name]
+
+    def _evidence_of(self, name: str) -> SheetEvidence:
+        return self._evidence.get(name) or self._keep_evidence(self._load(self._sheets[name]))
+
+    def _forget_evidence(self) -> None:
+        """Forget the sheets whose faces are all in the result, and the oldest if too many are left."""
         waiting = {origin.sheet.name for piece in self.front.pieces for origin in piece.origins}
-        evidence = placed.evidence(self._register.table(placed.sheet.commune))
-        self._evidence = {name: self._evidence[name] for name in waiting} | {placed.sheet.name: evidence}
-        return evidence
+        self._evidence = dict([each for each in self._evidence.items() if each[0] in waiting][-KEPT_SHEETS:])
 
     def take(self, block: JoinedBlock) -> Layers:
         """Return a block's layers in place of joining its sheets. Blocks must come in their order."""
@@ -114,85 +111,25 @@ class StepMatcher:
             name: self._review.unseen(own) if name == "review" else own for name, own in block.layers.items()
         }
 
-    def replay(self, steps: Collection[int], load: Callable[[Sheet], PlacedSheet], until: int) -> None:
-        """Join some of the sheets before a step, only for the faces that they leave open."""
-        for step in sorted(steps):
-            placed = load(self._order.origins[step].sheet)
-            self.front.deliver(step - 1)  # what the steps that are skipped would have finished
-            self.front.add(step, placed, self._keep_evidence(placed).numbering)
-            self.front.deliver(step)
-        self.front.deliver(until - 1)
-        self.front.extents.clear()
-
 
 def join_block(
     order: JoinOrder,
     steps: range,
+    fronts: Iterable[FrontState],
     load: Callable[[Sheet], PlacedSheet],
-    new_points: Callable[[], PointMatcher],
+    points: PointMatcher,
     register: Register,
-    rings: int = HALO_RINGS,
-) -> tuple[JoinedBlock, BlockSeam]:
-    """Join a stretch of placed sheets, after at least so many rings of its earlier neighbours."""
-    step_of, halo = {origin: step for step, origin in enumerate(order.origins)}, set[int]()
-    needed = set(steps)
-    for _ in range(rings):
-        needed |= {step for step in order.neighbours(needed) if step < steps.start}
-    needed -= set(steps)
-    while True:
-        halo |= needed
-        matcher = StepMatcher(order, points := new_points(), ReviewList(), register)
-        matcher.replay(halo, load, steps.start)
-        # A face is as one run leaves it only with all sheets that reach it, or any that it is made of.
-        met = [piece for piece in matcher.front.pieces if matcher.front.is_met(piece, steps)]
-        needed = order.steps_at(shapes_of(met))
-        needed |= order.neighbours({step_of[origin] for piece in met for origin in piece.origins})
-        if (needed := {step for step in needed if step < steps.start}) <= halo:
-            break
-        needed |= {step for step in order.neighbours(needed - halo) if step < steps.start}  # for fewer rounds
-    before, parts = set(matcher.front.pieces), defaultdict(list)
+) -> tuple[JoinedBlock, FrontState]:
+    """Join a block of placed sheets to the `fronts` that it takes over, and return it with its own front.
+
+    It holds just what one run yields for these steps.
+    """
+    matcher, parts = StepMatcher(order, load, points, ReviewList(), register), defaultdict(list)
+    for state in fronts:
+        matcher.front.resume(state)
     for step in steps:
-        for part in matcher.match(step, load(order.origins[step].sheet)):
+        for part in matcher.match(step):
             for name, layer in part.items():
                 parts[name].append(layer)
-    after = set(matcher.front.pieces)
     layers = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
-    block = JoinedBlock(layers, points.kept(), matcher.front.extents)
-    return block, BlockSeam(_digests(before - after), _digests(after - before))
-
-
-def blocks_of(order: JoinOrder, count: int) -> list[range]:
-    """Return the steps of so many blocks of about one size."""
-    bounds = np.linspace(0, len(order.origins), count + 1).round().astype(int).tolist()
-    return list(map(range, bounds[:-1], bounds[1:]))
-
-
-def first_misfit(seams: Sequence[BlockSeam]) -> int | None:
-    """Return the first block that took a face which no earlier one left, or None if all seams agree.
-
-    If a face is left in the end, no block can be blamed, and their count is returned.
-    """
-    left: set[str] = set()
-    for index, seam in enumerate(seams):
-        if not seam.taken <= left:
-            return index
-        left -= seam.taken
-        left |= seam.left
-    return len(seams) if left else None
-
-
-def _digests(pieces: Iterable[Piece]) -> frozenset[str]:
-    def digest(piece: Piece) -> str:
-        labels = [
-            (label.origin.sheet.name, label.choice.reading.text, label.choice.score) for label in piece.labels
-        ]
-        facts = (
-            piece.cover,
-            piece.score,
-            piece.public,
-            [origin.sheet.name for origin in piece.origins],
-            labels,
-        )
-        return hashlib.blake2b(piece.shape.wkb + repr(facts).encode(), digest_size=10).hexdigest()
-
-    return frozenset(map(digest, pieces))
+    return JoinedBlock(layers, points.kept(), matcher.front.extents), matcher.front.state()

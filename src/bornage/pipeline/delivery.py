@@ -14,6 +14,7 @@ from bornage.errors import OutputError
 from bornage.layers import Layers
 from bornage.layers.quality import QUALITY_FIELDS
 from bornage.matching.numbers.review import BEYOND
+from bornage.matching.steps import JoinedBlock
 from bornage.output import check_destination, check_report_destination, geopackage, write_layers
 from bornage.output.atomic import check_free, staged
 from bornage.output.database import opened
@@ -136,8 +137,14 @@ def store_job(job: Job, engine: Engine, output: Path) -> Outcome:
         record = StoredSheet(
             scan.sheet, scan.key, path_digest(source), job.settings.markers, _location(source, output)
         )
-        engine.put_sheet(record, job.tracing(scan, references), scan.motion)
-    return engine.finish(job.blocks)
+        is_joined = job.blocks is not None and scan.sheet.georeference.is_placed
+        engine.put_sheet(record, None if is_joined else job.tracing(scan, references), scan.motion)
+
+    def with_tracings_stored(block: JoinedBlock) -> JoinedBlock:
+        store.put_packed(block.tracings)
+        return block
+
+    return engine.finish(None if job.blocks is None else map(with_tracings_stored, job.blocks))
 
 
 def _location(scan: Path, output: Path) -> str:

@@ -13,9 +13,7 @@ from bornage.ingestion import Sheet
 from bornage.ingestion.pool import staggered, tile_pool
 from bornage.layers import Layers
 from bornage.matching import References, Tracing, match_sheets, placement
-from bornage.matching.border_points import PointMatcher
-from bornage.matching.mosaic import JoinOrder, JoinRules
-from bornage.matching.steps import HALO_RINGS, BlockSeam, JoinedBlock, blocks_of, join_block
+from bornage.matching.steps import JoinedBlock
 from bornage.output.parts import gathered
 from bornage.pipeline.checkpoints import Checkpoints
 from bornage.pipeline.preflight import CheckedJob, PlannedScan, scan_key
@@ -23,7 +21,6 @@ from bornage.pipeline.tracer import Traced, Tracer
 from bornage.settings import Settings
 from bornage.storage.operations import Transform
 from bornage.storage.sheets import SheetStore
-from bornage.storage.sources import Sources
 from bornage.tiling import Grid
 from bornage.vectorization import SheetGraph
 
@@ -57,7 +54,7 @@ class Job:
     resumed: int = 0
     """How many sheets an interrupted run had traced."""
     blocks: Iterable[JoinedBlock] | None = None
-    """What `join_block` has made of all its blocks, if that was called. Only a new GeoPackage uses them."""
+    """All its blocks, if a `BlockJoiner` has joined them. Only a new GeoPackage uses them."""
 
     @property
     def sheets(self) -> tuple[Sheet, ...]:
@@ -83,22 +80,6 @@ class Job:
                 self.settings,
                 self.references,
             )
-        )
-
-    def join_block(self, index: int, count: int, rings: int = HALO_RINGS) -> tuple[JoinedBlock, BlockSeam]:
-        """Join one of so many blocks of the placed sheets, just as a new GeoPackage would join them."""
-        scans = {scan.sheet.name: scan for scan in self.scans if scan.sheet.georeference.is_placed}
-        sources = Sources().renewed(self.references, self.sheets, [])
-        references = replace(sources.references(self.sheets), areas=self.references.areas)
-        sheets = [replace(scan.sheet, source=Path(scan.sheet.source.name)) for scan in scans.values()]
-        order = JoinOrder(sheets, JoinRules.of(self.sheets))
-        return join_block(
-            order,
-            blocks_of(order, count)[index],
-            lambda sheet: self.tracing(scans[sheet.name], references).placed(sheet),
-            lambda: PointMatcher(self.settings, references.survey, references.land_cover),
-            references.register,
-            rings,
         )
 
 

@@ -8,7 +8,7 @@ import secrets
 import sqlite3
 import zlib
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -116,7 +116,7 @@ class SheetStore:
         """Make the empty tables."""
         db.execute("CREATE TABLE bornage_result (name TEXT PRIMARY KEY, value)")
         db.execute("CREATE TABLE bornage_sheets (name TEXT PRIMARY KEY, sheet BLOB, tracing BLOB)")
-        first = {"format": FORMAT_VERSION, "revision": "new", "sources": _packed(Sources()), "columns": "{}"}
+        first = {"format": FORMAT_VERSION, "revision": "new", "sources": pack(Sources()), "columns": "{}"}
         db.executemany("INSERT INTO bornage_result VALUES (?, ?)", first.items())
         return cls(db)
 
@@ -223,10 +223,15 @@ class SheetStore:
         self.db.execute(
             "INSERT INTO bornage_sheets VALUES (?, ?, ?) ON CONFLICT (name) "
             "DO UPDATE SET sheet = excluded.sheet, tracing = coalesce(excluded.tracing, tracing)",
-            (record.sheet.name, _packed(record), tracing and _packed(tracing)),
+            (record.sheet.name, pack(record), tracing and pack(tracing)),
         )
         self.stored[record.sheet.name] = record
         self._revise([record.sheet.name])
+
+    def put_packed(self, tracings: Mapping[str, bytes]) -> None:
+        """Give sheets that were added with no tracing their own, which `pack` has turned into bytes."""
+        query = "UPDATE bornage_sheets SET tracing = ?2 WHERE name = ?1"
+        self.db.executemany(query, tracings.items())
 
     def remove(self, name: str) -> None:
         """Take a sheet out."""
@@ -236,7 +241,7 @@ class SheetStore:
 
     def put_sources(self, sources: Sources) -> None:
         """Replace what the user's files said."""
-        self._set("sources", _packed(sources))
+        self._set("sources", pack(sources))
         self.cache.sources = sources
         self._revise([])
 
@@ -300,7 +305,8 @@ def _read(db: sqlite3.Connection, name: str) -> Any:
     return db.execute("SELECT value FROM bornage_result WHERE name = ?", (name,)).fetchone()[0]
 
 
-def _packed(value: object) -> bytes:
+def pack(value: object) -> bytes:
+    """Return the bytes in which the hidden tables hold a value."""
     return zlib.compress(encode(value), 1)
 
 

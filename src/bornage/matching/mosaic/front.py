@@ -1,8 +1,9 @@
 """The pieces that a sheet yet to come may still change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import compress, starmap
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -16,14 +17,18 @@ from bornage.matching.mosaic.delivery import Delivery
 from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.join_order import JoinOrder
 from bornage.matching.mosaic.origin import Origin
-from bornage.matching.mosaic.pieces import Piece, PieceLabel, shapes_of, take_apart
+from bornage.matching.mosaic.pieces import Piece, PieceLabel, Shown, shapes_of, take_apart
 from bornage.matching.mosaic.seam import join
-from bornage.matching.numbers.numbering import Numbering
+from bornage.matching.mosaic.segments import SEGMENT
+from bornage.matching.numbers.context import Choice
+from bornage.matching.numbers.numbering import Numbering, Series
 from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem
 
 OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "mirrored_sheet", "wrong_register"})
 """The items of these reasons hold wherever they are placed."""
+FrontState: TypeAlias = tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]
+"""The rows of a front's pieces, and those of its items that have no face."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,45 @@ class Front:
         """The pieces that are not in the result yet."""
         return list(self._last_steps)
 
-    def is_met(self, piece: Piece, steps: range) -> bool:
-        """Return whether any of some later steps can change a piece, or is the one that it waits for."""
-        reaching = self._order.steps_at(shapes_of([piece]))
-        return self._waiting.get(piece, NOTHING) in steps or not reaching.isdisjoint(steps)
+    def state(self) -> FrontState:
+        """Return what is not in the result yet, in values that can be stored, with steps for sheets."""
+        steps = {origin: step for step, origin in enumerate(self._order.origins)}
+
+        def plain(item: ReviewItem | PieceLabel) -> object:
+            if isinstance(item, ReviewItem):
+                return item
+            return item.choice, item.series, steps[item.origin], item.firm
+
+        pieces = [
+            (
+                (each.shape, each.segments, each.cover, each.score, each.public, int(each.shown)),
+                [steps[origin] for origin in each.origins],
+                list(map(plain, each.labels)),
+                (last, self._waiting.get(each)),
+            )
+            for each, last in self._last_steps.items()
+        ]
+        return pieces, [
+            (plain(each.item), steps[each.origin], each.place, each.last_step) for each in self._loose
+        ]
+
+    def resume(self, state: FrontState) -> None:
+        """Take over the `state` of a front of the same order, behind all that this one holds."""
+        origins, (pieces, loose) = self._order.origins, state
+
+        def label(choice: Choice, series: Series | None, step: int, firm: bool) -> PieceLabel:
+            return PieceLabel(choice, series, origins[step], firm)
+
+        for (shape, segments, cover, score, public, shown), steps, labels, (last, waiting) in pieces:
+            own, written = tuple(origins[step] for step in steps), list(starmap(label, labels))
+            piece = Piece(shape, segments.view(SEGMENT), cover, score, public, Shown(shown), own, written)
+            self._last_steps[piece] = last
+            if waiting is not None:
+                self._waiting[piece] = waiting
+        self._loose += [
+            _Faceless(item if isinstance(item, ReviewItem) else label(*item), origins[step], place, last)
+            for item, step, place, last in loose
+        ]
 
     def add(self, step: int, placed: PlacedSheet, numbering: Numbering) -> None:
         """Join the sheet of one step."""
@@ -80,6 +120,11 @@ class Front:
         items = [each for each in graph.review_items if each.reason not in OF_THE_SHEET]
         items = [each for each in items if not cut or valid.intersects(each.place)]
         loose = self._faceless_items([(origin, each) for each in items] + [(origin, each) for each in strays])
+        # What lies off its own sheet meets no seam of it.
+        is_near = self._order.reaches(step, np.array([each.place for each in loose], object))
+        loose = [
+            each if near else replace(each, last_step=step) for each, near in zip(loose, is_near, strict=True)
+        ]
 
         old = [piece for piece, last in self._last_steps.items() if last >= step]
         reaches = [piece.origin.accuracy + origin.accuracy for piece in old]
