@@ -10,8 +10,8 @@ from cluster.ports import HOST, answers, listens
 from cluster.processes import ClusterError, Launch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-PREFIX = CHECKOUT / ".envs" / "servers"
-JARS = CHECKOUT / ".envs" / "kafka"
+ENVIRONMENTS = (CHECKOUT / ".envs").resolve()
+PREFIX, JARS = ENVIRONMENTS / "servers", ENVIRONMENTS / "kafka"
 TRITON = PREFIX / "lib/python3.12/site-packages/pytriton/tritonserver"
 MALLOC = {
     "GLIBC_TUNABLES": "glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=33554432:"

@@ -16,8 +16,10 @@ RUN python3 -m venv /opt/bornage \
     && rm -rf /source
 
 # The libraries would start a thread for every core of the node, whatever the container may use.
+# A tile is copied often on its way, and by default each copy would take fresh pages from the kernel.
 ENV PATH=/opt/bornage/bin:/usr/local/bin:/usr/bin:/bin \
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
+    GLIBC_TUNABLES=glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=134217728:glibc.malloc.hugetlb=1 \
     AWS_EC2_METADATA_DISABLED=true PYTHONUNBUFFERED=1
 USER 65532:65532
 WORKDIR /tmp

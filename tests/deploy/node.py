@@ -12,11 +12,11 @@ from pathlib import Path
 from cluster import SERVICES
 from cluster.ports import HOST, answers, listens
 from cluster.processes import Launch, Process
-from cluster.servers import CHECKOUT
+from cluster.servers import CHECKOUT, ENVIRONMENTS
 from cluster.waiting import PATIENCE_S
 from tests.deploy.manifests import named, output, port_number, workloads
 
-SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/nsswitch.conf", CHECKOUT]
+SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/nsswitch.conf", CHECKOUT, ENVIRONMENTS]
 HEALTH = """
 import sys, grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc

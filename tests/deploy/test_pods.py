@@ -15,7 +15,7 @@ import pytest
 
 from cluster import SERVICES, Cluster, ClusterError
 from cluster.ports import HOST
-from cluster.servers import CHECKOUT, JARS, PREFIX, TRITON, TRITON_ENVIRONMENT, Certificates
+from cluster.servers import CHECKOUT, JARS, MALLOC, PREFIX, TRITON, TRITON_ENVIRONMENT, Certificates
 from cluster.waiting import until
 from tests.deploy.manifests import DEBIAN, IMAGE, MINIO_IMAGE, output, pods, render
 from tests.deploy.node import Image, Node
@@ -116,6 +116,7 @@ def check_job(node, sample, **client):
 def test_the_image_runs_without_root_and_holds_no_torch(images):
     _, run = images[IMAGE]
     assert output(*run, "id", "-u") == "65532\n"
+    assert images[IMAGE][0].environment.items() >= MALLOC.items()
     assert "serve" in output(*run, "bornage", "--help")
     packages = output(*run, "pip", "freeze").lower()
     assert "tritonclient" in packages
