@@ -66,7 +66,7 @@ class Inputs:
         return whole_path(self.order, name)
 
     def given(self, name: str) -> Path:
-        """As its owner wrote it, which names a sheet."""
+        """Return a file's path as its owner wrote it, which names a sheet."""
         return Path(name.removeprefix(SCHEME))
 
     def versions(self, name: str) -> list[tuple[str, str]]:

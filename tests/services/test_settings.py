@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from bornage.detection import Symbols
 from bornage.errors import SettingsError
-from bornage.ocr import Reading
-from bornage.segmentation import TileMaps
+from bornage.georeferencing.georeference import Georeference
+from bornage.ingestion import Sheet, Tile
+from bornage.ocr import Label, Reading
+from bornage.segmentation import Layout, TileMaps
 from bornage.settings import Settings
 from bornage_services.settings import ServiceSettings, read_settings
 from bornage_services.v1 import sheets_pb2
@@ -72,10 +75,23 @@ def test_an_order_has_every_option_of_the_command():
 
 
 @pytest.mark.parametrize(
-    ("kind", "message"), [(TileMaps, sheets_pb2.TileMaps), (Reading, sheets_pb2.Reading)]
+    ("kind", "message", "exempt"),
+    [
+        (TileMaps, sheets_pb2.TileMaps, ""),
+        (Reading, sheets_pb2.Reading, ""),
+        (Tile, sheets_pb2.Tile, ""),
+        (Sheet, sheets_pb2.Sheet, "outline commune date"),
+        (Georeference, sheets_pb2.Georeference, "mapping moved_px"),
+        (Layout, sheets_pb2.Layout, "size_px version"),
+        (Label, sheets_pb2.Label, "x y"),
+        (Symbols, sheets_pb2.Symbol, "xy signs inks diameters_px scores"),
+    ],
 )
-def test_a_message_has_every_field_of_its_finding(kind, message):
-    assert {each.name for each in fields(kind)} <= set(message.DESCRIPTOR.fields_by_name)
+def test_a_message_has_every_field_of_its_finding(kind, message, exempt):
+    """The exempt ones travel under another name, or are only set by the matching service."""
+    assert {each.name for each in fields(kind)} - set(exempt.split()) <= set(
+        message.DESCRIPTOR.fields_by_name
+    )
 
 
 def test_the_stubs_are_those_of_the_protos(tmp_path):

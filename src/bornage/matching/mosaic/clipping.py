@@ -11,7 +11,7 @@ from bornage.matching.mosaic.outlines import inked_rings, outline_regions
 from bornage.matching.mosaic.pieces import Piece, PieceLabel, Shown, by_face, segments_of, shapes_of
 from bornage.vectorization import NOTHING
 
-HUGGING = 1.5
+LIMIT_TOLERANCE = 1.5
 """A limit that keeps within this many times the sheet's accuracy of a boundary follows that boundary."""
 
 
@@ -26,7 +26,7 @@ def clip(pieces: list[Piece], valid: shapely.Geometry, accuracy: float, grid: fl
     pieces, shapes, reach = (
         [pieces[index] for index in np.flatnonzero(crossed)],
         shapes[crossed],
-        HUGGING * accuracy,
+        LIMIT_TOLERANCE * accuracy,
     )
     cells = Cells.between(np.append(shapely.boundary(shapes), limit), grid)
     owners, inside = holders(cells.middles, shapes), shapely.intersects(valid, cells.middles)

@@ -23,7 +23,7 @@ def in_overlap(overlap: Overlap, face_groups: Ints, owners: Ints) -> Iterator[tu
     contested = overlap.twice & (face_groups[overlap.old] != face_groups[overlap.new])
     wide = np.flatnonzero(contested & ~cells.thin(np.arange(len(owners)), overlap.reaches, contested))
     losers = overlap.old + overlap.new - owners
-    wide = wide[[not _lost_at_the_cut(overlap, cell, losers[cell]) for cell in wide.tolist()]]
+    wide = wide[[not _lacks_line_at_edge(overlap, cell, losers[cell]) for cell in wide.tolist()]]
     for cell in wide[seg.firsts(losers[wide], cells.areas[wide])]:
         winner, loser = (overlap.pieces[index[cell]].origin for index in (owners, losers))
         message = (
@@ -33,7 +33,7 @@ def in_overlap(overlap: Overlap, face_groups: Ints, owners: Ints) -> Iterator[tu
         yield winner, ReviewItem(cells.middles[cell], "sheets_disagree", message, 0.7, loser.sheet.name)
 
 
-def _lost_at_the_cut(overlap: Overlap, cell: int, loser: int) -> bool:
+def _lacks_line_at_edge(overlap: Overlap, cell: int, loser: int) -> bool:
     """The loser only lacks a line that runs into its edge, where tracing often drops one."""
     shape, own, segments = overlap.cells.shapes[cell], overlap.pieces[loser].segments, overlap.segments
     lines, bare = seg.as_lines(own), own["ink"] == NOTHING
@@ -72,7 +72,7 @@ def distinct_labels(
     placed: list[tuple[int, PieceLabel]],
 ) -> tuple[list[tuple[int, PieceLabel]], list[tuple[Origin, ReviewItem]]]:
     """Return the labels that stay with their faces, the most trusted first, and their conflicts."""
-    placed = sorted(placed, key=lambda each: _trust(each[1]))
+    placed = sorted(placed, key=lambda each: _label_rank(each[1]))
     places = np.array([label.choice.label.place for _, label in placed], object)
     reaches = [
         2 * label.origin.accuracy + SAME_PLACE_HEIGHTS * label.choice.label.height_px * label.origin.pixel
@@ -106,7 +106,7 @@ def distinct_labels(
     return list(kept.values()), items
 
 
-def _trust(label: PieceLabel) -> tuple[bool, bool, bool, int, float, str]:
+def _label_rank(label: PieceLabel) -> tuple[bool, bool, bool, int, float, str]:
     sheet, score = label.origin.sheet, label.choice.score
     return not label.series, not label.firm, score < SURE_READING, sheet.scale or 0, -score, sheet.name
 

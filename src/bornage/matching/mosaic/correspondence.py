@@ -38,7 +38,7 @@ class Correspondence:
         self.refused: list[tuple[int, int]] = []
         """Pairs that seem to be one face, but one of which is linked to a neighbour of the other."""
         self._shown = np.array([piece.shown for piece in overlap.pieces], int)
-        self.beaten = np.zeros(count, bool)
+        self.outranked = np.zeros(count, bool)
         """For each piece, whether another sheet shows its face better."""
         twins = [pair for pair in self._overlapping_twins() if self._link(*pair)]
         twins += [
@@ -46,17 +46,18 @@ class Correspondence:
         ]
         self._demote_leaks()
         for one, other in twins:
-            self.beaten[max(one, other, key=lambda each: not self.beats(each, one + other - each))] = True
+            self.outranked[max(one, other, key=lambda each: not self.beats(each, one + other - each))] = True
 
     @property
     def groups(self) -> Ints:
-        """For each piece, the one that stands for all pieces of its face."""
-        return np.array([self._groups[index] for index in range(len(self.beaten))])
+        """The index, for each piece, of the one that stands for all pieces of its face."""
+        return np.array([self._groups[index] for index in range(len(self.outranked))])
 
     def beats(self, one: int, other: int, at: shapely.Point | None = None) -> bool:
-        """The finer scale wins, then the sheet that shows more, then the one whose edge is not near.
+        """Return whether one piece counts for more than another.
 
-        Between two faces that are cut, that is judged `at` the place. In the end the first name wins.
+        The finer scale wins, then the sheet that shows more, then the one whose edge is not near. Between
+        two faces that are cut, that is judged `at` the place. In the end the first name wins.
         """
         first, second = (self._overlap.pieces[index].origin for index in (one, other))
         if first.finer_than(second) or second.finer_than(first):
@@ -66,9 +67,9 @@ class Correspondence:
             depths = self._depth(first, at), self._depth(second, at)
             if min(depths) < max(depths) == 1:
                 return depths[0] == 1
-        if self.beaten[one] != self.beaten[other]:
-            return bool(self.beaten[other])
-        if self._shown[one] != self._shown[other] and not self.beaten[one]:
+        if self.outranked[one] != self.outranked[other]:
+            return bool(self.outranked[other])
+        if self._shown[one] != self._shown[other] and not self.outranked[one]:
             return bool(self._shown[one] > self._shown[other])
         shapes = self._overlap.shapes
         depths = (0, 0) if cut else (self._depth(first, shapes[one]), self._depth(second, shapes[other]))
@@ -95,13 +96,13 @@ class Correspondence:
             first, second = one.numbered_by, other.numbered_by
             if first and second and first.commune != second.commune:
                 continue
-            scrap = (overlap.scraps & ~self._linked)[pairs[index]].any()
+            is_fragment = (overlap.fragments & ~self._linked)[pairs[index]].any()
             narrow = (
                 one.cover == other.cover
                 and not self._linked[pairs[index]].any()
                 and bare[index] > lined[index]
             )
-            if scrap or narrow or bare[index] > max(reach, min(lined[index], 3 * reach)):
+            if is_fragment or narrow or bare[index] > max(reach, min(lined[index], 3 * reach)):
                 self._link(*pairs[index].tolist())
 
     def _drawn(self, contacts: seg.Segments, across: Ints) -> Mask:

@@ -13,10 +13,10 @@ from bornage.ingestion import Sheet
 from bornage.matching.assembly import Part
 from bornage.matching.mosaic.cells import holders
 from bornage.matching.mosaic.clipping import clip
-from bornage.matching.mosaic.delivery import Delivery
 from bornage.matching.mosaic.gaps import Extent
 from bornage.matching.mosaic.join_order import JoinOrder
 from bornage.matching.mosaic.origin import Origin
+from bornage.matching.mosaic.part_builder import PartBuilder
 from bornage.matching.mosaic.pieces import Piece, PieceLabel, Shown, shapes_of, take_apart
 from bornage.matching.mosaic.seam import join
 from bornage.matching.mosaic.segments import SEGMENT
@@ -160,20 +160,20 @@ class Front:
             return None, items
         around = np.unique(shapely.STRtree(shapes).query(shapes[due])[1])
         pieces = [pieces[index] for index in around]
-        delivery = Delivery(pieces, strays)
-        finished = self._finished(pieces, delivery, step)
+        builder = PartBuilder(pieces, strays)
+        finished = self._finished(pieces, builder, step)
         for piece in compress(pieces, finished):
             del self._last_steps[piece]
             self._waiting.pop(piece, None)
-        return delivery.hand_over(finished, self._order.origins[step].sheet), items
+        return builder.build(finished, self._order.origins[step].sheet), items
 
-    def _finished(self, pieces: list[Piece], delivery: Delivery, step: int) -> Mask:
+    def _finished(self, pieces: list[Piece], builder: PartBuilder, step: int) -> Mask:
         """A parcel waits while any face of it, or any that it might yet gain, can change."""
         last = np.array([self._last_steps[piece] for piece in pieces], int)
         until = np.maximum(last, [self._waiting.get(piece, 0) for piece in pieces]).astype(int)
-        due, parcel = until <= step, delivery.numbering.parcels.of_face
-        sides = delivery.graph.sides[
-            np.array([*(not piece.public for piece in pieces), False])[delivery.graph.sides].all(axis=1)
+        due, parcel = until <= step, builder.numbering.parcels.of_face
+        sides = builder.graph.sides[
+            np.array([*(not piece.public for piece in pieces), False])[builder.graph.sides].all(axis=1)
         ]
         np.maximum.at(until, sides.ravel(), last[sides[:, ::-1].ravel()])
         of_parcel = np.zeros(len(pieces) + 1, int)

@@ -32,8 +32,8 @@ def gaps(extents: Sequence[Extent]) -> Iterator[tuple[Origin, ReviewItem]]:
     outlines = shapely.STRtree([each.mapped for each in extents])
     accuracy = min(each.origin.accuracy for each in extents)
     covered = _closed(shapely.union_all(outlines.geometries), NARROWEST * accuracy)
-    shores = shapely.get_exterior_ring(shapely.get_parts(_closed(covered, WIDEST * accuracy)))
-    bare = shapely.union_all([*shapely.polygons(shores), *(each.claimed for each in extents)]) - covered
+    exteriors = shapely.get_exterior_ring(shapely.get_parts(_closed(covered, WIDEST * accuracy)))
+    bare = shapely.union_all([*shapely.polygons(exteriors), *(each.claimed for each in extents)]) - covered
     for gap in shapely.get_parts(bare.buffer(-NARROWEST * accuracy / 2, quad_segs=2)):
         near = outlines.query(gap, "dwithin", NARROWEST * accuracy)
         beside = sorted((extents[index].origin for index in near), key=lambda origin: origin.sheet.name)

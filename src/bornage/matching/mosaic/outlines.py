@@ -9,7 +9,7 @@ from bornage.matching.mosaic.cells import Cells
 from bornage.vectorization import NOTHING
 from bornage.vectorization.polylines import as_xy
 
-DOUBLE = 0.5
+SAME_CORNER = 0.5
 """Corners of two sheets are one within this share of the reach."""
 
 
@@ -29,7 +29,7 @@ def outline_regions(
     )
     on_rim = (sides == NOTHING).any(axis=1)
     fixed = _corners(steps, on_rim, sources, grid)
-    fixed &= ~_doubles(steps, fixed, on_rim, sources, reach * DOUBLE)
+    fixed &= ~_repeated_corners(steps, fixed, on_rim, sources, reach * SAME_CORNER)
     count, frozen = regions.max() + 1, np.zeros(len(steps), bool)
     while True:
         shapes, faulty = _straightened(steps, sides, fixed | frozen, reach, count)
@@ -51,7 +51,9 @@ def _corners(steps: seg.Segments, on_rim: Mask, sources: seg.Segments, grid: flo
     return np.asarray(shown | (np.diff(steps["face"], prepend=NOTHING) != 0))
 
 
-def _doubles(steps: seg.Segments, fixed: Mask, on_rim: Mask, sources: seg.Segments, reach: float) -> Mask:
+def _repeated_corners(
+    steps: seg.Segments, fixed: Mask, on_rim: Mask, sources: seg.Segments, reach: float
+) -> Mask:
     """The corners that only repeat the next one or a junction, as the other sheet saw it."""
     starts = np.flatnonzero(fixed)
     runs = steps[starts]
@@ -59,9 +61,9 @@ def _doubles(steps: seg.Segments, fixed: Mask, on_rim: Mask, sources: seg.Segmen
     unseen = (seg.find(runs, sources) == NOTHING) & (seg.find(seg.turned(runs), sources) == NOTHING)
     short = unseen & (seg.lengths(runs) < reach) & ~on_rim[starts]
     first = np.diff(runs["face"], prepend=NOTHING) != 0
-    doubles = np.zeros(len(steps), bool)
-    doubles[starts] = ~first & (short | np.roll(short & first, 1))
-    return doubles
+    repeated = np.zeros(len(steps), bool)
+    repeated[starts] = ~first & (short | np.roll(short & first, 1))
+    return repeated
 
 
 def _straightened(

@@ -12,7 +12,7 @@ from bornage.matching.mosaic.pieces import Piece, segments_of, shapes_of
 from bornage.vectorization import NOTHING
 from bornage.vectorization.polylines import as_xy
 
-SCRAP_CUT = 0.15
+FRAGMENT_CUT = 0.15
 """A wall that a seam cuts across is narrow too, but less than this of its outline is the cut."""
 
 
@@ -35,7 +35,7 @@ class Overlap:
     """For each cell, how far the sheets around it may differ."""
     cracks: Mask
     """The cells that no piece covers, and that are narrow enough to be a flaw of the georeference."""
-    scraps: Mask
+    fragments: Mask
     """The pieces that a cut has left too narrow to be placed."""
 
     @classmethod
@@ -47,7 +47,7 @@ class Overlap:
         across = np.concatenate([seg.faces_at(seg.find(seg.turned(each), each), each) for each in own])
         old_reaches = np.array([piece.origin.accuracy for piece in old]) + new[0].origin.accuracy
         rim = segments[(across == NOTHING) & ~segments["delivered"]]
-        ties = _ties(rim, shapes, is_new, old_reaches)
+        ties = _crack_links(rim, shapes, is_new, old_reaches)
         lines = seg.as_lines(segments[segments["face"] > across])
         cells = Cells.between(np.append(shapely.line_merge(shapely.multilinestrings(lines)), ties), grid)
 
@@ -62,8 +62,10 @@ class Overlap:
             )
         cracks = cells.thin(np.arange(len(cracks)), reaches, cracks)
         in_new = np.where(in_new == NOTHING, NOTHING, in_new + len(old))
-        scraps = _scraps(shapes, segments, old_reaches.max())
-        return cls(pieces, shapes, segments, across, is_new, cells, in_old, in_new, reaches, cracks, scraps)
+        fragments = _fragments(shapes, segments, old_reaches.max())
+        return cls(
+            pieces, shapes, segments, across, is_new, cells, in_old, in_new, reaches, cracks, fragments
+        )
 
     @property
     def reach(self) -> float:
@@ -76,14 +78,14 @@ class Overlap:
         return np.asarray((self.old != NOTHING) & (self.new != NOTHING))
 
 
-def _scraps(shapes: Geometries, segments: seg.Segments, reach: float) -> Mask:
+def _fragments(shapes: Geometries, segments: seg.Segments, reach: float) -> Mask:
     bare = np.bincount(segments["face"], seg.lengths(segments) * (segments["ink"] == NOTHING))
-    scraps: Mask = bare > SCRAP_CUT * shapely.length(shapes)
-    scraps[scraps] = shapely.is_empty(shapely.buffer(shapes[scraps], -reach / 2, quad_segs=2))
-    return scraps
+    fragments: Mask = bare > FRAGMENT_CUT * shapely.length(shapes)
+    fragments[fragments] = shapely.is_empty(shapely.buffer(shapes[fragments], -reach / 2, quad_segs=2))
+    return fragments
 
 
-def _ties(rim: seg.Segments, shapes: Geometries, is_new: Mask, old_reaches: Floats) -> Geometries:
+def _crack_links(rim: seg.Segments, shapes: Geometries, is_new: Mask, old_reaches: Floats) -> Geometries:
     """Short lines from the corners of each side's rim to the other's, which close a crack into cells."""
     ties = []
     for side in (False, True):

@@ -62,7 +62,7 @@ class Piece:
 
     @property
     def number(self) -> Numeral | None:
-        """That of its parcel, if it is written in the piece and clearly read."""
+        """The number of its parcel, if it is written in the piece and clearly read."""
         sure = (label for label in self.labels if label.firm and label.choice.score >= SURE_READING)
         return next((label.choice.numeral for label in sure if label.series == "parcel"), None)
 

@@ -8,10 +8,10 @@ import shapely
 
 from bornage.arrays import Geometries, Ints, Mask
 from bornage.matching.mosaic import conflicts
-from bornage.matching.mosaic.carrying import carry_lines
 from bornage.matching.mosaic.cells import holders
 from bornage.matching.mosaic.conflicts import distinct_labels
 from bornage.matching.mosaic.correspondence import Correspondence
+from bornage.matching.mosaic.line_extension import extend_lines
 from bornage.matching.mosaic.origin import Origin
 from bornage.matching.mosaic.outlines import inked_rings, outline_regions
 from bornage.matching.mosaic.overlap import Overlap
@@ -36,14 +36,14 @@ class Seam:
 def join(old: list[Piece], new: list[Piece], grid: float, *, whole_roads: bool) -> Seam:
     """Join the pieces of one more sheet to those that lie near it."""
     overlap, correspondence, owners = _compared(old, new, grid)
-    halves, carried = carry_lines(overlap, correspondence, grid)
+    halves, carried = extend_lines(overlap, correspondence, grid)
     if halves:
         old, new = ([half for piece in side for half in halves.get(piece, [piece])] for side in (old, new))
         overlap, correspondence, owners = _compared(old, new, grid)
     cells, face_groups = overlap.cells, correspondence.groups
     groups = _within_limits(overlap, face_groups, whole_roads)
     labels = np.append(groups, NOTHING)[owners]
-    labels = cells.spread(labels, _slivers(overlap, owners, cells.regions(labels), correspondence.beaten))
+    labels = cells.spread(labels, _slivers(overlap, owners, cells.regions(labels), correspondence.outranked))
     regions = cells.regions(labels)
 
     group_of = np.empty(regions.max() + 1, int)
@@ -106,14 +106,14 @@ def _within_limits(overlap: Overlap, face_groups: Ints, whole_roads: bool) -> In
     return groups
 
 
-def _slivers(overlap: Overlap, owners: Ints, regions: Ints, beaten: Mask) -> Mask:
+def _slivers(overlap: Overlap, owners: Ints, regions: Ints, outranked: Mask) -> Mask:
     """The cells of thin remnants. A face that is thin on its own sheet is none."""
     covered = (owners != NOTHING) & ~overlap.cracks
     pairs, pair = np.unique(np.column_stack([regions, owners])[covered], axis=0, return_inverse=True)
     region, piece = pairs.T
     left, right = overlap.cells.sides(owners)
-    enclosed = ~np.isin(np.arange(len(beaten)), left[right == NOTHING])
-    lasting = ~(beaten | (overlap.scraps & enclosed))[piece] & (
+    enclosed = ~np.isin(np.arange(len(outranked)), left[right == NOTHING])
+    lasting = ~(outranked | (overlap.fragments & enclosed))[piece] & (
         2 * np.bincount(pair, overlap.cells.areas[covered]) > shapely.area(overlap.shapes[piece])
     )
     return overlap.cells.thin(regions, overlap.reaches, ~np.isin(regions, region[lasting]))
@@ -124,7 +124,7 @@ def _merged(overlap: Overlap, correspondence: Correspondence, members: list[int]
     if len(members) == 1:
         return overlap.pieces[members[0]]
     ranked = sorted((overlap.pieces[index] for index in members), key=lambda piece: -piece.shape.area)
-    counting = [overlap.pieces[index] for index in members if not correspondence.beaten[index]]
+    counting = [overlap.pieces[index] for index in members if not correspondence.outranked[index]]
     if len(counting) == 1 and counting[0].shown:
         return counting[0]
     origins = dict.fromkeys(origin for piece in ranked for origin in piece.origins)

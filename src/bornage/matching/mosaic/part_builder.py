@@ -24,8 +24,8 @@ from bornage.matching.numbers.numbering import (
 from bornage.vectorization import NOTHING, SheetGraph
 
 
-class Delivery:
-    """A delivery numbers the pieces that may be finished, with all that touch them."""
+class PartBuilder:
+    """A part builder numbers the pieces that may be finished, with all that touch them."""
 
     def __init__(self, pieces: list[Piece], strays: Sequence[PieceLabel]) -> None:
         self._pieces, self._segments = pieces, segments_of(pieces)
@@ -43,7 +43,7 @@ class Delivery:
             np.array([piece.public for piece in pieces], bool),
         )
 
-    def hand_over(self, finished: Mask, home: Sheet) -> Part:
+    def build(self, finished: Mask, home: Sheet) -> Part:
         """Return the finished pieces as a part. The others record which of their sides went with it."""
         pieces, segments = self._pieces, self._segments
         segments["delivered"] |= np.append(finished, False)[seg.faces_at(self._across, segments)]

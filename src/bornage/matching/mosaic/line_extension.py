@@ -1,4 +1,4 @@
-"""Carries a boundary on across a seam, where the other sheet's tracing has lost it."""
+"""Extends a boundary across a seam, where the other sheet's tracing has lost it."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ LONGEST = 25
 """In accuracies of the two sheets. Farther on, a line would meet some corner by chance."""
 
 
-def carry_lines(
+def extend_lines(
     overlap: Overlap, correspondence: Correspondence, grid: float
 ) -> tuple[dict[Piece, list[Piece]], list[tuple[Origin, ReviewItem]]]:
     """Divide each piece that continues two faces, if the line between those points at one of its corners."""
