@@ -1,16 +1,21 @@
 """Scans in PDF files, which the tests write object by object."""
 
 import io
+import re
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pyproj import CRS, Transformer
+from pyproj.enums import WktVersion
 
-from bornage.errors import ScanError
+from bornage.errors import BornageError, GeoreferenceError, ScanError
+from bornage.georeferencing.sources import place
 from bornage.ingestion import find_scans, open_scan, open_sheet
 from bornage.ingestion import scan as scan_module
 
@@ -37,7 +42,9 @@ def save(path, content, *objects, page="/MediaBox[0 0 200 150]", trailer=""):
         *objects,
     ]
     numbered = (b"%d 0 obj\n%b\nendobj\n" % each for each in enumerate(bodies, 1))
-    path.write_bytes(b"%PDF-1.4\n" + b"".join(numbered) + f"trailer<</Root 1 0 R{trailer}>>\n%%EOF".encode())
+    path.write_bytes(
+        b"%PDF-1.4\n" + b"".join(numbered) + f"trailer<</Root 1 0 R{trailer}>>\nstartxref\n0\n%%EOF".encode()
+    )
     return path
 
 
@@ -134,3 +141,67 @@ def test_faults_are_named(tmp_path):
         read(save(tmp_path / "a.pdf", "", trailer=locked))
     with pytest.raises(ScanError, match="limit is 2,000 megapixels"):
         read(save(tmp_path / "a.pdf", "", page="/MediaBox[0 0 14400 14400]"))
+
+
+LV95_CORNERS = np.array([(2_560_000, 1_180_082), (2_560_134, 1_180_082), (2_560_134, 1_180_000)])
+"""Of the picture's top left, top right and bottom right corners."""
+
+
+def viewport(crs="/EPSG 2056", box="30 40 97 81", skew_m=0):
+    xy = np.array([(2_560_000, 1_180_000), *LV95_CORNERS[:2], LV95_CORNERS[2] + skew_m])
+    degrees = np.column_stack(Transformer.from_crs(2056, 4150).transform(*xy.T))
+    points = " ".join(f"{each:.11f}" for each in degrees.flat)
+    return f"<</BBox[{box}]/Measure<</Subtype/GEO/GCS<<{crs}>>/GPTS[{points}]>>>>"
+
+
+def geopdf(path, entries, turns=0):
+    page = f"/MediaBox[0 0 200 150]/Rotate {90 * turns}{entries}"
+    return save(path, "67 0 0 41 30 40 cm /X0 Do", image(), page=page)
+
+
+GEOPDF_ENTRIES = [
+    f"/VP[{viewport()}]",
+    f"/VP[{viewport(box='0 0 9 9')} {viewport(f'/WKT({CRS(2056).to_wkt(WktVersion.WKT1_ESRI)})')}]",
+    f"/LGIDict<</CTM[(2) 0 0 (2) (2559940) (1179920)]/Projection<</WKT({CRS(2056).to_wkt()})>>>>",
+    "/LGIDict[<</Registration[[30 40 2560000 1180000][97 40 2560134 1180000][30 81 2560000 1180082]]>>]",
+]
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize("entries", GEOPDF_ENTRIES, ids=["epsg", "inset", "matrix", "pairs"])
+def test_a_geopdf_lies_where_it_says(tmp_path, entries, turns):
+    with open_scan(geopdf(tmp_path / "a.pdf", entries, turns)) as scan:
+        found = place(scan, crs=None if "WKT" in entries or "EPSG" in entries else "EPSG:2056")
+    corners = [(41, 0), (41, 67), (0, 67)] if turns else [(0, 0), (67, 0), (67, 41)]
+    assert found.to_map(np.array(corners)) == pytest.approx(LV95_CORNERS, abs=0.01)
+    assert (found.method, found.crs.to_epsg()) == ("embedded", 2056)
+
+
+def test_corners_that_no_affine_transform_fits_become_control_points(tmp_path):
+    with open_scan(geopdf(tmp_path / "a.pdf", f"/VP[{viewport(skew_m=9)}]")) as scan:
+        assert scan.tags.affine is None
+        assert scan.tags.control_points[2] == pytest.approx((67, 0, *LV95_CORNERS[1]), abs=0.01)
+
+
+def test_a_drawing_with_only_a_scale_is_unplaced_and_a_broken_georeference_is_refused(tmp_path):
+    with open_scan(geopdf(tmp_path / "a.pdf", "/VP[<</BBox[0 0 9 9]/Measure<</Subtype/RL>>>>]")) as scan:
+        assert not place(scan).is_placed
+    with open_scan(geopdf(tmp_path / "a.pdf", f"/VP[{viewport('/EPSG 1')}]")) as scan:
+        assert not place(scan, crs="none").is_placed
+        with pytest.raises(GeoreferenceError, match="--crs none"):
+            place(scan)
+
+
+@given(
+    st.sampled_from(GEOPDF_ENTRIES),
+    st.integers(0, 999),
+    st.sampled_from(["", "0", "(nan)", "9" * 30, "[]", "<<>>", "null", "3 0 R", "99 0 R", "/X"]),
+)
+def test_any_georeference_gives_a_place_or_a_cause(tmp_path_factory, entries, index, token):
+    parts = re.split(r"([\d.]+|/\w+)", entries)
+    parts[index % len(parts)] = f" {token} "
+    with (
+        suppress(BornageError),
+        open_scan(geopdf(tmp_path_factory.getbasetemp() / "g.pdf", "".join(parts))) as scan,
+    ):
+        assert np.isfinite(place(scan).to_map(np.zeros((1, 2)))).all()

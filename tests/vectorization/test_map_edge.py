@@ -27,8 +27,17 @@ def test_a_street_is_closed_straight_across_its_mouths_however_rough_the_layout(
 
 def test_a_field_that_lacks_its_outer_side_is_kept(drawing):
     sheet = drawing(640, 480).ring(BLOCKS[0]).line((100, 220), (100, 380)).line((540, 220), (540, 380))
-    areas = shapely.area(sheet.number("7", 300, 300).graph().faces)
-    assert sorted(areas) == pytest.approx([440 * 120, 440 * 160], rel=0.04)
+    graph = sheet.number("7", 300, 300).graph()
+    assert sorted(shapely.area(graph.faces)) == pytest.approx([440 * 120, 440 * 160], rel=0.04)
+    (item,) = graph.review_items
+    assert (item.reason, item.place.y) == ("estimated_edge", pytest.approx(380, abs=10))
+    assert "beside 7," in item.message
+
+
+def test_a_field_that_the_scan_cuts_has_no_estimated_edge(drawing):
+    sheet = drawing(640, 380).ring(BLOCKS[0]).line((100, 220), (100, 380)).line((540, 220), (540, 380))
+    graph = sheet.number("7", 300, 300).graph()
+    assert graph.review_items == ()
 
 
 def test_a_legend_is_left_out_though_it_holds_numbers(drawing):

@@ -49,12 +49,13 @@ def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
     Medians around a symbol ignore the lines and letters across it.
     """
     diameters_px, odds = symbols.diameters_px.copy(), ink_odds.copy()
+    is_washed = np.zeros(len(symbols), bool)
     for index in np.flatnonzero(np.isin(symbols.signs, (SymbolKind.RING, SymbolKind.CROSS))):
         radius_px = diameters_px[index] / 2
         steps_px = np.arange(0, RIDGE[1] * radius_px + 2 * BLEED_PX, STEP_PX)
         rays = _rays(rgb, symbols.xy[index], steps_px)
         paper = _median(rays[:, -1])
-        washed = (
+        is_washed[index] = washed = (
             np.log(rays[:, -1, 0] / rays[:, -1, 1] * paper[1] / paper[0]) > RED_WASH
         ).mean() > WASHED_SHARE
         if symbols.signs[index] == SymbolKind.CROSS:
@@ -70,6 +71,7 @@ def measure_symbols(symbols: Symbols, rgb: Bytes, ink_odds: Floats) -> Symbols:
                 colours = rays[:, abs(steps_px - ridge_px) <= BLEED_PX].mean(axis=1)
                 odds[index] += _ink_odds(colours, paper)
     unsure = np.diff(np.sort(odds))[:, -1] < UNSURE_ODDS
+    unsure |= is_washed & (odds.argmax(axis=1) == Ink.RED)  # the red may be the wash's
     return replace(symbols, diameters_px=diameters_px, inks=odds.argmax(axis=1), unsure_ink=unsure)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from bornage.download.assembly import Received
 from bornage.download.mosaic import SheetInfo
 from bornage.errors import TableError
-from bornage.inputs.tables import as_text, from_text, read_rows
+from bornage.inputs.tables import as_text, from_text, heading_key, read_rows
 from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.output.atomic import staged
 
@@ -22,6 +22,8 @@ class SheetTable:
         header, *body = (
             [cells for _, cells in read_rows(self._path)] or [[]] if self._path.exists() else [[*HEADINGS]]
         )
+        own = {heading_key(name): name for name in HEADINGS}
+        header = [own.get(heading_key(name), name) for name in header]
         if lacking := [name for name in HEADINGS if name not in header]:
             raise TableError(
                 f"cannot add to {self._path}, whose first row lacks {lacking[0]!r}: move it away"

@@ -18,7 +18,7 @@ from bornage.editing.derivation import derive
 from bornage.editing.edits import accepted_fixes, make_fixes
 from bornage.editing.linework import SHORT_PX
 from bornage.editing.migration import NEW_FIELDS, free_new_fields, migrate
-from bornage.editing.outcome import Outcome as Outcome
+from bornage.editing.outcome import Outcome
 from bornage.editing.publishing import Changes, Difference, beyond, difference, publish
 from bornage.editing.recording import record_changes
 from bornage.editing.rematching import changed_region, matched_features, rematch

@@ -36,7 +36,7 @@ OF_A_PARCEL = ("unnumbered_parcel", "guessed_parcel", "area_mismatch", "odd_size
 """They lie anywhere in their parcel, so a new vertex may move them."""
 OF_A_MISSING_LINE = ("loose_line", "faint_line")
 OF_A_LINE = ("faint_boundary", "closed_gap", "open_seam", "carried_line")
-OF_NO_FACE = ("gap", "left_out", "no_plan")
+OF_NO_FACE = ("gap", "left_out", "inset", "no_plan")
 OF_THE_SURVEY = ("survey_misfit", "survey_shifted")
 OF_A_COMMUNE = ("twin_number", "sequence_gap", "not_found")
 """The reasons that `number_checks` gives."""

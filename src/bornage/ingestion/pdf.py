@@ -15,9 +15,11 @@ from pypdfium2 import raw
 
 from bornage.arrays import Bytes, Floats
 from bornage.errors import ScanError
+from bornage.georeferencing.tags import Tags
 from bornage.ingestion.formats import damaged
+from bornage.ingestion.geopdf import with_georeference
 from bornage.ingestion.pages import check_page_count, page_index, scan_file
-from bornage.ingestion.rasters import check_jpeg
+from bornage.ingestion.rasters import check_jpeg, plain_tags
 from bornage.tiling import Box
 
 POINTS_PER_INCH = 72
@@ -50,8 +52,10 @@ class _Embedded:
 class PdfPage:
     """The scanned part of a page, or all of a page that is drawn. Get one from `open_pdf_page`."""
 
-    def __init__(self, path: Path, page: Any) -> None:
-        self._path, self._page, self._is_prepared = path, page, False
+    def __init__(self, path: Path, document: Any) -> None:
+        self._index = page_index(path, check_page_count(path, len(document)))
+        self._path, self._is_prepared = path, False
+        self._page = page = document[self._index]
         objects = list(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]))
         self._images = [each for each in objects if each.type == raw.FPDF_PAGEOBJ_IMAGE]
         size = np.array(page.get_size())
@@ -70,8 +74,17 @@ class PdfPage:
         if not 0 < min(last - first) <= max(last - first) < math.inf:
             raise damaged(path, "the page has no size")
         self.width_px, self.height_px = map(int, last - first)
-        self.dpi: tuple[float, float] | None = tuple(px_per_point * POINTS_PER_INCH)
         self._scale, self._offset = px_per_point, -origin * px_per_point - first
+
+    def read_tags(self) -> Tags:
+        """Return the page's resolution, and its georeference if the file is a GeoPDF."""
+        tags = plain_tags(tuple(self._scale * POINTS_PER_INCH))
+        return with_georeference(tags, scan_file(self._path), self._index, self._to_pixels)
+
+    def _to_pixels(self, page_xy: Floats) -> Floats:
+        with _pdfium(self._path):
+            shown = np.array([_shown(self._page, x, y) for x, y in page_xy.tolist()])
+        return np.asarray(shown * self._scale + self._offset)
 
     def render(self, box: Box) -> Bytes:
         """Return the RGB pixels of a box, without comments or form fields."""
@@ -117,7 +130,7 @@ def open_pdf_page(scan: Path) -> Iterator[PdfPage]:
         with _pdfium(scan):
             document = pdfium.PdfDocument(scan_file(scan))
             stack.callback(_close, document)
-            page = PdfPage(scan, document[page_index(scan, check_page_count(scan, len(document)))])
+            page = PdfPage(scan, document)
         yield page
 
 

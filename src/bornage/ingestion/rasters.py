@@ -131,7 +131,7 @@ def read_tags(path: Path) -> Tags:
         crs = (points_crs if is_unplaced else None) or dataset.crs
         return Tags(
             nodata=dataset.nodata,
-            dpi=credible_dpi(_dpi(dataset, scan_file(path))),
+            dpi=_credible_dpi(_dpi(dataset, scan_file(path))),
             crs_wkt=crs.to_wkt(version="WKT2_2019") if crs else None,
             affine=None if is_unplaced else affine,
             control_points=np.array([(p.col, p.row, p.x, p.y) for p in points], float).reshape(-1, 4),
@@ -139,7 +139,12 @@ def read_tags(path: Path) -> Tags:
         )
 
 
-def credible_dpi(dpi: tuple[float, float] | None) -> tuple[float, float] | None:
+def plain_tags(dpi: tuple[float, float] | None) -> Tags:
+    """Return the tags of a picture that states at most its resolution."""
+    return Tags(None, _credible_dpi(dpi), None, None, np.empty((0, 4)), is_plain_picture=True)
+
+
+def _credible_dpi(dpi: tuple[float, float] | None) -> tuple[float, float] | None:
     """Return a resolution across and down, rounded, or None if it is a placeholder."""
     across, down = (round(float(value), 1) for value in dpi or (0, 0))
     return (

@@ -15,7 +15,7 @@ from bornage.georeferencing.tags import Tags
 from bornage.ingestion.bands import MIN_OPACITY, Rgb, find_layout
 from bornage.ingestion.formats import check_png, damaged, scan_format
 from bornage.ingestion.pages import page_index, scan_file
-from bornage.ingestion.rasters import Dataset, credible_dpi, gdal_session, open_dataset, read_tags
+from bornage.ingestion.rasters import Dataset, gdal_session, open_dataset, plain_tags, read_tags
 from bornage.tiling import Box
 
 Pixels: TypeAlias = tuple[Bytes, Mask]
@@ -121,13 +121,8 @@ class _RenderedScan(Scan):
     """A scan that GDAL does not read. `render` gives the RGB or RGBA pixels of a box."""
 
     def __init__(
-        self,
-        path: Path,
-        size_px: tuple[int, int],
-        dpi: tuple[float, float] | None,
-        render: Callable[[Box], Bytes],
+        self, path: Path, size_px: tuple[int, int], tags: Tags, render: Callable[[Box], Bytes]
     ) -> None:
-        tags = Tags(None, credible_dpi(dpi), None, None, np.empty((0, 4)), is_plain_picture=True)
         super().__init__(path, *size_px, tags)
         self._render, self._band, self._pixels = render, Box(0, 0, 0, 0), np.empty(0, np.uint8)
 
@@ -151,7 +146,7 @@ def open_scan(path: Path, *, photograph: bool = False) -> Iterator[Scan]:
             from bornage.ingestion.pdf import open_pdf_page
 
             page = stack.enter_context(open_pdf_page(path))
-            yield _RenderedScan(path, (page.width_px, page.height_px), page.dpi, page.render)
+            yield _RenderedScan(path, (page.width_px, page.height_px), page.read_tags(), page.render)
         elif kind == "AVIF":
             yield stack.enter_context(_open_avif(path))
         else:
@@ -184,4 +179,4 @@ def _open_avif(path: Path) -> Iterator[Scan]:
     with avif_errors():
         picture = AvifImageFile(scan_file(path))
     with closing(picture):
-        yield _RenderedScan(path, picture.size, None, render)
+        yield _RenderedScan(path, picture.size, plain_tags(None), render)

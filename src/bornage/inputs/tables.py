@@ -44,7 +44,7 @@ _TOTAL = re.compile(
     r"|^(sum|somme|somma|gesamt|insgesamt|zusammen|(a )?report(er|o)?|ubertrag|(carried|brought) forward)\W*$"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_NUMBER_SPELLING = str.maketrans("−", "-", " '’`")  # noqa: RUF001
+_NUMBER_SPELLING = str.maketrans("−－．，", "--.,", " '’`")  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -274,7 +274,9 @@ def _check_size(path: Path) -> None:
 
 
 def _filled(cells: list[list[str]]) -> list[Row]:
-    rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in enumerate(cells, 1)]
+    rows = [
+        (number, [" ".join(cell.rstrip("\0").split()) for cell in row]) for number, row in enumerate(cells, 1)
+    ]
     # A table that was copied from a page of Markdown may still have its fences.
     return [(number, row) for number, row in rows if any(row) and not row[0].startswith("```")]
 

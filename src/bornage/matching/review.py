@@ -18,8 +18,10 @@ from bornage.vectorization import ReviewItem
 ID_CELL_PX = 8
 """An item keeps its id while its sheet, its reason and its square of this size on the scan stay the same."""
 STAKES: Mapping[str, float] = {
-    **dict.fromkeys(("survey_shifted", "cut_to_area", "doubtful_limit"), 10),
-    **dict.fromkeys(("sheets_disagree", "open_seam", "gap", "carried_line", "limit_gap"), 2),
+    **dict.fromkeys(("survey_shifted", "cut_to_area", "doubtful_limit", "inset"), 10),
+    **dict.fromkeys(
+        ("sheets_disagree", "open_seam", "gap", "carried_line", "limit_gap", "estimated_edge"), 2
+    ),
     **dict.fromkeys(("number_conflict", "not_found", "sequence_gap"), 1),
     "left_out": 0.5,
 }

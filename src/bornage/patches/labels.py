@@ -33,6 +33,11 @@ def tidy_label(text: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
+def label_key(label: str) -> str:
+    """Return a key for a label that ignores its letter case, its Unicode form and a final stop."""
+    return name_key(unicodedata.normalize("NFKC", tidy_label(label))).rstrip(".")
+
+
 def label_table(path: Path, rows: Sequence[Row] | None = None) -> Table:
     """Read a table of labels, or find it in the `rows` that were read from the file."""
     return read_table(path, HEADINGS, ["image_id", "label"], rows=rows)
@@ -56,7 +61,7 @@ def read_labels(paths: Sequence[Path]) -> dict[Patch, str]:
     disputed = set()
     for path in paths:
         for patch, spelt in labels_in(label_table(path)):
-            label = spellings.setdefault(spelt.casefold(), spelt)
+            label = spellings.setdefault(label_key(spelt), spelt)
             if labels.setdefault(patch, label) != label:
                 disputed.add(patch)
     if disputed:

@@ -20,7 +20,7 @@ from bornage.inputs.years import PUBLISHED, SURVEYED
 from bornage.models.engine import Network
 from bornage.patches.cutting import PatchGrid, Window, describe, open_pixels, with_context
 from bornage.patches.ids import by_name, parse_id, patch_id
-from bornage.patches.labels import classification_scores, read_labels
+from bornage.patches.labels import classification_scores, label_key, read_labels
 from bornage.patches.metadata import Metadata, check_metadata, metadata_of
 from bornage.patches.model import BATCH, InputGeometry, classify, open_classifier
 from bornage.patches.options import PatchOptions
@@ -161,13 +161,13 @@ def predict(
 def evaluate(patches: File, labels: Files) -> dict[str, float]:
     """Return F1, precision and recall of predictions over the labelled patches, which must all be there."""
     truth = {(Path(sheet).stem, box): label for (sheet, box), label in read_labels(paths(labels)).items()}
-    spellings = {label.casefold(): label for label in truth.values()}
+    spellings = {label_key(label): label for label in truth.values()}
     found = {}
     for table in read_patches(Path(patches), ["image_id"]):
         for name, label in zip(table["image_id"].to_pylist(), table[LABEL].to_pylist(), strict=True):
             parsed = parse_id(name or "")
             if parsed and (patch := (Path(name_key(parsed[0])).stem, parsed[1])) in truth:
-                found[patch] = spellings.get(label.casefold(), label)
+                found[patch] = spellings.get(label_key(label), label)
     if missing := truth.keys() - found.keys():
         sheet, box = min(missing)
         raise TableError(

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bornage.arguments import Progress
-from bornage.editing.engine import Engine, Outcome, create_result
+from bornage.editing.engine import Engine, create_result
+from bornage.editing.outcome import Outcome
 from bornage.editing.result import Result
 from bornage.errors import OutputError
 from bornage.layers import Layers

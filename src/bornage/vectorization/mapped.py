@@ -18,6 +18,7 @@ from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
 from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.map_edge import closing_lines
+from bornage.vectorization.polylines import lines_of
 from bornage.vectorization.strokes import WEAKEST_BOUNDARY, StrokeGraph, strength_of
 
 LEAST_MARGIN = 0.6
@@ -29,6 +30,7 @@ LEAST_CELLS = 12
 FEWEST_FACES, LARGEST_PARCEL = 30, 1 / 3
 """On an excerpt with fewer faces, the layout takes an empty corner of a parcel for margin. So a numbered face
 is cut there only if it covers more than this share of the picture."""
+ON_STROKE_PX = 3
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
 
@@ -40,6 +42,8 @@ class MappedArea(NamedTuple):
     covers: Ints
     scores: Floats
     left_out: Geometries
+    estimated: Geometries
+    """The lines that end the map where none was drawn."""
 
 
 def map_area(
@@ -69,7 +73,9 @@ def map_area(
             break
         lines, known_map = needed, coverage.faces[mapped]
     doubtful, odds = coverage.faces[~mapped & (odds[:, Cover.MARGIN] < SURE_MARGIN)], odds[mapped, 1:]
-    return MappedArea(coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful)
+    return MappedArea(
+        coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful, _undrawn(lines, left_out)
+    )
 
 
 def drawn_faces(
@@ -103,6 +109,15 @@ def map_edge(faces: Geometries, left_out: list[Floats], layout: Layout | None) -
     return np.array(
         [line for face in mixed for line in closing_lines(face, _loose(left_out, face), layout)], object
     )
+
+
+def _undrawn(lines: Geometries, strokes: list[Floats]) -> Geometries:
+    """Return the parts of some lines that follow none of the strokes."""
+    if not (len(lines) and strokes):
+        return lines
+    drawn = lines_of([stroke for stroke in strokes if len(stroke) > 1])
+    near = drawn[np.unique(shapely.STRtree(drawn).query(lines, "dwithin", ON_STROKE_PX)[1])]
+    return np.asarray(shapely.difference(lines, shapely.union_all(shapely.buffer(near, ON_STROKE_PX, 2))))
 
 
 def _on_rim(lines: Geometries, coverage: Coverage, mapped: Mask) -> Geometries:

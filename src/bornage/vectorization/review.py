@@ -1,14 +1,16 @@
 """The places where vectorization had to decide on little evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
 
 from bornage.arrays import Floats, Geometries
 from bornage.legend import Cover
+from bornage.ocr import Label
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
+from bornage.vectorization.labels import faces_of
 from bornage.vectorization.polylines import lines_of, middles_of
 
 LOOSE_LINE_PX = 15
@@ -21,6 +23,9 @@ MANY_FACES = 10
 """A crop of a few faces may well have no number. More faces should have one, and a lone face is no plan."""
 WALL_WIDTH_PX = 9.0
 """A face that is wider on average is no wall."""
+MOST_NAMED = 10
+ESTIMATED_SHARE = 0.1
+"""A shorter estimated part of an outline is a gap in a line, which changes the parcel little."""
 
 
 def doubtful_classes(graph: SheetGraph) -> Iterator[ReviewItem]:
@@ -64,7 +69,22 @@ def unclear_sheet(
     yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
 
 
+def estimated_edges(faces: Geometries, lines: Geometries, numbers: Sequence[Label]) -> Iterator[ReviewItem]:
+    """Yield one item for all numbered faces that are closed by `lines` which nobody drew."""
+    texts = dict(zip(faces_of(numbers, faces).tolist(), numbers, strict=True)) if len(lines) else {}
+    strip = shapely.union_all(shapely.buffer(lines, 1, cap_style="flat"))
+    parts = {face: faces[face].boundary & strip for face in texts if face != NOTHING}
+    found = [face for face, part in parts.items() if part.length > ESTIMATED_SHARE * faces[face].length]
+    if found := sorted(found, key=lambda face: -parts[face].length):
+        named = ", ".join(texts[face].readings[0].text for face in found[:MOST_NAMED])
+        more = f" and {len(found) - MOST_NAMED} more" * (len(found) > MOST_NAMED)
+        message = f"No line ends the map beside {named}{more}, so its edge is only estimated there."
+        place = max(shapely.get_parts(parts[found[0]]), key=shapely.length).interpolate(0.5, normalized=True)
+        yield ReviewItem(place, "estimated_edge", message, 0.5)
+
+
 def left_out(furniture: Geometries) -> Iterator[ReviewItem]:
+    """Yield an item for each closed shape that was taken for margin with some doubt."""
     for shape in shapely.get_parts(shapely.coverage_union_all(furniture)):
         message = "This closed shape was taken for a part of the margin and left out."
         yield ReviewItem(shape.point_on_surface(), "left_out", message, 0.2)

@@ -82,7 +82,7 @@ def _graph(
     classifier: Classifier,
 ) -> SheetGraph:
     numbers = sure_numbers(labels)
-    coverage, covers, face_scores, left_out = map_area(
+    coverage, covers, face_scores, left_out, estimated = map_area(
         lines.strokes, lines.loose, numbers, maps, outline, limit, classifier
     )
     coverage = snap_vertices(coverage, symbols)
@@ -105,5 +105,6 @@ def _graph(
         *review.unclear_sheet(legibility, len(graph.faces), len(numbers), outline),
         *review.doubtful_classes(graph),
         *review.left_out(left_out),
+        *review.estimated_edges(graph.faces[~graph.public], estimated, numbers),
     )
     return replace(graph, review_items=found, symbols=symbols)

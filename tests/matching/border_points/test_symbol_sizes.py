@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bornage.detection import Symbols
 from bornage.legend import Ink
-from bornage.matching.border_points.symbol_sizes import Tolerances
+from bornage.matching.border_points.symbol_sizes import Tolerances, unseen_symbols
 
 
 @pytest.fixture
@@ -75,3 +76,17 @@ def test_a_wrong_scale_loses_no_symbol_and_goes_to_review(plot, ringed, scale):
 @pytest.mark.parametrize(("sizes_mm", "natures"), [([0.85, 1.3, 2], "21"), ([0.85, 0.9, 1.1], "222")])
 def test_a_tiny_ring_is_a_dot_unless_all_are_small(plot, ringed, sizes_mm, natures):
     assert ringed(plot(), sizes_mm)[0] == natures
+
+
+@pytest.mark.parametrize(("pixel_mm", "count"), [(0.1, 0), (0.3, 1)])
+def test_symbols_at_the_detector_s_limit_go_to_review(plot, pixel_mm, count):
+    sheet = plot().symbol(10, 50, mm=0.7 if count else 2)
+    coarse = replace(sheet.sheet, scale=round(100 / pixel_mm))
+    items = list(unseen_symbols(coarse, sheet.symbols[0], surveyed=False))
+    assert ["5 px wide" in item.message for item in items] == [True] * count
+
+
+@pytest.mark.parametrize("surveyed", [False, True])
+def test_a_surveyed_sheet_with_no_symbol_goes_to_review(plot, surveyed):
+    items = unseen_symbols(plot().sheet, Symbols(), surveyed=surveyed)
+    assert [item.reason for item in items] == ["unseen_symbols"] * surveyed

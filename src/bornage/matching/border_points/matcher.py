@@ -17,11 +17,14 @@ from bornage.matching.border_points.marks import Marks, find_marks
 from bornage.matching.border_points.review import PointReview
 from bornage.matching.border_points.series import MarkStore, Series, sorted_by_sheet
 from bornage.matching.border_points.shift import FARTHEST_MM
-from bornage.matching.border_points.symbol_sizes import scale_review_items
+from bornage.matching.border_points.symbol_sizes import scale_review_items, unseen_symbols
 from bornage.matching.border_points.verdicts import VERDICT, Evidence, Verdicts, blank_verdicts, match_survey
 from bornage.matching.precision import accuracy_px
 from bornage.settings import Settings
 from bornage.vectorization import ReviewItem, SheetGraph
+
+FEWEST_UNSEEN = 20
+"""Fewer survey points on a sheet may well all have no symbol."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,9 @@ class PointMatcher:
             verdicts = self._verdicts(self._survey, sheet, marks, valid_px, bool(swapped))
             marks = marks[marks["drawn"]]
         marks = marks[marks["sure"] & within(valid_px, marks["px"], accuracy_px(sheet))]
-        self.keep(
-            SheetPoints(sheet, marks, verdicts, tuple(scale_review_items(sheet, graph.symbols)), swapped)
-        )
+        unseen = unseen_symbols(sheet, graph.symbols, surveyed=len(verdicts) >= FEWEST_UNSEEN)
+        review = (*scale_review_items(sheet, graph.symbols), *unseen)
+        self.keep(SheetPoints(sheet, marks, verdicts, review, swapped))
 
     def keep(self, points: SheetPoints) -> None:
         """Take in a sheet that this matcher, or another with the same survey, has examined."""

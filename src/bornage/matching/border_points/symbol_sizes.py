@@ -61,6 +61,8 @@ UNKNOWN_SCALE_PRIORITY = 0.55
 SMALLEST_MM = {SymbolKind.RING: 1.0, SymbolKind.CROSS: 1.3}
 """In Fribourg, 95% of dots are under 0.94 mm, and 95% of plugs and crosses over 1.17 and 1.77 mm."""
 USUAL_PLUG_MM = 1.45
+SMALLEST_RING_PX = 6
+"""The detector has learnt no smaller ring."""
 USUAL_SCALE = 2000
 """Where only the dpi is known, the threshold of this middling scale is used."""
 OLD_INK_SHARE = 0.8
@@ -108,6 +110,22 @@ def scale_review_items(sheet: Sheet, symbols: Symbols) -> Iterator[ReviewItem]:
             f"check the {f'scale of 1:{sheet.scale}' if sheet.georeference.crs else 'dpi'}."
         )
         yield ReviewItem(place, "wrong_scale", message, 1)
+
+
+def unseen_symbols(sheet: Sheet, symbols: Symbols, *, surveyed: bool) -> Iterator[ReviewItem]:
+    """Yield a review item if the sheet may draw symbols that were not found, so that its points are `5n`."""
+    plug_px = (
+        USUAL_PLUG_MM / pixel_mm if sheet.scale and (pixel_mm := paper_pixel_mm(sheet, symbols)) else np.inf
+    )
+    has_symbols = ((symbols.signs != SymbolKind.DOT) & (symbols.scores >= SURE)).any()
+    if plug_px < SMALLEST_RING_PX and (surveyed or has_symbols):
+        advice = "Give a larger --zoom" if plug_px / sheet.zoom >= SMALLEST_RING_PX else "Scan more finely"
+        message = f"A plug would be {plug_px:.0f} px wide, so symbols may have passed for 5n. {advice}."
+    elif surveyed and not has_symbols:
+        message = "No symbol was found on this sheet, so its points are 5n at most. Check that it draws none."
+    else:
+        return
+    yield ReviewItem(sheet.footprint.centroid, "unseen_symbols", message, 0.6)
 
 
 def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:

@@ -25,7 +25,7 @@ from bornage.matching.numbers.numbering import Numbering, Series
 from bornage.matching.tracing import PlacedSheet
 from bornage.vectorization import NOTHING, ReviewItem
 
-OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "mirrored_sheet", "wrong_register"})
+OF_THE_SHEET = frozenset({"no_plan", "unclear_sheet", "mirrored_sheet", "wrong_register", "inset"})
 """The items of these reasons hold wherever they are placed."""
 FrontState: TypeAlias = tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]
 """The rows of a front's pieces, and those of its items that have no face."""
