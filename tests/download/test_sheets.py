@@ -99,7 +99,7 @@ def test_a_misspelt_sheet_is_not_passed_over(server, tmp_path):
 def test_what_a_user_adds_to_the_table_is_kept(server, tmp_path):
     download(server.xyz, tmp_path, area=AREA, zoom=8, name="a")
     header, row = (tmp_path / "sheets.csv").read_text().splitlines()
-    (tmp_path / "sheets.csv").write_text(f"{header},scale\n{row},25000\n")
+    (tmp_path / "sheets.csv").write_text(f"{header.upper()},scale\n{row},25000\n")
     download(server.xyz, tmp_path, area=AREA, zoom=8, name="b")
     entries = read_sheet_table(tmp_path / "sheets.csv").describe([tmp_path / "a.tif", tmp_path / "b.tif"])
     assert [entry.scale for entry in entries] == [25000, None]

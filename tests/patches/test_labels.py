@@ -41,6 +41,13 @@ def test_an_accent_is_one_however_it_is_stored(tmp_path):
     assert set(read_labels([path]).values()) == {"pré"}
 
 
+def test_a_final_stop_or_a_padding_makes_no_other_label(tmp_path):
+    spellings = ["road", "Road.", "road\0", "\N{FULLWIDTH LATIN SMALL LETTER R}oad"]
+    rows = [f"patch-0-0-9-9-#{n}.png#.png,{label}\n" for n, label in enumerate(spellings)]
+    (tmp_path / "a.csv").write_text("image_id,label\n" + "".join(rows))
+    assert list(read_labels([tmp_path / "a.csv"]).values()) == ["road"] * 4
+
+
 def test_a_patch_with_two_labels_is_left_out(tmp_path):
     (path := tmp_path / "labels.csv").write_text(f"image_id,label\n{A},no\n{A},rail\n{B},rail\n")
     with pytest.warns(LabelWarning, match="two labels"):

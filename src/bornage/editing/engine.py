@@ -182,7 +182,7 @@ class Engine:
         if (columns := {name: signature(each) for name, each in self.tables.items()}) != self.sheets.columns:
             self.sheets.put_columns(columns)
         self.db.execute("DELETE FROM bornage_touched WHERE 1")
-        self.outcome.summarize(self.tables, self._before and self._before.names, self._new_items)
+        self.outcome.summarize(self.tables, self._before.names if self._before else None, self._new_items)
         return self.outcome
 
     def edited_georeferences(self, settings: Settings) -> dict[str, Georeference]:

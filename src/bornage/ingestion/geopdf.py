@@ -44,7 +44,9 @@ def with_georeference(tags: Tags, file: Path, index: int, to_pixels: Callable[[F
             with np.errstate(all="raise"):
                 found = map(_viewport, viewports) if viewports else map(_frame, frames)
                 page_xy, map_xy, crs = max(found, key=lambda each: np.ptp(each[0], axis=0).prod())
-                return _fitted(replace(tags, crs_wkt=crs and crs.to_wkt()), to_pixels(page_xy), map_xy)
+                return _fitted(
+                    replace(tags, crs_wkt=crs.to_wkt() if crs else None), to_pixels(page_xy), map_xy
+                )
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, ProjError, PyPdfError):
             return replace(tags, affine=np.full((2, 3), np.nan))
 
