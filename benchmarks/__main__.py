@@ -46,7 +46,6 @@ USUAL = (
     plugin,
     services,
     interfaces,
-    plugin,
 )
 TRAINED = (methods, tuning, patches, objects)
 PARTS = {part.__name__.removeprefix("benchmarks."): part for part in (*USUAL, *TRAINED)}

@@ -1,16 +1,19 @@
-"""A whole sheet of 12,000 × 8,000 px with ink all over it, beside the Geneva study's networks."""
+"""Times a rural sheet and a town of 12,000 × 8,000 px beside the Geneva study's networks.
+
+The ratios are of wall time, so nothing else may run meanwhile. It takes about three minutes.
+"""
 
 from itertools import product
 from pathlib import Path
 
 from benchmarks import mosaic
-from benchmarks.real import judged
-from benchmarks.speed import RUNS, apart, command, stages
+from benchmarks.speed import RUNS, apart, command
 
 SIZE_PX = 12_000, 8_000
 
 
-def compare(seconds: float) -> None:
+def compare(seconds: dict[str, float]) -> None:
+    """Print how many times as long as each sheet's command the study's networks take."""
     import torch
 
     from benchmarks import papers
@@ -21,16 +24,23 @@ def compare(seconds: float) -> None:
             print(title, "this processor cannot compute in it")
             continue
         rate = papers.seconds_a_megapixel(kind, side_px)
-        times = rate * SIZE_PX[0] * SIZE_PX[1] / 1e6 / seconds
-        print(title, f"{rate:.1f} s a megapixel, {times:.0f} times as long", flush=True)
+        total = rate * SIZE_PX[0] * SIZE_PX[1] / 1e6
+        times = (f"{total / own:.0f} times as long as the {name}" for name, own in seconds.items())
+        print(title, f"{rate:.1f} s a megapixel,", " and ".join(times), flush=True)
+
+
+def write_sheets(shared: Path, scratch: Path) -> dict[str, Path]:
+    """Write the two large sheets, and return their files by name."""
+    return {
+        "rural sheet": mosaic.write_rural(shared / "plans" / "blajan", scratch / "rural", *SIZE_PX),
+        "town": mosaic.write_scan(shared / "plans" / "venice", scratch / "town", *SIZE_PX),
+    }
 
 
 def main(shared: Path, scratch: Path) -> None:
-    venice, result = shared / "plans" / "venice", scratch / "large.gpkg"
-    scan = mosaic.write_scan(venice, scratch / "large", *SIZE_PX)
-    cost = command("vectorize", scan, "-o", result, "--overwrite", runs=RUNS)
-    print("the command:", cost, flush=True)
-    apart(compare, cost.seconds)
-    apart(stages, scan, scratch)
-    mosaic.write_truth(venice, scan.parent, *SIZE_PX)
-    print(judged(venice.parent, scan.parent, result))
+    seconds = {}
+    for name, scan in write_sheets(shared, scratch).items():
+        cost = command("vectorize", scan, "-o", scratch / "large.gpkg", "--overwrite", runs=RUNS)
+        print(f"The {name}, the command:", cost, flush=True)
+        seconds[name] = cost.seconds
+    apart(compare, seconds)

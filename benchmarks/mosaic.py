@@ -1,6 +1,7 @@
-"""A sheet of any size with ink all over it, and its truth: Venice, laid beside itself again and again."""
+"""Makes sheets of any size, and their truth, by repeating real ones."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,40 @@ from benchmarks.real import scan_of
 
 PROFILE = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
 BAND_PX = 1024
+VILLAGE, BARE_PAPER = np.s_[900:3500, 1850:4400], np.s_[300:3800, 300:1500]
+"""The rows and columns of these parts of Blajan's scan."""
+MARGIN_SHARE = 0.05
 CUT_PX = 25
 """A number whose centre is this near to the sheet's edge may be cut, and is not judged."""
 
 
 def write_scan(source: Path, folder: Path, width_px: int, height_px: int) -> Path:
+    """Write a real sheet beside itself until it fills the size."""
     piece = np.asarray(Image.open(scan_of(source)))
-    piece = piece[:, np.arange(width_px) % piece.shape[1]]
+    return _write(folder, width_px, height_px, lambda rows: _repeated(piece, rows, width_px))
+
+
+def write_rural(blajan: Path, folder: Path, width_px: int, height_px: int) -> Path:
+    """Write Blajan's village and fields beside themselves, within a margin of its bare paper."""
+    scan = np.asarray(Image.open(scan_of(blajan)))
+    across, down = (round(MARGIN_SHARE * side) for side in (width_px, height_px))
+
+    def band(rows: np.ndarray) -> np.ndarray:
+        pixels, inside = (
+            _repeated(scan[BARE_PAPER], rows, width_px),
+            (rows >= down) & (rows < height_px - down),
+        )
+        pixels[inside, across:-across] = _repeated(scan[VILLAGE], rows[inside] - down, width_px - 2 * across)
+        return pixels
+
+    return _write(folder, width_px, height_px, band)
+
+
+def _repeated(piece: np.ndarray, rows: np.ndarray, width_px: int) -> np.ndarray:
+    return piece[rows % len(piece)][:, np.arange(width_px) % piece.shape[1]]
+
+
+def _write(folder: Path, width_px: int, height_px: int, band: Callable[[np.ndarray], np.ndarray]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with (
         warnings.catch_warnings(action="ignore"),
@@ -28,13 +56,13 @@ def write_scan(source: Path, folder: Path, width_px: int, height_px: int) -> Pat
         ) as file,
     ):
         for top in range(0, height_px, BAND_PX):
-            rows = np.arange(top, min(top + BAND_PX, height_px)) % len(piece)
-            file.write(np.moveaxis(piece[rows], -1, 0), window=Window(0, top, width_px, len(rows)))
+            rows = np.arange(top, min(top + BAND_PX, height_px))
+            file.write(np.moveaxis(band(rows), -1, 0), window=Window(0, top, width_px, len(rows)))
     return folder / "scan.tif"
 
 
 def write_truth(source: Path, folder: Path, width_px: int, height_px: int) -> None:
-    """In the files that the judge of the real sheets reads."""
+    """Write the truth of `write_scan` in the files that the judge of the real sheets reads."""
     ids, numbers = (
         np.asarray(Image.open(source / "faces.png")),
         pd.read_csv(source / "numbers.csv", dtype={"text": str}),

@@ -50,12 +50,14 @@ def stages(scan: Path, scratch: Path) -> None:
     """Needs Linux, which can reset a process's peak memory."""
     from bornage.output import write_layers, write_report
     from bornage.pipeline.run import run
+    from bornage.pipeline.tracer import TILE_STAGES
     from bornage.settings import Settings
 
     current, began, lines = "loading", time.perf_counter(), []
 
     def enter(_: str, stage: str, share: float = 0) -> None:
         nonlocal current, began
+        stage = "tiles" if stage in TILE_STAGES else stage
         if stage != current:
             peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
             lines.append(f"{current} {time.perf_counter() - began:.2f} s, {peak_kb / 1024:.0f} MB")

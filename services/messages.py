@@ -25,7 +25,7 @@ from bornage_services.v1 import sheets_pb2 as pb
 LARGEST_TILE_PX, LARGEST_HALO_PX = 2048, 256
 _SHEET = (
     *("name", "scan_width_px", "scan_height_px", "width_px", "height_px"),
-    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale", "text_zoom"),
+    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale", "text_zoom", "has_symbols"),
 )
 _MAPS = {
     **{"line": (1,), "pen": (1,), "ink": (COVER_STRIDE,), "hook": (COVER_STRIDE,)},
@@ -85,6 +85,7 @@ def to_sheet(message: pb.Sheet) -> Sheet:
             shapely.from_wkb(message.outline_wkb) if message.outline_wkb else shapely.box(0, 0, *size),
             message.scale or None,
             text_zoom=_text_zoom(message),
+            has_symbols=message.has_symbols or not message.HasField("has_symbols"),
         )
 
 

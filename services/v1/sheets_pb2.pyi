@@ -111,6 +111,7 @@ class Sheet(_message.Message):
     SURVEY_PX_FIELD_NUMBER: _builtins.int
     TEXT_ZOOM_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
+    HAS_SYMBOLS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What its features are marked with."""
     source: _builtins.str
@@ -135,6 +136,8 @@ class Sheet(_message.Message):
     """The denominator of the plan's scale, if it is known."""
     text_zoom: _builtins.float
     """The pixels in which numbers are read, to a working pixel. If it is not given, 1."""
+    has_symbols: _builtins.bool
+    """Whether the tiles are searched for symbols. It is false if a trial found none, and true if it is not given."""
     @_builtins.property
     def paper_rgb(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The red, green and blue of bare paper, from 0 to 255."""
@@ -170,19 +173,24 @@ class Sheet(_message.Message):
         survey_px: _abc.Iterable[_builtins.float] | None = ...,
         text_zoom: _builtins.float | None = ...,
         layout: Global___Layout | None = ...,
+        has_symbols: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "layout", b"layout", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_has_symbols", b"_has_symbols", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "has_symbols", b"has_symbols", "layout", b"layout", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "height_px", b"height_px", "layout", b"layout", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_has_symbols", b"_has_symbols", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "has_symbols", b"has_symbols", "height_px", b"height_px", "layout", b"layout", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dpi: _TypeAlias = _typing.Literal["dpi"]  # noqa: Y015
     _WhichOneofArgType__dpi: _TypeAlias = _typing.Literal["_dpi", b"_dpi"]  # noqa: Y015
+    _WhichOneofReturnType__has_symbols: _TypeAlias = _typing.Literal["has_symbols"]  # noqa: Y015
+    _WhichOneofArgType__has_symbols: _TypeAlias = _typing.Literal["_has_symbols", b"_has_symbols"]  # noqa: Y015
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
     _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015
     _WhichOneofReturnType__text_zoom: _TypeAlias = _typing.Literal["text_zoom"]  # noqa: Y015
     _WhichOneofArgType__text_zoom: _TypeAlias = _typing.Literal["_text_zoom", b"_text_zoom"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__dpi) -> _WhichOneofReturnType__dpi | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__has_symbols) -> _WhichOneofReturnType__has_symbols | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
     @_typing.overload

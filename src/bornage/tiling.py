@@ -56,8 +56,8 @@ class Box(NamedTuple):
 class Grid:
     """A grid of square tiles of `size_px`, each read with a halo of `halo_px`, and offset by `shift_px`."""
 
-    size_px: int = 2048
-    """With halos, the networks see 1.2 times the sheet. At half this size they would see 1.4 times."""
+    size_px: int = 1536
+    """With halos, the networks see 1.27 times the sheet, and each core needs about 200 MB."""
     halo_px: int = 96
     shift_px: int = 0
 

@@ -134,3 +134,12 @@ def test_with_a_users_own_line_model_the_layout_tells_only_the_margin(whole, tmp
     for cover, share in ((Cover.BUILDING, 1), (Cover.UNBUILT, 0)):
         middles = shapely.point_on_surface(whole.faces[whole.covers == cover])
         assert built.contains(middles).mean() == pytest.approx(share, abs=0.15)
+
+
+def test_a_speck_of_doubt_in_the_margin_costs_no_tile():
+    cover = np.zeros((100, 100, len(Cover)), np.uint8)
+    cover[..., Cover.MARGIN] = 255
+    cover[40:60, 40:60, Cover.MARGIN] = 0
+    cover[10, 10, Cover.MARGIN] = cover[80:90, 80:90, Cover.MARGIN] = 230
+    near = layout.Layout(cover, (3200, 3200)).near_map((100, 100))
+    assert near[37:63, 37:63].all() and near[80:90, 80:90].all() and not near[:30].any()

@@ -10,8 +10,6 @@ def load_detector(models: Models = None, *, surveyed: bool = False) -> Detector:
     """Load the symbol detector in the folder `models`, or the shipped one if it holds none.
 
     `surveyed` says that the job has a survey, which the hog method cannot do without.
-
-    `surveyed` says that the job has a survey, which the hog method cannot do without.
     """
     model = open_model(TASK, models)
     match model.card.method:

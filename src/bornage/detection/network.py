@@ -14,7 +14,6 @@ from bornage.detection.symbol_size import measure_symbols
 from bornage.detection.symbols import SURE, Symbols, near_tile
 from bornage.ingestion import Sheet, Tile
 from bornage.legend import Ink, SymbolKind
-from bornage.models.balance import balance
 from bornage.models.engine import Network
 
 OUTPUTS = ("centre", "kind", "shape")
@@ -40,9 +39,11 @@ class NetworkDetector:
 
     def detect(self, tile: Tile, sheet: Sheet, survey_px: Floats) -> Symbols:
         """Return the symbols whose centres lie in a tile's core."""
+        if not sheet.has_symbols:
+            return Symbols()
         seen = tile.box.grown(min(tile.halo_px, RECEPTIVE_RADIUS_PX))
-        rgb = balance(tile.rgb[seen.within(tile.box.grown(tile.halo_px))], sheet.paper_rgb)
-        found = self._search(rgb).placed(lambda xy: xy + seen[:2])
+        rgb = tile.balanced(sheet.paper_rgb)[seen.within(tile.box.grown(tile.halo_px))]
+        found = self._search(np.ascontiguousarray(rgb)).placed(lambda xy: xy + seen[:2])
         return found[near_tile(found, tile.box)]
 
     def _search(self, rgb: Bytes) -> Symbols:

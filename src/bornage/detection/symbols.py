@@ -16,6 +16,8 @@ from bornage.tiling import Box
 TASK = "symbols"
 SURE = 0.5
 """A symbol with a lower score is kept only if a survey point lies on it."""
+CLEAR = 0.85
+"""Stains and letters hardly ever score so high."""
 
 
 @dataclass(frozen=True)

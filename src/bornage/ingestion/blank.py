@@ -1,5 +1,6 @@
 """Tells the cells of a sheet that hold drawing from blank paper, and cuts tiles down to them."""
 
+import math
 from functools import cache, partial
 
 import cv2
@@ -178,7 +179,9 @@ def _cover(drawing: Mask, area: Box, halo: int) -> list[Box]:
         area.left + columns[0], area.top + rows[0], area.left + columns[-1] + 1, area.top + rows[-1] + 1
     )
     cells = drawing[box.top : box.bottom, box.left : box.right]
-    if cells.all():
+    drawn = np.count_nonzero(cells)
+    least_for_two = drawn + 4 * halo * math.sqrt(drawn) + 8 * halo**2
+    if drawn == cells.size or least_for_two > (1 - MIN_SAVING) * _cost(box, halo):
         return [box]
     (level_cost, row), (upright_cost, column) = _best_cut(cells, halo), _best_cut(cells.T, halo)
     if level_cost <= upright_cost:

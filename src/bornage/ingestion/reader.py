@@ -1,4 +1,4 @@
-"""Decode a scan once, learn what the other stages need of it, and serve its tiles."""
+"""Decodes a scan once, measures what the other stages need to know of it, and serves its tiles."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +18,7 @@ from bornage.ingestion.decoding import decoded, described, pixel_aspect
 from bornage.ingestion.morphology import downsampled, in_cells
 from bornage.ingestion.paper import paper_of
 from bornage.ingestion.polarity import is_negative
+from bornage.ingestion.pool import tile_pool
 from bornage.ingestion.samples import sample_drawing
 from bornage.ingestion.scan import open_scan
 from bornage.ingestion.sheet import Sheet, Tile
@@ -31,7 +32,7 @@ DPI_LIMITS = (1, 100_000)
 
 
 class SheetReader:
-    """A decoded sheet. Get one from `open_sheet`; threads may share it."""
+    """A reader serves the pixels of a decoded sheet. `open_sheet` gives one, and threads may share it."""
 
     def __init__(self, sheet: Sheet, pixels: PixelStore, drawing: Mask) -> None:
         self.sheet = sheet
@@ -47,10 +48,14 @@ class SheetReader:
         factor = 2 ** int(np.log2(np.clip(1 / scale.max() / 1.5, 1, BLOCK_PX)))
         cells = in_cells(box, factor)
         small = np.empty((cells.height, cells.width, 3), np.uint8)
-        for block in self._pixels.blocks(box, 4 * BLOCK_PX):
+
+        def shrink(block: Box) -> None:
             own = in_cells(block.overlap(box) or block, factor)
             rgb = self._pixels.read(Box(*(side * factor for side in own)))
             small[own.within(cells)] = downsampled(rgb, factor)
+
+        with tile_pool() as pool:
+            list(pool.map(shrink, self._pixels.blocks(box, 4 * BLOCK_PX)))
         overview: Bytes = cv2.resize(small, size, interpolation=cv2.INTER_AREA)
         rings = shapely.get_rings(shapely.get_parts(shapely.box(*box).difference(self.sheet.outline)))
         corners = [(shapely.get_coordinates(ring) - box[:2]) * scale for ring in rings]
@@ -59,13 +64,20 @@ class SheetReader:
         return overview
 
     def boxes(self, grid: Grid) -> list[Box]:
-        """The cores of the tiles that hold drawing, cut down to it. They do not overlap."""
+        """Return the cores of the tiles that hold drawing, cut down to it. They do not overlap."""
         return drawn_boxes(self.drawing, grid)
 
+    def is_drawn(self, box: Box) -> bool:
+        """Return whether drawing covers at least a quarter of a box."""
+        return bool(self._drawing_in(box).mean() >= 0.25)
+
     def tile(self, box: Box, halo_px: int) -> Tile:
+        """Return the tile that has this core and halo."""
+        return Tile(box, halo_px, self._pixels.read(box.grown(halo_px)), ~self._drawing_in(box))
+
+    def _drawing_in(self, box: Box) -> Mask:
         left, top, right, bottom = (side // ALIGNMENT_PX for side in box)
-        blank = ~self.drawing[top:bottom, left:right]
-        return Tile(box, halo_px, self._pixels.read(box.grown(halo_px)), blank)
+        return self.drawing[top:bottom, left:right]
 
 
 @contextmanager

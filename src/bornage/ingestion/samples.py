@@ -1,4 +1,4 @@
-"""Pick a few patches of a sheet that show its drawing."""
+"""Picks a few patches of a sheet that show its drawing."""
 
 import math
 from collections.abc import Callable
@@ -69,14 +69,15 @@ def sample_drawing(read: Callable[[Box], tuple[Bytes, Mask]], width_px: int, hei
     busy = np.flatnonzero(ink >= BUSY_SHARE * np.sort(ink)[-1 - len(ink) // 30])
     if ink.any():
         busy = busy[ink[busy] > 0]
-    return [patches[busy[index]] for index in _spread(len(busy), MAX_PATCHES)]
+    return [patches[busy[index]] for index in spread_indices(len(busy), MAX_PATCHES)]
 
 
 def spread_boxes(scan: Box, size_px: int, most: int) -> list[Box]:
     """Return up to `most` squares that are spread evenly over a scan, and cut at its edge."""
     columns, rows = math.ceil(scan.width / size_px), math.ceil(scan.height / size_px)
     corners = (
-        np.multiply(divmod(index, columns), size_px).tolist() for index in _spread(columns * rows, most)
+        np.multiply(divmod(index, columns), size_px).tolist()
+        for index in spread_indices(columns * rows, most)
     )
     return [
         Box(left, top, min(left + size_px, scan.right), min(top + size_px, scan.bottom))
@@ -84,8 +85,8 @@ def spread_boxes(scan: Box, size_px: int, most: int) -> list[Box]:
     ]
 
 
-def _spread(count: int, most: int) -> list[int]:
-    """Up to `most` indices below `count`. Golden-ratio steps never fall in line with rows or columns."""
+def spread_indices(count: int, most: int) -> list[int]:
+    """Return up to `most` indices below `count`. Golden-ratio steps never follow rows or columns."""
     if count <= most:
         return list(range(count))
     return sorted({int(step * (math.sqrt(5) - 1) / 2 % 1 * count) for step in range(most)})

@@ -11,6 +11,8 @@ from shapely import MultiPolygon, Polygon
 
 from bornage.arrays import Bytes, Floats, Mask
 from bornage.georeferencing.georeference import Georeference, unit_lengths_m
+from bornage.ingestion.bands import Rgb
+from bornage.models.balance import balance
 from bornage.tiling import Box
 
 MM_PER_INCH = 25.4
@@ -44,6 +46,8 @@ class Sheet:
     date: str | None = None
     text_zoom: float = 1.0
     """The pixels in which numbers are read, to a working pixel."""
+    has_symbols: bool = True
+    """Whether the sheet is searched for symbols. It is false if a trial on a large sheet found none."""
 
     @property
     def footprint(self) -> Polygon:
@@ -95,3 +99,13 @@ class Tile:
     """The pixels of `box.grown(halo_px)`, with paper colour wherever there is no picture."""
     blank: Mask | None = None
     """The 32-px cells of the core that are blank. Another grid might skip them, so they must not count."""
+
+    @cached_property
+    def _balanced(self) -> dict[Rgb, Bytes]:
+        return {}
+
+    def balanced(self, paper_rgb: Rgb) -> Bytes:
+        """Return the picture as it would be on neutral paper. The stages share it, so none may change it."""
+        if paper_rgb not in self._balanced:
+            self._balanced[paper_rgb] = balance(self.rgb, paper_rgb)
+        return self._balanced[paper_rgb]

@@ -12,6 +12,7 @@ from bornage.arrays import Floats
 from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, SHIPPED, find_model, model_folders, read_card
 from bornage.models.engine import open_session
+from bornage.models.runtime import releasing_memory
 
 CLASSIFIER = "trees"
 """The method that the card of such a model names: gradient-boosted trees."""
@@ -29,11 +30,12 @@ class Classifier:
         self.card, self._folder = read_card(folder), folder
         self._session = open_session(folder / NETWORK_FILE, self.card.task, *ENDS)
 
-    def __call__(self, features: Features) -> Floats:
+    def __call__(self, features: Features, run_options: Any = None) -> Floats:
+        """Return a row of probabilities for each row of features."""
         names = self.card.options.get("features", [])
         if not names or not features.keys() >= set(names):
             raise ModelError(f"{self._folder} asks for features that this release lacks: train it anew")
-        (probabilities,) = self._session.run(ENDS[1:], {ENDS[0]: as_matrix(features, names)})
+        (probabilities,) = self._session.run(ENDS[1:], {ENDS[0]: as_matrix(features, names)}, run_options)
         return np.asarray(probabilities, float)
 
 
@@ -52,6 +54,12 @@ def own_classifiers(models: Path | None) -> str:
     """Returns the versions of the classifiers in a folder, to follow those of the networks."""
     cards = map(read_card, model_folders(models)) if models else ()
     return "".join(f", {card.task} {card.version}" for card in cards if card.method == CLASSIFIER)
+
+
+def release_memory() -> None:
+    """Free the memory that the networks' last tiles took. ONNX Runtime does that only at the end of a run."""
+    classifier = _shipped(CLASSIFIERS[0])
+    classifier(dict.fromkeys(classifier.card.options["features"], np.zeros(1)), releasing_memory())
 
 
 @cache

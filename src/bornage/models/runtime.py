@@ -50,6 +50,13 @@ def network_for(path: Path, device: Device) -> Path | bytes:
     return float_network(path)
 
 
+def releasing_memory() -> Any:
+    """Return the options of a run that ends by handing the arena's idle memory back to the system."""
+    options = _runtime().RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
+
+
 @cache
 def _runtime() -> ModuleType:
     """All networks share one arena, since each would otherwise keep the memory of its largest tiles."""

@@ -9,38 +9,43 @@ from bornage.models.engine import Network
 from bornage.ocr.crops import Frame
 from bornage.ocr.finder import Peak
 from bornage.ocr.reader import CropKind, CropReading, read_crops
+from bornage.ocr.scoring import is_upright
 
 UPRIGHT_BIAS = 0.8
 """Most sheets are scanned the right way up. At this value, 66 is 9 times as likely as 99 upside down."""
 SQUARISH = 1.8
 """A frame that is no longer than this many heights may have been laid across its number."""
-WORTH_TURNING = 0.15
+WORTH_TURNING = 0.4
 """The strength of the faintest peak at which that is tried."""
 
 
 @dataclass(frozen=True)
 class Pose:
-    """A frame seen both ways up."""
+    """A pose tells which way up a frame reads."""
 
     ahead: CropReading
     """In the likelier direction."""
-    behind: CropReading
+    behind: CropReading | None
+    """In the other direction, unless the first view left no doubt."""
     flip: float
     """The probability that the other direction is the right one."""
 
     @property
     def verdict(self) -> float:
         """Return the probability that this is a number, by the reader alone."""
-        return 1 - math.sqrt(self.ahead.kinds[CropKind.OTHER] * self.behind.kinds[CropKind.OTHER])
+        other = self.behind or self.ahead
+        return 1 - math.sqrt(self.ahead.kinds[CropKind.OTHER] * other.kinds[CropKind.OTHER])
 
 
 def pose(rgb: Bytes, views: Sequence[CropReading], network: Network) -> list[Pose]:
-    """Add to each view of a frame one from the other side."""
-    others = read_crops(rgb, [each.frame.flipped() for each in views], network)
-    poses = []
-    for one, other in zip(views, others, strict=True):
+    """Return the pose of each view. One that is not plainly upright is also read from the other side."""
+    poses = [Pose(view, None, 0) for view in views]
+    unsure = [index for index, view in enumerate(views) if not is_upright(view)]
+    others = read_crops(rgb, [views[index].frame.flipped() for index in unsure], network)
+    for index, other in zip(unsure, others, strict=True):
+        one = views[index]
         share = _odds(one, other) / (_odds(one, other) + _odds(other, one))
-        poses.append(Pose(one, other, 1 - share) if share >= 0.5 else Pose(other, one, share))
+        poses[index] = Pose(one, other, 1 - share) if share >= 0.5 else Pose(other, one, share)
     return poses
 
 

@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Executor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from bornage import detection, segmentation
 from bornage.arguments import Progress
 from bornage.arrays import Floats
 from bornage.detection import Symbols, load_detector
+from bornage.detection.trial import has_symbols
 from bornage.errors import GeoreferenceError
-from bornage.ingestion import Sheet, SheetReader, Tile, open_sheet
+from bornage.ingestion import Sheet, SheetReader, open_sheet
 from bornage.ingestion.pool import tile_pool
 from bornage.inputs.survey import Survey
-from bornage.models.classifier import own_classifiers
+from bornage.models.classifier import own_classifiers, release_memory
 from bornage.models.engine import LocalModels, Models, OnnxNetwork, open_model
 from bornage.ocr import Label, load_engine
 from bornage.pipeline.zoom_trial import ZoomTrial, read_labels
@@ -29,13 +29,13 @@ from bornage.settings import Settings
 from bornage.tiling import Box, Grid
 from bornage.vectorization import SheetGraph, build_graph
 
-T = TypeVar("T")
+TILE_STAGES = ("segmentation", "ocr", "detection")
 Traced: TypeAlias = tuple[Sheet, SheetGraph]
 """A sheet, and its graph."""
 
 
 class Networks:
-    """What looks at the tiles of a run."""
+    """These networks look at the tiles of a run."""
 
     def __init__(self, ocr: str, models: Models, *, surveyed: bool) -> None:
         self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
@@ -48,23 +48,26 @@ class Networks:
 
 
 def versions(lines: str, ocr: str, symbols: str, overview: str) -> str:
-    """As the layer of sheets states them."""
+    """Return the versions of the networks as the layer of sheets states them."""
     return f"{segmentation.TASK} {lines}, ocr {ocr}, {detection.TASK} {symbols}, {layout.TASK} {overview}"
 
 
 class PreviewNetworks:
-    """The networks that look at a whole sheet before it is cut into tiles."""
+    """These networks look at a whole sheet before it is cut into tiles."""
 
     def __init__(self, models: Models) -> None:
         self.zoom_trial = ZoomTrial(models)
         self.layout = OnnxNetwork(layout.TASK, layout.OUTPUTS, models)
         lines, shipped = (open_model(segmentation.TASK, each).card.version for each in (models, None))
+        self.detector = load_detector(models, surveyed=True)
         self.layout_classes = lines == shipped
         """A user's own line network knows the classes of their plans better than the layout does."""
 
 
 @dataclass(frozen=True)
 class Ingested:
+    """An ingested sheet is decoded, measured and divided into tiles."""
+
     sheet: Sheet
     reader: SheetReader
     boxes: list[Box]
@@ -83,6 +86,7 @@ def ingest(
     grid: Grid,
     networks: PreviewNetworks,
 ) -> Iterator[Ingested]:
+    """Decode a scan, choose its zooms, find its layout, and yield it with the boxes of its tiles."""
     gcps = _path(settings.gcps)
     with open_sheet(
         path,
@@ -97,6 +101,8 @@ def ingest(
         found, sheet = layout.find_layout(reader, networks.layout, classes=networks.layout_classes)
         sheet = replace(sheet, name=name, scale=scale)
         reader.drawing &= found.near_map(reader.drawing.shape)
+        if not survey:  # on a survey point, even a faint symbol counts
+            sheet = replace(sheet, has_symbols=has_symbols(reader, networks.detector))
         boxes = sorted(reader.boxes(grid), key=lambda box: -box.width * box.height)
         yield Ingested(sheet, reader, boxes, survey.on(sheet) if survey else np.empty((0, 2)), found)
 
@@ -111,21 +117,23 @@ def graph_of(
     models: Path | None = None,
 ) -> SheetGraph:
     """Return a sheet's graph in working pixels, from what was found on each tile."""
-    found = cache(lambda: detection.merge_tiles(symbols, searched=searched))
-    if not (searched or sheet.georeference.is_placed or len(found())):
+    found = detection.merge_tiles(symbols, searched=searched)
+    if not (searched or sheet.georeference.is_placed or len(found)):
         raise GeoreferenceError(
             f"{sheet.source} has no georeference, which this model of symbols needs beforehand: give --gcps"
         )
-    return build_graph(maps, list(chain(*labels)), found, sheet.outline, searched=searched, models=models)
+    return build_graph(
+        maps, list(chain(*labels)), lambda: found, sheet.outline, searched=searched, models=models
+    )
 
 
 class Findings(NamedTuple):
-    """What the networks found on the tiles of a sheet. The symbols are awaited as they are read."""
+    """Findings hold what the networks found on each tile of a sheet."""
 
     sheet: Sheet
     maps: segmentation.SheetMaps
     labels: list[list[Label]]
-    symbols: Iterable[Symbols]
+    symbols: list[Symbols]
 
 
 class Tracer:
@@ -148,9 +156,9 @@ class Tracer:
     def begin(
         self, pool: Executor, path: Path, name: str, scale: int | None
     ) -> Iterator[Callable[[], Traced]]:
-        """Decodes a scan and leaves its tiles to the pool, which works on them while the caller goes on.
+        """Decode a scan and leave its tiles to the pool, which works on them while the caller goes on.
 
-        It gives the function that waits for them and makes the graph.
+        Yield the function that waits for them and makes the graph.
         """
         searched, models = self._networks.detector.searches, _path(self._settings.models)
         with (
@@ -160,6 +168,7 @@ class Tracer:
 
             def finish() -> Traced:
                 found = findings()
+                release_memory()
                 return found.sheet, graph_of(*found, searched=searched, models=models)
 
             yield finish
@@ -168,47 +177,34 @@ class Tracer:
     def run_networks(
         self, pool: Executor, path: Path, name: str, scale: int | None, scratch: Path
     ) -> Iterator[Callable[[], Findings]]:
-        """Starts the networks on a scan, and gives the function that awaits them. Maps go to `scratch`."""
+        """Start the networks on a scan, and yield the function that awaits them. Maps go to `scratch`."""
         lines, engine, detector = self._networks.lines, self._networks.engine, self._networks.detector
-        with (
-            ingest(path, name, scale, self._settings, self._survey, self._grid, self._preview) as scan,
-            ExitStack() as tasks,
-        ):
+        with ingest(path, name, scale, self._settings, self._survey, self._grid, self._preview) as scan:
+            sheet, maps = scan.sheet, segmentation.SheetMaps(scratch, scan.layout)
 
-            def on_tiles(work: Callable[[Tile], T]) -> list[Future[T]]:
-                read = partial(scan.reader.tile, halo_px=self._grid.halo_px)
-                futures = [pool.submit(lambda box: work(read(box)), box) for box in scan.boxes]
-                tasks.callback(_withdraw, futures)
-                return futures
-
-            sheet, paper, maps = (
-                scan.sheet,
-                scan.sheet.paper_rgb,
-                segmentation.SheetMaps(scratch, scan.layout),
-            )
-            segmenting = on_tiles(lambda tile: maps.add(segment(tile, paper, lines)))
-            reading = on_tiles(lambda tile: read_labels(engine, tile, sheet))
-            detecting = on_tiles(lambda tile: detector.detect(tile, sheet, scan.survey_px))
+            def process(box: Box) -> tuple[list[Label], Symbols]:
+                tile = scan.reader.tile(box, self._grid.halo_px)
+                maps.add(segment(tile, sheet.paper_rgb, lines))
+                return read_labels(engine, tile, sheet), detector.detect(tile, sheet, scan.survey_px)
 
             def finish() -> Findings:
-                self._progress(name, "segmentation", 0)
-                list(self._results(name, "segmentation", segmenting, "ocr"))
-                labels = list(self._results(name, "ocr", reading, "detection"))
-                symbols = self._results(name, "detection", detecting, "vectorization")
-                return Findings(sheet, maps, labels, symbols)
+                # Each tile passes through all three stages at once, so they share the progress.
+                steps = [
+                    (stage, done / len(futures)) for stage in TILE_STAGES for done in range(len(futures))
+                ]
+                for index, (stage, share) in enumerate(steps):
+                    self._progress(name, stage, share)
+                    futures[index // len(TILE_STAGES)].result()
+                self._progress(name, "vectorization", 0)
+                found = [future.result() for future in futures]
+                return Findings(sheet, maps, [labels for labels, _ in found], [each for _, each in found])
 
-            yield finish
-
-    def _results(self, name: str, stage: str, futures: list[Future[T]], then: str) -> Iterator[T]:
-        for done, future in enumerate(futures, 1):
-            yield future.result()
-            self._progress(name, stage, done / len(futures))
-        self._progress(name, then, 0)
-
-
-def _withdraw(futures: list[Future[T]]) -> None:
-    """Those that have begun must end before their scan is closed."""
-    wait([future for future in futures if not future.cancel()])
+            release_memory()
+            futures = [pool.submit(process, box) for box in scan.boxes]
+            try:
+                yield finish
+            finally:  # tiles that have begun must end before their scan is closed
+                wait([future for future in futures if not future.cancel()])
 
 
 def _path(name: str | Path | None) -> Path | None:

@@ -33,7 +33,7 @@ WORTH_A_LOOK, CLOSER_WEIGHT = 1.35, 0.65
 CROP_SHARE, FAINT_MARGIN = 0.7, 0.3
 """A smaller overview is of a close crop, in which a bare field looks like margin. There, a stretch of margin
 that is nowhere sure is lowered to this probability."""
-SURE_MARGIN = 0.97
+LIKELY_MARGIN, SURE_MARGIN = 0.8, 0.97
 HALO_SHARE = 0.03
 """The other networks skip what is surely margin, from this share of the sheet's side beyond the map."""
 
@@ -60,8 +60,9 @@ class Layout:
 
     def near_map(self, shape: tuple[int, ...]) -> Mask:
         """Return which cells of 32 working pixels, on a grid of that shape, may be map or lie beside it."""
-        maybe = self.cover[..., Cover.MARGIN] < 255 * SURE_MARGIN
-        near = dilated(maybe, math.ceil(HALO_SHARE * math.sqrt(maybe.size)))
+        margin = self.cover[..., Cover.MARGIN] / 255
+        near = dilated(margin < LIKELY_MARGIN, math.ceil(HALO_SHARE * math.sqrt(margin.size)))
+        near |= opening(margin < SURE_MARGIN, 3)
         rows, columns = (
             np.minimum((np.arange(count) + 0.5) * ALIGNMENT_PX / cell, side - 1).astype(int)
             for count, cell, side in zip(shape, self.cell_px[::-1], near.shape, strict=True)

@@ -9,7 +9,6 @@ from bornage.arrays import Bytes, Floats
 from bornage.ingestion import Tile
 from bornage.ingestion.morphology import dilated, downsampled, square_kernel
 from bornage.legend import Cover, Ink
-from bornage.models.balance import balance
 from bornage.models.engine import Network
 from bornage.tiling import Box
 
@@ -48,7 +47,8 @@ class TileMaps:
 
 
 def segment(tile: Tile, paper_rgb: tuple[int, int, int], network: Network) -> TileMaps:
-    rgb = balance(tile.rgb, paper_rgb)
+    """Return the maps of a tile's core."""
+    rgb = tile.balanced(paper_rgb)
     outputs = network(rgb[None])
     seen = tile.box.grown(tile.halo_px)
     line = outputs["line"][0, 0][tile.box.within(seen)]

@@ -9,7 +9,7 @@ import shapely
 from scipy.special import expit, logit
 
 from bornage.arrays import Floats, Mask
-from bornage.detection import Symbols
+from bornage.detection.symbols import CLEAR, Symbols
 from bornage.legend import SymbolKind
 from bornage.ocr import Label
 from bornage.vectorization.labels import axes_of
@@ -20,7 +20,6 @@ IN_WRITING = 2.0
 """The loop of a 6, 8 or 9 makes a fine ring."""
 OFF_THE_LINES = 1.2
 """So do stains, ornaments and the letter o."""
-CLEAR = 0.85
 USUAL_SHARE = 0.04
 """A draughtsman who draws symbols at all leaves a clear one for this share of his lines, or more."""
 OUT_OF_CUSTOM = 2.2
