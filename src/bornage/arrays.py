@@ -17,7 +17,7 @@ Geometries: TypeAlias = NDArray[np.object_]
 
 @dataclass(frozen=True)
 class Columns:
-    """The base of tables whose fields are arrays of one length, and are empty by default."""
+    """Tables derive from this if their fields are arrays of one length, which are empty by default."""
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:

@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, count
 from pathlib import Path
 
-import numpy as np
-import shapely
 from pyproj import CRS
 
-from bornage.arrays import Floats
 from bornage.errors import GeoreferenceError
 from bornage.georeferencing.georeference import Georeference
 from bornage.ingestion import Sheet
-from bornage.inputs.vectors import transformed
+from bornage.inputs.vectors import transformed_xy
 
 MOST_FOLDERS = 2
 """A name holds no more of a scan's folders, since a result is passed on to others."""
@@ -81,10 +78,7 @@ def _in_system_of(usual: Sheet, sheet: Sheet) -> Georeference:
             f"{sheet.source} {_told(sheet)}, but {usual.source} {_told(usual)}: run them apart"
         )
 
-    def reproject(xy: Floats) -> Floats:
-        points = transformed(shapely.points(xy), own.crs, crs, str(sheet.source))
-        return np.asarray(shapely.get_coordinates(points))
-
+    reproject = partial(transformed_xy, source=own.crs, target=crs, what=str(sheet.source))
     if moved := own.in_crs(crs, (sheet.scan_width_px, sheet.scan_height_px), reproject):
         return moved
     raise GeoreferenceError(f"{sheet.source} {_told(sheet)}, and lies outside the reach of {crs.name}")

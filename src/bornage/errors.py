@@ -1,4 +1,4 @@
-"""The errors that bornage raises on purpose. Each message is one line that names the cause."""
+"""Defines the errors that bornage raises on purpose. Each message is one line that names the cause."""
 
 MAX_COORDINATE = 1e12
 """Beyond the Earth's girth in millimetres, and far from overflow: a larger one is refused."""

@@ -1,10 +1,10 @@
-"""What a plan can show: the classes of its faces, the colours of its inks and its symbols."""
+"""Lists what a plan can show: the classes of its faces, the colours of its inks and its symbols."""
 
 from enum import IntEnum
 
 
 class Cover(IntEnum):
-    """The class of a pixel or face. The values are the channels of the segmentation network."""
+    """A cover is the class of a pixel or face. Its value is its channel in the line network."""
 
     MARGIN = 0
     UNBUILT = 1
@@ -15,7 +15,7 @@ class Cover(IntEnum):
 
 
 class Ink(IntEnum):
-    """The colour of a pen line. Brown and grey inks count as black."""
+    """An ink is the colour of a pen line. Brown and grey inks count as black."""
 
     BLACK = 0
     RED = 1
@@ -23,7 +23,7 @@ class Ink(IntEnum):
 
 
 class SymbolKind(IntEnum):
-    """The symbol on a border point."""
+    """Lists the symbols that a border point may have."""
 
     RING = 0
     """A marker or a plug: only its size on paper tells which."""
@@ -38,7 +38,7 @@ class SymbolKind(IntEnum):
 
 
 class Mark(IntEnum):
-    """What the line network marks beside boundaries. A model may know only the first of these."""
+    """Lists what the line network marks beside boundaries. A model may know only the first of these."""
 
     HOOK = 0
     ARROW = 1

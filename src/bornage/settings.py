@@ -1,4 +1,4 @@
-"""The options of a run."""
+"""Declares the options of a run."""
 
 import math
 from dataclasses import dataclass

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from bornage.inputs.numerals import Numeral
 from bornage.inputs.register import Register, RegisterTable
+from bornage.layers.quality import gathered
 from bornage.matching import References, match
 from bornage.matching.register.division import divided
 from bornage.ocr import Reading
-from bornage.output import gathered
 from bornage.settings import Settings
 from bornage.vectorization.coverage import sides_of
 from tests.matching.mosaic.conftest import PIXEL_M, Land

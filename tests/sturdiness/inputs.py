@@ -12,7 +12,7 @@ import shapely
 
 from bornage.download.index import read_index
 from bornage.download.manifests import read_images
-from bornage.download.table import SheetTable
+from bornage.download.table import SheetListing
 from bornage.evaluation.sources import open_truth
 from bornage.georeferencing.georeference import Georeference
 from bornage.georeferencing.sources import place
@@ -271,7 +271,7 @@ INPUTS = {
     "table of downloads": Input(
         "sheets.csv",
         "name,title,survey_date,published_date,date,missing_tiles,white_tiles\na.tif,Genève,1895,1896,1895,0,0\n",
-        lambda path: [(row.get("name"), row.get("title")) for row in SheetTable(path.parent)._rows],
+        lambda path: [(row.get("name"), row.get("title")) for row in SheetListing(path.parent)._rows],
     ),
     "model card": Input(
         "card.json",

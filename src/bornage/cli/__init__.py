@@ -1,4 +1,4 @@
-"""The `bornage` command. Whatever ends it, the user gets one line and an exit status."""
+"""Runs the `bornage` command. Whatever ends it, the user gets one line and an exit status."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The subcommands. Each imports what it needs when it runs, so that help is instant."""
+"""Lists the subcommands. Each imports what it needs when it runs, so that help is instant."""
 
 from importlib.metadata import entry_points, version
 from typing import Annotated

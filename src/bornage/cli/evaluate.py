@@ -1,4 +1,4 @@
-"""The command `bornage evaluate`."""
+"""Defines the command `bornage evaluate`."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The command `bornage generate`."""
+"""Defines the command `bornage generate`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The subcommands of `bornage objects`."""
+"""Defines the subcommands of `bornage objects`."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""What the commands that vectorize have in common, whether they do it here or have it done."""
+"""Declares the options and the summary that the local commands share with those of the cluster."""
 
 import inspect
 from collections.abc import Callable, Iterable

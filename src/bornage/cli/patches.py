@@ -1,4 +1,4 @@
-"""The subcommands of `bornage patches`."""
+"""Defines the subcommands of `bornage patches`."""
 
 import math
 from contextlib import ExitStack, suppress

@@ -1,4 +1,4 @@
-"""The progress bar of the commands."""
+"""Shows the progress of a command."""
 
 import json
 import os

@@ -38,7 +38,7 @@ GEOTIFF = {
 
 @dataclass(frozen=True)
 class Received:
-    """A sheet that lies in the folder."""
+    """Describes a sheet that lies in the folder."""
 
     path: Path
     missing_tiles: int
@@ -107,7 +107,7 @@ def _fill(
     fetched: Iterable[tuple[Box, tuple[Bytes, Mask] | None]],
     progress: Callable[[float], None],
 ) -> tuple[int, int, int]:
-    """Gives how many tiles there are, how many of them are missing, and how many white."""
+    """Write the tiles, and return how many there are, how many are missing and how many are white."""
     count, missing, white = sum(1 for _ in mosaic.tiles()), 0, 0
     progress(0)
     for number, (box, tile) in enumerate(fetched, 1):

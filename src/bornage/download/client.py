@@ -154,7 +154,7 @@ class Client:
 
 
 def _login(address: str) -> str | None:
-    """Its bytes, as the Latin-1 text that urllib3 sends unchanged."""
+    """Return an address's name and password, as the Latin-1 text that urllib3 sends unchanged."""
     parts = urlsplit(address)
     return (
         unquote(quote(f"{parts.username}:{parts.password or ''}", "%"), "latin-1") if parts.username else None
@@ -172,7 +172,7 @@ def _retry_after_s(response: urllib3.BaseHTTPResponse, host: str) -> float:
 
 
 def _page_text(body: bytes, address: str) -> str | None:
-    """What an error page says."""
+    """Return what an error page says."""
     if not body.lstrip().startswith(b"<"):
         return None
     words = re.sub(r"<!\[CDATA\[|\]\]>|<[^<>]*>", " ", body[:4096].decode(errors="replace"))

@@ -30,7 +30,7 @@ EDGE_PARTS = 64
 
 @dataclass(frozen=True)
 class Outline:
-    """An area on the ground."""
+    """An outline is an area on the ground, with its CRS."""
 
     shape: shapely.Geometry
     crs: CRS
@@ -50,7 +50,7 @@ class Outline:
 
 @dataclass(frozen=True)
 class IndexEntry:
-    """A sheet of an index, with all its fields as text."""
+    """Holds a sheet of an index, with all its fields as text."""
 
     info: SheetInfo
     outline: Outline

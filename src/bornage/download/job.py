@@ -14,7 +14,7 @@ from bornage.download.assembly import CACHE, Received, assemble, finished_sheet
 from bornage.download.client import Client, RetryLaterError
 from bornage.download.mosaic import Mosaic, SheetUnavailableError
 from bornage.download.planning import Selection, plan
-from bornage.download.table import SheetTable
+from bornage.download.table import SheetListing
 from bornage.errors import DownloadError, SettingsError, check_between
 from bornage.georeferencing.crs import parse_crs
 
@@ -24,7 +24,7 @@ FAILURES_IN_A_ROW = 3
 
 @dataclass
 class Downloads:
-    """The sheets that were chosen, those that lie in the folder, and the failures."""
+    """Holds the sheets that were chosen, those that lie in the folder, and the failures."""
 
     planned: list[Mosaic] = field(default_factory=list)
     received: list[Received] = field(default_factory=list)
@@ -119,7 +119,7 @@ def _fetch_all(
     overwrite: bool,
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    table, in_a_row, count = SheetTable(folder), 0, len(downloads.planned)
+    table, in_a_row, count = SheetListing(folder), 0, len(downloads.planned)
     kept = [None if overwrite else finished_sheet(mosaic, folder) for mosaic in downloads.planned]
     try:
         for number, (mosaic, received) in enumerate(zip(downloads.planned, kept, strict=True), 1):

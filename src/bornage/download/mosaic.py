@@ -23,7 +23,7 @@ class SheetUnavailableError(DownloadError):
 
 @dataclass(frozen=True)
 class SheetInfo:
-    """What an index or a manifest says of a sheet."""
+    """Holds what an index or a manifest says of a sheet."""
 
     name: str
     title: str = ""
@@ -33,7 +33,7 @@ class SheetInfo:
 
 @dataclass(frozen=True)
 class Mosaic:
-    """A sheet as a lattice of tiles."""
+    """A mosaic is a sheet as a lattice of a server's tiles."""
 
     info: SheetInfo
     width_px: int

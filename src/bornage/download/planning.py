@@ -25,7 +25,7 @@ _FIELD = re.compile(r"\{(?!(?:[xyz]|-y)\})([^{}]*)\}")
 
 @dataclass(frozen=True)
 class Selection:
-    """The options of `download` that say what is wanted."""
+    """Holds the options of `download` that say what is wanted."""
 
     source: str
     area: str | None
@@ -174,7 +174,7 @@ def _named(pictures: Sequence[IiifImage]) -> list[IiifImage]:
 
 
 def _filled(template: str, fields: Mapping[str, str]) -> str:
-    """With a sheet's fields from the index in place of their names. They stay text in the address."""
+    """Return an address with a sheet's fields from the index in place of their names, escaped."""
     if unknown := [name for name in _FIELD.findall(template) if name not in fields]:
         raise SettingsError(
             f"the address has {{{unknown[0]}}}: write its value, or {{z}}, {{x}}, {{y}} or a field of --index"

@@ -25,7 +25,7 @@ ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class TileMatrix:
-    """One level of a server's grid of tiles."""
+    """A tile matrix is one level of a server's grid of tiles."""
 
     crs: CRS
     pixel_size: float

@@ -14,8 +14,8 @@ TABLE_FILE = "sheets.csv"
 HEADINGS = ("name", "title", SURVEYED, PUBLISHED, "date", "missing_tiles", "white_tiles")
 
 
-class SheetTable:
-    """A folder's `sheets.csv`. The rows, columns and corrections that a user has added are kept."""
+class SheetListing:
+    """Holds a folder's `sheets.csv`, with the rows, columns and corrections that a user has added."""
 
     def __init__(self, folder: Path) -> None:
         self._path, self._is_changed = folder / TABLE_FILE, False

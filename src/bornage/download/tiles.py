@@ -75,7 +75,7 @@ def _stored(file: Path, box: Box, body: bytes) -> tuple[Bytes, Mask] | None:
 
 
 def _decoded(file: Path, box: Box) -> tuple[Bytes, Mask] | None:
-    """A file that holds no tile is removed, so that the server is asked again next time."""
+    """Return a tile's pixels. A file that holds none is removed, so that it is fetched again."""
     tile = None
     try:
         with open_scan(file) as scan:

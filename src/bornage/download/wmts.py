@@ -37,7 +37,7 @@ _HREF = "{http://www.w3.org/1999/xlink}href"
 
 @dataclass(frozen=True)
 class WmtsLayer:
-    """One level of one layer."""
+    """Describes one level of one layer of a WMTS server."""
 
     matrix: TileMatrix
     template: str
@@ -127,7 +127,7 @@ def _choose(what: str, wanted: str | None, offered: Mapping[str, object], *, is_
 def _choose_grid(
     root: Element, layer: Element, wanted: str | None, crs: CRS | None
 ) -> tuple[str, dict[str, TileMatrix]]:
-    """The name of the layer's grid in that CRS, or else of its first, and the levels that have tiles."""
+    """Return the name of the layer's grid in that CRS, or of its first, and its levels with tiles."""
     grids = {_text(each, "Identifier"): each for each in root.iterfind("{*}Contents/{*}TileMatrixSet")}
     links = {_text(each, "TileMatrixSet"): each for each in layer.iterfind("{*}TileMatrixSetLink")}
     systems = {name: system for name in links if (system := _crs_of(grids[name]))}
@@ -189,7 +189,7 @@ def _matrix(node: Element, crs: CRS, limits: Box | None) -> TileMatrix:
 
 
 def _choose_level(matrices: Mapping[str, TileMatrix], zoom: int | None, resolution: float | None) -> str:
-    """The level whose name ends in `zoom`, or the coarsest that is as fine as `resolution`."""
+    """Return the level whose name ends in `zoom`, or the coarsest that is as fine as `resolution`."""
     levels = sorted(matrices, key=lambda level: -matrices[level].pixel_size)
     if zoom is not None:
         fitting = [level for level in levels if re.search(rf"(?<!\d)0*{zoom}$", level)]

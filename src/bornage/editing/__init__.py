@@ -1,4 +1,4 @@
-"""The one engine that derives a result's layers from its sheets and its edits. It needs no scan."""
+"""Derives a result's layers from its sheets and its edits, with no need of a scan."""
 
 from bornage.editing.export import export
 from bornage.editing.rebuild import rebuild

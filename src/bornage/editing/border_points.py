@@ -1,4 +1,4 @@
-"""The border points that follow from edited boundaries, and those that a person has edited."""
+"""Derives the border points from edited boundaries, and applies a person's edits to them."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace

@@ -232,7 +232,7 @@ def _changed(layer: str, old: Feature, new: Feature) -> list[str]:
 def _traced_back(
     layer: str, strange: list[Feature], lost: list[Feature]
 ) -> Iterator[tuple[Feature | None, Feature]]:
-    """A feature that was moved, reshaped or split still has the fields that nobody types."""
+    """Pair moved, reshaped or split features with what they were, by the fields that nobody types."""
 
     def untyped(feature: Feature) -> Hashable:
         return tuple(feature[name] for name in _NAMED_BY.get(layer, _UNTYPED))

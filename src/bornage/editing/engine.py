@@ -369,7 +369,7 @@ class Engine:
             self._touch([], before.move_edits(self.sheets, self.log, name, self.outcome.notices))
 
         is_total = is_reprojected or former._replace(crs=None) != rules._replace(crs=None)
-        extra, sources = self.sheets.sources.differing_ground(before.sources), self.sheets.sources
+        extra, sources = self.sheets.sources.differing_shapes(before.sources), self.sheets.sources
         names = {*now, *before.sheets} if is_total or (len(extra) and not rules.is_placed) else before.names
         versions = [each[name] for each in (before.sheets, now) for name in names & each.keys()]
         regions = [Region.everywhere(scope) for scope in set(map(scope_of, versions)) - {ON_MAP}]

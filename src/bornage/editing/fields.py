@@ -202,7 +202,7 @@ def _tell_of_orphans(window: Window, layer: str, operations: list[Operation], us
 
 
 def _tell_of_values(window: Window, layer: str, about: Feature | Operation, values: Values) -> None:
-    """What a person typed is never dropped in silence."""
+    """Raise a review item for each value that a person typed and that had to be dropped."""
     if told := ", ".join(f"{name} = {value!r}" for name, value in sorted(values.items())):
         window.tell(EFFECT, about, f"A feature of {layer} is gone or was merged. It had {told}.")
 

@@ -139,12 +139,6 @@ def sides_of(segments: seg.Segments, rings: seg.Segments) -> Ints:
     return seg.faces_at(found, rings).reshape(2, -1).T
 
 
-def lie_on(segments: seg.Segments, shapes: Geometries, reach: float | Floats) -> Mask:
-    """Return which segments have their middle within reach of some shapes."""
-    middles = shapely.points(as_xy(seg.middles(segments)))
-    return np.isin(np.arange(len(segments)), shapely.STRtree(shapes).query(middles, "dwithin", reach)[0])
-
-
 def followed(
     paths: Geometries, steps: seg.Segments, may_follow: Callable[[Ints, Ints], Mask]
 ) -> NDArray[np.void]:
@@ -216,7 +210,7 @@ def _shares(points: seg.Points, steps: seg.Segments) -> Floats:
 
 
 def _split(steps: seg.Segments, index: Ints, points: seg.Points) -> seg.Segments:
-    """With each point as one more vertex of its step."""
+    """Return the steps with each point as one more vertex of its step."""
     inner = (points != steps["a"][index]) & (points != steps["b"][index])
     index, points = index[inner], points[inner]
     owners = np.append(np.arange(len(steps)), index)
@@ -229,7 +223,7 @@ def _split(steps: seg.Segments, index: Ints, points: seg.Points) -> seg.Segments
 
 
 def _free_ends(steps: seg.Segments) -> Iterator[tuple[complex, complex | None, float]]:
-    """Each with the junction that its chain of steps comes from, if any, and that chain's length."""
+    """Return the free ends, each with the junction that its chain comes from and that chain's length."""
     points, arms = np.unique([steps["a"], steps["b"]], return_counts=True)
     if free := set(points[arms == 1].tolist()):
         for chain in shapely.get_parts(shapely.line_merge(shapely.multilinestrings(seg.as_lines(steps)))):
@@ -242,7 +236,7 @@ def _free_ends(steps: seg.Segments) -> Iterator[tuple[complex, complex | None, f
 def _landing(
     end: complex, heading: complex, steps: seg.Segments, reach: float
 ) -> tuple[int, complex, bool] | None:
-    """The step that lies straight ahead, or else the nearest; the place on it; and which of the two it is."""
+    """Return the step straight ahead or else the nearest, the place on it, and which of the two it is."""
     first, second = ((steps[name] - end) / heading for name in "ab")
     crossed = (first.imag * second.imag <= 0) & (first.imag != second.imag)
     ahead = (first + (second - first) * first.imag / np.where(crossed, (first - second).imag, 1)).real

@@ -1,4 +1,4 @@
-"""A result file, which gives its layers and takes edits one at a time."""
+"""Opens a result file, which gives its layers and takes edits one at a time."""
 
 import sqlite3
 from collections.abc import Iterator

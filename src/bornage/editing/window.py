@@ -1,4 +1,4 @@
-"""The part of a result that is derived at one time: some matched features, and the edits that lie on them."""
+"""Loads the part of a result that is derived at one time: some matched features and their edits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

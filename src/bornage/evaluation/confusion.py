@@ -1,4 +1,4 @@
-"""The confusion matrix of a classification, and the figures that the Fribourg study takes from it."""
+"""Counts a confusion matrix, and computes the figures that the Fribourg study takes from it."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ BACKGROUND = "background"
 
 @dataclass(frozen=True)
 class Figures:
-    """The precision and recall of one class, or their means over several."""
+    """Holds the precision and recall of one class, or their means over several."""
 
     precision: float
     recall: float
@@ -26,7 +26,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Confusion:
-    """A confusion matrix, which can be added to another and printed as a table."""
+    """Holds a confusion matrix, which can be added to another and printed as a table."""
 
     counts: Mapping[tuple[str, str], int]
     """How often each true class, which comes first, was given each class."""

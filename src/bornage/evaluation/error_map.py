@@ -1,4 +1,4 @@
-"""The map of where a result and its truth differ, as layers and as a picture."""
+"""Maps where a result and its truth differ, as layers and as a picture."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

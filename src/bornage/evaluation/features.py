@@ -1,4 +1,4 @@
-"""The features that a truth or a result has on one sheet, in pixels with rows downwards."""
+"""Holds the features that a truth or a result has on one sheet, in pixels with rows downwards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ def _no_table(*columns: str) -> GeoDataFrame:
 
 @dataclass(frozen=True)
 class SheetFeatures:
-    """The lines, faces, numbers and border points of one sheet, from a truth or from a result."""
+    """Holds the lines, faces, numbers and border points of one sheet, from a truth or from a result."""
 
     area: shapely.Geometry = field(default_factory=shapely.Polygon)
     """The part of the sheet in which the features are complete. Elsewhere some may be missing."""

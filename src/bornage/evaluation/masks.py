@@ -17,7 +17,7 @@ from bornage.evaluation.pixel_grid import PixelGrid
 from bornage.georeferencing.sources import place
 from bornage.ingestion import Scan, open_scan
 from bornage.ingestion.rasters import gdal_session, open_dataset
-from bornage.inputs.vectors import transformed
+from bornage.inputs.vectors import transformed_xy
 from bornage.legend import Cover
 
 SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jp2")
@@ -62,8 +62,8 @@ def read_mask(path: Path, grid: PixelGrid) -> SheetFeatures:
         return content
 
     def onto_grid(xy: Floats) -> Floats:
-        on_map = transformed(shapely.points(own.to_map(xy)), own.crs, grid.georeference.crs, str(path))
-        return grid.georeference.to_scan(shapely.get_coordinates(on_map))
+        on_map = transformed_xy(own.to_map(xy), own.crs, grid.georeference.crs, str(path))
+        return grid.georeference.to_scan(on_map)
 
     content = content.moved(onto_grid)
     return content if grid.box.buffer(1).contains(content.area) else content.within(grid.box)

@@ -7,7 +7,7 @@ from geopandas import GeoDataFrame
 
 from bornage.evaluation.features import SheetFeatures
 from bornage.evaluation.points import pair_nearest
-from bornage.evaluation.shapes import Figures, share
+from bornage.evaluation.shapes import NamedFigures, share
 
 REACH_PX = 25
 RIGHT, MISREAD, MISSED, FALSE = "right", "misread", "missed", "false"
@@ -53,7 +53,7 @@ def number_verdicts(
     return GeoDataFrame(fields, geometry=np.concatenate([true_places[legible], places[extra]]))
 
 
-def number_figures(verdicts: pd.DataFrame) -> Figures:
+def number_figures(verdicts: pd.DataFrame) -> NamedFigures:
     """Return the accuracy, the precision and the counts of a table of verdicts."""
     right, misread, missed, false = (
         int(verdicts["verdict"].eq(each).sum()) for each in (RIGHT, MISREAD, MISSED, FALSE)

@@ -1,4 +1,4 @@
-"""A scan's grid of pixels, in which a truth and a result are compared."""
+"""Describes a scan's grid of pixels, in which a truth and a result are compared."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ SHEET_FIELDS = {"sheet", "width_px", "height_px", "georeference", "dpi", "scale"
 
 @dataclass(frozen=True)
 class PixelGrid:
-    """The size and the georeference of one scan."""
+    """Holds the size and the georeference of one scan."""
 
     name: str
     width_px: int
@@ -83,7 +83,7 @@ def pixel_grids(sheets: GeoDataFrame) -> list[PixelGrid]:
 
 
 def _mapping(footprint: shapely.Polygon, size: tuple[int, int], method: str) -> Polynomial:
-    """A footprint begins at the scan's upper right corner and runs counter-clockwise on the map."""
+    """Return a footprint's transform. It runs counter-clockwise from the scan's upper right corner."""
     if method == "none":
         return IN_PIXELS
     ring = shapely.get_coordinates(footprint.exterior)

@@ -24,7 +24,7 @@ _DISC = (np.hypot(*np.meshgrid(_STEPS, _STEPS)) <= LINE_REACH_PX).astype(np.uint
 
 @dataclass(frozen=True)
 class LineCounts:
-    """The numbers of true, found and matching line pixels. For their IoU, lines are drawn 3 px wide."""
+    """Counts the true, found and matching line pixels. For their IoU, lines are drawn 3 px wide."""
 
     true: int = 0
     true_met: int = 0

@@ -23,7 +23,7 @@ REACH_PX = 20
 
 @dataclass(frozen=True)
 class PointScores:
-    """The true border points, each paired with the category that was found for it."""
+    """Holds the true border points, each paired with the category that was found for it."""
 
     pairs: GeoDataFrame
     """Each true point on the sheets, with its `sheet`, its `category` and the one that was `found`."""

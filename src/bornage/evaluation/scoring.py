@@ -57,7 +57,7 @@ FIGURE_NAMES = {
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The figures of a result by section, and its map of errors."""
+    """Holds the figures of a result by section, and its map of errors."""
 
     sections: Mapping[str, Any]
     errors: Layers
@@ -283,7 +283,7 @@ def _deduplicate_false(table: GeoDataFrame, column: str, false: str) -> GeoDataF
 
 
 def _paired_points(truth: SheetFeatures, found: SheetFeatures) -> GeoDataFrame:
-    """Where the truth is complete, a found point with no true one is false."""
+    """Pair true and found points. Where the truth is complete, a found one with no partner is false."""
     true = truth.points[truth.points["category"] != OUTDATED]
     places, given = found.points.geometry.to_numpy(), found.points["category"].to_numpy(object)
     rows, met = pair_nearest(true.geometry.to_numpy(), places, REACH_PX)

@@ -1,4 +1,4 @@
-"""The Geneva study's metrics for lines, classes and polygons, and panoptic quality."""
+"""Computes the Geneva study's metrics for lines, classes and polygons, and panoptic quality."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -19,7 +19,7 @@ MATCH_IOU = 0.7
 
 @dataclass(frozen=True)
 class FaceMatches:
-    """One entry for each pair of a true and a found polygon. Distances are in their own units."""
+    """Holds one entry for each pair of a true and a found polygon. Distances are in their own units."""
 
     true: Ints
     found: Ints
@@ -38,7 +38,7 @@ def match_faces(
     return FaceMatches(pairs.first, pairs.second, pairs.iou, distances)
 
 
-Figures: TypeAlias = dict[str, float | None]
+NamedFigures: TypeAlias = dict[str, float | None]
 """Figures by name. A figure is None where there is nothing to measure."""
 SMOOTHING_PX = 0.75
 """Takes the steps of pixels out of an outline, which would make its Hausdorff distance slow."""
@@ -49,7 +49,7 @@ def share(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
-def line_figures(counts: LineCounts) -> Figures:
+def line_figures(counts: LineCounts) -> NamedFigures:
     """Return the precision, recall, F1 and IoU of the lines."""
     precision, recall = share(counts.found_met, counts.found), share(counts.true_met, counts.true)
     f1 = share(2 * precision * recall, precision + recall)
@@ -65,11 +65,11 @@ def class_pixels(shared: pd.DataFrame, truth: SheetFeatures, found: SheetFeature
     return matrix
 
 
-def class_figures(matrix: Ints) -> dict[str, Figures]:
+def class_figures(matrix: Ints) -> dict[str, NamedFigures]:
     """Return the pixel accuracy and IoU of each true class, of their mean, and of all pixels."""
     right, true, found = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
     accuracy, iou = right / true.clip(1), right / (true + found - right).clip(1)
-    rows: dict[str, Figures] = {
+    rows: dict[str, NamedFigures] = {
         cover.name.lower(): {"pixel_accuracy": float(accuracy[cover]), "iou": float(iou[cover])}
         for cover in Cover
         if true[cover]
@@ -80,7 +80,7 @@ def class_figures(matrix: Ints) -> dict[str, Figures]:
 
 @dataclass(frozen=True)
 class Panoptic:
-    """The sums behind panoptic quality. Shapes match above IoU 0.5, within the true faces."""
+    """Holds the sums behind panoptic quality. Shapes match above IoU 0.5, within the true faces."""
 
     true: int = 0
     found: int = 0
@@ -108,7 +108,7 @@ class Panoptic:
         """The panoptic quality: segmentation quality times recognition quality."""
         return share(2 * self.iou_sum, self.true + self.found)
 
-    def figures(self) -> Figures:
+    def figures(self) -> NamedFigures:
         """Return the three qualities and the counts of shapes."""
         recognition = share(2 * self.matched, self.true + self.found)
         parts = {"pq": self.quality, "sq": share(self.iou_sum, self.matched), "rq": recognition}
@@ -127,7 +127,7 @@ def polygon_matches(truth: SheetFeatures, found: SheetFeatures, pixel_m: float |
     )
 
 
-def polygon_figures(matches: pd.DataFrame) -> Figures:
+def polygon_figures(matches: pd.DataFrame) -> NamedFigures:
     """Return the share of true faces that were matched, with their IoU and Hausdorff distance."""
     met = matches[matches["found"] != NONE]
     middles = {"mean_iou": met["iou"].mean()}

@@ -1,4 +1,4 @@
-"""A canton's truth for border points, in the format of the Swiss Territorial Data Lab (STDL)."""
+"""Reads a canton's true border points in the format of the Swiss Territorial Data Lab (STDL)."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ COLUMNS = ["category", "plan", "scale", "box", "geometry"]
 
 @dataclass(frozen=True)
 class PointTruth:
-    """A canton's true border points: three tables in one CRS, with `category`, `plan`, `scale` and `box`."""
+    """Holds a canton's true border points in three tables, with `category`, `plan`, `scale` and `box`."""
 
     points: GeoDataFrame
     """Survey points, which may lie a little beside their symbols."""
@@ -52,7 +52,7 @@ class PointTruth:
 
 
 def read_truth(path: str | Path) -> PointTruth:
-    """Reads a file, or a folder of them. Each layer is known by what it holds, whatever its name.
+    """Read a file, or a folder of them. Each layer is known by what it holds, whatever its name.
 
     Without a layer of points, the centres of the valid symbols serve as such.
     """
@@ -129,7 +129,7 @@ def _in_crs(table: GeoDataFrame, crs: CRS | None) -> GeoDataFrame:
 
 
 def _inherit_from_boxes(table: GeoDataFrame, boxes: GeoDataFrame) -> GeoDataFrame:
-    """Takes plan and scale from the enclosing box, since those of single features are often mistyped."""
+    """Take plan and scale from the enclosing box, since those of single features are often mistyped."""
     table = table.reset_index(drop=True)
     rows, around = boxes.sindex.query(shapely.centroid(table.geometry.to_numpy()), predicate="intersects")
     # Where boxes overlap, the one that the feature names.

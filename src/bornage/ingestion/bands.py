@@ -24,8 +24,8 @@ STRAY_SHARE = 1e-4
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The meaning of a raster's bands, which count from 0."""
+class BandLayout:
+    """Gives the meaning of a raster's bands, which count from 0."""
 
     colours: tuple[int, ...]
     """One grey or palette band; red, green and blue; or cyan, magenta, yellow and black."""
@@ -65,7 +65,9 @@ class Layout:
         return (red, green, blue) if max(red, green, blue) - min(red, green, blue) <= NEUTRAL_SPREAD else None
 
 
-def find_layout(dataset: Dataset, nodata: float | None, path: Path, *, photograph: bool = False) -> Layout:
+def find_band_layout(
+    dataset: Dataset, nodata: float | None, path: Path, *, photograph: bool = False
+) -> BandLayout:
     """Return a raster's layout. A photograph of over 8 bits is stretched, as it has no paper to go by.
 
     GDAL takes its fourth band for opacity, but that is often infrared, so only 0 is no picture.
@@ -89,7 +91,7 @@ def find_layout(dataset: Dataset, nodata: float | None, path: Path, *, photograp
         levels = 255 - _ramp(values, white)
     elif (values, white) != (256, 255):
         levels = _ramp(values, white)
-    return Layout(colours, levels, alpha, 1 if photograph else MIN_OPACITY * opaque, key)
+    return BandLayout(colours, levels, alpha, 1 if photograph else MIN_OPACITY * opaque, key)
 
 
 def _colour_bands(roles: list[str]) -> tuple[int, ...]:
@@ -117,7 +119,7 @@ def _palette(dataset: Dataset, values: int, nodata: int | None) -> Bytes:
 def _full_scales(
     dataset: Dataset, colours: tuple[int, ...], alpha: int | None, nodata: int | None, *, stretched: bool
 ) -> tuple[int, int]:
-    """The stored values of white and of full opacity."""
+    """Return the stored values of white and of full opacity."""
     declared = 2 ** int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) - 1
     if (declared and not stretched) or dataset.dtypes[0] == "uint8":
         return declared or 255, declared or 255
@@ -137,7 +139,7 @@ def _full_scales(
 
 
 def _full_scale(samples: Ints, *, stretched: bool = False) -> int:
-    """The lightest of the samples, or else the most that its bits can hold."""
+    """Return the lightest of the samples, or else the most that its bits can hold."""
     if not samples.size:
         return 65535
     lightest = max(255, int(np.quantile(samples, 1 - STRAY_SHARE)))

@@ -103,7 +103,7 @@ def _folder_scans(folder: Path, recursive: bool, visited: set[Path]) -> list[Pat
 
 
 def _walk(folder: Path, recursive: bool, visited: set[Path], left_out: list[str]) -> Iterator[Path]:
-    """The scans in order of name. What is `visited` is named by the user, or was reached by another link."""
+    """Yield the scans in order of name. What is `visited` was named by the user, or reached before."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:

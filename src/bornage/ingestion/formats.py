@@ -122,7 +122,7 @@ def _tail(stream: BinaryIO, start: int = 0) -> bytes:
 
 
 def _lacks_end(name: str, tail: bytes) -> bool:
-    """A copy that broke off may have its full length, in zeros, which JPEG 2000 takes for a picture."""
+    """Return whether a file broke off. It may have its full length in zeros, which JPEG 2000 would read."""
     if name == "JPEG 2000":
         return tail.endswith(bytes(256)) and JPEG_END not in tail
     return {"PNG": b"IEND", "PDF": b"%%EOF"}.get(name, b"") not in tail

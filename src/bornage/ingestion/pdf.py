@@ -50,7 +50,7 @@ class _Embedded:
 
 
 class PdfPage:
-    """The scanned part of a page, or all of a page that is drawn. Get one from `open_pdf_page`."""
+    """Renders the scanned part of a page, or all of a drawn one. Get one from `open_pdf_page`."""
 
     def __init__(self, path: Path, document: Any) -> None:
         self._index = page_index(path, check_page_count(path, len(document)))
@@ -164,7 +164,7 @@ def _embedded(page: Any, image: Any) -> _Embedded:
 
 
 def _shown(page: Any, x: float, y: float) -> Floats:
-    """Where a point lies on the page as it is shown, after its crop and rotation."""
+    """Return where a point lies on the page as it is shown, after its crop and rotation."""
     across, down = ctypes.c_int(), ctypes.c_int()
     raw.FPDF_PageToDevice(page, 0, 0, DEVICE_PX, DEVICE_PX, 0, x, y, across, down)
     return np.array(np.multiply((across.value, down.value), page.get_size()) / DEVICE_PX, float)

@@ -60,7 +60,7 @@ SETTINGS = {
 
 
 class _JpegWarnings(logging.Filter, threading.local):
-    """Where a TIFF's JPEG data is damaged, GDAL only warns. This notes it for the thread that reads."""
+    """Notes for the reading thread that a TIFF's JPEG data are damaged, of which GDAL only warns."""
 
     found = ""
 

@@ -12,7 +12,7 @@ import numpy as np
 from bornage.arrays import Bytes, Mask
 from bornage.errors import ScanError
 from bornage.georeferencing.tags import Tags
-from bornage.ingestion.bands import MIN_OPACITY, Rgb, find_layout
+from bornage.ingestion.bands import MIN_OPACITY, Rgb, find_band_layout
 from bornage.ingestion.formats import check_png, damaged, scan_format
 from bornage.ingestion.pages import page_index, scan_file
 from bornage.ingestion.rasters import Dataset, gdal_session, open_dataset, plain_tags, read_tags
@@ -36,7 +36,7 @@ RENDER_MEGAPIXELS = 32
 
 
 class Scan(ABC):
-    """An open scan. Get one from `open_scan`."""
+    """A scan is an open picture file. Get one from `open_scan`."""
 
     neutral_nodata_rgb: Rgb | None = None
     """Black, grey or white nodata. Only the whole sheet can tell it from ink or paper, so it is valid."""
@@ -98,7 +98,7 @@ class _GdalScan(Scan):
         if not 1 <= dataset.count <= MAX_BANDS:
             raise ScanError(f"{path}: has {dataset.count} bands; a scan has 1 to {MAX_BANDS}")
         self._dataset, self._block_shape, self.metadata = dataset, dataset.block_shapes[0], dataset.tags()
-        self._layout = find_layout(dataset, tags.nodata, path, photograph=photograph)
+        self._layout = find_band_layout(dataset, tags.nodata, path, photograph=photograph)
         self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
         self.neutral_nodata_rgb = self._layout.neutral_nodata_rgb
 
@@ -118,7 +118,7 @@ class _GdalScan(Scan):
 
 
 class _RenderedScan(Scan):
-    """A scan that GDAL does not read. `render` gives the RGB or RGBA pixels of a box."""
+    """Reads a scan that GDAL does not. `render` gives the RGB or RGBA pixels of a box."""
 
     def __init__(
         self, path: Path, size_px: tuple[int, int], tags: Tags, render: Callable[[Box], Bytes]

@@ -40,7 +40,7 @@ def tiff_pages(stream: BinaryIO, name: PurePath) -> list[int]:
 
 
 def _directories(stream: BinaryIO, name: PurePath) -> Iterator[_Directory]:
-    """Where the chain of several pages breaks off, an empty one stands for the rest, and fails when read."""
+    """Yield the directories. Where a chain of pages breaks off, an empty one stands for the rest."""
     stream.seek(0)
     head = stream.read(16).ljust(16)
     order, is_big = "<" if head[:2] == b"II" else ">", b"+" in head[2:4]
@@ -72,7 +72,7 @@ def _directories(stream: BinaryIO, name: PurePath) -> Iterator[_Directory]:
 
 
 def _is_reduced(size: tuple[int, int], whole: tuple[int, int]) -> bool:
-    """Whether a picture is another's thumbnail, or the next level of its pyramid."""
+    """Return whether a picture is another's thumbnail, or the next level of its pyramid."""
     if not 0 < max(size) <= min(max(whole) - 1, max(whole) / 2 + 1):
         return False
     factor = max(size) / max(whole) if max(size) <= THUMBNAIL_PX else 0.5

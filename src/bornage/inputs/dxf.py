@@ -58,7 +58,7 @@ def surveyed_features(path: Path, entities: GeoDataFrame, blocks: GeoDataFrame) 
 
 
 def _marking(entities: GeoDataFrame) -> list[dict[str, Any]]:
-    """The entities of model space that may mark points, with None for missing values."""
+    """Return the entities of model space that may mark points, with None for missing values."""
     is_annotation = entities["SubClasses"].astype("string").str.contains(ANNOTATIONS, na=False)
     kept = entities[
         ~(
@@ -77,7 +77,7 @@ def _marking(entities: GeoDataFrame) -> list[dict[str, Any]]:
 def _exploded(
     rows: list[dict[str, Any]], blocks: dict[str, list[dict[str, Any]]], depth: int
 ) -> Iterator[dict[str, Any]]:
-    """The entities, with the content of each large block in its place."""
+    """Yield the entities, with the content of each large block in its place."""
     widths: dict[str, float] = {}
     for row in rows:
         if (name := row["BlockName"]) in blocks and blocks[name] and depth:
@@ -110,7 +110,7 @@ def _fields(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_arcs(shape: shapely.Geometry) -> shapely.Geometry:
-    """A line without the vertices inside its arcs, or the centre of a circle."""
+    """Return a line without the vertices inside its arcs, or the centre of a circle."""
     if not isinstance(shape, shapely.LineString) or len(xy := shapely.get_coordinates(shape)) < 3:
         return shape
     is_inside = _is_inside_arc(xy)
@@ -120,7 +120,7 @@ def _without_arcs(shape: shapely.Geometry) -> shapely.Geometry:
 
 
 def _is_inside_arc(xy: Floats) -> Mask:
-    """For each vertex but the ends, whether its two sides are exactly as long and turn only slightly."""
+    """Return for each inner vertex whether its two sides are exactly as long and turn only slightly."""
     sides = np.diff(xy @ (1, 1j))
     before, after = sides[:-1], sides[1:]
     turn_deg = np.abs(np.angle(after * before.conj(), deg=True))
@@ -129,7 +129,7 @@ def _is_inside_arc(xy: Floats) -> Mask:
 
 
 def _labels(features: GeoDataFrame, texts: list[dict[str, Any]]) -> dict[int, str]:
-    """The text of each point that has one, by its row. A point and its text are each other's nearest."""
+    """Return each point's text by its row. A point and its text are each other's nearest."""
     points = np.flatnonzero(shapely.get_type_id(features.geometry.to_numpy()) == shapely.GeometryType.POINT)
     if not (len(points) and texts):
         return {}

@@ -40,7 +40,7 @@ LARGEST_BUILDING_M2 = 5_000
 
 @dataclass(frozen=True, eq=False)
 class LandCover:
-    """The polygons of buildings and still water, with the name of their file."""
+    """Holds the polygons of buildings and still water, with the name of their file."""
 
     name: str
     shapes: Geometries

@@ -8,7 +8,7 @@ _NUMERAL = re.compile(r"([A-Z]{0,2}) ?(\d{1,9})(?!\d)\s*(.*)", re.ASCII)
 
 
 class Numeral(NamedTuple):
-    """A parcel number, equal for all ways of writing it.
+    """A numeral is a parcel number, and is equal for all ways of writing it.
 
     Spaces, leading zeros and the suffix's letter case do not count. A prefix is one or two capitals.
     """

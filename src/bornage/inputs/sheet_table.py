@@ -39,7 +39,7 @@ _UNKNOWN = re.compile(r"[-–—?]*|#?n/a|nan?|null|unknown|inconnue?|unbekannt"
 
 @dataclass(frozen=True)
 class SheetEntry:
-    """The scale, commune and date that the user gives a scan."""
+    """Holds the scale, commune and date that the user gives a scan."""
 
     scale: int | None = None
     commune: str | None = None
@@ -48,7 +48,7 @@ class SheetEntry:
 
 @dataclass(frozen=True)
 class SheetTable:
-    """The user's table of sheets. One without a path stands for none."""
+    """Holds the user's table of sheets. One without a path stands for none."""
 
     path: Path | None = None
     rows: Mapping[Key, Mapping[int, SheetEntry]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The approximate border points that the user brings, and where they lie on a sheet."""
+"""Holds the approximate border points that the user brings, and finds where they lie on a sheet."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from bornage.arrays import Floats, Ints, Mask
 from bornage.errors import GeoreferenceError, SettingsError, TableError
-from bornage.inputs.vectors import transformed
+from bornage.inputs.vectors import transformed_xy
 
 if TYPE_CHECKING:
     from bornage.ingestion import Sheet
@@ -25,7 +25,7 @@ SWISS_FRAMES = {
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """The surveyed points. They are sorted by place, so that nothing depends on the order of the file."""
+    """Holds the survey's points, sorted by place so that nothing depends on the order of the file."""
 
     name: str
     xy: Floats
@@ -82,8 +82,7 @@ class Survey:
         if self.crs is None or crs is None:
             return self.xy[:, ::-1] if swapped else self.xy
         if crs.srs not in self._in_crs:
-            moved = transformed(shapely.points(self.xy), self.crs, crs, f"the survey {self.name}")
-            self._in_crs[crs.srs] = shapely.get_coordinates(moved)
+            self._in_crs[crs.srs] = transformed_xy(self.xy, self.crs, crs, f"the survey {self.name}")
         return self._in_crs[crs.srs]
 
     def _check(self, sheet: "Sheet") -> None:

@@ -103,7 +103,7 @@ def _wkb_vertices(stream: io.BytesIO) -> Iterator[Floats]:
 
 
 def _nullable(column: pd.Series) -> pd.Series:
-    """In a type that every format can hold, and that may be null for the points that have no attributes."""
+    """Return a column in a type that every format can hold, and that may be null."""
     if pd.api.types.is_bool_dtype(column):
         return column.astype("boolean")
     if pd.api.types.is_integer_dtype(column):
@@ -116,7 +116,7 @@ def _nullable(column: pd.Series) -> pd.Series:
 
 
 def _given_ids(attributes: pd.DataFrame) -> pd.Series:
-    """The column that names the points: the one that tells most apart, and of those the best headed."""
+    """Return the column that names the points: of those that tell most apart, the best headed."""
     names = [str(name) for name in attributes.columns]
     candidates = [
         attributes.iloc[:, column].convert_dtypes().astype("string").replace("", pd.NA)
@@ -128,7 +128,7 @@ def _given_ids(attributes: pd.DataFrame) -> pd.Series:
 
 
 def _decimals(crs: CRS | None) -> int:
-    """Of a millimetre."""
+    """Return how many decimals give a millimetre."""
     return 8 if crs and crs.is_geographic else 3
 
 

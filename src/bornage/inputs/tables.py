@@ -1,4 +1,4 @@
-"""The one reader of tables: CSV files and workbooks as rows of text, with columns found by their headings."""
+"""Reads CSV files and workbooks as rows of text, and finds their columns by their headings."""
 
 import codecs
 import csv
@@ -49,7 +49,7 @@ _NUMBER_SPELLING = str.maketrans("−－．，", "--.,", " '’`")  # noqa: RUF0
 
 @dataclass(frozen=True)
 class Dialect:
-    """The encoding and separator of a CSV file."""
+    """Holds the encoding and separator of a CSV file."""
 
     encoding: str = "utf_8"
     separator: str = ","
@@ -57,7 +57,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Record:
-    """A row below the header, whose cells are looked up by the key of their column."""
+    """A record is a row below the header, whose cells are looked up by the key of their column."""
 
     table: "Table"
     number: int
@@ -83,7 +83,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of a file below its header. Iterating over it gives a `Record` for each."""
+    """Holds the rows of a file below its header. Iterating over it gives a `Record` for each."""
 
     path: Path
     header: Row
@@ -243,7 +243,7 @@ def read_head(path: Path, size: int = HEAD_BYTES) -> tuple[Dialect, list[Row]]:
 
 
 def _best_columns(keys: Sequence[str], headings: Headings) -> tuple[int, list[int]] | None:
-    """The rank of the most specific heading that any of the keys fits, and the indices of those keys."""
+    """Return the rank of the most specific heading that any key fits, and the indices of those keys."""
     for rank, heading in enumerate(headings):
         if indices := [index for index, key in enumerate(keys) if re.fullmatch(heading, key)]:
             return rank, indices
@@ -296,12 +296,12 @@ def _read_workbook(path: Path) -> list[list[str]]:
 
 
 def _as_typed(cell: object) -> str:
-    """A workbook stores 12 as 12.0."""
+    """Return a cell as it was typed. A workbook stores 12 as 12.0."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _decode(path: Path, content: bytes) -> tuple[str, str]:
-    """The encoding and the text."""
+    """Return the encoding and the text."""
     from charset_normalizer import from_bytes
 
     # Nearly any bytes are valid in Windows' code page, so it comes last, even if it reads better.
@@ -312,7 +312,7 @@ def _decode(path: Path, content: bytes) -> tuple[str, str]:
 
 
 def _split(path: Path, text: str) -> tuple[str, list[Row]]:
-    """The separator that splits most rows into one number of cells, and the rows that it gives."""
+    """Return the separator that splits most rows into one number of cells, and the rows that it gives."""
     with _table_errors(path):
         readings = {
             mark: list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))

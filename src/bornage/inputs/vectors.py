@@ -1,4 +1,4 @@
-"""The one reader of vector files, and the transformation of their shapes into another CRS."""
+"""Reads vector files of any format, and transforms their shapes into another CRS."""
 
 import json
 import os
@@ -24,7 +24,7 @@ from pyproj import CRS, Transformer
 from pyproj.datadir import get_data_dir
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
-from bornage.arrays import Geometries
+from bornage.arrays import Floats, Geometries
 from bornage.errors import GeoreferenceError, SettingsError, TableError
 from bornage.inputs.coordinates import on_earth, read_table_features
 from bornage.inputs.tables import is_table
@@ -305,8 +305,13 @@ def transformed(shapes: Geometries, source: CRS | None, target: CRS | None, what
     return moved
 
 
+def transformed_xy(xy: Floats, source: CRS | None, target: CRS | None, what: str) -> Floats:
+    """Return coordinates in the target CRS, as `transformed` does shapes."""
+    return np.asarray(shapely.get_coordinates(transformed(shapely.points(xy), source, target, what)))
+
+
 def _area_of_interest(shapes: Geometries, crs: CRS) -> AreaOfInterest | None:
-    """Where shapes lie on the globe. Between two datums, each region has its own best transformation."""
+    """Return where shapes lie on the globe, since each region has its own best transformation."""
     xy = shapely.get_coordinates(shapes)
     if not len(xy) or crs.geodetic_crs is None:
         return None

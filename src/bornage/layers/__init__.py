@@ -1,4 +1,4 @@
-"""The layers of a result: their names, geometry types and typed fields, declared once."""
+"""Declares the layers of a result once, with their geometry types and their typed fields."""
 
 from bornage.layers.cadastre import BOUNDARY_KINDS, FACE_CLASSES, LABEL_ROLES, REVIEW_STATUSES
 from bornage.layers.edits import Edit, Fix, fixes_as_json, fixes_of

@@ -1,4 +1,4 @@
-"""The layers of faces, numbers and sheets."""
+"""Declares the layers of faces, numbers and sheets."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""The layers of border points."""
+"""Declares the layers of border points."""
 
 from collections.abc import Mapping
 

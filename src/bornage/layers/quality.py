@@ -1,12 +1,15 @@
-"""Sums up the quality of each sheet from its parcels and its review items."""
+"""Sums up the quality of each sheet from its parcels and review items, and puts those items in order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from geopandas import GeoDataFrame
 
-from bornage.layers.frames import SCHEMAS, Layers
+from bornage.arrays import Ints
+from bornage.layers.frames import SCHEMAS, Layers, concat_layers
 
 SURE = 0.9
 """The confidence from which a parcel counts as sure."""
@@ -31,7 +34,18 @@ def sheet_quality(parcels: Iterable[tuple[Any, Any]], statuses: Iterable[Any]) -
     }
 
 
-def with_quality(layers: Layers) -> Layers:
+def gathered(parts: Iterable[Layers]) -> Layers:
+    """Return the whole layers, with the quality of each sheet and with the review items in their order."""
+    layers = _with_quality(concat_layers(list(parts)))
+    return {**layers, "review": layers["review"].take(by_doubt(layers["review"])).reset_index(drop=True)}
+
+
+def by_doubt(review: GeoDataFrame) -> Ints:
+    """Return the order of review items from the most doubtful down."""
+    return np.argsort(-review["doubt"].to_numpy(float), kind="stable")
+
+
+def _with_quality(layers: Layers) -> Layers:
     """Return whole layers in which `sheets` tells each sheet's quality."""
 
     def by_sheet(layer: str, *fields: str) -> Mapping[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""How a layer is declared."""
+"""Defines the terms in which a layer and its fields are declared."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

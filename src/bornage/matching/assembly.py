@@ -172,7 +172,7 @@ def _label_columns(numbering: Numbering) -> dict[str, Any]:
 
 
 def _boundary_columns(part: Part) -> dict[str, Any]:
-    """Where no line is drawn, only two numbers make a boundary."""
+    """Return the fields of the boundaries. Where no line is drawn, only two numbers make one."""
     graph, parcels = part.graph, part.parcels
     due = np.append(part.finished, False)[graph.sides].any(axis=1)
     sides, inks = graph.sides[due], graph.inks[due]
@@ -195,6 +195,6 @@ def _boundary_columns(part: Part) -> dict[str, Any]:
 
 
 def _common_sheet(one: tuple[str, ...], other: tuple[str, ...]) -> str:
-    """A sheet that shows both sides of an edge, if there is one."""
+    """Return a sheet that shows both sides of an edge, if there is one."""
     names = Counter(one + other)
     return min(names, key=lambda name: (-names[name], name))

@@ -1,4 +1,4 @@
-"""How true a sheet is, and which of two is the finer. Seams and border points go by the same rules."""
+"""Estimates a sheet's accuracy, and tells which of two is the finer, for seams and border points."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What the user knows beside the scans."""
+"""Reads the files that the user gives beside the scans."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

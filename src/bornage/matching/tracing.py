@@ -1,4 +1,4 @@
-"""All that is decided about a sheet before it meets the others, in its pixels and on the map."""
+"""Holds all that is decided about a sheet before it meets the others, in its pixels and on the map."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The part of a sheet that counts: what the user draws, what its limit line encloses, or all of it."""
+"""Finds the part of a sheet that counts, which the user or its limit line gives, or else all of it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,7 +51,7 @@ class Areas:
         return keys_for(scan, self.shapes)
 
     def gaps(self, scans: Sequence[Path]) -> Iterator[str]:
-        """A message that lists the scans with no area. It raises if none has one."""
+        """Yield a message that lists the scans with no area. It raises if none has one."""
         lacking = [str(scan) for scan in scans if self.shapes and not self.names(scan)]
         if lacking and len(lacking) == len(scans):
             raise TableError(

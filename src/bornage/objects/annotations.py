@@ -24,7 +24,7 @@ SAME_ASPECT = 0.02
 
 @dataclass(frozen=True, eq=False)
 class _ImageRecord:
-    """What a file says of one image."""
+    """Holds what a file says of one image."""
 
     file: Path
     image: PureWindowsPath
@@ -78,7 +78,7 @@ class ImageAnnotations:
 
 
 def _name_similarity(record: _ImageRecord, image: Path) -> tuple[bool, int, int]:
-    """Whether its file is named after the image, how much of its path it names, and how near it lies."""
+    """Rank a record by whether its file is named after the image, by its path, and by how near it lies."""
     own = image.resolve().parts
     named = zip(reversed(record.image.parts), reversed(own), strict=False)
     near = zip(record.file.resolve().parts, own, strict=False)

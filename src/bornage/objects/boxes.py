@@ -16,7 +16,7 @@ BOXES_PER_ROUND = 256
 
 @dataclass(frozen=True)
 class Boxes(Columns):
-    """A table of detections, with one box in each row of its arrays."""
+    """Holds a table of detections, with one box in each row of its arrays."""
 
     bounds: Floats = field(default_factory=lambda: np.empty((0, 4)))
     """Left, top, right and bottom, in working pixels."""

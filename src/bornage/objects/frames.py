@@ -19,7 +19,7 @@ SAME_SHARE = 0.6
 
 @dataclass(frozen=True)
 class MapObjects:
-    """A table of objects on the map, sorted by score."""
+    """Holds a table of objects on the map, sorted by score."""
 
     shapes: Geometries
     classes: Ints

@@ -27,7 +27,7 @@ CROWD = ""
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """The labelled shapes of one image in its working pixels, with their classes."""
+    """Holds the labelled shapes of one image in its working pixels, with their classes."""
 
     shapes: Geometries
     classes: NDArray[np.str_]
@@ -42,7 +42,7 @@ class ImageLabels:
 
 
 class LabelSource(Protocol):
-    """The interface of a file, or a set of files, that labels images."""
+    """A label source is a file, or a set of files, that labels images."""
 
     def on(self, sheet: Sheet) -> ImageLabels | None:
         """Return an image's labels, or None if it is not covered. No labels mean that it shows no object."""

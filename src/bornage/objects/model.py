@@ -1,4 +1,4 @@
-"""The output of an object model, and the options in its card."""
+"""Defines the output of an object model, and the options in its card."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Method = Literal["centres", "retinanet", "classifier"]
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """The `options` of an object model's card."""
+    """Holds the `options` of an object model's card."""
 
     pixel_m: float | None
     """The ground resolution that the model was trained at, or None if its images had no CRS."""

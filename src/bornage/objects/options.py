@@ -1,4 +1,4 @@
-"""The options of training and of detection. They are checked here, before anything heavy is loaded."""
+"""Declares the options of training and detection, and checks them before anything heavy is loaded."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ LEAST_SCORE = 0.05
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options of `bornage objects train`."""
+    """Holds the options of `bornage objects train`."""
 
     minutes: float = 10
     method: Method = "centres"
@@ -44,7 +44,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Options:
-    """The options of `bornage objects detect`. Those that are None come from the model's card."""
+    """Holds the options of `bornage objects detect`. Those that are None come from the model's card."""
 
     threshold: float | None = None
     """The least score of an object."""

@@ -1,4 +1,4 @@
-"""The layers of a result of `objects detect`: their fields, their styles, and how they are filled."""
+"""Declares, styles and fills the layers that `objects detect` writes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,13 +15,13 @@ from bornage.batch import sheet_names, to_common_crs
 from bornage.errors import ScanError
 from bornage.ingestion import Sheet
 from bornage.layers import SCHEMAS, Field, Layers, Schema, make_layer
+from bornage.layers.quality import by_doubt
 from bornage.layers.schema import REAL, TEXT
 from bornage.matching.review import review_layers
 from bornage.objects.boxes import Boxes
 from bornage.objects.frames import MapObjects, merge_frames
 from bornage.objects.search import REVIEW_MARGIN, Findings
 from bornage.output import check_destination, palette, write_custom
-from bornage.output.parts import by_doubt
 from bornage.output.styles import STYLES, Style, dot, outline, wash
 from bornage.vectorization import ReviewItem
 
@@ -66,7 +66,7 @@ def layer_styles(classes: Sequence[str], *, points: bool) -> dict[str, Style]:
 
 @dataclass(frozen=True)
 class Result:
-    """The layers that `objects detect` made, with its warnings and the images that failed."""
+    """Holds the layers that `objects detect` made, with its warnings and the images that failed."""
 
     layers: Layers
     classes: list[str]

@@ -24,7 +24,7 @@ REVIEW_MARGIN = 0.1
 
 @dataclass(frozen=True)
 class Findings:
-    """All that a model found in one image, in working pixels. Classes are indices into `classes`."""
+    """Holds all that a model found in one image, in working pixels. Classes are indices into `classes`."""
 
     sheet: Sheet
     model: str
@@ -84,7 +84,7 @@ def search_image(path: Path, options: Options, network: Network, mapper: Mapper 
 
 
 def _numbering(options: Options, card: Card) -> tuple[list[str], Ints]:
-    """The classes after merging and filtering, and the index among them of each of the model's, or −1."""
+    """Return the merged and filtered classes, and the index among them of each of the model's, or −1."""
     names = class_mapping(card.classes, options.merge, options.classes)
     classes = sorted(set(names.values()))
     return classes, np.array([classes.index(names[name]) if name in names else -1 for name in card.classes])

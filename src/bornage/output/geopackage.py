@@ -1,4 +1,4 @@
-"""The GeoPackage: every layer in one file, with its QGIS style."""
+"""Writes a GeoPackage, which holds every layer with its QGIS style."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -46,7 +46,7 @@ def write_stream(first: pa.Table, rest: Iterator[pa.Table], file: Path, **option
 
 @contextmanager
 def _as_any_writer() -> Iterator[None]:
-    """Fails with an `OSError`."""
+    """Write a draft within the block, and turn GDAL's errors into an `OSError`."""
     try:
         with _drafting():
             yield

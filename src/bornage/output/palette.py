@@ -1,10 +1,10 @@
-"""The colours of a result, shared by the QGIS styles and the report."""
+"""Defines the colours of a result, which the QGIS styles and the report share."""
 
 from typing import NamedTuple
 
 
 class PointLook(NamedTuple):
-    """How a category of border points is shown."""
+    """Describes how a category of border points is shown."""
 
     label: str
     shape: str

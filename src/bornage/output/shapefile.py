@@ -72,7 +72,7 @@ def _short_names(layer: GeoDataFrame) -> dict[str, str]:
 
 
 def _is_whole(part: Path) -> bool:
-    """Whether a part is as long as its header says."""
+    """Return whether a part is as long as its header says."""
     size = part.stat().st_size
     if part.suffix in (".prj", ".cpg"):
         return size > 0

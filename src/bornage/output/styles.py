@@ -1,4 +1,4 @@
-"""The QGIS style of each layer, as QML."""
+"""Writes the QGIS style of each layer as QML."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The words in which commands tell of a result."""
+"""Words the summary that commands print of a result."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -28,7 +28,7 @@ ALIASING_RATIO = 1.4
 
 @dataclass(frozen=True)
 class PatchGrid:
-    """The patches of a sheet, numbered row by row from its top left corner. The last may overhang it."""
+    """Numbers the patches of a sheet row by row from its top left corner. The last may overhang it."""
 
     sheet: Box
     width_px: int
@@ -109,7 +109,7 @@ def open_pixels(path: Path) -> Iterator[Decoded]:
 
 @dataclass(frozen=True)
 class Window:
-    """A part of a sheet in memory. It is white where the sheet has no picture."""
+    """Holds a part of a sheet in memory. It is white where the sheet has no picture."""
 
     box: Box
     rgb: Bytes

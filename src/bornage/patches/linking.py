@@ -116,7 +116,7 @@ def _between(years: Floats, first: Floats, last: Floats) -> Mask:
 
 
 def _nearest(xyz: Floats, first: Floats, last: Floats, targets: Floats, years: Floats) -> Floats:
-    """From each point to the nearest target of its time, or NaN if there is none."""
+    """Return the distance from each point to the nearest target of its time, or NaN if there is none."""
     metres = np.full(len(xyz), np.nan)
     for year in np.unique(years):
         there = _between(year, first, last)
@@ -126,7 +126,7 @@ def _nearest(xyz: Floats, first: Floats, last: Floats, targets: Floats, years: F
 
 
 def _sheets_under(xyz: Floats, places: PatchCentres) -> Ints:
-    """For each point, the sheets of its nearest patches, or -1 where such a patch does not reach it."""
+    """Return for each point the sheets of its nearest patches, or -1 where one does not reach it."""
     bound = places.reaches.max() * 1.01
     gaps, nearest = kd_tree(places.xyz).query(xyz, k=CANDIDATES, distance_upper_bound=bound, workers=-1)
     sheets = np.append(places.sheets, 0)[nearest]

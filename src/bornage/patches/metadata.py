@@ -1,4 +1,4 @@
-"""What is known of a sheet beside its pixels: its years, and for MapReader's plain pictures, its place."""
+"""Reads a sheet's years, and the place of one of MapReader's plain pictures."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Metadata:
-    """A sheet's years of survey and publication, and its bounds on the map, as far as they are known."""
+    """Holds a sheet's years of survey and publication, and its bounds on the map, if they are known."""
 
     surveyed: int | None = None
     published: int | None = None
@@ -55,13 +55,13 @@ def metadata_of(sheet: Path, table: Path | None) -> Metadata:
 
 
 def check_metadata(table: Path, sheets: Sequence[Path]) -> None:
-    """Raises if the table cannot be read, or is about other sheets."""
+    """Raise if the table cannot be read, or is about other sheets."""
     if sheets and not any(find_sheet(sheet.name, _rows(table)) for sheet in sheets):
         raise TableError(f"{table} has a row for none of the sheets, such as {sheets[0].name}")
 
 
 def _rows(path: Path) -> dict[str, Metadata]:
-    """A table like MapReader's `metadata.csv`, for `find_sheet`."""
+    """Read a table like MapReader's `metadata.csv`, for `find_sheet`."""
     return _read(path, path.stat().st_mtime_ns if path.exists() else 0)
 
 

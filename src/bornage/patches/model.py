@@ -1,4 +1,4 @@
-"""The input and output of a patch classifier."""
+"""Defines the input and the output of a patch classifier."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ SURE = 0.8
 
 @dataclass(frozen=True)
 class InputGeometry:
-    """The size of a model's patches and of their context, as its card stores them."""
+    """Holds the size of a model's patches and of their context, as its card stores them."""
 
     size: Length
     """The size of the patches that it has learnt from."""

@@ -1,4 +1,4 @@
-"""The centres of predicted patches in a metric space, and the analyses of each patch's neighbourhood."""
+"""Puts the centres of predicted patches in a metric space, and analyses their neighbourhoods."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ _GEOCENTRIC = "+proj=geocent +datum=WGS84"
 
 @dataclass(frozen=True)
 class PatchCentres:
-    """The centres of all patches in a table, with their labels and their sheets."""
+    """Holds the centres of all patches in a table, with their labels and their sheets."""
 
     source: Path
     xyz: Floats
@@ -110,7 +110,7 @@ def _numbered(column: pa.ChunkedArray, numbers: dict[str, int]) -> Ints:
 def _located(
     table: pa.Table, path: Path, unit: Unit
 ) -> tuple[Floats, Callable[[Floats, Ints | slice], Floats]]:
-    """The boxes of the patches, and the function that takes a point of each of some rows into space."""
+    """Return the boxes of the patches, and the function that takes a point of some rows into space."""
     if unit == "px":
         return boxes_in(table, "pixel_bounds", path), lambda xy, _: np.pad(xy, ((0, 0), (0, 1)))
     if table["coordinates"].null_count or table["crs"].null_count:
@@ -210,7 +210,7 @@ def density(
     at_least: float = 0.0,
     overwrite: bool = False,
 ) -> PatchCounts:
-    """Writes the patches labelled as in `around`, with the share of their neighbours that are as in `of`."""
+    """Write the patches labelled as in `around`, with the share of their neighbours that are as in `of`."""
     if not 0 <= at_least <= 1:
         raise SettingsError(f"--at-least is a share from 0 to 1, not {at_least:g}")
     reach = Length.parse(within, "m")

@@ -1,4 +1,4 @@
-"""The options of patch searches and their defaults. Help screens read them, so nothing heavy is imported."""
+"""Declares the options of patch searches. Help screens read them, so nothing heavy is imported."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ ISOLATED_WITHIN, DENSITY_WITHIN, POINTS_WITHIN = "250m", "500m", "150m"
 
 @dataclass(frozen=True)
 class PatchOptions:
-    """How the sheets of a run are cut and placed."""
+    """Says how the sheets of a run are cut and placed."""
 
     size: str | None = None
     """The side of a patch, such as "100px" or "100m". By default it is the model's."""

@@ -1,4 +1,4 @@
-"""A picture of predicted patches: over the scans where they are few, and otherwise as one map."""
+"""Draws predicted patches over their scans where they are few, and otherwise as one map."""
 
 import math
 from collections.abc import Mapping
@@ -61,7 +61,7 @@ def write_plot(patches: File, output: File, sheets: Files = (), *, overwrite: bo
 
 
 def _map(patches: Path, colours: Mapping[str, str]) -> Image.Image:
-    """The globe as seen from above the patches, north up. Rare labels are drawn last."""
+    """Draw the globe as seen from above the patches, north up. Rare labels are drawn last."""
     places = read_centres(patches, "m")
     up = places.xyz.mean(axis=0)
     east = np.cross((0, 0, 1), up)

@@ -95,7 +95,7 @@ def _measure_run(
 
 
 def _identity_columns(sheet: Sheet, boxes: list[Box], metadata: Metadata) -> dict[str, Any]:
-    """The columns that say which patches these are, and where."""
+    """Return the columns that say which patches these are, and where."""
     name, place, count = sheet.source.name, sheet.georeference, len(boxes)
     corners = np.array(boxes, float).reshape(-1, 4)[:, [0, 3, 2, 3, 2, 1, 0, 1]].reshape(-1, 2)
     # A billionth of a degree is a tenth of a millimetre.
@@ -129,7 +129,7 @@ def predict(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> PatchCounts:
-    """Writes a label for every patch. A sheet that cannot be read is left out, unless all are."""
+    """Write a label for every patch. A sheet that cannot be read is left out, unless all are."""
     options = PatchOptions(size, crs, Path(metadata) if metadata else None)
     check_patches_destination(Path(output), overwrite=overwrite)
     if plot:

@@ -153,7 +153,7 @@ LABEL_COLOURS = ("#e6194b", "#0072b2", "#009e73", "#e69f00", "#911eb4", "#56b4e9
 
 @dataclass
 class PatchCounts:
-    """The number of patches that were written with each label, and the sheets that failed."""
+    """Holds the number of patches that were written with each label, and the sheets that failed."""
 
     labels: Counter[str] = field(default_factory=Counter)
     """How many patches were written, by their label."""
@@ -227,7 +227,7 @@ def _write_layer(tables: Iterator[pa.Table], file: Path, tally: PatchCounts) -> 
 def _in_one_crs(
     tables: Iterator[pa.Table], file: Path, tally: PatchCounts
 ) -> Iterator[tuple[pa.Table, CRS | None]]:
-    """At least one table, which may be empty."""
+    """Yield the tables in one CRS. There is at least one, which may be empty."""
     system: str | None = None
     for table in tables:
         codes, systems = factorised(table["crs"]) if "crs" in table.column_names else (0, [""])
@@ -265,7 +265,7 @@ def _features(table: pa.Table, own: CRS | None, crs: CRS | None, file: Path) -> 
 
 
 def _typed(table: pa.Table, name: str) -> pa.ChunkedArray:
-    """The numbers that a CSV file gave as text."""
+    """Return the numbers that a CSV file gave as text."""
     column, kind = table[name], COLUMNS.get(name, pa.float64() if name == DENSITY else pa.string())
     if column.type != pa.string() or kind == pa.string():
         return column

@@ -12,9 +12,9 @@ from bornage.errors import BornageError, CheckpointError, GeoreferenceError, Sca
 from bornage.ingestion import Sheet
 from bornage.ingestion.pool import staggered, tile_pool
 from bornage.layers import Layers
+from bornage.layers.quality import gathered
 from bornage.matching import References, Tracing, match_sheets, placement
 from bornage.matching.steps import JoinedBlock
-from bornage.output.parts import gathered
 from bornage.pipeline.checkpoints import Checkpoints
 from bornage.pipeline.preflight import CheckedJob, PlannedScan, scan_key
 from bornage.pipeline.tracer import Traced, Tracer

@@ -1,4 +1,4 @@
-"""The result file: the causes of its layers, the layers themselves, and the reading of older formats."""
+"""Stores a result's layers and their causes in one file, and reads the older formats."""
 
 from bornage.storage.codec import decode, encode
 

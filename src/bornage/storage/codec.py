@@ -1,4 +1,4 @@
-"""The bytes that stand for what passes between stages: dataclasses of arrays, shapes and plain values.
+"""Encodes as bytes what passes between stages: dataclasses of arrays, shapes and plain values.
 
 They are `MAGIC`, the SHA-256 of the rest, one line of JSON, and the arrays and WKB that it points into.
 In the JSON, whatever is no plain value is an object with one key, which names its kind.

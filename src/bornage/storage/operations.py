@@ -1,4 +1,4 @@
-"""The log of a result's edits."""
+"""Keeps the log of a result's edits."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""The kinds of record that are stored, and how the records of earlier releases become today's.
+"""Lists the kinds of record that are stored, and upgrades the records of earlier releases.
 
 A record is stored as its kind and its named fields. To keep what users stored readable:
 

@@ -1,4 +1,4 @@
-"""The sheets of a result, with their tracings and what the user's files said of them, in any format."""
+"""Stores the sheets of a result with their tracings, and reads them from any format."""
 
 import hashlib
 import json

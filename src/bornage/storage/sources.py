@@ -1,4 +1,4 @@
-"""What the user's files said of a result's sheets, so that an update with other files leaves those be."""
+"""Keeps what the user's files said of a result's sheets, so that an update needs none of them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ SAME_PLACE_M = 0.3
 TAKES_OVER = 0.5
 """A survey with no more than this share of another's points on a sheet is that of the next commune."""
 MARGIN = 0.01
-"""Of a sheet's perimeter. SurveyPoints just beside a sheet are judged by it too."""
+"""Land cover is kept up to this share of a sheet's perimeter around it, for the points just beside it."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Sources:
         cover = shapely.transform(np.array(self.land_cover, object), transform)
         return replace(self, surveys=tuple(surveys), land_cover=tuple(cover))
 
-    def differing_ground(self, other: "Sources") -> Geometries:
+    def differing_shapes(self, other: "Sources") -> Geometries:
         """Return the survey points and the land cover that only one of two versions has."""
         own, others = ({encode(each.points): each.points.xy for each in one.surveys} for one in (self, other))
         points = [shapely.points((own | others)[key]) for key in own.keys() ^ others.keys()]
@@ -160,7 +160,7 @@ class Sources:
     def _registers(
         self, register: Register, new: Sequence[Sheet], others: Sequence[Sheet]
     ) -> dict[str, RegisterTable]:
-        """A register that names no commune is for those of the new sheets."""
+        """Return each commune's register. One that names no commune is for those of the new sheets."""
         registers = {
             commune_key(each.commune or ""): RegisterTable() for each in [*new, *others]
         } | self.registers
@@ -190,7 +190,7 @@ def _repeated(surveys: Sequence[StoredSurvey], xy: Floats, ids: NDArray[np.objec
     """A point gives way to its id in a later survey, and else to an earlier survey's point in its place."""
     survey = np.repeat(range(len(surveys)), [len(each.points.xy) for each in surveys])
     turn = np.array([each.turn for each in surveys])[survey]
-    xy_m = series.ground.flat(xy) / np.median(series.metres)
+    xy_m = series.plane.flat(xy) / np.median(series.metres)
     pairs = KDTree(xy_m).query_pairs(SAME_ID_M, output_type="ndarray")
     first, second = pairs[survey[pairs[:, 0]] != survey[pairs[:, 1]]].T
     repeated = np.zeros(len(xy), bool)

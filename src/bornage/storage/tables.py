@@ -1,4 +1,4 @@
-"""The tables of a result's layers, which a user sees and edits."""
+"""Reads and writes the tables of a result's layers, which a user sees and edits."""
 
 import json
 import sqlite3

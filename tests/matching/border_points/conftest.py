@@ -12,9 +12,9 @@ from bornage.georeferencing.georeference import Georeference, Polynomial
 from bornage.ingestion import Sheet
 from bornage.inputs.land_cover import read_land_cover
 from bornage.inputs.survey_files import read_survey
+from bornage.layers.quality import gathered
 from bornage.legend import Cover, Ink, SymbolKind
 from bornage.matching.border_points import PointMatcher
-from bornage.output import gathered
 from bornage.settings import Settings
 from bornage.vectorization import SheetGraph
 from bornage.vectorization.coverage import enclose

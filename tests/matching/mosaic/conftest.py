@@ -8,10 +8,10 @@ from pyproj import CRS
 
 from bornage.georeferencing.georeference import Georeference, Polynomial
 from bornage.ingestion import Sheet
+from bornage.layers.quality import gathered
 from bornage.legend import Cover, Ink
 from bornage.matching import References, match
 from bornage.ocr import Reading
-from bornage.output import gathered
 from bornage.settings import Settings
 from bornage.vectorization import NOTHING, PlacedLabel, SheetGraph
 from bornage.vectorization.coverage import enclose

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from bornage.georeferencing.transforms import Polynomial
 from bornage.inputs.register import Register
 from bornage.inputs.survey_files import read_survey
+from bornage.layers.quality import gathered
 from bornage.matching import PlacedSheet, References, match_sheets
 from bornage.matching.border_points import PointMatcher
 from bornage.matching.mosaic import JoinOrder, JoinRules
 from bornage.matching.steps import join_block
-from bornage.output.parts import gathered
 from bornage.settings import Settings
 from bornage.storage import decode, encode
 

@@ -1,4 +1,4 @@
-"""The names of a category, in English and in the Swiss cadastre's model DM.01."""
+"""Names each category in English and in the Swiss cadastre's model DM.01."""
 
 from typing import Any
 

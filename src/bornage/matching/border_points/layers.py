@@ -166,7 +166,7 @@ def _in_range(series: Series, marks: Marks, undetermined: Floats) -> Mask:
     ranges = (
         np.array([Tolerances.at(sheet.scale or np.nan).range_m for sheet in series.sheets]) * series.metres
     )
-    apart = KDTree(series.ground.flat(undetermined)).query(series.ground.flat(marks["xy"]))[0]
+    apart = KDTree(series.plane.flat(undetermined)).query(series.plane.flat(marks["xy"]))[0]
     near: Mask = apart <= ranges[marks["sheet"]]
     return near
 
@@ -181,12 +181,12 @@ def heatmap(series: Series, **counted: tuple[Floats, Ints]) -> GeoDataFrame:
     side = float(f"{np.median(series.metres) * HEATMAP_CELL_M:.6g}")
     xy, sheets = (np.concatenate(each) for each in zip(*counted.values(), strict=True))
     kinds = np.repeat(list(counted), [len(each) for _, each in counted.values()])
-    cells, cell = np.unique(series.ground.flat(xy) // side @ (1, 1j), return_inverse=True)
+    cells, cell = np.unique(series.plane.flat(xy) // side @ (1, 1j), return_inverse=True)
     busiest = pd.DataFrame({"cell": cell, "sheet": sheets}).value_counts(sort=False).sort_index()
     squares = shapely.box(cells.real, cells.imag, cells.real + 1, cells.imag + 1)
     return make_layer(
         "heatmap",
-        shapely.transform(squares, lambda corners: series.ground.to_map(corners * side)),
+        shapely.transform(squares, lambda corners: series.plane.to_map(corners * side)),
         series.crs,
         sheet=[series.names[sheet] for _, sheet in busiest.groupby("cell").idxmax()],
         **{kind: np.bincount(cell[kinds == kind], minlength=len(cells)) for kind in counted},
@@ -198,7 +198,7 @@ def shifts(series: Series, verdicts: Verdicts, xy: Floats) -> GeoDataFrame:
     matched = verdicts[np.isfinite(verdicts["miss_m"]) & (verdicts["shift_m"] > 0)]
     tails, sheet = xy[matched["point"]], matched["sheet"]
     scales = np.array([each.scale for each in series.sheets], float)
-    cells = series.ground.flat(tails) // (ARROW_CELL_MM / 1000 * scales * series.metres)[sheet, None]
+    cells = series.plane.flat(tails) // (ARROW_CELL_MM / 1000 * scales * series.metres)[sheet, None]
     table = pd.DataFrame(np.column_stack([tails, matched["drawn_at"], matched["shift_m"]]))
     squares = table.groupby([sheet, *cells.T])
     means = squares.mean()

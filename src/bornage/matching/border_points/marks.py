@@ -1,4 +1,4 @@
-"""The marks of one sheet, which are its candidates for border points: symbols, and bare corners."""
+"""Finds a sheet's marks, its candidates for border points, which are symbols and bare corners."""
 
 from dataclasses import replace
 from typing import TypeAlias

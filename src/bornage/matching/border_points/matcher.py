@@ -49,7 +49,7 @@ class PointMatcher:
         self._swapped: bool | None = None
 
     def add(self, sheet: Sheet, graph: SheetGraph, parcel_of_face: Ints, valid: shapely.Geometry) -> None:
-        """Takes in one sheet. Its graph and its valid area are in map coordinates."""
+        """Take in one sheet. Its graph and its valid area are in map coordinates."""
         marks = find_marks(sheet, graph, parcel_of_face, with_faint=self._survey is not None)
         valid_px = shapely.transform(valid, sheet.from_map)
         verdicts, swapped = np.empty(0, VERDICT), None

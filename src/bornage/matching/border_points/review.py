@@ -1,4 +1,4 @@
-"""The border points that a person should check."""
+"""Raises the review items of border points."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -25,7 +25,7 @@ from bornage.matching.precision import SheetPrecision, accuracy_px
 
 @dataclass(frozen=True)
 class MetricPlane:
-    """A plane for measuring distances: map coordinates as they are, or Mercator's for degrees."""
+    """Distances are measured in this plane, which is the map itself, or Mercator's for degrees."""
 
     crs: CRS | None
 
@@ -53,14 +53,14 @@ class MetricPlane:
 
 
 class Series:
-    """The sheets of a job, with arrays of the properties that border points need of each."""
+    """Holds the sheets of a job, with arrays of the properties that border points need of each."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self.sheets, self.crs = sheets, sheets[0].georeference.crs
-        self.ground = MetricPlane(self.crs)
+        self.plane = MetricPlane(self.crs)
         self.names = np.array([*(sheet.name for sheet in sheets), None], object)
         """The sheets' names, and a final None for the points on no sheet."""
-        self.pixels = np.array([self.ground.pixel(sheet) for sheet in sheets])
+        self.pixels = np.array([self.plane.pixel(sheet) for sheet in sheets])
         self.metres = self.pixels / np.array([sheet.pixel_m for sheet in sheets], float)
         """The length of a metre in the plane, on each sheet."""
         self._precisions = [SheetPrecision.of(sheet) for sheet in sheets]
@@ -85,7 +85,7 @@ class Series:
         placed = self._placed[marks["sheet"]]
         sheet = marks["sheet"][placed]
         reaches = np.maximum(self._accuracies_px[sheet], marks["radius_px"][placed]) * self.pixels[sheet]
-        return placed, self.ground.flat(marks["xy"][placed]), reaches
+        return placed, self.plane.flat(marks["xy"][placed]), reaches
 
     def best_marks(self, marks: Marks) -> Ints:
         """Return for each mark the one that stands for its point: struck out, drawn, or most precise."""

@@ -135,7 +135,7 @@ def _initial_fields(points: Floats, votes: _Votes, smoother: Smoother) -> list[F
     penalties = (1 - LARGE_SHIFT_PENALTY * np.hypot(*offsets.T) / FARTHEST_MM).astype(np.float32)
 
     def peaks(counts: Floats, sigma_mm: float) -> tuple[Floats, Floats]:
-        """The way that wins each poll, and by how much it beats chance."""
+        """Return the shift that wins each vote, and by how much it beats chance."""
         blur = gaussian_matrix(steps, sigma_mm).astype(np.float32)
         counts = (blur @ counts.reshape(-1, len(steps), len(steps)) @ blur).reshape(len(counts), -1)
         chance = counts.mean(axis=1) * 4 / np.pi  # the votes fill a disc

@@ -1,4 +1,4 @@
-"""The sizes of symbols at each scale, and the thresholds that tell dots, plugs and markers apart."""
+"""Gives the sizes of symbols at each scale, and tells dots, plugs and markers apart by them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ PLUG_MM = (1.81, 1.54, 1.47, 1.33)
 
 @dataclass(frozen=True)
 class Tolerances:
-    """The sizes and distances that depend on a plan's scale."""
+    """Holds the sizes and distances that depend on a plan's scale."""
 
     smallest_m2: float
     largest_m2: float

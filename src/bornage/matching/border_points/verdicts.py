@@ -28,7 +28,7 @@ SAME_PX = 1e-3
 
 
 class Evidence(IntEnum):
-    """What a sheet shows at a survey point. Of two sheets, the one with the higher value counts."""
+    """Ranks what a sheet shows at a survey point. Of two sheets, the one with the higher value counts."""
 
     OFF_SHEET = 0
     IN_MARGIN = 1

@@ -1,4 +1,4 @@
-"""A local web page for labelling patches."""
+"""Serves a local web page for labelling patches."""
 
 import threading
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The CSV file that labels are appended to, and the draft beside it that keeps unsaved corrections."""
+"""Appends labels to a CSV file, and keeps unsaved corrections in a draft beside it."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ HEADER = b"image_id,parent_id,pixel_bounds,label\n"
 
 
 class LabelFile:
-    """A table of labels on disk. Rows are appended in its own layout, and can be removed again."""
+    """Holds a table of labels on disk. Rows are appended in its own layout, and can be removed again."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".csv", ".tsv"):
@@ -122,7 +122,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Correction:
-    """A label that a patch was given in the grid, and that is not yet in the table of labels."""
+    """Holds a label that a patch was given in the grid, and that is not yet in the table of labels."""
 
     label: str
     in_bulk: bool = False
@@ -131,7 +131,7 @@ class Correction:
 
 @dataclass
 class Draft:
-    """What a session must remember across a reload of the page or a restart of the command."""
+    """Holds what a session must remember across a reload of the page or a restart of the command."""
 
     labels: list[str] = field(default_factory=list)
     """The labels in the order of their keys."""

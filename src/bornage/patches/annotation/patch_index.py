@@ -1,4 +1,4 @@
-"""The patches of the sheets that are being labelled, and the orders in which they can come."""
+"""Lists the patches of the sheets that are being labelled, in any of several orders."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -39,7 +39,7 @@ class _OpenSheet:
 
 
 class PatchIndex:
-    """The unmasked patches of the sheets that are being labelled, numbered from 0 across sheets."""
+    """Holds the unmasked patches of the sheets that are being labelled, numbered from 0 across sheets."""
 
     def __init__(self, sheets: Sequence[Sheet], size: Length) -> None:
         self.size = size
@@ -49,7 +49,7 @@ class PatchIndex:
         self.ordered = cache(self._ordered)
 
     def check(self, patches: Iterable[Patch], source: object) -> None:
-        """Raises if all the labels of a sheet are for patches of another size."""
+        """Raise if all the labels of a sheet are for patches of another size."""
         fits: dict[Path, bool] = {}
         for name, box in patches:
             if path := find_sheet(name, self._known):

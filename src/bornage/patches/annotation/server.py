@@ -32,7 +32,7 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
-    """An HTTP server for the annotation page, on the loopback address and under a secret path."""
+    """Serves the annotation page on the loopback address, under a secret path."""
 
     request_queue_size = 64
 
@@ -129,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
         return session.state(view)
 
     def _route(self) -> str | None:
-        """The path after the secret. Other sites are refused, even if their name leads here."""
+        """Return the path after the secret. Other sites are refused, even if their name leads here."""
         host, (secret, slash, route) = self.headers["Host"], self.path[1:].partition("/")
         origin = self.headers.get("Origin", f"http://{host}" if self.command == "GET" else None)
         is_local = (

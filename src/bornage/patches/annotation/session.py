@@ -1,4 +1,4 @@
-"""The state of an annotation session: what is labelled, corrected or skipped, and each tab's undo stack."""
+"""Keeps what an annotation session has labelled, corrected or skipped, and each tab's undo stack."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from bornage.patches.labels import tidy_label
 
 @dataclass(frozen=True)
 class View:
-    """What one tab of the browser shows."""
+    """Holds what one tab of the browser shows."""
 
     tab: str
     order: str
@@ -29,7 +29,7 @@ class View:
 
 @dataclass(frozen=True)
 class _Step:
-    """One action, with all that is needed to undo it."""
+    """Holds one action, with all that is needed to undo it."""
 
     view: View
     corrections: Mapping[int, Correction | None] = field(default_factory=dict)
