@@ -24,22 +24,25 @@ QUEUE, PARTS = 200, 4
 
 
 def family(cluster: Cluster, name: str) -> list[psutil.Process]:
+    """Return a server's or a service's process, with its children."""
     parent = psutil.Process(cluster.pid(name))
     return [parent, *parent.children(recursive=True)]
 
 
 def cpu_s(cluster: Cluster) -> dict[str, float]:
+    """Return the CPU seconds that each server and service has used so far."""
     return {
         name: sum(sum(each.cpu_times()[:2]) for each in family(cluster, name)) for name in SERVICES + SERVERS
     }
 
 
 def memory_mb(cluster: Cluster, names: tuple[str, ...]) -> float:
+    """Return the memory of some processes, with each shared page counted once."""
     return sum(each.memory_full_info().pss for name in names for each in family(cluster, name)) / 1e6
 
 
 def copies(scan: Path, count: int, folder: Path) -> list[Path]:
-    """They differ in their last bytes, or the local command would trace only one."""
+    """Write copies of a scan. They differ in their last bytes, or the local command would trace only one."""
     paths = [folder / f"{scan.parent.name}-{each}{scan.suffix}" for each in range(count)]
     for index, path in enumerate(paths):
         path.write_bytes(scan.read_bytes() + bytes(index))
@@ -47,6 +50,7 @@ def copies(scan: Path, count: int, folder: Path) -> list[Path]:
 
 
 def beside_local(cluster: Cluster, title: str, scans: list[Path], scratch: Path) -> None:
+    """Print what some scans cost the local command and the cluster."""
     local = command("vectorize", *scans, "-o", scratch / "local.gpkg", "--overwrite")
     before, server = cpu_s(cluster), cluster.address("ingestion")
     served = command("submit", *scans, "-o", scratch / "served.gpkg", "--overwrite", "--server", server)
@@ -55,13 +59,14 @@ def beside_local(cluster: Cluster, title: str, scans: list[Path], scratch: Path)
 
 
 def from_python(client: Client, scan: Path, scratch: Path) -> float:
+    """Return the seconds from submitting a scan to having its result."""
     began = time.perf_counter()
     client.download(client.wait(client.submit(scan).job_id).job_id, scratch / "python.gpkg", overwrite=True)
     return time.perf_counter() - began
 
 
 def queue(cluster: Cluster, title: str, done: object) -> None:
-    """`done` counts the sheets that have ended since the queue was filled."""
+    """Print the cost of each part of a queue. `done` counts the sheets that have ended so far."""
     print(title, flush=True)
     for part in range(1, PARTS + 1):
         began, before, first = time.perf_counter(), sum(cpu_s(cluster).values()), done()
@@ -77,6 +82,7 @@ def queue(cluster: Cluster, title: str, done: object) -> None:
 
 
 def behind_a_batch(client: Client, single: Path, batch: list[Path], scratch: Path) -> None:
+    """Print how long one sheet takes alone, and behind a batch."""
     alone = median(from_python(client, single, scratch) for _ in range(3))
     job_id, behind = client.submit(batch).job_id, []
     for _ in range(3):
@@ -90,6 +96,7 @@ def behind_a_batch(client: Client, single: Path, batch: list[Path], scratch: Pat
 
 def longest_tasks(cluster: Cluster) -> str:
     """Return the count and the times of each stage's tasks, as the services' logs have them."""
+    until(lambda: '"stage": "matching"' in cluster.log("matching"), "the last task to clear up and end")
     lines = (line for name in SERVICES for line in cluster.log(name).splitlines())
     tasks = pd.DataFrame([json.loads(line) for line in lines if '"seconds"' in line]).groupby(
         "stage", sort=False
@@ -98,7 +105,7 @@ def longest_tasks(cluster: Cluster) -> str:
 
 
 def canton(sheets: int = 2000, compare: bool = False) -> None:
-    """One job of many small sheets that overlap: its memory as it goes, and its longest tasks."""
+    """Run one job of many small sheets that overlap, and print its memory and its longest tasks."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Cluster((scratch := Path(folder)) / "cluster", settings={"BORNAGE_LOG_LEVEL": "DEBUG"}) as cluster,
@@ -113,7 +120,7 @@ def canton(sheets: int = 2000, compare: bool = False) -> None:
                 phase = f"quarter {1 + PARTS * done // sheets}" if done < sheets else job.progress.stage
                 peaks[phase] = max(peaks.get(phase, 0), memory_mb(cluster, SERVICES))
                 time.sleep(3)
-            print(f"{sheets} sheets in {time.perf_counter() - began:.0f} s:", job.cause, *job.result.summary)
+            print(f"{sheets} sheets in {time.perf_counter() - began:.0f} s:", job.cause, *job.result.summary[-1:])
             costs = (
                 f"{name} {(spent - before[name]) / sheets:.3f}" for name, spent in cpu_s(cluster).items()
             )
@@ -130,6 +137,7 @@ def canton(sheets: int = 2000, compare: bool = False) -> None:
 
 
 def main(shared: Path, scratch: Path) -> None:
+    """Print all the cluster's figures but those of `canton`."""
     scans = {name: scan_of(shared / "plans" / name) for name in ("geneva-urban", "venice", "blajan")}
 
     with Cluster(scratch / "cluster") as cluster:
