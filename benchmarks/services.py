@@ -120,7 +120,11 @@ def canton(sheets: int = 2000, compare: bool = False) -> None:
                 phase = f"quarter {1 + PARTS * done // sheets}" if done < sheets else job.progress.stage
                 peaks[phase] = max(peaks.get(phase, 0), memory_mb(cluster, SERVICES))
                 time.sleep(3)
-            print(f"{sheets} sheets in {time.perf_counter() - began:.0f} s:", job.cause, *job.result.summary[-1:])
+            print(
+                f"{sheets} sheets in {time.perf_counter() - began:.0f} s:",
+                job.cause,
+                *job.result.summary[-1:],
+            )
             costs = (
                 f"{name} {(spent - before[name]) / sheets:.3f}" for name, spent in cpu_s(cluster).items()
             )

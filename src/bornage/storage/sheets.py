@@ -138,7 +138,8 @@ class SheetStore:
     @property
     def first(self) -> Sheet:
         """The sheet that stands for all: the first that has a georeference, or else the first."""
-        return max(self.sheets, key=lambda sheet: sheet.georeference.is_placed)
+        sheets = (each.sheet for each in self.stored.values())
+        return next((sheet for sheet in sheets if sheet.georeference.is_placed), None) or self.sheets[0]
 
     @property
     def crs(self) -> CRS | None:
