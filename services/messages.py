@@ -25,7 +25,7 @@ from bornage_services.v1 import sheets_pb2 as pb
 LARGEST_TILE_PX, LARGEST_HALO_PX = 2048, 256
 _SHEET = (
     *("name", "scan_width_px", "scan_height_px", "width_px", "height_px"),
-    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale", "text_zoom", "has_symbols"),
+    *("zoom", "dpi", "stroke_px", "paper_rgb", "scale", "text_zoom", "has_symbols", "quarter_turns"),
 )
 _MAPS = {
     **{"line": (1,), "pen": (1,), "ink": (COVER_STRIDE,), "hook": (COVER_STRIDE,)},
@@ -58,7 +58,10 @@ def from_sheet(sheet: Sheet, survey_px: Floats, layout: Layout) -> pb.Sheet:
         outline_wkb=sheet.outline.wkb,
         survey_px=survey_px.ravel(),
         layout=pb.Layout(
-            columns=layout.cover.shape[1], cover=layout.cover.tobytes(), model_version=layout.version
+            columns=layout.cover.shape[1],
+            cover=layout.cover.tobytes(),
+            model_version=layout.version,
+            insets=np.ravel(layout.insets),
         ),
     )
 
@@ -86,6 +89,7 @@ def to_sheet(message: pb.Sheet) -> Sheet:
             message.scale or None,
             text_zoom=_text_zoom(message),
             has_symbols=message.has_symbols or not message.HasField("has_symbols"),
+            quarter_turns=message.quarter_turns % 4,
         )
 
 
@@ -101,7 +105,8 @@ def to_layout(message: pb.Sheet) -> Layout | None:
         return None
     with _well_formed("layout"):
         cover = np.frombuffer(message.layout.cover, np.uint8).reshape(-1, message.layout.columns, len(Cover))
-        return Layout(cover, (message.width_px, message.height_px), message.layout.model_version)
+        insets = as_pairs(np.reshape(message.layout.insets, (-1, 2)))
+        return Layout(cover, (message.width_px, message.height_px), message.layout.model_version, insets)
 
 
 def to_survey(message: pb.Sheet) -> Floats:

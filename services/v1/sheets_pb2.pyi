@@ -112,6 +112,7 @@ class Sheet(_message.Message):
     TEXT_ZOOM_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
     HAS_SYMBOLS_FIELD_NUMBER: _builtins.int
+    QUARTER_TURNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What its features are marked with."""
     source: _builtins.str
@@ -138,6 +139,8 @@ class Sheet(_message.Message):
     """The pixels in which numbers are read, to a working pixel. If it is not given, 1."""
     has_symbols: _builtins.bool
     """Whether the tiles are searched for symbols. It is false if a trial found none, and true if it is not given."""
+    quarter_turns: _builtins.int
+    """How often the tiles are turned counter-clockwise to read their numbers upright."""
     @_builtins.property
     def paper_rgb(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The red, green and blue of bare paper, from 0 to 255."""
@@ -174,10 +177,11 @@ class Sheet(_message.Message):
         text_zoom: _builtins.float | None = ...,
         layout: Global___Layout | None = ...,
         has_symbols: _builtins.bool | None = ...,
+        quarter_turns: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_has_symbols", b"_has_symbols", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "has_symbols", b"has_symbols", "layout", b"layout", "scale", b"scale", "text_zoom", b"text_zoom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_has_symbols", b"_has_symbols", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "has_symbols", b"has_symbols", "height_px", b"height_px", "layout", b"layout", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dpi", b"_dpi", "_has_symbols", b"_has_symbols", "_scale", b"_scale", "_text_zoom", b"_text_zoom", "dpi", b"dpi", "georeference", b"georeference", "has_symbols", b"has_symbols", "height_px", b"height_px", "layout", b"layout", "name", b"name", "outline_wkb", b"outline_wkb", "paper_rgb", b"paper_rgb", "quarter_turns", b"quarter_turns", "scale", b"scale", "scan_height_px", b"scan_height_px", "scan_width_px", b"scan_width_px", "source", b"source", "stroke_px", b"stroke_px", "survey_px", b"survey_px", "text_zoom", b"text_zoom", "width_px", b"width_px", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dpi: _TypeAlias = _typing.Literal["dpi"]  # noqa: Y015
     _WhichOneofArgType__dpi: _TypeAlias = _typing.Literal["_dpi", b"_dpi"]  # noqa: Y015
@@ -207,22 +211,28 @@ class Layout(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     COVER_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    INSETS_FIELD_NUMBER: _builtins.int
     columns: _builtins.int
     """How many cells make a row."""
     cover: _builtins.bytes
     """Row by row and cell by cell, from 0 to 255: margin, unbuilt, building, wall, road and water."""
     model_version: _builtins.str
     """The version of the model that found it."""
+    @_builtins.property
+    def insets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The x and y, in working pixels, of a place on each part of the margin that looks like a map of parcels."""
+
     def __init__(
         self,
         *,
         columns: _builtins.int = ...,
         cover: _builtins.bytes = ...,
         model_version: _builtins.str = ...,
+        insets: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "cover", b"cover", "model_version", b"model_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "cover", b"cover", "insets", b"insets", "model_version", b"model_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

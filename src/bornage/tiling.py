@@ -1,4 +1,4 @@
-"""Rectangles of pixels, and the grid that cuts a sheet into them."""
+"""Defines rectangles of pixels, and the grid that cuts a sheet into them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ ALIGNMENT_PX = 32
 
 
 class Box(NamedTuple):
-    """A rectangle of pixels: columns `left` to `right` and rows `top` to `bottom`, the ends excluded."""
+    """A box is a rectangle of pixels, from `left` and `top` up to `right` and `bottom`, ends excluded."""
 
     left: int
     top: int
@@ -44,6 +44,12 @@ class Box(NamedTuple):
         right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
         return Box(left, top, right, bottom) if left < right and top < bottom else None
 
+    def blocks(self, width_px: int, height_px: int) -> Iterator["Box"]:
+        """Yield the box in blocks of a size, row by row. The last ones are cut to it."""
+        for top in range(self.top, self.bottom, height_px):
+            for left in range(self.left, self.right, width_px):
+                yield Box(left, top, min(left + width_px, self.right), min(top + height_px, self.bottom))
+
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """Return the row and column slices of this box in an array that covers `outer`."""
         return (
@@ -54,7 +60,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """A grid of square tiles of `size_px`, each read with a halo of `halo_px`, and offset by `shift_px`."""
+    """A grid has square tiles of `size_px`, with a halo of `halo_px`, and is offset by `shift_px`."""
 
     size_px: int = 1536
     """With halos, the networks see 1.27 times the sheet, and each core needs about 200 MB."""

@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pillow_avif  # noqa: F401
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import bornage
-from bornage.ingestion import open_sheet
+from bornage.generator import generate_plan
+from bornage.ingestion import Tile, open_sheet
 from bornage.ingestion.zoom import Preview
 from bornage.ocr import FOUND_SCORE, load_engine
 from bornage.pipeline.zoom_trial import ZoomTrial, read_labels
@@ -54,3 +56,24 @@ def test_labels_read_at_another_zoom_lie_in_working_pixels(crop, tmp_path):
     both = sorted(plain.keys() & enlarged.keys())
     assert len(both) >= 3
     assert np.median(np.abs(np.subtract([*map(plain.get, both)], [*map(enlarged.get, both)]))) < 1.5
+
+
+@pytest.mark.parametrize(("orientation", "turns", "suffix"), [(3, 2, "jpg"), (6, 3, "jpg"), (8, 1, "avif")])
+def test_a_photograph_is_read_upright_and_keeps_its_stored_pixels(tmp_path, orientation, turns, suffix):
+    rgb, exif, engine = generate_plan(3, 640, 512, wear=0.2).rgb, Image.Exif(), load_engine()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.rot90(rgb, -turns)).save(path := tmp_path / f"photo.{suffix}", exif=exif, quality=95)
+    with open_sheet(path, zoom=1) as reader:
+        sheet, page = reader.sheet, Box(0, 0, reader.sheet.width_px, reader.sheet.height_px)
+        tile = reader.tile(page, 32)
+    assert (sheet.quarter_turns, page.width) == (turns, 512 if turns % 2 else 640)
+    shown = engine.read(Tile(Box(0, 0, 640, 512), 32, np.rot90(tile.rgb, turns).copy()), sheet.paper_rgb)
+    found = read_labels(engine, tile, sheet)
+    assert len(found) == len(shown) > 3
+    for one, other in zip(found, shown, strict=True):
+        step = complex(other.x - 320, other.y - 256) * 1j**turns
+        assert (one.x, one.y) == pytest.approx(
+            (page.width / 2 + step.real, page.height / 2 + step.imag), abs=0.01
+        )
+        assert one.readings[0].text == other.readings[0].text
+        assert np.cos(np.radians(other.angle_deg - one.angle_deg - 90 * turns)) == pytest.approx(1)

@@ -143,3 +143,17 @@ def test_a_speck_of_doubt_in_the_margin_costs_no_tile():
     cover[10, 10, Cover.MARGIN] = cover[80:90, 80:90, Cover.MARGIN] = 230
     near = layout.Layout(cover, (3200, 3200)).near_map((100, 100))
     assert near[37:63, 37:63].all() and near[80:90, 80:90].all() and not near[:30].any()
+
+
+@pytest.mark.parametrize("has_inset", [False, True])
+def test_an_inset_gives_faces_or_one_review_item(whole, crop, tmp_path, has_inset):
+    paper = np.median(whole.rgb, axis=(0, 1)).tolist()
+    page, inset = cv2.copyMakeBorder(whole.rgb, 0, 0, 0, 330, cv2.BORDER_CONSTANT, value=paper), (1130, 260)
+    if has_inset:
+        page[260:520, 1130:1390] = cv2.resize(crop.rgb, (260, 260), interpolation=cv2.INTER_AREA)
+        cv2.rectangle(page, inset, (1390, 520), (30, 30, 30), 3)
+    Image.fromarray(page).save(tmp_path / "plan.png")
+    layers, frame = bornage.vectorize(tmp_path / "plan.png", zoom=1), shapely.box(1130, -520, 1390, -260)
+    items = layers["review"].query("reason == 'inset'")
+    is_traced = layers["faces"].intersects(frame.centroid).any()
+    assert items.within(frame).tolist() == [True] * (has_inset and not is_traced)

@@ -63,13 +63,10 @@ class Mosaic:
 
     def tiles(self) -> Iterator[Box]:
         """Yield, row by row, the tiles of which any pixel lies within the neatline."""
-        across, down = self.tile_px
-        for top in range(0, self.height_px, down):
-            for left in range(0, self.width_px, across):
-                box = Box(left, top, min(left + across, self.width_px), min(top + down, self.height_px))
-                centres = shapely.box(left + 0.49, top + 0.49, box.right - 0.49, box.bottom - 0.49)
-                if self.neatline is None or self.neatline.intersects(centres):
-                    yield box
+        for box in Box(0, 0, self.width_px, self.height_px).blocks(*self.tile_px):
+            centres = shapely.box(box.left + 0.49, box.top + 0.49, box.right - 0.49, box.bottom - 0.49)
+            if self.neatline is None or self.neatline.intersects(centres):
+                yield box
 
 
 def file_names(titles: Sequence[str]) -> list[str]:

@@ -43,12 +43,9 @@ def windows(area: shapely.Geometry, size_px: int = WINDOW_PX) -> Iterator[Box]:
         return
     left, top = np.floor(area.bounds[:2]).astype(int).tolist()
     right, bottom = np.ceil(area.bounds[2:]).astype(int).tolist()
-    for y in range(top, bottom, size_px):
-        for x in range(left, right, size_px):
-            if area.intersects(
-                shapely.box(*(box := Box(x, y, min(x + size_px, right), min(y + size_px, bottom))))
-            ):
-                yield box
+    for box in Box(left, top, right, bottom).blocks(size_px, size_px):
+        if area.intersects(shapely.box(*box)):
+            yield box
 
 
 def rasterized(shapes: Geometries, box: Box) -> Ints:

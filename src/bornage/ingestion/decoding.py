@@ -114,6 +114,7 @@ def described(scan: Scan, georeference: Georeference, zoom: float) -> Sheet:
         paper_rgb=WHITE,
         georeference=georeference,
         outline=shapely.box(0, 0, width, height),
+        quarter_turns=scan.quarter_turns,
     )
 
 

@@ -33,6 +33,9 @@ MAX_WINDOW_ROWS = 2048
 """Files with taller blocks are decoded whole by GDAL anyway, and the windows come from its cache."""
 RENDER_MEGAPIXELS = 32
 """How much of a PDF is rendered at a time. Its picture is decoded from the top for each such band."""
+EXIF_ORIENTATION = 274
+QUARTER_TURNS = {"3": 2, "4": 2, "5": 3, "6": 3, "7": 1, "8": 1}
+"""How often a picture of each Exif orientation is turned counter-clockwise to be shown."""
 
 
 class Scan(ABC):
@@ -40,6 +43,8 @@ class Scan(ABC):
 
     neutral_nodata_rgb: Rgb | None = None
     """Black, grey or white nodata. Only the whole sheet can tell it from ink or paper, so it is valid."""
+    quarter_turns = 0
+    """These turns show it upright. They are not applied, since a GIS shows the pixels as stored."""
 
     def __init__(self, path: Path, width_px: int, height_px: int, tags: Tags) -> None:
         if max(width_px, height_px) > MAX_SIDE_PX or width_px * height_px > MAX_MEGAPIXELS * 10**6:
@@ -82,9 +87,7 @@ class Scan(ABC):
         columns = max(1, WINDOW_MEGAPIXELS * 2**20 // rows // multiple_px) * multiple_px
         if block_columns >= self.width_px:
             columns = self.width_px
-        for top in range(0, self.height_px, rows):
-            for left in range(0, self.width_px, columns):
-                yield Box(left, top, min(left + columns, self.width_px), min(top + rows, self.height_px))
+        return self.box.blocks(columns, rows)
 
 
 class _GdalScan(Scan):
@@ -101,6 +104,7 @@ class _GdalScan(Scan):
         self._layout = find_band_layout(dataset, tags.nodata, path, photograph=photograph)
         self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
         self.neutral_nodata_rgb = self._layout.neutral_nodata_rgb
+        self.quarter_turns = QUARTER_TURNS.get(self.metadata.get("EXIF_Orientation", ""), 0)
 
     def decode(self, box: Box) -> Callable[[], Pixels]:
         window = ((box.top, box.bottom), (box.left, box.right))
@@ -178,5 +182,8 @@ def _open_avif(path: Path) -> Iterator[Scan]:
     page_index(path, 1)
     with avif_errors():
         picture = AvifImageFile(scan_file(path))
+        orientation = picture.getexif().get(EXIF_ORIENTATION)
     with closing(picture):
-        yield _RenderedScan(path, picture.size, plain_tags(None), render)
+        scan = _RenderedScan(path, picture.size, plain_tags(None), render)
+        scan.quarter_turns = QUARTER_TURNS.get(str(orientation), 0)
+        yield scan

@@ -48,6 +48,8 @@ class Sheet:
     """The pixels in which numbers are read, to a working pixel."""
     has_symbols: bool = True
     """Whether the sheet is searched for symbols. It is false if a trial on a large sheet found none."""
+    quarter_turns: int = 0
+    """How often the scan must be turned counter-clockwise to stand upright, by its Exif orientation."""
 
     @property
     def footprint(self) -> Polygon:

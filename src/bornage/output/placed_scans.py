@@ -1,7 +1,6 @@
 """Writes a scan as a Cloud Optimized GeoTIFF that lies under its vectors, and its control points for QGIS."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -54,7 +53,7 @@ def write_placed_scan(sheet: Sheet, path: Path) -> None:
             decoded(scan) as picture,
             rasterio.open(tiled, "w", "GTiff", *size, 4, bigtiff="IF_SAFER", **profile) as file,
         ):
-            for box in _blocks(*size):
+            for box in Box(0, 0, *size).blocks(BLOCK_PX, BLOCK_PX):
                 steps = (
                     np.mgrid[0 : BLOCK_PX + 1 : GRID_PX, 0 : BLOCK_PX + 1 : GRID_PX][::-1].reshape(2, -1).T
                 )
@@ -69,12 +68,6 @@ def write_placed_scan(sheet: Sheet, path: Path) -> None:
         raise OutputError(f"cannot write {path.name}: {error}") from error
     finally:
         tiled.unlink(missing_ok=True)
-
-
-def _blocks(width: int, height: int) -> Iterator[Box]:
-    for top in range(0, height, BLOCK_PX):
-        for left in range(0, width, BLOCK_PX):
-            yield Box(left, top, min(left + BLOCK_PX, width), min(top + BLOCK_PX, height))
 
 
 def _on_scan(georeference: Georeference, places: Floats, sheet: Sheet) -> Floats:

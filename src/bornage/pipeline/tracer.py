@@ -28,6 +28,7 @@ from bornage.segmentation import Layout, layout, segment
 from bornage.settings import Settings
 from bornage.tiling import Box, Grid
 from bornage.vectorization import SheetGraph, build_graph
+from bornage.vectorization.review import inset_items
 
 TILE_STAGES = ("segmentation", "ocr", "detection")
 Traced: TypeAlias = tuple[Sheet, SheetGraph]
@@ -98,7 +99,9 @@ def ingest(
         zoom=settings.zoom,
         choose_zooms=networks.zoom_trial,
     ) as reader:
-        found, sheet = layout.find_layout(reader, networks.layout, classes=networks.layout_classes)
+        found, sheet = layout.find_layout(
+            reader, networks.layout, networks.zoom_trial.lines, classes=networks.layout_classes
+        )
         sheet = replace(sheet, name=name, scale=scale)
         reader.drawing &= found.near_map(reader.drawing.shape)
         if not survey:  # on a survey point, even a faint symbol counts
@@ -122,9 +125,10 @@ def graph_of(
         raise GeoreferenceError(
             f"{sheet.source} has no georeference, which this model of symbols needs beforehand: give --gcps"
         )
-    return build_graph(
+    graph = build_graph(
         maps, list(chain(*labels)), lambda: found, sheet.outline, searched=searched, models=models
     )
+    return replace(graph, review_items=(*graph.review_items, *inset_items(graph, maps.layout)))
 
 
 class Findings(NamedTuple):

@@ -11,6 +11,7 @@ from scipy.special import expit
 from bornage import segmentation
 from bornage.arrays import Bytes
 from bornage.ingestion import Sheet, Tile
+from bornage.ingestion.bands import Rgb
 from bornage.ingestion.pool import tile_pool
 from bornage.ingestion.zoom import TEXT_ZOOMS, ZOOMS, Preview, Zooms
 from bornage.models.balance import balance
@@ -39,7 +40,7 @@ class ZoomTrial:
     """Tries the zooms around the one that the pen's width suggests."""
 
     def __init__(self, models: Models) -> None:
-        self._lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
+        self.lines = OnnxNetwork(segmentation.TASK, segmentation.OUTPUTS, models)
         self._engine = load_engine("bornage", models)
 
     def __call__(self, preview: Preview) -> Zooms:
@@ -66,7 +67,7 @@ class ZoomTrial:
     def _try_lines(self, windows: list[Bytes], preview: Preview, zoom: float) -> tuple[float, float]:
         """The mean probability along the lines found, and the length of the sure ones in scan pixels."""
         pictures = [balance(_padded(window, zoom, preview), preview.paper_rgb) for window in windows]
-        found = np.vstack(expit(self._lines(np.stack(pictures))["line"][:, 0]))
+        found = np.vstack(expit(self.lines(np.stack(pictures))["line"][:, 0]))
         highest = cv2.dilate(found, np.ones((3, 3), np.uint8))
         ridges = highest[(found > FAINT) & (found > SURE * highest)]
         precision = (np.square(ridges).sum() + 1) / (ridges.sum() + 2)
@@ -103,13 +104,35 @@ def _padded(window: Bytes, zoom: float, preview: Preview) -> Bytes:
 def read_labels(engine: Engine, tile: Tile, sheet: Sheet) -> list[Label]:
     """Read a tile's labels at the sheet's zoom for numbers, and return them in working pixels."""
     if (factor := sheet.text_zoom) == 1:
-        return engine.read(tile, sheet.paper_rgb)
+        return _read_upright(engine, tile, sheet.paper_rgb, sheet.quarter_turns)
     box = Box(*(round(side * factor) for side in tile.box))
     resized = Tile(box, round(tile.halo_px * factor), _resized(tile.rgb, factor))
     sizes = ("x", "y", "height_px", "length_px")
     return [
         replace(label, **{name: getattr(label, name) / factor for name in sizes})
-        for label in engine.read(resized, sheet.paper_rgb)
+        for label in _read_upright(engine, resized, sheet.paper_rgb, sheet.quarter_turns)
+    ]
+
+
+def _read_upright(engine: Engine, tile: Tile, paper_rgb: Rgb, quarter_turns: int) -> list[Label]:
+    """Read a tile as a viewer shows it, since only the way up tells 6 from 9, and turn the labels back."""
+    if not quarter_turns:
+        return engine.read(tile, paper_rgb)
+    left, top, right, bottom = tile.box
+    turned = Tile(Box(top, -right, bottom, -left), tile.halo_px, np.ascontiguousarray(np.rot90(tile.rgb)))
+
+    def back(angle_deg: float) -> float:
+        return math.remainder(angle_deg - 90, 360)
+
+    return [
+        replace(
+            label,
+            x=-label.y,
+            y=label.x,
+            angle_deg=back(label.angle_deg),
+            readings=tuple(replace(each, angle_deg=back(each.angle_deg)) for each in label.readings),
+        )
+        for label in _read_upright(engine, turned, paper_rgb, quarter_turns - 1)
     ]
 
 

@@ -14,6 +14,7 @@ from bornage.ingestion.backing import without_backing
 from bornage.ingestion.morphology import dilated, joined_to, opening
 from bornage.legend import Cover
 from bornage.models.engine import Network
+from bornage.segmentation.insets import find_insets
 from bornage.tiling import ALIGNMENT_PX, Box
 
 TASK, METHOD = "layout", "overview"
@@ -47,6 +48,8 @@ class Layout:
     """The width and height of the sheet in working pixels."""
     version: str = "unused"
     """The version of the model that found it."""
+    insets: tuple[tuple[float, float], ...] = ()
+    """A place in working pixels on each part of the margin that looks like a map of parcels."""
 
     @property
     def cell_px(self) -> Floats:
@@ -70,20 +73,25 @@ class Layout:
         return dilated(near[np.ix_(rows, columns)], 1)
 
 
-def find_layout(reader: SheetReader, network: Network, *, classes: bool = True) -> tuple[Layout, Sheet]:
+def find_layout(
+    reader: SheetReader, network: Network, lines: Network | None = None, *, classes: bool = True
+) -> tuple[Layout, Sheet]:
     """Return the layout of a sheet, and the sheet with an outline that leaves out the backing.
 
-    Without `classes`, the layout tells only the margin, and leaves the rest to the line network.
+    Without `classes`, the layout tells only the margin, and leaves the rest to the line network. Insets
+    are sought only if that network is given as `lines`.
     """
     sheet = reader.sheet
     size = sheet.width_px, sheet.height_px
     overview = _overview(reader, Box(0, 0, *size))
     cover, backing = _probabilities(overview, network)
     outline = without_backing(sheet, overview, backing, dilated(cover[..., Cover.MARGIN] < 0.5, 3))
+    margin = cover[..., Cover.MARGIN] - backing
+    insets = tuple(find_insets(reader, overview, margin, network, lines)) if lines else ()
     cover = _with_closer_looks(cover, reader, network)
     if not classes:
         cover[..., Cover.MARGIN + 1 :] = 0
-    layout = Layout((cover * 255 + 0.5).astype(np.uint8), size, network.card.version)
+    layout = Layout((cover * 255 + 0.5).astype(np.uint8), size, network.card.version, insets)
     return layout, replace(sheet, outline=outline)
 
 

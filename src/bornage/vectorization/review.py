@@ -8,6 +8,7 @@ import shapely
 from bornage.arrays import Floats, Geometries
 from bornage.legend import Cover
 from bornage.ocr import Label
+from bornage.segmentation import Layout
 from bornage.vectorization.coverage import NOTHING
 from bornage.vectorization.graph import ReviewItem, SheetGraph
 from bornage.vectorization.labels import faces_of
@@ -67,6 +68,14 @@ def unclear_sheet(
     else:
         return
     yield ReviewItem(outline.point_on_surface(), "unclear_sheet", message, 1)
+
+
+def inset_items(graph: SheetGraph, layout: Layout | None) -> Iterator[ReviewItem]:
+    """Yield an item for each map in the margin that gave no faces."""
+    message = "This may be an inset, and was left out. If it shows parcels, give it as a scan of its own."
+    for place in map(shapely.Point, layout.insets if layout else ()):
+        if not shapely.intersects(graph.faces, place).any():
+            yield ReviewItem(place, "inset", message, 0.5)
 
 
 def estimated_edges(faces: Geometries, lines: Geometries, numbers: Sequence[Label]) -> Iterator[ReviewItem]:
