@@ -60,12 +60,12 @@ def rematched_points(
     renewed: dict[Feature, Feature | None] = {}
     reach, tree = CORNER_PX * window.pixel, shapely.STRtree(shapes_of(matched))
     for point in differing(first[POINTS], second[POINTS], _VERDICT):
-        heir = come.pop(point.shape, None)
+        successor = come.pop(point.shape, None)
         nearby = (matched[index] for index in tree.query(point.shape, "dwithin", reach))
         same = (each for each in nearby if all(each[name] == point[name] for name in _VERDICT))
         if own := min(same, key=lambda each: each.shape.distance(point.shape), default=None):
             kept = own if own["survey_id"] else None
-            renewed[own] = own.rebuilt({name: heir[name] for name in _FIELDS}) if heir else kept
+            renewed[own] = own.rebuilt({name: successor[name] for name in _FIELDS}) if successor else kept
     points = [each for point in matched if (each := renewed.get(point, point))]
     taken = set(near(list(come.values()), shapes_of(points), reach))
     added = (point for point in come.values() if point not in taken and not point["survey_id"])

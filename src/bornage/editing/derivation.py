@@ -42,7 +42,7 @@ def derive(window: Window) -> dict[str, list[Feature]]:
     layers["border_points"] = border_points.edited_points(window, layers["border_points"])
     for name in OVERVIEWS:
         layers[name] = _edited_overview(window, name)
-    fields.tell_of_nonsense(window, layers)
+    fields.flag_invalid_values(window, layers)
 
     items = review.without_settled_points(window, layers["review"], layers["border_points"])
     items += review.as_items(window.notices, window.scope)

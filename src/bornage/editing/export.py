@@ -14,6 +14,7 @@ from bornage.batch import free_name
 from bornage.editing.result import Result
 from bornage.errors import BornageError, EditWarning, OutputError
 from bornage.ingestion import Sheet, open_scan
+from bornage.ingestion.pages import file_of_page
 from bornage.output import check_destination, check_report_destination, geopackage, write_layers
 from bornage.output.atomic import exclusive, staged
 from bornage.output.database import copy_database, opened, quoted
@@ -46,18 +47,9 @@ def export(
     Edits that are not rebuilt yet are rebuilt on the way, and one that has no effect gives an `EditWarning`.
     The folders `scans` and `points` get each placed sheet's scan as a GeoTIFF, and its control points.
     """
-    page, folder, placed, tied = (
-        Path(each) if each else None for each in (report, scan_folder, scans, points)
-    )
-    done = export_file(
-        Path(result),
-        Path(output),
-        report=page,
-        scans=placed,
-        points=tied,
-        scan_folder=folder,
-        overwrite=overwrite,
-    )
+    given = {"report": report, "scans": scans, "points": points, "scan_folder": scan_folder}
+    paths = {name: Path(each) if each else None for name, each in given.items()}
+    done = export_file(Path(result), Path(output), overwrite=overwrite, **paths)
     for notice in done.notices:
         warnings.warn(notice, EditWarning, stacklevel=2)
     return done.written
@@ -117,10 +109,7 @@ def export_file(
                 notices += [
                     f"Your layer {each.layer} is exported only to a .gpkg." for each in own_layers(db)
                 ]
-            return Exported(
-                [*write_layers(result.layers(), output, overwrite=overwrite), *beside],
-                notices,
-            )
+            return Exported([*write_layers(result.layers(), output, overwrite=overwrite), *beside], notices)
         with staged(output, [output, *geopackage.companions(output)], overwrite=overwrite) as draft:
             copy_database(result.path, draft, failure=failure)
             with opened(draft, failure=f"cannot write {output}") as db:
@@ -187,7 +176,7 @@ def _places(record: StoredSheet, beside: Path, scan_folder: Path | None) -> Iter
     """Yield the paths that a scan may have. Of several with its name, only that in the right folder is."""
     name, folder = record.sheet.source.name, Path(record.location or record.sheet.name).parent.name
     if scan_folder:
-        file = re.sub(r"#\d+(?=\.\w+$)", "", name)  # a page lies in the file of all pages
+        file = file_of_page(name)
         found = [each.with_name(name) for each in sorted(scan_folder.rglob("*")) if each.name in (name, file)]
         yield from found if len(found) == 1 else (each for each in found if each.parent.name == folder)
     yield beside / (record.location or name)

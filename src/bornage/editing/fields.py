@@ -85,7 +85,7 @@ def set_on_polygons(window: Window, layer: str, features: list[Feature], *, numb
         else:
             features[index] = _with_claims(window, layer, features[index], own, standing)
     if not numbers:
-        _tell_of_orphans(window, layer, operations, pairs.second)
+        _flag_unused_values(window, layer, operations, pairs.second)
     return features
 
 
@@ -124,7 +124,7 @@ def _with_claims(
     for name, own in standing.items():
         value = _RESET if name == "area_m2" and own[0].iou < SAME_SHAPE else own[0].value(name)
         for lost in {claim.value(name) for claim in own} - {None, _RESET, value}:
-            _tell_of_values(window, layer, feature, {name: lost})
+            _flag_lost_values(window, layer, feature, {name: lost})
         if value is not _RESET:
             values[name] = value
         if value not in (None, _RESET) and own[0].iou < ALIKE and is_as_matched:
@@ -171,7 +171,7 @@ def set_on_lines(window: Window, lines: list[Feature], drawn_by: Mapping[Feature
     pairs = np.unique(np.column_stack([stretches["path"], steps["face"][stretches["step"]]]), axis=0)
     for path, line in pairs.tolist():
         edited[line] = _applied(operations[path], edited[line], lines[line])
-    _tell_of_orphans(window, "boundaries", operations, stretches["path"])
+    _flag_unused_values(window, "boundaries", operations, stretches["path"])
     return edited
 
 
@@ -184,8 +184,8 @@ def _applied(operation: Operation, feature: Feature, unedited: Feature) -> Featu
     return with_edits(operation.layer, feature, operation.values)
 
 
-def _tell_of_orphans(window: Window, layer: str, operations: list[Operation], used: Ints) -> None:
-    """Tell of the values that no feature has now, unless a person has since removed theirs or set others."""
+def _flag_unused_values(window: Window, layer: str, operations: list[Operation], used: Ints) -> None:
+    """Raise items for the values that no feature has now, unless a person has since overruled them."""
     for index in np.setdiff1d(np.arange(len(operations)), used).tolist():
         operation, place = operations[index], middle_of(operations[index].shape)
         values = {
@@ -198,10 +198,10 @@ def _tell_of_orphans(window: Window, layer: str, operations: list[Operation], us
             if related and later.id > operation.id and later.geometry.distance(place) < window.pixel:
                 removed = later.action in ("delete", "move")
                 values = {} if removed else {key: values[key] for key in values.keys() - later.values.keys()}
-        _tell_of_values(window, layer, operation, values)
+        _flag_lost_values(window, layer, operation, values)
 
 
-def _tell_of_values(window: Window, layer: str, about: Feature | Operation, values: Values) -> None:
+def _flag_lost_values(window: Window, layer: str, about: Feature | Operation, values: Values) -> None:
     """Raise a review item for each value that a person typed and that had to be dropped."""
     if told := ", ".join(f"{name} = {value!r}" for name, value in sorted(values.items())):
         window.tell(EFFECT, about, f"A feature of {layer} is gone or was merged. It had {told}.")
@@ -289,8 +289,8 @@ def apply_in_order(
     ]
 
 
-def tell_of_nonsense(window: Window, layers: Mapping[str, list[Feature]]) -> None:
-    """Tell of the edited fields whose values have no meaning."""
+def flag_invalid_values(window: Window, layers: Mapping[str, list[Feature]]) -> None:
+    """Raise a review item for each edited field whose value has no meaning."""
     for layer, name in CHOSEN.items():
         choices = SCHEMAS[layer].fields[name].choices
         for feature in layers[layer]:

@@ -71,7 +71,7 @@ def edit_topology(window: Window) -> Topology:
     sides = sides_of(closed, seg.around(shapes_of(faces)))
     gone = (sides_of(closed, seg.around(polygons[deleted])) != NOTHING).any(axis=1)
     is_cut[closed["face"][gone]] = True
-    _tell_of_open_faces(window, faces, polygons)
+    _flag_open_faces(window, faces, polygons)
     boundaries: list[Feature] = []
     drawn_by: dict[Feature, int] = {}
     for index, pieces in _boundaries(window, lines, whole, given, closed, sides, is_cut):
@@ -210,7 +210,7 @@ def _faces(
     largest = pairs[seg.firsts(pairs.first, pairs.area)]
     is_donor = (largest.second_share > MOST) | mostly_covered(polygons[new], shapes_of(lost))[largest.first]
     donors = dict(zip(largest.first[is_donor].tolist(), largest.second[is_donor].tolist(), strict=True))
-    heirs = set(pairs.first[seg.firsts(pairs.second, pairs.area)].tolist())
+    successors = set(pairs.first[seg.firsts(pairs.second, pairs.area)].tolist())
     count = len(lines) - len(added)
     walls = {count + at for at, each in enumerate(added) if each.action == "add" and _is_wall(each)}
     for at, index in enumerate(new.tolist()):
@@ -223,7 +223,7 @@ def _faces(
         if walls and (around := set(_lines_around(shape, steps).tolist())) & walls:
             hull = shapely.GeometryCollection([lines[line].shape for line in around & walls]).convex_hull
             inside = (shape & hull).area > IN_OUTLINE * shape.area
-            if inside or (at not in heirs and around <= walls and hull.area < shape.area):
+            if inside or (at not in successors and around <= walls and hull.area < shape.area):
                 values = values | {"class": "building"}
         area = window.areas_m2(np.array([shape]), sheet).item()
         faces[index] = Feature(shape, values, window.scope).having(
@@ -236,7 +236,7 @@ def _is_wall(operation: Operation) -> bool:
     return operation.values.get("kind") == "building"
 
 
-def _tell_of_open_faces(window: Window, faces: list[Feature], polygons: Geometries) -> None:
+def _flag_open_faces(window: Window, faces: list[Feature], polygons: Geometries) -> None:
     kept = set(faces)
     lost = [face for face in window.matched["faces"] if face not in kept]
     meant = valid_shapes(window.edits("faces", "delete"))
