@@ -5,7 +5,9 @@ import resource
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,8 +41,13 @@ LOST, WRONG_PX = 0.7, 20
 """The reference has lost this share of the boundaries. A sheet that is farther off lies at a wrong place."""
 
 
-def trace(scan: Path) -> Traced:
-    sheet, graph = Tracer(Settings(), Grid(), lambda *_: None, None).trace(scan, scan.stem, None)
+@cache
+def tracer(settings: Settings) -> Tracer:
+    return Tracer(settings, Grid(), lambda *_: None, None)
+
+
+def trace(scan: Path, **settings: Any) -> Traced:
+    sheet, graph = tracer(Settings(**settings)).trace(scan, scan.stem, None)
     return sheet, graph.placed(sheet.from_map)
 
 
@@ -127,7 +134,7 @@ def on_generated(scratch: Path, count: int = GENERATED) -> None:
         for seed in range(first, first + COMMUNE_SHEETS):
             plan = generate_plan(seed, GENERATED_PX, GENERATED_PX)
             Image.fromarray(plan.rgb).save(scan := scratch / "generated.tif")
-            traced.append(trace(scan))
+            traced.append(trace(scan, zoom=1))
             faces.append(plan.faces)
         factors = rng.uniform(0.1, 0.3, len(faces)) * np.exp(7j * rng.random(len(faces)))
         shifts = (
@@ -148,7 +155,7 @@ def on_generated(scratch: Path, count: int = GENERATED) -> None:
             outcomes[
                 "unplaced" if not sheet.georeference.is_placed else "right" if is_right else "wrong"
             ] += 1
-    print(f"{count} generated sheets:", json.dumps(outcomes), flush=True)
+        print(f"{first + COMMUNE_SHEETS} generated sheets:", json.dumps(outcomes), flush=True)
     if outcomes["right"] < 0.95 * count or outcomes["wrong"]:
         print("  MISSED 95% placed and none wrongly")
 

@@ -16,6 +16,8 @@ from typer.testing import CliRunner
 import bornage
 from bornage.cli.commands import app
 from bornage.editing.result import Result
+from bornage.georeferencing.georeference import scan_lattice
+from bornage.georeferencing.point_files import points_text
 from tests.georeferencing.grounds import LV95, ORIGIN, PIXEL_M, changed, ground, on_map
 from tests.manual.following import command
 
@@ -166,3 +168,94 @@ def test_exported_scans_lie_under_the_vectors_and_exported_points_place_them_aga
     )
     assert error_m(again, "east") < 2
     assert {sheet.name: sheet.georeference.fit for sheet in Result(again).sheets}["east"] == "projective"
+
+
+def test_a_sheet_follows_the_one_on_which_it_was_found(result):
+    def change(points):
+        is_west = points["sheet"] == "west"
+        points.loc[is_west, "geometry"] = points[is_west].translate(0, 300)
+        return points
+
+    edit_points(result, change)
+    assert [error_m(result, name) for name in WINDOWS] == pytest.approx([300, 300], abs=1)
+
+
+def test_points_on_the_far_side_correct_a_sheet_that_was_found_on_a_neighbour(result):
+    east = next(sheet.georeference for sheet in Result(result).sheets if sheet.name == "east")
+    pixels = np.array([(15.0, 20), (20, 980)])
+    places = east.to_map(pixels) + np.array([(-4.2, 3.1), (-4.2, -3.1)])  # a slant about the seam
+    added = geopandas.GeoDataFrame(
+        {"sheet": "east", "x_px": pixels[:, 0], "y_px": pixels[:, 1]},
+        geometry=shapely.points(places),
+        crs=LV95,
+    )
+    said = edit_points(result, lambda points: pd.concat([points, added]))
+    east = next(sheet.georeference for sheet in Result(result).sheets if sheet.name == "east")
+    assert np.abs(east.to_map(pixels) - places).max() < 1 and not east.note, said
+
+
+def test_an_update_finds_a_scan_on_the_result_and_a_result_is_a_reference(result):
+    folder = result.parent
+    command(
+        "rebuild",
+        result,
+        "--remove-sheet",
+        "east",
+        "--remove-sheet",
+        "stranger",
+        "-o",
+        west := folder / "west.gpkg",
+    )
+    command(
+        "vectorize", folder / "plans" / "east.png", "--reference", west, "-o", east := folder / "east.gpkg"
+    )
+    assert error_m(east, "east") < 2
+    command("vectorize", folder / "plans" / "east.png", "-o", west, "--update")
+    assert error_m(west, "east") < 1 and error_m(west, "west") < 0.6
+
+
+def test_a_survey_places_an_unplaced_result_and_classifies_its_points(result):
+    folder = result.parent
+    command("vectorize", folder / "plans" / "west.png", "-o", unplaced := folder / "unplaced.gpkg")
+    corners = np.unique(shapely.get_coordinates(on_map(shapely.simplify(TOWN, 1))), axis=0)
+    pd.DataFrame(corners, columns=["E", "N"]).to_csv(survey := folder / "survey.csv", index_label="id")
+    command(
+        "rebuild",
+        unplaced,
+        "--survey",
+        survey,
+        "--scale",
+        1000,
+        "--crs",
+        "EPSG:2056",
+        "-o",
+        placed := folder / "placed.gpkg",
+    )
+    layers = Result(placed).layers()
+    assert error_m(placed, "west") < 0.6 and set(layers["control_points"]["method"]) == {"survey"}
+    assert len(layers["border_points"]) > 100
+
+
+def test_a_rebuild_adjusts_a_series_that_was_not_and_says_what_moved(result):
+    folder, rng = result.parent, np.random.default_rng(0)
+    for sheet in Result(result).sheets:
+        if sheet.name in WINDOWS:
+            pixels = scan_lattice((sheet.scan_width_px, sheet.scan_height_px), 3) * 0.9 + 20
+            places = sheet.georeference.to_map(pixels + rng.normal(0, 4, pixels.shape))
+            text = points_text(pixels, places, 0 * pixels, "EPSG:2056")
+            (folder / "plans" / f"{sheet.name}.png.points").write_text(text)
+    scans = [folder / "plans" / f"{name}.png" for name in WINDOWS]
+    command("vectorize", *scans, "--no-adjust", "-o", apart := folder / "apart.gpkg")
+    said = command("rebuild", apart, "--adjust", "-o", closed := folder / "closed.gpkg")
+    assert "to close its seams" in said
+    command("rebuild", closed, "--adjust", "-o", again := folder / "again.gpkg")
+    seam = shapely.get_coordinates(on_map(shapely.points([(720, 100), (720, 900)])))
+    truth = {sheet.name: sheet.georeference for sheet in Result(result).sheets}
+
+    def gap_m(file):
+        west, east = (
+            each.georeference.to_map(truth[each.name].to_scan(seam)) for each in Result(file).sheets
+        )
+        return np.abs(west - east).max()
+
+    assert gap_m(closed) < 0.25 < 0.6 < gap_m(apart) and gap_m(again) == pytest.approx(gap_m(closed))

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,17 +6,21 @@ import pandas as pd
 import pytest
 import shapely
 from geopandas import GeoDataFrame
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from shapely import box
 
 from bornage.detection import Symbols
+from bornage.georeferencing.bundle import Pose
 from bornage.georeferencing.georeference import SEAM
 from bornage.inputs.reference import Reference, read_reference
 from bornage.inputs.survey import Survey
-from bornage.matching.placement import place_sheets
+from bornage.legend import Cover
+from bornage.matching.placement import georeference_items, place_sheets
 from bornage.matching.placement.seams import leeway_px
 from bornage.settings import Settings
 from bornage.vectorization import ReviewItem, SheetGraph
-from tests.georeferencing.grounds import LV95, Traced, changed, ground, on_map
+from tests.georeferencing.grounds import LV95, Traced, changed, ground, jittered, on_map
 
 WHOLE = box(0, 0, 1400, 1400)
 QUARTERS = [box(x, y, x + 700, y + 700) for y in (0, 700) for x in (0, 700)]
@@ -26,8 +31,8 @@ def on_reference(traced, shapes, crs=LV95, **about):
     return place_sheets([traced.sheet(**about)], [traced.graph], Settings(), reference=reference)[0]
 
 
-def together(traced, sheets, fixed=(), **settings):
-    return place_sheets(sheets, [each.graph for each in traced], Settings(**settings), fixed=fixed)
+def together(traced, sheets, fixed=(), **options):
+    return place_sheets(sheets, [each.graph for each in traced], Settings(**options), fixed=fixed)
 
 
 @pytest.mark.parametrize(("turn", "zoom", "tilt"), [(2.2, 1.7, 0), (5.0, 0.8, 4e-5 + 6e-5j)])
@@ -122,6 +127,84 @@ def test_sheets_that_overlap_by_a_twentieth_are_placed_on_each_other():
     sheets = together(traced, [traced[0].by_hand(), *(each.sheet() for each in traced[1:])])
     assert max(each.error_px(sheet) for each, sheet in zip(traced[:4], sheets, strict=False)) < 3
     assert not sheets[4].georeference.is_placed and "on the neighbours" in sheets[4].georeference.note
+
+
+def stated_error_px(sheet):
+    return float(re.search(r"may be (\d+) px", sheet.georeference.note)[1])
+
+
+def test_a_slant_that_a_narrow_overlap_hides_is_stated_and_a_ring_of_seams_mends_it():
+    town = ground(4, kind="town")
+    areas = [area.buffer(18, join_style="mitre") & WHOLE for area in QUARTERS]
+    tilts = [0, 1.2e-4 * np.exp(1.3j), -6e-5 + 5e-5j, 8e-5j]
+    traced = [Traced(str(k), town, areas[k], 1.3 * k, 1 + k / 10, tilts[k]) for k in range(4)]
+    sheets = [traced[0].by_hand(), *(each.sheet() for each in traced[1:])]
+    alone = together(traced[:2], sheets[:2])[1]
+    assert traced[1].error_px(alone) < stated_error_px(alone)
+    assert [item.reason for item in georeference_items(alone)] == ["check_georeference"]
+    placed = together(traced, sheets)
+    assert seam_gap_px(traced, placed) < 2 and stated_error_px(placed[1]) < stated_error_px(alone)
+    for each, sheet in zip(traced[1:], placed[1:], strict=True):
+        assert each.error_px(sheet) < min(12, stated_error_px(sheet))
+
+
+def test_a_photograph_that_overlaps_widely_is_exact_and_needs_no_check():
+    town = ground(4, kind="town")
+    traced = [Traced("a", town, box(0, 0, 1000, 900)), Traced("b", town, box(350, 0, 1200, 900), 2, 1, 7e-5)]
+    sheet = together(traced, [traced[0].by_hand(), traced[1].sheet()])[1]
+    assert traced[1].error_px(sheet) < 2 and sheet.georeference.fit == "projective"
+    assert not georeference_items(sheet)
+
+
+def test_a_sheet_that_hangs_on_an_uncertain_one_is_uncertain_in_a_later_run_too():
+    town = ground(4, kind="town")
+    areas = box(0, 0, 420, 1400), box(380, 0, 1000, 1400), box(600, 0, 1000, 1400)
+    traced = [Traced(str(k), town, area, k) for k, area in enumerate(areas)]
+    first = together(traced[:2], [traced[0].by_hand(), traced[1].sheet()])
+    assert "uncertain" in together(traced, [*first, traced[2].sheet()], fixed="01")[2].georeference.note
+
+
+@given(st.integers(0, 2**32))
+@settings(max_examples=10, deadline=None, derandomize=True)
+def test_a_poses_jacobian_is_its_derivative(seed):
+    rng = np.random.default_rng(seed)
+    outline, values, step = (rng.normal(size=count) + 1j * rng.normal(size=count) for count in (5, 7, 7))
+    pose = Pose(500 * outline, values * [900, 300, 0.02, 0.05, 0.01, 0.01, 0.01])
+    moved = replace(pose, values=pose.values + 1e-6 * step)(pose.outline) - pose(pose.outline)
+    assert moved / 1e-6 == pytest.approx(pose.jacobian(pose.outline) @ np.r_[step.real, step.imag], rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["buildings", "points"])
+def test_a_sheet_is_found_on_buildings_alone_or_points_alone(kind):
+    rng, traced = np.random.default_rng(0), Traced("a", ground(), WHOLE, 2.5, 1.3)
+    faces = traced.graph.faces
+    is_house = shapely.area(faces) < np.quantile(shapely.area(faces), 0.6)
+    traced.graph = replace(traced.graph, covers=np.where(is_house, Cover.BUILDING, Cover.UNBUILT))
+    today = shapely.get_parts(shapely.polygonize(ground()))
+    houses = today[shapely.area(today) * 1.3**2 < shapely.area(faces[is_house]).max()]
+    points = shapely.points(np.unique(shapely.get_coordinates(shapely.simplify(ground(), 1)), axis=0))
+    shapes = houses if kind == "buildings" else points
+    shapes = jittered(shapes[rng.random(len(shapes)) < 0.6], 0.7, rng)
+    assert traced.error_px(on_reference(traced, on_map(shapes))) < 5
+
+
+def test_regular_strips_place_nothing():
+    strips = shapely.boundary(
+        [box(x, y, x + 40, y + 420) for x in range(0, 2400, 40) for y in range(0, 1800, 450)]
+    )
+    sheet = on_reference(Traced("a", strips, box(500, 300, 1500, 1200), 0.7), on_map(strips))
+    assert not sheet.georeference.is_placed
+
+
+def test_a_named_transform_holds_for_a_sheet_that_is_found():
+    traced, reference = (
+        Traced("a", ground(), WHOLE, 1),
+        Reference("today", changed(ground()), LV95, pd.DataFrame()),
+    )
+    (sheet,) = place_sheets(
+        [traced.sheet()], [traced.graph], Settings(transform="projective"), reference=reference
+    )
+    assert sheet.georeference.fit == "projective" and traced.error_px(sheet) < 4
 
 
 def test_unplaced_sheets_are_joined_only_on_request():

@@ -196,6 +196,7 @@ OZI = (
 FORMATS = {
     "a.csv": "x,y,lon,lat\n" + lines("{},{},{},{}", FIVE, degrees(FIVE)),
     "links.txt": lines("{}\t{}\t{}\t{}", (FIVE - 0.5) * (1, -1), swiss(FIVE)),
+    "quoted links.txt": lines('"{}"\t"{}"\t"{}"\t"{}"', (FIVE - 0.5) * (1, -1), swiss(FIVE)),
     "numbered links.txt": lines("1 {} {} {} {}", (FIVE - 0.5) * (1, -1), swiss(FIVE)),
     "a.json": annotation(2),
     "a.tab": TAB,

@@ -19,6 +19,7 @@ from bornage.download.client import LARGEST_BYTES, Client, RetryLaterError
 from bornage.download.index import years_in
 from bornage.download.mosaic import SheetInfo
 from bornage.errors import MAX_COORDINATE, DownloadError
+from bornage.georeferencing.point_files import annotated_points
 from bornage.inputs.years import year_in
 
 MOST_DOCUMENTS = 10_000
@@ -30,7 +31,7 @@ Rectangle: TypeAlias = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class IiifImage:
-    """A picture, with what its georeference annotation says of it."""
+    """An image is a picture, with what its georeference annotation says of it."""
 
     service: str
     """The address of its image service, or of its file if it has none."""
@@ -110,7 +111,7 @@ class _Walk:
         return [note for page in pages for note in self._annotations(page) if _is_georeference(note)]
 
     def _annotations(self, page: Any) -> Iterator[Any]:
-        """The items of an annotation page, which may be only referred to, and of the pages after it."""
+        """Yield the items of an annotation page, which may be only referred to, and of the pages after it."""
         seen = set()
         while page:
             if isinstance(page, str) or not page.keys() & {"items", "resources", "first"}:
@@ -122,7 +123,7 @@ class _Walk:
             page = page.get("first") or page.get("next")
 
     def _targeted(self, note: Any, info: SheetInfo) -> Iterator[IiifImage]:
-        """The picture of an annotation that stands alone, whose target is an image service or a canvas."""
+        """Return the picture of a lone annotation, whose target is an image service or a canvas."""
         source = _source(note)
         if "service" in note["target"] and isinstance(note["target"], dict):  # as Allmaps first wrote it
             source = as_list(note["target"]["service"])[0]
@@ -136,7 +137,7 @@ class _Walk:
         yield _annotated(note, replace(image, size=size), (0, 0), size)
 
     def _canvas(self, reference: Any, info: SheetInfo) -> tuple[Any, SheetInfo]:
-        """A canvas from the manifest that it is part of, or else from its own address."""
+        """Fetch a canvas from the manifest that it is part of, or else from its own address."""
         for parent in [] if isinstance(reference, str) else as_list(reference.get("partOf") or []):
             manifest = self._fetch(_id(parent))
             for child in _children(manifest):
@@ -146,7 +147,7 @@ class _Walk:
         return self._fetch(_id(reference)), info
 
     def _painted(self, canvas: Any, info: SheetInfo, notes: Sequence[Any]) -> Iterator[IiifImage]:
-        """Each picture on a canvas: once for each annotation whose points lie on it, or else plain."""
+        """Give each picture on a canvas: once for each annotation whose points lie on it, or else plain."""
         items = canvas.get("images") or [
             each for page in canvas.get("items") or () for each in self._annotations(page)
         ]
@@ -175,7 +176,7 @@ class _Walk:
             yield from [each for each in placed if len(paintings) == 1 or _holds_points(each)] or [image]
 
     def _body(self, body: Any, info: SheetInfo, canvas: Any = None) -> IiifImage:
-        """From its image service, which may stand among those for login, or else from its file."""
+        """Return a body's picture from its image service, among those for login, or else from its file."""
         for service in as_list(body.get("service") or []):
             about = (
                 ""
@@ -191,7 +192,7 @@ class _Walk:
 
 
 def _isolated(images: Callable[[], Iterator[IiifImage]], name: str, info: SheetInfo) -> list[IiifImage]:
-    """The pictures of one part of a document, or else one that carries the reason."""
+    """Return the pictures of one part of a document, or else one that carries the reason."""
     try:
         with iiif_errors("it"):
             return list(images())
@@ -213,7 +214,7 @@ def _children(node: Any) -> list[Any]:
 
 
 def _default_image(body: Any) -> Any:
-    """The first picture of a body or of a choice, or None for sound, text or nothing."""
+    """Return the first picture of a body or of a choice, or None for sound, text or nothing."""
     for each in as_list(body):
         if isinstance(each, dict) and _kind(each) == "Choice":
             each = _default_image([each.get("default"), *as_list(each.get("items") or each.get("item"))])
@@ -227,7 +228,7 @@ def _is_georeference(node: Any) -> bool:
 
 
 def _source(note: Any) -> Any:
-    """What an annotation targets, without its selector."""
+    """Return what an annotation targets, without its selector."""
     target = note["target"]
     return target if isinstance(target, str) else target.get("source", target)
 
@@ -235,15 +236,9 @@ def _source(note: Any) -> Any:
 def _annotated(
     note: Any, image: IiifImage, corner: tuple[float, float], canvas_size: tuple[float, float] | None
 ) -> IiifImage:
-    """With the annotation's points and mask, counted from the picture's `corner` on its canvas."""
-    points = [
-        [
-            *(each["properties"].get("resourceCoords") or each["properties"]["pixelCoords"]),
-            *each["geometry"]["coordinates"][:2],
-        ]
-        for each in note["body"]["features"]
-    ]
-    table = np.array(points, float).reshape(len(points), 4) - (*corner, 0, 0) if points else None
+    """Return an image with an annotation's points and mask, counted from its `corner` on its canvas."""
+    points = annotated_points(note)
+    table = points - (*corner, 0, 0) if len(points) else None
     neatline = None if (mask := _mask(note["target"], canvas_size)) is None else mask - corner
     values = (each for each in (table, neatline, image.size) if each is not None)
     if min(image.size or (1,)) <= 0 or not all((np.abs(each) < MAX_COORDINATE).all() for each in values):
@@ -257,7 +252,7 @@ def _holds_points(image: IiifImage) -> bool:
 
 
 def _mask(target: Any, size: tuple[float, float] | None) -> Floats | None:
-    """The corners of what a target selects, as an SVG polygon or as a rectangle."""
+    """Return the corners of what a target selects, as an SVG polygon or as a rectangle."""
     selectors = [] if isinstance(target, str) else as_list(target.get("selector") or [])
     for selector in selectors:
         if polygon := re.search(r"""\bpoints\s*=\s*["']([^"']*)""", selector.get("value", "")):
@@ -276,7 +271,7 @@ def _mask(target: Any, size: tuple[float, float] | None) -> Floats | None:
 
 
 def _rectangle(target: Any, size: tuple[float, float] | None) -> Rectangle | None:
-    """From a fragment such as #xywh=0,0,9,9, a region of the Image API, or an SVG rect."""
+    """Read a fragment such as #xywh=0,0,9,9, a region of the Image API, or an SVG rect."""
     if isinstance(target, str):
         texts = [urldefrag(target).fragment]
     else:
@@ -309,7 +304,7 @@ def _image(address: str, info: SheetInfo) -> IiifImage:
 
 
 def _described(node: Any, info: SheetInfo) -> SheetInfo:
-    """With what this level adds to the title, and its dates if it has any."""
+    """Add this level's part of the title to a description, and its dates if it has any."""
     entries = {_text(each["label"]): _text(each["value"]) for each in node.get("metadata") or ()}
     surveyed, _ = years_in(" < ".join(f"{label}: {value}" for label, value in entries.items()))
     dates = [
@@ -323,7 +318,7 @@ def _described(node: Any, info: SheetInfo) -> SheetInfo:
 
 
 def _text(value: Any) -> str:
-    """In the first of its languages."""
+    """Return a label in the first of its languages."""
     if isinstance(value, dict):
         return _text(value.get("@value") or list(value.values()))
     return _text(value[0] if value else None) if isinstance(value, list) else str(value or "")

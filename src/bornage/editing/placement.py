@@ -6,7 +6,9 @@ it, they are fitted again.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +16,7 @@ import shapely
 
 from bornage.batch import crs_identity, to_common_crs
 from bornage.errors import GeoreferenceError, SettingsError
-from bornage.georeferencing.control_points import ControlPoints
+from bornage.georeferencing.control_points import MIN_GAIN, ControlPoints
 from bornage.georeferencing.crs import parse_crs
 from bornage.georeferencing.georeference import GIVEN, NEIGHBOUR, SEAM, Georeference
 from bornage.georeferencing.sources import Frame, from_points
@@ -35,13 +37,20 @@ if TYPE_CHECKING:
 LAYER = "control_points"
 DECIMALS = 7
 """A program that writes the layer anew may round coordinates, but not by more than this."""
+REACH_SHARE = 0.005
+"""A tie point belongs to a sheet within this share of the length of its outline."""
 
 
 def frame_of(sheets: SheetStore, sheet: Sheet) -> Frame:
     """Return what control points for a stored sheet are read against. They are in the result's CRS."""
     # QGIS shows a scan under its own transform, and gives the points on it in those coordinates.
     own = sheet.georeference if sheet.georeference.method in ("embedded", "world file") else None
-    return Frame(sheet.source, (sheet.scan_width_px, sheet.scan_height_px), None, own, sheets.crs)
+    is_mirrored = any(
+        item.reason == "mirrored_sheet" for item in sheets.tracing(sheet.name).readings.review_items
+    )
+    return Frame(
+        sheet.source, (sheet.scan_width_px, sheet.scan_height_px), None, own, sheets.crs, is_mirrored
+    )
 
 
 def show_points(table: LayerTable, sheets: SheetStore, names: Collection[str]) -> None:
@@ -127,25 +136,55 @@ def _fitted(
     )
     points = ControlPoints(scan_xy, map_xy, names, sheet.name, sheets.crs)
     crs = parse_crs(settings.crs, "--crs") if settings.crs else None
-    fit = from_points(points, frame_of(sheets, sheet), crs=crs, transform=transform)
+    fit_by = partial(from_points, points, frame_of(sheets, sheet), crs=crs)
+    fit = fit_by(transform=transform)
+    if transform == "auto" and {GIVEN, NEIGHBOUR} <= set(methods):
+        # The few points that a person adds far from a seam alone show a slant, so none can be left out.
+        with suppress(GeoreferenceError):
+            slanted = fit_by(transform="projective")
+            fit = slanted if (slanted.rmse_px or 0) < MIN_GAIN * (fit.rmse_px or 0) else fit
     return fit.with_points(scan_xy, map_xy, [method for method in methods if method != SEAM])
 
 
 def refitted(sheets: SheetStore, transform: str) -> dict[str, Georeference]:
-    """Return each sheet with given control points as they alone place it. "auto" keeps its kind of fit."""
+    """Return each sheet as its own control points place it. "auto" keeps its kind of fit.
+
+    A sheet that was found on its neighbours is returned as it is, for `place_again` to search for it anew.
+    """
     found = {}
     for sheet in sheets.sheets:
         own = sheet.georeference.own()
         methods = [point.method for point in own.points]
-        if GIVEN in methods:
+        if _is_on_neighbours(own):
+            found[sheet.name] = sheet.georeference
+        elif GIVEN in methods or (methods and transform != "auto"):
             names = tuple(f"at {column:.0f}, {row:.0f} px" for column, row in own.scan_xy)
             points = ControlPoints(own.scan_xy, own.map_xy, names, sheet.name, own.crs)
             fit = from_points(
                 points, frame_of(sheets, sheet), transform=own.fit if transform == "auto" else transform
             )
-            found[sheet.name] = replace(fit.with_points(own.scan_xy, own.map_xy, methods), note=own.note)
-        elif set(methods) == {NEIGHBOUR}:
-            found[sheet.name] = sheet.georeference
+            fit = replace(fit, note=own.note, method=fit.method if GIVEN in methods else own.method)
+            found[sheet.name] = fit.with_points(own.scan_xy, own.map_xy, methods)
+    return found
+
+
+def _is_on_neighbours(georeference: Georeference) -> bool:
+    return {point.method for point in georeference.own().points} == {NEIGHBOUR}
+
+
+def _followers(sheets: Mapping[str, Sheet], new: Mapping[str, Georeference]) -> set[str]:
+    """Return the sheets that were found on those that get a new georeference, on those in turn, and so on."""
+    waiting = {
+        name: shapely.multipoints(sheet.georeference.own().map_xy)
+        for name, sheet in sheets.items()
+        if _is_on_neighbours(sheet.georeference) and new.get(name, sheet.georeference) == sheet.georeference
+    }
+    found, moved = waiting.keys() & new.keys(), set(new)
+    while moved and waiting:
+        footprints = [sheets[name].footprint for name in moved]
+        tree = shapely.STRtree(shapely.buffer(footprints, REACH_SHARE * shapely.length(footprints)))
+        moved = {name for name in waiting.keys() - found if len(tree.query(waiting[name], "intersects"))}
+        found |= moved
     return found
 
 
@@ -154,15 +193,17 @@ def place_again(
 ) -> list[str]:
     """Give some sheets new georeferences, adjust them to the others, and search for those that have none.
 
-    It returns the lines that tell of the sheets that have moved.
+    Sheets that were found on them follow, or stay if they are not found again. It returns the lines that
+    tell of the sheets that have moved.
     """
     store = engine.sheets
     new, old = dict(georeferences), {sheet.name: sheet for sheet in store.sheets}
+    followers = _followers(old, new)
+    new |= dict.fromkeys(followers, Georeference())
     is_joined = any(sheet.georeference.method == OWN_PIXELS for sheet in old.values())
     if is_joined and (given.reference or given.survey or any(each.crs for each in new.values())):
-        new = (
-            dict.fromkeys(old, Georeference()) | new
-        )  # sheets that are joined in pixels find each other again
+        # Sheets that are joined in pixels find each other again.
+        new, followers = dict.fromkeys(old, Georeference()) | new, set()
     sheets = [replace(sheet, georeference=new.get(name, sheet.georeference)) for name, sheet in old.items()]
     like = next((each for each in sheets if each.georeference.is_placed and each.name not in new), None)
     common = []
@@ -176,6 +217,9 @@ def place_again(
     placed = place_sheets(common, graphs, settings, reference=given.reference, survey=survey, fixed=fixed)
     if is_joined and not any(sheet.georeference.is_placed for sheet in placed):
         raise GeoreferenceError(f"{placed[0].name} is not placed. {placed[0].georeference.note}")
+    crs = next((sheet.georeference.crs for sheet in placed if sheet.georeference.is_placed), None)
+    lost = {each.name for each in placed if each.name in followers and not each.georeference.is_placed}
+    placed = [old[each.name] if each.name in lost and crs == store.crs else each for each in placed]
     changed = [sheet for sheet in placed if sheet.georeference != old[sheet.name].georeference]
     put_sheets(engine, changed, given)
     return [fit_of(sheet) for sheet in changed if sheet.georeference.points]

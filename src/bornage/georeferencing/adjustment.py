@@ -5,7 +5,7 @@ and the tie points on its seams pull it towards its neighbours.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +47,7 @@ class Seam:
     on_second: Places
 
 
-def adjust(members: Sequence[Member], seams: Sequence[Seam]) -> dict[int, Polynomial]:
+def adjust(members: Mapping[int, Member], seams: Sequence[Seam]) -> dict[int, Polynomial]:
     """Return the displacement of the plane for each member that moves. None moves beyond its leeway."""
     flat = _within_leeway(members, seams, 1)
     gap_px = _gap_px(members, seams, flat)
@@ -57,7 +57,7 @@ def adjust(members: Sequence[Member], seams: Sequence[Seam]) -> dict[int, Polyno
     return bent if _gap_px(members, seams, bent) < BEND_GAIN * gap_px else flat
 
 
-def _gap_px(members: Sequence[Member], seams: Sequence[Seam], moves: dict[int, Polynomial]) -> float:
+def _gap_px(members: Mapping[int, Member], seams: Sequence[Seam], moves: dict[int, Polynomial]) -> float:
     def moved(member: int, places: Places) -> Floats:
         return as_xy(places) + (moves[member](as_xy(places)) if member in moves else 0)
 
@@ -73,7 +73,7 @@ def _rms(steps: Floats) -> float:
     return math.sqrt(float(np.mean(np.sum(steps**2, axis=1)))) if len(steps) else 0.0
 
 
-def _within_leeway(members: Sequence[Member], seams: Sequence[Seam], order: int) -> dict[int, Polynomial]:
+def _within_leeway(members: Mapping[int, Member], seams: Sequence[Seam], order: int) -> dict[int, Polynomial]:
     """Solve again with firmer anchors for each member that moves too far, so that its neighbours give way."""
     tied = {member for seam in seams for member in (seam.first, seam.second)}
     sigmas = {index: members[index].leeway for index in sorted(tied) if members[index].leeway > 0}
@@ -90,7 +90,7 @@ def _within_leeway(members: Sequence[Member], seams: Sequence[Seam], order: int)
 
 
 def _solve(
-    members: Sequence[Member], seams: Sequence[Seam], sigmas: dict[int, float], order: int
+    members: Mapping[int, Member], seams: Sequence[Seam], sigmas: dict[int, float], order: int
 ) -> dict[int, Polynomial]:
     if not sigmas:
         return {}

@@ -1,7 +1,7 @@
 """Refines a proposed place by iterative closest points, and weighs the evidence for it against chance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -82,6 +82,12 @@ class Drawing:
         terms = np.column_stack([z ** (n - k) * z.conj() ** k for n in range(4) for k in range(n + 1)])
         return np.hstack([terms, 1j * terms]) * self.disc[1]
 
+    @cached_property
+    def sample_terms(self) -> Floats:
+        """The terms of each sample's place and of its direction, each as x and y."""
+        here, ahead = (self.terms(self.samples.places + step) for step in (0, self.samples.directions))
+        return np.array([[here.real, here.imag], [(ahead - here).real, (ahead - here).imag]])
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -100,8 +106,8 @@ class Nearby:
         places, self._sides = features.samples(3 * tolerance)
         self._tree = kd_tree(self._rows(places, features.directions[self._sides]))
 
-    def offsets(self, places: Places, directions: Places, reach: float) -> tuple[Places, Places]:
-        """Return the step to the nearest parallel side or point, infinite if none, and its direction."""
+    def offsets(self, places: Places, directions: Places, reach: float) -> tuple[Places, Ints]:
+        """Return the step to the nearest parallel side or point, infinite if none, and its index."""
         found = self._tree.query(
             self._rows(places, directions), distance_upper_bound=reach + 3 * self._tolerance
         )[1]
@@ -109,7 +115,7 @@ class Nearby:
         starts, ways = self.features.starts[side], self.features.directions[side]
         along = np.clip(((places - starts) * ways.conj()).real, 0, self.features.lengths[side])
         is_match = (found < len(self._sides)) & (np.abs((ways * directions.conj()).imag) < PARALLEL_RAD)
-        return np.where(is_match, starts + along * ways - places, np.inf), ways
+        return np.where(is_match, starts + along * ways - places, np.inf), side
 
     def _rows(self, places: Places, directions: Places) -> Floats:
         """Return coordinates in which lines are near if they are also parallel."""
@@ -127,6 +133,8 @@ class Alignment:
     nearby: Nearby
     distortion: Floats
     covariance: Floats
+    freedom_nats: float = 0.0
+    """The evidence that a wrong place would gain from more distortion than a scan has: the Occam factor."""
 
     def __call__(self, places: Places) -> Places:
         """Return where places of the sheet lie on the reference."""
@@ -136,18 +144,27 @@ class Alignment:
         """Return places of the sheet among the `nearby` features."""
         return np.asarray(places + self.drawing.terms(places) @ self.distortion)
 
-    def error_px(self, places: Places) -> Floats:
-        """Return the standard error of the alignment at places of the sheet."""
-        terms = self.drawing.terms(places)
-        return np.asarray(np.sqrt(((terms @ self.covariance) * terms.conj()).real.sum(axis=1)))
+    def undistorted(self, places: Places) -> Places:
+        """Return the places of the sheet that lie at places among the `nearby` features."""
+        found = places
+        for _ in range(3):
+            found = found + places - self.distorted(found)
+            found = np.where(np.abs(found - places) < self.drawing.disc[1], found, places)
+        return found
+
+    @property
+    def errors_px(self) -> Floats:
+        """The standard error of the alignment at each sample."""
+        terms = self.drawing.sample_terms[0]
+        return np.asarray(np.sqrt(np.einsum("aij,aij->i", terms @ self.covariance, terms)))
 
     @cached_property
     def moved(self) -> tuple[Places, Places]:
         """The places and directions of the drawing's samples among the `nearby` features."""
         samples = self.drawing.samples
-        places = self.distorted(samples.places)
-        steps = self.distorted(samples.places + samples.directions) - places
-        return places, steps / np.maximum(np.abs(steps), 1e-9)
+        shifts, turns = (x + 1j * y for x, y in self.drawing.sample_terms @ self.distortion)
+        steps = samples.directions + turns
+        return samples.places + shifts, steps / np.maximum(np.abs(steps), 1e-9)
 
     @cached_property
     def distances(self) -> Floats:
@@ -210,26 +227,31 @@ def align(drawing: Drawing, index: Index, proposal: Proposal, usual: Distortion)
     if not len(features):
         return None
     nearby, sigma = Nearby(features, drawing.tolerance), drawing.tolerance / 2
-    prior = np.diag(np.tile(np.repeat([0.1, *usual], [2, 1, 3, 4]), 2) ** -2.0)
+    prior, flat = (
+        np.diag(np.tile(np.repeat([0.1, *each], [2, 1, 3, 4]), 2) ** -2.0) for each in (usual, FLAT)
+    )
     voters = drawing.terms(proposal.on_sheet)
     covariance = np.linalg.inv(prior + (voters.conj().T @ voters).real / (2 * sigma) ** 2)
     alignment = Alignment(drawing, proposal, nearby, np.zeros(len(prior)), covariance)
-    terms = drawing.terms(drawing.samples.places)
-    weights = drawing.weights(np.ones(len(terms), bool))
+    terms, weights = drawing.sample_terms[0], drawing.weights(np.ones(len(drawing.samples.places), bool))
     for _ in range(16 if usual == PHOTOGRAPHED else 7):
-        variance = sigma**2 + alignment.error_px(drawing.samples.places) ** 2 / 2
-        offsets, ways = nearby.offsets(*alignment.moved, 4 * drawing.tolerance)
+        variance = sigma**2 + alignment.errors_px**2 / 2
+        offsets, sides = nearby.offsets(*alignment.moved, 4 * drawing.tolerance)
         found = np.isfinite(offsets)
         likelihood = np.exp(-(np.abs(offsets[found]) ** 2) / (2 * variance[found]))
         clutter = 0.1 * (variance[found] / sigma**2) ** (1 if features.are_points else 0.5)
         trust = 2 * weights[found] * likelihood / (likelihood + clutter) / variance[found]
-        wanted = offsets[found] + terms[found] @ alignment.distortion
+        wanted = offsets[found] + (alignment.moved[0] - drawing.samples.places)[found]
         information, moments = prior.copy(), np.zeros(len(prior))
         # A side says nothing of the way along it.
-        for normals in (1 + 0 * wanted, 1j + 0 * wanted) if features.are_points else (1j * ways[found],):
-            rows = (terms[found] * normals.conj()[:, None]).real
+        across = 1j * features.directions[sides[found]]
+        for normals in (1 + across, 1j + across) if features.are_points else (across,):
+            rows = terms[0, found] * normals.real[:, None] + terms[1, found] * normals.imag[:, None]
             information += rows.T @ (rows * trust[:, None])
             moments += rows.T @ (trust * (wanted * normals.conj()).real)
         covariance = np.linalg.inv(information)
         alignment = Alignment(drawing, proposal, nearby, covariance @ moments, covariance)
-    return alignment
+    own, flat = (
+        np.linalg.slogdet((information - prior + each) / each.diagonal())[1] for each in (prior, flat)
+    )
+    return replace(alignment, freedom_nats=max(0.0, float(own - flat) / 2))

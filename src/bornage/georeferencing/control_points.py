@@ -113,11 +113,6 @@ def fit_control_points(
     return georeference.with_points(points.scan_xy, points.map_xy, [GIVEN] * len(points.names))
 
 
-def similarity_misfit_px(points: ControlPoints) -> float:
-    """Return the root mean square of the residuals that a similarity leaves."""
-    return _rms(_fit(points, "similarity", points.scan_xy).misses_px)
-
-
 def is_collinear(xy: Floats) -> bool:
     """Return whether points lie so nearly on one line that they fix no second axis."""
     along, across = np.linalg.svd(xy - xy.mean(axis=0), compute_uv=False)

@@ -133,13 +133,7 @@ class Georeference:
         if isinstance(self.mapping, Spline):
             knots = np.array(self.mapping.knots)
             return Spline.fitted(knots, move(self.to_map(knots)))
-        frame = Polynomial((), 1, (size_px[0] / 2, size_px[1] / 2), float(max(size_px)))
-        orders = range(1, HIGHEST_ORDER + 1)
-        fits: list[Mapping] = [replace(frame, order=order).fitted(lattice, target) for order in orders]
-        if isinstance(self.mapping, Projective):
-            fits.insert(1, Projective.fitted(lattice, target))
-        limit = REFIT_PX * np.linalg.norm(fits[0].linear, -2)
-        return next((fit for fit in fits if np.abs(fit(lattice) - target).max() < limit), None)
+        return simplest_fit(lattice, target, projective=isinstance(self.mapping, Projective))
 
     def in_crs(
         self, crs: CRS, size_px: tuple[int, int], reproject: Callable[[Floats], Floats]
@@ -160,6 +154,18 @@ class Georeference:
 def scan_lattice(size_px: tuple[float, float], count: int = LATTICE) -> Floats:
     """Return a regular lattice of points that covers a scan from edge to edge."""
     return np.asarray(np.mgrid[:count, :count].reshape(2, -1).T / (count - 1) * size_px)
+
+
+def simplest_fit(lattice: Floats, target: Floats, *, projective: bool) -> Mapping | None:
+    """Return the simplest transform that takes a scan's lattice to its targets, if any does."""
+    width, height = lattice[-1].tolist()
+    frame = Polynomial((), 1, (width / 2, height / 2), max(width, height))
+    orders = range(1, HIGHEST_ORDER + 1)
+    fits: list[Mapping] = [replace(frame, order=order).fitted(lattice, target) for order in orders]
+    if projective:
+        fits.insert(1, Projective.fitted(lattice, target))
+    limit = REFIT_PX * np.linalg.norm(fits[0].linear, -2)
+    return next((fit for fit in fits if np.abs(fit(lattice) - target).max() < limit), None)
 
 
 def unit_lengths_m(crs: CRS, near: Floats) -> Floats:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from bornage.arrays import Mask
 from bornage.georeferencing.alignment import FLAT, RIGID, SIDE_TOLERANCES, Alignment, Drawing, Nearby
 from bornage.georeferencing.features import CORNER_RAD, Features, Places, as_places, as_xy, kd_tree
-from bornage.georeferencing.search import Candidate, Finding, search
+from bornage.georeferencing.search import LOOSER_HINTS, Candidate, Finding, search
 from bornage.georeferencing.voting import Index, Proposal, Scope, consensus, propose
 
 MIN_SHARED = 0.55
@@ -104,9 +104,7 @@ class Neighbours:
         limit = self._find_limit(tracing, scope)
         if limit.reason:
             return max(overlap, limit, key=lambda finding: finding.nats)
-        return replace(
-            limit, caveat="It is placed by the limit that it shares with another sheet; check its far side."
-        )
+        return replace(limit, is_on_limit=True)
 
     @cached_property
     def _lines(self) -> Index:
@@ -147,43 +145,50 @@ class Neighbours:
         drawing = tracing.drawing
         if not len(drawing.features) or not len(self._lines.features):
             return Finding.failed("too little is traced on it")
-        own, area = Nearby(drawing.features, drawing.tolerance), _prepared(drawing.area)
-
-        def judge(alignment: Alignment) -> Candidate | None:
-            counted = shapely.contains_xy(self._area, as_xy(alignment(drawing.samples.places)))
-            places, side = alignment.nearby.features.samples(SIDE_TOLERANCES * drawing.tolerance)
-            directions = alignment.nearby.features.directions[side]
-            places = places - (alignment.distorted(places) - places)  # near enough the inverse
-            seen = shapely.contains_xy(area, as_xy(places))
-            theirs = np.abs(own.offsets(places[seen], directions[seen], 2 * drawing.tolerance)[0])
-            # Two sheets of a series share their frame and their grid too, but then little else.
-            if (
-                min(_share(alignment.distances < 2, counted), _share(theirs < 2 * drawing.tolerance))
-                < MIN_SHARED
-            ):
-                return None
-            return Candidate(alignment, counted, self._number_nats(tracing, alignment))
-
         hints = self._hints(tracing, scope)
-        if (
-            scope.slack == np.inf
-        ):  # among all corners, those of a narrow overlap are seldom paired with each other
-            hints += propose(
-                tracing.fringe, self._fringes, scope, tolerance=drawing.tolerance / 2, count=FRINGE_HINTS
-            )
-        finding = search(drawing, self._lines, scope, judge, hints=hints)
-        if not finding.reason or scope.slack < np.inf:
-            return finding
+        if scope.slack < np.inf:
+            return self._search_overlap(tracing, scope, hints)
+        # Among all corners, those of a narrow overlap are seldom paired with each other.
+        exact = replace(drawing, tolerance_px=drawing.tolerance / 2)
+        hints += propose(tracing.fringe, self._fringes, scope, tolerance=exact.tolerance, count=FRINGE_HINTS)
+        first = self._search_overlap(tracing, scope, hints)
+        if not first.reason:
+            return first
         # An overlap may hold no corner at all. Lines then still cross the sheet's edge as they cross a cut
         # through its neighbour, at the right depth.
         edge = Features.joined(replace(tracing, limit=drawing.area).along_limit(outwards=False))
-        hints = [
+        cuts = [
             hint
             for cut in self._cuts
             for hint in propose(edge, cut, scope, tolerance=drawing.tolerance, count=CUT_HINTS)
         ]
-        second = search(drawing, self._lines, scope, judge, hints=sorted(hints, key=lambda hint: -hint.votes))
-        return second if second.nats > finding.nats else finding
+        cuts.sort(key=lambda hint: -hint.votes)
+        # Two pictures of one map agree better than two surveys, so the short sides of a strip count in full.
+        hints = [*cuts[: LOOSER_HINTS // 2], *hints[: FRINGE_HINTS // 2], *cuts[LOOSER_HINTS // 2 :]]
+        second = self._search_overlap(replace(tracing, drawing=exact), scope, hints, vote=False)
+        return min(first, second, key=lambda finding: (bool(finding.reason), -finding.nats))
+
+    def _search_overlap(
+        self, tracing: Tracing, scope: Scope, hints: list[Proposal], *, vote: bool = True
+    ) -> Finding:
+        drawing = tracing.drawing
+        own, area = Nearby(drawing.features, drawing.tolerance), _prepared(drawing.area)
+
+        def judge(alignment: Alignment) -> Candidate | None:
+            counted = shapely.contains_xy(self._area, as_xy(alignment(drawing.samples.places)))
+            # Two sheets of a series share their frame and their grid too, but then little else.
+            if _share(alignment.distances < 2, counted) < MIN_SHARED:
+                return None
+            places, side = alignment.nearby.features.samples(SIDE_TOLERANCES * drawing.tolerance)
+            directions = alignment.nearby.features.directions[side]
+            places = alignment.undistorted(places)
+            seen = shapely.contains_xy(area, as_xy(places))
+            theirs = np.abs(own.offsets(places[seen], directions[seen], 2 * drawing.tolerance)[0])
+            if _share(theirs < 2 * drawing.tolerance) < MIN_SHARED:
+                return None
+            return Candidate(alignment, counted, self._number_nats(tracing, alignment))
+
+        return search(drawing, self._lines, scope, judge, hints=hints, vote=vote)
 
     def _find_limit(self, tracing: Tracing, scope: Scope) -> Finding:
         rim, stubs = tracing.along_limit(outwards=False)

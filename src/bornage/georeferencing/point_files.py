@@ -117,7 +117,7 @@ def _numbered(table: Floats) -> dict[str, Sequence[float]]:
 def _read_table(path: Path, text: str) -> PointFile:
     """Read a QGIS `.points` file, Map Warper's CSV or an ArcGIS link table."""
     rows = [row for row in tables.read_rows(path) if not _COMMENT.match(row[1][0])]
-    match = re.search(r"#\s*CRS\s*:(.*)", text, re.IGNORECASE)
+    match = re.search(r"#\s*CRS\s*:([^\r\n]*)", text, re.IGNORECASE)
     crs_text = match[1].strip(' ,;\t\r"') if match else None
     table = tables.find_table(path, rows, QGIS_COLUMNS, COORDINATES)
     if not (is_qgis := table is not None):
@@ -146,7 +146,7 @@ def _read_table(path: Path, text: str) -> PointFile:
 def _read_links(path: Path, text: str) -> PointFile:
     """Read lines of source x, source y, map x and map y with no header, which may be numbered."""
     lines = {n: line.split() for n, line in enumerate(text.splitlines(), 1) if line.strip()}
-    if any(len(cells) < 4 for cells in lines.values()) or not lines:
+    if any(len(cells) < 4 or cells[0][0] == '"' for cells in lines.values()) or not lines:
         lines = dict(tables.read_rows(path))
     lines = {n: cells for n, cells in lines.items() if not _COMMENT.match(cells[0])}
     numeric = [cells for cells in lines.values() if None not in map(tables.parse_number, cells)]
@@ -171,7 +171,7 @@ def _read_annotation(path: Path, text: str) -> PointFile:
         if len(notes) > 1:
             raise GeoreferenceError(f"{path} holds {len(notes)} maps; keep the annotation of this scan alone")
         body, source = notes[0]["body"], notes[0]["target"]
-        table = np.array([_annotated_point(feature) for feature in body["features"]], float).reshape(-1, 4)
+        table = annotated_points(notes[0])
         source = source.get("source", source) if isinstance(source, dict) else {}
         size = (
             (float(source["width"]), float(source["height"]))
@@ -179,19 +179,27 @@ def _read_annotation(path: Path, text: str) -> PointFile:
             else None
         )
         is_exact = (body.get("transformation") or {}).get("type") == "thinPlateSpline"
-        if not (np.abs(table) < MAX_COORDINATE).all() or not all(
-            0 < side < MAX_COORDINATE for side in size or ()
-        ):
+        if not all(0 < side < MAX_COORDINATE for side in size or ()):
             raise ValueError
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise GeoreferenceError(f"{path} is no readable georeference annotation of Allmaps") from error
     return PointFile(path, *_points(_numbered(table)), "corner", DEGREES, is_exact, size)
 
 
-def _annotated_point(feature: Any) -> list[float]:
-    column, row = feature["properties"].get("resourceCoords") or feature["properties"]["pixelCoords"]
-    longitude, latitude = feature["geometry"]["coordinates"][:2]
-    return [column, row, longitude, latitude]
+def annotated_points(annotation: Any) -> Floats:
+    """Return the column, row, longitude and latitude of each point of a IIIF georeference annotation.
+
+    A malformed one raises whichever built-in error its content leads to.
+    """
+    rows = []
+    for feature in annotation["body"]["features"]:
+        column, row = feature["properties"].get("resourceCoords") or feature["properties"]["pixelCoords"]
+        longitude, latitude = feature["geometry"]["coordinates"][:2]
+        rows.append([column, row, longitude, latitude])
+    table = np.array(rows, float).reshape(len(rows), 4)
+    if not (np.abs(table) < MAX_COORDINATE).all():
+        raise ValueError
+    return table
 
 
 def _read_adjustment(path: Path, text: str) -> PointFile:

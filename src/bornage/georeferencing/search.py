@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -29,8 +29,10 @@ STRONG_RIVAL, LEAD = 0.5, 2.0
 """A rival with this share of the evidence must be beaten this many times over on what the two differ in."""
 SAME_PLACE = 3.0
 """Alignments that agree within so many tolerances are one place."""
-LOOSER_NATS, LOOSER_GAIN = 30.0, 1.15
-"""The distortion of a photograph must add this much evidence, as its freedom alone adds some."""
+LOOSER_HINTS = 8
+"""If no hint fits as a scan would, so many of the first are tried as photographs."""
+LOOSER_GAIN = 1.15
+"""The distortion of a photograph must raise the evidence by this factor."""
 CELLS, MIN_SUPPORT = 8, 0.2
 """Of so many cells across the sheet, this share must speak for the place, which an inset alone does not."""
 MIN_PARTS = 0.4
@@ -58,7 +60,7 @@ class Candidate:
     @property
     def nats(self) -> float:
         """All the evidence for the place."""
-        return self.evidence.nats + self.bonus_nats
+        return self.evidence.nats + self.bonus_nats - self.alignment.freedom_nats
 
     @cached_property
     def _by_cell(self) -> tuple[Ints, Mask, Mask]:
@@ -108,8 +110,12 @@ class Finding:
     on_reference: Places
     nats: float
     reason: str = ""
-    caveat: str = ""
-    """What a person should check, if the place rests on a limit alone."""
+    is_on_limit: bool = False
+    """Whether the place rests on a shared limit alone."""
+    tie_places: Places = field(default_factory=lambda: np.empty(0, complex))
+    """Two places along each matched side of the sheet, as far apart as its direction is known."""
+    tie_sides: Features = field(default_factory=lambda: Features.of_points(np.empty((0, 2))))
+    """For each of those places, the side of the reference on whose line it lies."""
 
     @classmethod
     def failed(cls, reason: str, nats: float = 0.0) -> "Finding":
@@ -127,7 +133,7 @@ def find_on_reference(drawing: Drawing, index: Index, scope: Scope) -> Finding:
     reach, xy = 4 * drawing.tolerance, as_xy(drawing.samples.places)
     inner = drawing.area.buffer(reach, quad_segs=2).buffer(-1.75 * reach, quad_segs=2)
     judge = partial(Candidate, counted=shapely.contains_xy(inner, xy))
-    candidates = _candidates(drawing, index, scope, judge, (), (FLAT, PHOTOGRAPHED))
+    candidates = _candidates(drawing, index, judge, (), _voted(drawing, index, scope), (FLAT, PHOTOGRAPHED))
     if not candidates or candidates[0].nats < MIN_NATS:
         return _chosen(candidates, index, scope, judge, FLAT)
     hull = shapely.multipoints(xy[candidates[0].supported]).convex_hull
@@ -162,12 +168,19 @@ def search(
     judge: Judge,
     *,
     hints: Sequence[Proposal] = (),
+    vote: bool = True,
     distortions: Sequence[Distortion] = (FLAT, PHOTOGRAPHED),
 ) -> Finding:
     """Return the one place that the judge's evidence singles out. `hints` are tried beside the vote's."""
-    return _chosen(
-        _candidates(drawing, index, scope, judge, hints, distortions), index, scope, judge, distortions[0]
+    candidates = _candidates(
+        drawing, index, judge, hints, _voted(drawing, index, scope) if vote else [], distortions
     )
+    return _chosen(candidates, index, scope, judge, distortions[0])
+
+
+def _voted(drawing: Drawing, index: Index, scope: Scope) -> list[Proposal]:
+    count = PROPOSALS * (1 + scope.is_thorough)
+    return propose(drawing.features, index, scope, tolerance=drawing.tolerance, count=count)
 
 
 def _tried(
@@ -180,20 +193,18 @@ def _tried(
 def _candidates(
     drawing: Drawing,
     index: Index,
-    scope: Scope,
     judge: Judge,
     hints: Sequence[Proposal],
+    voted: Sequence[Proposal],
     distortions: Sequence[Distortion],
 ) -> list[Candidate]:
     """Return the candidates of the hints and of the vote, the one with most evidence first."""
-    voted = propose(
-        drawing.features, index, scope, tolerance=drawing.tolerance, count=PROPOSALS * (1 + scope.is_thorough)
-    )
     candidates = _tried(drawing, index, judge, [*hints, *voted], distortions[0])
     for usual in distortions[1:]:
         stiff = max((candidate.nats for candidate in candidates), default=0)
-        looser = _tried(drawing, index, judge, [*hints[:1], *voted[:2]], usual)
-        looser = [replace(each, bonus_nats=each.bonus_nats - LOOSER_NATS) for each in looser]
+        looser = _tried(
+            drawing, index, judge, [*hints[: 1 if stiff > MIN_NATS else LOOSER_HINTS], *voted[:2]], usual
+        )
         candidates += [each for each in looser if each.nats > LOOSER_GAIN * stiff]
     return sorted(candidates, key=lambda candidate: -candidate.nats)
 
@@ -213,7 +224,8 @@ def _chosen(
     reach = np.abs(drawing.samples.places - here.mean()).max()
     if scope.slack == math.inf and reach > MAX_LEVERAGE * np.linalg.norm(here - here.mean()):
         return Finding.failed("the part of it that fits is too small to fix the rest", best.nats)
-    return Finding(here, there, best.nats)
+    places, sides = _matched_sides(best)
+    return Finding(here, there, best.nats, tie_places=places, tie_sides=sides)
 
 
 def _is_inset(inset: Candidate, main: Candidate) -> bool:
@@ -274,6 +286,21 @@ def _control_points(best: Candidate) -> tuple[Places, Places]:
         there = moved + alignment.nearby.offsets(moved, directions, reach)[0]
     chosen = spread(here, np.abs(there - alignment.distorted(here)) / reach, CONTROL_POINTS)
     return here[chosen], alignment.proposal(there[chosen])
+
+
+def _matched_sides(best: Candidate) -> tuple[Places, Features]:
+    """Return the `tie_places` and the `tie_sides` of a candidate."""
+    alignment, drawing = best.alignment, best.alignment.drawing
+    samples, near = drawing.samples, alignment.nearby.features
+    chosen = best.counted & (alignment.distances < max(1, best.evidence.step))
+    nearest = alignment.nearby.offsets(*alignment.moved, 2 * drawing.tolerance)[1]
+    (own, other), pair = np.unique([samples.sides[chosen], nearest[chosen]], axis=1, return_inverse=True)
+    sums = np.column_stack([np.bincount(pair, each) for each in as_xy(samples.places[chosen]).T])
+    sides = drawing.features[own]
+    halves = sides.directions * np.minimum(sides.lengths, near.lengths[other]) / 2
+    places = (as_places(sums) / np.bincount(pair) + np.array([-halves, halves])).ravel()
+    starts, ends = (alignment.proposal(np.tile(each[other], 2)) for each in (near.starts, near.ends))
+    return places, Features(starts, ends)
 
 
 def _matched_corners(matched: Features, alignment: Alignment, reach: float) -> tuple[Places, Places]:

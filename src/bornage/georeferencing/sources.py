@@ -66,6 +66,8 @@ class Frame:
     """A program that shows the scan under this georeference gives source points in its coordinates."""
     crs: CRS | None = None
     """The CRS of control points that name none."""
+    is_mirrored: bool = False
+    """Whether the scan's writing is known to be mirrored, so that true control points mirror it back."""
 
 
 def place(
@@ -278,10 +280,14 @@ def from_points(
     """Return the georeference of control points that a person set, after checking for the usual slips."""
     georeference = _fitted(points, frame, crs, transform)
     axes = {axis.direction for axis in georeference.crs.axis_info} if georeference.crs else set()
-    if np.linalg.det(georeference.mapping.linear) > 0 and axes.isdisjoint({"south", "west"}):
+    if (
+        np.linalg.det(georeference.mapping.linear) > 0
+        and not frame.is_mirrored
+        and axes.isdisjoint({"south", "west"})
+    ):
         raise GeoreferenceError(
             f"{points.source}: the control points mirror the scan; "
-            "mapX must be the easting and mapY the northing"
+            "mapX must be the easting and mapY the northing, and a scan that is mirrored must be flipped"
         )
     if len(np.unique(points.scan_xy, axis=0)) == 3 and georeference.fit != "similarity":
         _check_stretch(georeference, points, frame)

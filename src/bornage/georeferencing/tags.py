@@ -1,4 +1,4 @@
-"""What a scan's header and its `.aux.xml` say of it."""
+"""Holds what a scan's header and its `.aux.xml` say of it."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from bornage.arrays import Floats
 
 @dataclass(frozen=True)
 class Tags:
+    """These are the tags of a scan that bear on its place and its size."""
+
     nodata: float | None
     dpi: tuple[float, float] | None
     """Across and down, if credible."""

@@ -46,7 +46,9 @@ class _Target:
         return bool(0 < np.median(shapely.area(sample)) < BUILDING_M2)
 
 
-def place_on_reference(series: Series, reference: Reference, crs: CRS | None, method: str) -> None:
+def place_on_reference(
+    series: Series, reference: Reference, crs: CRS | None, method: str, transform: str = "auto"
+) -> None:
     """Place each unplaced sheet that can be found on a reference, in a CRS. `method` names the reference."""
 
     def targets(shapes: Geometries) -> list[_Target]:
@@ -65,7 +67,7 @@ def place_on_reference(series: Series, reference: Reference, crs: CRS | None, me
         # Communes have merged and split since, so the rest of the reference is searched too.
         best = Finding.failed("too little is traced on it", -1)
         for target, finding in _findings(series, index, [*own, *whole]):
-            if not finding.reason and series.accept(index, finding, target.plane, method):
+            if not finding.reason and series.accept(index, finding, target.plane, method, transform):
                 break
             best = max(best, finding, key=lambda each: each.nats)
         else:

@@ -5,14 +5,18 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
 
+from bornage.arrays import Floats
 from bornage.georeferencing.georeference import GIVEN
 from bornage.ingestion import Sheet
 from bornage.layers import make_layer
 from bornage.vectorization import ReviewItem
 
 NOT_FOUND = "It was not found:"
+UNCERTAIN = "Its place is uncertain:"
 LARGE_RESIDUAL_PX = 8.0
 """Residuals of this many working pixels, as a root mean square, are four widths of a pen."""
+SIGMAS = 2.0
+"""A sheet is said to be off by at most so many standard errors."""
 
 
 def control_point_layer(sheet: Sheet, crs: CRS | None) -> GeoDataFrame:
@@ -35,6 +39,22 @@ def unplaced_item(sheet: Sheet) -> ReviewItem:
     cause = sheet.georeference.note or "This sheet has no georeference."
     message = f"{cause} Its tracing and its edits are kept until it has control points."
     return ReviewItem(sheet.footprint.centroid, "unplaced_sheet", message, 1)
+
+
+def uncertainty_note(sheet: Sheet, xy: Floats, errors_px: Floats, *, usual_px: float = 0) -> str:
+    """Return a note on the place of a sheet with the largest standard error, or nothing if that is small.
+
+    Places and errors are in working pixels. `usual_px` is how far the sheet is off even where it matches.
+    """
+    worst = int(np.argmax(errors_px))
+    if (error_px := SIGMAS * errors_px[worst]) < max(LARGE_RESIDUAL_PX, SIGMAS * usual_px):
+        return ""
+    column, row = sheet.to_scan(xy[worst])
+    in_metres = f" ({error_px * sheet.pixel_m:.1f} m)" if sheet.pixel_m else ""
+    return (
+        f"{UNCERTAIN} far from the lines that match, at column {column:.0f} and row {row:.0f} of the scan, "
+        f"it may be {error_px / sheet.zoom:.0f} px{in_metres} off. Check it, and add control points there."
+    )
 
 
 def georeference_items(sheet: Sheet) -> list[ReviewItem]:

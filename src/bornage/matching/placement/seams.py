@@ -1,7 +1,6 @@
 """Measures the seams between placed sheets, and moves the sheets to close them."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,25 +8,20 @@ import shapely
 
 from bornage.arrays import Floats
 from bornage.georeferencing.adjustment import CLOSED_PX, Member, Seam, adjust
-from bornage.georeferencing.control_points import FEWEST_POINTS, ControlPoints, similarity_misfit_px
+from bornage.georeferencing.control_points import FEWEST_POINTS
 from bornage.georeferencing.features import Places, as_places, as_xy
-from bornage.georeferencing.georeference import GIVEN, NEIGHBOUR, SEAM, Georeference, scan_lattice
+from bornage.georeferencing.georeference import GIVEN, SEAM, Georeference, scan_lattice
 from bornage.georeferencing.neighbours import Neighbours
-from bornage.georeferencing.search import spread
+from bornage.georeferencing.search import Finding, spread
 from bornage.georeferencing.transforms import Polynomial
 from bornage.georeferencing.voting import Scope
-from bornage.ingestion import Sheet
-from bornage.matching.placement.series import Plane, Series, sheet_aspect
+from bornage.matching.placement.series import Plane, Series
 
 ADJUSTED = ", adjusted"
 EXACT_PX = 0.5
 """A sheet whose control points fit better than this stays where they put it."""
 SLACK_LEEWAYS, MIN_SLACK_PX = 3.0, 10.0
 """A seam is looked for within so many times the leeway of its two sheets."""
-SCAN_SHARE, PHOTOGRAPH_SHARE = 0.005, 0.05
-"""A sheet that hangs on its neighbours may be off by these shares of its size, if it is flat or distorted."""
-FLAT_PX = 1.5
-"""A similarity that misses the tie points by more shows a distorted sheet."""
 SLACK_SHARE = 0.04
 """No seam is looked for farther away than this share of a sheet's size."""
 SEAM_POINTS = 6
@@ -43,40 +37,37 @@ def leeway_px(georeference: Georeference) -> float:
     return rmse_px * len(points) / spare
 
 
-def is_distorted(sheet: Sheet) -> bool:
-    """Return whether a sheet fits its neighbours only as a photograph would, and not by a similarity."""
-    scan_xy, georeference = sheet.georeference.scan_xy, sheet.georeference
-    points = ControlPoints(scan_xy, georeference.map_xy, ("",) * len(scan_xy), sheet.name, georeference.crs)
-    misfit_px = similarity_misfit_px(replace(points, pixel_aspect=sheet_aspect(sheet)))
-    return misfit_px * sheet.zoom > FLAT_PX
-
-
-def free_leeway_px(sheet: Sheet) -> float:
-    """Return how far a sheet that was found on its neighbours may move."""
-    share = PHOTOGRAPH_SHARE if is_distorted(sheet) else SCAN_SHARE
-    return share * math.hypot(sheet.scan_width_px, sheet.scan_height_px)
-
-
-def close_seams(series: Series, leeways_px: Mapping[int, float]) -> bool:
-    """Move sheets, within leeways in scan pixels, to close their seams. Return whether any moved."""
+def find_seams(
+    series: Series, plane: Plane, leeways: Mapping[int, float], is_wanted: Callable[[int, int], bool]
+) -> dict[tuple[int, int], Finding]:
+    """Return the tie points of the wanted pairs of placed sheets that meet. Leeways are in the plane."""
     placed = series.placed
-    if len(placed) < 2 or not any(leeways_px.values()):
-        return False
-    plane = series.plane()
-    members = [_member(series, index, plane, leeways_px.get(index, 0)) for index in placed]
+    members = [_member(series, index, plane, 0) for index in placed]
     footprints = shapely.convex_hull(shapely.multipoints([as_xy(member.corners) for member in members]))
-    slacks = np.array([SLACK_LEEWAYS * each.leeway + MIN_SLACK_PX * each.pixel for each in members])
+    slacks = SLACK_LEEWAYS * np.array([leeways.get(index, 0.0) for index in placed])
+    slacks += [MIN_SLACK_PX * each.pixel for each in members]
     slacks = np.minimum(slacks, [SLACK_SHARE * abs(each.corners[3] - each.corners[0]) for each in members])
-    pairs = shapely.STRtree(footprints).query(footprints, "dwithin", 2 * slacks)
-    seams = [
-        seam
-        for first, second in sorted({(min(pair), max(pair)) for pair in pairs.T.tolist()})
-        if first != second and members[first].leeway + members[second].leeway > 0
-        if (seam := _seam(series, plane, placed, first, second, slacks[first] + slacks[second]))
-    ]
+    seams = {}
+    for one, other in sorted(shapely.STRtree(footprints).query(footprints, "dwithin", 2 * slacks).T.tolist()):
+        for own, its in ((one, other), (other, one)):
+            pair = placed[own], placed[its]
+            if own != its and pair not in seams and is_wanted(*pair):
+                seams[pair] = _seam(series, plane, *pair, slacks[own] + slacks[its])
+    return {pair: seam for pair, seam in sorted(seams.items()) if not seam.reason}
+
+
+def close_seams(series: Series, leeways_px: Mapping[int, float]) -> None:
+    """Move sheets, within leeways in scan pixels, to close their seams."""
+    if len(series.placed) < 2 or not any(leeways_px.values()):
+        return
+    plane = series.plane()
+    members = {index: _member(series, index, plane, leeways_px.get(index, 0)) for index in series.placed}
+    leeways = {index: member.leeway for index, member in members.items()}
+    found = find_seams(series, plane, leeways, lambda a, b: a < b and leeways[a] + leeways[b] > 0)
+    seams = [Seam(*pair, each.on_sheet, each.on_reference) for pair, each in found.items()]
     # A seam that is closed moves nothing, but keeps its sheets together when another seam moves one.
     if all(np.median(np.abs(s.on_first - s.on_second)) < CLOSED_PX * members[s.first].pixel for s in seams):
-        return False
+        return
     moves = adjust(members, seams)
     for member, move in moves.items():
         ties = [
@@ -88,12 +79,7 @@ def close_seams(series: Series, leeways_px: Mapping[int, float]) -> bool:
             )
             if own == member
         ]
-        _apply(series, placed[member], plane, move, ties)
-    return bool(moves)
-
-
-def _is_free(georeference: Georeference) -> bool:
-    return all(point.method == NEIGHBOUR for point in georeference.points)
+        _apply(series, member, plane, move, ties)
 
 
 def _member(series: Series, index: int, plane: Plane, leeway: float) -> Member:
@@ -105,20 +91,16 @@ def _member(series: Series, index: int, plane: Plane, leeway: float) -> Member:
 
     corners = in_plane(scan_lattice(size, 2))
     scan_pixel = float(abs(corners[3] - corners[0]) / np.hypot(*size))
-    anchors = corners if _is_free(georeference) else in_plane(georeference.scan_xy)
-    return Member(corners, scan_pixel / sheet.zoom, anchors, leeway * scan_pixel)
+    return Member(corners, scan_pixel / sheet.zoom, in_plane(georeference.scan_xy), leeway * scan_pixel)
 
 
-def _seam(
-    series: Series, plane: Plane, placed: list[int], first: int, second: int, slack: float
-) -> Seam | None:
-    """Return the tie points of two sheets, if they can be found near where the sheets lie."""
-    own, other = (series.placed_tracing(placed[member], plane) for member in (first, second))
+def _seam(series: Series, plane: Plane, first: int, second: int, slack: float) -> Finding:
+    """Return where one sheet lies on another, if that can be found near where they lie now."""
+    own, other = (series.placed_tracing(index, plane) for index in (first, second))
     zone = own.drawing.area.buffer(slack, quad_segs=2) & other.drawing.area.buffer(slack, quad_segs=2)
     if zone.is_empty:
-        return None
-    finding = Neighbours([other.within(zone)]).find(own.within(zone), Scope((0.9, 1.1), slack))
-    return None if finding.reason else Seam(first, second, finding.on_sheet, finding.on_reference)
+        return Finding.failed("they do not meet")
+    return Neighbours([other.within(zone)]).find(own.within(zone), Scope((0.9, 1.1), slack))
 
 
 def _apply(
@@ -129,10 +111,7 @@ def _apply(
     mapping = old.warped(size, lambda xy: plane.to_map(plane.from_map(xy) + move(plane.from_map(xy))))
     if mapping is None:
         return
-    method, count, name = SEAM, SEAM_POINTS, old.method.removesuffix(ADJUSTED) + ADJUSTED
-    if _is_free(old):  # its own points were ties to where its neighbours lay before
-        old, method, count, name = replace(old, points=()), NEIGHBOUR, 3 * SEAM_POINTS, NEIGHBOUR
-    chosen = [spread(here, np.zeros(len(here)), count) for here, _ in ties]
+    chosen = [spread(here, np.zeros(len(here)), SEAM_POINTS) for here, _ in ties]
     here, there = (
         np.concatenate([tie[end][kept] for tie, kept in zip(ties, chosen, strict=True)]) for end in (0, 1)
     )
@@ -140,10 +119,8 @@ def _apply(
     moved_px = float(np.hypot(*(old.to_scan(mapping(lattice)) - lattice).T).max())
     scan_xy = np.vstack([old.scan_xy, old.to_scan(plane.to_map(as_xy(here)))])
     map_xy = np.vstack([old.map_xy, plane.to_map(as_xy(there))])
-    methods = [point.method for point in old.points] + [method] * len(here)
-    series.set(
-        index,
-        replace(old, method=name, mapping=mapping, moved_px=moved_px * (method == SEAM)).with_points(
-            scan_xy, map_xy, methods
-        ),
+    methods = [point.method for point in old.points] + [SEAM] * len(here)
+    moved = replace(
+        old, method=old.method.removesuffix(ADJUSTED) + ADJUSTED, mapping=mapping, moved_px=moved_px
     )
+    series.set(index, moved.with_points(scan_xy, map_xy, methods))

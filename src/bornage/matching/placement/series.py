@@ -50,12 +50,6 @@ class Plane:
         return xy / self._units + self.origin
 
 
-def sheet_aspect(sheet: Sheet) -> float:
-    """Return the width of a sheet's scan pixels over their height. Its working pixels are square."""
-    across, down = sheet.to_scan(np.ones(2)).tolist()
-    return float(down / across)
-
-
 def upright(shapes: shapely.Geometry) -> shapely.Geometry:
     """Return shapes in pixels with y upwards, as the searches take them."""
     return shapely.transform(shapes, lambda xy: xy * (1, -1))
@@ -99,8 +93,8 @@ class Series:
 
     def __init__(self, sheets: Sequence[Sheet], graphs: Sequence[SheetGraph]) -> None:
         self.sheets, self.graphs = list(sheets), graphs
-        self.reasons: dict[int, list[str]] = {}
-        """For each sheet that a search did not find, why not."""
+        self.reasons: dict[int, dict[str, str]] = {}
+        """For each sheet that was not found, the reason by what it was searched on."""
         self._tracings: dict[int, Tracing] = {}
 
     @property
@@ -142,27 +136,28 @@ class Series:
         self.sheets[index] = replace(self.sheets[index], georeference=georeference)
 
     def accept(
-        self, index: int, finding: Finding, plane: Plane, method: str, *, transform: str = "auto"
+        self, index: int, finding: Finding, plane: Plane, method: str, transform: str = "auto"
     ) -> bool:
         """Place a sheet by a finding and return True, or else keep the reason why it has no place."""
-        sheet, reason = self.sheets[index], finding.reason
-        if not reason:
-            scan_xy = sheet.to_scan(as_xy(finding.on_sheet.conj()))
-            map_xy = plane.to_map(as_xy(finding.on_reference))
-            points = ControlPoints(
-                scan_xy, map_xy, ("",) * len(map_xy), sheet.name, plane.crs, False, sheet_aspect(sheet)
+        sheet = self.sheets[index]
+        if finding.reason:
+            self.refuse(index, method, finding.reason)
+            return False
+        scan_xy = sheet.to_scan(as_xy(finding.on_sheet.conj()))
+        map_xy, (across, down) = plane.to_map(as_xy(finding.on_reference)), sheet.to_scan(np.ones(2))
+        points = ControlPoints(
+            scan_xy, map_xy, ("",) * len(map_xy), sheet.name, plane.crs, False, down / across
+        )
+        try:
+            fit = fit_control_points(points, sheet.scan_width_px, sheet.scan_height_px, transform=transform)
+        except GeoreferenceError:
+            self.refuse(
+                index, method, f"the points that were found give no sound fit of the kind {transform}"
             )
-            try:
-                fit = fit_control_points(
-                    points, sheet.scan_width_px, sheet.scan_height_px, transform=transform
-                )
-            except GeoreferenceError:
-                reason = "the points that were found contradict each other"
-            else:
-                fit = fit.with_points(scan_xy, map_xy, [method] * len(map_xy))
-                self.set(index, replace(fit, method=method, note=finding.caveat))
-                return True
-        where = "neighbours" if method == NEIGHBOUR else method
-        said = [each for each in self.reasons.get(index, []) if not each.startswith(f"on the {where}")]
-        self.reasons[index] = [*said, f"on the {where}, {reason}"]
-        return False
+            return False
+        self.set(index, replace(fit.with_points(scan_xy, map_xy, [method] * len(map_xy)), method=method))
+        return True
+
+    def refuse(self, index: int, method: str, reason: str) -> None:
+        """Keep the reason why a search did not find a sheet, in place of an earlier one of that method."""
+        self.reasons.setdefault(index, {})["neighbours" if method == NEIGHBOUR else method] = reason
