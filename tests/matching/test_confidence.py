@@ -9,6 +9,7 @@ import bornage
 from bornage.inputs.register import Register
 from bornage.legend import Cover
 from bornage.matching.review import ParcelItem, priority
+from bornage.ocr import Reading
 from bornage.vectorization import ReviewItem
 from tests.matching.mosaic.conftest import Land
 from tests.matching.test_register_areas import matched, parcels_of, reading
@@ -120,3 +121,50 @@ def test_items_are_ordered_by_chance_times_consequence():
         ReviewItem(place, "unsure_colour", "", 0.8),
     ]
     assert (np.diff(list(map(priority, ranked))) < 0).all()
+
+
+def merged(*labels, **more):
+    """Return twenty-four fields, of which 10 and 11 are one face that holds some labels."""
+    lots = Land.fields(6, 4, wobble=0).parcels
+    land = Land([*lots[:9], lots[9] | lots[10], *lots[11:]])
+    land.numbers = [str(each) for each in range(1, 25) if each != 11]
+    sheet, graph = land.sheet("a", PAGE)
+    [old] = [each for each in graph.labels if each.readings[0].text == "10"]
+    new = [
+        replace(old, place=Land.on_map(lot.centroid), readings=(Reading(text, 0.99),), score=score)
+        for lot, (text, score) in zip(lots[9:], labels, strict=False)
+    ]
+    return sheet, replace(graph, labels=(*(each for each in graph.labels if each is not old), *new), **more)
+
+
+@pytest.mark.parametrize("score", [0.99, 0.3])
+def test_two_numbers_in_one_face_are_parted_along_what_is_left_of_the_line(score):
+    stub = np.array([Land.on_map(shapely.LineString([(200, 200), (225, 201), (265, 200)]))])
+    item = judged(merged(("10", 0.99), ("11", score), loose=stub))["review"].iloc[0]
+    assert item["reason"] == "two_numbers" and re.match(
+        "1: Divide it between 1[01] and 1[01]\\.", item["options"]
+    )
+    line, *labels = bornage.fixes_of(item["fixes"])[0].edits
+    assert line.geometry.hausdorff_distance(Land.on_map(shapely.LineString([(200, 200), (300, 200)]))) < 5
+    assert [each.values["text"] for each in labels] == ([] if score > 0.5 else ["11"])
+
+
+def test_a_double_parcel_beside_a_gap_in_the_sequence_is_suspect():
+    layers = judged(merged(("10", 0.99)))
+    assert layers["review"]["parcels"].dropna().tolist() == ["10"]
+    assert parcels_of(layers)["confidence"].idxmin() == "10"
+
+
+def test_a_number_that_the_sheet_skips_may_be_that_of_a_pond():
+    land = fields()
+    land.numbers[9], land.covers[9] = None, Cover.WATER
+    item = judged(land.sheet("a", PAGE))["review"].iloc[0]
+    assert (item["reason"], item["options"]) == ("stray_number", "1: Make it parcel 10.")
+
+
+def test_numbers_that_restart_are_one_item():
+    land = Land.fields(6, 8, wobble=10)
+    land.numbers = [str(1 + each % 8) if each // 8 % 2 else str(1 + (each + 4) % 8) for each in range(48)]
+    review = judged(land.sheet("a", (-20, -20, 620, 820)))["review"]
+    assert review.loc[review["reason"] == "twin_number", "message"].str.contains("restart").tolist() == [True]
+    assert len(review) < 5

@@ -251,3 +251,13 @@ def test_a_sheet_that_reads_in_a_mirror_says_so(street):
     row = street(["41", "42", "43"])
     row.labels = [replace(each, readings=(replace(*each.readings, mirrored=True),)) for each in row.labels]
     assert reasons(number(row)) == ["mirrored_sheet"]
+
+
+def test_a_clear_acreage_does_not_outdo_a_less_clear_number(street):
+    row = street([*map(str, range(40, 59)), {"69": 0.66, "59": 0.25}, *map(str, range(60, 66))])
+    row.write(19, "10")
+    assert texts(number(row))[19] == "59"
+
+
+def test_the_one_gap_in_a_full_sequence_outweighs_a_stray_reading(street):
+    assert texts(number(street(run_with({"880": 0.9, "580": 0.02}))))[10] == "580"

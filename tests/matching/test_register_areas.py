@@ -10,7 +10,7 @@ from bornage.inputs.numerals import Numeral
 from bornage.inputs.register import Register, RegisterTable
 from bornage.layers.quality import gathered
 from bornage.matching import References, match
-from bornage.matching.register.division import divided
+from bornage.matching.face_division import divided
 from bornage.ocr import Reading
 from bornage.settings import Settings
 from bornage.vectorization.coverage import sides_of
@@ -137,6 +137,19 @@ def test_a_faint_line_is_taken_only_if_it_gives_the_areas(offset, parcels):
             "number, outline",
             "outline",
         ]
+
+
+@pytest.mark.parametrize(("offset", "parcels"), [(0, 16), (60, 15)], ids=["where the areas say", "elsewhere"])
+def test_a_broken_line_between_two_numbers_is_closed_only_if_it_gives_both_areas(offset, parcels):
+    land = Land([*STRIPS[:3], STRIPS[3] | STRIPS[4], *STRIPS[5:]])
+    land.numbers = [str(each) for each in range(1, 17) if each != 4]
+    sheet, graph = land.sheet("a", PAGE)
+    fourth = replace(
+        graph.labels[3], place=Land.on_map(shapely.Point(EDGES[3] + 15, 50)), readings=(Reading("4", 0.99),)
+    )
+    stub = Land.on_map(shapely.LineString([(EDGES[4] - offset, 0), (EDGES[4] - offset, 55)]))
+    layers = matched([(sheet, replace(graph, labels=(*graph.labels, fourth), loose=np.array([stub])))])
+    assert len(layers["parcels"]) == parcels and shapely.coverage_is_valid(layers["faces"].geometry)
 
 
 def test_an_error_of_the_register_changes_nothing_and_goes_to_review():

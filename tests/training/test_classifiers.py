@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 from bornage.errors import ModelError, SettingsError
+from bornage.generator.sampling import Rng
 from bornage.models.classifier import load_classifier, own_classifiers
 from bornage.training.classifiers.boosting import Examples, fit_classifier
+from bornage.training.classifiers.reading_errors import Hand, parcel_numbers
+from bornage.training.classifiers.tasks import train_classifier
 
 
 @pytest.mark.parametrize("classes", ["ab", "abc"])
@@ -29,3 +32,21 @@ def test_examples_that_lack_a_class_are_refused(tmp_path):
     examples = [Examples({"kind": np.zeros(50)}, np.zeros(50, int), np.ones(50))]
     with pytest.raises(SettingsError, match="more --plans"):
         fit_classifier("edges", "ab", examples, tmp_path, command="")
+
+
+def test_a_simulated_hand_is_sure_as_often_as_it_is_right():
+    rng, found = Rng(0), []
+    for _ in range(40):
+        hand = Hand.draw(rng)
+        labels = ((str(value), hand.read(rng, str(value), 0)) for value in parcel_numbers(rng, 25))
+        found += [(seen.readings[0].score, seen.readings[0].text == text) for text, seen in labels if seen]
+    scores, right = np.array(found).T
+    assert 0.7 < right.mean() < 0.97 and right[scores > 0.9].mean() > 0.95 > right[scores < 0.6].mean() + 0.2
+
+
+def test_train_parcels_writes_three_classifiers_with_the_shipped_features(tmp_path):
+    card = train_classifier("parcels", tmp_path / "models", plans=2)
+    assert card.task == "parcels"
+    for task in ("parcels", "outlines", "fixes"):
+        own, shipped = load_classifier(task, tmp_path / "models"), load_classifier(task)
+        assert own is not shipped and own.card.options == shipped.card.options

@@ -1,6 +1,6 @@
 """Gives finished parcels their confidence and the register's verdict, and each unsure one a review item."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,19 @@ from bornage.layers import Fix, Layers, with_free_names
 from bornage.layers.quality import SURE
 from bornage.matching.assembly import Part, assemble
 from bornage.matching.confidence.evidence import SheetEvidence
-from bornage.matching.confidence.features import NO_SCRAPS, SURE_NUMBER, ParcelTable
-from bornage.matching.confidence.fixes import Kind, Proposal, Proposer, proposal_features
+from bornage.matching.confidence.features import NO_SCRAPS, ParcelTable
+from bornage.matching.confidence.fixes import likely_fixes
+from bornage.matching.confidence.proposals import Kind, Proposal
 from bornage.matching.register.scale import AGREES
 from bornage.matching.review import ParcelItem
 from bornage.models.classifier import load_classifier
 from bornage.vectorization import NOTHING, ReviewItem
 
-PARCELS, FIXES = "parcels", "fixes"
-"""The tasks of the two classifiers."""
+PARCELS, OUTLINES = "parcels", "outlines"
+"""The tasks of two classifiers: whether a parcel has its number and no other, and then its outline too."""
 REASONS: Mapping[Kind, str] = {
     "number": "doubtful_reading",
+    "part": "two_numbers",
     "divide": "faint_line",
     "extend": "loose_line",
     "join": "faint_boundary",
@@ -35,7 +37,6 @@ PARCEL_REASONS = frozenset(
     {
         *REASONS.values(),
         "unnumbered_parcel",
-        "two_numbers",
         "area_mismatch",
         "unexpected_number",
         "odd_size",
@@ -44,18 +45,14 @@ PARCEL_REASONS = frozenset(
 )
 """A parcel has at most one item of these."""
 OF_LINES = ("loose_line", "faint_line", "faint_boundary", "closed_gap")
-WORTH_A_LOOK = 0.75
-"""A parcel gets an item if its confidence is lower."""
+SURE_NUMBER, SURE_OUTLINE = 0.945, 0.55
+"""A parcel gets an item if either is less sure. A wrong number spoils all of it, a wrong outline a part."""
 CUT_STAKE = 0.2
 """What a piece counts for if the sheet's edge cuts it, so that its number may lie beyond."""
-DOUBTFUL_OUTLINE = 0.5
-"""On a sheet with no numbers, a parcel gets an item if its outline alone is less sure."""
 LARGE_GUESS = 0.3
 """A parcel always gets an item if this share of it could as well be a neighbour's."""
-LIKELY_FIX = 0.02
-MOST_FIXES = 3
-TWO_PARCELS = 0.8
-"""The least chance that a face is two parcels, if a clear second number in it is found nowhere else."""
+LIKELY_NUMBER = 0.1
+"""The least scrap gets an item if a number that the sheet lacks lies in it with this probability."""
 SUSPECT_SIZE = 100
 """A parcel that is so many times larger than its neighbours has half the confidence."""
 ODD_SIZE = 20
@@ -72,20 +69,22 @@ def assessed(
     if not table.count:
         return assemble(part, areas_m2), part.review_items
     is_numbered = np.array(list(map(bool, table.naming)))
-    judged = _judged(table.features)
-    confidence = np.where(is_numbered, judged, 0)
+    number, outline = _judged(PARCELS, table.features), _judged(OUTLINES, table.features)
+    # Trees cannot go beyond what they have seen, and generated plans hold few giants.
+    number /= 1 + (np.exp(table.features["larger"]) / SUSPECT_SIZE) ** 2
+    confidence = np.where(is_numbered, number * outline, 0).round(3)
     verdicts = _register_verdicts(table)
     layers = assemble(part, areas_m2, confidence=confidence, **verdicts)
     if len((columns := _register_columns(table)).columns):
         parcels = layers["parcels"]
         layers["parcels"] = parcels.assign(**columns)[[*parcels.columns[:-1], *columns, "geometry"]]
 
-    stakes = _stakes(table, is_numbered, judged)
+    stakes = _stakes(table, is_numbered, number)
     stakes[np.isin(verdicts["register_check"], ("differs", "unlisted"))] = 1
     renamed = _numbers_at(part) if is_edited else None
-    fixes = _likely_fixes(table, np.flatnonzero(stakes).tolist(), renamed)
+    fixes = likely_fixes(table, np.flatnonzero(stakes).tolist(), renamed)
     chances = np.where(
-        [each.has_numbers for each in np.array(table.sheets)[table.sheet]], 1 - confidence, 1 - judged
+        [each.has_numbers for each in np.array(table.sheets)[table.sheet]], 1 - confidence, 1 - outline
     )
     items: list[tuple[Sheet, ReviewItem]] = [
         (
@@ -102,33 +101,30 @@ def traced_items(items: Iterable[tuple[Sheet, ReviewItem]]) -> list[tuple[Sheet,
     return [(sheet, item) for sheet, item in items if item.reason not in OF_LINES]
 
 
-def _judged(features: Mapping[str, Floats], assumed: Mapping[str, float] | None = None) -> Floats:
-    """Return the probability that each parcel is right, with some features assumed to have other values."""
-    count = len(features["score"])
-    columns = {**features, **{name: np.full(count, value) for name, value in (assumed or {}).items()}}
-    learned = load_classifier(PARCELS)({name: each.round(4) for name, each in columns.items()})[:, 1]
-    # Trees cannot go beyond what they have seen, and generated plans hold few giants and few joined parcels.
-    learned = np.minimum(learned, 1 - TWO_PARCELS * columns["free_rival"])
-    return np.asarray(learned / (1 + (np.exp(columns["larger"]) / SUSPECT_SIZE) ** 2)).round(3)
+def _judged(task: str, features: Mapping[str, Floats]) -> Floats:
+    return load_classifier(task)({name: each.round(4) for name, each in features.items()})[:, 1]
 
 
-def _stakes(table: ParcelTable, is_numbered: Mask, judged: Floats) -> Floats:
+def _stakes(table: ParcelTable, is_numbered: Mask, number: Floats) -> Floats:
     """Return how many parcels an error in each would spoil, or 0 if it is not worth an item."""
     has_numbers = np.array([each.has_numbers for each in table.sheets])[table.sheet]
     size = table.areas / np.array([each.usual_area for each in table.sheets])[table.sheet]
     least = np.array([each.least_piece / each.usual_area for each in table.sheets])[table.sheet]
     size *= np.where(table.is_open, CUT_STAKE, 1)
+    # If all that speaks against a parcel is an unnumbered neighbour, that one's item is enough.
+    outline = _judged(
+        OUTLINES,
+        {**table.features, **{name: np.full(table.count, value) for name, value in NO_SCRAPS.items()}},
+    )
     is_worth = np.where(
         is_numbered,
-        # If all that speaks against a parcel is an unnumbered neighbour, that one's item is enough.
-        _judged(table.features, NO_SCRAPS) < WORTH_A_LOOK,
-        (size > least) | np.array(list(map(bool, table.dropped))),
+        (number < SURE_NUMBER) | (outline < SURE_OUTLINE),
+        (size > least) | (np.maximum(table.features["gap"], table.features["claim"]) > LIKELY_NUMBER),
     )
     if not has_numbers.all():
-        outline = _judged(table.features, {**SURE_NUMBER, **NO_SCRAPS, "sheet_numbered": 1})
         lines = np.maximum(table.features["rejected_line"], table.features["weakest_edge"])
-        is_worth &= is_numbered | has_numbers | ((outline < DOUBTFUL_OUTLINE) & (lines > 0.25))
-    is_worth |= (table.features["rival"] >= SURE) | (table.features["guessed_share"] > LARGE_GUESS)
+        is_worth &= is_numbered | has_numbers | ((outline < SURE_OUTLINE) & (lines > 0.25))
+    is_worth |= table.features["guessed_share"] > LARGE_GUESS
     held = [len({each.numeral for each in own}) for own in table.rivals]
     return np.where(is_worth, np.where(is_numbered, np.add(held, 1), size.clip(max=1)), 0)
 
@@ -186,28 +182,6 @@ def _numbers_at(part: Part) -> Callable[[shapely.Point], str | None]:
         return None if owner == NOTHING else parcels.numbers[owner] or parcels.second_numbers[owner]
 
     return number_at
-
-
-def _likely_fixes(
-    table: ParcelTable, parcels: Sequence[int], renamed: Callable[[shapely.Point], str | None] | None
-) -> dict[int, list[Proposal]]:
-    """Return the fixes of some parcels, the likeliest first."""
-    proposals = [each for parcel in parcels for each in Proposer(table, parcel, renamed).proposals()]
-    fixes: dict[int, list[Proposal]] = {parcel: [] for parcel in parcels}
-    if proposals:
-        features = {name: each.round(4) for name, each in proposal_features(table, proposals).items()}
-        chances = load_classifier(FIXES)(features)[:, 1].round(4)
-        parts_two = (features["is_divide"] + features["is_extend"]) * (features["fix_beside_number"] == 2)
-        chances += parts_two * (features["free_rival"] > 0.5)  # a line between two such numbers comes first
-        for index in np.argsort(-chances, kind="stable").tolist():
-            own, proposal = fixes[proposals[index].parcel], proposals[index]
-            if (
-                chances[index] >= LIKELY_FIX
-                and len(own) < MOST_FIXES
-                and all(each.text != proposal.text for each in own)
-            ):
-                own.append(proposal)
-    return fixes
 
 
 def _findings(table: ParcelTable, parcel: int, first: Proposal | None) -> Iterator[tuple[str, str]]:

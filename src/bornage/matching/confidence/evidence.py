@@ -1,6 +1,5 @@
 """What one sheet says for and against its parcels: its lines, its numbers, and their fit to the register."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -9,14 +8,15 @@ import shapely
 
 from bornage.arrays import Floats, Geometries, Mask
 from bornage.ingestion import Sheet
-from bornage.inputs.numerals import Numeral, numeral_of
+from bornage.inputs.numerals import Numeral
 from bornage.inputs.register import RegisterTable
 from bornage.layers import Edit, Fix
 from bornage.legend import Cover
 from bornage.matching.areas import face_areas_m2
-from bornage.matching.numbers.context import FEWEST_CLEAR, LISTED_SHARE, Choice
+from bornage.matching.confidence.vacancies import Vacancies
+from bornage.matching.numbers.context import FEWEST_CLEAR, LISTED_SHARE
 from bornage.matching.numbers.numbering import ChosenReadings, Series, number_faces
-from bornage.matching.numbers.odds import NEAR_VALUES, NumberOdds
+from bornage.matching.numbers.odds import NumberOdds
 from bornage.matching.precision import pixel_side
 from bornage.matching.register.scale import (
     FEWEST_PARCELS,
@@ -27,7 +27,8 @@ from bornage.matching.register.scale import (
     stated_areas,
 )
 from bornage.matching.review import ParcelItem
-from bornage.vectorization import ReviewItem, SheetGraph
+from bornage.ocr import FOUND_SCORE
+from bornage.vectorization import NOTHING, PlacedLabel, ReviewItem, SheetGraph
 
 ANCHOR = 0.8
 """A number that is this sure tells what to expect beside it."""
@@ -35,12 +36,14 @@ NUMBERED_SHARE = 0.1
 """If fewer of a sheet's parcels have a number, the cause is the sheet and not each parcel."""
 SCRAP = 0.15
 """An unnumbered piece gets no item if it is under this share of a smallish parcel."""
-MOST_PIECES = 0.2
+MOST_PIECES = 0.1
 """Unnumbered pieces get an item each, the largest first, up to this share of a sheet's parcels."""
 BOXY, SQUAT = 0.85, 30
 """A house fills this much of its rectangle, and its squared perimeter is under so many times its area."""
 FEWEST_ALIKE = 3
-"""So many faces of one doubtful kind show a habit of the sheet."""
+"""So many faces of one unsure kind show a habit of the sheet."""
+NUMBERED_ROAD = 0.25
+"""A road or water gets an item if it has a number with this probability."""
 METRIC_UNITS_M2 = (1.0, 100.0, 10_000.0)
 SAME_UNIT = 0.04
 """A unit that measures this nearly a square metre, an are or a hectare on the plan is taken for one."""
@@ -114,6 +117,17 @@ class SheetEvidence:
         return shapely.STRtree([label.place for label in self.graph.labels])
 
     @cached_property
+    def weak_labels(self) -> list[PlacedLabel]:
+        """The labels that are too weak to be in the result."""
+        used = {each.label.place for own in self.numbering.numbers.values() for each in own}
+        return [each for each in self.graph.labels if each.score < FOUND_SCORE and each.place not in used]
+
+    @cached_property
+    def weak_tree(self) -> shapely.STRtree:
+        """The index of the weak labels."""
+        return shapely.STRtree([label.place for label in self.weak_labels])
+
+    @cached_property
     def is_clipped(self) -> Mask:
         """For each face, whether a part of it is cut off by the sheet's valid area."""
         if self._valid is None:
@@ -122,9 +136,10 @@ class SheetEvidence:
         return np.asarray(~shapely.contains(wider, self.graph.faces))
 
     @cached_property
-    def counts(self) -> Counter[Numeral]:
-        """How many of the sheet's parcels have each number."""
-        return Counter(self.odds.key(text) for text in self.numbers if text)
+    def vacancies(self) -> Vacancies:
+        """The numbers that the sheet's parcels have and lack."""
+        listed = self.table.numbers if self.series == "parcel" else frozenset()
+        return Vacancies(self.numbering, self.graph, self.odds, listed)
 
     @cached_property
     def odds(self) -> NumberOdds:
@@ -166,7 +181,8 @@ class SheetEvidence:
             "numbered": (self.is_numbered[roomy].sum() + 1) / (roomy.sum() + 1),
             "score": (sum(each.score for each in numbers) + 0.9) / (len(numbers) + 1),
             "rivals": 1 - (naming + 1) / (len(numbers) + 1),
-            "twins": 1 - (len(self.counts) + 1) / (self.counts.total() + 1),
+            "twins": self.vacancies.repeats,
+            "density": self.vacancies.density,
             "sequence": odds.in_sequence,
             "weakness": float(
                 (1 - graph.edge_scores) @ self.edges.lengths / (self.edges.lengths.sum() + self.pixel)
@@ -244,16 +260,17 @@ class SheetEvidence:
         places = shapely.get_coordinates(shapely.centroid(faces))
         return self.scale.converted(shapely.area(faces), places) * self.scale.areas.unit_m2
 
-    def is_free(self, text: str) -> bool:
-        """Return whether no parcel of the sheet has a number, and the register, if there is one, lists it."""
-        is_listed = self.series != "parcel" or bool(self.table.rows_of(numeral_of(text)))
-        return is_listed and not self.counts[self.odds.key(text)]
-
-    def claim_of(self, rival: Choice) -> float:
-        """Return how clear a parcel's second number is, if no parcel has it and it continues the sequence."""
-        place, value = shapely.get_coordinates(rival.label.place), np.array([rival.numeral.value])
-        fits = self.odds.steps(place, value).item() <= NEAR_VALUES or self.odds.in_sequence < 0.5
-        return rival.is_number * rival.reading.score * (fits and self.is_free(rival.reading.text))
+    def gaps_in(self, shapes: Geometries) -> list[dict[int, float]]:
+        """Return, for some parcels, the probability that each number which the sheet skips lies in them."""
+        found: list[dict[int, float]] = [{} for _ in shapes]
+        gaps, parcels = self.vacancies.gaps, self.numbering.parcels
+        shape, face = self.face_middles.query(shapes, "contains")
+        for index, own, parcel in zip(
+            shape.tolist(), face.tolist(), parcels.of_face[face].tolist(), strict=True
+        ):
+            if parcel in gaps and parcels.members[parcel][0] == own:
+                found[index] |= gaps[parcel]
+        return found
 
     def _unwashed_houses(self) -> Iterator[ReviewItem]:
         """Yield one item for all faces that are shaped like houses, but were taken for land or water."""
@@ -277,14 +294,52 @@ class SheetEvidence:
                 places[0], "unwashed_houses", f"{message}; they may be houses.", 0.5, fixes=(fix,)
             )
 
+    def _numbered_roads(self) -> Iterator[ReviewItem]:
+        """Yield an item for each road or water in which a number that the sheet lacks may lie."""
+        graph, parcels, vacancies = self.graph, self.numbering.parcels, self.vacancies
+        is_road, found = (
+            np.append(parcels.of_face == NOTHING, False),
+            dict[str, tuple[float, shapely.Point, int]](),
+        )
+        labels = [*self.weak_labels, *(each.label for each in self.numbering.others)]
+        labels = [each for each in labels if is_road[each.face]]
+        for face in np.flatnonzero(is_road).tolist():
+            for value, share in vacancies.gaps.get(len(parcels.numbers) + face, {}).items():
+                if share > NUMBERED_ROAD:
+                    found[self.odds.spelt(Numeral(value, ""))] = (
+                        share,
+                        graph.faces[face].point_on_surface(),
+                        face,
+                    )
+        for claim in sorted(
+            vacancies.claims(labels, [None] * len(labels)), key=lambda each: each.probability
+        ):
+            if (share := claim.probability * vacancies.density**2) > NUMBERED_ROAD:
+                found[claim.text] = share, claim.label.place, claim.label.face
+        for text, (chance, place, face) in found.items():
+            if self._valid is None or self._valid.contains(place):
+                edit = Edit(
+                    "add", "labels", place, {"text": text, "role": "parcel", "sheet": self.sheet.name}
+                )
+                what = "road" if graph.covers[face] == Cover.ROAD else "water"
+                yield ParcelItem(
+                    place,
+                    "stray_number",
+                    f"No parcel has the number {text}; it may be that of this {what}.",
+                    chance,
+                    parcels=(text,),
+                    fixes=() if graph.public[face] else (Fix(f"Make it parcel {text}", (edit,)),),
+                )
+
     def sheet_items(self) -> Iterator[ReviewItem]:
         """Yield the review items about the sheet's numbers, areas and houses as a whole."""
         yield from self._unwashed_houses()
+        yield from self._numbered_roads()
         place = shapely.get_point(self.sheet.footprint.exterior, 0)
         unnumbered = self.parcel_areas[~self.is_numbered]
         rest = np.sum((unnumbered > SCRAP * self.usual_area) & (unnumbered <= self.least_piece))
         if self.has_numbers and rest > 1:
-            message = f"{rest} smaller parcels of this sheet have no number either, and no item of their own."
+            message = f"{rest} smaller parcels of this sheet have no number either."
             yield ReviewItem(place, "unnumbered_sheet", message, 0.9)
         if not self.has_numbers and all(each.reason != "unclear_sheet" for each in self.graph.review_items):
             found = f"{self.is_numbered.sum()} of this sheet's {len(self.is_numbered)} parcels"

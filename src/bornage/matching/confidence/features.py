@@ -18,23 +18,25 @@ from bornage.inputs.numerals import Numeral, numeral_of
 from bornage.legend import Cover
 from bornage.matching.assembly import Part
 from bornage.matching.confidence.evidence import Lines, SheetEvidence
+from bornage.matching.confidence.vacancies import Claim
 from bornage.matching.numbers.context import Choice
-from bornage.matching.numbers.odds import NEAR_VALUES
+from bornage.matching.numbers.odds import NEAR_VALUES, NEIGHBOURS
+from bornage.matching.numbers.sequence import blind_prior
 from bornage.matching.precision import accuracy
-from bornage.vectorization import NOTHING
+from bornage.vectorization import NOTHING, PlacedLabel
 
 SHORT_EDGE_PX = 8
 """A shorter edge says nothing of an outline."""
 ON_OUTLINE_PX = 2
 """A line that keeps this near to a parcel's outline is a part of it, and divides nothing."""
-SURE_NUMBER: Mapping[str, float] = {
+TYPED_NUMBER: Mapping[str, float] = {
     **dict.fromkeys(("score", "found", "read", "margin", "clearance"), 1),
     **dict.fromkeys(("changed", "inferred", "surprising", "twins", "odd_height", "odd_length", "step"), 0),
-    "free_reading": 0,
+    **dict.fromkeys(("free_reading", "better_reading", "short_run"), 0),
     "prior": 3,
 }
-"""The features of a number that is beyond doubt, as one that a person has typed."""
-NO_SCRAPS: Mapping[str, float] = dict.fromkeys(("scrap", "faint_scrap", "unnumbered_share"), 0)
+"""The features of a number that is certain, as one that a person has typed."""
+NO_SCRAPS: Mapping[str, float] = {"scrap": 0, "faint_scrap": 0, "unnumbered_share": 0, "sheet_numbered": 1}
 """The features of a parcel that has no unnumbered neighbour."""
 
 
@@ -199,6 +201,52 @@ class ParcelTable:
         return np.where(self.is_open & (errors < -2), np.nan, errors)
 
     @cached_property
+    def numbers_around(self) -> Floats:
+        """For each parcel, the values of the sure numbers nearest to it, with NaN for its own."""
+        found = np.full((self.count, NEIGHBOURS + 1), np.nan)
+        places = self.places.copy()
+        named = [parcel for parcel, own in enumerate(self.naming) if own]
+        places[named] = shapely.get_coordinates([self.naming[parcel][0].label.place for parcel in named])
+        values = np.array([own[0].numeral.value if own else NOTHING for own in self.naming], int)
+        for evidence, own in self.by_sheet():
+            found[own] = evidence.odds.around(places[own], values[own])
+        return found
+
+    @cached_property
+    def claims(self) -> list[list[Claim]]:
+        """For each parcel, the labels in it that may be another parcel's number, the likeliest first."""
+        found: list[list[Claim]] = [[] for _ in range(self.count)]
+        for evidence, own in self.by_sheet():
+            spare: list[tuple[int, PlacedLabel, Choice | None]] = [
+                (parcel, each.label, each)
+                for parcel in own.tolist()
+                for each in (*self.rivals[parcel], *self.dropped[parcel])
+            ]
+            spare += [
+                (own.item(parcel), evidence.weak_labels[label], None)
+                for parcel, label in sorted(evidence.weak_tree.query(self.shapes[own], "contains").T.tolist())
+            ]
+            numbers = [self.parcels.numbers[parcel] for parcel, _, _ in spare]
+            keys = [evidence.odds.key(each) if each else None for each in numbers]
+            claims = evidence.vacancies.claims([label for _, label, _ in spare], keys)
+            for (parcel, _, choice), claim in zip(spare, claims, strict=True):
+                found[parcel].append(claim._replace(choice=choice))
+        return [sorted(own, key=lambda each: -each.probability) for own in found]
+
+    @cached_property
+    def gaps(self) -> list[dict[int, float]]:
+        """For each parcel, the probability that each number which its sheet skips lies in it."""
+        found: list[dict[int, float]] = [{} for _ in range(self.count)]
+        for evidence, own in self.by_sheet():
+            for parcel, gaps in zip(own.tolist(), evidence.gaps_in(self.shapes[own]), strict=True):
+                found[parcel] = gaps
+        # An edit, or the next sheet, may have given the number to the parcel or to a neighbour since.
+        some, tree = np.flatnonzero(list(map(bool, found))), shapely.STRtree(self.shapes)
+        for index, beside in tree.query(self.shapes[some]).T.tolist():
+            found[some[index]].pop(numeral_of(self.parcels.numbers[beside] or "").value, None)
+        return found
+
+    @cached_property
     def neighbours(self) -> dict[str, Floats]:
         """For each row of `edges`, how it is drawn, and what the sheet says of the parcel beyond it."""
         columns: dict[str, Floats] = {
@@ -226,7 +274,7 @@ class ParcelTable:
         """The columns by which the model judges each parcel."""
         usual = {
             f"sheet_{name}": np.array([each.usual[name] for each in self.sheets])[self.sheet]
-            for name in ("numbered", "score", "rivals", "twins", "sequence", "weakness")
+            for name in ("numbered", "score", "rivals", "twins", "sequence", "density", "weakness")
         }
         compared = np.isfinite(self.area_errors)
         return {
@@ -238,14 +286,15 @@ class ParcelTable:
         }
 
     def _number_features(self) -> dict[str, Floats]:
-        columns = {name: np.full(self.count, float(value)) for name, value in SURE_NUMBER.items()}
+        columns = {name: np.full(self.count, float(value)) for name, value in TYPED_NUMBER.items()}
         for evidence, own in self.by_sheet():
             read = [
                 parcel
                 for parcel in own.tolist()
                 if self.naming[parcel] and self.naming[parcel][0].label.height_px
             ]
-            choices, odds = [self.naming[parcel][0] for parcel in read], evidence.odds
+            choices = [self.naming[parcel][0] for parcel in read]
+            odds, vacancies = evidence.odds, evidence.vacancies
             points = np.array([each.label.place for each in choices], object)
             places, values = (
                 shapely.get_coordinates(points),
@@ -259,7 +308,10 @@ class ParcelTable:
                 )
                 for each in choices
             ]
-            steps = odds.steps(places, values)
+            steps, keys = odds.steps(places, values), [odds.key(each.reading.text) for each in choices]
+            priors = odds.prior(self.numbers_around[read], values)
+            other_odds, _ = vacancies.other_readings([each.label for each in choices], keys)
+            own_odds = [each.reading.score for each in choices] * priors / blind_prior(values)
             longer = np.nan_to_num(np.log10(values + 1) - evidence.usual["digits"])
             found = {
                 "score": [each.score for each in choices],
@@ -272,29 +324,31 @@ class ParcelTable:
                 "changed": [each.method != "read" for each in choices],
                 "inferred": [each.is_inferred for each in choices],
                 "surprising": [each.surprising for each in choices],
-                "twins": [evidence.counts[odds.key(each.reading.text)] > 1 for each in choices],
+                "twins": [
+                    vacancies.held(odds.key(each.reading.text), self.shapes[parcel])
+                    * (1 - vacancies.repeats) ** 2
+                    for parcel, each in zip(read, choices, strict=True)
+                ],
                 "odd_height": np.nan_to_num(np.abs(np.log(heights / evidence.usual["height"]))),
                 "odd_length": np.where((longer > 0) | (steps > NEAR_VALUES), np.abs(longer), 0),
                 "free_reading": [
                     max(
-                        (other.score for other in each.label.readings if evidence.is_free(other.text)),
-                        default=0,
+                        other.score * vacancies.freedom(numeral) * (numeral != key)
+                        for other in each.label.readings
+                        for numeral in [odds.key(other.text)]
                     )
-                    for each in choices
+                    for each, key in zip(choices, keys, strict=True)
                 ],
+                "better_reading": other_odds / (other_odds + own_odds + 1e-9),
+                "short_run": 1 / vacancies.run_lengths(values) * vacancies.density**2,
                 "step": np.log(steps.clip(1)) * odds.in_sequence,
-                "prior": np.log(odds.prior(odds.around(places, values), values) * odds.span),
+                "prior": np.log(priors * odds.span),
             }
             for name, column in found.items():
                 columns[name][read] = column
         return columns | {
-            "free_rival": np.array(
-                [
-                    max(map(self.sheets[at].claim_of, own), default=0)
-                    for at, own in zip(self.sheet, self.rivals, strict=True)
-                ],
-                float,
-            ),
+            "claim": np.array([own[0].probability if own else 0 for own in self.claims], float),
+            "gap": np.array([sum(own.values()) for own in self.gaps], float).clip(max=1),
             "rival": np.array(
                 [
                     max((each.is_number * each.reading.score for each in own), default=0)

@@ -18,7 +18,7 @@ CLEAR = 0.9
 """A label this sure of its reading is never dropped from its face."""
 CERTAIN = 0.98
 """A reading this sure is never changed. In a strange hand, less sure ones are often wrong."""
-ROUNDS = 10
+ROUNDS = 8
 UNREGISTERED = 0.02
 """The odds of a number that the register lacks, against one that it lists."""
 FEWEST_CLEAR = 5
@@ -103,29 +103,35 @@ def in_context(
     listed = np.array([1 if _is_allowed(numeral, register) else UNREGISTERED for numeral in numerals])
     unlisted = np.maximum(1 - np.bincount(label_of, read), UNLISTED)
     on_parcel = np.append(~graph.public, False)[faces]
-    prior_odds = _size_odds(labels) * np.where(on_parcel, 1, OFF_THE_PARCELS)
+    found_odds = (
+        found / (1 - found).clip(0.001) * _size_odds(labels) * np.where(on_parcel, 1, OFF_THE_PARCELS)
+    )
+    known: dict[Numeral, int] = {}
+    codes = np.array([known.setdefault(numeral, len(known)) for numeral in numerals])
     places = shapely.get_coordinates([label.place for label in labels])
     sequence = SequenceModel(label_of, numerals, places, _touching(faces, graph))
 
-    chosen, is_number = first, _updated(found, prior_odds)
+    chosen, is_number = first, found_odds / (1 + found_odds)
     beliefs = read * is_number[label_of]
     for _ in range(ROUNDS):
         expected = sequence.odds(beliefs, chosen, first)
         weights = read * expected * listed
         total = np.bincount(label_of, weights)
-        rival = _rivals(faces, [numerals[index] for index in chosen.tolist()], beliefs[chosen], is_number)
-        is_number = _updated(
-            found, prior_odds * (1 - rival * (1 - SHARED_FACE)) * (total + UNLISTED * unlisted)
-        )
+        alone = found_odds * (total + UNLISTED * unlisted)
+        rival = _rivals(faces, codes[chosen], alone)
+        odds = alone * (1 - rival * (1 - SHARED_FACE))
+        is_number = odds / (1 + odds)
         # A weak candidate stands in only for a number that its face lacks.
         is_number = np.where(
-            (found < FOUND_SCORE) & ((rival >= FOUND_SCORE) | ~on_parcel),
+            (found < FOUND_SCORE) & ((rival > np.maximum(alone / (1 + alone), FOUND_SCORE)) | ~on_parcel),
             np.minimum(is_number, found),
             is_number,
         )
-        is_number = np.where(
-            (found * read[first] >= CLEAR) & on_parcel, np.maximum(is_number, found), is_number
+        # A clear label stays, but as a part of an acreage it must not outdo the number beside it.
+        least = np.where(
+            (found * read[first] >= CLEAR) & on_parcel, found * (1 - rival) + FOUND_SCORE * rival, 0
         )
+        is_number = np.maximum(is_number, least)
         chosen = np.where(read[first] >= CERTAIN, first, _best(weights, label_of, first))
         posterior = weights * (is_number / (total + unlisted))[label_of]
         beliefs = (beliefs + posterior) / 2  # or two labels that want one number would swap for ever
@@ -152,12 +158,11 @@ def _best(weights: Floats, label_of: Ints, first: Ints) -> Ints:
     return best
 
 
-def _rivals(faces: Ints, numerals: list[Numeral], confidence: Floats, is_number: Floats) -> Floats:
-    """Return, for each label, how likely the surest one of its face is a number, if it reads otherwise."""
-    order = np.lexsort((confidence, faces))
-    leaders = order[np.searchsorted(faces[order], faces, "right") - 1].tolist()
-    differs = [numerals[leader] != numeral for leader, numeral in zip(leaders, numerals, strict=True)]
-    return np.asarray(is_number[leaders] * differs * (faces != NOTHING))
+def _rivals(faces: Ints, numerals: Ints, odds: Floats) -> Floats:
+    """Return, for each label, how likely another one of its face is a number that reads otherwise."""
+    alike = np.unique((faces + 1) * (numerals.max() + 1) + numerals, return_inverse=True)[1]
+    others = (np.bincount(faces + 1, odds)[faces + 1] - np.bincount(alike, odds)[alike]).clip(0)
+    return np.asarray(others / (1 + others) * (faces != NOTHING))
 
 
 def _touching(faces: Ints, graph: SheetGraph) -> list[set[int]]:
@@ -177,8 +182,3 @@ def _size_odds(labels: Sequence[PlacedLabel]) -> Floats:
     heights, weights = np.log([label.height_px for label in labels]), [label.score**4 for label in labels]
     usual = np.quantile(heights, 0.5, weights=weights, method="inverted_cdf")
     return np.asarray(np.exp(-((np.abs(heights - usual) / SIZE_SPREAD) ** 3) / 2).clip(0.01))
-
-
-def _updated(probability: Floats, odds: Floats) -> Floats:
-    probability = np.minimum(probability, 0.999)
-    return np.asarray(probability * odds / (probability * odds + 1 - probability))

@@ -94,12 +94,7 @@ class NumberIndex:
             communes[commune_key(sheet.commune or "")].append(index)
         for members in communes.values():
             own = entries[np.isin(entries["sheet"], members)]
-            for twins in self._twins(own, numerals):
-                first = twins[np.nan_to_num(twins["confidence"], nan=1).argmin()]
-                # An unsure parcel has an item of its own, which accounts for its twin.
-                if not first["confidence"] < SURE - 1e-6 or np.isinf(twins["confidence"]).any():
-                    item = review.twin_number(shapely.Point(first["xy"]), texts[first["text"]], len(twins))
-                    yield self._sheets[first["sheet"]], item
+            yield from self._twin_items(own, numerals, texts)
             found = {numerals[text] for text in np.unique(own["text"])}
             if register := self._register.of(
                 self._sheets[members[0]].commune
@@ -114,6 +109,28 @@ class NumberIndex:
                     for text, xy in zip(here["text"], here["xy"], strict=True)
                 }
                 yield from ((self._sheets[index], item) for item in review.sequence_gaps(places, values))
+
+    def _twin_items(
+        self, entries: NDArray[np.void], numerals: list[Numeral], texts: list[str]
+    ) -> Iterator[tuple[Sheet, ReviewItem]]:
+        """Yield an item for each number that several parcels have, or one for a sheet with many."""
+        groups = list(self._twins(entries, numerals))
+        repeated = np.concatenate([entries[:0], *groups])
+        counts, named = (
+            np.bincount(each["sheet"], minlength=len(self._sheets))
+            for each in (repeated, entries[entries["parcel"] != NOTHING])
+        )
+        restarts = counts >= np.maximum(review.RESTARTS * named, review.FEWEST_RESTARTED)
+        for index in np.flatnonzero(restarts).tolist():
+            place = shapely.get_point(self._sheets[index].footprint.exterior, 2)
+            yield self._sheets[index], review.restarting_numbers(place, counts.item(index))
+        for twins in groups:
+            first = twins[np.nan_to_num(twins["confidence"], nan=1).argmin()]
+            # An unsure parcel has an item of its own, which accounts for its twin.
+            is_untold = not first["confidence"] < SURE - 1e-6 or np.isinf(twins["confidence"]).any()
+            if is_untold and not restarts[first["sheet"]]:
+                item = review.twin_number(shapely.Point(first["xy"]), texts[first["text"]], len(twins))
+                yield self._sheets[first["sheet"]], item
 
     def _twins(self, entries: NDArray[np.void], numerals: list[Numeral]) -> Iterator[NDArray[np.void]]:
         """Yield one entry for each parcel that shares a number. Each unplaced scan counts by itself."""

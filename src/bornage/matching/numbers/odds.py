@@ -10,11 +10,14 @@ from scipy.spatial import KDTree
 from bornage.arrays import Floats, Ints
 from bornage.inputs.numerals import Numeral, numeral_of
 from bornage.matching.numbers.context import Choice
+from bornage.matching.numbers.sequence import blind_prior, geometric, mixture_weights
 from bornage.vectorization import PlacedLabel
 
 NEIGHBOURS = 6
-STEPS = {1.5: 0.5, 5.0: 0.35, 25.0: 0.15}
-"""The usual differences between the numbers of neighbours, with the share of each."""
+STEPS = (1.5, 5.0, 25.0)
+"""The usual differences between the numbers of neighbours."""
+USUAL_SHARES = np.array([0.5, 0.35, 0.15, 0])
+"""How often each is met on most sheets, and lastly a difference of just two, as along a street."""
 NEAR_VALUES = 5
 """A number continues the sequence if one of its neighbours differs by no more."""
 MISSED = 0.1
@@ -34,12 +37,19 @@ class NumberOdds:
         self.values = np.array([each.numeral.value for each in anchors], int)
         places = shapely.get_coordinates([each.label.place for each in anchors])
         self._tree, self._range, self.in_sequence = KDTree(places), (0.0, np.inf), 0.0
-        self.span = float(FEWEST_VALUES)
+        self.span, self._shares = float(FEWEST_VALUES), USUAL_SHARES
+        prefixes = {each.numeral.prefix for each in anchors[:NEIGHBOURS]}
+        self._prefix = prefixes.pop() if len(prefixes) == 1 else ""
         if len(anchors):
             low, high = np.quantile(self.values, (0.03, 0.97))
             self._range, self.span = (low - 30, high + 30), max(high - low + 60, FEWEST_VALUES)
             follows = self.steps(places, self.values) <= NEAR_VALUES
             self.in_sequence = 0.95 * float(follows.sum() / (len(anchors) + 2))
+            fits = np.column_stack(
+                [self._rules(self.around(places, self.values), self.values), 1 / self.span + 0 * follows]
+            )
+            own = mixture_weights(fits, np.ones(len(fits)))[:-1]
+            self._shares = (USUAL_SHARES + own) / (1 + own.sum())
 
     def key(self, text: str) -> Numeral:
         """Return the number that a text spells, without its prefix if the register leaves that out."""
@@ -49,10 +59,7 @@ class NumberOdds:
 
     def spelt(self, numeral: Numeral) -> str:
         """Return a number as the sheet would write it, with the prefix that all its numbers have."""
-        prefixes = {each.numeral.prefix for each in self.anchors[:NEIGHBOURS]}
-        return str(
-            numeral if numeral.prefix or len(prefixes) != 1 else numeral._replace(prefix=prefixes.pop())
-        )
+        return str(numeral._replace(prefix=numeral.prefix or self._prefix))
 
     def around(self, places: Floats, own: Ints) -> Floats:
         """Return the values of the anchors nearest to each place, with NaN for those that equal its `own`."""
@@ -66,14 +73,25 @@ class NumberOdds:
             np.nan_to_num(np.abs(self.around(places, values) - values[:, None]), nan=1e4).min(axis=1)
         )
 
+    def continues(self, choice: Choice) -> bool:
+        """Return whether a number is near in value to one around it."""
+        place, value = shapely.get_coordinates(choice.label.place), np.array([choice.numeral.value])
+        return bool(self.steps(place, value).item() <= NEAR_VALUES)
+
     def prior(self, around: Floats, values: Ints) -> Floats:
         """Return the probability of each value, given what `around` gave for its place or for all of them."""
+        near = self._rules(around, values) @ self._shares
+        in_range = (values >= self._range[0]) & (values <= self._range[1])
+        anywhere = np.where(in_range, 1 / self.span, 0.1 * blind_prior(values).clip(max=1 / self.span))
+        return np.asarray(self.in_sequence * near + (1 - self.in_sequence) * anywhere)
+
+    @staticmethod
+    def _rules(around: Floats, values: Ints) -> Floats:
         trust = np.isfinite(around) / (1 + np.arange(around.shape[1]) / 2)
         trust /= trust.sum(axis=1, keepdims=True) + 1e-9
-        beyond = np.nan_to_num(np.abs(values[:, None] - around) - 1).clip(0, 1000)
-        near = sum(share * -np.expm1(-1 / step) / 2 * np.exp(-beyond / step) for step, share in STEPS.items())
-        anywhere = np.where((values >= self._range[0]) & (values <= self._range[1]), 1, 0.1) / self.span
-        return np.asarray(self.in_sequence * (near * trust).sum(axis=1) + (1 - self.in_sequence) * anywhere)
+        beyond = np.nan_to_num(np.abs(values[:, None] - around) - 1).clip(0)
+        rules = np.array([*(geometric(beyond, step) for step in STEPS), (beyond == 1) / 2])
+        return np.asarray((rules * trust).sum(axis=2).T)
 
     def support(self, labels: Iterable[PlacedLabel]) -> tuple[float, dict[Numeral, float]]:
         """Return how well any number explains some labels, and how much better each of their readings does.

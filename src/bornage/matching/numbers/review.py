@@ -14,12 +14,14 @@ from bornage.matching.review import MINOR_STAKE, ParcelItem
 from bornage.vectorization import NOTHING, ReviewItem, SheetGraph
 
 SURE_READING = 0.9
-DOUBTFUL_READING = 0.5
+UNSURE_READING = 0.5
 """A number that names no parcel, such as a building's, gets an item if it is less sure."""
 LONGEST_GAP = 5
 """A longer run of missing numbers lies on another sheet."""
 DENSE_SEQUENCE = 0.6
 """Gaps are reported only if this share of a sheet's numbers is followed by the next one."""
+RESTARTS, FEWEST_RESTARTED = 0.5, 20
+"""If this share of a sheet's numbers are twins, and at least so many, they have one cause."""
 MOST_NAMED = 30
 BEYOND = "are taken to lie beyond these sheets"
 
@@ -31,7 +33,7 @@ def _retyping(number: Choice, **values: str) -> tuple[Edit, ...]:
 def doubtful_readings(numbers: Iterable[Choice], what: str) -> Iterator[ReviewItem]:
     """Yield an item for each unsure number of a series that is not the parcels' own."""
     for number in numbers:
-        if number.score < DOUBTFUL_READING and number.label.face != NOTHING:
+        if number.score < UNSURE_READING and number.label.face != NOTHING:
             text = number.reading.text
             others = [each.text for each in number.label.readings if each.text != text][:2]
             alternatives = f"it may be {' or '.join(others)}" if others else "it may be no number"
@@ -102,6 +104,14 @@ def twin_number(place: shapely.Point, text: str, count: int) -> ReviewItem:
     """Return the item about a number that several parcels have. It lies in the least sure of them."""
     message = f"{count} parcels that do not touch have the number {text}."
     return ParcelItem(place, "twin_number", message, 0.5, parcels=(text,))
+
+
+def restarting_numbers(place: shapely.Point, count: int) -> ReviewItem:
+    """Return the one item about a sheet most of whose numbers other parcels have too."""
+    message = f"{count} parcels of this sheet share their number with another"
+    return ParcelItem(
+        place, "twin_number", f"{message}: the numbers may restart in each street or section.", 0.5
+    )
 
 
 def cut_to_area(valid: shapely.Geometry, source: str) -> ReviewItem:

@@ -2,7 +2,8 @@
 
 A number is expected to repeat that of a touching face, to lie near those of its neighbours, to lie in the
 sheet's range, to be as long as the others, or to be anything at all. How often each happens is learnt from
-the sheet itself, so a sheet whose numbers are in no sequence comes to expect nothing.
+the sheet itself, so a sheet whose numbers are in no sequence comes to expect nothing. A rule is shared out
+among the numbers that are still free, so the one gap in a full sequence is expected all the more.
 """
 
 from collections.abc import Sequence
@@ -19,9 +20,14 @@ STEPS = (1.0, 4.0, 20.0)
 """Typical differences between neighbours: next door, across the block, across the street."""
 RANGE_STEP = 40.0
 """How far the sheet's range is taken to reach beyond the numbers that were read."""
-RANGE_SAMPLE = 400
+RUN_STEP, SHORTEST_RUN = 10.0, 4
+"""A number of a sequence has at least so many others within about so many values."""
+LEAST_FREE = 0.1
+"""At least this share of what a rule expects is taken to be free, since some numbers are misread."""
 PRIOR_COUNT = 3.0
 """Imagined numbers that follow no rule. They keep a sheet with few numbers from trusting its own habits."""
+IRREGULAR = 0.02
+"""Each rule keeps this share, since the habits are learnt from the readings that agree with them."""
 TWINS = 0.04
 """The least odds of a number that a distant parcel has too, against one that is still free."""
 READER_SUFFIXES = 0.15
@@ -43,8 +49,7 @@ class SequenceModel:
         self._prefixes = np.unique([numeral.prefix for numeral in numerals], return_inverse=True)[1]
         self._usual_prefix = np.where([bool(numeral.prefix) for numeral in numerals], READER_PREFIXES, 1)
         self._digits = np.log10(np.maximum(self._values, 1)).astype(int) + 1
-        # One to four digits, each length as likely as the others.
-        self._anything = 0.25 / (0.9 * 10.0**self._digits)
+        self._anything = blind_prior(self._values)
         ranks = list(range(1, min(NEIGHBOURS + 1, len(places)) + 1))
         self._neighbours = KDTree(places).query(places, ranks)[1][:, 1:]
 
@@ -78,21 +83,25 @@ class SequenceModel:
             one, beliefs[other], len(beliefs)
         )
         taken = away.clip(0, 1) * (1 - here.clip(0, 1))
+        twins = max(confidence @ taken[chosen] / (confidence.sum() + 1), TWINS)
         company = np.bincount(self._touching[:, 0], confidence[self._touching[:, 1]], len(chosen))
         lengths = np.bincount(self._digits[chosen], confidence, self._digits.max() + 1) / (
             confidence.sum() + 0.1
         )
-        rules = [*self._nearness(chosen, confidence), self._anything * lengths[self._digits] / 0.25]
-        free = 1 - here.clip(0, 1) * (1 - TWINS)
+        unused = 1 - taken * (1 - twins)
+        free = (1 - here.clip(0, 1) * (1 - TWINS)) * unused
+        rules = [
+            *self._nearness(chosen, confidence, beliefs * (1 - twins), free),
+            self._anything * lengths[self._digits] / 0.25,
+        ]
         # Only a best reading gains by repeating its neighbour, or the context would merge two parcels.
         repeated = here / (company[self._label_of] + 0.5) * np.isin(np.arange(len(beliefs)), first)
-        fits = np.column_stack([repeated, *(rule * free for rule in (*rules, self._anything))])
+        fits = np.column_stack([repeated * unused, *(rule * free for rule in (*rules, self._anything))])
         fits /= self._anything[:, None]
 
-        weights = _mixture(fits[first], beliefs[first])
+        weights = mixture_weights(fits[first], beliefs[first])
         self.in_sequence = bool(weights[: len(STEPS) + 2].sum() > 0.6)
-        twins = max(confidence @ taken[chosen] / (confidence.sum() + 1), TWINS)
-        return np.asarray(fits @ weights * (1 - taken * (1 - twins)) * self._affix_odds(chosen, confidence))
+        return np.asarray(fits @ weights * self._affix_odds(chosen, confidence))
 
     def _affix_odds(self, chosen: Ints, confidence: Floats) -> Floats:
         """Return how much commoner each candidate's suffix and prefix are here than the reader expects."""
@@ -104,61 +113,94 @@ class SequenceModel:
         prefix_odds = (alike / self._usual_prefix + PRIOR_COUNT) / (total - own)
         return np.asarray(np.where(self._suffixed, suffixes / READER_SUFFIXES, 1) * prefix_odds)
 
-    def _nearness(self, chosen: Ints, confidence: Floats) -> list[Floats]:
-        """Return each candidate's probability by its neighbours, in several ways, and by the whole sheet."""
-        near = self._neighbours[self._label_of]
-        trust = confidence[near] / (1 + np.arange(near.shape[1]) / 2)
-        trust /= trust.sum(axis=1, keepdims=True) + 0.1
-        beyond = _beyond_next(self._values[:, None] - self._values[chosen][near])
-        rules = [np.einsum("ij,ij->i", _geometric(beyond, step), trust) for step in STEPS]
-        across = np.einsum("ij,ij->i", (beyond == 1) / 2, trust)  # odd numbers on one side of a street
-        return [*rules, across, self._in_range(chosen, confidence)]
+    def _nearness(self, chosen: Ints, confidence: Floats, claims: Floats, free: Floats) -> list[Floats]:
+        """Return each candidate's probability by its neighbours, in several ways, and by the whole sheet.
 
-    def _in_range(self, chosen: Ints, confidence: Floats) -> Floats:
-        trust = np.zeros(len(confidence))
-        sample = np.argsort(-confidence, kind="stable")[:RANGE_SAMPLE]
-        trust[sample] = confidence[sample]
-        every = _summed(self._values, self._values[chosen][sample], trust[sample])
-        own_trust = trust[self._label_of]
-        own = _geometric(_beyond_next(self._values - self._values[chosen][self._label_of]), RANGE_STEP)
-        return np.asarray((every - own * own_trust).clip(0) / (trust.sum() - own_trust + 0.1))
+        `claims` is how far each candidate keeps its value from others, and `free` how far none keeps it.
+        """
+        values, of_label = self._values[chosen], self._label_of
+        trust = confidence[self._neighbours] / (1 + np.arange(self._neighbours.shape[1]) / 2)
+        trust /= trust.sum(axis=1, keepdims=True) + 0.1
+        beyond = _beyond_next(self._values[:, None] - values[self._neighbours][of_label])
+        distinct, copies = np.unique(self._values, return_inverse=True)
+        held = np.bincount(copies, claims).clip(max=claims.max())
+
+        def among_free(rule: Floats, used: Floats) -> Floats:
+            """`used` is the share of what the rule expects for each label that any label has, itself too."""
+            own = np.bincount(of_label, rule * claims * free)
+            return np.asarray(rule / (1 - used + own).clip(LEAST_FREE, 1)[of_label])
+
+        def used_around(step: float) -> Floats:
+            return _summed(values, distinct, held, step) - held[copies[chosen]] * geometric(np.zeros(1), step)
+
+        rules = [
+            among_free(
+                np.einsum("ij,ij->i", geometric(beyond, step), trust[of_label]),
+                np.einsum("ij,ij->i", used_around(step)[self._neighbours], trust),
+            )
+            for step in STEPS
+        ]
+        across = np.einsum("ij,ij->i", (beyond == 1) / 2, trust[of_label])  # odd numbers on one side
+        own = geometric(_beyond_next(self._values - values[of_label]), RANGE_STEP) * confidence[of_label]
+        in_range = (_summed(self._values, values, confidence, RANGE_STEP) - own).clip(0)
+        total = confidence.sum() - confidence + 0.1
+        used = used_around(RANGE_STEP) @ confidence / (confidence.sum() + 0.1)
+        company = self._company(values, confidence)
+        return [*(rule * company for rule in (*rules, across)), among_free(in_range / total[of_label], used)]
+
+    def _company(self, values: Floats, confidence: Floats) -> Floats:
+        """Return less than 1 for a candidate if few numbers of the whole sheet have a value near its own.
+
+        A hand's 4 may always read as 11, and 111, 112 and 113 are then a run that is tied to no other.
+        """
+        own = geometric(_beyond_next(self._values - values[self._label_of]), RUN_STEP)
+        near = _summed(self._values, values, confidence, RUN_STEP) - own * confidence[self._label_of]
+        count = near.clip(0) / geometric(np.zeros(1), RUN_STEP)
+        return np.asarray((count / min(SHORTEST_RUN, confidence.sum() / 4 + 1e-6)).clip(0.02, 1))
+
+
+def blind_prior(values: Floats | Ints) -> Floats:
+    """Return the probability of numbers on an unknown sheet: one to four digits, each length as likely."""
+    return np.asarray(0.25 / (9 * 10 ** np.floor(np.log10(np.maximum(values, 1)))))
 
 
 def _beyond_next(apart: Floats) -> Floats:
-    """The same value with another suffix counts as the next one."""
+    """Return how many values lie between two. The same value with another suffix counts as the next."""
     return np.asarray(np.maximum(np.abs(apart) - 1, 0))
 
 
-def _geometric(beyond: Floats, step: float) -> Floats:
-    """Falls off on both sides of a number."""
+def geometric(beyond: Floats, step: float) -> Floats:
+    """Return the probability of a number that lies so far `beyond` the next one, on either side."""
     return np.asarray((1 - np.exp(-1 / step)) / 2 * _fading(beyond, step))
 
 
 def _fading(apart: Floats, step: float) -> Floats:
-    """It stops short of the tiniest floats, with which processors are many times slower."""
+    """Return an exponential decay that stops short of the tiniest floats, which are slow."""
     return np.exp(np.maximum(np.abs(apart) / -step, -200))
 
 
-def _summed(values: Floats, known: Floats, trust: Floats) -> Floats:
-    """Return the weighted sum of `_geometric` around all `known` values, from the sums at the nearest two."""
+def _summed(values: Floats, known: Floats, trust: Floats, step: float) -> Floats:
+    """Return the weighted sum of `geometric` around all `known` values, from the sums at the nearest two."""
     known, copies = np.unique(known, return_inverse=True)
-    trust = np.bincount(copies, trust).astype(float)
-    fading = _fading(known[:, None] - known, RANGE_STEP)
-    rising, falling = np.tril(fading) @ trust, np.triu(fading) @ trust
+    trust = np.bincount(copies, trust) + 1e-12
+    logs, steps = np.log(trust), known / step
+    rising = np.exp(np.logaddexp.accumulate(logs + steps) - steps)
+    falling = np.exp(np.logaddexp.accumulate((logs - steps)[::-1])[::-1] + steps)
     total = np.zeros(len(values))
     above = np.searchsorted(known, values)
     for index, sums in ((above - 1, rising), (above, falling)):
         nearest = index.clip(0, len(known) - 1)
-        total += (nearest == index) * sums[nearest] * _fading(values - known[nearest], RANGE_STEP)
+        total += (nearest == index) * sums[nearest] * _fading(values - known[nearest], step)
     same = (known[nearest] == values) * trust[nearest]
-    return np.asarray(_geometric(np.zeros(1), RANGE_STEP) * ((total - same) * np.exp(1 / RANGE_STEP) + same))
+    return np.asarray(geometric(np.zeros(1), step) * ((total - same) * np.exp(1 / step) + same))
 
 
-def _mixture(fits: Floats, counts: Floats) -> Floats:
+def mixture_weights(fits: Floats, counts: Floats) -> Floats:
     """Return the share of numbers that follows each rule, by expectation and maximisation."""
     weights = np.ones(fits.shape[1])
     for _ in range(25):
         responsibilities = fits * weights
         weights = counts @ (responsibilities / responsibilities.sum(axis=1, keepdims=True)) + 0.01
+        weights += IRREGULAR * weights[1:-1].sum()
         weights[-1] += PRIOR_COUNT
     return np.asarray(weights / weights.sum())

@@ -177,8 +177,11 @@ def _decision(
     rivals = [
         each for plot in hypothesis.plots for each in plots.choices[plot] if key(each.reading.text) != numeral
     ]
-    # A clear number gives way if another parcel has it by right, or to a reading that has the area.
-    firm = [each for each in rivals if each.score >= CLEAR and key(each.reading.text) not in held]
+    # A clear number gives way to a reading that has the area, or if it is out of sequence and another's.
+    clear = [each for each in rivals if each.score >= CLEAR]
+    firm = [each for each in clear if key(each.reading.text) not in held or plots.as_read.continues(each)]
+    if any(plots.plot_of(each.label) != main and each.reading.score >= CLEAR for each in firm):
+        return {}
     if any(key(each.reading.text) in plots.index or not is_read for each in firm) and not (
         is_read and agrees
     ):

@@ -1,57 +1,98 @@
 """Divides faces along the lines that vectorization had rejected, where the register's areas call for it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from bornage.arrays import Geometries
-from bornage.legend import Ink
+from bornage.matching.face_division import LEAST_SHARE, cut_between, divided, halves
+from bornage.matching.numbers.context import CLEAR
 from bornage.matching.register.plots import LIKELY, Plots
 from bornage.matching.register.scale import AGREES
 from bornage.vectorization import NOTHING, SheetGraph
-from bornage.vectorization.coverage import sides_of
 
-LEAST_SHARE = 0.02
-"""A line that cuts off less of a face only grazes it."""
+MOST_LABELS = 6
+BROKEN_SCORE = 0.2
+"""The probability that a broken line between two numbers is a boundary, before areas count."""
+DRAWN_SHARE = 0.25
+"""A line between two numbers is tried if this much of it is drawn. Both parts must then have their areas."""
+SHORT_GAPS = 0.25
+"""One suffices if the numbers are clear, and the gaps are within this share of the smaller part's side."""
+
+
+class _Line(NamedTuple):
+    shape: shapely.Geometry
+    score: float
+    rejected: int = NOTHING
+    """Its index among the graph's rejected lines, if it is one."""
+    agreeing: int = 1
+    """So many of its two parts must have the area of the number that is read in them."""
 
 
 def with_faint_lines(plots: Plots) -> SheetGraph:
-    """Return the graph with the rejected lines that give a plot its area, or itself if there are none."""
-    graph = plots.graph
-    middles = shapely.line_interpolate_point(graph.rejected, 0.5, normalized=True)
-    chosen = [plot for plot in plots.open if plots.labels[plot] and plots.entries]
-    faces = plots.largest[chosen]
-    read = [
-        [plots.index[each] for each in plots.odds.support(plots.labels[plot])[1] if each in plots.index]
-        for plot in chosen
-    ]
-    best: dict[int, tuple[float, int]] = {}
-    for index, line in shapely.STRtree(middles).query(graph.faces[faces], "contains").T.tolist():
-        plot, score = chosen[index], float(graph.rejected_scores[line])
-        errors = plots.scale.errors(plots.areas[plot], plots.places[plot], plots.listed[read[index]])
-        if not (errors > AGREES).any() or graph.rejected[line].length < 0.15 * plots.areas[plot] ** 0.5:
-            continue  # it is too large for none of its readings, or the line cuts off a mere corner
-        if len(parts := halves(graph.faces[faces[index]], graph.rejected[line])):
-            odds = max(score, 0.01) / (1 - score) * _division_odds(plots, plot, parts)
-            best[faces[index]] = max(best.get(faces[index], (0, line)), (odds, line))
+    """Return the graph with the faint or broken lines that give a plot its area, or else itself."""
+    graph, best = plots.graph, list[tuple[int, _Line]]()
+    rejected, loose = (
+        shapely.STRtree(shapely.line_interpolate_point(each, 0.5, normalized=True))
+        for each in (graph.rejected, graph.loose)
+    )
+    for plot in plots.open:
+        read = [
+            plots.index[each] for each in plots.odds.support(plots.labels[plot])[1] if each in plots.index
+        ]
+        if not (plots.scale.errors(plots.areas[plot], plots.places[plot], plots.listed[read]) > AGREES).any():
+            continue  # it is too large for none of its readings
+        shape = graph.faces[face := plots.largest.item(plot)]
+        own = np.sort(rejected.query(shape, "contains"))
+        traced = np.append(graph.rejected[own], graph.loose[np.sort(loose.query(shape, "contains"))])
+        lines = [
+            _Line(graph.rejected[each], graph.rejected_scores.item(each), each)
+            for each in own.tolist()
+            if graph.rejected[each].length >= 0.15 * plots.areas[plot] ** 0.5  # or it cuts off a mere corner
+        ]
+        ranked = [
+            (_division_odds(plots, plot, each), each)
+            for each in (*lines, *_broken_lines(plots, plot, traced))
+        ]
+        odds, line = max(ranked, key=lambda each: each[0], default=(0, None))
+        best += [(face, line)] if line and odds > LIKELY / (1 - LIKELY) else []
     taken = []
-    for face, (odds, line) in sorted(best.items()):
-        if odds > LIKELY / (1 - LIKELY):
-            before, graph = graph, divided(graph, face, graph.rejected[line], graph.rejected_scores[line])
-            taken += [] if graph is before else [line]
+    for face, line in best:
+        before, graph = graph, divided(graph, face, line.shape, line.score)
+        taken += [] if graph is before else [line]
     if not taken:
         return graph
+    used = [each.rejected for each in taken if each.rejected != NOTHING]
     return replace(
         graph,
-        rejected=np.delete(graph.rejected, taken),
-        rejected_scores=np.delete(graph.rejected_scores, taken),
-        taken=np.append(graph.taken, graph.rejected[taken]),
+        rejected=np.delete(graph.rejected, used),
+        rejected_scores=np.delete(graph.rejected_scores, used),
+        taken=np.append(graph.taken, np.array([each.shape for each in taken], object)),
     )
 
 
-def _division_odds(plots: Plots, plot: int, parts: Geometries) -> float:
-    """Return how much better two parts of a plot's largest face fit the register than the plot does."""
+def _broken_lines(plots: Plots, plot: int, traced: Geometries) -> Iterator[_Line]:
+    """Yield the lines that part a plot's numbers, if the plan shows a part of them. No area places them."""
+    face = plots.largest[plot]
+    numbers = list({each.numeral: each for each in plots.choices[plot] if each.label.face == face}.values())
+    for number in numbers if 1 < len(numbers) <= MOST_LABELS else ():
+        others = [each for each in numbers if each is not number]
+        places = [each.label.place for each in others]
+        if cut := cut_between(plots.graph.faces[face], traced, number.label.place, places, plots.scale.pixel):
+            is_short = cut.undrawn <= SHORT_GAPS * min(cut.part.area, cut.rest.area) ** 0.5
+            is_clear = min(number.is_number, max(each.is_number for each in others)) >= CLEAR
+            if is_short or cut.undrawn <= (1 - DRAWN_SHARE) * cut.line.length:
+                yield _Line(cut.line, BROKEN_SCORE, agreeing=1 if is_short and is_clear else 2)
+
+
+def _division_odds(plots: Plots, plot: int, line: _Line) -> float:
+    """Return the odds of a line in a plot's largest face, by how much better its parts fit the register."""
+    least_share = 0 if line.rejected == NOTHING else LEAST_SHARE  # a number may lie in a tiny part
+    if not len(parts := halves(plots.graph.faces[plots.largest[plot]], line.shape, least_share=least_share)):
+        return 0
     face, labels, is_cut = plots.largest[plot], plots.labels[plot], bool(plots.is_cut[plot])
     houses = np.flatnonzero((plots.of_face == plot) & (np.arange(len(plots.of_face)) != face))
     shapes = plots.graph.faces[houses]
@@ -71,68 +112,6 @@ def _division_odds(plots: Plots, plot: int, parts: Geometries) -> float:
         agree.append(is_read and weights[-1][entry] > rests[-1] and plots.agrees(area, place, entry))
     whole, one, other = (own.sum() + rest for own, rest in zip(weights, rests, strict=True))
     apart = one * other - weights[1] @ weights[2]  # the two cannot have one number
-    return float(apart / whole / plots.no_number[plot] ** 0.5) if any(agree[1:]) and not agree[0] else 0.0
-
-
-def halves(face: shapely.Geometry, line: shapely.Geometry) -> Geometries:
-    """Return the two parts into which a line divides a polygon, the larger first, or else none."""
-    parts = shapely.get_parts(shapely.polygonize([shapely.union(face.boundary, line)]))
-    parts = parts[shapely.contains(face, shapely.point_on_surface(parts))]
-    areas = shapely.area(parts)
-    is_clean = len(parts) == 2 and areas.min() > LEAST_SHARE * areas.sum()
-    return np.asarray(parts[np.argsort(-areas)] if is_clean else parts[:0])
-
-
-def divided(graph: SheetGraph, face: int, line: shapely.Geometry, score: float) -> SheetGraph:
-    """Return the graph with one more face, or as it is if the line does not divide that face in two.
-
-    No vertex moves. The neighbours gain those at which the line meets their edges.
-    """
-    own, old = np.flatnonzero((graph.sides == face).any(axis=1)), graph.faces[face]
-    pieces = shapely.get_parts(shapely.union_all([*graph.edges[own], line]))
-    middles = shapely.line_interpolate_point(pieces, 0.5, normalized=True)
-    (_, source), apart = shapely.STRtree(graph.edges[own]).query_nearest(
-        middles, return_distance=True, all_matches=False
-    )
-    is_new = apart > 1e-7 * old.length
-    kept = ~is_new | shapely.contains(old, middles)
-    pieces, source = pieces[kept], np.where(is_new, len(graph.edges), own[source])[kept]
-
-    beside = np.setdiff1d(graph.sides[own], [NOTHING, face])
-    around = np.setdiff1d(np.flatnonzero(np.isin(graph.sides, beside).any(axis=1)), own)
-    made = shapely.get_parts(shapely.polygonize(np.append(pieces, graph.edges[around])))
-    inside = shapely.point_on_surface(made)
-    parts, (neighbour, new) = (
-        made[shapely.contains(old, inside)],
-        shapely.STRtree(inside).query(graph.faces[beside], "contains"),
-    )
-    if len(parts) != 2 or sorted(neighbour) != list(range(len(beside))):
-        return graph
-    larger, smaller = parts[np.argsort(-shapely.area(parts))]
-    faces = np.append(graph.faces, smaller)
-    faces[face], faces[beside[neighbour]] = larger, made[new]
-
-    changed = np.array([*beside, face, len(graph.faces)])
-    sides = np.append(changed, NOTHING)[sides_of(pieces, faces[changed])]
-    parting = sides[:, 0] != sides[:, 1]
-    others = np.setdiff1d(np.arange(len(graph.edges)), own)
-    source = np.append(others, source[parting])
-    moved = [
-        label.face == face and label.place.distance(smaller) < label.place.distance(larger)
-        for label in graph.labels
-    ]
-    return replace(
-        graph,
-        faces=faces,
-        covers=np.append(graph.covers, graph.covers[face]),
-        face_scores=np.append(graph.face_scores, graph.face_scores[face]),
-        edges=np.append(graph.edges[others], pieces[parting]),
-        sides=np.vstack([graph.sides[others], sides[parting]]),
-        inks=np.append(graph.inks, Ink.BLACK)[source],
-        edge_scores=np.append(graph.edge_scores, score)[source],
-        hooks=np.append(graph.hooks, 0)[source],
-        labels=tuple(
-            replace(label, face=len(graph.faces)) if is_moved else label
-            for label, is_moved in zip(graph.labels, moved, strict=True)
-        ),
-    )
+    if agree[0] or sum(agree[1:]) < line.agreeing:
+        return 0
+    return float(max(line.score, 0.01) / (1 - line.score) * apart / whole / plots.no_number[plot] ** 0.5)

@@ -67,6 +67,8 @@ class Plots:
         self.parcel_of = parcels.of_face[self.largest]
         self.settled = self._settled_parcels(parcels.members)
         self.odds = NumberOdds(list(self.settled.values()), scale.areas.table.numbers)
+        self.as_read = NumberOdds([each for each in self._named if each and each.score >= CLEAR], frozenset())
+        """The sequence of all clear numbers, while `odds` goes by those that the areas bear out."""
         self.held = {self.odds.key(each.reading.text) for each in self.settled.values()}
         self.open = np.flatnonzero(~np.isin(self.parcel_of, list(self.settled))).tolist()
         self.entries = self._free_entries()
