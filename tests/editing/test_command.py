@@ -44,6 +44,11 @@ def test_python_gives_the_layers_and_warns_of_what_was_not_used(plain):
     assert layers["parcels"]["number"][0] == "9" and plain.path.read_bytes() == before
 
 
+def decided(item):
+    """Return what a review item says was decided, without what else it could be."""
+    return item.values["message"].split(";")[0]
+
+
 @pytest.mark.parametrize("version", FORMATS)
 def test_a_result_of_any_release_is_left_alone_or_corrected(tmp_path, version):
     file = File(tmp_path / "a.gpkg")
@@ -62,7 +67,7 @@ def test_a_result_of_any_release_is_left_alone_or_corrected(tmp_path, version):
     file.change("labels", *label.shape.coords[0], text="900 bis")
     file.rebuild()
     assert "900 bis" in file.values("parcels", "number")
-    about = [row.values["reason"] for row in file["review"] if "900 bis" in row.values["message"]]
+    about = [row.values["reason"] for row in file["review"] if "900 bis" in decided(row)]
     assert not {"not_found", "unexpected_number"} & set(about), "the register has it"
     assert file.contents()["border_points"] == before["border_points"]
 

@@ -53,6 +53,8 @@ LARGE_GUESS = 0.3
 """A parcel always gets an item if this share of it could as well be a neighbour's."""
 LIKELY_NUMBER = 0.1
 """The least scrap gets an item if a number that the sheet lacks lies in it with this probability."""
+HIDDEN_NUMBER = 0.3
+"""A parcel always gets an item if a second number lies in it with this probability, read or skipped."""
 SUSPECT_SIZE = 100
 """A parcel that is so many times larger than its neighbours has half the confidence."""
 ODD_SIZE = 20
@@ -125,6 +127,7 @@ def _stakes(table: ParcelTable, is_numbered: Mask, number: Floats) -> Floats:
         lines = np.maximum(table.features["rejected_line"], table.features["weakest_edge"])
         is_worth &= is_numbered | has_numbers | ((outline < SURE_OUTLINE) & (lines > 0.25))
     is_worth |= table.features["guessed_share"] > LARGE_GUESS
+    is_worth |= np.maximum(table.features["rival"], table.features["gap"]) > HIDDEN_NUMBER
     held = [len({each.numeral for each in own}) for own in table.rivals]
     return np.where(is_worth, np.where(is_numbered, np.add(held, 1), size.clip(max=1)), 0)
 
