@@ -132,7 +132,8 @@ class Vacancies:
     def run_lengths(self, values: Ints) -> Ints:
         """Return how many of the sheet's values are in one run with each, across short gaps."""
         runs = np.append(0, np.diff(self._values) > LONGEST_GAP + 1).cumsum()
-        return np.bincount(runs)[runs[np.searchsorted(self._values, values).clip(max=len(runs) - 1)]]
+        own = runs[np.searchsorted(self._values, values).clip(max=len(runs) - 1)]
+        return np.asarray(np.bincount(runs)[own])
 
     @cached_property
     def gaps(self) -> dict[int, dict[int, float]]:

@@ -131,7 +131,8 @@ class SequenceModel:
             return np.asarray(rule / (1 - used + own).clip(LEAST_FREE, 1)[of_label])
 
         def used_around(step: float) -> Floats:
-            return _summed(values, distinct, held, step) - held[copies[chosen]] * geometric(np.zeros(1), step)
+            own = held[copies[chosen]] * geometric(np.zeros(1), step)
+            return np.asarray(_summed(values, distinct, held, step) - own)
 
         rules = [
             among_free(

@@ -82,7 +82,9 @@ class _Block:
 
     def measure_seams(self, sheets: list[int]) -> bool:
         """Tie some sheets to others than those on which they were found. Return whether there are any."""
-        leeways = {index: each.errors_px.max() * each.pose.pixel for index, each in self._estimates.items()}
+        leeways = {
+            index: float(each.errors_px.max()) * each.pose.pixel for index, each in self._estimates.items()
+        }
         ranks = {index: rank for rank, index in enumerate(self._estimates)}
 
         def is_wanted(first: int, second: int) -> bool:
