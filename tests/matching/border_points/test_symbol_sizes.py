@@ -90,3 +90,9 @@ def test_symbols_at_the_detector_s_limit_go_to_review(plot, pixel_mm, count):
 def test_a_surveyed_sheet_with_no_symbol_goes_to_review(plot, surveyed):
     items = unseen_symbols(plot().sheet, Symbols(), surveyed=surveyed)
     assert [item.reason for item in items] == ["unseen_symbols"] * surveyed
+
+
+@pytest.mark.parametrize("surveyed", [False, True])
+def test_a_sheet_of_which_only_samples_were_searched_goes_to_review(plot, surveyed):
+    (item,) = unseen_symbols(replace(plot().sheet, has_symbols=False), Symbols(), surveyed=surveyed)
+    assert item.reason == "unseen_symbols" and "the rest was not searched" in item.message

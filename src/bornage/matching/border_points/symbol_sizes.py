@@ -63,6 +63,8 @@ SMALLEST_MM = {SymbolKind.RING: 1.0, SymbolKind.CROSS: 1.3}
 USUAL_PLUG_MM = 1.45
 SMALLEST_RING_PX = 6
 """The detector has learnt no smaller ring."""
+UNSAMPLED_CHANCE = 0.1
+"""Most sheets whose samples show no symbol draw none, so their item comes late in the review."""
 USUAL_SCALE = 2000
 """Where only the dpi is known, the threshold of this middling scale is used."""
 OLD_INK_SHARE = 0.8
@@ -117,15 +119,21 @@ def unseen_symbols(sheet: Sheet, symbols: Symbols, *, surveyed: bool) -> Iterato
     plug_px = (
         USUAL_PLUG_MM / pixel_mm if sheet.scale and (pixel_mm := paper_pixel_mm(sheet, symbols)) else np.inf
     )
-    has_symbols = ((symbols.signs != SymbolKind.DOT) & (symbols.scores >= SURE)).any()
-    if plug_px < SMALLEST_RING_PX and (surveyed or has_symbols):
+    has_symbols, chance = ((symbols.signs != SymbolKind.DOT) & (symbols.scores >= SURE)).any(), 0.6
+    if not sheet.has_symbols:
+        chance = chance if surveyed else UNSAMPLED_CHANCE
+        message = (
+            "Samples of this large sheet showed no symbol, so the rest was not searched. "
+            "If it draws some, add them as border points, or vectorize it with --survey."
+        )
+    elif plug_px < SMALLEST_RING_PX and (surveyed or has_symbols):
         advice = "Give a larger --zoom" if plug_px / sheet.zoom >= SMALLEST_RING_PX else "Scan more finely"
         message = f"A plug would be {plug_px:.0f} px wide, so symbols may have passed for 5n. {advice}."
     elif surveyed and not has_symbols:
         message = "No symbol was found on this sheet, so its points are 5n at most. Check that it draws none."
     else:
         return
-    yield ReviewItem(sheet.footprint.centroid, "unseen_symbols", message, 0.6)
+    yield ReviewItem(sheet.footprint.centroid, "unseen_symbols", message, chance)
 
 
 def are_dots(symbols: Symbols, pixel_mm: float | None) -> Mask:
