@@ -141,6 +141,24 @@ _CANVAS = {
     "annotations": [{"items": [_ANNOTATION]}],
 }
 _MANIFEST = {"type": "Manifest", "metadata": [{"label": "Date", "value": "1848"}], "items": [_CANVAS]}
+_CHOICE = {"type": "Choice", "items": [{"type": "Image", "id": "https://maps.invalid/8.png"}]}
+_PART = {
+    **{"type": "Canvas", "id": "https://maps.invalid/canvas/8", "width": 200, "height": 160},
+    "items": [{"items": [{"body": _CHOICE, "target": "https://maps.invalid/canvas/8#xywh=0,0,100,80"}]}],
+}
+_RECTANGLE = {"type": "FragmentSelector", "value": "xywh=percent:5,5,40,40"}
+_ON_CANVAS = _ANNOTATION | {"target": {"source": _PART["id"], "selector": _RECTANGLE}}
+_OF_VERSION_2 = {
+    "@type": "sc:Canvas",
+    "images": [{"resource": {"service": {"@id": "https://maps.invalid/9"}}}],
+}
+_COLLECTION = {
+    "type": "Collection",
+    "items": [
+        {"type": "Manifest", "items": [_PART], "annotations": [{"items": [_ON_CANVAS]}]},
+        {"@type": "sc:Manifest", "sequences": [{"@type": "sc:Sequence", "canvases": [_OF_VERSION_2]}]},
+    ],
+}
 _COCO = {
     "images": [{"id": 1, "file_name": "Genève 7.png", "width": 1000, "height": 800}],
     "categories": [{"id": 1, "name": "étang"}],
@@ -268,6 +286,7 @@ INPUTS = {
         _index,
     ),
     "IIIF manifest": Input("a.json", json.dumps(_MANIFEST, ensure_ascii=False, indent=1), _pictures),
+    "IIIF collection": Input("a.json", json.dumps(_COLLECTION, indent=1), _pictures),
     "table of downloads": Input(
         "sheets.csv",
         "name,title,survey_date,published_date,date,missing_tiles,white_tiles\na.tif,Genève,1895,1896,1895,0,0\n",

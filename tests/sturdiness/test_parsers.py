@@ -5,8 +5,10 @@ import json
 import math
 import re
 import warnings
+import zipfile
 
 import numpy as np
+import openpyxl
 import pillow_avif  # noqa: F401
 import pytest
 from hypothesis import given, settings
@@ -15,7 +17,7 @@ from PIL import Image
 
 from bornage.download.index import read_area
 from bornage.errors import BornageError
-from bornage.ingestion import open_sheet
+from bornage.ingestion import find_scans, open_sheet
 from bornage.inputs.vectors import read_features
 from bornage.inputs.years import year_in
 from bornage.objects.labels import class_mapping
@@ -223,3 +225,59 @@ def test_any_damage_to_the_header_of_a_scan(tmp_path_factory, mode, kind, edits)
             return reader.sheet.dpi, reader.sheet.footprint.bounds
 
     check(read)
+
+
+def zipped(members):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
+def survey_workbook():
+    """Its bytes are the same in every run, since the parts that hold the time are left out."""
+    workbook = openpyxl.Workbook()
+    for row in (["id", "E", "N"], ["A1", 2570918.74, 1180002.5]):
+        workbook.active.append(row)
+    workbook.save(stream := io.BytesIO())
+    with zipfile.ZipFile(stream) as parts:
+        return zipped({name: parts.read(name) for name in parts.namelist() if "docProps" not in name})
+
+
+def atlas():
+    page = Image.new("L", (8, 6), 200)
+    page.save(stream := io.BytesIO(), "TIFF", save_all=True, append_images=[page, page])
+    return stream.getvalue()
+
+
+def page_sizes(path):
+    sizes = []
+    for page in find_scans([path]):
+        with open_sheet(page) as reader:
+            sizes.append(reader.sheet.footprint.bounds)
+    return sizes
+
+
+CONTAINERS = {
+    "survey.zip": (zipped({"survey/a.geojson": INPUTS["survey layer"].clean}), INPUTS["survey layer"].read),
+    "survey.xlsx": (survey_workbook(), INPUTS["survey table"].read),
+    "atlas.tif": (atlas(), page_sizes),
+}
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+@given(edits=st.lists(st.tuples(PLACES, st.integers(0, 255)), min_size=1, max_size=3))
+def test_any_damage_to_a_file_of_several_parts(tmp_path_factory, name, edits):
+    clean, read = CONTAINERS[name]
+    content = bytearray(clean)
+    for place, byte in edits:
+        content[place % len(content)] = byte
+    (path := tmp_path_factory.mktemp("damaged") / name).write_bytes(content)
+    check(read, path)
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_the_undamaged_file_is_read(tmp_path, name):
+    clean, read = CONTAINERS[name]
+    (tmp_path / name).write_bytes(clean)
+    assert read(tmp_path / name)
