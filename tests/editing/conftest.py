@@ -21,9 +21,9 @@ from bornage.storage.tables import LayerTable
 from tests.matching.mosaic.conftest import Land
 
 
-def put(engine, sheet, graph, motion=None):
+def put(engine, sheet, graph, transform=None):
     tracing = Tracing.of(sheet, graph_in_pixels(sheet, graph), Settings(), References(), "")
-    engine.put_sheet(StoredSheet(sheet, "", ""), tracing, motion)
+    engine.put_sheet(StoredSheet(sheet, "", ""), tracing, transform)
 
 
 class File:

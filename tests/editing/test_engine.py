@@ -144,10 +144,10 @@ class Cadastre(RuleBasedStateMachine):
         self.file.rebuild(removed=[name])
         self.check()
 
-    def put(self, name, crop, off, motion=None):
+    def put(self, name, crop, off, transform=None):
         self.sheets[name] = crop, off
         with Result(self.file.path).changing() as engine:
-            put(engine, *scanned(name, crop, off), motion)
+            put(engine, *scanned(name, crop, off), transform)
             engine.finish()
         self.check()
 

@@ -24,7 +24,7 @@ from bornage.storage.sources import MARGIN
 
 POINTS = "border_points"
 POINT_PX = 6
-"""Two scans of one sheet put a point this far apart at most, once the motion between them is taken out."""
+"""Two scans of one sheet put a point this far apart at most, once they are registered."""
 _VERDICT = ("category", "method", "survey_id")
 _FIELDS = [name for name in SCHEMAS[POINTS].fields if name != MARK_FIELD]
 
@@ -33,7 +33,7 @@ def refuted_symbols(window: Window) -> Geometries:
     """Return the places of the symbols that a person has deleted or moved, which no survey point may take."""
     edits = window.edits(POINTS, "delete", "move") if window.sheets.references.survey else []
     return np.array(
-        [each.geometry for each in edits if each.subject["method"] == "symbol" and each.sheet], object
+        [each.geometry for each in edits if each.original["method"] == "symbol" and each.sheet], object
     )
 
 

@@ -136,13 +136,13 @@ class Engine:
         return operations
 
     def put_sheet(
-        self, record: StoredSheet, tracing: Tracing | None = None, motion: Transform | None = None
+        self, record: StoredSheet, tracing: Tracing | None = None, transform: Transform | None = None
     ) -> None:
-        """Add or change a sheet. With no tracing it keeps its own; `motion` leads from that to the new."""
+        """Add or change a sheet. With no tracing it keeps its own; `transform` leads from that to the new."""
         before = self._sheet_changes()
         before.names.add(record.sheet.name)
-        if motion:
-            before.motions[record.sheet.name] = motion
+        if transform:
+            before.transforms[record.sheet.name] = transform
         self.sheets.put(record, tracing)
 
     def remove_sheet(self, name: str) -> None:

@@ -119,8 +119,8 @@ def _with_claims(
     for operation, _, share, iou in claims:
         if operation.action in ("add", "move") and iou > ALIKE and layer != "parcels":
             marks.add(NEW if operation.action == "add" else SHAPE)
-        if operation.action in ("add", "move") and share > MOST and operation.subject["class"]:
-            feature = feature.rebuilt({"class": operation.subject["class"]})
+        if operation.action in ("add", "move") and share > MOST and operation.original["class"]:
+            feature = feature.rebuilt({"class": operation.original["class"]})
     for name, own in standing.items():
         value = _RESET if name == "area_m2" and own[0].iou < SAME_SHAPE else own[0].value(name)
         for lost in {claim.value(name) for claim in own} - {None, _RESET, value}:
@@ -232,12 +232,12 @@ class _Slots:
         for key in (*self._identify(feature), self._cell(feature)):
             self._known[key].append(slot)
 
-    def find(self, subject: Feature) -> int | None:
-        for key in self._identify(subject):
+    def find(self, wanted: Feature) -> int | None:
+        for key in self._identify(wanted):
             if named := list(self._standing([key])):
-                return min(named, key=lambda each: each[1].shape.distance(subject.shape))[0]
-        cells = product(*((each - 1, each, each + 1) for each in self._cell(subject)))
-        costs = ((self._mismatch(subject, each), slot) for slot, each in self._standing(cells))
+                return min(named, key=lambda each: each[1].shape.distance(wanted.shape))[0]
+        cells = product(*((each - 1, each, each + 1) for each in self._cell(wanted)))
+        costs = ((self._mismatch(wanted, each), slot) for slot, each in self._standing(cells))
         cost, slot = min(costs, default=(np.inf, 0))
         return slot if cost <= 1 else None
 
@@ -270,13 +270,13 @@ def apply_in_order(
         slots.enter(feature)
     for each in operations:
         if each.action == "add":
-            new, is_marked = each.subject.having(each.values), MARK_FIELD in SCHEMAS[each.layer].fields
+            new, is_marked = each.original.having(each.values), MARK_FIELD in SCHEMAS[each.layer].fields
             slots.enter(new.marked({NEW, *new.marks, *DECISIVE & each.values.keys()}) if is_marked else new)
             continue
-        if (slot := slots.find(each.subject)) is None:
+        if (slot := slots.find(each.original)) is None:
             if each.action in ("delete", "reset"):
                 continue
-            kept[slot := slots.enter(each.subject)] = each
+            kept[slot := slots.enter(each.original)] = each
         current = slots.current[slot]
         edited = (
             _applied(each, current, slots.unedited[slot]) if current and each.action != "delete" else None

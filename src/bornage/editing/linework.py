@@ -21,7 +21,7 @@ OVERSHOOT_PX = 30.0
 BACKWARDS = -0.3
 """The cosine of the sharpest turn that a line takes to reach another."""
 FOLLOW_PX = 5.0
-"""Two tracings put one line this far apart at most, once the motion between their scans is taken out."""
+"""Two tracings put one line this far apart at most, once their scans are registered."""
 SAMPLE_PX = 3.0
 STUB_PX = 1.9
 """A junction this near to a corner would have been snapped to it."""

@@ -369,14 +369,14 @@ def with_shaped_parcels(window: Window, parcels: list[Feature]) -> list[Feature]
     operations = window.edits("parcels", "add", "move", "delete")
     deleted = []
     for each in operations:
-        pairs = overlaps(valid_shapes([each.subject]), valid_shapes(parcels), least_share=MOST).one_to_one()
+        pairs = overlaps(valid_shapes([each.original]), valid_shapes(parcels), least_share=MOST).one_to_one()
         found = parcels[pairs.second[0]] if len(pairs.iou) else None
         if found and each.action == "delete" and (pairs.iou[0] > 0.95):
             parcels.remove(found)
             deleted += [] if found.marks else [found]
         elif each.action != "delete":
             is_same = found and (each.action == "move" or pairs.iou[0] > MOST)
-            source = parcels.pop(parcels.index(found)) if found and is_same else each.subject
+            source = parcels.pop(parcels.index(found)) if found and is_same else each.original
             mark = NEW if each.action == "add" else SHAPE
             parcels.append(with_edits("parcels", source.having({}, each.shape), {}, [mark]))
     for parcel in deleted:

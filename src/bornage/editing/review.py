@@ -99,7 +99,7 @@ def _answered(window: Window, before: Numbered, after: Numbered) -> Iterator[Fea
 
 def without_settled_points(window: Window, items: list[Feature], points: list[Feature]) -> list[Feature]:
     """Return the items but for those about a border point that a person has decided."""
-    decided = [each.subject for each in window.edits("border_points", "delete", "move")]
+    decided = [each.original for each in window.edits("border_points", "delete", "move")]
     decided += [point for point in points if point.marks]
     about = [item for item in items if item["reason"] in REASONS and item["reason"] not in OF_THE_SURVEY]
     settled = set(near(about, shapes_of(decided), window.pixel))
@@ -138,8 +138,8 @@ def edited_items(
 
     def identify(item: Feature) -> list[Hashable]:
         anywhere = item["reason"] in ("not_found", *OF_THE_SURVEY) or item.scope == UNUSABLE
-        subject = item["sheet"] if item["reason"] in OF_THE_SURVEY else item["message"]
-        return [each for each in (item["id"], key(item), anywhere and (item["reason"], subject)) if each]
+        identity = item["sheet"] if item["reason"] in OF_THE_SURVEY else item["message"]
+        return [each for each in (item["id"], key(item), anywhere and (item["reason"], identity)) if each]
 
     def mismatch(edited: Feature, item: Feature) -> float:
         alike = edited["reason"] == item["reason"] and edited["message"] == item["message"]

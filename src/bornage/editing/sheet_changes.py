@@ -27,7 +27,7 @@ class SheetChanges:
     sheets: dict[str, Sheet]
     sources: Sources
     names: set[str] = field(default_factory=set)
-    motions: dict[str, Transform] = field(default_factory=dict)
+    transforms: dict[str, Transform] = field(default_factory=dict)
     """For a sheet with a new scan, the transform from its old working pixels to the new ones."""
 
     def moved(self, store: SheetStore, feature: Feature) -> Feature:
@@ -37,8 +37,8 @@ class SheetChanges:
             return feature
         if feature.shape is None or feature["survey_id"] or feature.scope in (NUMBER_CHECKS, UNUSABLE):
             return feature
-        old, motion = self.sheets[name], self.motions.get(name, np.asarray)
-        shape = shapely.transform(feature.shape, lambda xy: sheet.to_map(motion(old.from_map(xy))))
+        old, transform = self.sheets[name], self.transforms.get(name, np.asarray)
+        shape = shapely.transform(feature.shape, lambda xy: sheet.to_map(transform(old.from_map(xy))))
         return Feature(shape, feature.values, scope_of(sheet))
 
     def move_edits(
@@ -48,12 +48,12 @@ class SheetChanges:
 
         Those of a removed sheet go to another that shows their place, or are dropped with a notice.
         """
-        old, sheet, motion = self.sheets[name], store.named(name), self.motions.get(name)
+        old, sheet, transform = self.sheets[name], store.named(name), self.transforms.get(name)
         operations, moved, anchors = log.of_sheet(name), [], []
         for each, pixels in zip(operations, log.in_pixels(operations), strict=True):
             shapes, owner = np.array([each.geometry, each.target], object), sheet
-            if sheet and (motion or sheet.georeference != old.georeference):
-                pixels = shapely.transform(pixels, motion) if motion else pixels
+            if sheet and (transform or sheet.georeference != old.georeference):
+                pixels = shapely.transform(pixels, transform) if transform else pixels
                 shapes = shapely.transform(pixels, sheet.to_map)
             elif not sheet:
                 under = store.near(ON_MAP, np.array([middle_of(each.shape)]))

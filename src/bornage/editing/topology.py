@@ -81,7 +81,7 @@ def edit_topology(window: Window) -> Topology:
 
 
 def _drawn_line(operation: Operation) -> Feature:
-    line = operation.subject.having({"sheet": operation.sheet, **operation.values}, operation.shape)
+    line = operation.original.having({"sheet": operation.sheet, **operation.values}, operation.shape)
     if operation.action == "add":
         return line.marked({NEW, *DECISIVE & operation.values.keys()})
     return line.marked({SHAPE, *line.marks, *{"kind", "colour"} & operation.values.keys()})
@@ -94,10 +94,10 @@ def _without_deleted(
     count = len(window.matched["boundaries"])
     born = np.array([*[0] * count, *(each.step for each in added)])
     step = np.array([each.step for each in removals])
-    of_drawn = np.array([bool(each.subject.marks & DRAWN) for each in removals])
+    of_drawn = np.array([bool(each.original.marks & DRAWN) for each in removals])
     # Where no line was drawn, a boundary is the edge of a scan, which a neighbour takes away.
     bare = np.array([not each["colour"] for each in window.matched["boundaries"]] + [False] * len(added))
-    of_bare = np.array([not each.subject["colour"] for each in removals]) if removals else of_drawn
+    of_bare = np.array([not each.original["colour"] for each in removals]) if removals else of_drawn
 
     def may_follow(path: Ints, line: Ints) -> Mask:
         traced = (line < count) & (bare[line] | ~of_bare[path])

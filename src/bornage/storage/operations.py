@@ -45,7 +45,7 @@ class Operation:
         return self.geometry if self.target is None else self.target
 
     @property
-    def subject(self) -> Feature:
+    def original(self) -> Feature:
         """The feature as it was before the operation."""
         return Feature(self.geometry, self.feature, self.scope)
 
