@@ -1,5 +1,6 @@
 import json
 import shutil
+import struct
 import zipfile
 
 import geopandas
@@ -41,6 +42,24 @@ def test_layers_of_one_name_are_told_apart_by_their_folders(tmp_path):
     with pytest.raises(TableError, match="name one"):
         read_features(archive)
     assert [len(read_features(archive, name)) for name in layer_names(archive)] == [1, 2]
+
+
+def test_a_damaged_archive_gives_no_wrong_coordinates(tmp_path):
+    POINTS.to_file(tmp_path / "s.shp")
+    with zipfile.ZipFile(archive := tmp_path / "a.zip", "w") as file:
+        for part in tmp_path.glob("s.*"):
+            file.write(part, part.name)
+    archive.write_bytes(archive.read_bytes().replace(struct.pack("<d", 47), struct.pack("<d", 48)))
+    with pytest.raises(TableError, match="damaged"):
+        read_features(archive)
+
+
+def test_an_archive_with_a_password_is_named_as_such(tmp_path):
+    with zipfile.ZipFile(archive := tmp_path / "a.zip", "w") as file:
+        file.writestr("s.geojson", POINTS.to_json())
+        file.infolist()[0].flag_bits |= 1
+    with pytest.raises(TableError, match="needs a password"):
+        read_features(archive)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import shutil
 import tempfile
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -38,6 +39,8 @@ FIRST_CURVE = 8
 """The types of WKB from this one on may hold circular arcs."""
 ZIPPED_SUFFIXES = (".shp", ".gpkg", ".geojson", ".fgb", ".gml", ".kml", ".dxf", ".tab", ".mif", ".gdb")
 """The members of a ZIP archive that are opened, in whichever of its folders they lie."""
+ZIP_ENCRYPTED = 0x1
+"""The flag of a member that needs a password."""
 INTERLIS_SUFFIXES = (".itf", ".xtf", ".ili")
 GEOJSON_GEOMETRY = re.compile("(multi)?(point|linestring|polygon)|geometrycollection", re.IGNORECASE)
 _URI_MARKS = re.compile(r"[!;?\t\r\n]|^//")
@@ -160,10 +163,10 @@ def plain_cause(error: Exception) -> str:
 
 @contextmanager
 def _vector_errors(path: Path) -> Iterator[None]:
-    faults = (DataSourceError, DataLayerError, shapely.errors.GEOSException, zipfile.BadZipFile)
+    faults = (DataSourceError, DataLayerError, shapely.errors.GEOSException, zipfile.BadZipFile, zlib.error)
     try:
         yield
-    except (*faults, OSError, ValueError, RecursionError, NotImplementedError) as error:
+    except (*faults, EOFError, OSError, ValueError, RecursionError, NotImplementedError) as error:
         raise TableError(f"cannot read {path}: {plain_cause(error)}") from error
 
 
@@ -192,6 +195,7 @@ def _spatial_layers(dataset: str) -> list[str]:
 
 def _zipped_layers(file: Path) -> list[_Layer]:
     with zipfile.ZipFile(file) as archive:
+        _check_archive(file, archive)
         names = [PurePosixPath(name.replace("\\", "/")) for name in archive.namelist()]
     # macOS adds a hidden twin of each file, and a file geodatabase is a folder.
     members = {
@@ -210,6 +214,15 @@ def _zipped_layers(file: Path) -> list[_Layer]:
         _Layer(name if own_names.count(name) == 1 else f"{member}/{name}", dataset, name, content)
         for member, name, dataset, content in layers
     ]
+
+
+def _check_archive(file: Path, archive: zipfile.ZipFile) -> None:
+    """Raise if an archive is locked or damaged. GDAL ignores its checksums, and would read wrong numbers."""
+    if any(each.flag_bits & ZIP_ENCRYPTED for each in archive.infolist()):
+        raise TableError(f"{file} needs a password: unpack it")
+    with suppress(NotImplementedError):  # only GDAL can unpack Deflate64
+        if damaged := archive.testzip():
+            raise TableError(f"{file} is damaged: the checksum of {damaged!r} is wrong")
 
 
 def _refuse_unreadable(file: Path, suffix: str) -> None:
