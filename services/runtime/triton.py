@@ -12,6 +12,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from bornage.errors import ModelError
 from bornage.models.card import NETWORK_FILE, SHIPPED, Card, model_folders, read_card
+from bornage.models.classifier import CLASSIFIER
 from bornage.models.engine import INPUT, ModelSource, OnnxModel, Session, check_ends
 from bornage_services.repository import CARD_PARAMETER, CROPS, served_name
 from bornage_services.runtime.retries import OutageError
@@ -37,8 +38,10 @@ class Triton:
 
     def __init__(self, settings: ServiceSettings) -> None:
         self.client = triton.InferenceServerClient(settings.triton, channel_args=_CHANNEL)
-        shipped = {card.task: card.version for card in map(read_card, model_folders(SHIPPED))}
-        self._usual, self._served = shipped | settings.models, cache(partial(_ServedModel, self))
+        shipped = list(map(read_card, model_folders(SHIPPED)))
+        self._usual = {card.task: card.version for card in shipped} | settings.models
+        self._classifiers = {card.task for card in shipped if card.method == CLASSIFIER}
+        self._served = cache(partial(_ServedModel, self))
 
     def check_ready(self) -> None:
         """Raise an `OutageError` unless Triton is ready."""
@@ -53,6 +56,8 @@ class Triton:
         wanted = {**self._usual, **versions}
 
         def served(task: str) -> _ServedModel:
+            if task in self._classifiers:
+                raise ModelError(f"the cluster uses only the shipped {task}: leave yours out of --models")
             if not (version := wanted.get(task)):
                 raise ModelError(f"there is no usual model for {task}: name one with --models")
             return self._served(task, version)

@@ -16,7 +16,8 @@ from cluster.servers import CHECKOUT, ENVIRONMENTS
 from cluster.waiting import PATIENCE_S
 from tests.deploy.manifests import named, output, port_number, workloads
 
-SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/nsswitch.conf", CHECKOUT, ENVIRONMENTS]
+SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/nsswitch.conf"]
+SYSTEM += [CHECKOUT, ENVIRONMENTS.parent]  # linked environments run the checkout in which they were made
 HEALTH = """
 import sys, grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc

@@ -9,8 +9,6 @@ from pathlib import Path
 import geopandas
 import pytest
 
-from bornage_services import Client
-from bornage_services.errors import ServiceError
 from cluster import DEFAULT_PORTS, Cluster
 from cluster.ports import HOST, listens
 from cluster.servers import CHECKOUT
@@ -43,7 +41,7 @@ def listeners():
     return {row[1].partition(":")[0] for row in rows if row[3] == LISTENING}
 
 
-def test_submit_needs_no_options_between_up_and_down(make, bornage, sample, tmp_path):
+def test_submit_needs_no_options_between_up_and_down(make, bornage, sample, tmp_path, monkeypatch):
     assert "bornage-inbox" in make("up")
     assert all(map(listens, PORTS))
     assert listeners() <= {"0100007F", f"{0xFFFF0000:024X}0100007F", f"{1 << 24:032X}"}  # all are loopback
@@ -57,8 +55,9 @@ def test_submit_needs_no_options_between_up_and_down(make, bornage, sample, tmp_
 
     (token,) = tmp_path.glob("config/bornage/tokens/*")
     assert token.stat().st_mode & 0o777 == 0o600
-    with Client(token="not the one that it made") as stranger, pytest.raises(ServiceError, match="its token"):
-        list(stranger.jobs())
+    # By the command, since this process may have gRPC threads that were started outside the private network.
+    monkeypatch.setenv("BORNAGE_TOKEN", "not the one that it made")
+    assert "its token" in bornage("jobs", status=1).stderr
 
     assert make("down") == f"Stopped {', '.join(sorted(DEFAULT_PORTS))}.\n"
     assert not listeners()

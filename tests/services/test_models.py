@@ -82,6 +82,7 @@ def test_a_job_takes_the_model_that_it_names(own, client, bornage, batch, tmp_pa
     [
         ({"lines": "0123abcd"}, "does not serve lines-0123abcd"),
         ({"line": "1"}, "does not serve"),
+        ({"edges": "0123abcd"}, "uses only the shipped edges"),
         ({"lines": "../x"}, "name no model"),
     ],
 )
