@@ -43,7 +43,8 @@ def test_a_sheet_is_corrected_by_keys_strokes_and_clicks(qgis, made, tmp_path):
     file = made(("west", WEST, True), ("east", EAST, True))
     shown = qgis.open(file.path)
     assert set(shown["layers"]) == {*SCHEMAS, "west", "east"} and set(shown["crs"].values()) == {"EPSG:2056"}
-    assert (shown["item"]["reason"], shown["outlines"]) == ("unnumbered_parcel", 1)
+    assert shown["item"]["reason"] == "unnumbered_parcel"
+    assert shown["outlines"] == 1 + bool(shown["item"]["parcels"])  # and the one that the first fix joins
     assert shapely.box(*shown["view"]).contains(Land.on_map(shapely.box(200, 100, 300, 200)))
     first = file.contents()
 
@@ -243,7 +244,8 @@ def test_the_algorithms_report_progress_and_can_be_cancelled(qgis, sample, tmp_p
     scan, result = tmp_path / "-a plan.png", tmp_path / "plan.gpkg"
     Image.open(sample).crop((500, 400, 900, 700)).save(scan)
     given = {"SCANS": [scan], "OUTPUT": result, "SCALE": 1000, "CONTEXT": False, "MARKERS": "artificial"}
-    cancelled = qgis.run("bornage:vectorize", given, cancel_at=0.1)
+    # Another scan, which takes longer, and whose checkpoint the next run cannot resume from.
+    cancelled = qgis.run("bornage:vectorize", given | {"SCANS": [sample]}, cancel_at=0.1)
     assert not cancelled["is_done"] and not result.exists() and not list(tmp_path.glob(".bornage-*"))
 
     done = qgis.run("bornage:vectorize", given | {"OPEN": True})
