@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 from shapely import affinity, box
 
 from bornage.legend import Cover
+from bornage.segmentation import Layout
+from bornage.vectorization.coverage import divide, enclose
 from bornage.vectorization.evidence import grid_means
+from bornage.vectorization.map_edge import closing_lines
 
 BLOCKS = box(100, 100, 540, 220), box(100, 250, 540, 380)
 
@@ -68,3 +71,26 @@ def test_a_face_that_is_left_out_with_some_doubt_goes_to_review(drawing):
     assert [item.reason for item in graph.review_items if box(400, 330, 600, 440).contains(item.place)] == [
         "left_out"
     ]
+
+
+def town(rng):
+    """Ragged blocks and thin walls, between streets that open to the margin."""
+    blocks = []
+    for x, y in np.mgrid[300:900:100, 300:900:100].reshape(2, -1).T:
+        blocks.append(shapely.multipoints(rng.uniform(10, 90, (12, 2)) + (x, y)).convex_hull)
+        if rng.random() < 0.6:
+            wall = box(x + 50, y + 50, x + 115, y + 50 + rng.uniform(3, 6))
+            blocks.append(affinity.rotate(wall, rng.uniform(0, 360), (x + 50, y + 50)))
+    return shapely.union_all(blocks)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_streets_of_any_town_are_closed_against_the_margin(seed):
+    sheet, cover = box(0, 0, 1200, 1200), np.zeros((60, 60, len(Cover)), np.uint8)
+    cover[..., Cover.MARGIN] = 255
+    cover[16:44, 16:44, Cover.MARGIN] = 0
+    drawn = enclose([town(np.random.default_rng(seed)).boundary], sheet)
+    open_face = max(drawn.faces, key=shapely.area)
+    lines = closing_lines(open_face, np.empty(0, object), Layout(cover, (1200, 1200)))
+    margin = max(divide(drawn, lines, sheet).faces, key=shapely.area)
+    assert margin.intersection(box(400, 400, 800, 800)).area == 0

@@ -12,7 +12,7 @@ from bornage.models.classifier import Classifier
 from bornage.ocr import Label
 from bornage.segmentation import Layout, SheetMaps
 from bornage.vectorization.classing import class_faces
-from bornage.vectorization.coverage import NEAR_PX, Coverage, divide, enclose
+from bornage.vectorization.coverage import NEAR_PX, NOTHING, Coverage, divide, enclose
 from bornage.vectorization.evidence import face_votes, grid_means
 from bornage.vectorization.labels import faces_of
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
@@ -29,7 +29,7 @@ LEAST_CELLS = 12
 """A face is part map and part margin if the layout is sure of each in so many of its cells."""
 FEWEST_FACES, LARGEST_PARCEL = 30, 1 / 3
 """On an excerpt with fewer faces, the layout takes an empty corner of a parcel for margin. So a numbered face
-is cut there only if it covers more than this share of the picture."""
+is cut there only if it covers more than this share of the picture for each of its numbers."""
 ON_STROKE_PX = 3
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
@@ -59,8 +59,8 @@ def map_area(
     drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
     whole = _within(drawn.faces, at_limit)
     if len(drawn.faces) < FEWEST_FACES:
-        numbered = np.isin(np.arange(len(whole)), faces_of(numbers, drawn.faces))
-        whole |= numbered & (shapely.area(drawn.faces) < LARGEST_PARCEL * outline.area)
+        counts = np.bincount(faces_of(numbers, drawn.faces) - NOTHING, minlength=len(whole) + 1)[1:]
+        whole |= shapely.area(drawn.faces) < counts * LARGEST_PARCEL * outline.area
     lines, known_map = map_edge(drawn.faces[~whole], left_out, maps.layout), at_limit
     while True:
         coverage = divide(drawn, list(lines), outline) if len(lines) else drawn

@@ -14,6 +14,8 @@ from bornage.vectorization.line_fitting import overshooting
 DRAWN_COST = 0.1
 """A cut along a drawn line costs this share of one across bare paper."""
 ON_LINE_PX = 0.5
+SHRUNK = 0.999
+"""A triangle of this share of its size no longer touches the lines that its corners lie on."""
 UNITS = 50
 """Flows are whole numbers, so many to a gain of 1."""
 
@@ -38,7 +40,9 @@ def cut_lines(
     mesh = Delaunay(points)
     corners = points[mesh.simplices]
     shapely.prepare(face)
-    inside = shapely.contains_xy(face, *corners.mean(axis=1).T)
+    centres = corners.mean(axis=1, keepdims=True)
+    # The mesh may cross the outline. A triangle that is partly inside must count, or the cut would leak.
+    inside = shapely.intersects(face, shapely.polygons(centres + (corners - centres) * SHRUNK))
     # Side k of a triangle faces its corner k, and leads to its neighbour k.
     triangle, side = np.nonzero((mesh.neighbors > np.arange(len(corners))[:, None]) & inside[:, None])
     pairs = np.column_stack([triangle, mesh.neighbors[triangle, side]])
@@ -52,7 +56,9 @@ def cut_lines(
     gaining = _minimum_cut(gains_of(corners) * inside, pairs, costs)
     cut = ends[gaining[pairs[:, 0]] != gaining[pairs[:, 1]]]
     lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(cut))) if len(cut) else []
-    return [overshooting(shapely.get_coordinates(line)) for line in shapely.simplify(lines, 0.5)]
+    lines = shapely.simplify(np.array(lines, object), 0.5)
+    parts = shapely.get_parts(shapely.intersection(lines, face))
+    return [overshooting(shapely.get_coordinates(line)) for line in parts[shapely.length(parts) > 0]]
 
 
 def _minimum_cut(gains: Floats, pairs: Ints, costs: Floats) -> Mask:
