@@ -77,7 +77,9 @@ def town(rng):
     """Ragged blocks and thin walls, between streets that open to the margin."""
     blocks = []
     for x, y in np.mgrid[300:900:100, 300:900:100].reshape(2, -1).T:
-        blocks.append(shapely.multipoints(rng.uniform(10, 90, (12, 2)) + (x, y)).convex_hull)
+        blocks.append(
+            shapely.multipoints(rng.uniform((x + 10, y + 10), (x + 90, y + 90), (12, 2))).convex_hull
+        )
         if rng.random() < 0.6:
             wall = box(x + 50, y + 50, x + 115, y + 50 + rng.uniform(3, 6))
             blocks.append(affinity.rotate(wall, rng.uniform(0, 360), (x + 50, y + 50)))

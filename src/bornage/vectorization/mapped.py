@@ -117,7 +117,8 @@ def _undrawn(lines: Geometries, strokes: list[Floats]) -> Geometries:
         return lines
     drawn = lines_of([stroke for stroke in strokes if len(stroke) > 1])
     near = drawn[np.unique(shapely.STRtree(drawn).query(lines, "dwithin", ON_STROKE_PX)[1])]
-    return np.asarray(shapely.difference(lines, shapely.union_all(shapely.buffer(near, ON_STROKE_PX, 2))))
+    inked = shapely.union_all(shapely.buffer(near, ON_STROKE_PX, quad_segs=2))
+    return np.asarray(shapely.difference(lines, inked))
 
 
 def _on_rim(lines: Geometries, coverage: Coverage, mapped: Mask) -> Geometries:
