@@ -10,6 +10,8 @@ from bornage.generator.sampling import Rng
 
 BODY = (-3, 13)
 """What lies below or above these heights is a tail, and does not count in the size of a text."""
+PALEST_HAIRLINE = (0.5, 0.85)
+"""A hairline loses at most this share of its ink, in a plain hand and in a varied one."""
 _MARGIN_PX = 12
 _FRACTION_BITS = 3
 
@@ -48,7 +50,7 @@ def pen(rng: Rng, hand: Handwriting, places: list[Place], height_px: float) -> M
     widths = _widths(rng, hand, spots, lifted) * np.concatenate(sizes)[:-1] * nib
     foot, head = np.mean(spans or [(0, 10)], axis=0) * UNIT_PX
     return Master(
-        _inked(rng, spots - corner, lifted, widths),
+        _inked(rng, spots - corner, lifted, widths, PALEST_HAIRLINE[hand.varied]),
         end * UNIT_PX / 2 - corner[0],
         -(foot + head) / 2 - corner[1],
         end * UNIT_PX,
@@ -102,13 +104,13 @@ def _widths(rng: Rng, hand: Handwriting, spots: Floats, lifts: Mask) -> Floats:
     return widths
 
 
-def _inked(rng: Rng, spots: Floats, lifts: Mask, widths_px: Floats) -> Bytes:
+def _inked(rng: Rng, spots: Floats, lifts: Mask, widths_px: Floats, palest: float) -> Bytes:
     depth = np.zeros((spots.max(axis=0) + _MARGIN_PX).astype(int)[::-1], np.uint8)
     fixed = (spots * 2**_FRACTION_BITS).astype(np.int32)
     pieces = np.stack([fixed[:-1], fixed[1:]], axis=1)[~lifts[:-1]]
     # OpenCV draws odd widths only, and makes an even one the next one up.
     halves = (widths_px[~lifts[:-1]] / 2).astype(int)
-    paleness = rng.rate(0.6, 0, 0.5)
+    paleness = rng.rate(0.6, 0, palest)
     levels = np.unique(halves).tolist()
     for half in levels:
         strength = 255 * (1 - paleness * (1 - (half + 1) / (levels[-1] + 1)))

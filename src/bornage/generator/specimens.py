@@ -149,15 +149,16 @@ class _Page:
         rng, canvas = self.rng, self.canvas
         if kind == CaptionKind.STRUCK_OUT:
             strike_out(rng, canvas, extent, ink[1])
-        if rng.odds(self.crowding):
+        # A writer takes less care to keep coloured numbers clear of black lines and names.
+        coloured = ink[0] != Ink.BLACK
+        if rng.odds(self.crowding * (1 + coloured / 2)):
             _boundaries(rng, canvas, extent, self.pen)
         elif not walled and rng.odds(0.08):
             _enclosure(rng, canvas, extent, self.pen)
         if rng.odds(0.04):
             _arrow(rng, canvas, extent, self.pen.times(1.1, 1.3))
-        if kind == CaptionKind.NUMBER and rng.odds(0.25 * self.crowding):
-            # A name may run right across a number if their inks differ.
-            clear = rng.between(0, 1) if ink[0] != Ink.BLACK else rng.between(0.8, 1.1)
+        if kind == CaptionKind.NUMBER and rng.odds(self.crowding * (1 if coloured else 0.25)):
+            clear = rng.between(0, 1) if coloured else rng.between(0.8, 1.1)
             spot, size_px = (
                 extent.at(rng.about(0.4), rng.sign() * clear),
                 extent.height_px * rng.size(0.6, 1.1),

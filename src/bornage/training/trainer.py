@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -93,8 +94,11 @@ class _Session:
         self._task, self._run, self._device, self._origin = task, run, device, origin
         self._first_step, self._validating_s, self._validated_at = run.step, 0.0, run.seconds
         self._batches = batches(task, device, run.step)
+        replayed = is_replayed(task, device)
         # Large batches have steady statistics of their own.
-        self._frozen_share = 0.0 if is_replayed(task, device) else task.frozen_share
+        self._frozen_share = 0.0 if replayed else task.frozen_share
+        # On a GPU, small layers wait for memory unless they are compiled into one.
+        self._learner: Any = torch.compile(run.network) if replayed else run.network
         # Emulated bfloat16 is far slower than plain floats.
         self._bfloat16 = task.bfloat16 and (
             torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
@@ -146,7 +150,7 @@ class _Session:
                 layer.training, layer.momentum = left > self._frozen_share, 0.03
         try:
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
-                outputs = task.forward(run.network, inputs)
+                outputs = task.forward(self._learner, inputs)
             loss = task.loss(outputs, truth)
         except FloatingPointError as error:  # from detectron2
             raise _diverged(run) from error

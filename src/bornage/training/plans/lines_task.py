@@ -5,10 +5,9 @@ must give the answers of which that teacher is sure on a degraded copy, or under
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -45,8 +44,8 @@ PLAIN_SHARE = 0.3
 ZOOMS = (0.62, 1.5)
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
-TEACHER_MOMENTUM = 0.995
-TEACHER_STEPS = 1500
+TEACHER_MOMENTUM = 0.998
+TEACHER_STEPS = 4000
 """A network that starts from nothing takes so many steps before it teaches itself."""
 SURE_LINE, SURE_PAPER = 0.8, 0.1
 MOST_LINES_UNDER = 0.03
@@ -66,7 +65,6 @@ class LinesTask(GeneratedTask):
         super().__init__(spec, fonts, start)
         self._unlabelled = unlabelled
         self._teacher: nn.Module | None = None
-        self._compiled: Callable[[Tensor], Any] | None = None
         self._idle_steps = 0 if start else TEACHER_STEPS
         if unlabelled:
             self.identity = {"scans": unlabelled.names}
@@ -112,12 +110,6 @@ class LinesTask(GeneratedTask):
             real = RandomCrop(windows, size_px, (0.7, 1.3))(windows, "bicubic").clamp(0, 255)
             rgb, truth = _with_real_crops(rgb, truth, real, self._taught(real, network))
         return degraded(rgb, blur_px=1.2, least_contrast=0.55).permute(0, 2, 3, 1), *truth
-
-    def forward(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Run the network. On a GPU it is compiled, since its small layers wait for memory otherwise."""
-        self._compiled = self._compiled or (torch.compile(network) if inputs.is_cuda else network)
-        outputs: tuple[Tensor, Tensor] = self._compiled(inputs)
-        return outputs
 
     def examples(self) -> Iterator[Tensor]:
         """Yield degraded crops, generated and real, which set the range of the exported integers."""

@@ -21,6 +21,7 @@ from bornage.generator.sampling import Rng
 from bornage.legend import Ink
 from bornage.models.balance import balance
 from bornage.training.plans import overprints
+from bornage.training.plans.generated import GeneratedTask
 from bornage.training.plans.heatmaps import PeakNet, finding_losses, known_cells, levelled, turned_crop
 from bornage.training.plans.spec import Scene, retouch
 
@@ -28,6 +29,8 @@ SCENE_PX = 384
 CROP_PX = 96
 CELLS = CROP_PX // STRIDE
 SLIMMEST_SPREAD_PX = 2.2
+VARIED_SHARE = 0.4
+"""Varied plans show trees, printed letters and the double rings of fixed points, which are no symbols."""
 NO_SYMBOL = -1
 """The sign of a row that marks writing, a hook or a junction: crops are aimed at these too."""
 OPPONENTS = ((1 / 3, 1 / 3, 1 / 3), (3, -3, 0), (1.5, 1.5, -3))
@@ -77,7 +80,9 @@ class SymbolsSpec:
         rng = Rng((*seed, 1))
         share, wear = rng.rate(0.8, 0.1, 0.8), rng.between(0.4, 1)
         restyle = partial(replace, symbols=share)
-        plan = generate_plan(seed, SCENE_PX, SCENE_PX, wear=wear, fonts=fonts, restyle=restyle)
+        plan = generate_plan(
+            seed, SCENE_PX, SCENE_PX, wear=wear, varied=rng.odds(VARIED_SHARE), fonts=fonts, restyle=restyle
+        )
         symbols = plan.symbols
         inks = symbols.inks if np.ptp(plan.rgb[::7, ::7], axis=2).any() else np.full(len(symbols), Ink.BLACK)
         table = np.column_stack([symbols.xy, symbols.diameters_px, symbols.signs, inks])
@@ -108,6 +113,12 @@ class SymbolsSpec:
         return (4 * finding_losses(logits[:, 0], heatmap) * known + losses * heatmap).sum() / (
             heatmap.sum() + 10
         )
+
+
+class SymbolsTask(GeneratedTask):
+    """Teaches the symbol detector from generated plans."""
+
+    gpu_batch, replays = 256, 12.0
 
 
 def _crop(rng: Rng, rgb: Bytes, table: Floats, known: Bytes) -> tuple[Floats | Bytes, ...]:

@@ -20,7 +20,7 @@ from bornage.training.plans.lines import LinesSpec
 from bornage.training.plans.lines_task import LinesTask
 from bornage.training.plans.reader import ReaderSpec, ReaderTask
 from bornage.training.plans.spec import ModelSpec
-from bornage.training.plans.symbols import SymbolsSpec
+from bornage.training.plans.symbols import SymbolsSpec, SymbolsTask
 from bornage.training.plans.unlabelled import Unlabelled
 from bornage.training.tuning.framing import Lettering, lettering_of
 from bornage.training.tuning.holding import held_back
@@ -92,7 +92,7 @@ class TaskFactory:
         if not self._grounds and name == FinderSpec.name:
             return FinderTask(FinderSpec(), self._fonts, self._starts[name])
         if not self._grounds:
-            return GeneratedTask(SUBJECTS[name], self._fonts, self._starts[name])
+            return SymbolsTask(SymbolsSpec(), self._fonts, self._starts[name])
         if name == SymbolsSpec.name:
             return TunedSymbols(self._grounds, self._fonts, self._old(name))
         if name == ReaderSpec.name:
