@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from bornage.generator.sampling import Rng
@@ -18,7 +19,7 @@ from bornage.training.task import Task
 
 MOST_SCENES = 1200
 GENTLE_RATE = 1.2e-3
-"""For weights that have learnt already: the full rate would undo more than a short run can teach."""
+"""For weights that have learnt already: the full rate would undo more than a run on a CPU can teach."""
 
 
 class GeneratedTask(Task):
@@ -51,7 +52,8 @@ class GeneratedTask(Task):
         return load_weights(network, self._start / CHECKPOINT_FILE)
 
     def optimiser(self, network: nn.Module) -> Optimiser:
-        return muon(network, min(self.rate, GENTLE_RATE) if self._start else self.rate)
+        gentle = self._start and not torch.cuda.is_available()
+        return muon(network, min(self.rate, GENTLE_RATE) if gentle else self.rate)
 
     def scenes(self, rng: Rng) -> Sequence[Scene]:
         """Those for one more batch."""
