@@ -204,10 +204,10 @@ def _survey_notes(rng: Rng, canvas: Canvas, style: Style, *_: object) -> None:
     red = Pen(
         rng.pick(REDS),
         style.pen.width_px * 0.7,
-        style.pen.strength * style.faintness * rng.between(0.25, 0.55),
+        style.pen.strength * style.faintness * rng.between(0.25, 0.8),
     )
     for spot in canvas.size * rng.random((rng.count(0, 4), 2)):
-        way = rng.heading() * rng.size(40, 200)
+        way = rng.heading() * rng.size(60, 450)
         canvas.marks.draw([spot + np.array([-way, way]), spot + np.outer((0, 0.5), across(way))], red)
 
 

@@ -7,6 +7,7 @@ must give the answers of which that teacher is sure on a degraded copy, or under
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -20,6 +21,7 @@ from bornage.evaluation.features import UNKNOWN
 from bornage.generator import generate_plan
 from bornage.generator.canvas import FINE, trace
 from bornage.generator.sampling import Rng
+from bornage.generator.styles import Style
 from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE
 from bornage.training.augmentation import RandomCrop, degraded
@@ -40,7 +42,8 @@ from bornage.training.task import CALIBRATION_BATCHES
 
 GPU_CROP_PX = 256
 PLAIN_SHARE = 0.3
-"""Plain plans are rich in shadow lines, which would otherwise be taken for thick boundaries."""
+"""Plain plans have the hairlines and pale washes of the Swiss and French cadastres."""
+HEDGED_SHARE, SHADOWED_SHARE = 0.14, 0.1
 ZOOMS = (0.62, 1.5)
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
@@ -79,6 +82,7 @@ class LinesTask(GeneratedTask):
             SCENE_PX,
             varied=not rng.odds(PLAIN_SHARE),
             fonts=self._fonts,
+            restyle=partial(_with_lookalikes, rng),
         )
         away = np.full((SCENE_PX * FINE,) * 2, 255, np.uint8)
         trace(away, [path for path, _ in plan.lines], 0, 1, FINE)
@@ -131,6 +135,15 @@ class LinesTask(GeneratedTask):
             outputs = self._teacher(torch.cat([real, real.transpose(2, 3)]).permute(0, 2, 3, 1))
         line: Tensor = (outputs[0][: len(real)] + outputs[0][len(real) :].transpose(2, 3)).float() / 2
         return line
+
+
+def _with_lookalikes(rng: Rng, style: Style) -> Style:
+    """Return the style with more hedges or shadow lines, which pull a traced boundary off its place."""
+    if rng.odds(HEDGED_SHARE):
+        style = replace(style, hedges=rng.between(0.3, 0.8))
+    if rng.odds(SHADOWED_SHARE) and style.pen.width_px < 2.5:
+        style = replace(style, shadow=style.pen.times(rng.between(2, 3.5), 2))
+    return style
 
 
 def _generated_crops(scenes: Tensor, size_px: int) -> list[Tensor]:
