@@ -82,10 +82,11 @@ def _field(batch: Tensor, cells: int, share: float, spread: float) -> Tensor:
 
 
 def _blurred(pictures: Tensor, sigma_px: Tensor) -> Tensor:
-    """A Gaussian blur with its own width for each picture, as two products with banded matrices."""
-    for _ in range(2):
-        steps = torch.arange(pictures.shape[-1], device=pictures.device)
-        apart = (steps - steps[:, None]).abs().clamp(max=2 * BLUR_REACH_PX)
-        weights = (-(apart / sigma_px.clamp(min=0.1)[:, None, None]).square().clamp(max=60) / 2).exp()
-        pictures = (pictures @ (weights / weights.sum(1, keepdim=True))[:, None]).transpose(2, 3)
-    return pictures
+    """Return the pictures under a Gaussian blur that has its own width for each."""
+    steps = torch.arange(-BLUR_REACH_PX, BLUR_REACH_PX + 1, device=pictures.device)
+    weights = (-(steps / sigma_px.clamp(min=0.1)[:, None]).square() / 2).clamp(min=-20).softmax(1)
+    kernels = weights.repeat_interleave(pictures.shape[1], 0)[:, None, None]
+    planes = functional.pad(pictures, (BLUR_REACH_PX,) * 4, "replicate").flatten(0, 1)[None]
+    for kernel in (kernels, kernels.transpose(2, 3)):
+        planes = functional.conv2d(planes, kernel, groups=len(kernels))
+    return planes.view(pictures.shape)

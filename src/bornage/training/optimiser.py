@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ SMALLEST_MATRIX = 16
 MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 """Five rounds of this odd polynomial bring every singular value near 1."""
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Return whether a device computes in bfloat16 itself. Emulated, it is far slower than plain floats."""
+    return torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
 
 
 class Optimiser:
@@ -53,7 +60,7 @@ class Optimiser:
 
 
 class Muon(torch.optim.Optimizer):
-    """Torch's own takes no kernels, and works in bfloat16, which most processors only emulate."""
+    """Torch's own takes no kernels, and always works in bfloat16, which most processors only emulate."""
 
     def __init__(self, groups: list[dict[str, Any]], decay: float) -> None:
         super().__init__(groups, {"weight_decay": decay})
@@ -94,6 +101,8 @@ def _evened(matrix: Tensor) -> Tensor:
         return _evened(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / matrix.norm().clamp(min=1e-7)
+    if has_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)

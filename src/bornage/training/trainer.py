@@ -18,6 +18,7 @@ from bornage.models.engine import OnnxNetwork
 from bornage.output.atomic import staged
 from bornage.training.batches import TRAINING_SEED, batches, is_replayed
 from bornage.training.export import write_weights
+from bornage.training.optimiser import has_bfloat16
 from bornage.training.outcome import OUTCOME_FILE, Moment, Outcome, Scores, rank
 from bornage.training.preflight import check_folder
 from bornage.training.run import Run
@@ -99,10 +100,7 @@ class _Session:
         self._frozen_share = 0.0 if replayed else task.frozen_share
         # On a GPU, small layers wait for memory unless they are compiled into one.
         self._learner: Any = torch.compile(run.network) if replayed else run.network
-        # Emulated bfloat16 is far slower than plain floats.
-        self._bfloat16 = task.bfloat16 and (
-            torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-        )
+        self._bfloat16 = task.bfloat16 and has_bfloat16(device)
 
     def _now(self) -> float:
         return time.monotonic() - self._origin

@@ -26,6 +26,7 @@ from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE
 from bornage.training.augmentation import RandomCrop, degraded
 from bornage.training.batches import TRAINING_SEED
+from bornage.training.optimiser import has_bfloat16
 from bornage.training.plans.generated import GeneratedTask
 from bornage.training.plans.lines import (
     CROP_PX,
@@ -131,7 +132,7 @@ class LinesTask(GeneratedTask):
             for model in (self._teacher, network)
         )
         torch._foreach_lerp_(own, new, 1 - TEACHER_MOMENTUM)
-        with torch.autocast(real.device.type, torch.bfloat16, enabled=real.is_cuda):
+        with torch.autocast(real.device.type, torch.bfloat16, enabled=has_bfloat16(real.device)):
             outputs = self._teacher(torch.cat([real, real.transpose(2, 3)]).permute(0, 2, 3, 1))
         line: Tensor = (outputs[0][: len(real)] + outputs[0][len(real) :].transpose(2, 3)).float() / 2
         return line
