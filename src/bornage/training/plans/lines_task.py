@@ -42,9 +42,9 @@ from bornage.training.plans.unlabelled import Unlabelled
 from bornage.training.task import CALIBRATION_BATCHES
 
 GPU_CROP_PX = 256
-PLAIN_SHARE = 0.3
+PLAIN_SHARE = 0.45
 """Plain plans have the hairlines and pale washes of the Swiss and French cadastres."""
-HEDGED_SHARE, SHADOWED_SHARE = 0.14, 0.1
+HEDGED_SHARE, SHADOWED_SHARE = 0.2, 0.2
 ZOOMS = (0.62, 1.5)
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
@@ -163,7 +163,9 @@ def _with_real_crops(
     """The emptier real crops become paper and clutter under generated ones. The others join the batch."""
     order = logits.sigmoid().mean((1, 2, 3)).argsort()
     real, logits = real[order], logits[order]
-    strongest = functional.max_pool2d(logits.sigmoid(), 5, 1, 2)[:, 0]
+    strongest, weakest = (functional.max_pool2d(sign * logits, 5, 1, 2)[:, 0] * sign for sign in (1, -1))
+    # A line is a ridge. An even haze on blank paper is none, and would grow if it were left unjudged.
+    strongest = strongest.sigmoid() * (strongest.sigmoid() - weakest.sigmoid() > SURE_PAPER)
     is_line = strongest > SURE_LINE
     known = (is_line | (strongest < SURE_PAPER)).float()
     line = (logits[:, 0] * SHARPENING).sigmoid() * is_line * 255
