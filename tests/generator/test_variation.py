@@ -25,9 +25,8 @@ SIDE_PX = 384
 SQUARE = shapely.box(0, 0, 600, 600)
 
 
-def drawn_in(monkeypatch, variation):
-    monkeypatch.setattr("bornage.generator.plan.choose_variation", lambda _: variation)
-    return generate_plan(1, SIDE_PX, SIDE_PX, wear=0, varied=True)
+def drawn_in(variation):
+    return generate_plan(1, SIDE_PX, SIDE_PX, wear=0, varied=variation)
 
 
 def city(seed, variation):
@@ -45,10 +44,8 @@ def test_an_independent_generator_leaves_the_first_alone():
     "thing",
     ["pencilled", "shaded", "overprinted", "gridded", "creased", "yellowed", "grainy", "names", "hedgerows"],
 )
-def test_what_is_no_boundary_changes_the_picture_and_not_the_truth(monkeypatch, thing):
-    plain, marked = (
-        drawn_in(monkeypatch, variation) for variation in (Variation(), Variation(**{thing: True}))
-    )
+def test_what_is_no_boundary_changes_the_picture_and_not_the_truth(thing):
+    plain, marked = (drawn_in(variation) for variation in (Variation(), Variation(**{thing: True})))
     assert cv2.absdiff(plain.rgb, marked.rgb).max() > 2
     assert shapely.equals_exact(plain.faces, marked.faces).all()
     assert len(plain.lines) == len(marked.lines)
@@ -135,9 +132,9 @@ def test_bent_faces_still_share_their_edges_exactly(seed, pattern, zoom):
     assert all(tuple(point) in vertices for edge in bent.edges for point in edge.path)
 
 
-def test_an_arrow_ends_in_two_faces_of_one_parcel_and_is_drawn(monkeypatch):
+def test_an_arrow_ends_in_two_faces_of_one_parcel_and_is_drawn():
     village = Terrain("plots", lot_px=110, house_px=35, houses=1)
-    plan = drawn_in(monkeypatch, Variation(terrain=village, linework=Linework(1.5, arrows=1)))
+    plan = drawn_in(Variation(terrain=village, linework=Linework(1.5, arrows=1)))
     assert len(plan.arrows) > 5
     for arrow in plan.arrows:
         tail, head = shapely.points(arrow.path[[0, -1]])
@@ -158,10 +155,8 @@ def test_damage_shows_along_its_course(kind):
     assert change[near == 1].mean() > max(5, 1.5 * change[near == 0].mean())
 
 
-def test_a_fold_is_in_the_truth_as_a_fold_and_not_as_a_line(monkeypatch):
-    plain, folded = (
-        drawn_in(monkeypatch, Variation(capture=Capture(damage=each))) for each in ((), ("fold",))
-    )
+def test_a_fold_is_in_the_truth_as_a_fold_and_not_as_a_line():
+    plain, folded = (drawn_in(Variation(capture=Capture(damage=each))) for each in ((), ("fold",)))
     assert folded.folds and not plain.folds
     assert len(folded.lines) == len(plain.lines)
 
@@ -176,17 +171,17 @@ def test_a_distractor_is_drawn_and_is_no_line(name):
     assert canvas.lines.fine.min() == 255
 
 
-def test_only_numbers_are_labelled_as_numbers(monkeypatch):
+def test_only_numbers_are_labelled_as_numbers():
     notes = Labelling(11, numbers=0, owners=1, acreages=1, ideographs=0.3)
-    plan = drawn_in(monkeypatch, Variation(terrain=Terrain("enclosures"), labelling=notes))
+    plan = drawn_in(Variation(terrain=Terrain("enclosures"), labelling=notes))
     kinds = {label.kind for label in plan.labels}
     assert CaptionKind.MEASURE in kinds and CaptionKind.NUMBER not in kinds
 
 
-def test_house_numbers_are_told_from_parcel_numbers(monkeypatch):
+def test_house_numbers_are_told_from_parcel_numbers():
     swiss = Labelling(12, prefix="HG", house_numbers=1, insurance_numbers=1, fixed_points=True)
     town = Terrain("plots", house_px=35, houses=1)
-    plan = drawn_in(monkeypatch, Variation(terrain=town, labelling=swiss))
+    plan = drawn_in(Variation(terrain=town, labelling=swiss))
     numbers = {index for index, label in enumerate(plan.labels) if label.kind == CaptionKind.NUMBER}
     prefixed = {index for index in numbers if plan.labels[index].text.startswith("HG")}
     assert prefixed and plan.other_numbers

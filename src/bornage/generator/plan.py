@@ -81,7 +81,7 @@ def generate_plan(
     *,
     whole_sheet: bool = False,
     wear: float = 1.0,
-    varied: bool = False,
+    varied: bool | Variation = False,
     fonts: tuple[Path, ...] = (),
     restyle: Callable[[Style], Style] = lambda style: style,
 ) -> Plan:
@@ -89,10 +89,11 @@ def generate_plan(
 
     The same arguments give the same plan. Without `fonts`, all writing is made of pen strokes.
     A `varied` plan is drawn in any of the `TRADITIONS`, at many sizes, and may be folded or photographed.
+    A `Variation` in its place gives those choices.
     """
     rng = Rng(seed)
     extra_rng = rng.apart()
-    variation = choose_variation(extra_rng) if varied else Variation()
+    variation = choose_variation(extra_rng) if varied is True else varied or Variation()
     page = shapely.box(0, 0, width_px, height_px)
     area, frame = _whole_sheet(rng, page) if whole_sheet else _part_of_sheet(rng, page)
     unit_px = rng.size(28, 100)

@@ -18,7 +18,7 @@ from bornage.training.plans.spec import ModelSpec, Scene, batch_of
 from bornage.training.task import Task
 
 MOST_SCENES = 1200
-GENTLE_RATE = 3e-4
+GENTLE_RATE = 5e-4
 """For weights that have learnt already: the full rate would undo more than a run on a CPU can teach."""
 
 

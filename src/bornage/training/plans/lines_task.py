@@ -20,8 +20,10 @@ from bornage.arrays import Bytes
 from bornage.evaluation.features import UNKNOWN
 from bornage.generator import generate_plan
 from bornage.generator.canvas import FINE, trace
+from bornage.generator.conventions import Variation
 from bornage.generator.sampling import Rng
 from bornage.generator.styles import Style
+from bornage.generator.variation import choose_variation
 from bornage.models.balance import PAPER_LEVEL
 from bornage.segmentation import COVER_STRIDE
 from bornage.training.augmentation import RandomCrop, degraded
@@ -42,9 +44,9 @@ from bornage.training.plans.unlabelled import Unlabelled
 from bornage.training.task import CALIBRATION_BATCHES
 
 GPU_CROP_PX = 256
-PLAIN_SHARE = 0.45
-"""Plain plans have the hairlines and pale washes of the Swiss and French cadastres."""
-HEDGED_SHARE, SHADOWED_SHARE = 0.2, 0.2
+WASHED_SHARE = 0.45
+"""This share of the plans has the hairlines and pale washes of the Swiss and French cadastres."""
+HEDGED_SHARE, OVERPRINTED_SHARE, SHADOWED_SHARE = 0.3, 0.15, 0.2
 ZOOMS = (0.62, 1.5)
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
@@ -81,9 +83,9 @@ class LinesTask(GeneratedTask):
             (TRAINING_SEED, rng.count(1, 2**40)),
             SCENE_PX,
             SCENE_PX,
-            varied=not rng.odds(PLAIN_SHARE),
+            varied=_washed_plan(rng) if rng.odds(WASHED_SHARE) else True,
             fonts=self._fonts,
-            restyle=partial(_with_lookalikes, rng),
+            restyle=partial(_with_shadows, rng),
         )
         away = np.full((SCENE_PX * FINE,) * 2, 255, np.uint8)
         trace(away, [path for path, _ in plan.lines], 0, 1, FINE)
@@ -138,10 +140,18 @@ class LinesTask(GeneratedTask):
         return line
 
 
-def _with_lookalikes(rng: Rng, style: Style) -> Style:
-    """Return the style with more hedges or shadow lines, which pull a traced boundary off its place."""
-    if rng.odds(HEDGED_SHARE):
-        style = replace(style, hedges=rng.between(0.3, 0.8))
+def _washed_plan(rng: Rng) -> Variation:
+    """Return a washed plan's conventions, with more hedges and overprints, which pass for boundaries."""
+    own = choose_variation(rng, "washed plan")
+    return replace(
+        own,
+        hedgerows=own.hedgerows or rng.rate(HEDGED_SHARE, 0.3, 0.7),
+        overprinted=own.overprinted or rng.odds(OVERPRINTED_SHARE),
+    )
+
+
+def _with_shadows(rng: Rng, style: Style) -> Style:
+    """Return the style with more shadow lines, which pull a traced boundary off its place."""
     if rng.odds(SHADOWED_SHARE) and style.pen.width_px < 2.5:
         style = replace(style, shadow=style.pen.times(rng.between(2, 3.5), 2))
     return style
