@@ -69,38 +69,38 @@ def numbers(plan):
     return pd.DataFrame([(label.text, *label.extent.centre) for label in labels], columns=["text", "x", "y"])
 
 
-def lesson(task, scan, truth, name=None, **options):
-    grounds = list(Pairs([(scan, truth)], **options).grounds())
-    made = TaskFactory(task, grounds, {task: SHIPPED / task}, None).task(name or task, {})
-    return made, made.grounds[0]
+def task_of(task, scan, truth, name=None, **options):
+    samples = list(Pairs([(scan, truth)], **options).samples())
+    made = TaskFactory(task, samples, {task: SHIPPED / task}, None).task(name or task, {})
+    return made, made.samples[0]
 
 
-def corner(ground):
-    """Where the scan begins in the ground's picture."""
-    return np.array(ground.outline.bounds[:2], int)
+def corner(sample):
+    """Where the scan begins in the sample's picture."""
+    return np.array(sample.outline.bounds[:2], int)
 
 
 @pytest.mark.parametrize("zoom", [None, 1.5])
 def test_the_scan_is_seen_as_vectorize_sees_it_and_the_truth_lies_on_its_ink(scan, mask, zoom):
-    _, ground = lesson("lines", scan, mask, zoom=zoom)
+    _, sample = task_of("lines", scan, mask, zoom=zoom)
     with open_sheet(scan, zoom=zoom) as reader:
         seen = balance(reader.tile(Box(0, 0, 320, 320), 0).rgb, reader.sheet.paper_rgb)
-    left, top = corner(ground)
-    assert (ground.rgb[top : top + 320, left : left + 320] == seen).all()
-    xy = shapely.get_coordinates(ground.truth.lines).astype(int)
-    on, beside = (ground.rgb[xy[:, 1] + step, xy[:, 0] + step].mean() for step in (0, 4))
+    left, top = corner(sample)
+    assert (sample.rgb[top : top + 320, left : left + 320] == seen).all()
+    xy = shapely.get_coordinates(sample.truth.lines).astype(int)
+    on, beside = (sample.rgb[xy[:, 1] + step, xy[:, 0] + step].mean() for step in (0, 4))
     assert on < beside - 20
 
 
 def test_neither_ignored_nor_held_back_ground_is_taught(scan, mask):
-    task, ground = lesson("lines", scan, mask)
-    assert ground.held
-    # The pictures of a scene are windows on the ground's, so a mark in that shows where they lie.
-    ground.rgb[:] = 0
-    ground.rgb[:, corner(ground)[0] + round(420 * ground.sheet.zoom) :] = 1
-    for box in ground.held:
-        ground.rgb[box.within(ground.box)] = 1
-    scenes = [scene for scene, _ in task.own_scenes(ground)]
+    task, sample = task_of("lines", scan, mask)
+    assert sample.held
+    # The pictures of a scene are windows on the sample's, so a mark in that shows where they lie.
+    sample.rgb[:] = 0
+    sample.rgb[:, corner(sample)[0] + round(420 * sample.sheet.zoom) :] = 1
+    for box in sample.held:
+        sample.rgb[box.within(sample.box)] = 1
+    scenes = [scene for scene, _ in task.own_scenes(sample)]
     assert any(known.any() for *_, known in scenes)
     assert not any(known[rgb[..., 0] == 1].any() for rgb, *_, known in scenes)
 
@@ -121,7 +121,7 @@ def test_what_is_unknown_gives_no_gradient():
 
 
 def test_drift_costs_nothing_at_the_start_and_only_generated_crops_count(scan, mask):
-    task, _ = lesson("lines", scan, mask)
+    task, _ = task_of("lines", scan, mask)
     rgb, network = task.batch(Rng(0))[0].float().requires_grad_(), task.network().eval()
     assert task.forward(network, rgb)[1].item() == pytest.approx(0, abs=1e-5)
     network.line.bias.data += 1
@@ -147,13 +147,13 @@ def test_lines_are_tuned_validated_and_used(scan, mask, tmp_path):
 
 def test_numbers_are_framed_from_a_table_and_tune_two_models(scan, numbers, tmp_path):
     numbers.assign(x=numbers["x"] + 4).to_csv(table := tmp_path / "numbers.csv", index=False)
-    task, ground = lesson("numbers", scan, table, "finder")
+    task, sample = task_of("numbers", scan, table, "finder")
     (lettering,) = task.lettering
-    held = ground.truth.numbers.intersects(ground.held_area)
+    held = sample.truth.numbers.intersects(sample.held_area)
     assert held.any() and len(lettering.numbers) >= 0.8 * (~held).sum()
     true, misses_px = numbers[~held.to_numpy()].groupby("text"), []
     for frame, text, *_ in lettering.numbers:
-        place = (frame[:2] - corner(ground)) / ground.sheet.zoom
+        place = (frame[:2] - corner(sample)) / sample.sheet.zoom
         misses_px.append(np.hypot(*(true.get_group(text)[["x", "y"]].to_numpy() - place).T).min())
     assert np.median(misses_px) < 1.5
 
@@ -169,20 +169,20 @@ def test_numbers_are_framed_from_a_table_and_tune_two_models(scan, numbers, tmp_
 def test_a_number_that_a_table_lacks_is_not_taught_as_none(scan, numbers, tmp_path, kept):
     numbers = numbers.iloc[np.argsort(np.hypot(numbers["x"] - SIDE_PX / 2, numbers["y"] - SIDE_PX / 2))]
     numbers[kept].to_csv(table := tmp_path / "numbers.csv", index=False)
-    task, ground = lesson("numbers", scan, table, "finder")
+    task, sample = task_of("numbers", scan, table, "finder")
     x, y = (
-        (numbers.drop(numbers[kept].index)[["x", "y"]].to_numpy() * ground.sheet.zoom + corner(ground))
+        (numbers.drop(numbers[kept].index)[["x", "y"]].to_numpy() * sample.sheet.zoom + corner(sample))
         .astype(int)
         .T
     )
-    ground.rgb[:] = 0
-    ground.rgb[y, x] = 1
-    assert not any(known[rgb[..., 0] == 1].any() for (rgb, _, known), _ in task.own_scenes(ground))
+    sample.rgb[:] = 0
+    sample.rgb[y, x] = 1
+    assert not any(known[rgb[..., 0] == 1].any() for (rgb, _, known), _ in task.own_scenes(sample))
 
 
 def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
     write_layers(vectorize(scan), truth := tmp_path / "corrected.gpkg")
-    task, _ = lesson("lines", scan, truth)
+    task, _ = task_of("lines", scan, truth)
     _, line, cover, ink, *_ = (part[: task.own_crops] for part in task.batch(Rng(0)))
     assert line.any() and (cover != UNKNOWN).any() and (ink != UNKNOWN).any()
     scores = task.validate(OnnxNetwork("lines", task.outputs))
@@ -192,18 +192,18 @@ def test_a_corrected_result_teaches_classes_and_inks(scan, tmp_path):
 def test_one_truth_serves_only_the_scans_that_it_can_tell_apart(scan, mask, tmp_path):
     faces = make_layer("faces", [shapely.box(10, -90, 90, -10)], None, sheet="scan")
     write_layers({"faces": faces}, truth := tmp_path / "corrected.gpkg")
-    assert [ground.sheet.source for ground in Pairs([(mask, truth), (scan, truth)]).grounds()] == [scan]
+    assert [sample.sheet.source for sample in Pairs([(mask, truth), (scan, truth)]).samples()] == [scan]
     with pytest.raises(SettingsError, match="cannot be the truth of several scans"):
         train("lines", tmp_path / "model", scan=[scan, mask], truth=mask)
 
 
 def test_symbols_are_tuned_on_the_files_of_stdl(archive, tmp_path):
     scans = [sheet.scan for sheet in archive.sheets[:2]]
-    task, ground = lesson("symbols", scans[0], archive.truth)
-    rows = np.vstack([table for (_, table, _), _ in task.own_scenes(ground)])
+    task, sample = task_of("symbols", scans[0], archive.truth)
+    rows = np.vstack([table for (_, table, _), _ in task.own_scenes(sample)])
     rows = rows[rows[:, 3] != NO_SYMBOL]
     assert {tuple(kind) for kind in rows[:, 3:].tolist()} == {(0, 0), (0, 2), (1, 1)}
-    assert np.median(rows[rows[:, 4] == 2, 2]) * ground.sheet.pixel_m == pytest.approx(1.4, rel=0.05)
+    assert np.median(rows[rows[:, 4] == 2, 2]) * sample.sheet.pixel_m == pytest.approx(1.4, rel=0.05)
     (outcome,) = train("symbols", tmp_path, scan=scans, truth=archive.truth, minutes=0.01)
     assert outcome.before["share of the symbols found"] > 0.7
     assert outcome.after.keys() == outcome.before.keys()

@@ -70,7 +70,7 @@ class Task(ABC):
         return muon(network, self.rate)
 
     def validate(self, model: Network) -> Scores:
-        """Figures on held-back ground, if there is any. The first ranks the models, and more is better."""
+        """Figures on held-back samples, if there are any. The first ranks the models, and more is better."""
         return {}
 
     def deployed(self, network: nn.Module) -> nn.Module:

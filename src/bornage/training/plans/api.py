@@ -39,7 +39,7 @@ class Pairs:
     dpi: float | None = None
     zoom: float | None = None
 
-    def grounds(self) -> Iterator["Sample"]:
+    def samples(self) -> Iterator["Sample"]:
         from bornage.batch import sheet_names
         from bornage.evaluation.sources import open_truth
         from bornage.ingestion import open_sheet
@@ -51,7 +51,7 @@ class Pairs:
         scans = list(dict.fromkeys(scan for scan, _ in self.pairs))
         names, shared = dict(zip(scans, sheet_names(scans), strict=True)), len(truths) == 1 < len(scans)
         for scan, path in self.pairs:
-            truth, ground = truths[path], None
+            truth, sample = truths[path], None
             if not (shared and truth.sheets and names[scan] not in truth.sheets):
                 with open_sheet(
                     scan, crs=self.crs, gcps=self.gcps, dpi=self.dpi, zoom=self.zoom, choose_zooms=trial
@@ -63,9 +63,9 @@ class Pairs:
                         and (truth.mask or not reader.sheet.georeference.is_placed)
                     ):
                         raise SettingsError(f"{path} cannot be the truth of several scans: give each its own")
-                    ground = sample_of(reader, truth)
-            if ground:
-                yield ground
+                    sample = sample_of(reader, truth)
+            if sample:
+                yield sample
             elif shared:
                 log.warning("%s has no truth on it, and is left out", scan)
             else:
@@ -133,12 +133,12 @@ def train(
 
         design = design_of(architecture, encoder, starts.get("lines"))
     outcomes, real = [], Unlabelled.read(paths(unlabelled)) if unlabelled else None
-    lessons = TaskFactory(task, list(pairs.grounds()) if pairs.pairs else None, starts, design, real)
+    factory = TaskFactory(task, list(pairs.samples()) if pairs.pairs else None, starts, design, real)
     for name, each in folders.items():
         share = NUMBERS[name] if task == "numbers" else 1
         log.info("training the %s model", name)
-        lesson = lessons.task(name, folders)
-        outcomes.append(trainer.train(lesson, each, minutes=minutes * share, command=command, began=began))
+        own = factory.task(name, folders)
+        outcomes.append(trainer.train(own, each, minutes=minutes * share, command=command, began=began))
         began = time.monotonic()
     return outcomes
 

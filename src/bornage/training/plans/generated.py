@@ -26,25 +26,25 @@ class GeneratedTask(Task):
     first_scenes = 150
     """Until there are so many, every step draws a new scene."""
 
-    def __init__(self, subject: ModelSpec, fonts: tuple[Path, ...], start: Path | None = None) -> None:
+    def __init__(self, spec: ModelSpec, fonts: tuple[Path, ...], start: Path | None = None) -> None:
         """`start` is a model folder."""
-        self.subject, self._fonts, self._start = subject, fonts, start
-        self.outputs, self.frozen_share = subject.outputs, 1.0 if start else subject.frozen_share
+        self.spec, self._fonts, self._start = spec, fonts, start
+        self.outputs, self.frozen_share = spec.outputs, 1.0 if start else spec.frozen_share
         self._scenes: deque[Scene] = deque(maxlen=MOST_SCENES)
         self._batches = 0
         self.typefaces = f"Typefaces: {len(fonts)} of those of `make fonts` (SIL Open Font or Apache Licence)"
         self.card = Card(
-            task=subject.name,
+            task=spec.name,
             version="",
-            classes=subject.classes,
-            working_resolution=subject.working_resolution,
+            classes=spec.classes,
+            working_resolution=spec.working_resolution,
             training_data=f"Plans from bornage's generator only. {self.typefaces}",
             licence="Apache-2.0",
             command="",
         )
 
     def network(self) -> nn.Module:
-        network = self.subject.network()
+        network = self.spec.network()
         if not self._start:
             return network
         if isinstance(network, LineNet):
@@ -58,17 +58,17 @@ class GeneratedTask(Task):
     def scenes(self, rng: Rng) -> Sequence[Scene]:
         """Those for one more batch."""
         self._batches += 1
-        if len(self._scenes) < self.first_scenes or self._batches % self.subject.steps_per_scene < 1:
+        if len(self._scenes) < self.first_scenes or self._batches % self.spec.steps_per_scene < 1:
             self._scenes.append(self.scene(rng))
         return self._scenes
 
     def scene(self, rng: Rng) -> Scene:
         """Draw a new scene."""
-        return self.subject.scene((TRAINING_SEED, rng.count(1, 2**40)), self._fonts)
+        return self.spec.scene((TRAINING_SEED, rng.count(1, 2**40)), self._fonts)
 
     def batch(self, rng: Rng) -> Sequence[Tensor]:
         scenes = self.scenes(rng)
-        return batch_of(self.subject, rng, [rng.pick(scenes) for _ in range(self.subject.crops)])
+        return batch_of(self.spec, rng, [rng.pick(scenes) for _ in range(self.spec.crops)])
 
     def loss(self, outputs: Any, truth: Sequence[Tensor]) -> Tensor:
-        return self.subject.loss(outputs, truth)
+        return self.spec.loss(outputs, truth)

@@ -100,9 +100,7 @@ class LinesTask(GeneratedTask):
         """Return generated scenes, and as many windows of real scans if there are any."""
         in_worker = torch.utils.data.get_worker_info() is not None
         scenes = [self.scene(rng)] if in_worker else self.scenes(rng)
-        parts: list[list[Bytes]] = [
-            [rng.pick(scenes)[0] for _ in range(1 if in_worker else self.subject.crops)]
-        ]
+        parts: list[list[Bytes]] = [[rng.pick(scenes)[0] for _ in range(1 if in_worker else self.spec.crops)]]
         if self._unlabelled:
             parts.append([self._unlabelled.window(rng, SCENE_PX).transpose(2, 0, 1) for _ in parts[0]])
         return [torch.from_numpy(np.array(part)) for part in parts]

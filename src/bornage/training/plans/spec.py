@@ -39,9 +39,9 @@ class ModelSpec(Protocol):
     def loss(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor: ...
 
 
-def batch_of(subject: ModelSpec, rng: Rng, scenes: Iterable[Scene]) -> tuple[Tensor, ...]:
+def batch_of(spec: ModelSpec, rng: Rng, scenes: Iterable[Scene]) -> tuple[Tensor, ...]:
     """An example from each scene."""
-    examples = [subject.example(rng, scene) for scene in scenes]
+    examples = [spec.example(rng, scene) for scene in scenes]
     return tuple(torch.from_numpy(np.array(part)) for part in zip(*examples, strict=True))
 
 

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 LARGE_RATE = 5e-4
 """For the networks of the Geneva study, whose encoders may be pretrained."""
-SUBJECTS: dict[str, ModelSpec] = {
+SPECS: dict[str, ModelSpec] = {
     each.name: each for each in (LinesSpec(), FinderSpec(), ReaderSpec(), SymbolsSpec())
 }
 THINGS: dict[str, tuple[str, Callable[[Sample], Geometries]]] = {
@@ -68,15 +68,15 @@ class TaskFactory:
     def __init__(
         self,
         task: str,
-        grounds: list[Sample] | None,
+        samples: list[Sample] | None,
         starts: Mapping[str, Path | None],
         design: "Architecture | None",
         unlabelled: Unlabelled | None = None,
     ) -> None:
-        """Without `grounds`, the networks learn from generated plans alone."""
+        """Without `samples`, the networks learn from generated plans alone."""
         self._starts, self._design, self._fonts = starts, design, installed_fonts()
         self._unlabelled = unlabelled
-        self._grounds = [] if grounds is None else _usable(grounds, *THINGS[task])
+        self._samples = [] if samples is None else _usable(samples, *THINGS[task])
         if len(self._fonts) <= len(FONT_FILES):
             log.warning(
                 "most of the generator's typefaces are not installed, so its plans show fewer kinds of "
@@ -87,14 +87,14 @@ class TaskFactory:
         """`folders` are those of this run, in which the reader is finished before the finder begins."""
         if name == LinesSpec.name:
             return self._lines()
-        if not self._grounds and name == ReaderSpec.name:
+        if not self._samples and name == ReaderSpec.name:
             return ReaderTask(ReaderSpec(self._starts[name]), self._fonts, self._starts[name])
-        if not self._grounds and name == FinderSpec.name:
+        if not self._samples and name == FinderSpec.name:
             return FinderTask(FinderSpec(), self._fonts, self._starts[name])
-        if not self._grounds:
+        if not self._samples:
             return SymbolsTask(SymbolsSpec(), self._fonts, self._starts[name])
         if name == SymbolsSpec.name:
-            return TunedSymbols(self._grounds, self._fonts, self._old(name))
+            return TunedSymbols(self._samples, self._fonts, self._old(name))
         if name == ReaderSpec.name:
             return TunedReader(self._lettering, self._fonts, self._old(name), self._network("finder"))
         return TunedFinder(
@@ -102,16 +102,16 @@ class TaskFactory:
         )
 
     def _lines(self) -> GeneratedTask:
-        subject, start, design = LinesSpec(), self._starts[LinesSpec.name], self._design
+        spec, start, design = LinesSpec(), self._starts[LinesSpec.name], self._design
         if design:
-            subject = LinesSpec(design)
-            start = None if design.weights or start == SHIPPED / subject.name else start
+            spec = LinesSpec(design)
+            start = None if design.weights or start == SHIPPED / spec.name else start
             if not (start or design.weights):
                 log.warning("with no --start the network begins from nothing, and needs far longer to learn")
         task = (
-            TunedLines(subject, self._grounds, self._fonts, start)
-            if self._grounds
-            else LinesTask(subject, self._fonts, start, self._unlabelled)
+            TunedLines(spec, self._samples, self._fonts, start)
+            if self._samples
+            else LinesTask(spec, self._fonts, start, self._unlabelled)
         )
         if design:
             options = {"architecture": design.name, "encoder": design.encoder}
@@ -123,15 +123,15 @@ class TaskFactory:
         return self._starts.get(name) or find_model(name)
 
     def _network(self, name: str, folder: Path | None = None) -> OnnxNetwork:
-        return OnnxNetwork(name, SUBJECTS[name].outputs, folder or self._old(name))
+        return OnnxNetwork(name, SPECS[name].outputs, folder or self._old(name))
 
     @cached_property
     def _lettering(self) -> list[Lettering]:
         finder, reader = self._network("finder"), self._network("reader")
-        lettering = [lettering_of(ground, finder, reader) for ground in self._grounds]
+        lettering = [lettering_of(sample, finder, reader) for sample in self._samples]
         taught, true = (
             sum(len(each.numbers) for each in lettering),
-            sum(map(len, map(numbered, self._grounds))),
+            sum(map(len, map(numbered, self._samples))),
         )
         log.info(
             "of %d true numbers, %d are learnt; the others are held back, or cannot be made out", true, taught
@@ -139,14 +139,14 @@ class TaskFactory:
         return lettering
 
 
-def _usable(grounds: list[Sample], what: str, things: Callable[[Sample], Geometries]) -> list[Sample]:
+def _usable(samples: list[Sample], what: str, things: Callable[[Sample], Geometries]) -> list[Sample]:
     # A checked area with no numbers still shows what is not a number.
     kept = [
-        bool(len(things(each))) or (things is numbered and not each.truth.area.is_empty) for each in grounds
+        bool(len(things(each))) or (things is numbered and not each.truth.area.is_empty) for each in samples
     ]
-    if not any(len(things(ground)) for ground in grounds):
+    if not any(len(things(sample)) for sample in samples):
         raise TableError(f"the truth has no {what} on the scans")
-    for ground, usable in zip(grounds, kept, strict=True):
+    for sample, usable in zip(samples, kept, strict=True):
         if not usable:
-            log.warning("the truth has no %s on %s, which is left out", what, ground.sheet.source)
-    return held_back(list(compress(grounds, kept)), things)
+            log.warning("the truth has no %s on %s, which is left out", what, sample.sheet.source)
+    return held_back(list(compress(samples, kept)), things)

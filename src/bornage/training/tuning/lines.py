@@ -51,12 +51,12 @@ CONTEXT_PX = 32
 MIDDLE_LEVEL = 200
 RIDGE_WEIGHT = 2.0
 CAUTION = 0.8
-"""In log-odds. On real ground a doubtful line is mostly hatching or lettering, and makes false faces."""
+"""In log-odds. On real sheets a doubtful line is mostly hatching or lettering, and makes false faces."""
 
 
-def lined(ground: Sample) -> Geometries:
+def lined(sample: Sample) -> Geometries:
     """What the truth has to teach."""
-    truth = ground.truth
+    truth = sample.truth
     return truth.lines if len(truth.lines) else truth.faces[truth.covers != UNKNOWN]
 
 
@@ -70,23 +70,23 @@ class TunedLines(FineTuningTask):
         Drift(1, slice(FIRST_MARK, FIRST_MARK + 1), 8),
     )
 
-    def own_scenes(self, ground: Sample) -> Iterator[tuple[Scene, float]]:
-        truth, area = ground.truth, _traced_area(ground.truth)
-        known = ground.taught(area if truth.cut else area.buffer(-RIM_PX, join_style="bevel"))
+    def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
+        truth, area = sample.truth, _traced_area(sample.truth)
+        known = sample.taught(area if truth.cut else area.buffer(-RIM_PX, join_style="bevel"))
         closed = (truth.covers == UNKNOWN) & shapely.contains_properly(truth.area, truth.faces)
         truth = replace(truth, covers=np.where(closed, MAPPED, truth.covers))
         line, cover, ink = pictures = disk_array((3, *known.shape))
         pictures[1:] = UNKNOWN
         for box in windows(area, 1024):
-            here = box.within(ground.box)
+            here = box.within(sample.box)
             line[here], cover[here], ink[here] = _painted(truth, box, known[here])
         nowhere = np.zeros((SCENE_PX, SCENE_PX), np.uint8)
         no_hooks = nowhere + UNKNOWN
         for box in scene_boxes(known, SCENE_PX, CROP_PX):
-            here, core = (each.within(ground.box) for each in (box, box.grown(-CROP_PX // 2)))
+            here, core = (each.within(sample.box) for each in (box, box.grown(-CROP_PX // 2)))
             worth = np.count_nonzero(line[core]) + BARE_WORTH * np.count_nonzero(known[core])
-            sure = known[here] if len(ground.truth.lines) else nowhere
-            yield (ground.rgb[here], line[here], cover[here], ink[here], no_hooks, sure), worth
+            sure = known[here] if len(sample.truth.lines) else nowhere
+            yield (sample.rgb[here], line[here], cover[here], ink[here], no_hooks, sure), worth
 
     def varied(self, rng: Rng, scene: Scene) -> Scene:
         """A few sheets show each direction of line beside only a few kinds of lettering and hatching."""
@@ -110,19 +110,19 @@ class TunedLines(FineTuningTask):
     @cached_property
     def _cells(self) -> list[tuple[Sample, Box, SheetFeatures]]:
         return [
-            (ground, box, ground.truth.within(shapely.box(*box) & _traced_area(ground.truth)))
-            for ground in self.grounds
-            for box in ground.held
+            (sample, box, sample.truth.within(shapely.box(*box) & _traced_area(sample.truth)))
+            for sample in self.samples
+            for box in sample.held
         ]
 
     def score(self, model: Network) -> Scores:
         """Of the faces that vectorization makes, since one gap in a line may lose two."""
         lines, shapes, classes = LineCounts(), Panoptic(), np.zeros((len(Cover), len(Cover)), int)
-        for ground, box, truth in self._cells:
-            found = _vectorized(ground.tile(box.grown(CONTEXT_PX)), ground.outline, model).within(truth.area)
+        for sample, box, truth in self._cells:
+            found = _vectorized(sample.tile(box.grown(CONTEXT_PX)), sample.outline, model).within(truth.area)
             shared = shared_pixels(truth, found.faces)
             classes += class_pixels(shared, truth, found)
-            if len(ground.truth.lines):
+            if len(sample.truth.lines):
                 shapes += Panoptic.of(shared, found)
                 inner = SheetFeatures(truth.area.buffer(-RIM_PX, join_style="bevel"), truth.lines)
                 lines += compare_lines(inner, found.lines)

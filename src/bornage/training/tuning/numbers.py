@@ -62,7 +62,7 @@ class _TunedNumbers(FineTuningTask):
 
     def __init__(
         self,
-        subject: ModelSpec,
+        spec: ModelSpec,
         lettering: Sequence[Lettering],
         fonts: tuple[Path, ...],
         start: Path,
@@ -73,7 +73,7 @@ class _TunedNumbers(FineTuningTask):
         if torch.cuda.is_available():
             # Workers then draw enough scenes that nothing is forgotten, and the truth is seen more often.
             self.drifts, self.rate, self.own_share = (), GPU_RATE, GPU_SHARE * self.own_share
-        super().__init__(subject, [each.sample for each in lettering], fonts, start)
+        super().__init__(spec, [each.sample for each in lettering], fonts, start)
 
     def scene(self, rng: Rng) -> Scene:
         rgb, *truth = super().scene(rng)

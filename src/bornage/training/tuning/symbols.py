@@ -81,7 +81,7 @@ class TunedSymbols(FineTuningTask):
     def score(self, model: Network) -> Scores:
         """Score the symbols in the held-back squares. Marker and plug count as one shape."""
         true = met = right = claimed = 0
-        for sample in (sample for sample in self.grounds if sample.held):
+        for sample in (sample for sample in self.samples if sample.held):
             places, (signs, inks) = sample.truth.points.geometry.to_numpy(), _kinds(sample)
             judged = is_held(sample, places) & (signs != NO_SYMBOL)
             found = _detected(sample, (sample.tile(box.grown(32)) for box in sample.held), model)

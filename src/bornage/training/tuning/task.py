@@ -42,14 +42,14 @@ class FineTuningTask(GeneratedTask):
     a few hundred scenes are soon learnt in ways that suit no others."""
 
     def __init__(
-        self, subject: ModelSpec, samples: Sequence[Sample], fonts: tuple[Path, ...], start: Path | None
+        self, spec: ModelSpec, samples: Sequence[Sample], fonts: tuple[Path, ...], start: Path | None
     ) -> None:
         """`start` is a model folder, which the new model must beat. With none, the shipped one is to beat."""
-        super().__init__(subject, fonts, start)
+        super().__init__(spec, fonts, start)
         self._teacher = self.network().eval() if start and self.drifts else None
         if not start:
             self.kept_share = 1.0
-        self.grounds, self.baseline = samples, start or find_model(subject.name)
+        self.samples, self.baseline = samples, start or find_model(spec.name)
         self.identity = {"scans or truth": [sample.digest() for sample in samples]}
         names = ", ".join(dict.fromkeys(sample.sheet.source.name for sample in samples))
         self.card = replace(
@@ -59,14 +59,14 @@ class FineTuningTask(GeneratedTask):
         )
         own = [pair for sample in samples for pair in self.own_scenes(sample) if pair[1] > 0]
         if not own:
-            raise TableError(f"the truth has too little on the scans to teach the {subject.name} model")
+            raise TableError(f"the truth has too little on the scans to teach the {spec.name} model")
         scenes, weights = zip(*own, strict=True)
         self._own = Dataset([scene[0] for scene in scenes], [scene[1:] for scene in scenes], weights)
 
     @property
     def own_crops(self) -> int:
         """The number of crops from the user's samples, which come first in a batch."""
-        return round(self.subject.crops * self.own_share)
+        return round(self.spec.crops * self.own_share)
 
     @abstractmethod
     def own_scenes(self, sample: Sample) -> Iterator[tuple[Scene, float]]:
@@ -90,7 +90,7 @@ class FineTuningTask(GeneratedTask):
         drawn = [self._own[index] for index in self._own.draw(rng, count)]
         own = [self.varied(rng, (picture, *targets)) for picture, targets in drawn]
         return batch_of(
-            self.subject, rng, [*own, *(rng.pick(generated) for _ in range(self.subject.crops - count))]
+            self.spec, rng, [*own, *(rng.pick(generated) for _ in range(self.spec.crops - count))]
         )
 
     def forward(self, network: nn.Module, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | float]:
@@ -109,23 +109,23 @@ class FineTuningTask(GeneratedTask):
 
     def errors(self, outputs: tuple[Tensor, ...], truth: Sequence[Tensor]) -> Tensor:
         """Return the loss against the truth."""
-        return self.subject.loss(outputs, truth)
+        return self.spec.loss(outputs, truth)
 
     def validate(self, model: Network) -> Scores:
         """Return the scores on the held-back squares, and the loss on generated plans."""
-        if not any(sample.held for sample in self.grounds):
+        if not any(sample.held for sample in self.samples):
             return {}
         losses = [
-            self.subject.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
+            self.spec.loss(tuple(map(torch.from_numpy, model(rgb.numpy()).values())), truth).item()
             for rgb, *truth in self._kept
         ]
         return {**self.score(model), "loss on generated plans": float(np.mean(losses))}
 
     @cached_property
     def _kept(self) -> list[tuple[Tensor, ...]]:
-        scenes, rng = [self.subject.scene((index,), self._fonts) for index in range(KEPT_SCENES)], Rng(0)
-        chosen = [scenes[index % KEPT_SCENES] for index in range(self.subject.crops)]
-        return [batch_of(self.subject, rng, chosen) for _ in range(KEPT_BATCHES)]
+        scenes, rng = [self.spec.scene((index,), self._fonts) for index in range(KEPT_SCENES)], Rng(0)
+        chosen = [scenes[index % KEPT_SCENES] for index in range(self.spec.crops)]
+        return [batch_of(self.spec, rng, chosen) for _ in range(KEPT_BATCHES)]
 
 
 def scene_boxes(known: Bytes, size_px: int, crop_px: int) -> Iterator[Box]:
