@@ -11,6 +11,8 @@ from bornage.models.balance import PAPER_LEVEL
 
 DARKNESS_STEP = 1 / 64
 """What a grey level is worth to a network."""
+NO_MARK = -5.0
+"""The logit with which the output for a mark begins."""
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -74,7 +76,7 @@ class LineNet(nn.Module):
         )
         self.cover = nn.Conv2d(32, len(Cover) + len(Ink) + marks, 1)
         nn.init.constant_(self.line.get_parameter("bias"), -3)
-        nn.init.constant_(self.cover.get_parameter("bias")[-marks:], -5)
+        nn.init.constant_(self.cover.get_parameter("bias")[-marks:], NO_MARK)
 
     @classmethod
     def like(cls, weights: Mapping[str, Tensor]) -> "LineNet":
@@ -84,6 +86,15 @@ class LineNet(nn.Module):
             return cls()
         *widths, channels = (len(weights[name]) for name in names)
         return cls(widths, channels - len(Cover) - len(Ink))
+
+    def with_every_mark(self) -> "LineNet":
+        """Give the network an output for each mark that it has not learnt, which finds none at first."""
+        lacking = len(Cover) + len(Ink) + len(Mark) - self.cover.out_channels
+        weight, bias = (self.cover.get_parameter(name).detach() for name in ("weight", "bias"))
+        self.cover.weight = nn.Parameter(torch.cat([weight, weight.new_zeros(lacking, *weight.shape[1:])]))
+        self.cover.bias = nn.Parameter(torch.cat([bias, bias.new_full((lacking,), NO_MARK)]))
+        self.cover.out_channels += lacking
+        return self
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         down = [self.stem(darkness(rgb))]

@@ -18,7 +18,7 @@ from bornage.training.plans.spec import ModelSpec, Scene, batch_of
 from bornage.training.task import Task
 
 MOST_SCENES = 1200
-GENTLE_RATE = 5e-4
+GENTLE_RATE = 1e-3
 """For weights that have learnt already: the full rate would undo more than a run on a CPU can teach."""
 
 
@@ -47,9 +47,11 @@ class GeneratedTask(Task):
         network = self.spec.network()
         if not self._start:
             return network
-        if isinstance(network, LineNet):
-            network = LineNet.like(read_weights(self._start / CHECKPOINT_FILE))
-        return load_weights(network, self._start / CHECKPOINT_FILE)
+        path = self._start / CHECKPOINT_FILE
+        if not isinstance(network, LineNet):
+            return load_weights(network, path)
+        load_weights(network := LineNet.like(read_weights(path)), path)
+        return network.with_every_mark()
 
     def optimiser(self, network: nn.Module) -> Optimiser:
         gentle = self._start and not torch.cuda.is_available()
