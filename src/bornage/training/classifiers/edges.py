@@ -22,7 +22,7 @@ from bornage.vectorization.labels import sure_numbers
 
 ON_LINE_PX = 3.5
 """An edge follows a true line where it keeps this near."""
-FALSE_ODDS = 1.6
+FALSE_ODDS = 2.5
 """On a real sheet a line is this much likelier to be false, unless it parts two numbers."""
 FOLD_ODDS = 3
 """They are also larger, so that a line that spans one is this much likelier to be a fold."""
