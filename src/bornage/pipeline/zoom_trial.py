@@ -22,7 +22,7 @@ from bornage.tiling import ALIGNMENT_PX, Box
 WINDOW_PX = 288
 """The side of a window at the pen's zoom."""
 MOST_WINDOWS = 6
-PATCHES_PER_WINDOW = 4
+PATCHES_PER_WINDOW = 2
 """A small sheet has few patches of drawing, and so its trial stays cheap."""
 LINE_STEPS = (0, -2, -1, 1)
 """The zooms that are tried, in steps of √2 from the pen's."""
@@ -59,8 +59,7 @@ class ZoomTrial:
         recall = (length + 1) / (length.max() + 1)
         f1 = 2 * precision * recall / (precision + recall)
         f1[1:] -= LEAST_GAIN / math.sqrt(count) * np.maximum(np.divide(zooms[1:], preview.zoom) ** 2, 1)
-        least = LEAST_DIGIT_PX / digit_px if digit_px else math.inf
-        f1[np.less(zooms, min(least, preview.zoom))] = 0
+        f1[np.less(zooms, min(_least_zoom(digit_px, preview.zoom), max(zooms)))] = 0
         working = zooms[int(f1.argmax())]
         return Zooms(working, _text_zoom(digit_px * working) if digit_px else 1.0)
 
@@ -86,6 +85,13 @@ class ZoomTrial:
             if len(heights) >= FEWEST_LABELS:
                 return float(np.median(heights))
         return None
+
+
+def _least_zoom(digit_px: float | None, pen_zoom: float) -> float:
+    """Return the least zoom that the digits allow. Tiny ones are a sign of a drawing that is as fine."""
+    if not digit_px:
+        return pen_zoom
+    return max(min(LEAST_DIGIT_PX / digit_px, pen_zoom), DIGITS_PX[0] / digit_px)
 
 
 def _text_zoom(digit_px: float) -> float:
