@@ -27,7 +27,7 @@ from bornage.vectorization.tracing import trace
 
 TASK = "edges"
 CAUTION_LOG_ODDS = 0.45
-"""The classifier weighs false lines 2.5 times, and half of that is given back."""
+"""The classifier weighs false lines 2.5 times, and half of that is given back, except beside a sliver."""
 TRUSTED = 0.6
 SLIVER_PX = 6
 HAIRLINE_PX = 120
@@ -106,8 +106,9 @@ def with_priors(scorer: Scorer, symbols: Symbols) -> Scorer:
         kept = earlier.setdefault(id(candidates), (candidates, np.zeros(len(boundaries.of_edge), bool)))[1]
         kept |= np.append(trusted, False)[boundaries.of_edge]
         kept_px = np.bincount(boundaries.of_edge + 1, candidates.lengths_px * kept, len(chosen) + 1)[1:]
-        trusted = (kept_px > 0.75 * own["length"]) & (own["small_width"] > SLIVER_PX)
-        odds = logit(scorer(candidates, boundaries, chosen)) + CAUTION_LOG_ODDS
+        is_wide = own["small_width"] > SLIVER_PX
+        trusted = (kept_px > 0.75 * own["length"]) & is_wide
+        odds = logit(scorer(candidates, boundaries, chosen)) + CAUTION_LOG_ODDS * is_wide[chosen]
         return np.asarray(np.maximum(expit(odds), TRUSTED * trusted[chosen]))
 
     return scores
