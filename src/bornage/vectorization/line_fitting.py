@@ -20,6 +20,8 @@ from bornage.vectorization.strokes import Node, StrokeGraph, end_of, start_of
 
 TOLERANCE_PX = 1.1
 """How far ink may stray from its side: a ruled line wavers less, a drawn bend more."""
+STRAIGHT_PX = 0.85 * TOLERANCE_PX
+"""Sides that keep this near to one line are one side."""
 ROUNDING_PX = 3
 """The reach of thinning's distortion at a corner or junction."""
 
@@ -46,7 +48,7 @@ def straight_sides(strokes: Sequence[Floats]) -> list[list[Side]]:
     runs = np.flatnonzero(np.isin(firsts, starts)) + 1
     goes_on = np.append(False, np.append(firsts[1:] == lasts[:-1], False))
     while len(runs := runs[goes_on[runs]]):
-        fitting = runs[_fitted(places, firsts[runs - 1], lasts[runs])[2] < TOLERANCE_PX * 0.85]
+        fitting = runs[_fitted(places, firsts[runs - 1], lasts[runs])[2] < STRAIGHT_PX]
         firsts[fitting] = firsts[fitting - 1]
         runs += 1
     whole = np.append(firsts[1:] != firsts[:-1], True)
@@ -122,8 +124,10 @@ def fit(graph: StrokeGraph) -> Geometries:
             bends = [_crossing(pair, *_point(stroke, pair[0].last, pair[1].first)) for pair in pairwise(own)]
             corners += [places[start], *bends, places[end]]
             counts.append(len(bends) + 2)
-    lines: Geometries = shapely.linestrings(
-        np.reshape(corners, (-1, 2)), indices=np.repeat(np.arange(len(counts)), np.array(counts, int))
+    owners = np.repeat(np.arange(len(counts)), np.array(counts, int))
+    # A hedge or a letter that touches a ruled line cuts it into sides that turn out to be in line.
+    lines: Geometries = shapely.simplify(
+        shapely.linestrings(np.reshape(corners, (-1, 2)), indices=owners), STRAIGHT_PX
     )
     return lines
 
