@@ -48,6 +48,8 @@ WASHED_SHARE = 0.45
 """This share of the plans has the hairlines and pale washes of the Swiss and French cadastres."""
 HEDGED_SHARE, OVERPRINTED_SHARE, SHADOWED_SHARE = 0.3, 0.15, 0.2
 ZOOMS = (0.62, 1.5)
+KEPT_SHARE = 0.5
+"""A network that trains on ends halfway back to its start, which reads real sheets better than either end."""
 DISTANCE_STEPS = 32
 """The distance from a boundary is stored in so many steps to a pixel."""
 TEACHER_MOMENTUM = 0.998
@@ -72,6 +74,7 @@ class LinesTask(GeneratedTask):
         self._unlabelled = unlabelled
         self._teacher: nn.Module | None = None
         self._idle_steps = 0 if start else TEACHER_STEPS
+        self.kept_share = KEPT_SHARE if start else 1.0
         if unlabelled:
             self.identity = {"scans": unlabelled.names}
             data = f"Plans from bornage's generator, and without truth {', '.join(unlabelled.names)}."
