@@ -9,7 +9,7 @@ from benchmarks.real import misses, scan_of, score
 
 GUIDING = ("lausanne", "ilmer", "zahradka", "cluj", "kristinestad", "dangsan", "new-iberia")
 HELD_OUT = ("gresford", "amsterdam-b", "szczawnica")
-"""No choice in bornage is made by these, so they show what carries over to an unseen archive."""
+"""These guide no training or tuning, so they show what carries over to an unseen archive."""
 TARGETS = {
     "faces_whole": 0.96,
     "classes_right": 0.92,

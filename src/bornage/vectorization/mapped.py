@@ -26,7 +26,7 @@ LEAST_MARGIN = 0.6
 SURE_MARGIN = 0.85
 """A face with a number is left out only at this probability, and any other goes to review below it."""
 LEAST_CELLS = 12
-"""A face is part map and part margin if the layout is sure of each in so many of its cells."""
+"""A face is part map and part margin if the layout sees each in so many of its cells."""
 FEWEST_FACES, LARGEST_PARCEL = 30, 1 / 3
 """On an excerpt with fewer faces, the layout takes an empty corner of a parcel for margin. So a numbered face
 is cut there only if it covers more than this share of the picture for each of its numbers."""
@@ -89,7 +89,7 @@ def drawn_faces(
     coverage = enclose(linework(strokes, outline), outline)
     closed = beyond = np.empty(0, object)
     if limit:
-        unmapped = leaking(limit, coverage, left_out) | _sure_cells(coverage.faces, layout)[0]
+        unmapped = leaking(limit, coverage, left_out) | _stretches(coverage.faces, layout, SURE_MARGIN)[0]
         closed, sides = close_at_limit(
             limit, coverage.faces[unmapped], [*strokes.strokes.values(), *left_out]
         )
@@ -105,7 +105,7 @@ def map_edge(faces: Geometries, left_out: list[Floats], layout: Layout | None) -
     """
     if layout is None:
         return np.empty(0, object)
-    mixed = faces[np.logical_and(*_sure_cells(faces, layout))]
+    mixed = faces[np.logical_and(*_stretches(faces, layout, LEAST_MARGIN))]
     return np.array(
         [line for face in mixed for line in closing_lines(face, _loose(left_out, face), layout)], object
     )
@@ -129,12 +129,12 @@ def _on_rim(lines: Geometries, coverage: Coverage, mapped: Mask) -> Geometries:
     return np.asarray(lines[np.unique(near // places.shape[1])])
 
 
-def _sure_cells(faces: Geometries, layout: Layout | None) -> tuple[Mask, Mask]:
-    """Return which faces hold a stretch of sure margin, and which a stretch of map."""
+def _stretches(faces: Geometries, layout: Layout | None, least: float) -> tuple[Mask, Mask]:
+    """Return which faces hold a stretch of margin that is so probable, and which a stretch of map."""
     if layout is None:
         return np.zeros(len(faces), bool), np.ones(len(faces), bool)
     margin = layout.cover[..., Cover.MARGIN] / 255
-    shares = grid_means(faces, np.dstack([margin > SURE_MARGIN, margin < 0.5]).view(np.uint8), layout.cell_px)
+    shares = grid_means(faces, np.dstack([margin > least, margin < 0.5]).view(np.uint8), layout.cell_px)
     cells = shares.T * shapely.area(faces) / layout.cell_px.prod()
     return cells[0] > LEAST_CELLS, cells[1] > LEAST_CELLS
 
