@@ -30,6 +30,8 @@ LEAST_CELLS = 12
 FEWEST_FACES, LARGEST_PARCEL = 30, 1 / 3
 """On an excerpt with fewer faces, the layout takes an empty corner of a parcel for margin. So a numbered face
 is cut there only if it covers more than this share of the picture for each of its numbers."""
+USUAL_PARCELS = 5
+"""On any other sheet, a numbered face is cut only if it is larger than so many median ones."""
 ON_STROKE_PX = 3
 ROADSIDE_PX = 60
 """A loose line this long may be the outer side of a road, which meets no other boundary."""
@@ -57,10 +59,7 @@ def map_area(
 ) -> MappedArea:
     """Return the classed faces of the map, without those of the margin."""
     drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
-    whole = _within(drawn.faces, at_limit)
-    if len(drawn.faces) < FEWEST_FACES:
-        counts = np.bincount(faces_of(numbers, drawn.faces) - NOTHING, minlength=len(whole) + 1)[1:]
-        whole |= shapely.area(drawn.faces) < counts * LARGEST_PARCEL * outline.area
+    whole = _within(drawn.faces, at_limit) | _plain_parcels(drawn.faces, numbers, outline)
     lines, known_map = map_edge(drawn.faces[~whole], left_out, maps.layout), at_limit
     while True:
         coverage = divide(drawn, list(lines), outline) if len(lines) else drawn
@@ -76,6 +75,15 @@ def map_area(
     return MappedArea(
         coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful, _undrawn(lines, left_out)
     )
+
+
+def _plain_parcels(faces: Geometries, numbers: Sequence[Label], outline: shapely.Geometry) -> Mask:
+    """Return which faces are numbered and of a parcel's size, so that the layout may cut nothing off them."""
+    counts = np.bincount(faces_of(numbers, faces) - NOTHING, minlength=len(faces) + 1)[1:]
+    area = shapely.area(faces)
+    if len(faces) < FEWEST_FACES or not counts.any():
+        return np.asarray(area < counts * LARGEST_PARCEL * outline.area)
+    return np.asarray((counts > 0) & (area < USUAL_PARCELS * np.median(area[counts > 0])))
 
 
 def drawn_faces(
