@@ -2,6 +2,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bornage.models.balance import PAPER_LEVEL
 from bornage.ocr.crops import CROP_COLUMNS, CROP_ROWS, Frame, crop
@@ -29,3 +31,13 @@ def test_a_hairline_survives_shrinking():
         rgb = np.full((400, 400, 3), PAPER_LEVEL, np.uint8)
         rgb[:, column] = 0
         assert crop(rgb, Frame(200, 200, 0, 70, 200)).min() < PAPER_LEVEL - 20
+
+
+NOISE = np.random.default_rng(0).integers(0, 255, (1500, 1500, 3), np.uint8)
+
+
+@given(st.integers(0, 1200), st.integers(0, 1200), st.integers(0, 63), st.floats(0, 6), st.floats(6, 30))
+def test_a_crop_is_the_same_in_whichever_tile_its_frame_lies(left, top, part, angle_rad, height_px):
+    frame = Frame(1350 + part / 64, 1340 + part / 64, angle_rad, height_px, 3 * height_px)
+    in_tile = frame._replace(x=frame.x - left, y=frame.y - top)
+    assert np.array_equal(crop(NOISE[top:, left:], in_tile), crop(NOISE, frame))

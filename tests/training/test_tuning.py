@@ -24,6 +24,7 @@ from bornage.models.balance import balance
 from bornage.models.card import CHECKPOINT_FILE, SHIPPED, STATE_FILE, read_card
 from bornage.models.engine import OnnxNetwork
 from bornage.output import write_layers
+from bornage.segmentation.segment import FIRST_MARK
 from bornage.tiling import Box
 from bornage.training import task as tasks
 from bornage.training.plans.api import Pairs, train
@@ -232,5 +233,5 @@ def test_the_networks_of_the_geneva_study_run_at_any_size(name, encoder, tmp_pat
             torch.from_numpy(rgb)
         )
     for output, expected in zip(outputs, own, strict=True):
-        assert outputs[output].shape == shipped[output].shape
+        assert outputs[output].shape == shipped[output][:, : FIRST_MARK + 1].shape  # hooks, but no arrows
         np.testing.assert_allclose(outputs[output], expected, atol=0.02)

@@ -10,6 +10,7 @@ from bornage.segmentation import Layout
 from bornage.vectorization.coverage import divide, enclose
 from bornage.vectorization.evidence import grid_means
 from bornage.vectorization.map_edge import closing_lines
+from bornage.vectorization.mapped import map_edge
 
 BLOCKS = box(100, 100, 540, 220), box(100, 250, 540, 380)
 
@@ -96,3 +97,12 @@ def test_the_streets_of_any_town_are_closed_against_the_margin(seed):
     lines = closing_lines(open_face, np.empty(0, object), Layout(cover, (1200, 1200)))
     margin = max(divide(drawn, lines, sheet).faces, key=shapely.area)
     assert margin.intersection(box(400, 400, 800, 800)).area == 0
+
+
+@pytest.mark.parametrize(("margin", "is_cut"), [(0.55, False), (0.75, True)])
+def test_a_stretch_that_is_likely_margin_is_cut_off_its_face(margin, is_cut):
+    cover = np.zeros((60, 60, len(Cover)), np.uint8)
+    cover[30:, :, Cover.MARGIN] = round(255 * margin)
+    lines = map_edge(np.array([box(0, 0, 1200, 1200)]), [], Layout(cover, (1200, 1200)))
+    assert bool(len(lines)) == is_cut
+    assert shapely.get_coordinates(lines)[:, 1] == pytest.approx(600, abs=45)

@@ -81,9 +81,14 @@ def crop(rgb: Bytes, frame: Frame) -> Bytes:
     steps_px = frame.view_px / CROP_COLUMNS, frame.height_px / DIGIT_ROWS
     fine = math.ceil(max(steps_px) / SHARPEST_STEP_PX)
     size_px = CROP_COLUMNS * fine, CROP_ROWS * fine
-    matrix = crop_matrix(frame[:2], size_px, frame.angle_rad, (steps_px[0] / fine, steps_px[1] / fine))
+    # OpenCV rounds coordinates, so they count from a corner that is the same in every tile.
+    reach_px = math.hypot(frame.view_px, CROP_ROWS * steps_px[1]) / 2 + 3
+    left, top = (max(math.floor(each - reach_px), 0) for each in frame[:2])
+    left, top = min(left, rgb.shape[1] - 1), min(top, rgb.shape[0] - 1)
+    centre = frame.x - left, frame.y - top
+    matrix = crop_matrix(centre, size_px, frame.angle_rad, (steps_px[0] / fine, steps_px[1] / fine))
     interpolation = cv2.INTER_CUBIC if fine == 1 else cv2.INTER_LINEAR
-    cut = warp(rgb, matrix, size_px, fill=PAPER_LEVEL, interpolation=interpolation)
+    cut = warp(rgb[top:, left:], matrix, size_px, fill=PAPER_LEVEL, interpolation=interpolation)
     if fine > 1:
         cut = cv2.resize(cut, (CROP_COLUMNS, CROP_ROWS), interpolation=cv2.INTER_AREA)
     return cut
