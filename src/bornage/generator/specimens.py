@@ -187,6 +187,8 @@ def _text(rng: Rng, kind: CaptionKind) -> str:
         return a_prefix(rng) + number
     if count < 5 and rng.odds(0.025):
         return number + SUFFIX + rng.pick((f"/{int(rng.size(1, 20))}", rng.pick("AABBCD")))
+    if count < 5 and rng.odds(0.05):  # these two look alike, and plans have too few of the second
+        return number + SUFFIX + rng.pick(("bis", "ter", "ter"))
     return dressed(rng, number, 0.11 * (count < 5), rng.odds(0.35))
 
 
