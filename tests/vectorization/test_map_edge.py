@@ -64,9 +64,13 @@ def test_every_face_gets_the_value_of_the_cells_that_it_lies_on(x, y, side):
     assert grid_means(faces, picture, np.array([6.0, 7.0])).ravel().tolist() == [0, 200]
 
 
-def test_a_face_that_is_left_out_with_some_doubt_goes_to_review(drawing):
+@pytest.mark.parametrize("margin", [140, 175, 210])
+def test_a_face_that_is_left_out_with_some_doubt_goes_to_review(drawing, margin):
     sheet = drawing(640, 480).ring(BLOCKS[0]).ring(box(400, 330, 600, 440)).number("2", 200, 150)
-    sheet.mapped = BLOCKS[0] | box(400, 330, 415, 440)
+    sheet.mapped = BLOCKS[0]
+    layout = sheet.layout()
+    layout.cover[41:55, 50:75, [Cover.MARGIN, Cover.UNBUILT]] = margin, 255 - margin
+    sheet.layout = lambda: layout
     graph = sheet.graph()
     assert len(graph.faces) == 1
     assert [item.reason for item in graph.review_items if box(400, 330, 600, 440).contains(item.place)] == [

@@ -63,7 +63,8 @@ def map_area(
     lines, known_map = map_edge(drawn.faces[~whole], left_out, maps.layout), at_limit
     while True:
         coverage = divide(drawn, list(lines), outline) if len(lines) else drawn
-        odds = class_faces(coverage, face_votes(coverage.faces, maps), numbers, classifier)
+        votes = face_votes(coverage.faces, maps)
+        odds = class_faces(coverage, votes, numbers, classifier)
         numbered = np.isin(np.arange(len(odds)), faces_of(numbers, coverage.faces))
         mapped = odds[:, Cover.MARGIN] < np.where(numbered, SURE_MARGIN, LEAST_MARGIN)
         mapped = mapped & ~_within(coverage.faces, beyond_limit) | _within(coverage.faces, known_map)
@@ -71,7 +72,9 @@ def map_area(
         if len(needed := _on_rim(lines, coverage, mapped)) == len(lines):
             break
         lines, known_map = needed, coverage.faces[mapped]
-    doubtful, odds = coverage.faces[~mapped & (odds[:, Cover.MARGIN] < SURE_MARGIN)], odds[mapped, 1:]
+    # The classifier is surer of a lone face than the layout, whose doubt counts too.
+    is_sure = np.minimum(odds[:, Cover.MARGIN], votes.far[:, Cover.MARGIN]) >= SURE_MARGIN
+    doubtful, odds = coverage.faces[~mapped & ~is_sure], odds[mapped, 1:]
     return MappedArea(
         coverage.only(mapped), odds.argmax(axis=1) + 1, odds.max(axis=1), doubtful, _undrawn(lines, left_out)
     )
