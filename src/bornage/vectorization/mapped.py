@@ -14,7 +14,7 @@ from bornage.segmentation import Layout, SheetMaps
 from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NEAR_PX, NOTHING, Coverage, divide, enclose
 from bornage.vectorization.evidence import face_votes, grid_means
-from bornage.vectorization.labels import faces_of
+from bornage.vectorization.labels import SURE_NUMBER, faces_of, sure_numbers
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
 from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.map_edge import closing_lines
@@ -51,7 +51,7 @@ class MappedArea(NamedTuple):
 def map_area(
     strokes: StrokeGraph,
     left_out: list[Floats],
-    numbers: Sequence[Label],
+    labels: Sequence[Label],
     maps: SheetMaps,
     outline: shapely.Geometry,
     limit: Limit | None,
@@ -59,7 +59,8 @@ def map_area(
 ) -> MappedArea:
     """Return the classed faces of the map, without those of the margin."""
     drawn, at_limit, beyond_limit = drawn_faces(strokes, left_out, maps.layout, outline, limit)
-    whole = _within(drawn.faces, at_limit) | _plain_parcels(drawn.faces, numbers, outline)
+    numbers = sure_numbers(labels)
+    whole = _within(drawn.faces, at_limit) | _plain_parcels(drawn.faces, labels, outline)
     lines, known_map = map_edge(drawn.faces[~whole], left_out, maps.layout), at_limit
     while True:
         coverage = divide(drawn, list(lines), outline) if len(lines) else drawn
@@ -80,8 +81,9 @@ def map_area(
     )
 
 
-def _plain_parcels(faces: Geometries, numbers: Sequence[Label], outline: shapely.Geometry) -> Mask:
+def _plain_parcels(faces: Geometries, labels: Sequence[Label], outline: shapely.Geometry) -> Mask:
     """Return which faces are numbered and of a parcel's size, so that the layout may cut nothing off them."""
+    numbers = [each for each in labels if each.score >= SURE_NUMBER]  # even those that are hard to read
     counts = np.bincount(faces_of(numbers, faces) - NOTHING, minlength=len(faces) + 1)[1:]
     area = shapely.area(faces)
     if len(faces) < FEWEST_FACES or not counts.any():

@@ -83,7 +83,7 @@ def _graph(
 ) -> SheetGraph:
     numbers = sure_numbers(labels)
     coverage, covers, face_scores, left_out, estimated = map_area(
-        lines.strokes, lines.loose, numbers, maps, outline, limit, classifier
+        lines.strokes, lines.loose, labels, maps, outline, limit, classifier
     )
     coverage = snap_vertices(coverage, symbols)
     inks, strengths, hooks = edge_evidence(coverage.edges, maps)
