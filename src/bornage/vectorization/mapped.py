@@ -9,12 +9,12 @@ import shapely
 from bornage.arrays import Floats, Geometries, Ints, Mask
 from bornage.legend import Cover
 from bornage.models.classifier import Classifier
-from bornage.ocr import Label
+from bornage.ocr import FOUND_SCORE, Label
 from bornage.segmentation import Layout, SheetMaps
 from bornage.vectorization.classing import class_faces
 from bornage.vectorization.coverage import NEAR_PX, NOTHING, Coverage, divide, enclose
 from bornage.vectorization.evidence import face_votes, grid_means
-from bornage.vectorization.labels import SURE_NUMBER, faces_of, sure_numbers
+from bornage.vectorization.labels import faces_of, sure_numbers
 from bornage.vectorization.limit_lines import Limit, close_at_limit, leaking
 from bornage.vectorization.line_fitting import linework
 from bornage.vectorization.map_edge import closing_lines
@@ -83,7 +83,7 @@ def map_area(
 
 def _plain_parcels(faces: Geometries, labels: Sequence[Label], outline: shapely.Geometry) -> Mask:
     """Return which faces are numbered and of a parcel's size, so that the layout may cut nothing off them."""
-    numbers = [each for each in labels if each.score >= SURE_NUMBER]  # even those that are hard to read
+    numbers = [each for each in labels if each.score >= FOUND_SCORE]  # even those that are hard to read
     counts = np.bincount(faces_of(numbers, faces) - NOTHING, minlength=len(faces) + 1)[1:]
     area = shapely.area(faces)
     if len(faces) < FEWEST_FACES or not counts.any():
