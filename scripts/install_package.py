@@ -1,6 +1,7 @@
 """Installs a package of conda-forge into a folder, on a machine that has only Python."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -12,3 +13,5 @@ async def main(package: str, prefix: str) -> None:
 
 
 asyncio.run(main(*sys.argv[1:]))
+# The threads of rattler may still call into Python while it shuts down, which aborts the process.
+os._exit(0)
