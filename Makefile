@@ -30,7 +30,9 @@ endif
 
 test:
 	$(MAKE) --no-print-directory --jobs 3 lint system servers lowest
-	$(DEV)/bin/python -m pytest -n 2 --dist loadscope --no-loadscope-reorder
+	@# The two workers fill two cores, so a thread that spins while it waits takes time from the other worker.
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 \
+		$(DEV)/bin/python -m pytest -n 2 --dist loadscope --no-loadscope-reorder
 
 lint: env tools
 	$(DEV)/bin/ruff check .
